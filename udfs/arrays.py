@@ -1,0 +1,54 @@
+"""The plain arrays that pass between the Arrow wrappers and the kernels."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.int64]
+Record = Any
+Records = NDArray[Any]
+
+
+class Lists(NamedTuple):
+    """A column of lists: row i is `values[offsets[i]:offsets[i + 1]]`. NaN stands for NULL."""
+
+    values: Any
+    offsets: Ints
+
+
+class Labels(NamedTuple):
+    """A column of text, as positions in `names`. NaN stands for NULL."""
+
+    codes: Floats
+    names: Sequence[str]
+
+
+def record(*names: str) -> np.dtype[Any]:
+    """A record type of float fields, which is how a kernel returns one row."""
+    return np.dtype([(name, np.float64) for name in names])
+
+
+def blank(rows: int, dtype: np.dtype[Any]) -> Records:
+    """`rows` records with every field NULL, for a kernel to fill."""
+    return np.full(rows * (dtype.itemsize // 8), np.nan).view(dtype)
+
+
+def fields(records: Records) -> dict[str, Any]:
+    return {name: records[name] for name in records.dtype.names or ()}
+
+
+def offsets_of(lengths: NDArray[Any]) -> Ints:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    offsets[1:] = np.cumsum(lengths)
+    return offsets
+
+
+def leading(records: Records, room: Ints, counts: NDArray[Any]) -> Lists:
+    """Lists of the first `counts[i]` records from each `room[i]`, where a kernel wrote them."""
+    lengths = np.nan_to_num(counts).astype(np.int64)
+    offsets = offsets_of(lengths)
+    kept = np.repeat(room[: len(lengths)] - offsets[:-1], lengths) + np.arange(offsets[-1])
+    return Lists(records[kept], offsets)

@@ -1,0 +1,99 @@
+"""Conversion between Arrow batches and plain arrays.
+
+Everything goes through buffers: `pa.array` and `to_numpy` import pandas, which takes longer
+than most queries.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from .arrays import Labels, Lists, fields, offsets_of, record
+
+_SQL_TYPES = {
+    pa.bool_(): "BOOLEAN",
+    pa.int32(): "INTEGER",
+    pa.int64(): "BIGINT",
+    pa.float32(): "FLOAT",
+    pa.float64(): "DOUBLE",
+    pa.string(): "VARCHAR",
+}
+
+
+def sql_type(kind: pa.DataType) -> str:
+    if pa.types.is_list(kind):
+        return f"{sql_type(kind.value_type)}[]"
+    if pa.types.is_struct(kind):
+        return "STRUCT({})".format(", ".join(f'"{f.name}" {sql_type(f.type)}' for f in kind))
+    return _SQL_TYPES[kind]
+
+
+def from_arrow(array: pa.Array) -> Any:
+    """Lists become `Lists`, text `Labels`, structs records, and numbers floats; NULL is NaN."""
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(array, pa.ListArray | pa.LargeListArray | pa.ListViewArray):
+        lengths = np.nan_to_num(_numbers(array.value_lengths()))
+        return Lists(from_arrow(array.flatten()), offsets_of(lengths))
+    if isinstance(array, pa.StructArray):
+        records = np.empty(len(array), record(*array.type.names))
+        for name, child in zip(array.type.names, array.flatten(), strict=True):
+            records[name] = _numbers(child)
+        return records
+    if isinstance(array, pa.StringArray | pa.LargeStringArray | pa.StringViewArray):
+        return _labels(array.cast(pa.large_string()))
+    return _numbers(array)
+
+
+def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
+    """The reverse of `from_arrow`. A struct may also be given as a dict of its fields."""
+    if pa.types.is_list(kind):
+        offsets = _wrap(data.offsets.astype(np.int32))
+        return pa.ListArray.from_arrays(offsets, to_arrow(data.values, kind.value_type))
+    if pa.types.is_struct(kind):
+        columns = data if isinstance(data, dict) else fields(data)
+        children = [to_arrow(columns[field.name], field.type) for field in kind]
+        return pa.StructArray.from_arrays(children, fields=list(kind))
+    if pa.types.is_string(kind):
+        return _strings(data.names).take(to_arrow(data.codes, pa.int32()))
+    return _wrap(data, valid=~np.isnan(data)).cast(kind)
+
+
+def _numbers(array: pa.Array) -> NDArray[Any]:
+    dtype = np.dtype(np.float32 if array.type == pa.float32() else np.float64)
+    if len(array) == 0:
+        return np.empty(0, dtype)
+    array = array.cast(pa.from_numpy_dtype(dtype))
+    validity, data = array.buffers()
+    end = array.offset + len(array)
+    values = np.frombuffer(data, dtype, end)[array.offset :]
+    if array.null_count:
+        valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=end, bitorder="little")
+        values = np.where(valid[array.offset :], values, np.nan)
+    # Numba compiles again for each flavour of array, so every input is made read-only.
+    values.flags.writeable = False
+    return values
+
+
+def _labels(array: pa.Array) -> Labels:
+    """Codes follow the sorted names, so that they do not depend on the order of the rows."""
+    encoded = array.dictionary_encode()
+    names = encoded.dictionary.to_pylist()
+    ranks = np.argsort(np.argsort(np.array(names, dtype=object)))
+    return Labels(_numbers(_wrap(ranks).take(encoded.indices)), sorted(names))
+
+
+def _wrap(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
+    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
+    buffers = [validity, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def _strings(names: Sequence[str]) -> pa.Array:
+    encoded = [name.encode() for name in names]
+    offsets = offsets_of(np.array([len(name) for name in encoded])).astype(np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)

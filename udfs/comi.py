@@ -1,0 +1,88 @@
+"""UDFs for discretization and CoMI."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from . import checks
+from .arrays import Floats, Ints, Labels, Lists, blank, fields
+from .declare import DOUBLE, DOUBLES, INTEGER, STORED_VALUES, TEXT, struct, udf
+from .design import scan
+
+_SAMPLE_SYMBOLS = pa.list_(struct(position=INTEGER, symbol=INTEGER))
+_SCORE = struct(
+    s_mi=DOUBLE,
+    s_dist=DOUBLE,
+    comi=DOUBLE,
+    comi_normalized=DOUBLE,
+    log2_fc=DOUBLE,
+    n_control=INTEGER,
+    n_target=INTEGER,
+    status=TEXT,
+)
+
+
+@udf(pa.list_(INTEGER), values=DOUBLES, is_tumor=DOUBLES, sigma=DOUBLE)
+def discretize(values: Lists, is_tumor: Lists, sigma: Floats) -> Lists:
+    """The symbol, 0 to 6, of each of a list of log values."""
+    return _symbols(values, *_groups(values, is_tumor), sigma)
+
+
+@udf(_SCORE, values=DOUBLES, is_tumor=DOUBLES, sigma=DOUBLE)
+def score(values: Lists, is_tumor: Lists, sigma: Floats) -> dict[str, Any]:
+    """CoMI and its two factors for a list of log values."""
+    return _scores(values, *_groups(values, is_tumor), sigma)
+
+
+@udf(DOUBLE, stored=STORED_VALUES, design=TEXT, pseudocount=DOUBLE)
+def scan_sd(stored: Lists, design: Labels, pseudocount: Floats) -> Floats:
+    """The SD of a stored gene's log values over a design's samples."""
+    from .kernels import comi
+
+    return comi.sd_rows(*scan(stored, design, pseudocount).genes)
+
+
+@udf(_SAMPLE_SYMBOLS, stored=STORED_VALUES, design=TEXT, pseudocount=DOUBLE, sigma=DOUBLE)
+def scan_symbols(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> Lists:
+    """A stored gene's symbol in each of a design's samples."""
+    batch = scan(stored, design, pseudocount)
+    symbols, offsets = _symbols(batch.genes, batch.column("target"), batch.starts, sigma)
+    return Lists({"position": batch.positions(np.diff(offsets)).values, "symbol": symbols}, offsets)
+
+
+@udf(_SCORE, stored=STORED_VALUES, design=TEXT, pseudocount=DOUBLE, sigma=DOUBLE)
+def scan_score(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> dict[str, Any]:
+    """A stored gene's CoMI between a design's two groups."""
+    batch = scan(stored, design, pseudocount)
+    return _scores(batch.genes, batch.column("target"), batch.starts, sigma)
+
+
+def sample_sds(block: np.typing.NDArray[np.float32], pseudocount: float) -> Floats:
+    """What `scan_sd` gives for each row of a matrix. An import stores their mean."""
+    from .kernels import comi, vectors
+
+    values, offsets = block.astype(np.float64).ravel(), np.arange(len(block) + 1) * block.shape[1]
+    vectors.log2_rows(values, offsets, np.full(len(block), pseudocount))
+    return comi.sd_rows(values, offsets)
+
+
+def _groups(values: Lists, is_tumor: Lists) -> tuple[Floats, Ints]:
+    checks.same_lengths(values=values, is_tumor=is_tumor)
+    checks.finite("A value", values.values)
+    checks.zero_or_one("is_tumor", is_tumor.values)
+    return np.array(is_tumor.values), is_tumor.offsets
+
+
+def _symbols(genes: Lists, targets: Floats, starts: Ints, sigma: Floats) -> Lists:
+    from .kernels import comi
+
+    return Lists(comi.symbol_rows(*genes, targets, starts, sigma), genes.offsets)
+
+
+def _scores(genes: Lists, targets: Floats, starts: Ints, sigma: Floats) -> dict[str, Any]:
+    from .kernels import comi
+
+    out = blank(len(sigma), comi.SCORE)
+    comi.score_rows(*genes, targets, starts, sigma, out)
+    return fields(out) | {"status": Labels(out["status"], comi.STATUSES)}

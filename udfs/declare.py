@@ -1,0 +1,44 @@
+"""The one declaration of each UDF: its name, types, description and code."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow as pa
+
+from .arrow import from_arrow, to_arrow
+
+BOOLEAN = pa.bool_()
+INTEGER = pa.int32()
+DOUBLE = pa.float64()
+TEXT = pa.string()
+DOUBLES = pa.list_(DOUBLE)
+STORED_VALUES = pa.list_(pa.float32())
+
+
+@dataclass(frozen=True)
+class Udf:
+    name: str
+    description: str
+    parameters: dict[str, pa.DataType]
+    returns: pa.DataType
+    function: Callable[..., Any]
+
+    def run(self, *batch: pa.Array) -> pa.Array:
+        """Compute one Arrow batch: an array per parameter in, one array out."""
+        return to_arrow(self.function(*map(from_arrow, batch)), self.returns)
+
+
+def udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Callable[..., Any]], Udf]:
+    """Declare a function over plain arrays as the private SQL function `_comi_<its name>`."""
+
+    def declare(function: Callable[..., Any]) -> Udf:
+        description = inspect.getdoc(function) or ""
+        return Udf(f"_comi_{function.__name__}", description, parameters, returns, function)
+
+    return declare
+
+
+def struct(**kinds: pa.DataType) -> pa.DataType:
+    return pa.struct(kinds)

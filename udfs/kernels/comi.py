@@ -1,0 +1,137 @@
+"""Discretization and consensus mutual information.
+
+Huang et al., BMC Bioinformatics 2022, doi:10.1186/s12859-022-04682-2, equations 1 to 4.
+`target` is 1 for a tumor (or other target) sample, 0 for a control and NaN for neither.
+"""
+
+import math
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Records, record
+from .compiler import inline, kernel, vector_kernel
+from .vectors import mean_and_sd
+
+SCORE = record(
+    "n_control", "n_target", "s_mi", "s_dist", "comi", "comi_normalized", "log2_fc", "status"
+)
+STATUSES = ("ok", "too_few_samples")
+_OK, _TOO_FEW_SAMPLES = range(len(STATUSES))
+_SYMBOLS = 7
+
+
+@kernel
+def sd_rows(values: Floats, offsets: Ints) -> Floats:
+    sds = np.empty(len(offsets) - 1)
+    for row in range(len(sds)):
+        sds[row] = mean_and_sd(values[offsets[row] : offsets[row + 1]])[1]
+    return sds
+
+
+@kernel
+def symbol_rows(
+    values: Floats, offsets: Ints, targets: Floats, starts: Ints, sigma: Floats
+) -> Floats:
+    """Each value's symbol, 0 to 6; NaN where it is missing or a group has no value."""
+    symbols = np.full(len(values), math.nan)
+    for row in range(len(sigma)):
+        x, target = values[offsets[row] : offsets[row + 1]], targets[starts[row] :]
+        _, _, control_mean, target_mean = _group_means(x, target)
+        centre = (control_mean + target_mean) / 2
+        for i in range(len(x)):
+            if not math.isnan(x[i] + target[i] + centre):
+                symbols[offsets[row] + i] = _symbol(x[i], centre, sigma[row])
+    return symbols
+
+
+@kernel
+def score_rows(
+    values: Floats, offsets: Ints, targets: Floats, starts: Ints, sigma: Floats, out: Records
+) -> None:
+    """CoMI = I(symbol; group) in bits, times |mean control symbol - mean target symbol|."""
+    counts = np.empty((2, _SYMBOLS))
+    for row in range(len(out)):
+        x, target = values[offsets[row] : offsets[row + 1]], targets[starts[row] :]
+        n_control, n_target, control_mean, target_mean = _group_means(x, target)
+        score = out[row]
+        score["n_control"], score["n_target"] = n_control, n_target
+        if n_control == 0 or n_target == 0:
+            score["status"] = _TOO_FEW_SAMPLES
+            continue
+
+        counts[0, 0], counts[1, 0] = n_control, n_target
+        _count_symbols(x, target, (control_mean + target_mean) / 2, sigma[row], counts)
+        n = n_control + n_target
+        information = control_total = target_total = 0.0
+        for symbol in range(_SYMBOLS):
+            a, b = counts[0, symbol], counts[1, symbol]
+            information += _bits(a / n, a * n, (a + b) * n_control)
+            information += _bits(b / n, b * n, (a + b) * n_target)
+            control_total += symbol * a
+            target_total += symbol * b
+        entropy = _bits(n_control / n, n, n_control) + _bits(n_target / n, n, n_target)
+
+        score["s_mi"] = max(information, 0.0)
+        score["s_dist"] = control_total / n_control - target_total / n_target
+        score["comi"] = score["s_mi"] * abs(score["s_dist"])
+        score["comi_normalized"] = score["comi"] / entropy
+        score["log2_fc"] = target_mean - control_mean
+        score["status"] = _OK
+
+
+@inline
+def _symbol(x: float, centre: float, sigma: float) -> int:
+    """How many of the six cuts, at centre -2.5 to +2.5 sigma, the value exceeds."""
+    symbol = 0
+    for cut in range(_SYMBOLS - 1):
+        symbol += x > _cut(cut, centre, sigma)
+    return symbol
+
+
+@inline
+def _cut(cut: int, centre: float, sigma: float) -> float:
+    return centre + (cut - 2.5) * sigma
+
+
+@inline
+def _bits(weight: float, numerator: float, denominator: float) -> float:
+    return weight * math.log2(numerator / denominator) if weight > 0 else 0.0
+
+
+@vector_kernel
+def _group_means(x: Floats, target: Floats) -> tuple[float, float, float, float]:
+    """Both groups' sizes, then their means."""
+    # Sums are taken about one of the values, so that a constant gene's means are exactly equal.
+    origin = 0.0
+    for i in range(len(x)):
+        if not math.isnan(x[i]):
+            origin = x[i]
+            break
+    n_control = n_target = control_sum = target_sum = 0.0
+    for i in range(len(x)):
+        in_control = (target[i] == 0) & (not math.isnan(x[i]))
+        in_target = (target[i] == 1) & (not math.isnan(x[i]))
+        n_control += 1.0 if in_control else 0.0
+        n_target += 1.0 if in_target else 0.0
+        control_sum += x[i] - origin if in_control else 0.0
+        target_sum += x[i] - origin if in_target else 0.0
+    return n_control, n_target, origin + control_sum / n_control, origin + target_sum / n_target
+
+
+@kernel
+def _count_symbols(x: Floats, target: Floats, centre: float, sigma: float, counts: Floats) -> None:
+    """Split each group's count, held at symbol 0, at one cut after another."""
+    for cut in range(_SYMBOLS - 1):
+        controls, targets = _count_above(x, target, _cut(cut, centre, sigma))
+        counts[0, cut] -= controls
+        counts[1, cut] -= targets
+        counts[0, cut + 1], counts[1, cut + 1] = controls, targets
+
+
+@vector_kernel
+def _count_above(x: Floats, target: Floats, level: float) -> tuple[int, int]:
+    controls = targets = 0
+    for i in range(len(x)):
+        controls += (x[i] > level) & (target[i] == 0)
+        targets += (x[i] > level) & (target[i] == 1)
+    return controls, targets

@@ -1,0 +1,204 @@
+"""Log-rank tests and Kaplan-Meier curves, as R's `survdiff` and `survfit`.
+
+Every kernel here takes each row's patients in order of rising time. `event` is 0 or 1.
+"""
+
+import math
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Record, Records, record
+from .compiler import kernel
+from .vectors import count_reaching, longest, present, quantile
+
+TEST = record("n", "events", "chi2", "df", "p_value", "few_events", "status")
+GROUP = record("n", "events", "expected", "median")
+SPLIT = record("cutoff", "n_high", "excess_high")
+STEP = record("time", "at_risk", "events", "censored", "survival", "std_error", "lower", "upper")
+
+STATUSES = ("ok", "too_few_samples", "not_expressed", "one_group", "no_events", "not_comparable")
+_OK, _TOO_FEW_SAMPLES, _NOT_EXPRESSED, _ONE_GROUP, _NO_EVENTS, _NOT_COMPARABLE = range(6)
+
+_FEW_EVENTS = 5
+_Z_95 = 1.959963984540054
+
+
+@kernel
+def median_split_rows(
+    values: Floats,
+    offsets: Ints,
+    times: Floats,
+    events: Floats,
+    starts: Ints,
+    expressed_level: Floats,
+    tests: Records,
+    splits: Records,
+) -> None:
+    """For each gene, test the patients above its median against the rest."""
+    buffer, group = np.empty(longest(offsets)), np.empty(longest(offsets), np.int64)
+    for row in range(len(tests)):
+        x = values[offsets[row] : offsets[row + 1]]
+        time, event = times[starts[row] :], events[starts[row] :]
+        known = present(x, buffer)
+        tests[row]["n"] = len(known)
+        if len(known) < 2:
+            tests[row]["status"] = _TOO_FEW_SAMPLES
+        elif 10 * count_reaching(x, expressed_level[row]) < len(known):
+            tests[row]["status"] = _NOT_EXPRESSED
+        else:
+            cutoff = quantile(known, 0.5)
+            for i in range(len(x)):
+                group[i] = -1 if math.isnan(x[i]) else int(x[i] > cutoff)
+            size, observed, expected = _logrank(time, event, group[: len(x)], 2, tests[row])
+            splits[row]["cutoff"], splits[row]["n_high"] = cutoff, size[1]
+            splits[row]["excess_high"] = observed[1] - expected[1]
+
+
+@kernel
+def logrank_rows(
+    times: Floats,
+    offsets: Ints,
+    events: Floats,
+    groups: Ints,
+    group_offsets: Ints,
+    tests: Records,
+    summaries: Records,
+) -> None:
+    """Test each row's groups, numbered from 0, and summarise each from `group_offsets[row]`."""
+    steps = np.empty(longest(offsets) + 1, STEP)
+    for row in range(len(tests)):
+        patients = slice(offsets[row], offsets[row + 1])
+        time, event, group = times[patients], events[patients], groups[patients]
+        k = group_offsets[row + 1] - group_offsets[row]
+        size, observed, expected = _logrank(time, event, group, k, tests[row])
+        for g in range(k):
+            summary = summaries[group_offsets[row] + g]
+            summary["n"], summary["events"], summary["expected"] = size[g], observed[g], expected[g]
+            count = _kaplan_meier(time[group == g], event[group == g], steps)
+            summary["median"] = _median(steps[:count])
+
+
+@kernel
+def curve_rows(times: Floats, offsets: Ints, events: Floats, steps: Records) -> Ints:
+    """Write each row's curve from `steps[offsets[row] + row]`, and return the curves' lengths."""
+    counts = np.empty(len(offsets) - 1, np.int64)
+    for row in range(len(counts)):
+        start, end = offsets[row], offsets[row + 1]
+        counts[row] = _kaplan_meier(times[start:end], events[start:end], steps[start + row :])
+    return counts
+
+
+@kernel
+def _logrank(
+    time: Floats, event: Floats, group: Ints, k: int, test: Record
+) -> tuple[Floats, Floats, Floats]:
+    """Fill in the Mantel-Haenszel test; return each group's size, events and expected events.
+
+    With d events among n at risk, n_g of them in group g, that group expects d n_g / n, and the
+    covariance grows by d (n - d) / (n - 1) (n_g / n) ([g = h] - n_h / n). Group -1 is left out.
+    """
+    at_risk, observed, expected = np.zeros(k), np.zeros(k), np.zeros(k)
+    covariance = np.zeros((k, k))
+    n = d = events = 0.0
+    for i in range(len(group) - 1, -1, -1):
+        if group[i] >= 0:
+            at_risk[group[i]] += 1
+            observed[group[i]] += event[i]
+            n, d = n + 1, d + event[i]
+        if d > 0 and (i == 0 or time[i - 1] != time[i]):
+            spread = d * (n - d) / ((n - 1) * n * n) if n > 1 else 0.0
+            for g in range(k):
+                expected[g] += d * at_risk[g] / n
+                covariance[g, g] += spread * at_risk[g] * (n - at_risk[g])
+                for h in range(g):
+                    covariance[g, h] -= spread * at_risk[g] * at_risk[h]
+            events, d = events + d, 0.0
+
+    test["n"], test["events"] = n, events
+    chi2, df = _quadratic_form(observed, expected, covariance)
+    if n < 2:
+        test["status"] = _TOO_FEW_SAMPLES
+    elif count_reaching(at_risk, 1.0) < 2:
+        test["status"] = _ONE_GROUP
+    elif events == 0:
+        test["status"] = _NO_EVENTS
+    elif df == 0:
+        test["status"] = _NOT_COMPARABLE
+    else:
+        test["chi2"], test["df"], test["p_value"] = chi2, df, chi2_upper_tail(chi2, df)
+        test["few_events"] = count_reaching(expected, _FEW_EVENTS - 1e-9) < k
+        test["status"] = _OK
+    return at_risk, observed, expected
+
+
+@kernel
+def _quadratic_form(observed: Floats, expected: Floats, covariance: Floats) -> tuple[float, int]:
+    """(O - E)' V^- (O - E) and the rank of V, by elimination on V's lower triangle.
+
+    A group that adds nothing, as the last always does, leaves a zero pivot and is passed over.
+    """
+    k = len(observed)
+    excess, scale = np.empty(k), 0.0
+    for g in range(k):
+        excess[g], scale = observed[g] - expected[g], max(scale, covariance[g, g])
+    chi2, rank = 0.0, 0
+    for g in range(k):
+        pivot = covariance[g, g]
+        if pivot > 1e-11 * scale:
+            chi2, rank = chi2 + excess[g] ** 2 / pivot, rank + 1
+            for h in range(g + 1, k):
+                factor = covariance[h, g] / pivot
+                excess[h] -= factor * excess[g]
+                for j in range(g + 1, h + 1):
+                    covariance[h, j] -= factor * covariance[j, g]
+    return chi2, rank
+
+
+@kernel
+def chi2_upper_tail(chi2: float, df: int) -> float:
+    """P(X > chi2) as a sum of positive terms, so that a tiny p keeps its digits."""
+    if chi2 <= 0:
+        return 1.0
+    half = chi2 / 2
+    tail = math.erfc(math.sqrt(half)) if df % 2 else 0.0
+    for i in range(df // 2):
+        power = i + df % 2 / 2
+        tail += math.exp(power * math.log(half) - half - math.lgamma(power + 1))
+    return min(tail, 1.0)
+
+
+@kernel
+def _kaplan_meier(time: Floats, event: Floats, steps: Records) -> int:
+    """Write a step for time 0 and each later time; return how many.
+
+    S is the product of 1 - d / n. Greenwood's sum G of d / (n (n - d)) gives the standard error
+    S sqrt(G), and the 95% log-log interval S^exp(+-1.96 sqrt(G) / ln S).
+    """
+    survival, greenwood, now, i, count = 1.0, 0.0, 0.0, 0, 0
+    while i < len(time):
+        at_risk, d, first = len(time) - i, 0.0, i
+        while i < len(time) and time[i] == now:
+            d, i = d + event[i], i + 1
+        survival *= 1 - d / at_risk
+        greenwood += d / (at_risk * (at_risk - d))
+        step = steps[count]
+        step["time"], step["at_risk"], step["survival"] = now, at_risk, survival
+        step["events"], step["censored"] = d, i - first - d
+        step["std_error"] = survival * math.sqrt(greenwood)
+        margin = _Z_95 * math.sqrt(greenwood) / math.log(survival) if survival < 1 else 0.0
+        step["lower"], step["upper"] = survival ** math.exp(-margin), survival ** math.exp(margin)
+        count += 1
+        now = time[i] if i < len(time) else now
+    return count
+
+
+@kernel
+def _median(steps: Records) -> float:
+    """Where the curve first reaches a half; if it rests there, midway to its next fall."""
+    reached = math.nan
+    for step in steps:
+        if step["survival"] < 0.5 - 1e-9:
+            return float(step["time"] if math.isnan(reached) else (reached + step["time"]) / 2)
+        if step["survival"] < 0.5 + 1e-9 and math.isnan(reached):
+            reached = step["time"]
+    return reached

@@ -1,0 +1,129 @@
+"""Small operations on one gene's values, shared by the other kernels."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..arrays import Floats, Ints
+from .compiler import kernel, vector_kernel
+from .elementary import log2
+
+
+@kernel
+def gather(
+    stored: NDArray[np.float32],
+    stored_offsets: Ints,
+    columns: NDArray[np.uint32],
+    starts: Ints,
+    offsets: Ints,
+) -> Floats:
+    """From each stored row, the values at `columns[starts[row]:]`."""
+    values = np.empty(offsets[-1])
+    for row in range(len(starts)):
+        source = stored[stored_offsets[row] : stored_offsets[row + 1]]
+        wanted = columns[starts[row] :]
+        target = values[offsets[row] : offsets[row + 1]]
+        for i in range(len(target)):
+            target[i] = source[wanted[i]]
+    return values
+
+
+@kernel
+def log2_rows(values: Floats, offsets: Ints, pseudocount: Floats) -> None:
+    """Replace each x by log2(x + pseudocount)."""
+    for row in range(len(pseudocount)):
+        x, shift = values[offsets[row] : offsets[row + 1]], pseudocount[row]
+        for i in range(len(x)):
+            x[i] = log2(x[i] + shift)
+
+
+@kernel
+def longest(offsets: Ints) -> int:
+    size = 0
+    for row in range(len(offsets) - 1):
+        size = max(size, offsets[row + 1] - offsets[row])
+    return size
+
+
+@kernel
+def present(x: Floats, buffer: Floats) -> Floats:
+    """The values that are not missing, as the start of `buffer`."""
+    n = np.uint64(0)
+    for i in range(len(x)):
+        buffer[n] = x[i]
+        n += np.uint64(not math.isnan(x[i]))
+    return buffer[: np.int64(n)]
+
+
+@vector_kernel
+def count_reaching(x: Floats, level: float) -> int:
+    count = 0
+    for i in range(len(x)):
+        count += x[i] >= level
+    return count
+
+
+@vector_kernel
+def mean_and_sd(x: Floats) -> tuple[float, float]:
+    """The mean and the sample SD (n - 1) of the values that are not missing."""
+    n, total = 0.0, 0.0
+    for i in range(len(x)):
+        known = not math.isnan(x[i])
+        n += 1.0 if known else 0.0
+        total += x[i] if known else 0.0
+    mean, squares = total / n, 0.0
+    for i in range(len(x)):
+        squares += 0.0 if math.isnan(x[i]) else (x[i] - mean) ** 2
+    return mean, math.sqrt(squares / (n - 1)) if n > 1 else math.nan
+
+
+@kernel
+def extremes(x: Floats) -> tuple[float, float]:
+    low = high = x[0]
+    for i in range(len(x)):
+        low = x[i] if x[i] < low else low
+        high = x[i] if x[i] > high else high
+    return low, high
+
+
+@kernel
+def quantile(x: Floats, share: float) -> float:
+    """R's default (type 7) quantile, in linear time. Reorders x, which has no missing value."""
+    place = (len(x) - 1) * share
+    k = int(place)
+    _select(x, k)
+    if place == k:
+        return float(x[k])
+    return float(x[k] + (place - k) * (extremes(x[k + 1 :])[0] - x[k]))
+
+
+@kernel
+def _select(x: Floats, k: int) -> None:
+    """Put the k-th smallest value at x[k], with nothing smaller after it (quickselect)."""
+    start, end = 0, len(x)
+    while end - start > 1:
+        a, b, c = x[start], x[(start + end) // 2], x[end - 1]
+        pivot = max(min(a, b), min(max(a, b), c))
+        split = start + _move_below(x[start:end], pivot)
+        if k < split:
+            end = split
+        elif split > start:
+            start = split
+        else:
+            # The pivot is the minimum. Stepping over all its ties keeps runs of zeros cheap.
+            start += _move_below(x[start:end], np.nextafter(pivot, math.inf))
+            if k < start:
+                return
+
+
+@kernel
+def _move_below(x: Floats, pivot: float) -> int:
+    """Move the values under the pivot to the front, without a branch, and count them."""
+    front = np.uint64(0)
+    for i in range(len(x)):
+        value = x[i]
+        x[i] = x[front]
+        x[front] = value
+        front += np.uint64(value < pivot)
+    return int(np.int64(front))

@@ -1,0 +1,112 @@
+"""UDFs for log-rank tests and Kaplan-Meier curves."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from comi_sql.errors import ComiError
+
+from . import checks
+from .arrays import Floats, Ints, Labels, Lists, blank, fields, leading, offsets_of
+from .declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, STORED_VALUES, TEXT, struct, udf
+from .design import scan
+
+MAX_GROUPS = 200
+
+_TEST = {
+    "n": INTEGER,
+    "events": INTEGER,
+    "chi2": DOUBLE,
+    "df": INTEGER,
+    "p_value": DOUBLE,
+    "few_events": BOOLEAN,
+    "status": TEXT,
+}
+_GROUP = struct(name=TEXT, n=INTEGER, events=INTEGER, expected=DOUBLE, median=DOUBLE)
+_STEP = struct(
+    time=DOUBLE,
+    at_risk=INTEGER,
+    events=INTEGER,
+    censored=INTEGER,
+    survival=DOUBLE,
+    std_error=DOUBLE,
+    lower=DOUBLE,
+    upper=DOUBLE,
+)
+
+
+@udf(struct(**_TEST, groups=pa.list_(_GROUP)), times=DOUBLES, events=DOUBLES, groups=pa.list_(TEXT))
+def logrank(times: Lists, events: Lists, groups: Lists) -> dict[str, Any]:
+    """The log-rank test between any number of groups, with a summary of each."""
+    from .kernels import survival
+
+    checks.same_lengths(times=times, events=events, groups=groups)
+    codes, names = groups.values
+    patients, rows, offsets = _in_time_order(times, events, np.isnan(codes))
+
+    # Each row numbers the groups that it has from 0, in the order of their names.
+    stride = max(len(names), 1)
+    pairs, pair = np.unique(rows * stride + codes[patients].astype(np.int64), return_inverse=True)
+    counts = np.bincount(pairs // stride, minlength=len(offsets) - 1)
+    if counts.max(initial=0) > MAX_GROUPS:
+        raise ComiError(
+            f"A log-rank test takes at most {MAX_GROUPS} groups, but {counts.max()} were found. "
+            "Split a continuous value first, as in value > 5."
+        )
+    group_offsets = offsets_of(counts)
+
+    tests, summaries = blank(len(counts), survival.TEST), blank(len(pairs), survival.GROUP)
+    time, event, group = times.values[patients], events.values[patients], pair - group_offsets[rows]
+    survival.logrank_rows(time, offsets, event, group, group_offsets, tests, summaries)
+    named = fields(summaries) | {"name": Labels((pairs % stride).astype(np.float64), names)}
+    return fields(tests) | {
+        "status": Labels(tests["status"], survival.STATUSES),
+        "groups": Lists(named, group_offsets),
+    }
+
+
+@udf(pa.list_(_STEP), times=DOUBLES, events=DOUBLES)
+def km_steps(times: Lists, events: Lists) -> Lists:
+    """The Kaplan-Meier curve: a step for time 0 and for each later time."""
+    from .kernels import survival
+
+    checks.same_lengths(times=times, events=events)
+    patients, _, offsets = _in_time_order(times, events, False)
+    room = offsets + np.arange(len(offsets))
+    steps = np.empty(room[-1], survival.STEP)
+    counts = survival.curve_rows(times.values[patients], offsets, events.values[patients], steps)
+    return leading(steps, room, counts)
+
+
+@udf(
+    struct(**_TEST, cutoff=DOUBLE, n_high=INTEGER, excess_high=DOUBLE),
+    stored=STORED_VALUES,
+    design=TEXT,
+    expressed_level=DOUBLE,
+)
+def scan_median_split(stored: Lists, design: Labels, expressed_level: Floats) -> dict[str, Any]:
+    """The log-rank test of a stored gene's median split, for a design in order of time."""
+    from .kernels import survival
+
+    batch = scan(stored, design)
+    tests = blank(len(batch.starts), survival.TEST)
+    splits = blank(len(batch.starts), survival.SPLIT)
+    follow_up = batch.column("months"), batch.column("event")
+    survival.median_split_rows(
+        *batch.genes, *follow_up, batch.starts, expressed_level, tests, splits
+    )
+    return fields(tests) | fields(splits) | {"status": Labels(tests["status"], survival.STATUSES)}
+
+
+def _in_time_order(times: Lists, events: Lists, unusable: Any) -> tuple[Ints, Ints, Ints]:
+    """The complete patients, sorted by row and time; the row of each; and the rows' offsets."""
+    checks.finite("A time", times.values)
+    checks.not_negative("A time", times.values)
+    checks.zero_or_one("An event", events.values)
+    lengths = np.diff(times.offsets)
+    rows = np.repeat(np.arange(len(lengths)), lengths)
+    patients = np.flatnonzero(~(np.isnan(times.values + events.values) | unusable))
+    patients = patients[np.lexsort((times.values[patients], rows[patients]))]
+    rows = rows[patients]
+    return patients, rows, offsets_of(np.bincount(rows, minlength=len(lengths)))
