@@ -1,0 +1,1 @@
+"""Building a cohort from what the readers return, and storing it in a study."""

@@ -1,0 +1,130 @@
+"""The rows of the matrix as genes: their ids, and a name for each that is unique in the cohort."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from ..errors import ComiError, listed
+from ..readers.matrix import Expression
+from .report import Report
+
+_ENSEMBL = re.compile(r"(ENS[A-Z]*GR?\d+)(\.\d+)?(_PAR_Y)?", re.IGNORECASE)
+_NOT_A_GENE = re.compile(
+    r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|(grand )?totals?:?|sum",
+    re.IGNORECASE,
+)
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+_DATE = re.compile(
+    rf"\d\d?[-. /]+{_MONTH}(-\d+)?|{_MONTH}[- ]\d\d?|\d+[-/]\d\d?[-/]\d+( [\d:]+)?", re.IGNORECASE
+)
+_NO_SYMBOL = ("", "?", "-", "---")
+
+
+@dataclass
+class Gene:
+    """`row` is its place in the matrix, and `gene` its name in the study."""
+
+    row: int
+    gene_id: str
+    symbol: str | None = None
+    ensembl_id: str | None = None
+    entrez_id: str | None = None
+    chromosome: str | None = None
+    gene_type: str | None = None
+    mean: float = math.nan
+    gene: str = ""
+
+
+def ensembl_id(text: str) -> str | None:
+    """Without its version."""
+    match = _ENSEMBL.fullmatch(text)
+    return match[1].upper() if match else None
+
+
+def entrez_id(text: str) -> str | None:
+    match = re.fullmatch(r"([1-9]\d*)(\.0)?", text)
+    return match[1] if match else None
+
+
+def one_symbol(text: str) -> str | None:
+    """None for a blank, or for a probe that hits several genes."""
+    return None if text in _NO_SYMBOL or re.search(r"///|[,;]", text) else text
+
+
+def chromosome(text: str) -> str | None:
+    """As 1 to 22, X, Y or MT; featureCounts repeats it for each exon."""
+    name = re.sub(r"^chr", "", text.split(";")[0], flags=re.IGNORECASE)
+    return {"M": "MT", "mitochondria": "MT", "NA": None}.get(name, name or None)
+
+
+def find_genes(expression: Expression, report: Report) -> list[Gene]:
+    """The rows that are genes, with what their own cells say."""
+    columns = expression.gene_columns
+    genes = []
+    for row in range(expression.matrix.height):
+        cells = {role: cells[row] for role, cells in columns.items()}
+        gene = _gene(row, cells)
+        if _NOT_A_GENE.fullmatch(gene.gene_id):
+            report.exclude("row", gene.gene_id, "a summary of the counts, not a gene")
+        elif not gene.gene_id:
+            report.exclude("row", f"row {row + 1}", "no gene id")
+        else:
+            genes.append(gene)
+    if not genes:
+        raise ComiError(f"{expression.name} has no row with a gene id.")
+    if dates := [gene.gene_id for gene in genes if _DATE.fullmatch(gene.gene_id)]:
+        report.notes.append(
+            f"A spreadsheet seems to have turned these symbols into dates: {listed(dates, 5)}. "
+            "Each stays a row of its own; no symbol is guessed."
+        )
+    return genes
+
+
+def _gene(row: int, cells: dict[str, str]) -> Gene:
+    others = (cells.get(role, "") for role in ("ensembl_id", "entrez_id", "symbol"))
+    gene = Gene(row, next(filter(None, (cells["gene_id"], *others)), ""))
+    # TCGA's legacy ids are SYMBOL|ENTREZ; other pipelines join an Ensembl id and a symbol.
+    parts = gene.gene_id.split("|") if gene.gene_id.count("|") == 1 else [gene.gene_id]
+    gene.ensembl_id = _first(map(ensembl_id, [cells.get("ensembl_id", ""), *parts]))
+    gene.entrez_id = _first(map(entrez_id, [cells.get("entrez_id", ""), *parts[1:]]))
+    symbols = [
+        part for part in parts if len(parts) > 1 and not (ensembl_id(part) or part.isdigit())
+    ]
+    # Beside an id, R writes NA for a symbol that it could not find.
+    given = cells.get("symbol", "")
+    gene.symbol = _first(
+        map(one_symbol, [given * (given != "NA" or given == gene.gene_id), *symbols])
+    )
+    gene.chromosome = chromosome(cells.get("chromosome", ""))
+    gene.gene_type = cells.get("gene_type") or None
+    return gene
+
+
+def _first(candidates: Iterable[str | None]) -> str | None:
+    return next(filter(None, candidates), None)
+
+
+def name_genes(genes: list[Gene], report: Report) -> list[Gene]:
+    """The genes sorted by name. Of rows that share a symbol, the highest mean keeps it."""
+    id_counts = Counter(gene.gene_id for gene in genes)
+    taken, clashing = set(), []
+    for gene in sorted(genes, key=lambda g: (math.isnan(g.mean) or -g.mean, g.gene_id)):
+        gene.gene = gene.symbol or gene.gene_id
+        if gene.gene in taken:
+            clashing.append(gene)
+        taken.add(gene.gene)
+    for gene in clashing:
+        has_own_id = id_counts[gene.gene_id] == 1 and gene.gene_id != gene.gene
+        suffix = gene.gene_id.removeprefix(f"{gene.gene}|") if has_own_id else gene.row + 1
+        while gene.gene in taken:
+            gene.gene = f"{gene.gene}_{suffix}"
+        taken.add(gene.gene)
+    if clashing:
+        report.notes.append(
+            f"Rows that share their symbol with a row of higher mean ({len(clashing):,}) have "
+            f"their id or row number appended, as in {clashing[0].gene!r}."
+        )
+    return sorted(genes, key=lambda gene: gene.gene)

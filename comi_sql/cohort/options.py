@@ -1,0 +1,32 @@
+"""The choices of an import, beside its files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each is the command-line option of the same name; docs/importing.md describes them."""
+
+    unit: str | None = None
+    logged: bool = False
+    samples_in_rows: bool = False
+    value_column: str | None = None
+    protein_coding: bool = False
+
+    sample_column: str | None = None
+    patient_column: str | None = None
+    state_column: str | None = None
+    states: Mapping[str, str] = field(default_factory=dict)
+    tumor_states: str | Sequence[str] = ()
+
+    time: str | None = None
+    event: str | None = None
+    time_unit: str | None = None
+    event_value: str | Sequence[str] = ()
+    endpoint: str = "OS"
+
+
+def several(value: object) -> list[str]:
+    """An option that takes one value or many."""
+    return [str(item) for item in value] if isinstance(value, list | tuple | set) else [str(value)]

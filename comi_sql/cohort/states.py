@@ -1,0 +1,104 @@
+"""From the words of a sample table to the states tumor, normal, recurrent and metastatic."""
+
+import re
+from collections.abc import Iterable
+
+from ..errors import ComiError, listed
+from ..readers.numbers import is_missing
+from ..readers.table import Table
+from .options import Options
+
+# In the order in which they stand in for a patient's tumor.
+TUMOR_STATES = ("tumor", "recurrent", "metastatic")
+STATES = ("tumor", "normal", "recurrent", "metastatic")
+EXCLUDE = "exclude"
+
+_WORDS = {
+    "normal": {"normal", "n", "nt", "nontumor", "healthy", "adjacent", "control"},
+    "recurrent": {"recurrent", "recurrence", "relapse"},
+    "metastatic": {"metastatic", "metastasis", "metastases"},
+    "tumor": {"tumor", "t", "tp", "primary", "cancer"},
+}
+_KEYWORDS = set().union(*_WORDS.values())
+_FILLERS = {
+    *("solid", "tissue", "sample", "blood", "derived", "peripheral", "bone", "marrow"),
+    *("additional", "new", "matched", "paired", "to"),
+}
+# Words that mark a column as the states even when its other words are unknown.
+_TELLING = {"tumor", "cancer", "nontumor"}
+
+
+def read_states(table: Table, options: Options, *, guess: bool) -> list[str] | None:
+    """Each row's state, EXCLUDE, or '' for a blank; None if no column gives states."""
+    given = _given(options)
+    column = table.find("state")
+    if options.state_column:
+        column = table.require(options.state_column, "--state-column")
+    if column is None and (guess or given):
+        column = _guess_column(table, given)
+    if column is None:
+        return None
+    states = _translate(table.columns[column], given)
+    if unknown := [word for word, state in states.items() if state is None]:
+        row = table.columns[column].index(unknown[0])
+        raise ComiError(
+            f"{table.place(row, column)}: {listed(unknown)} is not a known state. Map each such "
+            f"word, as in --state {unknown[0] + '=tumor'!r} (or ={', ='.join(STATES[1:])}, "
+            f"={EXCLUDE}), or name another column with --state-column."
+        )
+    return [states.get(cell) or "" for cell in table.columns[column]]
+
+
+def _given(options: Options) -> dict[str, str]:
+    given = {word.strip().casefold(): state.lower() for word, state in options.states.items()}
+    if wrong := sorted(set(given.values()) - {*STATES, EXCLUDE}):
+        raise ComiError(
+            f"--state maps a word to {listed([*STATES, EXCLUDE])}, not {listed(wrong)}."
+        )
+    return given
+
+
+def _guess_column(table: Table, given: dict[str, str]) -> str | None:
+    """The one column of tumor and normal words."""
+    whole, partial = {}, []
+    for name, cells in table.columns.items():
+        if len(set(cells)) > 20:
+            continue
+        states = _translate(cells, given)
+        found = set(states.values())
+        is_telling = any(
+            state and (_words(cell) & _TELLING or cell.casefold() in given)
+            for cell, state in states.items()
+        )
+        if None not in found and len(found) > 1 and found & {"tumor", "metastatic"}:
+            whole[name] = [states.get(cell) for cell in cells]
+        elif len(found) > 1 and (is_telling or {"normal", "tumor"} <= found):
+            partial.append(name)
+    if len({tuple(states) for states in whole.values()}) > 1:
+        raise ComiError(
+            f"{table.name}: the columns {listed(whole)} all look like states, and they disagree. "
+            "Choose one with --state-column."
+        )
+    return next(iter([*whole, *partial]), None)
+
+
+def _translate(cells: Iterable[str], given: dict[str, str]) -> dict[str, str | None]:
+    """The state of each distinct cell that is not blank, or None where it is not known."""
+    words = {cell: _words(cell) for cell in dict.fromkeys(cells) if not is_missing(cell)}
+    # In "liver tumor" and "liver non-tumor", the word that all share says nothing.
+    shared = set.intersection(*words.values()) - _KEYWORDS if len(words) > 1 else set()
+    return {
+        cell: given.get(cell.casefold()) or _state(found - shared - _FILLERS)
+        for cell, found in words.items()
+    }
+
+
+def _words(cell: str) -> set[str]:
+    text = re.sub(r"tumou?r(s|al|ous)?", "tumor", cell.casefold())
+    return set(re.findall(r"[^\W_]+", re.sub(r"non[-_ ]?(tumor|cancer(ous)?)", "nontumor", text)))
+
+
+def _state(words: set[str]) -> str | None:
+    if not words <= _KEYWORDS:
+        return None
+    return next((state for state, known in _WORDS.items() if words & known), None)

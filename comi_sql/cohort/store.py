@@ -1,0 +1,60 @@
+"""Writing a cohort's tables into a draft snapshot, and reading back what an update needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .. import progress
+from ..study import Snapshot
+from ..tables import GENES_PER_ROW_GROUP, SCHEMAS, vacate
+from ..udfs.arrays import Lists
+from ..udfs.arrow import to_arrow
+from ..udfs.comi import sample_sds
+from .genes import Gene
+from .values import Values
+
+
+@dataclass(frozen=True)
+class Store:
+    """One cohort's files in one snapshot."""
+
+    snapshot: Snapshot
+    cohort: str
+
+    def read(self, table: str) -> pl.DataFrame:
+        with self.snapshot.file(table, self.cohort).open("rb") as file:
+            return pl.read_parquet(file)
+
+    def write(self, table: str, rows: pl.DataFrame | list[dict[str, Any]]) -> None:
+        """Write a table's own columns with their stored types, and then any others."""
+        schema = pl.Schema(SCHEMAS[table])
+        frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, schema=schema)
+        with vacate(self.snapshot.file(table, self.cohort)).open("wb") as file:
+            pq.write_table(frame.cast(schema).to_arrow(), file, store_schema=False)
+
+    def write_expression(self, genes: list[Gene], values: Values) -> float | None:
+        """Write the genes, already sorted, and return their mean SD over tumors and normals."""
+        schema = SCHEMAS["expression"]
+        names = pl.Series([gene.gene for gene in genes]).to_arrow().cast(pa.string())
+        compared = np.flatnonzero([s.state in ("tumor", "normal") for s in values.samples])
+        sds = []
+        with (
+            progress.step(f"Writing {self.cohort}", len(genes)) as advance,
+            vacate(self.snapshot.file("expression", self.cohort)).open("wb") as file,
+            pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=["gene"]) as out,
+        ):
+            done = 0
+            for block in values.blocks([gene.row for gene in genes], GENES_PER_ROW_GROUP):
+                vectors = Lists(block.ravel(), np.arange(len(block) + 1) * block.shape[1])
+                columns = [names.slice(done, len(block)), to_arrow(vectors, schema.types[1])]
+                out.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))
+                sds.append(sample_sds(block.take(compared, axis=1), values.pseudocount))
+                done += len(block)
+                advance(done)
+        known = np.concatenate(sds)
+        known = known[~np.isnan(known)]
+        return float(known.mean()) if len(known) else None

@@ -1,0 +1,101 @@
+"""Sample and patient ids: TCGA barcodes, and matching one id across files that spell it apart."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+_BARCODE = re.compile(
+    r"TCGA[-._](?P<site>[A-Z\d]{2})[-._](?P<participant>[A-Z\d]{4})"
+    r"(?:[-._](?P<type>\d\d)(?P<vial>[A-Z]?))?(?P<rest>[-._].*)?",
+    re.IGNORECASE,
+)
+_TYPE_STATES = {
+    **dict.fromkeys((1, 3, 9), "tumor"),
+    **dict.fromkeys((2, 4), "recurrent"),
+    **dict.fromkeys((5, 6, 7), "metastatic"),
+    **dict.fromkeys(range(10, 15), "normal"),
+}
+
+# The columns that hold ids, in order of preference.
+SAMPLE_KEYS = (
+    *("sample", "sample_id", "sampleid", "sample_name", "samples", "sample_barcode"),
+    *("bcr_sample_barcode", "geo_accession"),
+)
+PATIENT_KEYS = (
+    *("patient", "patient_id", "patientid", "bcr_patient_barcode", "patient_barcode"),
+    *("cases_submitter_id", "case_submitter_id", "submitter_id", "case_id", "case"),
+    *("subject", "subject_id", "participant", "participant_id", "donor", "donor_id"),
+)
+
+
+class Barcode(NamedTuple):
+    patient: str
+    type: str
+    vial: str
+    rest: str
+
+    @property
+    def state(self) -> str | None:
+        return _TYPE_STATES.get(int(self.type)) if self.type else None
+
+
+def barcode(text: str) -> Barcode | None:
+    if (match := _BARCODE.fullmatch(text.upper())) is None:
+        return None
+    patient = f"TCGA-{match['site']}-{match['participant']}"
+    rest = re.sub(r"[._]", "-", match["rest"] or "")
+    return Barcode(patient, match["type"] or "", match["vial"] or "", rest)
+
+
+def canonical(text: str) -> str:
+    """A barcode in capitals with dashes. Any other id is left as it is."""
+    code = barcode(text)
+    if code is None:
+        return text
+    return code.patient + (f"-{code.type}{code.vial}" if code.type else "") + code.rest
+
+
+def patient_of(text: str) -> str:
+    code = barcode(text)
+    return code.patient if code else text
+
+
+def _loose(text: str) -> str:
+    """Without the case and punctuation that R changes, or the zeros that a spreadsheet drops."""
+    text = re.sub(r"\W", ".", re.sub(r"^x(?=\d)", "", text.casefold()))
+    return text.lstrip("0") if text.isdigit() else text
+
+
+def _vial(text: str) -> str:
+    code = barcode(text)
+    return code.patient + code.type + code.vial if code else text
+
+
+def _sample_type(text: str) -> str:
+    code = barcode(text)
+    return code.patient + code.type if code else text
+
+
+def match(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
+    """For each wanted id, the offered id that means the same, if exactly one does."""
+    wanted, offered = set(wanted), set(offered) - {""}
+    found = {name: name for name in wanted & offered}
+    for spelling in (canonical, _vial, _sample_type):
+        choices = _grouped(offered, spelling)
+        for name in wanted - found.keys():
+            if len(choices[spelling(name)]) == 1:
+                found[name] = choices[spelling(name)][0]
+
+    choices = _grouped(offered - set(found.values()), _loose)
+    for loose, names in _grouped(wanted - found.keys(), _loose).items():
+        if len(names) == len(choices[loose]) == 1:
+            found[names[0]] = choices[loose][0]
+    return found
+
+
+def _grouped(names: Iterable[str], spelling: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for name in names:
+        groups[spelling(name)].append(name)
+    return groups

@@ -1,0 +1,111 @@
+"""Workbooks, Parquet and data frames, as lines of tab-separated text."""
+
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import fastexcel
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..errors import ComiError
+
+# A path, or a pandas or polars frame.
+Source = Any
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
+_CELLS_PER_BATCH = 2_000_000
+
+
+def path_of(source: Source) -> Path | None:
+    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+
+
+def name_of(source: Source) -> str:
+    path = path_of(source)
+    return (path.name or str(path)) if path else "the data frame"
+
+
+def is_binary_table(path: Path) -> bool:
+    return path.suffix.lower() in _WORKBOOKS + _PARQUET
+
+
+def as_lines(source: Source) -> tuple[Iterator[str], Callable[[], float]]:
+    """The lines, and a function that tells the share of them that has been read."""
+    read, total = 0, 1
+
+    def lines() -> Iterator[str]:
+        nonlocal read, total
+        try:
+            header, batches, total = _open(source)
+            if header:
+                yield "\t".join('"{}"'.format(name.replace('"', '""')) for name in header) + "\n"
+            for batch in batches:
+                read += len(batch)
+                yield from io.StringIO(batch.write_csv(separator="\t", include_header=False))
+        except (fastexcel.FastExcelError, pa.ArrowException, pl.exceptions.PolarsError) as error:
+            reason = str(error).splitlines()[0]
+            raise ComiError(f"{name_of(source)} cannot be read as a table: {reason}") from error
+
+    return lines(), lambda: read / max(total, 1)
+
+
+def _open(source: Source) -> tuple[list[str], Iterable[pl.DataFrame], int]:
+    """The column names, the rows in batches, and the number of rows."""
+    path = path_of(source)
+    if path and path.suffix.lower() in _PARQUET:
+        return _open_parquet(path)
+    if path:
+        header, frame = [], _first_sheet(path)
+    elif isinstance(source, pl.DataFrame):
+        header, frame = source.columns, source
+    elif hasattr(source, "reset_index") and hasattr(source, "columns"):
+        header, frame = _from_pandas(source)
+    else:
+        raise ComiError(
+            f"Expected a path, or a pandas or polars frame, not {type(source).__name__}."
+        )
+    return header, frame.iter_slices(_batch_rows(frame.width)), len(frame)
+
+
+def _batch_rows(width: int) -> int:
+    return max(_CELLS_PER_BATCH // max(width, 1), 1)
+
+
+def _first_sheet(path: Path) -> pl.DataFrame:
+    """As text, with its blank top rows, so that line numbers are the workbook's row numbers."""
+    book = fastexcel.read_excel(path)
+    return book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
+
+
+def _open_parquet(path: Path) -> tuple[list[str], Iterable[pl.DataFrame], int]:
+    file = pq.ParquetFile(path, buffer_size=1 << 14, pre_buffer=False)
+    # pandas stores its index, which holds the ids, after the other columns.
+    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    index = [name for name in index if isinstance(name, str)]
+    others = [name for name in file.schema_arrow.names if name not in index]
+    names = [name for name in index if _holds_ids(name, file.schema_arrow.field(name).type)]
+    batches = file.iter_batches(_batch_rows(len(others)))
+    frames = (pl.DataFrame(batch).select(pl.selectors.by_name(names + others)) for batch in batches)
+    header = ["" if name.startswith("__index_level") else name for name in names + others]
+    return header, frames, file.metadata.num_rows
+
+
+def _holds_ids(name: str, kind: pa.DataType) -> bool:
+    return not (name.startswith("__index_level") and pa.types.is_integer(kind))
+
+
+def _from_pandas(source: Any) -> tuple[list[str], pl.DataFrame]:
+    """An index that is named or holds text becomes the first column; row numbers do not."""
+    header = [str(name) for name in source.columns]
+    keep_index = source.index.name is not None or source.index.dtype.kind not in "iu"
+    if keep_index:
+        header = [str(name or "") for name in source.index.names] + header
+    frame = source.set_axis([f"column {i}" for i in range(source.shape[1])], axis=1)
+    frame = frame.reset_index(drop=not keep_index)
+    mixed = frame.select_dtypes(["object", "category"]).columns
+    return header, pl.from_pandas(frame.astype(dict.fromkeys(mixed, "string")))

@@ -1,0 +1,97 @@
+"""What every expression reader returns, and the scratch file that holds its numbers."""
+
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ComiError
+from .table import Table
+
+MAX_GENES = 1_000_000
+MAX_SAMPLES = 100_000
+
+CELLS_PER_BLOCK = 2_000_000
+_CELLS_PER_SLAB = 32_000_000
+
+Block = NDArray[np.float32]
+
+
+class Matrix:
+    """Rows of 32-bit floats in a nameless file, so that memory does not grow with the data."""
+
+    def __init__(self, width: int, folder: Path) -> None:
+        self.width, self.height = width, 0
+        self._folder = folder
+        self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
+
+    def __del__(self) -> None:
+        with suppress(OSError):
+            self._file.close()
+
+    def append(self, block: NDArray[np.floating]) -> None:
+        self._file.seek(0, 2)
+        with np.errstate(over="ignore"):
+            self._file.write(np.ascontiguousarray(block, np.float32).data)
+        self.height += len(block)
+
+    def read(self, rows: Sequence[int], start: int = 0, stop: int | None = None) -> Block:
+        """The given rows, from column `start` up to `stop`."""
+        block = np.empty((len(rows), (self.width if stop is None else stop) - start), np.float32)
+        for target, row in zip(block, rows, strict=True):
+            self._file.seek(4 * (int(row) * self.width + start))
+            self._file.readinto(target.data)
+        return block
+
+    def blocks(self, rows: Sequence[int], size: int | None = None) -> Iterator[Block]:
+        size = size or max(CELLS_PER_BLOCK // self.width, 1)
+        for start in range(0, len(rows), size):
+            yield self.read(rows[start : start + size])
+
+    def columns(self, rows: Sequence[int]) -> Iterator[Block]:
+        """Each column in turn, over the given rows."""
+        size = max(_CELLS_PER_SLAB // max(len(rows), 1), 1)
+        for start in range(0, self.width, size):
+            yield from self.read(rows, start, min(start + size, self.width)).T
+
+    def transposed(self) -> "Matrix":
+        turned = Matrix(self.height, self._folder)
+        for column in self.columns(range(self.height)):
+            turned.append(np.ascontiguousarray(column)[None])
+        return turned
+
+    def mapped(self, function: Callable[[Block], NDArray[np.floating]]) -> "Matrix":
+        result = Matrix(self.width, self._folder)
+        for block in self.blocks(range(self.height)):
+            result.append(function(block))
+        return result
+
+
+@dataclass
+class Expression:
+    """A matrix of genes by samples, as the file had it.
+
+    `gene_columns` has the rows' `gene_id`, and whichever of `symbol`, `ensembl_id`, `entrez_id`,
+    `chromosome` and `gene_type` the file gave. `unit` is set where the layout tells it.
+    """
+
+    name: str
+    matrix: Matrix
+    samples: list[str]
+    gene_columns: dict[str, list[str]]
+    unit: str | None = None
+    logged: bool = False
+    sample_table: Table | None = None
+    clinical_tables: list[Table] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def check_size(name: str, *, genes: int = 0, samples: int = 0) -> None:
+    if genes > MAX_GENES:
+        raise ComiError(f"{name} is over the limit of {MAX_GENES:,} genes.")
+    if samples > MAX_SAMPLES:
+        raise ComiError(f"{name} is over the limit of {MAX_SAMPLES:,} samples.")

@@ -1,0 +1,157 @@
+"""Any tabular source as numbered lines of delimited text, so that each layout is read once."""
+
+import _csv
+import csv
+import io
+import itertools
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from xopen import xopen
+
+from ..errors import ComiError
+from . import frames
+from .frames import Source
+
+MAX_LINE = 20_000_000
+
+# Enough to get past titles and comments, and then to see what the columns hold.
+_HEAD_LINES = 200
+_HEAD_CHARACTERS = 4_000_000
+
+# In order of preference: a semicolon file may hold decimal commas, and any file spaces.
+_SEPARATORS = "\t;,|"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith(("#", "!"))
+
+
+class Sheet:
+    """Lines to be read once. `head` shows the first rows that are not blank."""
+
+    def __init__(self, name: str, lines: Iterable[str], done: Callable[[], float]) -> None:
+        self.name = name
+        self.done = done
+        rest = iter(lines)
+        first, size = [], 0
+        for line in itertools.islice(rest, _HEAD_LINES):
+            first.append(line)
+            size += 0 if line.startswith(("#", "!")) else len(line)
+            if size > _HEAD_CHARACTERS and len(first) > 10:
+                break
+        if any("\0" in line for line in first):
+            raise _not_text(name)
+        self.separator = _find_separator(first)
+        self.head = list(self._parse(first, strict=False))
+        self._lines = itertools.chain(first, rest)
+        if not self.head:
+            raise ComiError(f"{name} is empty.")
+
+    def rows(self, after: int = 0) -> Iterator[Row]:
+        return (row for row in self._parse(self._lines, strict=True) if row.line > after)
+
+    def lines(self, after: int) -> Iterator[tuple[int, str]]:
+        """The numbered lines that are not blank, unparsed and without their line ends."""
+        blank = self.separator + ' "\n'
+        for number, line in itertools.islice(enumerate(self._lines, 1), after, None):
+            if line.lstrip(blank):
+                yield number, line.rstrip("\n")
+
+    def split(self, line: str) -> list[str]:
+        if '"' in line or self.separator == " ":
+            return next(_reader([line.strip(" ")], self.separator))
+        return line.split(self.separator)
+
+    def _parse(self, lines: Iterable[str], strict: bool) -> Iterator[Row]:
+        reader, line = _reader(lines, self.separator), 1
+        for cells in reader:
+            if strict and reader.line_num > line and any(map(self._swallowed_rows, cells)):
+                raise ComiError(f"{self.name}, line {line}: a quotation mark is never closed.")
+            cells = [cell.strip() for cell in cells]
+            if any(cells):
+                yield Row(line, cells)
+            line = reader.line_num + 1
+
+    def _swallowed_rows(self, cell: str) -> bool:
+        """A cell may span lines, but one that holds a whole row began with a stray quote."""
+        gaps = max(len(row.cells) for row in self.head) - 1
+        return any(part.count(self.separator) >= max(gaps, 1) for part in cell.split("\n")[1:])
+
+
+@contextmanager
+def open_sheet(source: Source) -> Iterator[Sheet]:
+    """Open delimited text (compressed or not), a workbook, Parquet or a data frame."""
+    name = frames.name_of(source)
+    path = frames.path_of(source)
+    if path and not path.is_file():
+        raise ComiError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
+    try:
+        if path is None or frames.is_binary_table(path):
+            yield Sheet(name, *frames.as_lines(source))
+        else:
+            with _open_text(path) as (text, done):
+                yield Sheet(name, _bounded_lines(name, text), done)
+    except csv.Error as error:
+        raise ComiError(f"{name} cannot be read as a table: {error}.") from error
+
+
+@contextmanager
+def _open_text(path: Path) -> Iterator[tuple[IO[str], Callable[[], float]]]:
+    size = max(path.stat().st_size, 1)
+    with path.open("rb") as raw, xopen(raw, "rb", threads=0) as plain:
+        yield io.TextIOWrapper(plain, encoding="utf-8-sig"), lambda: raw.tell() / size
+
+
+def _bounded_lines(name: str, text: IO[str]) -> Iterator[str]:
+    number = 0
+    try:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+            if len(line) == MAX_LINE:
+                raise ComiError(
+                    f"{name}, line {number}: over the limit of {MAX_LINE:,} characters."
+                )
+            yield line
+    except UnicodeDecodeError as error:
+        raise _not_text(name) from error
+    except ComiError:
+        raise
+    except Exception as error:  # Each decompressor has an exception class of its own.
+        raise ComiError(
+            f"{name} is cut off or damaged after line {number:,} ({error}). Get it again."
+        ) from error
+
+
+def _not_text(name: str) -> ComiError:
+    return ComiError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8' or as an xlsx workbook.")
+
+
+def _reader(lines: Iterable[str], separator: str) -> "_csv.Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The separator that splits the most lines into one same number of cells."""
+    lines = [line for line in lines if line.strip() and not line.startswith(("#", "!"))][:40]
+
+    def agreement(separator: str) -> int:
+        try:
+            widths = Counter(len(cells) for cells in _reader(lines, separator))
+        except csv.Error:
+            return 0
+        # R leaves the header one cell short.
+        usable = [n + min(widths[w - 1], w > 2) for w, n in widths.items() if w > 1]
+        return max(usable, default=0)
+
+    best = max(_SEPARATORS, key=agreement)
+    if 2 * agreement(best) <= len(lines) and agreement(" ") >= max(len(lines) - 1, 2):
+        return " "
+    return best

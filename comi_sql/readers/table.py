@@ -1,0 +1,138 @@
+"""Small tables (samples, patients, genes), held as text."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ..errors import ComiError, listed
+from .frames import Source
+from .sheet import Row, Sheet, open_sheet
+
+MAX_ROWS = 1_000_000
+MAX_COLUMNS = 5_000
+
+
+def key(name: str) -> str:
+    """A column's name without its case and punctuation: `OS.time` is `os_time`."""
+    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    columns: dict[str, list[str]]
+    lines: list[int]
+    separator: str = "\t"
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def matching(self, keys: Iterable[str]) -> list[str]:
+        """The columns that have one of the keys, in the keys' order."""
+        return [name for wanted in keys for name in self.columns if key(name) == wanted]
+
+    def find(self, *keys: str) -> str | None:
+        return next(iter(self.matching(keys)), None)
+
+    def named(self, name: str) -> str | None:
+        """The column that a user means by this name."""
+        return name if name in self.columns else self.find(key(name))
+
+    def require(self, name: str, option: str) -> str:
+        if (found := self.named(name)) is None:
+            raise ComiError(
+                f"{option}: {self.name} has no column {name!r}. It has {listed(self.columns, 40)}."
+            )
+        return found
+
+    def take(self, rows: Sequence[int]) -> "Table":
+        columns = {name: [cells[i] for i in rows] for name, cells in self.columns.items()}
+        return replace(self, columns=columns, lines=[self.lines[i] for i in rows])
+
+    def place(self, row: int, column: str) -> str:
+        return f"{self.name}, line {self.lines[row]}, column {column!r}"
+
+
+def read_table(source: Source, id_keys: Collection[str]) -> Table:
+    """Read a table whose header is the first row that has one of these column keys."""
+    with open_sheet(source) as sheet:
+        return table_of(sheet, find_header(sheet, id_keys))
+
+
+def find_header(sheet: Sheet, id_keys: Collection[str] = ()) -> Row:
+    """The header, below any comments and titles: a title fills few cells of its row."""
+    rows = [row for row in sheet.head if not row.is_comment] or sheet.head
+    width = Counter(extent(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+
+    def is_full(row: Row) -> bool:
+        filled = sum(map(bool, row.cells)) + (not row.cells[0])
+        return 2 * (filled + (len(row.cells) == width - 1 > 1)) > width
+
+    full = [row for row in rows if is_full(row)] or rows
+    commented = [row for row in sheet.head if row.is_comment and is_full(row)]
+    named = (row for row in full + commented if any(key(cell) in id_keys for cell in row.cells))
+    return next(named, full[0])
+
+
+def column_names(sheet: Sheet, header: Row) -> list[str]:
+    """The header's cells, with a blank first one where R's `write.table` left it out."""
+    names = [header.cells[0].lstrip("#").strip(), *header.cells[1:]]
+    body = [row.cells for row in sheet.head if row.line > header.line and not row.is_comment]
+    longer = [cells for cells in body if len(cells) == len(names) + 1]
+    if 2 * len(longer) > len(body) and any(cells[-1] for cells in longer):
+        return ["", *names]
+    return names[: max(map(extent, [names, *body]))]
+
+
+def extent(cells: list[str]) -> int:
+    """How many cells there are, not counting empty ones at the end."""
+    return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
+
+
+def table_of(sheet: Sheet, header: Row) -> Table:
+    names = column_names(sheet, header)
+    if len(names) > MAX_COLUMNS:
+        raise ComiError(f"{sheet.name} is over the limit of {MAX_COLUMNS:,} columns.")
+    rows: list[Row] = []
+    for row in sheet.rows(after=header.line):
+        if row.cells == header.cells or (row.is_comment and len(row.cells) < len(names)):
+            continue
+        if extent(row.cells) > len(names) or _is_cut_short(row, names, sheet.separator):
+            raise wrong_width(sheet, row.line, len(row.cells), names)
+        rows.append(row)
+        if len(rows) > MAX_ROWS:
+            raise ComiError(f"{sheet.name} is over the limit of {MAX_ROWS:,} rows.")
+    if not rows:
+        raise ComiError(f"{sheet.name} has a header and no rows.")
+    columns = {
+        name: [row.cells[i] if i < len(row.cells) else "" for row in rows]
+        for i, name in enumerate(distinct_names(names))
+    }
+    return Table(sheet.name, columns, [row.line for row in rows], sheet.separator)
+
+
+def _is_cut_short(row: Row, names: list[str], separator: str) -> bool:
+    """Editors trim the tabs of empty last cells. In other files a short row has lost a cell."""
+    return separator != "\t" and 1 < len(row.cells) < len(names)
+
+
+def wrong_width(sheet: Sheet, line: int, cells: int, names: list[str]) -> ComiError:
+    where = f"nothing for column {names[cells]!r}" if cells < len(names) else "some to spare"
+    return ComiError(
+        f"{sheet.name}, line {line}: {cells} cells under a header of {len(names)}, with {where}."
+    )
+
+
+def distinct_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
+    """Names that differ even without their case, as SQL needs: a second `age` is `age_2`."""
+    seen, result = {name.lower() for name in taken}, []
+    for position, given in enumerate(names, 1):
+        base = name = given or f"column_{position}"
+        copy = 1
+        while name.lower() in seen:
+            copy += 1
+            name = f"{base}_{copy}"
+        seen.add(name.lower())
+        result.append(name)
+    return result

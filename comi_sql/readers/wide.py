@@ -1,0 +1,179 @@
+"""A wide table: one row per gene, with its ids and then a column per sample."""
+
+import itertools
+import operator
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from .. import progress
+from ..errors import ComiError
+from .matrix import CELLS_PER_BLOCK, Expression, Matrix, check_size
+from .numbers import Numbers, is_missing_number, is_number
+from .sheet import Row, Sheet
+from .table import column_names, extent, find_header, key, wrong_width
+
+GENE_COLUMNS = {
+    "symbol": (
+        *("hugo_symbol", "symbol", "gene_symbol", "gene_name", "hgnc_symbol", "genesymbol"),
+        *("external_gene_name", "approved_symbol", "genename", "gene"),
+    ),
+    "ensembl_id": ("ensembl_id", "ensembl_gene_id", "ensembl"),
+    "entrez_id": ("entrez_gene_id", "entrez_id", "entrez", "entrezid", "ncbi_gene_id"),
+    "chromosome": ("chromosome", "chrom", "chr", "chromosome_name"),
+    "gene_type": ("gene_type", "gene_biotype", "biotype", "locus_group"),
+}
+ID_KEYS = ("gene_id", "geneid", "id", "id_ref", "probe", "probe_id", "name", "feature", "genes")
+_OTHER_GENE_KEYS = (
+    *("description", "start", "end", "strand", "length", "gene_length", "effective_length"),
+    *("cytoband", "locus_id", "transcript_id", "transcript_id_s", "hgnc_id"),
+)
+_ROLE_KEYS = {name for names in GENE_COLUMNS.values() for name in names}
+_ANNOTATION_KEYS = {*ID_KEYS, *_OTHER_GENE_KEYS, *_ROLE_KEYS}
+_SUMMARY_KEYS = {"total", "sum", "mean", "average", "median"}
+
+
+@dataclass
+class Layout:
+    """Which columns below the header hold numbers. The first of `labels` holds the rows' ids."""
+
+    header_line: int
+    names: list[str]
+    labels: list[int]
+    values: list[int]
+
+
+def read_genes_in_rows(sheet: Sheet, scratch: Path, layout: Layout | None = None) -> Expression:
+    layout = layout or find_layout(sheet)
+    samples = [layout.names[i] for i in layout.values]
+    check_size(sheet.name, samples=len(samples))
+    matrix, labels = read_body(sheet, layout, scratch)
+
+    keys = [key(layout.names[i]) for i in layout.labels]
+    columns = {"gene_id": labels[0]}
+    for role, role_keys in GENE_COLUMNS.items():
+        # A first column called "gene" holds ids of any kind.
+        found = [
+            keys.index(k) for k in role_keys if k in keys and (k, keys.index(k)) != ("gene", 0)
+        ]
+        if found:
+            columns[role] = labels[found[0]]
+    if keys[0] == "geneid" and all(map(str.isdigit, labels[0])):
+        columns.setdefault("entrez_id", labels[0])
+    if keys[:2] == ["name", "description"] and not any(" " in cell for cell in labels[1]):
+        columns.setdefault("symbol", labels[1])  # GTEx and CCLE keep their symbols there.
+
+    expression = Expression(sheet.name, matrix, samples, columns)
+    unknown = [layout.names[i] for i in layout.labels[1:]]
+    if unknown := [name for name in unknown if key(name) not in _ROLE_KEYS]:
+        expression.notes.append(f"These columns are not samples: {', '.join(unknown)}.")
+    return expression
+
+
+def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
+    header = header or _matrix_header(sheet)
+    names = column_names(sheet, header)
+    body = [row.cells for row in sheet.head if row.line > header.line and not row.is_comment]
+    if not body:
+        raise ComiError(f"{sheet.name} has a header and no rows.")
+
+    def cells(column: int) -> list[str]:
+        return [row[column] for row in body if column < len(row)]
+
+    def is_label(column: int) -> bool:
+        known = [cell for cell in cells(column) if not is_missing_number(cell)]
+        is_text = len(known) > 1 and not any(re.match(r"[+-]?[\d.,\s']+$", c) for c in known)
+        named = key(names[column]) in _ANNOTATION_KEYS | _SUMMARY_KEYS
+        return named or (is_text and not any(map(is_number, known)))
+
+    # R and pandas write the row numbers as a first column without a name.
+    first = 0
+    while first + 1 < len(names) and not names[first]:
+        counts_rows = all(map(str.isdigit, cells(first))) and is_label(first + 1)
+        if any(cells(first)) and not counts_rows:
+            break
+        first += 1
+
+    labels = [first, *filter(is_label, range(first + 1, len(names)))]
+    values = sorted(set(range(first, len(names))) - set(labels))
+    if unnamed := [i + 1 for i in values if not names[i] and any(cells(i))]:
+        raise ComiError(f"{sheet.name}, line {header.line}: column {unnamed[0]} has no name.")
+    values = [i for i in values if names[i]]
+    if not values:
+        raise ComiError(f"{sheet.name} has no column of numbers beside its ids.")
+    return Layout(header.line, names, labels, values)
+
+
+def _matrix_header(sheet: Sheet) -> Row:
+    """A row of numbers is the header only if its first cell says so."""
+    header = find_header(sheet)
+    corner, *rest = header.cells[: extent(header.cells)]
+    numeric = all(is_number(cell) or is_missing_number(cell) for cell in rest)
+    if (
+        not (rest and numeric)
+        or corner.isdigit()
+        or key(corner) in {"", "sample", *_ANNOTATION_KEYS}
+    ):
+        return header
+    above = [row for row in sheet.head if row.line < header.line]
+    if above and above[-1].is_comment and len(above[-1].cells) == len(header.cells):
+        return above[-1]
+    raise ComiError(
+        f"{sheet.name}, line {header.line}: expected a header of sample ids, and found numbers "
+        f"after {corner!r}. If they are sample ids, call the first column 'gene'."
+    )
+
+
+def read_body(sheet: Sheet, layout: Layout, scratch: Path) -> tuple[Matrix, list[list[str]]]:
+    """The numbers, and the cells of each label column."""
+    width = len(layout.values)
+    matrix, numbers = Matrix(width, scratch), Numbers(sheet.name, sheet.separator)
+    labels: list[list[str]] = [[] for _ in layout.labels]
+    with progress.step(f"Reading {sheet.name}", 1) as advance:
+        for batch in _batches(_split_rows(sheet, layout), max(CELLS_PER_BLOCK // width, 1)):
+
+            def place(index: int, batch: list[tuple[int, list[str], str]] = batch) -> str:
+                column = layout.names[layout.values[index % width]]
+                return f"{sheet.name}, line {batch[index // width][0]}, column {column!r}"
+
+            text = "\t".join(values for _, _, values in batch)
+            matrix.append(numbers.parse(text, len(batch) * width, place).reshape(-1, width))
+            for column, position in zip(labels, layout.labels, strict=True):
+                column += (cells[position].strip() for _, cells, _ in batch)
+            check_size(sheet.name, genes=matrix.height)
+            advance(sheet.done())
+    numbers.finish()
+    return matrix, labels
+
+
+def _split_rows(sheet: Sheet, layout: Layout) -> Iterator[tuple[int, list[str], str]]:
+    """Each row's line number, its cells up to the last label at least, and its numbers."""
+    separator, width, first = sheet.separator, len(layout.names), layout.values[0]
+    # Usually the numbers are the rest of the line, and need not be split cell by cell.
+    is_tail = layout.values == list(range(first, width)) and separator != " "
+    pick = operator.itemgetter(*layout.values, 0)
+    for number, line in sheet.lines(after=layout.header_line):
+        if is_tail and line.count(separator) == width - 1 and '"' not in line:
+            cells = line.split(separator, first)
+            if separator == "\t" or "\t" not in line:
+                yield number, cells, cells[-1].replace(separator, "\t")
+                continue
+        cells = sheet.split(line)
+        if len(cells) < width and cells[0].startswith(("#", "!")):
+            continue
+        if len(cells) < width or extent(cells) > width:
+            raise wrong_width(sheet, number, len(cells), layout.names)
+        values = pick(cells)[:-1]
+        text = "\t".join(values)
+        if text.count("\t") >= len(values):
+            text = "\t".join(value.replace("\t", " ") for value in values)
+        yield number, cells, text
+
+
+def _batches(
+    rows: Iterable[tuple[int, list[str], str]], size: int
+) -> Iterator[list[tuple[int, list[str], str]]]:
+    rows = iter(rows)
+    while batch := list(itertools.islice(rows, size)):
+        yield batch

@@ -1,0 +1,260 @@
+"""The study folder: immutable snapshots, and a pointer file that names the current one.
+
+A change builds a new snapshot, with unchanged files hard-linked, and swaps the pointer in one
+step. Readers hold a shared lock on their snapshot, which keeps writers from deleting it.
+"""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+from urllib.parse import quote
+
+import portalocker
+
+from .errors import ComiError, listed
+from .progress import note
+
+FORMAT = 1
+POINTER = "comi-study.json"
+_NEXT_POINTER = ".comi-study.next"
+_WRITER_LOCK = ".comi-writer.lock"
+_READER_LOCK = "readers.lock"
+_SNAPSHOTS = "snapshots"
+_SNAPSHOT_NAME = re.compile(r"[0-9a-f]{16}")
+_LONGEST_PARTITION = 240
+
+StrPath = str | os.PathLike[str]
+
+# The snapshots that this process has opened. A cursor can outlive its connection, so they stay
+# locked until the process ends.
+_held: dict[Path, IO[bytes]] = {}
+
+
+@dataclass
+class Snapshot:
+    """One state of a study."""
+
+    folder: Path
+    cohorts: list[str]
+
+    def file(self, table: str, cohort: str) -> Path:
+        return self.folder / table / _partition(cohort) / "data.parquet"
+
+    def require(self, cohort: str) -> None:
+        if cohort not in self.cohorts:
+            raise ComiError(
+                f"There is no cohort {cohort!r}. The cohorts are: {listed(self.cohorts, 40)}."
+            )
+
+    def add(self, cohort: str) -> None:
+        twins = [name for name in self.cohorts if name.casefold() == cohort.casefold()]
+        if twins:
+            raise ComiError(
+                f"The study already has a cohort {twins[0]!r}. "
+                f"Choose another name, or overwrite it with --cohort {twins[0]!r} --replace."
+            )
+        self.cohorts = sorted([*self.cohorts, cohort])
+
+    def remove(self, cohort: str) -> None:
+        self.require(cohort)
+        self.cohorts.remove(cohort)
+        for table in self.folder.iterdir():
+            if (table / _partition(cohort)).exists():
+                shutil.rmtree(table / _partition(cohort))
+
+
+def check_cohort_name(name: str) -> None:
+    if not name.strip() or not name.isprintable():
+        raise ComiError(f"A cohort's name must be printable and not blank, but it is {name!r}.")
+    if len(_partition(name)) > _LONGEST_PARTITION:
+        raise ComiError(f"The cohort's name is too long for a folder: {name[:40]!r}...")
+
+
+def cohort_names(study: StrPath) -> list[str]:
+    """The study's cohorts; none if there is no study yet."""
+    root = _root(study)
+    snapshot = _current(root) if (root / POINTER).exists() else None
+    return snapshot.cohorts if snapshot else []
+
+
+def open_snapshot(study: StrPath) -> Snapshot:
+    """The study's current state, which stays readable whatever is published later."""
+    root = _root(study)
+    while True:
+        snapshot = _current(root)
+        if snapshot is None:
+            raise ComiError(f"The study {root} has no cohort yet. Add one with comi-sql import.")
+        if snapshot.folder in _held:
+            return snapshot
+        lock = None
+        with suppress(FileNotFoundError):
+            lock = (snapshot.folder / _READER_LOCK).open("rb")
+            portalocker.lock(lock, portalocker.LOCK_SH)
+        if _current(root) == snapshot:
+            if lock is None:
+                raise ComiError(f"The study is damaged: {snapshot.folder} is not whole.")
+            _held[snapshot.folder] = lock
+            return snapshot
+        if lock:
+            lock.close()
+
+
+@contextmanager
+def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
+    """A draft of the study's next state, published only if the block ends without an error.
+
+    A file of the draft may be shared with earlier snapshots: unlink it, never write into it.
+    """
+    root = _root(study)
+    with _writing(root, create):
+        current = _current(root)
+        draft = Snapshot(root / _SNAPSHOTS / uuid.uuid4().hex[:16], [])
+        _prune(root)
+        try:
+            draft.folder.mkdir(parents=True)
+            if current:
+                draft.cohorts = list(current.cohorts)
+                shutil.copytree(
+                    current.folder,
+                    draft.folder,
+                    ignore=shutil.ignore_patterns(_READER_LOCK),
+                    copy_function=_link,
+                    dirs_exist_ok=True,
+                )
+            (draft.folder / _READER_LOCK).touch()
+            yield draft
+            for path in (*draft.folder.rglob("*"), draft.folder, draft.folder.parent):
+                _flush(path)
+            _point(root, draft)
+        finally:
+            _prune(root)
+
+
+def remove_cohort(study: StrPath, cohort: str) -> None:
+    """Delete a cohort from a study."""
+    with change(study) as draft:
+        draft.remove(cohort)
+
+
+def _root(study: StrPath) -> Path:
+    return Path(study).expanduser().resolve()
+
+
+def _partition(cohort: str) -> str:
+    # Other tools read a partition called NULL as a missing value; Windows drops a last dot.
+    name = f"%{ord(cohort[0]):02X}{cohort[1:]}" if cohort.upper() == "NULL" else quote(cohort, "")
+    return "cohort=" + name.replace(".", "%2E")
+
+
+def _current(root: Path) -> Snapshot | None:
+    if not (root / POINTER).is_file():
+        raise ComiError(f"{root} is not a study. Make one with comi-sql import or comi-sql demo.")
+    try:
+        state = json.loads((root / POINTER).read_bytes())
+        if state["format"] <= FORMAT:
+            name = state["snapshot"]
+            return None if name is None else Snapshot(root / _SNAPSHOTS / name, state["cohorts"])
+    except (ValueError, KeyError, TypeError) as error:
+        raise ComiError(f"The study is damaged: {root / POINTER} cannot be read.") from error
+    raise ComiError(
+        f"The study {root} has format {state['format']}, and this comi-sql reads up to format "
+        f"{FORMAT}. Upgrade comi-sql to open it."
+    )
+
+
+def _point(root: Path, snapshot: Snapshot | None) -> None:
+    state = {
+        "format": FORMAT,
+        "snapshot": snapshot.folder.name if snapshot else None,
+        "cohorts": snapshot.cohorts if snapshot else [],
+    }
+    (root / _NEXT_POINTER).write_text(json.dumps(state, indent=2) + "\n")
+    _flush(root / _NEXT_POINTER)
+    (root / _NEXT_POINTER).replace(root / POINTER)
+    _flush(root)
+
+
+@contextmanager
+def _writing(root: Path, create: bool) -> Iterator[None]:
+    """Hold the writer's lock. A study that never got its first snapshot is taken away again."""
+    existed = root.exists()
+    if create:
+        _check_vacant(root)
+    else:
+        _current(root)
+    with _lock_writer(root):
+        try:
+            if not (root / POINTER).exists():
+                _point(root, None)
+            yield
+        finally:
+            if not (root / POINTER).exists() or _current(root) is None:
+                with suppress(OSError):
+                    if (root / _SNAPSHOTS).exists():
+                        (root / _SNAPSHOTS).rmdir()
+                    for name in (_NEXT_POINTER, POINTER, _WRITER_LOCK):
+                        (root / name).unlink(missing_ok=True)
+                    if not existed:
+                        root.rmdir()
+
+
+def _check_vacant(root: Path) -> None:
+    if root.is_file():
+        raise ComiError(f"{root} is a file. A study is a folder.")
+    names = {path.name for path in root.glob("[!.]*")}
+    if names and POINTER not in names:
+        raise ComiError(f"{root} holds other files and is not a study. Name a new or empty folder.")
+
+
+def _lock_writer(root: Path) -> IO[bytes]:
+    path = root / _WRITER_LOCK
+    while True:
+        root.mkdir(parents=True, exist_ok=True)
+        lock = path.open("ab")
+        try:
+            portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
+        except portalocker.AlreadyLocked:
+            note("Waiting for another change to this study to finish.")
+            portalocker.lock(lock, portalocker.LOCK_EX)
+        # The writer before us deletes the lock file if it failed to create the study.
+        if os.fstat(lock.fileno()).st_nlink:
+            return lock
+        lock.close()
+
+
+def _prune(root: Path) -> None:
+    """Delete the snapshots that are not current and that no reader holds."""
+    current = _current(root)
+    for folder in (root / _SNAPSHOTS).glob("*"):
+        if _SNAPSHOT_NAME.fullmatch(folder.name) and not (current and folder == current.folder):
+            try:
+                with suppress(FileNotFoundError), (folder / _READER_LOCK).open("r+b") as lock:
+                    portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
+            except (portalocker.AlreadyLocked, PermissionError):
+                continue
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def _flush(path: Path) -> None:
+    """Make a file or a folder's entries survive a power cut. Windows cannot open a folder."""
+    if os.name == "nt" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,66 @@
+"""The tables of a study, as stored: a Parquet file for each table and cohort."""
+
+from pathlib import Path
+
+import pyarrow as pa
+
+_TEXT, _INTEGER, _DOUBLE = pa.string(), pa.int32(), pa.float64()
+
+# `samples` and `patients` go on with the columns of the user's own tables.
+SCHEMAS = {
+    "cohorts": pa.schema(
+        {
+            "unit": _TEXT,
+            "genes": _INTEGER,
+            "samples": _INTEGER,
+            "tumors": _INTEGER,
+            "normals": _INTEGER,
+            "patients": _INTEGER,
+            "patients_with_survival": _INTEGER,
+            "endpoints": pa.list_(_TEXT),
+            "attributes": pa.list_(_TEXT),
+            "pseudocount": _DOUBLE,
+            "expressed_level": _DOUBLE,
+            "mean_sd": _DOUBLE,
+        }
+    ),
+    "expression": pa.schema({"gene": _TEXT, "values": pa.list_(pa.float32())}),
+    "genes": pa.schema(
+        {
+            "gene": _TEXT,
+            "gene_id": _TEXT,
+            "symbol": _TEXT,
+            "ensembl_id": _TEXT,
+            "entrez_id": _TEXT,
+            "chromosome": _TEXT,
+            "gene_type": _TEXT,
+            "mean": _DOUBLE,
+        }
+    ),
+    "samples": pa.schema(
+        {
+            "sample": _TEXT,
+            "patient": _TEXT,
+            "state": _TEXT,
+            "original_state": _TEXT,
+            "position": _INTEGER,
+        }
+    ),
+    "patients": pa.schema({"patient": _TEXT}),
+    "attributes": pa.schema({"sample": _TEXT, "name": _TEXT, "text": _TEXT, "number": _DOUBLE}),
+    "survival": pa.schema(
+        {"patient": _TEXT, "endpoint": _TEXT, "months": _DOUBLE, "event": _INTEGER}
+    ),
+    "exclusions": pa.schema({"kind": _TEXT, "id": _TEXT, "endpoint": _TEXT, "reason": _TEXT}),
+    "sources": pa.schema({"role": _TEXT, "file": _TEXT, "sha256": _TEXT}),
+}
+
+# Small row groups let DuckDB's threads share a scan, and keep one gene cheap to read.
+GENES_PER_ROW_GROUP = 256
+
+
+def vacate(path: Path) -> Path:
+    """Make room for a new file in a draft, without touching the earlier snapshot's copy."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.unlink(missing_ok=True)
+    return path
