@@ -1,0 +1,57 @@
+"""The views and macros that `sql/` defines, with the help that their comments give."""
+
+import functools
+import re
+from dataclasses import dataclass
+from importlib import resources
+
+# In order of dependency.
+_FILES = ("guards", "data", "fdr", "comi", "bimodality", "survival", "help")
+
+_DEFINITION = re.compile(
+    r"^(?P<comment>(?:--.*\n)*)"
+    r"CREATE (?P<type>MACRO|VIEW) (?P<name>\w+)(?:\((?P<parameters>(?s:.*?))\))? AS\s"
+    r"(?P<body>(?s:.*?));$",
+    re.MULTILINE,
+)
+
+
+@dataclass(frozen=True)
+class Definition:
+    name: str
+    kind: str
+    parameters: str
+    body: str
+    description: str
+    example: str
+
+    @property
+    def is_public(self) -> bool:
+        return not self.name.startswith("_")
+
+
+@functools.cache
+def definitions() -> tuple[Definition, ...]:
+    folder = resources.files("comi_sql") / "sql"
+    if not folder.is_dir():  # An editable install from a clone without symlinks.
+        folder = resources.files("comi_sql.sql")
+    found: list[Definition] = []
+    for name in _FILES:
+        text = (folder / f"{name}.sql").read_text(encoding="utf-8")
+        found += map(_definition, _DEFINITION.finditer(text))
+    return tuple(found)
+
+
+def _definition(match: re.Match[str]) -> Definition:
+    comment = " ".join(re.sub(r"^--", "", match["comment"], flags=re.MULTILINE).split())
+    description, _, example = comment.partition(" Example: ")
+    name, body = match["name"], match["body"]
+    if match["type"] == "MACRO":
+        kind = "table macro" if body.startswith("TABLE") else "function"
+    else:
+        kind = "view"
+        if not comment:
+            description = f"{name}() with its defaults, over every cohort that has the data."
+            example = f"FROM {name} WHERE cohort = {{cohort}} LIMIT 10"
+    parameters = " ".join((match["parameters"] or "").split())
+    return Definition(name, kind, parameters, body, description, example)

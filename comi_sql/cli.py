@@ -1,0 +1,147 @@
+"""The command line. Each command imports what it needs, so that `--help` is quick."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .errors import ComiError
+
+app = typer.Typer(
+    help="Find cancer biomarkers with SQL: CoMI, bimodal genes and survival in DuckDB.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+Study = Annotated[Path, typer.Argument(help="The study folder.", metavar="STUDY")]
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, metavar=metavar, help=text, show_default=False)
+
+
+def _flag(name: str, text: str) -> Any:
+    return typer.Option(name, help=text)
+
+
+@app.command()
+def demo(study: Study = Path("demo-study")) -> None:
+    """Simulate a study with planted truth, analyse it and print the findings."""
+    from .demo import run_demo
+
+    run_demo(study)
+
+
+@app.command("import")
+def import_(
+    study: Study,
+    cohort: Annotated[str, _option("NAME", "What to call the cohort.", "--cohort")],
+    expression: Annotated[
+        Path | None, _option("PATH", "The expression data. Leave it out to add clinical data.")
+    ] = None,
+    unit: Annotated[
+        str | None,
+        _option("UNIT", "counts, rsem, fpkm, tpm, fpkm-uq, intensity or log2.", "--unit"),
+    ] = None,
+    logged: Annotated[bool, _flag("--logged", "The file holds log2(x + 1) of the unit.")] = False,
+    clinical: Annotated[list[Path] | None, _option("PATH", "A clinical table. Repeatable.")] = None,
+    samples: Annotated[
+        Path | None, _option("PATH", "A table of sample, and optionally patient and state.")
+    ] = None,
+    sample_column: Annotated[str | None, _option("COLUMN", "The column of sample ids.")] = None,
+    patient_column: Annotated[str | None, _option("COLUMN", "The column of patient ids.")] = None,
+    state_column: Annotated[str | None, _option("COLUMN", "The column of sample states.")] = None,
+    state: Annotated[
+        list[str] | None,
+        _option("WORD=STATE", "Read a word as tumor, normal, recurrent, metastatic or exclude."),
+    ] = None,
+    tumor_states: Annotated[
+        list[str] | None,
+        _option("STATES", "recurrent, metastatic: count them where there is no primary tumor."),
+    ] = None,
+    time: Annotated[str | None, _option("COLUMN", "The column of follow-up times.")] = None,
+    event: Annotated[str | None, _option("COLUMN", "The column of event statuses.")] = None,
+    time_unit: Annotated[str | None, _option("UNIT", "days, weeks, months or years.")] = None,
+    event_value: Annotated[
+        list[str] | None, _option("VALUE", "A status that means the event. Repeatable.")
+    ] = None,
+    endpoint: Annotated[
+        str, _option("NAME", "What --time and --event measure; OS if not given.")
+    ] = "OS",
+    replace: Annotated[bool, _flag("--replace", "Overwrite what the cohort has.")] = False,
+) -> None:
+    """Import a cohort, or add clinical data to one."""
+    from .cohort.importer import import_cohort
+
+    if wrong := [pair for pair in state or () if "=" not in pair]:
+        raise ComiError(f"--state takes WORD=STATE, as in 'biopsy=tumor', not {wrong[0]!r}.")
+    report = import_cohort(
+        study,
+        cohort,
+        expression,
+        clinical=clinical or (),
+        samples=samples,
+        replace=replace,
+        unit=unit,
+        logged=logged,
+        sample_column=sample_column,
+        patient_column=patient_column,
+        state_column=state_column,
+        states=dict(pair.rsplit("=", 1) for pair in state or ()),
+        tumor_states=tumor_states or (),
+        time=time,
+        event=event,
+        time_unit=time_unit,
+        event_value=event_value or (),
+        endpoint=endpoint,
+    )
+    print(report)
+
+
+@app.command()
+def remove(study: Study, cohort: Annotated[str, typer.Argument(metavar="COHORT")]) -> None:
+    """Delete a cohort from a study."""
+    from .study import remove_cohort
+
+    remove_cohort(study, cohort)
+    print(f"Removed cohort {cohort}.")
+
+
+@app.command()
+def sql(
+    study: Study,
+    query: Annotated[str, typer.Argument(help="SQL. Try: FROM comi_help", metavar="QUERY")],
+    form: Annotated[
+        str | None,
+        _option("FORMAT", "table, csv, json or parquet; else by --output's ending.", "--format"),
+    ] = None,
+    output: Annotated[Path | None, _option("FILE", "Write the result here.")] = None,
+) -> None:
+    """Run a query on a study."""
+    from .connection import connect
+    from .output import write_result
+
+    write_result(connect(study), query, form, output)
+
+
+def main() -> None:
+    try:
+        app(prog_name="comi-sql")
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (ComiError, OSError) as error:
+        sys.exit(f"Error: {error}")
+    except Exception as error:
+        import duckdb
+
+        from .sqltext import plain_message
+
+        if isinstance(error.__cause__, KeyboardInterrupt):
+            sys.exit(130)
+        if not isinstance(error, duckdb.Error):
+            raise
+        sys.exit(f"Error: {plain_message(error)}")

@@ -1,0 +1,96 @@
+"""Simulated RNA-seq cohorts with planted truth. A planted gene's name says what it is."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+PLANTED = {"UP": 60, "DOWN": 60, "BIMODAL": 20, "SWITCH": 2, "RISK": 20, "MALE": 5, "FEMALE": 1}
+MEANINGS = {
+    "UP": "raised in tumors",
+    "DOWN": "lowered in tumors",
+    "BIMODAL": "bimodal in tumors",
+    "SWITCH": "bimodal, and the high mode dies sooner",
+    "RISK": "higher in patients who die sooner",
+    "MALE": "on in men only",
+    "FEMALE": "on in women only",
+    "GENE": "noise",
+}
+
+
+@dataclass(frozen=True)
+class SimulatedCohort:
+    expression: pl.DataFrame
+    samples: pl.DataFrame
+    clinical: pl.DataFrame
+
+
+def gene_names(genes: int) -> list[str]:
+    counts = PLANTED | {"GENE": genes - sum(PLANTED.values())}
+    return [
+        f"{kind}{number:0{len(str(count))}}"
+        for kind, count in counts.items()
+        for number in range(1, count + 1)
+    ]
+
+
+def simulate_cohort(tumors: int, normals: int, seed: int, genes: int = 20_000) -> SimulatedCohort:
+    """Negative binomial counts at uneven depths. Every cohort has the same genes and effects."""
+    biology, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    names = gene_names(genes)
+    kinds = np.array([name.rstrip("0123456789") for name in names])
+
+    # Normals are the first patients' own; the rest of a patient's traits hold for the tumor alone.
+    patient = np.r_[np.arange(tumors), np.arange(normals)]
+    is_tumor = np.arange(len(patient)) < tumors
+    is_male, has_switch = rng.random(tumors) < 0.55, rng.random(tumors) < 0.35
+    risk, age = rng.normal(size=tumors), rng.normal(62, 10, tumors).round()
+
+    def effect(kind: str, low: float, high: float) -> NDArray[np.float64]:
+        return biology.uniform(low, high, (PLANTED[kind], 1))
+
+    is_noise = kinds == "GENE"
+    level = np.where(is_noise, biology.normal(6.5, 3.5, genes), biology.uniform(7, 10, genes))
+    log2_mean = np.repeat(level.clip(max=16)[:, None], len(patient), axis=1)
+    log2_mean[kinds == "UP"] += effect("UP", 1.5, 4) * is_tumor
+    log2_mean[kinds == "DOWN"] -= effect("DOWN", 1.5, 4) * is_tumor
+    is_high = rng.random((PLANTED["BIMODAL"], len(patient))) < effect("BIMODAL", 0.3, 0.7)
+    log2_mean[kinds == "BIMODAL"] += effect("BIMODAL", 3.5, 5) * (is_high - 0.5) * is_tumor
+    log2_mean[kinds == "SWITCH"] += effect("SWITCH", 4, 5) * (has_switch[patient] - 0.5) * is_tumor
+    log2_mean[kinds == "RISK"] += effect("RISK", 0.7, 1) * risk[patient] * is_tumor
+    log2_mean[kinds == "MALE"] -= 10 * ~is_male[patient]
+    log2_mean[kinds == "FEMALE"] -= 10 * is_male[patient]
+
+    shape = 1 / biology.lognormal(np.log(0.12), 0.4, (genes, 1))
+    depth = rng.lognormal(0, 0.3, len(patient))
+    counts = rng.poisson(rng.gamma(shape, 2**log2_mean * depth / shape))
+
+    hazard = np.exp(1.1 * has_switch + 0.8 * risk + 0.03 * (age - 62)) / 60
+    death, last_seen = rng.exponential(1 / hazard), rng.uniform(12, 120, tumors)
+
+    patients = np.array([f"S{seed}-P{number:05}" for number in range(1, tumors + 1)])
+    samples = [f"{p}-{'T' if t else 'N'}" for p, t in zip(patients[patient], is_tumor, strict=True)]
+    chromosomes = biology.integers(1, 23, genes).astype(str)
+    chromosomes[kinds == "MALE"], chromosomes[kinds == "FEMALE"] = "Y", "X"
+    labels = pl.DataFrame({"gene": names, "chromosome": chromosomes})
+    return SimulatedCohort(
+        expression=labels.hstack(pl.DataFrame(counts, schema=samples, orient="row")),
+        samples=pl.DataFrame(
+            {
+                "sample": samples,
+                "patient": patients[patient],
+                "state": np.where(is_tumor, "tumor", "normal"),
+            }
+        ),
+        clinical=pl.DataFrame(
+            {
+                "patient": patients,
+                "age": age,
+                "sex": np.where(is_male, "Male", "Female"),
+                "stage": rng.choice(["I", "II", "III", "IV"], tumors),
+                "OS_MONTHS": np.minimum(death, last_seen).round(1),
+                "OS_STATUS": (death <= last_seen).astype(int),
+            }
+        ),
+    )

@@ -1,0 +1,29 @@
+"""Users' text in SQL, and DuckDB's errors as plain text."""
+
+import duckdb
+
+
+def literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def without_ending(query: str) -> str:
+    """Without the last semicolons and comments, which DuckDB cannot take in a subquery."""
+    text = query.encode()  # Tokens are placed in bytes.
+    for start, kind in reversed(duckdb.tokenize(query)):
+        if kind != duckdb.token_type.comment and not text.startswith(b";", start):
+            break
+        text = text[:start]
+    return text.decode()
+
+
+def plain_message(error: duckdb.Error) -> str:
+    """A query's error without the traceback and the preamble that DuckDB puts around ours."""
+    message = str(error).split("\n\nAt:\n")[0]
+    if message.startswith("Invalid Input Error: "):
+        message = message.split("\n\nLINE ")[0].removeprefix("Invalid Input Error: ")
+    return message.split("ComiError: ", 1)[-1]

@@ -1,0 +1,135 @@
+-- Choosing cohorts, patients and genes, and refusing choices that are wrong.
+--
+-- Private names start with _comi_. Their parameters and CTEs start with _, so that they never
+-- capture a name in a subquery that the user passed as an argument.
+
+-- As a cohort: every cohort that has the data for the analysis.
+-- Example: FROM comi_scores(all_cohorts(), sigma := 1) WHERE rank = 1
+CREATE MACRO all_cohorts() AS chr(1) || 'all cohorts';
+
+-- The default subset: no restriction.
+-- Example: FROM comi_scores({cohort}, subset := all_patients()) WHERE rank = 1
+CREATE MACRO all_patients() AS [chr(1) || 'all patients'];
+
+CREATE MACRO _comi_quote(_text) AS
+coalesce('''' || replace(_text::VARCHAR, '''', '''''') || '''', 'NULL');
+
+CREATE MACRO _comi_choices(_names) AS
+coalesce(
+    '''' || nullif(array_to_string(_names[:40], ''', '''), '') || ''''
+    || CASE WHEN len(_names) > 40 THEN ' and more' ELSE '' END,
+    'none'
+);
+
+-- The value, or an error if it breaks its rule.
+CREATE MACRO _comi_checked(_name, _value, _ok, _rule) AS
+CASE
+    WHEN _ok THEN _value
+    ELSE error(_name || ' must be ' || _rule || ', not ' || _comi_quote(_value) || '.')
+END;
+
+-- One row, or an error as the query is bound. Cross join with it: a guard in WHERE can be
+-- optimised away.
+CREATE MACRO _comi_require(_ok, _message) AS TABLE
+SELECT true AS _required
+FROM range(CASE WHEN _ok THEN 1 ELSE error(_message) END);
+
+CREATE MACRO _comi_wanted(_column, _cohort) AS
+_cohort = all_cohorts() OR _column = _cohort;
+
+-- A cohort with a problem is passed over among all cohorts, and an error when it was asked for.
+CREATE MACRO _comi_usable(_cohort, _problem) AS
+CASE
+    WHEN _problem IS NULL THEN true
+    WHEN _cohort = all_cohorts() THEN false
+    ELSE error(_problem)
+END;
+
+-- One row per cohort asked for.
+CREATE MACRO _comi_cohorts(_cohort) AS TABLE
+SELECT c.*
+FROM
+    _comi_stored_cohorts AS c,
+    _comi_require(
+        _cohort = all_cohorts() OR list_contains(map_keys(_comi_endpoints()), _cohort),
+        'There is no cohort ' || _comi_quote(_cohort) || '. The cohorts are: '
+        || _comi_choices(map_keys(_comi_endpoints())) || '.'
+    )
+WHERE _comi_wanted(c.cohort, _cohort);
+
+-- One row per patient of the subset.
+CREATE MACRO _comi_subset(_subset) AS TABLE
+WITH _listed AS (
+    SELECT unnest(_subset::VARCHAR[]) AS patient
+),
+_known AS (
+    SELECT DISTINCT s.patient
+    FROM _comi_stored_samples AS s
+    WHERE _subset::VARCHAR[] <> all_patients()
+),
+_found AS (
+    SELECT
+        list(l.patient) AS patients,
+        list(coalesce(l.patient, 'NULL') ORDER BY l.patient)
+            FILTER (k.patient IS NULL AND [l.patient] <> all_patients()) AS unknown
+    FROM _listed AS l
+    LEFT JOIN _known AS k ON k.patient = l.patient
+)
+SELECT unnest(CASE
+    WHEN f.patients IS NULL THEN error('The subset is empty. It takes a list of patients.')
+    WHEN f.unknown IS NOT NULL THEN error(
+        'The subset has ' || len(f.unknown) || ' that the study lacks: '
+        || _comi_choices(f.unknown[:5]) || '. The choices are in: SELECT patient FROM patients.'
+    )
+    ELSE f.patients
+END) AS patient
+FROM _found AS f;
+
+-- One row per sample that an analysis may use: the subset's, and all normals.
+CREATE MACRO _comi_samples(_cohort, _subset) AS TABLE
+WITH _marked AS (
+    SELECT
+        s.*,
+        _subset::VARCHAR[] IS NOT DISTINCT FROM all_patients()
+            OR s.patient IN (SELECT patient FROM _comi_subset(_subset)) AS listed
+    FROM _comi_stored_samples AS s
+    WHERE _comi_wanted(s.cohort, _cohort)
+),
+_counted AS (
+    SELECT
+        m.*,
+        bool_or(m.listed) OVER (PARTITION BY m.cohort) AS any_listed
+    FROM _marked AS m
+)
+SELECT c.* EXCLUDE (listed, any_listed)
+FROM _counted AS c
+WHERE CASE
+    WHEN c.any_listed THEN c.listed OR c.state = 'normal'
+    ELSE _comi_usable(_cohort, 'No patient of the subset is in cohort ' || _comi_quote(c.cohort) || '.')
+END;
+
+-- One row per cohort asked for that has the gene.
+CREATE MACRO _comi_gene(_cohort, _gene) AS TABLE
+WITH _candidates AS (
+    SELECT
+        list(g.cohort) FILTER (g.gene = _gene) AS cohorts,
+        arg_max(g.gene, (
+            greatest(
+                jaro_winkler_similarity(upper(g.gene), upper(_gene)),
+                starts_with(upper(g.gene_id), upper(_gene))::INTEGER
+            ),
+            g.gene
+        ), 5) AS nearest
+    FROM _comi_stored_genes AS g
+    WHERE _comi_wanted(g.cohort, _cohort)
+)
+SELECT unnest(coalesce(c.cohorts, error(
+    'There is no gene ' || _comi_quote(_gene) || ' in this cohort. The nearest are: '
+    || _comi_choices(c.nearest) || '. All are in: FROM genes.'
+))) AS cohort
+FROM _candidates AS c;
+
+-- One field of a list of structs. An aggregate gathers one such list, because two calls of
+-- list() need not see the rows in the same order.
+CREATE MACRO _comi_field(_rows, _name) AS
+list_transform(_rows, lambda _row: struct_extract(_row, _name));

@@ -1,0 +1,26 @@
+-- The catalogue, from the comments above the definitions in this folder.
+
+-- One row per view, table macro and function, with its parameters and an example for this study.
+-- Example: SELECT name, kind, description FROM comi_help
+CREATE VIEW comi_help AS
+WITH _cohort AS (
+    SELECT arg_max(c.cohort, (c.normals > 0, len(c.endpoints) > 0, c.tumors, c.cohort)) AS name
+    FROM _comi_stored_cohorts AS c
+),
+_gene AS (
+    SELECT arg_max(g.gene, (g.mean, g.gene)) FILTER (g.mean IS NOT NULL) AS name
+    FROM _comi_stored_genes AS g
+    JOIN _cohort AS c ON c.name = g.cohort
+)
+SELECT
+    h.name,
+    h.kind,
+    h.parameters,
+    h.description,
+    replace(
+        replace(h.example, '{gene}', _comi_quote(coalesce(g.name, 'TP53'))),
+        '{cohort}',
+        _comi_quote(coalesce(c.name, 'GBM'))
+    ) AS example
+FROM _comi_catalog AS h, _cohort AS c, _gene AS g
+ORDER BY h.place;

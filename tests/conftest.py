@@ -1,0 +1,91 @@
+import os
+from pathlib import Path
+
+import polars as pl
+import pytest
+from helpers import Lab
+
+import comi_sql
+from comi_sql.simulate import simulate_cohort
+
+
+@pytest.fixture
+def lab(tmp_path):
+    return Lab(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def bare():
+    """A connection with no study."""
+    return comi_sql.connect()
+
+
+@pytest.fixture(scope="session")
+def study(tmp_path_factory):
+    """Simulated cohorts: A and B are whole, and each of the others lacks something."""
+    folder = tmp_path_factory.mktemp("simulated") / "study"
+    shapes = {
+        "A": (200, 30, 1000),
+        "B": (120, 15, 800),
+        "NO_NORMALS": (60, 0, 300),
+        "NO_SURVIVAL": (60, 5, 300),
+        "SMALL": (12, 4, 300),
+    }
+    for seed, (name, (tumors, normals, genes)) in enumerate(shapes.items(), 1):
+        cohort = simulate_cohort(tumors, normals, seed, genes)
+        clinical = cohort.clinical
+        if name == "NO_SURVIVAL":
+            clinical = clinical.drop(pl.selectors.starts_with("OS_"))
+        comi_sql.import_cohort(
+            folder,
+            name,
+            cohort.expression,
+            unit="counts",
+            samples=cohort.samples,
+            clinical=clinical,
+        )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def con(study):
+    return comi_sql.connect(study)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not os.environ.get("COMI_SQL_TEST_DATA"):
+        pytest.skip("COMI_SQL_TEST_DATA does not name a folder of real data")
+    return Path(os.environ["COMI_SQL_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def real_study(data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("real") / "study"
+    cohorts = {
+        "GBM": ("gbm_uq", "rsem", "gbm"),
+        "BRCA": ("TCGA-BRCA.htseq_counts", "counts", "brca"),
+    }
+    for name, (expression, unit, clinical) in cohorts.items():
+        comi_sql.import_cohort(
+            folder,
+            name,
+            data / f"cohorts/{expression}.tsv.gz",
+            unit=unit,
+            clinical=data / f"clinical/{clinical}_clinical_patient.txt",
+        )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real(real_study):
+    return comi_sql.connect(real_study)
+
+
+@pytest.fixture(scope="session")
+def expected(data):
+    def read(name):
+        (path,) = (data / "expected").glob(f"gbm_uq.{name}.tsv*")
+        return pl.read_csv(path, separator="\t", null_values=["NA"], infer_schema_length=None)
+
+    return read

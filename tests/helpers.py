@@ -1,0 +1,124 @@
+"""What the tests share."""
+
+import json
+import subprocess
+import sys
+from collections import Counter
+from contextlib import contextmanager
+from pathlib import Path
+from unittest import mock
+
+import duckdb
+import numpy as np
+import polars as pl
+import pytest
+
+import comi_sql
+from comi_sql.udfs.declare import Udf
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+def reference(name):
+    """The cases that an R script in fixtures/ wrote."""
+    return json.loads((FIXTURES / f"{name}.json").read_text())["cases"]
+
+
+def rows(con, query, *parameters):
+    return con.execute(query, parameters).fetchall()
+
+
+def value(con, query, *parameters):
+    ((result,),) = rows(con, query, *parameters)
+    return result
+
+
+def column(con, query, *parameters):
+    return [result for (result,) in rows(con, query, *parameters)]
+
+
+def frame(con, query, *parameters):
+    return con.sql(query, params=parameters).pl()
+
+
+def floats(values):
+    return np.array(values, dtype=float)
+
+
+def log2_matrix(con, cohort):
+    """The cohort's genes, its samples' table, and its log2 values as genes by samples."""
+    vectors = frame(con, "FROM gene_vectors WHERE cohort = ? ORDER BY gene", cohort)
+    samples = frame(con, "FROM samples WHERE cohort = ? ORDER BY position", cohort)
+    return vectors["gene"].to_list(), samples, floats(vectors["log2_values"].to_list())
+
+
+def refuses(con, query, message):
+    with pytest.raises(duckdb.Error, match=message):
+        con.execute(query).fetchall()
+
+
+def matrix_frame(genes, samples):
+    """A frame from {gene: values}."""
+    return pl.DataFrame(
+        [(gene, *values) for gene, values in genes.items()],
+        schema={"gene": pl.String, **dict.fromkeys(samples, pl.Float64)},
+        orient="row",
+    )
+
+
+def cli(*arguments, **options):
+    command = [sys.executable, "-m", "comi_sql", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+@contextmanager
+def udf_rows():
+    """Counts the rows that each UDF is given."""
+    seen, run = Counter(), Udf.run
+    batches = []
+
+    def counting(self, *batch):
+        batches.append((self.name, len(batch[0])))
+        return run(self, *batch)
+
+    with mock.patch.object(Udf, "run", counting):
+        yield seen
+    for name, size in batches:
+        seen[name] += size
+
+
+class Lab:
+    """A folder in which a test writes files and imports them."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.study = folder / "study"
+        self.report = None
+
+    def write(self, name, text):
+        """In a .tsv file, a run of spaces stands for a tab, and _ alone for an empty cell."""
+        path = self.folder / name
+        path.parent.mkdir(exist_ok=True, parents=True)
+        if name.endswith(".tsv"):
+            lines = (line.split() for line in text.strip().splitlines())
+            text = "".join("\t".join(c * (c != "_") for c in cells) + "\n" for cells in lines)
+        path.write_bytes(text.encode())
+        return path
+
+    def load(self, expression=None, cohort="C", **options):
+        """Import and connect. A source given as text is written to a .tsv file first."""
+        options = {"unit": "tpm", "replace": expression is not None} | options
+        options["expression"] = expression
+        for name in ("expression", "samples", "clinical", "genes", "keep_genes"):
+            if isinstance(options.get(name), str):
+                options[name] = self.write(f"{name}.tsv", options[name])
+        self.report = comi_sql.import_cohort(self.study, cohort, **options)
+        return comi_sql.connect(self.study)
+
+    def refuses(self, message, expression=None, **options):
+        with pytest.raises(comi_sql.ComiError, match=message):
+            self.load(expression, **options)
+
+    def files(self):
+        paths = (path for path in self.study.rglob("*") if path.is_file())
+        return {str(path.relative_to(self.study)): path.read_bytes() for path in paths}

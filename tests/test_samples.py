@@ -1,0 +1,149 @@
+"""Which samples are analysed, and as what."""
+
+import pytest
+from helpers import column, refuses, rows, value
+
+KEPT = "SELECT sample, patient, state FROM samples ORDER BY ALL"
+LEFT_OUT = "SELECT id, reason FROM exclusions WHERE kind = 'sample' ORDER BY ALL"
+
+
+def matrix(*samples):
+    return f"gene {' '.join(samples)}\n G {' '.join(str(50 + i) for i in range(len(samples)))}"
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("TCGA-AA-0001-01A", "TCGA-AA-0001-01B"),
+        ("TCGA-AA-0001-01A", "TCGA-AA-0001-01A.1"),
+        ("TCGA.AA.0001.01", "TCGA.AA.0001.01.1"),
+        ("tcga-aa-0001-01a", "TCGA-AA-0001-01B"),
+        ("S1", "S1.1"),
+    ],
+)
+def test_a_patient_counts_once_whatever_the_column_order(lab, first, second, step):
+    con = lab.load(f"gene {' '.join([first, second][::step])}\n G {' '.join('28'[::step])}")
+    assert rows(con, "SELECT sample, value FROM expression") == [(first, 2)]
+    assert rows(con, LEFT_OUT) == [(second, "the patient has another sample of this state")]
+
+
+@pytest.mark.parametrize("numbers", ["2 8", "8 2"])
+def test_of_a_repeated_header_the_higher_total_is_kept(lab, numbers):
+    con = lab.load(f"gene TCGA-AA-0001-01A TCGA-AA-0001-01A\n G {numbers}")
+    assert column(con, "SELECT value FROM expression") == [8]
+    assert len(rows(con, LEFT_OUT)) == 1
+
+
+def test_barcodes_in_any_spelling_join_the_clinical_rows(lab):
+    con = lab.load(
+        matrix(
+            "TCGA-AA-0001-01A-11R-A41C-07",
+            "TCGA.AA.0002.01A",
+            "tcga-aa-0003-01",
+            "TCGA-AA-0001-11A",
+            "TCGA-AA-0004-11A",
+        ),
+        clinical="patient OS_MONTHS OS_STATUS\n"
+        + "".join(f"TCGA-AA-000{i} {i} 1\n" for i in range(1, 5)),
+    )
+    assert column(con, "SELECT months FROM survival ORDER BY patient") == [1, 2, 3]
+    assert lab.report.samples == {"tumor": 3, "normal": 2}
+    assert value(con, "SELECT n FROM survival_scan") == 3
+
+
+def test_barcode_types_give_the_states(lab):
+    types = ["01", "03", "09", "02", "04", "05", "06", "07", "10", "11", "14", "20"]
+    con = lab.load(matrix(*(f"TCGA-AA-00{code}-{code}" for code in types)))
+    assert lab.report.samples == {"tumor": 3, "normal": 3, "recurrent": 2, "metastatic": 3}
+    assert rows(con, LEFT_OUT) == [("TCGA-AA-0020-20", "no tumor or normal state")]
+
+
+def test_tumor_states_widen_to_one_sample_a_patient_primary_first(lab):
+    samples = matrix("TCGA-AA-0001-06", "TCGA-AA-0001-01", "TCGA-AA-0002-06", "TCGA-AA-0003-02")
+    query = "SELECT sample, original_state FROM samples WHERE state = 'tumor' ORDER BY ALL"
+    assert rows(lab.load(samples), query) == [("TCGA-AA-0001-01", "tumor")]
+    assert "--tumor-states" in str(lab.report)
+    assert rows(lab.load(samples, tumor_states="tumor,metastatic"), query) == [
+        ("TCGA-AA-0001-01", "tumor"),
+        ("TCGA-AA-0002-06", "metastatic"),
+    ]
+    lab.refuses("--tumor-states takes", samples, tumor_states=["normal"])
+
+
+@pytest.mark.parametrize("title", ["state", "Tissue type"])
+def test_state_words_in_any_spelling(lab, title):
+    words = ["Tumor", "tumour", "Primary Tumor", "Solid Tissue Normal", "normal ", ""]
+    table = f"sample,{title}\n" + "".join(f"s{i},{word}\n" for i, word in enumerate(words))
+    con = lab.load(matrix(*(f"s{i}" for i in range(7))), samples=lab.write("samples.csv", table))
+    assert lab.report.samples == {"tumor": 3, "normal": 2}
+    assert rows(con, LEFT_OUT) == [
+        ("s5", "no tumor or normal state"),
+        ("s6", "not in the sample table"),
+    ]
+
+
+@pytest.mark.parametrize("title", ["state", "tissue"])
+@pytest.mark.parametrize("word", ["biopsy", "non-metastatic", "tumor-free", "peri-tumor"])
+def test_an_unknown_state_names_the_option_that_maps_it(lab, title, word):
+    table = f"sample {title}\n a tumor\n b {word}"
+    lab.refuses(f"line 3.*--state '{word}=tumor'", matrix("a", "b"), samples=table)
+    con = lab.load(matrix("a", "b"), samples=table, states={word.upper(): "normal"})
+    assert rows(con, KEPT) == [("a", "a", "tumor"), ("b", "b", "normal")]
+    con = lab.load(matrix("a", "b"), samples=table, states={word: "exclude"})
+    assert rows(con, LEFT_OUT) == [("b", "left out by --state")]
+
+
+def test_two_columns_of_states_that_disagree_need_the_option(lab):
+    table = "sample site call\n a tumor normal\n b normal tumor"
+    lab.refuses("--state-column", matrix("a", "b"), samples=table)
+    con = lab.load(matrix("a", "b"), samples=table, state_column="CALL")
+    assert column(con, "SELECT state FROM samples") == ["normal", "tumor"]
+
+
+def test_a_labs_table_with_no_state_is_compared_by_its_own_column(lab):
+    con = lab.load(
+        "gene a b c d\n G 3 3 7 31",
+        samples="sample condition dose\na control 0\n b control 0\n c treated 2.5\n d treated 2.5",
+    )
+    assert "all count as tumor" in str(lab.report)
+    for groups in (
+        "'condition', control := 'control', target := 'treated'",
+        "'dose', control := 0, target := 2.50",
+    ):
+        assert value(con, f"SELECT log2_fc FROM comi_scores('C', group_by := {groups})") == 2
+    refuses(con, "FROM comi_scores('C')", "group_by")
+
+
+def test_a_sample_table_links_samples_to_patients_and_may_hold_survival(lab):
+    table = "sample patient state OS_MONTHS OS_STATUS\n"
+    table += "a P1 tumor 5 1\n b P1 normal 5 1\n c P2 tumor 9 0"
+    for role in ("samples", "clinical"):
+        con = lab.load(matrix("a", "b", "c"), **{role: table})
+        assert rows(con, KEPT) == [
+            ("a", "P1", "tumor"),
+            ("b", "P1", "normal"),
+            ("c", "P2", "tumor"),
+        ]
+        assert rows(con, "SELECT patient, months, event FROM survival") == [
+            ("P1", 5, 1),
+            ("P2", 9, 0),
+        ]
+
+
+def test_ids_that_r_changed_match_only_where_it_is_certain(lab):
+    con = lab.load(matrix("X1.a", "s.2", "s-2"), samples="sample state\n 1-A tumor\n s-2 normal")
+    assert rows(con, KEPT) == [("X1.a", "X1.a", "tumor"), ("s-2", "s-2", "normal")]
+    assert rows(con, LEFT_OUT) == [("s.2", "not in the sample table")]
+
+
+def test_a_sample_table_that_does_not_fit_is_refused(lab):
+    lab.refuses("'a'.*'x'", matrix("a", "b"), samples="sample state\n x tumor")
+    lab.refuses("line 3.*also on line 2", matrix("a"), samples="sample state\n a tumor\n a normal")
+    lab.refuses("no sample or clinical table has a column 'kind'", matrix("a"), state_column="kind")
+
+
+def test_a_column_with_no_value_does_not_displace_the_patients_other_sample(lab):
+    con = lab.load("gene TCGA-AA-0001-01A TCGA-AA-0001-01B\n G NA 50")
+    assert rows(con, LEFT_OUT) == [("TCGA-AA-0001-01A", "no values")]
+    assert column(con, "SELECT value FROM expression") == [50]

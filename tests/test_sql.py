@@ -1,0 +1,220 @@
+"""What holds for every view and macro: help, guards, pruning and repeatability."""
+
+import re
+import shutil
+from collections import defaultdict
+
+import pyarrow.parquet as pq
+import pytest
+from helpers import column, frame, refuses, rows, udf_rows, value
+
+import comi_sql
+from comi_sql.catalog import definitions
+from comi_sql.simulate import simulate_cohort
+
+PUBLIC = [item for item in definitions() if item.is_public]
+VIEWS = {item.name for item in PUBLIC if item.kind == "view"}
+MACROS = {item.name: item for item in PUBLIC if item.kind == "table macro"}
+ANALYSES = sorted(VIEWS & MACROS.keys())
+SCANS = {
+    "comi_scores": 1,
+    "comi_symbols": 1,
+    "survival_scan": 1,
+    "bimodality": 2,
+    "bimodal_genes": 2,
+    "strata": 2,
+    "bimodal_survival": 2,
+}
+REQUIRED = {"gene_name": "'UP01'"}
+
+
+def call(name, cohort="'A'", *extra):
+    needed = [p for p in MACROS[name].parameters.split(", ")[1:] if p in REQUIRED]
+    return f"FROM {name}({', '.join([cohort, *map(REQUIRED.get, needed), *extra])})"
+
+
+COHORT_MACROS = [name for name, item in MACROS.items() if item.parameters.startswith("cohort_name")]
+
+
+def genes_scanned(con, query):
+    with udf_rows() as seen:
+        con.execute(query).fetchall()
+    return sum(count for name, count in seen.items() if name.startswith("_comi_scan"))
+
+
+@pytest.mark.parametrize("item", PUBLIC, ids=lambda item: f"{item.kind} {item.name}")
+def test_every_public_name_has_help_with_an_example_that_runs(con, item):
+    query = "SELECT description, example FROM comi_help WHERE name = ? AND kind = ?"
+    ((description, example),) = rows(con, query, item.name, item.kind)
+    assert description
+    assert item.name in example
+    assert rows(con, example) or item.name == "exclusions"
+
+
+def test_help_lists_all_that_a_connection_has(con):
+    made = """SELECT view_name FROM duckdb_views() WHERE NOT internal
+        UNION SELECT function_name FROM duckdb_functions() WHERE NOT internal"""
+    public = {name for name in column(con, made) if not name.startswith("_")}
+    assert public == set(column(con, "SELECT name FROM comi_help"))
+
+
+def test_a_parameter_has_one_default_in_all_table_macros():
+    defaults = defaultdict(set)
+    for item in MACROS.values():
+        for name, default in re.findall(r"(\w+) := ([^,\[]+)", item.parameters):
+            defaults[name].add(default)
+    assert {name: found for name, found in defaults.items() if len(found) > 1} == {}
+
+
+@pytest.mark.parametrize("name", COHORT_MACROS)
+@pytest.mark.parametrize(
+    ("cohort", "extra", "message"),
+    [
+        ("'a'", (), "no cohort 'a'. The cohorts are: 'A', 'B', "),
+        ("NULL", (), "no cohort NULL"),
+        ("'A'", ("subset := []",), "subset is empty"),
+        ("'A'", ("subset := (SELECT list(patient) FROM patients WHERE false)",), "subset is empty"),
+        ("'A'", ("subset := ['S1-P00001', 'nobody']",), "lacks: 'nobody'"),
+        ("'A'", ("subset := ['S2-P00001']",), "subset"),
+    ],
+)
+def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message):
+    refuses(con, call(name, cohort, *extra), message)
+
+
+@pytest.mark.parametrize(
+    ("query", "message"),
+    [
+        ("comi_scores('NO_NORMALS')", "no sample whose state is 'normal'. The values are: 'tumor'"),
+        ("comi_scores('A', group_by := 'colour')", "no column 'colour'.*'age'"),
+        ("comi_scores('A', group_by := 'sex')", "whose sex is 'tumor'.*'Female', 'Male'"),
+        ("comi_scores('A', control := 'Tumor')", "two different values"),
+        ("comi_scores('A', sigma := -1)", "sigma must be above 0"),
+        ("bimodality('SMALL')", "12 tumors to screen, and min_sample_size asks for 50"),
+        ("bimodality('A', use_log := 'ln')", "use_log must be one of 'both'"),
+        ("bimodal_genes('A', threshold_up := 10)", "threshold_up must be from 0 to 1"),
+        ("bimodal_survival('NO_SURVIVAL')", "no survival data"),
+        ("bimodal_survival('A', endpoint := 'PFS')", "no endpoint 'PFS'. Its endpoints are: 'OS'"),
+        ("survival_scan('NO_SURVIVAL')", "no survival data"),
+        ("survival_scan('A', split := 'mean')", "split must be"),
+        ("survival_scan('A', horizon := 0)", "horizon must be above 0"),
+        ("kaplan_meier('A', 'up01')", "no gene 'up01'.*nearest are: 'UP01'"),
+        ("kaplan_meier('A', NULL)", "no gene NULL"),
+        ("kaplan_meier('A', 'UP01', split := 'mode')", "not a confirmed bimodal gene"),
+        ("kaplan_meier('A', 'UP01', split := 'mean')", "split must be"),
+        ("kaplan_meier('NO_SURVIVAL', 'UP01')", "no survival data"),
+        ("density('A', 'TP53')", "no gene 'TP53'"),
+    ],
+)
+@pytest.mark.parametrize("form", ["FROM {}", "SELECT count(*) FROM {}"])
+def test_a_macro_says_why_it_cannot_answer(con, query, message, form):
+    refuses(con, form.format(query), message)
+
+
+@pytest.mark.parametrize(
+    ("view", "lacking"),
+    [
+        ("comi_scores", {"NO_NORMALS"}),
+        ("comi_symbols", {"NO_NORMALS"}),
+        ("survival_scan", {"NO_SURVIVAL"}),
+        ("bimodality", {"SMALL"}),
+        ("bimodal_survival", {"SMALL", "NO_SURVIVAL"}),
+    ],
+)
+def test_a_view_passes_over_cohorts_that_lack_the_data(con, view, lacking):
+    cohorts = set(column(con, "SELECT cohort FROM cohorts"))
+    assert set(column(con, f"SELECT DISTINCT cohort FROM {view}")) == cohorts - lacking
+
+
+@pytest.mark.parametrize("name", ANALYSES)
+def test_a_view_is_its_macro_for_each_cohort(con, name):
+    from_view = frame(con, f"FROM (FROM {name} OFFSET 0) WHERE cohort = 'B' ORDER BY ALL")
+    assert from_view.equals(frame(con, f"FROM {name}('B') ORDER BY ALL"))
+    assert len(from_view)
+
+
+@pytest.mark.parametrize(("name", "passes"), SCANS.items())
+def test_a_cohort_filter_computes_that_cohort_alone_and_once(con, name, passes):
+    assert genes_scanned(con, f"FROM {name} WHERE cohort = 'B'") == 800 * passes
+    assert genes_scanned(con, f"FROM {name} WHERE cohort IN ('A', 'B')") == 1800 * passes
+    assert genes_scanned(con, f"FROM {name}('B')") == 800 * passes
+
+
+def test_filters_reach_below_the_udfs_and_never_repeat_them(con):
+    assert genes_scanned(con, "FROM bimodality('A') WHERE gene = 'UP01' AND use_log = 'none'") == 1
+    assert genes_scanned(con, "FROM bimodality('A') WHERE n > 9 AND peaks > 1") == 2000
+    assert genes_scanned(con, "FROM comi_symbols('A') WHERE gene IN ('UP01', 'UP02')") == 2
+    assert genes_scanned(con, "FROM kaplan_meier('A', 'SWITCH1', split := 'mode')") == 2
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "FROM expression WHERE cohort = 'A' AND gene = 'UP01'",
+        "FROM kaplan_meier('A', 'UP01')",
+        "FROM kaplan_meier('A', 'SWITCH1', split := 'mode')",
+        "FROM density('A', 'UP01')",
+    ],
+)
+def test_one_gene_reads_one_row_group(con, one_row_group, query):
+    assert rows(one_row_group, f"{query} ORDER BY ALL") == rows(con, f"{query} ORDER BY ALL")
+    refuses(
+        one_row_group,
+        query.replace("UP01", "DOWN01").replace("SWITCH1", "DOWN01"),
+        "know what type",
+    )
+
+
+@pytest.fixture(scope="module")
+def one_row_group(study, tmp_path_factory):
+    """The study with every value destroyed, but for the last row group of cohort A."""
+    copy = shutil.copytree(study, tmp_path_factory.mktemp("destroyed") / "study")
+    for path in copy.glob("snapshots/*/expression/*/data.parquet"):
+        if path.parent.name != "cohort=A":
+            path.write_bytes(b"gone")
+            continue
+        start = pq.read_metadata(path).row_group(3).column(0).data_page_offset
+        path.write_bytes(b"PAR1" + b"\xff" * (start - 4) + path.read_bytes()[start:])
+    return comi_sql.connect(copy)
+
+
+@pytest.mark.parametrize("name", ANALYSES)
+def test_threads_batches_and_sample_order_change_nothing(con, rearranged, name):
+    query = f"FROM {name}('B') ORDER BY ALL"
+    assert frame(rearranged, query).equals(frame(con, query))
+
+
+@pytest.fixture(scope="module")
+def rearranged(tmp_path_factory):
+    """Cohort B again, from shuffled files, in batches of 37 genes, on one thread."""
+    cohort, folder = simulate_cohort(120, 15, 2, 800), tmp_path_factory.mktemp("rearranged")
+    genes, samples, clinical = (
+        t.sample(fraction=1, shuffle=True, seed=0) for t in vars(cohort).values()
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("comi_sql.cohort.store.GENES_PER_ROW_GROUP", 37)
+        expression = genes.select("gene", "chromosome", *samples["sample"])
+        comi_sql.import_cohort(
+            folder, "B", expression, unit="counts", samples=samples, clinical=clinical
+        )
+    con = comi_sql.connect(folder)
+    con.execute("SET threads = 1")
+    return con
+
+
+def test_a_users_own_names_are_not_captured(con):
+    subset = "ARRAY(SELECT patient FROM survival WHERE endpoint = 'OS' AND months > 10)"
+    count = value(con, "SELECT count(*) FROM survival WHERE cohort = 'A' AND months > 10")
+    query = f"""WITH samples AS (SELECT 1), cohorts AS (SELECT 1)
+        SELECT DISTINCT n FROM survival_scan('A', subset := {subset})"""
+    assert value(con, query) == count
+
+
+def test_arguments_may_be_subqueries_and_bound_parameters(con):
+    plain = rows(con, "FROM survival_scan('A', horizon := 24) ORDER BY gene")
+    assert rows(con, "FROM survival_scan(?, horizon := ?) ORDER BY gene", "A", 24) == plain
+    assert (
+        rows(con, "FROM survival_scan((SELECT 'A'), horizon := (SELECT 24)) ORDER BY gene") == plain
+    )
+    best = "(SELECT gene FROM comi_scores('A') WHERE rank = 1)"
+    assert rows(con, f"SELECT DISTINCT gene FROM kaplan_meier('A', {best})") == rows(con, best)
