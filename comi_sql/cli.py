@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` is quick."""
 
+import io
 import os
 import sys
 from pathlib import Path
@@ -28,6 +29,15 @@ def _flag(name: str, text: str) -> Any:
     return typer.Option(name, help=text)
 
 
+Genes = Annotated[list[Path] | None, _option("PATH", "A probe map or HGNC table. Repeatable.")]
+ProteinCoding = Annotated[bool, _flag("--protein-coding", "Keep only protein-coding genes.")]
+KeepGenes = Annotated[Path | None, _option("PATH", "Keep only the genes of this list.")]
+TumorStates = Annotated[
+    list[str] | None,
+    _option("STATES", "recurrent, metastatic: count them where there is no primary tumor."),
+]
+
+
 @app.command()
 def demo(study: Study = Path("demo-study")) -> None:
     """Simulate a study with planted truth, analyse it and print the findings."""
@@ -52,6 +62,13 @@ def import_(
     samples: Annotated[
         Path | None, _option("PATH", "A table of sample, and optionally patient and state.")
     ] = None,
+    genes: Genes = None,
+    protein_coding: ProteinCoding = False,
+    keep_genes: KeepGenes = None,
+    samples_in_rows: Annotated[bool, _flag("--samples-in-rows", "Genes are the columns.")] = False,
+    value_column: Annotated[
+        str | None, _option("COLUMN", "The measure to read, where a file has several.")
+    ] = None,
     sample_column: Annotated[str | None, _option("COLUMN", "The column of sample ids.")] = None,
     patient_column: Annotated[str | None, _option("COLUMN", "The column of patient ids.")] = None,
     state_column: Annotated[str | None, _option("COLUMN", "The column of sample states.")] = None,
@@ -59,10 +76,7 @@ def import_(
         list[str] | None,
         _option("WORD=STATE", "Read a word as tumor, normal, recurrent, metastatic or exclude."),
     ] = None,
-    tumor_states: Annotated[
-        list[str] | None,
-        _option("STATES", "recurrent, metastatic: count them where there is no primary tumor."),
-    ] = None,
+    tumor_states: TumorStates = None,
     time: Annotated[str | None, _option("COLUMN", "The column of follow-up times.")] = None,
     event: Annotated[str | None, _option("COLUMN", "The column of event statuses.")] = None,
     time_unit: Annotated[str | None, _option("UNIT", "days, weeks, months or years.")] = None,
@@ -85,7 +99,12 @@ def import_(
         expression,
         clinical=clinical or (),
         samples=samples,
+        genes=genes or (),
+        keep_genes=keep_genes,
         replace=replace,
+        protein_coding=protein_coding,
+        samples_in_rows=samples_in_rows,
+        value_column=value_column,
         unit=unit,
         logged=logged,
         sample_column=sample_column,
@@ -100,6 +119,39 @@ def import_(
         endpoint=endpoint,
     )
     print(report)
+
+
+@app.command()
+def fetch(
+    study: Study,
+    projects: Annotated[list[str], typer.Argument(help="Such as TCGA-LIHC.", metavar="PROJECT...")],
+    source: Annotated[
+        str, _option("NAME", "legacy (RSEM, the default) or gdc (FPKM).", "--source")
+    ] = "legacy",
+    mirror: Annotated[str | None, _option("URL", "Download from here, not from Xena.")] = None,
+    cache: Annotated[Path | None, _option("FOLDER", "Where to keep the downloads.")] = None,
+    genes: Genes = None,
+    protein_coding: ProteinCoding = False,
+    keep_genes: KeepGenes = None,
+    tumor_states: TumorStates = None,
+    replace: Annotated[bool, _flag("--replace", "Import cohorts that are there again.")] = False,
+) -> None:
+    """Download TCGA cohorts from UCSC Xena and import them."""
+    from .fetch import fetch
+
+    for report in fetch(
+        study,
+        projects,
+        source=source,
+        mirror=mirror,
+        cache=cache,
+        genes=genes or (),
+        protein_coding=protein_coding,
+        keep_genes=keep_genes,
+        tumor_states=tumor_states or (),
+        replace=replace,
+    ):
+        print(report, flush=True)
 
 
 @app.command()
@@ -129,6 +181,8 @@ def sql(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="comi-sql")
     except BrokenPipeError:

@@ -24,7 +24,7 @@ SAMPLE_KEYS = (
 )
 PATIENT_KEYS = (
     *("patient", "patient_id", "patientid", "bcr_patient_barcode", "patient_barcode"),
-    *("cases_submitter_id", "case_submitter_id", "submitter_id", "case_id", "case"),
+    *("cases_submitter_id", "case_submitter_id", "submitter_id", "case_id"),
     *("subject", "subject_id", "participant", "participant_id", "donor", "donor_id"),
 )
 

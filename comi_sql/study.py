@@ -186,7 +186,7 @@ def _writing(root: Path, create: bool) -> Iterator[None]:
     """Hold the writer's lock. A study that never got its first snapshot is taken away again."""
     existed = root.exists()
     if create:
-        _check_vacant(root)
+        check_vacant(root)
     else:
         _current(root)
     with _lock_writer(root):
@@ -205,7 +205,9 @@ def _writing(root: Path, create: bool) -> Iterator[None]:
                         root.rmdir()
 
 
-def _check_vacant(root: Path) -> None:
+def check_vacant(study: StrPath) -> None:
+    """Refuse a place that is neither a study nor free to become one."""
+    root = _root(study)
     if root.is_file():
         raise ComiError(f"{root} is a file. A study is a folder.")
     names = {path.name for path in root.glob("[!.]*")}
@@ -237,7 +239,7 @@ def _prune(root: Path) -> None:
             try:
                 with suppress(FileNotFoundError), (folder / _READER_LOCK).open("r+b") as lock:
                     portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
-            except (portalocker.AlreadyLocked, PermissionError):
+            except (portalocker.AlreadyLocked, OSError):
                 continue
             shutil.rmtree(folder, ignore_errors=True)
 

@@ -34,6 +34,7 @@ SCHEMAS = {
             "entrez_id": _TEXT,
             "chromosome": _TEXT,
             "gene_type": _TEXT,
+            "other_symbols": pa.list_(_TEXT),
             "mean": _DOUBLE,
         }
     ),

@@ -87,7 +87,7 @@ def test_state_words_in_any_spelling(lab, title):
 @pytest.mark.parametrize("word", ["biopsy", "non-metastatic", "tumor-free", "peri-tumor"])
 def test_an_unknown_state_names_the_option_that_maps_it(lab, title, word):
     table = f"sample {title}\n a tumor\n b {word}"
-    lab.refuses(f"line 3.*--state '{word}=tumor'", matrix("a", "b"), samples=table)
+    lab.refuses(f"line 3.*--state '{word}=STATE'", matrix("a", "b"), samples=table)
     con = lab.load(matrix("a", "b"), samples=table, states={word.upper(): "normal"})
     assert rows(con, KEPT) == [("a", "a", "tumor"), ("b", "b", "normal")]
     con = lab.load(matrix("a", "b"), samples=table, states={word: "exclude"})

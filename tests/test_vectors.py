@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
-from comi_sql.udfs.kernels import elementary, survival, vectors
+from comi_sql.udfs.kernels import decimals, elementary, survival, vectors
 
 
 def test_log2_and_exp_agree_with_numpy():
@@ -30,3 +30,34 @@ def test_quantiles_agree_with_numpy_whatever_the_ties(seed):
 def test_the_chi2_tail_keeps_its_digits(df):
     for x in (0.0, 1e-6, 0.5, 3.84, 40.0, 300.0, 1200.0):
         assert survival.chi2_upper_tail(x, df) == pytest.approx(chi2.sf(x, df), rel=1e-11, abs=0)
+
+
+def parsed(cells):
+    values = np.empty(len(cells))
+    decimals.parse(np.frombuffer("".join(f"{cell}\t" for cell in cells).encode(), np.uint8), values)
+    return values
+
+
+@pytest.mark.parametrize("form", ["{:.0f}", "{:.4f}", "{!r}", "{:.3e}", "{:.9E}", "{:.21f}"])
+def test_decimals_are_read_as_python_reads_them(form):
+    rng = np.random.default_rng(0)
+    cells = [
+        form.format(x) for x in (rng.normal(size=3000) * 10 ** rng.uniform(-2, 12, 3000)).tolist()
+    ]
+    ours, theirs = parsed(cells), np.array(cells, float)
+    is_read = ~np.isinf(ours)
+    assert is_read.mean() > 0.99
+    np.testing.assert_allclose(ours[is_read], theirs[is_read], rtol=3e-16)
+
+
+def test_random_text_is_read_rightly_or_left_to_the_caller():
+    rng = np.random.default_rng(0)
+    cells = [
+        "".join(rng.choice(list("0019..--+eENA x"), rng.integers(0, 7))) for _ in range(20_000)
+    ]
+    cells += ["9" * 19, "9" * 40 + ".5", "0." + "0" * 30 + "1", "1e999"]
+    for cell, ours in zip(cells, parsed(cells), strict=True):
+        if np.isnan(ours):
+            assert cell in ("", "NA")
+        elif np.isfinite(ours):
+            assert ours == float(cell)

@@ -47,7 +47,7 @@ class Clinical:
         id_column, rows = _rows_by_patient(table, self.samples, options)
         if absent := len(self.patients) - len(rows):
             report.notes.append(f"{table.name} lacks {absent:,} of the patients.")
-        changed = self.add_outcomes(table, rows, options)
+        changed, follow_ups = 0, self.add_outcomes(table, rows, options)
 
         used = sorted({row for own in rows.values() for row in own})
         columns, unclear = {}, []
@@ -56,9 +56,7 @@ class Clinical:
                 cells = typed([table.columns[given][row] for row in used], table.separator)
                 texts = dict(zip(used, as_text(cells), strict=True))
                 columns[name] = {p: _one_value([texts[r] for r in own]) for p, own in rows.items()}
-                if any(
-                    any(texts[r] for r in own) and not columns[name][p] for p, own in rows.items()
-                ):
+                if any(texts[r] for p, own in rows.items() if not columns[name][p] for r in own):
                     unclear.append(name)
         for name, by_patient in (columns | _derived(columns)).items():
             name = next((known for known in self.cells if known.lower() == name.lower()), name)
@@ -68,8 +66,11 @@ class Clinical:
                 f"Where a patient's rows in {table.name} give different numbers, the value is "
                 f"NULL: {listed(unclear, 5)}."
             )
-        if changed:
-            report.notes.append(f"{table.name} replaced earlier values: {changed:,}.")
+        if changed or follow_ups:
+            report.notes.append(
+                f"{table.name} replaced earlier values ({changed:,}) "
+                f"and follow-ups ({follow_ups:,})."
+            )
 
     def add_outcomes(self, table: Table, rows: dict[str, list[int]], options: Options) -> int:
         """Merge a table's survival columns in, and count the follow-ups that changed."""
@@ -154,6 +155,8 @@ def _short_names(table: Table) -> list[str]:
 
 def _one_value(texts: list[str]) -> str:
     """Of a patient's rows: the value they share, else all their words, or no number at all."""
+    if len(texts) == 1:
+        return texts[0]
     distinct = sorted(set(texts) - {""})
     return "" if len(distinct) > 1 and all(map(is_number, distinct)) else "; ".join(distinct)
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from ..errors import ComiError
-from ..readers.numbers import Numbers, is_missing, is_missing_number, is_number
+from ..readers.numbers import Numbers, is_missing, is_missing_number, looks_numeric
 
 _TRUTHS = {"true": True, "false": False}
 
@@ -26,9 +26,7 @@ def typed(cells: list[str], separator: str = "\t") -> pl.Series:
             return pl.Series([text and datetime.date.fromisoformat(text) for text in texts])
     if _are_quantities({text for text in known if not is_missing_number(text)}):
         with suppress(ComiError):
-            numbers = Numbers("", separator)
-            values = numbers.parse_cells(cells, str)
-            numbers.finish()
+            values = Numbers("", separator).parse_cells(cells, str)
             series = pl.Series(values, nan_to_null=True)
             whole = np.nan_to_num(values) % 1 == 0
             return (
@@ -39,7 +37,7 @@ def typed(cells: list[str], separator: str = "\t") -> pl.Series:
 
 def _are_quantities(texts: set[str]) -> bool:
     """Codes such as 007, and ids too long for a double, would lose digits as numbers."""
-    return bool(texts) and all(is_number(t) and not re.match(r"0\d|\d{16}", t) for t in texts)
+    return bool(texts) and all(looks_numeric(t) and not re.match(r"0\d|\d{16}", t) for t in texts)
 
 
 def as_text(series: pl.Series) -> list[str]:

@@ -89,7 +89,8 @@ def _vital_columns(table: Table) -> tuple[str, str, str] | None:
     """The GDC's and Firehose's way: vital status, days to death, and days to last follow-up."""
 
     def find(*names: str) -> str | None:
-        return table.find(*(p + name for p in ("", "demographic_", "diagnoses_") for name in names))
+        forms = ("{}", "demographic_{}", "diagnoses_{}", "{}_demographic", "{}_diagnoses")
+        return table.find(*(form.format(name) for name in names for form in forms))
 
     status, death = find("vital_status"), find("days_to_death")
     contact = find("days_to_last_follow_up", "days_to_last_followup")
@@ -124,13 +125,12 @@ def _time_unit(table: Table, column: str, endpoint: str, options: Options, is_tc
 def _count_days(table: Table, column: str) -> bool:
     """Whole numbers, some beyond anyone's follow-up in months: not converted by the user."""
     times = [time for time in _times(table, column) if not math.isnan(time)]
-    return not times or (all(time % 1 == 0 for time in times) and max(times) > 400)
+    return not times or (all(time % 1 == 0 for time in times) and max(times) > 370)
 
 
 def _times(table: Table, column: str) -> list[float]:
     numbers = Numbers(f"{table.name}, column {column!r}", table.separator)
     values = numbers.parse_cells(table.columns[column], lambda row: table.place(row, column))
-    numbers.finish()
     return [float(value) for value in values]
 
 

@@ -3,8 +3,8 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from ..errors import ComiError, listed
 from ..readers.matrix import Expression
@@ -23,7 +23,7 @@ _DATE = re.compile(
 _NO_SYMBOL = ("", "?", "-", "---")
 
 
-@dataclass
+@dataclass(slots=True)
 class Gene:
     """`row` is its place in the matrix, and `gene` its name in the study."""
 
@@ -36,6 +36,16 @@ class Gene:
     gene_type: str | None = None
     mean: float = math.nan
     gene: str = ""
+    other_symbols: list[str] = field(default_factory=list)
+
+    def match_keys(self) -> set[str]:
+        names = self.gene_id, self.symbol, self.ensembl_id, self.entrez_id, *self.other_symbols
+        return {match_key(name) for name in names if name}
+
+
+def match_key(name: str) -> str:
+    """A gene's name without its letter case or its Ensembl version."""
+    return ensembl_id(name) or name.upper()
 
 
 def ensembl_id(text: str) -> str | None:
@@ -55,9 +65,19 @@ def one_symbol(text: str) -> str | None:
 
 
 def chromosome(text: str) -> str | None:
-    """As 1 to 22, X, Y or MT; featureCounts repeats it for each exon."""
-    name = re.sub(r"^chr", "", text.split(";")[0], flags=re.IGNORECASE)
+    """As 1 to 22, X, Y or MT, from the likes of chr7, 7p11.2, or a list of which it is first."""
+    name = re.sub(r"(?i)^chr|[;, ].*|(?<=[\dXY])[pq][\d.].*", "", text)
     return {"M": "MT", "mitochondria": "MT", "NA": None}.get(name, name or None)
+
+
+# How the text of each column about genes is read.
+READERS: dict[str, Callable[[str], str | None]] = {
+    "symbol": one_symbol,
+    "ensembl_id": ensembl_id,
+    "entrez_id": entrez_id,
+    "chromosome": chromosome,
+    "gene_type": lambda text: text or None,
+}
 
 
 def find_genes(expression: Expression, report: Report) -> list[Gene]:
@@ -84,27 +104,23 @@ def find_genes(expression: Expression, report: Report) -> list[Gene]:
 
 
 def _gene(row: int, cells: dict[str, str]) -> Gene:
-    others = (cells.get(role, "") for role in ("ensembl_id", "entrez_id", "symbol"))
-    gene = Gene(row, next(filter(None, (cells["gene_id"], *others)), ""))
+    name = cells["gene_id"] or cells.get("ensembl_id") or cells.get("entrez_id")
+    gene = Gene(row, name or cells.get("symbol", ""))
+    gene.ensembl_id = ensembl_id(gene.gene_id)
     # TCGA's legacy ids are SYMBOL|ENTREZ; other pipelines join an Ensembl id and a symbol.
-    parts = gene.gene_id.split("|") if gene.gene_id.count("|") == 1 else [gene.gene_id]
-    gene.ensembl_id = _first(map(ensembl_id, [cells.get("ensembl_id", ""), *parts]))
-    gene.entrez_id = _first(map(entrez_id, [cells.get("entrez_id", ""), *parts[1:]]))
-    symbols = [
-        part for part in parts if len(parts) > 1 and not (ensembl_id(part) or part.isdigit())
-    ]
-    # Beside an id, R writes NA for a symbol that it could not find.
-    given = cells.get("symbol", "")
-    gene.symbol = _first(
-        map(one_symbol, [given * (given != "NA" or given == gene.gene_id), *symbols])
-    )
-    gene.chromosome = chromosome(cells.get("chromosome", ""))
-    gene.gene_type = cells.get("gene_type") or None
+    if gene.gene_id.count("|") == 1:
+        for part in gene.gene_id.split("|"):
+            if ensembl_id(part):
+                gene.ensembl_id = ensembl_id(part)
+            elif part.isdigit():
+                gene.entrez_id = entrez_id(part)
+            else:
+                gene.symbol = one_symbol(part)
+    for role, text in cells.items():
+        # Beside an id, R writes NA for what it could not find.
+        if role in READERS and (text != "NA" or text == gene.gene_id):
+            setattr(gene, role, READERS[role](text) or getattr(gene, role))
     return gene
-
-
-def _first(candidates: Iterable[str | None]) -> str | None:
-    return next(filter(None, candidates), None)
 
 
 def name_genes(genes: list[Gene], report: Report) -> list[Gene]:

@@ -1,9 +1,9 @@
 """Importing a cohort, or adding clinical data to one."""
 
 import hashlib
-import math
 from collections import defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from .. import ids
@@ -12,7 +12,12 @@ from ..errors import ComiError, listed
 from ..readers.clinical import read_clinical_table
 from ..readers.expression import read_expression
 from ..readers.frames import Source, name_of, path_of
+from ..readers.gct import read_classes
+from ..readers.gdc import is_sample_sheet
+from ..readers.genes import read_annotation, read_gene_list
+from ..readers.matrix import Expression, Request
 from ..readers.table import Table
+from .annotation import annotate, keep_listed, keep_protein_coding
 from .clinical import Clinical
 from .follow_up import check_time_unit
 from .genes import find_genes, name_genes
@@ -22,6 +27,8 @@ from .report import Report
 from .samples import choose_samples, sample_id_column
 from .store import Store
 from .values import check_unit, prepare_values
+
+_ROLES = ("expression", "samples", "clinical", "genes", "keep_genes")
 
 # The CoMI paper scored 20,531 genes.
 _MANY_GENES = 30_000
@@ -34,6 +41,8 @@ def import_cohort(
     *,
     clinical: Source | Sequence[Source] = (),
     samples: Source = None,
+    genes: Source | Sequence[Source] = (),
+    keep_genes: Source = None,
     replace: bool = False,
     **options: Any,
 ) -> Report:
@@ -47,50 +56,86 @@ def import_cohort(
     studies.check_cohort_name(cohort)
     check_unit(chosen.unit)
     check_time_unit(chosen.time_unit)
-    sources = {
-        "expression": _many(expression),
-        "samples": _many(samples),
-        "clinical": _many(clinical),
-    }
-    if expression is None and (samples is not None or not sources["clinical"]):
+    given = expression, samples, clinical, genes, keep_genes
+    sources = {role: _many(source) for role, source in zip(_ROLES, given, strict=True)}
+    if expression is None and [role for role in _ROLES if sources[role]] != ["clinical"]:
         raise ComiError("Give --expression to import a cohort, or only --clinical to update one.")
 
-    id_names = [name for name in (chosen.sample_column, chosen.patient_column) if name]
-    tables = [read_clinical_table(source, id_names) for source in sources["clinical"]]
-    table = None if samples is None else read_clinical_table(samples, id_names)
     report = Report(cohort)
     with studies.change(study, create=expression is not None) as draft:
         store, earlier = Store(draft, cohort), []
         if expression is None:
             draft.require(cohort)
             earlier = store.read("sources").to_dicts()
-            _update(store, tables, replace, chosen, report)
+            _update(store, _read_tables(sources["clinical"], chosen), replace, chosen, report)
         else:
             if replace and cohort in draft.cohorts:
                 draft.remove(cohort)
             draft.add(cohort)
-            _create(store, expression, table, tables, chosen, report)
+            _create(store, sources, chosen, report)
         store.write("sources", earlier + _checksums(sources))
     return report
 
 
-def _create(
-    store: Store,
-    source: Source,
-    table: Table | None,
-    tables: list[Table],
-    options: Options,
-    report: Report,
-) -> None:
-    expression = read_expression(source, store.snapshot.folder)
-    report.notes += expression.notes
+def _read_tables(sources: list[Source], options: Options) -> list[Table]:
+    id_names = [name for name in (options.sample_column, options.patient_column) if name]
+    return [read_clinical_table(source, id_names) for source in sources]
+
+
+def _read(
+    sources: dict[str, list[Source]], scratch: Path, options: Options
+) -> tuple[Expression, Table | None, list[Table]]:
+    """The expression, the sample table and the clinical tables. The small ones are read first."""
+    classes = [source for source in sources["samples"] if name_of(source).endswith(".cls")]
+    tables = _read_tables(sources["clinical"], options)
+    table = next(iter(_read_tables([] if classes else sources["samples"], options)), None)
+    id_columns = (
+        each.columns[name]
+        for each in filter(None, [table, *tables])
+        for name in each.matching((*ids.SAMPLE_KEYS, *ids.PATIENT_KEYS))
+    )
+    request = Request(
+        scratch,
+        options.unit and options.unit.lower(),
+        options.value_column,
+        options.sample_column,
+        options.samples_in_rows,
+        table,
+        frozenset().union(*id_columns),
+    )
+    expression = read_expression(sources["expression"][0], request)
+    if classes:
+        table = read_classes(classes[0], expression.samples)
+    own = expression.sample_table
+    # Beside the user's sample table, the one that came with the expression only adds columns.
+    if own and table and not is_sample_sheet(table):
+        expression.clinical_tables.append(own)
+    else:
+        table = own or table
     tables = expression.clinical_tables + tables
-    table = table or expression.sample_table or _stand_in(expression.samples, tables, options)
+    return expression, table or _stand_in(expression.samples, tables, options), tables
+
+
+def _create(
+    store: Store, sources: dict[str, list[Source]], options: Options, report: Report
+) -> None:
+    annotations = [read_annotation(source) for source in sources["genes"]]
+    wanted = [read_gene_list(source) for source in sources["keep_genes"]]
+    expression, table, tables = _read(sources, store.snapshot.folder, options)
     _check_named_columns([*tables, *filter(None, [table])], options)
+    report.notes += expression.notes
+    for left_out in expression.left_out:
+        report.exclude(*left_out)
 
     samples, table = choose_samples(expression, table, options, report)
     genes = find_genes(expression, report)
+    annotate(genes, annotations, report)
+    # Samples are scaled over all genes, so that narrowing them changes no value.
     values = prepare_values(expression, [gene.row for gene in genes], samples, options, report)
+    if options.protein_coding:
+        genes = keep_protein_coding(genes, report)
+    for names in wanted:
+        genes = keep_listed(genes, names, report)
 
     clinical = Clinical(values.samples)
     if table is not None:
@@ -101,17 +146,15 @@ def _create(
         clinical.add_outcomes(table, rows, options)
     _add_tables(clinical, tables, options, report)
 
-    for gene, mean in zip(genes, values.means([gene.row for gene in genes]), strict=True):
-        gene.mean = float(mean)
+    for gene, mean in zip(genes, values.means([g.row for g in genes]).tolist(), strict=True):
+        gene.mean = mean
     genes = name_genes(genes, report)
     if len(genes) > _MANY_GENES:
         report.notes.append(
             "So many silent genes lower CoMI's mean SD and crowd its top ranks. The paper used "
             "20,531: see --protein-coding and --keep-genes."
         )
-    store.write(
-        "genes", [vars(g) | {"mean": None if math.isnan(g.mean) else g.mean} for g in genes]
-    )
+    store.write_genes(genes)
     facts = {
         "unit": values.unit,
         "genes": len(genes),
@@ -154,7 +197,7 @@ def _stand_in(samples: list[str], tables: list[Table], options: Options) -> Tabl
 
 
 def _check_named_columns(tables: list[Table], options: Options) -> None:
-    for option in ("sample_column", "patient_column", "state_column", "time", "event"):
+    for option in ("patient_column", "state_column", "time", "event"):
         name = getattr(options, option)
         if name and not any(table.named(name) for table in tables):
             columns = [column for table in tables for column in table.columns]

@@ -56,7 +56,7 @@ class Report:
             reasons[exclusion.kind, exclusion.endpoint][exclusion.reason] += 1
         lines = [
             f"{_count(counts.total(), kind)}{f' from {endpoint}' if endpoint else ''}: "
-            + "; ".join(f"{reason} ({count:,})" for reason, count in counts.items())
+            + "; ".join(r + f" ({count:,})" * (len(counts) > 1) for r, count in counts.items())
             for (kind, endpoint), counts in reasons.items()
         ]
         return [*lines, "The exclusions view lists each."] if lines else []

@@ -93,6 +93,8 @@ def _rows_for(
     names: list[str], table: Table, options: Options
 ) -> tuple[Table, dict[str, int], str]:
     """The table cut to the matrix's samples, each sample's row in it, and its id column."""
+    if options.sample_column and not table.find(*ids.SAMPLE_KEYS):
+        table.require(options.sample_column, "--sample-column")
     column = sample_id_column(table, names, options) or max(
         table.columns, key=lambda name: len(ids.match(names, table.columns[name]))
     )

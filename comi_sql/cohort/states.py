@@ -43,8 +43,8 @@ def read_states(table: Table, options: Options, *, guess: bool) -> list[str] | N
         row = table.columns[column].index(unknown[0])
         raise ComiError(
             f"{table.place(row, column)}: {listed(unknown)} is not a known state. Map each such "
-            f"word, as in --state {unknown[0] + '=tumor'!r} (or ={', ='.join(STATES[1:])}, "
-            f"={EXCLUDE}), or name another column with --state-column."
+            f"word with --state {unknown[0] + '=STATE'!r}, where STATE is {', '.join(STATES)} "
+            f"or {EXCLUDE}; or name another column with --state-column."
         )
     return [states.get(cell) or "" for cell in table.columns[column]]
 
@@ -99,6 +99,8 @@ def _words(cell: str) -> set[str]:
 
 
 def _state(words: set[str]) -> str | None:
+    if "healthy" in words and not words & {"non", "not", *_KEYWORDS - _WORDS["normal"]}:
+        return "normal"
     if not words <= _KEYWORDS:
         return None
     return next((state for state, known in _WORDS.items() if words & known), None)

@@ -1,5 +1,7 @@
 """Writing a cohort's tables into a draft snapshot, and reading back what an update needs."""
 
+import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from .. import progress
+from ..readers.matrix import ahead
 from ..study import Snapshot
 from ..tables import GENES_PER_ROW_GROUP, SCHEMAS, vacate
 from ..udfs.arrays import Lists
@@ -16,6 +19,12 @@ from ..udfs.arrow import to_arrow
 from ..udfs.comi import sample_sds
 from .genes import Gene
 from .values import Values
+
+_VECTOR_OPTIONS = {
+    "use_dictionary": False,
+    "write_statistics": ["gene"],
+    "write_batch_size": 1 << 16,
+}
 
 
 @dataclass(frozen=True)
@@ -36,25 +45,36 @@ class Store:
         with vacate(self.snapshot.file(table, self.cohort)).open("wb") as file:
             pq.write_table(frame.cast(schema).to_arrow(), file, store_schema=False)
 
+    def write_genes(self, genes: list[Gene]) -> None:
+        columns = {name: [getattr(gene, name) for gene in genes] for name in SCHEMAS["genes"].names}
+        # polars is slow to take many Python lists, and quick to split text.
+        joined = ["\0".join(symbols) or None for symbols in columns["other_symbols"]]
+        others = pl.Series(joined, dtype=pl.String).str.split("\0").fill_null([])
+        self.write("genes", pl.DataFrame(columns | {"other_symbols": others}).fill_nan(None))
+
     def write_expression(self, genes: list[Gene], values: Values) -> float | None:
         """Write the genes, already sorted, and return their mean SD over tumors and normals."""
         schema = SCHEMAS["expression"]
         names = pl.Series([gene.gene for gene in genes]).to_arrow().cast(pa.string())
         compared = np.flatnonzero([s.state in ("tumor", "normal") for s in values.samples])
         sds = []
+
+        def batches() -> Iterator[pa.RecordBatch]:
+            blocks = values.blocks([gene.row for gene in genes], GENES_PER_ROW_GROUP)
+            for start, block in zip(itertools.count(0, GENES_PER_ROW_GROUP), blocks):
+                sds.append(sample_sds(block.take(compared, axis=1), values.pseudocount))
+                vectors = Lists(block.ravel(), np.arange(len(block) + 1) * block.shape[1])
+                columns = [names.slice(start, len(block)), to_arrow(vectors, schema.types[1])]
+                yield pa.RecordBatch.from_arrays(columns, schema=schema)
+
         with (
             progress.step(f"Writing {self.cohort}", len(genes)) as advance,
             vacate(self.snapshot.file("expression", self.cohort)).open("wb") as file,
-            pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=["gene"]) as out,
+            pq.ParquetWriter(file, schema, **_VECTOR_OPTIONS) as out,
         ):
-            done = 0
-            for block in values.blocks([gene.row for gene in genes], GENES_PER_ROW_GROUP):
-                vectors = Lists(block.ravel(), np.arange(len(block) + 1) * block.shape[1])
-                columns = [names.slice(done, len(block)), to_arrow(vectors, schema.types[1])]
-                out.write_batch(pa.RecordBatch.from_arrays(columns, schema=schema))
-                sds.append(sample_sds(block.take(compared, axis=1), values.pseudocount))
-                done += len(block)
-                advance(done)
+            for batch in ahead(batches()):
+                out.write_batch(batch)
+                advance(len(sds) * GENES_PER_ROW_GROUP)
         known = np.concatenate(sds)
         known = known[~np.isnan(known)]
         return float(known.mean()) if len(known) else None

@@ -1,5 +1,6 @@
 """From the file's unit to linear values that compare across samples."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -7,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ComiError, listed
-from ..readers.matrix import Block, Expression, Matrix
+from ..readers.matrix import Block, Expression, Matrix, ahead
 from .options import Options
 from .report import Report
 from .samples import Sample
@@ -46,10 +47,12 @@ class Values:
     def means(self, rows: Sequence[int]) -> NDArray[np.float64]:
         """Each row's mean; NaN where it has no value."""
         means = []
-        for block in self.blocks(rows):
-            known = ~np.isnan(block)
+        for block in ahead(self.blocks(rows)):
+            means.append(block.mean(axis=1, dtype=np.float64))
+            gaps = np.isnan(means[-1])
             with np.errstate(invalid="ignore"):
-                means.append(block.sum(axis=1, where=known, dtype=np.float64) / known.sum(axis=1))
+                sums = np.nansum(block[gaps], axis=1, dtype=np.float64)
+                means[-1][gaps] = sums / (~np.isnan(block[gaps])).sum(axis=1)
         return np.concatenate(means)
 
 
@@ -66,14 +69,9 @@ def prepare_values(
     report: Report,
 ) -> Values:
     """Check the numbers against their unit, undo a logarithm, and scale the samples."""
-    unit = (options.unit or expression.unit or "").lower()
-    if not unit:
-        raise ComiError(
-            f"{expression.name} does not tell its unit. Give --unit, one of {listed(UNITS)}, "
-            "and --logged if the file holds log2(x + 1) of it."
-        )
-    logged = options.logged or (expression.logged and options.unit is None)
-    _check_range(expression, genes, unit, logged, report)
+    low, high = _extremes(expression.matrix, genes)
+    unit, logged = _unit(expression, options, high, report)
+    _check_range(expression.name, low, high, len(genes), unit, logged, report)
     matrix = _linear(expression.matrix, unit, logged, report)
 
     columns = np.array([sample.column for sample in samples])
@@ -97,14 +95,37 @@ def prepare_values(
     return Values(matrix, kept, goal / depths[usable], unit, level)
 
 
-def _check_range(
-    expression: Expression, genes: list[int], unit: str, logged: bool, report: Report
-) -> None:
-    name = expression.name
+def _extremes(matrix: Matrix, genes: list[int]) -> tuple[float, float]:
     low, high = np.inf, -np.inf
-    for block in expression.matrix.blocks(genes):
+    for block in ahead(matrix.blocks(genes)):
         low = np.fmin.reduce(block, axis=None, initial=low)
         high = np.fmax.reduce(block, axis=None, initial=high)
+    return low, high
+
+
+def _unit(
+    expression: Expression, options: Options, high: float, report: Report
+) -> tuple[str, bool]:
+    """The unit, and whether the file holds log2(x + 1) of it."""
+    given, stated = options.unit and options.unit.lower(), expression.unit
+    if given and stated and given not in (stated, "log2"):
+        raise ComiError(f"--unit is {given}, but {expression.name} says that it holds {stated}.")
+    if unit := given or stated:
+        return unit, options.logged
+    if unit := expression.usual_unit:
+        logged = options.logged or (expression.usually_logged and high < _LEAST_LINEAR_MAXIMUM)
+        held = f"log2({unit} + 1)" if logged else unit
+        report.notes.append(f"Going by its name, {expression.name} holds {held}.")
+        return unit, logged
+    raise ComiError(
+        f"{expression.name} does not tell its unit. Give --unit, one of {listed(UNITS)}, "
+        "and --logged if the file holds log2(x + 1) of it."
+    )
+
+
+def _check_range(
+    name: str, low: float, high: float, genes: int, unit: str, logged: bool, report: Report
+) -> None:
     if unit == "log2" and logged:
         raise ComiError("--unit log2 is logged already. Leave out --logged.")
     if unit == "log2" and max(high, -low) > _HIGHEST_LOG2:
@@ -126,7 +147,7 @@ def _check_range(
             f"{name} reaches only {high:g}, so it looks logged. If it holds log2(x + 1), add "
             "--logged; for other log2 values give --unit log2."
         )
-        if len(genes) >= _GENOME_WIDE:
+        if genes >= _GENOME_WIDE:
             raise ComiError(doubt)
         report.notes.append(doubt)
 
@@ -146,10 +167,14 @@ def _upper_quartiles(
     matrix: Matrix, genes: list[int], columns: NDArray[np.int64]
 ) -> NDArray[np.float64]:
     """Each sample's upper quartile, over the genes above zero in at least half the samples."""
-    detected = np.concatenate([(b > 0).take(columns, 1).sum(axis=1) for b in matrix.blocks(genes)])
+    detected = np.concatenate(
+        [(b > 0).take(columns, 1).sum(axis=1) for b in ahead(matrix.blocks(genes))]
+    )
     common = np.array(genes)[2 * detected >= len(columns)].tolist()
     quartiles = np.zeros(matrix.width)
     for i, column in enumerate(matrix.columns(common)):
-        known = column[~np.isnan(column)].astype(np.float64)
-        quartiles[i] = np.quantile(known, 0.75, overwrite_input=True) if len(known) else 0
+        column.sort()
+        if known := int(np.searchsorted(column, np.float32(np.nan))):
+            place = 0.75 * (known - 1)
+            quartiles[i] = np.interp(place % 1, (0, 1), column[[int(place), math.ceil(place)]])
     return quartiles[columns]

@@ -1,10 +1,13 @@
 """What every expression reader returns, and the scratch file that holds its numbers."""
 
+import itertools
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,9 +19,10 @@ MAX_GENES = 1_000_000
 MAX_SAMPLES = 100_000
 
 CELLS_PER_BLOCK = 2_000_000
-_CELLS_PER_SLAB = 32_000_000
+_CELLS_PER_SLAB = 64_000_000
 
 Block = NDArray[np.float32]
+Item = TypeVar("Item")
 
 
 class Matrix:
@@ -42,9 +46,11 @@ class Matrix:
     def read(self, rows: Sequence[int], start: int = 0, stop: int | None = None) -> Block:
         """The given rows, from column `start` up to `stop`."""
         block = np.empty((len(rows), (self.width if stop is None else stop) - start), np.float32)
-        for target, row in zip(block, rows, strict=True):
-            self._file.seek(4 * (int(row) * self.width + start))
-            self._file.readinto(target.data)
+        # Whole rows that follow one another are read in one go.
+        is_apart = (np.diff(rows, prepend=-2) != 1) | (block.shape[1] != self.width)
+        for first, last in itertools.pairwise([*np.flatnonzero(is_apart).tolist(), len(rows)]):
+            self._file.seek(4 * (int(rows[first]) * self.width + start))
+            self._file.readinto(block[first:last].data)
         return block
 
     def blocks(self, rows: Sequence[int], size: int | None = None) -> Iterator[Block]:
@@ -55,13 +61,23 @@ class Matrix:
     def columns(self, rows: Sequence[int]) -> Iterator[Block]:
         """Each column in turn, over the given rows."""
         size = max(_CELLS_PER_SLAB // max(len(rows), 1), 1)
-        for start in range(0, self.width, size):
-            yield from self.read(rows, start, min(start + size, self.width)).T
+        slabs = (
+            self.read(rows, start, min(start + size, self.width))
+            for start in range(0, self.width, size)
+        )
+        # Turned 16 at a time, which is what one cache line holds of a row.
+        strips = (
+            slab[:, first : first + 16].copy().T.copy()
+            for slab in slabs
+            for first in range(0, slab.shape[1], 16)
+        )
+        for strip in ahead(strips):
+            yield from strip
 
     def transposed(self) -> "Matrix":
         turned = Matrix(self.height, self._folder)
         for column in self.columns(range(self.height)):
-            turned.append(np.ascontiguousarray(column)[None])
+            turned.append(column[np.newaxis])
         return turned
 
     def mapped(self, function: Callable[[Block], NDArray[np.floating]]) -> "Matrix":
@@ -71,12 +87,26 @@ class Matrix:
         return result
 
 
+@dataclass(frozen=True)
+class Request:
+    """What a reader may need beside its source. `known_ids` are the other tables' first cells."""
+
+    scratch: Path
+    unit: str | None = None
+    value_column: str | None = None
+    sample_column: str | None = None
+    samples_in_rows: bool = False
+    sample_table: Table | None = None
+    known_ids: frozenset[str] = frozenset()
+
+
 @dataclass
 class Expression:
     """A matrix of genes by samples, as the file had it.
 
     `gene_columns` has the rows' `gene_id`, and whichever of `symbol`, `ensembl_id`, `entrez_id`,
-    `chromosome` and `gene_type` the file gave. `unit` is set where the layout tells it.
+    `chromosome` and `gene_type` the file gave. `unit` is one that the file states, and
+    `usual_unit` one that its name suggests. `left_out` holds kinds, ids and reasons.
     """
 
     name: str
@@ -84,10 +114,21 @@ class Expression:
     samples: list[str]
     gene_columns: dict[str, list[str]]
     unit: str | None = None
-    logged: bool = False
+    usual_unit: str | None = None
+    usually_logged: bool = False
     sample_table: Table | None = None
     clinical_tables: list[Table] = field(default_factory=list)
+    left_out: list[tuple[str, str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+
+
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """The items, each made on another thread while the one before it is being used."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
 
 
 def check_size(name: str, *, genes: int = 0, samples: int = 0) -> None:

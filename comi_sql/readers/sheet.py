@@ -4,6 +4,7 @@ import _csv
 import csv
 import io
 import itertools
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ MAX_LINE = 20_000_000
 
 # Enough to get past titles and comments, and then to see what the columns hold.
 _HEAD_LINES = 200
+_MOST_HEAD_LINES = 10_000
 _HEAD_CHARACTERS = 4_000_000
 
 # In order of preference: a semicolon file may hold decimal commas, and any file spaces.
@@ -42,11 +44,11 @@ class Sheet:
         self.name = name
         self.done = done
         rest = iter(lines)
-        first, size = [], 0
-        for line in itertools.islice(rest, _HEAD_LINES):
+        first, sizes = [], []
+        for line in itertools.islice(rest, _MOST_HEAD_LINES):
             first.append(line)
-            size += 0 if line.startswith(("#", "!")) else len(line)
-            if size > _HEAD_CHARACTERS and len(first) > 10:
+            sizes += [len(line)] * _is_content(line)
+            if len(sizes) >= _HEAD_LINES or (sum(sizes) > _HEAD_CHARACTERS and len(sizes) > 10):
                 break
         if any("\0" in line for line in first):
             raise _not_text(name)
@@ -107,7 +109,9 @@ def open_sheet(source: Source) -> Iterator[Sheet]:
 @contextmanager
 def _open_text(path: Path) -> Iterator[tuple[IO[str], Callable[[], float]]]:
     size = max(path.stat().st_size, 1)
-    with path.open("rb") as raw, xopen(raw, "rb", threads=0) as plain:
+    # Opened by descriptor, so that xopen goes by the content: browsers unpack files named .gz.
+    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+    with os.fdopen(descriptor, "rb") as raw, xopen(raw, "rb", threads=0) as plain:
         yield io.TextIOWrapper(plain, encoding="utf-8-sig"), lambda: raw.tell() / size
 
 
@@ -130,6 +134,10 @@ def _bounded_lines(name: str, text: IO[str]) -> Iterator[str]:
         ) from error
 
 
+def _is_content(line: str) -> bool:
+    return bool(line.strip()) and not line.startswith(("#", "!", '"#', '"!'))
+
+
 def _not_text(name: str) -> ComiError:
     return ComiError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8' or as an xlsx workbook.")
 
@@ -140,7 +148,9 @@ def _reader(lines: Iterable[str], separator: str) -> "_csv.Reader":
 
 def _find_separator(lines: list[str]) -> str:
     """The separator that splits the most lines into one same number of cells."""
-    lines = [line for line in lines if line.strip() and not line.startswith(("#", "!"))][:40]
+    lines = (list(filter(_is_content, lines)) or lines)[:40]
+    if all(line.count("\t") == lines[0].count("\t") > 0 for line in lines):
+        return "\t"
 
     def agreement(separator: str) -> int:
         try:

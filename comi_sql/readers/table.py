@@ -1,5 +1,7 @@
 """Small tables (samples, patients, genes), held as text."""
 
+import functools
+import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -12,7 +14,10 @@ from .sheet import Row, Sheet, open_sheet
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 
+_SUM_KEYS = ("total", "totals", "grand_total", "sum")
 
+
+@functools.lru_cache(maxsize=1 << 16)
 def key(name: str) -> str:
     """A column's name without its case and punctuation: `OS.time` is `os_time`."""
     return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
@@ -69,10 +74,9 @@ def find_header(sheet: Sheet, id_keys: Collection[str] = ()) -> Row:
         filled = sum(map(bool, row.cells)) + (not row.cells[0])
         return 2 * (filled + (len(row.cells) == width - 1 > 1)) > width
 
-    full = [row for row in rows if is_full(row)] or rows
-    commented = [row for row in sheet.head if row.is_comment and is_full(row)]
-    named = (row for row in full + commented if any(key(cell) in id_keys for cell in row.cells))
-    return next(named, full[0])
+    candidates = [*rows, *(row for row in sheet.head if row.is_comment)] if id_keys else []
+    named = (row for row in candidates if any(key(cell) in id_keys for cell in row.cells))
+    return next(filter(is_full, itertools.chain(named, rows)), rows[0])
 
 
 def column_names(sheet: Sheet, header: Row) -> list[str]:
@@ -96,7 +100,8 @@ def table_of(sheet: Sheet, header: Row) -> Table:
         raise ComiError(f"{sheet.name} is over the limit of {MAX_COLUMNS:,} columns.")
     rows: list[Row] = []
     for row in sheet.rows(after=header.line):
-        if row.cells == header.cells or (row.is_comment and len(row.cells) < len(names)):
+        is_remark = row.is_comment and len(row.cells) < len(names)
+        if is_remark or row.cells == header.cells or key(row.cells[0]) in _SUM_KEYS:
             continue
         if extent(row.cells) > len(names) or _is_cut_short(row, names, sheet.separator):
             raise wrong_width(sheet, row.line, len(row.cells), names)
@@ -109,6 +114,11 @@ def table_of(sheet: Sheet, header: Row) -> Table:
         name: [row.cells[i] if i < len(row.cells) else "" for row in rows]
         for i, name in enumerate(distinct_names(names))
     }
+    # R, pandas and the TCGA-CDR workbook number the rows in a first column without a name.
+    first = next(iter(columns))
+    counts = [str(i + int(rows[0].cells[0] != "0")) for i in range(len(rows))]
+    if not names[0] and len(names) > 1 and columns[first] in (counts, [""] * len(rows)):
+        del columns[first]
     return Table(sheet.name, columns, [row.line for row in rows], sheet.separator)
 
 

@@ -1,5 +1,6 @@
 """A wide table: one row per gene, with its ids and then a column per sample."""
 
+import functools
 import itertools
 import operator
 import re
@@ -7,12 +8,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import progress
-from ..errors import ComiError
-from .matrix import CELLS_PER_BLOCK, Expression, Matrix, check_size
-from .numbers import Numbers, is_missing_number, is_number
+from .. import ids, progress
+from ..errors import ComiError, listed
+from .matrix import CELLS_PER_BLOCK, Expression, Matrix, ahead, check_size
+from .numbers import Numbers, is_missing_number, looks_numeric
 from .sheet import Row, Sheet
-from .table import column_names, extent, find_header, key, wrong_width
+from .table import Table, column_names, distinct_names, extent, find_header, key, wrong_width
 
 GENE_COLUMNS = {
     "symbol": (
@@ -25,13 +26,22 @@ GENE_COLUMNS = {
     "gene_type": ("gene_type", "gene_biotype", "biotype", "locus_group"),
 }
 ID_KEYS = ("gene_id", "geneid", "id", "id_ref", "probe", "probe_id", "name", "feature", "genes")
+NAMING_KEYS = {
+    *ID_KEYS,
+    *(name for role in ("symbol", "ensembl_id", "entrez_id") for name in GENE_COLUMNS[role]),
+}
 _OTHER_GENE_KEYS = (
     *("description", "start", "end", "strand", "length", "gene_length", "effective_length"),
     *("cytoband", "locus_id", "transcript_id", "transcript_id_s", "hgnc_id"),
 )
 _ROLE_KEYS = {name for names in GENE_COLUMNS.values() for name in names}
 _ANNOTATION_KEYS = {*ID_KEYS, *_OTHER_GENE_KEYS, *_ROLE_KEYS}
-_SUMMARY_KEYS = {"total", "sum", "mean", "average", "median"}
+_NOT_SAMPLE_KEYS = {"total", "sum", "mean", "average", "median", *_ANNOTATION_KEYS}
+_CORNER_KEYS = {"", *NAMING_KEYS, *ids.SAMPLE_KEYS, *ids.PATIENT_KEYS}
+_CLINICAL = re.compile(
+    r"age|sex|gender|stage|grade|batch|group|class|label|condition|time|event|status|os"
+    r"|(patient|sample)(_id)?|(os|dss|dfs|dfi|pfs|pfi|rfs)_(months|days|years|time|status|event)"
+)
 
 
 @dataclass
@@ -51,24 +61,56 @@ def read_genes_in_rows(sheet: Sheet, scratch: Path, layout: Layout | None = None
     matrix, labels = read_body(sheet, layout, scratch)
 
     keys = [key(layout.names[i]) for i in layout.labels]
+    expression = Expression(sheet.name, matrix, samples, gene_columns(keys, labels))
+    unknown = [layout.names[i] for i in layout.labels[1:]]
+    if unknown := [name for name in unknown if key(name) not in _ROLE_KEYS]:
+        expression.notes.append(f"These columns are not samples: {listed(unknown)}.")
+    return expression
+
+
+def read_samples_in_rows(sheet: Sheet, scratch: Path) -> Expression:
+    """Columns of text, and those that are plainly clinical, become the sample table."""
+    layout = find_layout(sheet)
+    clinical = [i for i in layout.values if _CLINICAL.fullmatch(key(layout.names[i]))]
+    layout.labels += clinical
+    layout.values = [i for i in layout.values if i not in clinical]
+    check_size(sheet.name, genes=len(layout.values))
+    matrix, labels = read_body(sheet, layout, scratch)
+    check_size(sheet.name, samples=matrix.height)
+
+    names = [layout.names[i] for i in layout.labels]
+    place = next((i for i, name in enumerate(names) if key(name) in ids.SAMPLE_KEYS), 0)
+    samples, _ = labels.pop(place), names.pop(place)
+    if "" in samples:
+        raise ComiError(f"{sheet.name}: row {samples.index('') + 1} has no sample id.")
+    genes = {"gene_id": [layout.names[i] for i in layout.values]}
+    expression = Expression(sheet.name, matrix.transposed(), samples, genes)
+    if names:
+        columns = dict(zip(distinct_names(["sample", *names]), [samples, *labels], strict=True))
+        lines = [layout.header_line + row for row in range(1, len(samples) + 1)]
+        expression.sample_table = Table(sheet.name, columns, lines, sheet.separator)
+        expression.notes.append(f"These columns are not genes: {listed(names)}.")
+    return expression
+
+
+def gene_columns(keys: list[str], labels: list[list[str]]) -> dict[str, list[str]]:
+    """The label columns by their roles. The first holds the ids."""
     columns = {"gene_id": labels[0]}
     for role, role_keys in GENE_COLUMNS.items():
-        # A first column called "gene" holds ids of any kind.
-        found = [
-            keys.index(k) for k in role_keys if k in keys and (k, keys.index(k)) != ("gene", 0)
-        ]
-        if found:
+        found = [keys.index(name) for name in role_keys if name in keys]
+        # A first column called "gene" holds ids of any kind, and Ensembl ids show by their form.
+        if found := [place for place in found if place or keys[0] not in ("gene", "ensembl_id")]:
             columns[role] = labels[found[0]]
     if keys[0] == "geneid" and all(map(str.isdigit, labels[0])):
         columns.setdefault("entrez_id", labels[0])
-    if keys[:2] == ["name", "description"] and not any(" " in cell for cell in labels[1]):
+    if keys[:2] == ["name", "description"] and all(name.startswith("ENS") for name in labels[0]):
         columns.setdefault("symbol", labels[1])  # GTEx and CCLE keep their symbols there.
+    return columns
 
-    expression = Expression(sheet.name, matrix, samples, columns)
-    unknown = [layout.names[i] for i in layout.labels[1:]]
-    if unknown := [name for name in unknown if key(name) not in _ROLE_KEYS]:
-        expression.notes.append(f"These columns are not samples: {', '.join(unknown)}.")
-    return expression
+
+def check_count(sheet: Sheet, what: str, stated: int, found: int, *, exact: bool = True) -> None:
+    if found < stated or (exact and found > stated):
+        raise ComiError(f"{sheet.name} says that it has {stated:,} {what}, but it has {found:,}.")
 
 
 def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
@@ -78,14 +120,15 @@ def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
     if not body:
         raise ComiError(f"{sheet.name} has a header and no rows.")
 
-    def cells(column: int) -> list[str]:
-        return [row[column] for row in body if column < len(row)]
+    def cells(column: int) -> Iterator[str]:
+        return (row[column] for row in body if column < len(row))
 
+    @functools.cache
     def is_label(column: int) -> bool:
-        known = [cell for cell in cells(column) if not is_missing_number(cell)]
-        is_text = len(known) > 1 and not any(re.match(r"[+-]?[\d.,\s']+$", c) for c in known)
-        named = key(names[column]) in _ANNOTATION_KEYS | _SUMMARY_KEYS
-        return named or (is_text and not any(map(is_number, known)))
+        known = (cell for cell in cells(column) if not is_missing_number(cell))
+        first = list(itertools.islice(known, 2))
+        is_text = len(first) == 2 and not any(map(looks_numeric, itertools.chain(first, known)))
+        return is_text or key(names[column]) in _NOT_SAMPLE_KEYS
 
     # R and pandas write the row numbers as a first column without a name.
     first = 0
@@ -95,7 +138,17 @@ def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
             break
         first += 1
 
-    labels = [first, *filter(is_label, range(first + 1, len(names)))]
+    labels = list(filter(is_label, range(first, len(names))))
+    if key(names[first]) in _CORNER_KEYS or not all(map(looks_numeric, filter(None, cells(first)))):
+        labels = [first, *(i for i in labels if i != first)]
+    if not labels:
+        raise ComiError(
+            f"{sheet.name} has no column of ids: {names[first]!r} holds numbers. If they are ids, "
+            "call it 'gene'."
+        )
+    # The ids need not come first, as after a chromosome and a position.
+    if key(names[labels[0]]) in _ANNOTATION_KEYS - NAMING_KEYS or labels[0] != first:
+        labels.sort(key=lambda column: key(names[column]) not in NAMING_KEYS)
     values = sorted(set(range(first, len(names))) - set(labels))
     if unnamed := [i + 1 for i in values if not names[i] and any(cells(i))]:
         raise ComiError(f"{sheet.name}, line {header.line}: column {unnamed[0]} has no name.")
@@ -109,12 +162,8 @@ def _matrix_header(sheet: Sheet) -> Row:
     """A row of numbers is the header only if its first cell says so."""
     header = find_header(sheet)
     corner, *rest = header.cells[: extent(header.cells)]
-    numeric = all(is_number(cell) or is_missing_number(cell) for cell in rest)
-    if (
-        not (rest and numeric)
-        or corner.isdigit()
-        or key(corner) in {"", "sample", *_ANNOTATION_KEYS}
-    ):
+    numeric = all(looks_numeric(cell) or is_missing_number(cell) for cell in rest)
+    if not (rest and numeric) or key(corner) in _CORNER_KEYS or _lacks_corner(sheet, header):
         return header
     above = [row for row in sheet.head if row.line < header.line]
     if above and above[-1].is_comment and len(above[-1].cells) == len(header.cells):
@@ -125,13 +174,17 @@ def _matrix_header(sheet: Sheet) -> Row:
     )
 
 
+def _lacks_corner(sheet: Sheet, header: Row) -> bool:
+    return len(column_names(sheet, header)) > len(header.cells)
+
+
 def read_body(sheet: Sheet, layout: Layout, scratch: Path) -> tuple[Matrix, list[list[str]]]:
     """The numbers, and the cells of each label column."""
     width = len(layout.values)
     matrix, numbers = Matrix(width, scratch), Numbers(sheet.name, sheet.separator)
     labels: list[list[str]] = [[] for _ in layout.labels]
     with progress.step(f"Reading {sheet.name}", 1) as advance:
-        for batch in _batches(_split_rows(sheet, layout), max(CELLS_PER_BLOCK // width, 1)):
+        for batch in ahead(_batches(_split_rows(sheet, layout), max(CELLS_PER_BLOCK // width, 1))):
 
             def place(index: int, batch: list[tuple[int, list[str], str]] = batch) -> str:
                 column = layout.names[layout.values[index % width]]
@@ -143,7 +196,6 @@ def read_body(sheet: Sheet, layout: Layout, scratch: Path) -> tuple[Matrix, list
                 column += (cells[position].strip() for _, cells, _ in batch)
             check_size(sheet.name, genes=matrix.height)
             advance(sheet.done())
-    numbers.finish()
     return matrix, labels
 
 
@@ -156,19 +208,14 @@ def _split_rows(sheet: Sheet, layout: Layout) -> Iterator[tuple[int, list[str], 
     for number, line in sheet.lines(after=layout.header_line):
         if is_tail and line.count(separator) == width - 1 and '"' not in line:
             cells = line.split(separator, first)
-            if separator == "\t" or "\t" not in line:
-                yield number, cells, cells[-1].replace(separator, "\t")
-                continue
+            yield number, cells, cells[-1].replace(separator, "\t")
+            continue
         cells = sheet.split(line)
         if len(cells) < width and cells[0].startswith(("#", "!")):
             continue
         if len(cells) < width or extent(cells) > width:
             raise wrong_width(sheet, number, len(cells), layout.names)
-        values = pick(cells)[:-1]
-        text = "\t".join(values)
-        if text.count("\t") >= len(values):
-            text = "\t".join(value.replace("\t", " ") for value in values)
-        yield number, cells, text
+        yield number, cells, "\t".join(map(str.strip, pick(cells)[:-1]))
 
 
 def _batches(

@@ -1,0 +1,88 @@
+"""`comi-sql fetch`: TCGA cohorts from the UCSC Xena hubs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import platformdirs
+
+from . import progress
+from .cohort.importer import import_cohort
+from .cohort.report import Report
+from .download import download
+from .errors import ComiError, listed
+from .study import check_vacant, cohort_names
+
+_LEGACY_HUB = "https://tcga.xenahubs.net/download/"
+_GDC_HUB = "https://gdc.xenahubs.net/download/"
+_PROBE_MAP = "gencode.v36.annotation.gtf.gene.probemap"
+
+
+class Files(NamedTuple):
+    """The curated survival table comes after the clinical one, so that its follow-up counts."""
+
+    hub: str
+    unit: str
+    expression: str
+    clinical: tuple[str, str]
+
+
+_SOURCES = {
+    "legacy": Files(
+        _LEGACY_HUB,
+        "rsem",
+        "TCGA.{0}.sampleMap/HiSeqV2.gz",
+        ("TCGA.{0}.sampleMap/{0}_clinicalMatrix", "survival/{0}_survival.txt"),
+    ),
+    "gdc": Files(
+        _GDC_HUB,
+        "fpkm",
+        "TCGA-{0}.star_fpkm.tsv.gz",
+        ("TCGA-{0}.clinical.tsv.gz", "TCGA-{0}.survival.tsv.gz"),
+    ),
+}
+
+
+def fetch(
+    study: Path,
+    projects: Sequence[str],
+    *,
+    source: str = "legacy",
+    mirror: str | None = None,
+    cache: Path | None = None,
+    genes: Sequence[Path] = (),
+    replace: bool = False,
+    **options: Any,
+) -> Iterator[Report]:
+    """Download and import each project in turn. One that the study has already is passed over."""
+    if source not in _SOURCES:
+        raise ComiError(f"--source must be one of {listed(_SOURCES)}, not {source!r}.")
+    if wrong := [name for name in projects if not re.fullmatch("(?i)(TCGA-)?[A-Z]{2,8}", name)]:
+        raise ComiError(f"{listed(wrong)} is not a TCGA project. They are named like TCGA-LIHC.")
+    if mirror and not mirror.startswith(("http://", "https://")):
+        raise ComiError("--mirror must begin with https:// or http://.")
+    check_vacant(study)
+    files = _SOURCES[source]
+    folder = cache or platformdirs.user_cache_path("comi-sql") / "downloads"
+
+    def get(hub: str, path: str) -> Path:
+        return download(f"{(mirror or hub).rstrip('/')}/{path}", folder)
+
+    for code in dict.fromkeys(name.upper().removeprefix("TCGA-") for name in projects):
+        cohort = f"TCGA-{code}"
+        if cohort in cohort_names(study) and not replace:
+            progress.note(f"The study has {cohort} already. --replace imports it again.")
+            continue
+        yield import_cohort(
+            study,
+            cohort,
+            clinical=[get(files.hub, path.format(code)) for path in files.clinical],
+            genes=[get(_GDC_HUB, _PROBE_MAP), *genes],
+            expression=get(files.hub, files.expression.format(code)),
+            unit=files.unit,
+            logged=True,
+            time_unit="days",
+            replace=replace,
+            **options,
+        )
