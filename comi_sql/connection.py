@@ -1,9 +1,8 @@
 """Giving a DuckDB connection the UDFs, the macros and a study's views."""
 
-import glob
 import inspect
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import duckdb
@@ -12,14 +11,11 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from .catalog import Definition, definitions
 from .errors import ComiError, listed
-from .sqltext import literal
-from .study import Snapshot, StrPath, open_snapshot
-from .tables import SCHEMAS
+from .schema import statements
+from .study import StrPath, open_snapshot
 from .udfs import UDFS
 from .udfs.arrow import sql_type
 from .udfs.declare import Udf
-
-_PATH_COLUMN = "_comi_file"
 
 
 def connect(study: StrPath | None = None) -> duckdb.DuckDBPyConnection:
@@ -38,7 +34,7 @@ def register(con: duckdb.DuckDBPyConnection, study: StrPath | None = None) -> No
     functions = con.execute("SELECT function_name, macro_definition FROM duckdb_functions()")
     known = dict(functions.fetchall())
     wanted = _without_clashes(con, known)
-    _keep_batch_memory()
+    keep_batch_memory()
     for udf in UDFS:
         if udf.name not in known:
             con.create_function(
@@ -55,11 +51,11 @@ def register(con: duckdb.DuckDBPyConnection, study: StrPath | None = None) -> No
         "FROM duckdb_databases() WHERE database_name = current_database() AND path IS NOT NULL"
     ).fetchall()
     create = "CREATE OR REPLACE TEMP" if in_file else "CREATE OR REPLACE"
-    for statement in (*_study_objects(con, snapshot), *map(_statement, wanted)):
+    for statement in statements(snapshot, wanted):
         con.execute(f"{create} {statement}")
 
 
-def _keep_batch_memory() -> None:
+def keep_batch_memory() -> None:
     """Halve a scan's time under glibc, which otherwise maps and unmaps the memory of every batch.
 
     Once it has freed a block this large, it keeps smaller ones for reuse. No page is touched.
@@ -102,58 +98,3 @@ def _without_clashes(con: duckdb.DuckDBPyConnection, functions: dict[str, Any]) 
             f"Your own {names} stay, so comi-sql's views of that name are not made.", stacklevel=3
         )
     return [item for item in definitions() if item not in hidden]
-
-
-def _statement(item: Definition) -> str:
-    if item.kind == "view":
-        return _view(item.name, item.body)
-    return f"MACRO {item.name}({item.parameters}) AS {item.body}"
-
-
-def _view(name: str, query: str) -> str:
-    return f"VIEW {name} WITH (defer_binding) AS {query}"
-
-
-def _study_objects(con: duckdb.DuckDBPyConnection, snapshot: Snapshot | None) -> Iterable[str]:
-    """What the files in `sql/` take as given: the stored tables, the cohorts and the catalogue."""
-    for table, schema in SCHEMAS.items():
-        columns = ", ".join(f't."{name}"' for name in schema.names)
-        yield _view(
-            f"_comi_stored_{table}", f"SELECT cohort, {columns} FROM {_scan(snapshot, table)} AS t"
-        )
-    for table in ("samples", "patients"):
-        yield _view(f"_comi_wide_{table}", f"FROM {_scan(snapshot, table, wide=True)}")
-
-    cohorts = con.execute(f"SELECT cohort, endpoints FROM {_scan(snapshot, 'cohorts')} ORDER BY 1")
-    entries = ", ".join(
-        f"{literal(cohort)}: [{', '.join(map(literal, endpoints))}]"
-        for cohort, endpoints in cohorts.fetchall()
-    )
-    yield f"MACRO _comi_endpoints() AS (MAP {{{entries}}})::MAP(VARCHAR, VARCHAR[])"
-
-    rows = ", ".join(
-        "({}, {})".format(
-            place, ", ".join(map(literal, (d.name, d.kind, d.parameters, d.description, d.example)))
-        )
-        for place, d in enumerate(definitions())
-        if d.is_public
-    )
-    columns = "place, name, kind, parameters, description, example"
-    yield _view("_comi_catalog", f"FROM (VALUES {rows}) AS entries({columns})")
-
-
-def _scan(snapshot: Snapshot | None, table: str, *, wide: bool = False) -> str:
-    """A subquery over one table's files. A filter on `cohort` opens only that cohort's file.
-
-    The cohort is read from the file's own folder: DuckDB's Hive partitioning would also take it
-    from a folder above the study, and would turn names such as 001 into numbers.
-    """
-    if snapshot is None or not snapshot.cohorts:
-        nulls = ", ".join(f'NULL::{sql_type(f.type)} AS "{f.name}"' for f in SCHEMAS[table])
-        return f"(SELECT NULL::VARCHAR AS cohort, {nulls} WHERE false)"
-    files = ", ".join(literal(glob.escape(str(snapshot.file(table, c)))) for c in snapshot.cohorts)
-    return (
-        f"(SELECT url_decode(parse_path({_PATH_COLUMN})[-2][8:]) AS cohort,"
-        f" * EXCLUDE ({_PATH_COLUMN}) FROM read_parquet([{files}], filename = '{_PATH_COLUMN}',"
-        f" hive_partitioning = false, union_by_name = {wide}))"
-    )

@@ -39,10 +39,10 @@ _held: dict[Path, IO[bytes]] = {}
 
 @dataclass
 class Snapshot:
-    """One state of a study."""
+    """One state of a study. `cohorts` has each cohort's survival endpoints."""
 
     folder: Path
-    cohorts: list[str]
+    cohorts: dict[str, list[str]]
 
     def file(self, table: str, cohort: str) -> Path:
         return self.folder / table / _partition(cohort) / "data.parquet"
@@ -60,11 +60,11 @@ class Snapshot:
                 f"The study already has a cohort {twins[0]!r}. "
                 f"Choose another name, or overwrite it with --cohort {twins[0]!r} --replace."
             )
-        self.cohorts = sorted([*self.cohorts, cohort])
+        self.cohorts = dict(sorted({**self.cohorts, cohort: []}.items()))
 
     def remove(self, cohort: str) -> None:
         self.require(cohort)
-        self.cohorts.remove(cohort)
+        del self.cohorts[cohort]
         for table in self.folder.iterdir():
             if (table / _partition(cohort)).exists():
                 shutil.rmtree(table / _partition(cohort))
@@ -81,7 +81,7 @@ def cohort_names(study: StrPath) -> list[str]:
     """The study's cohorts; none if there is no study yet."""
     root = _root(study)
     snapshot = _current(root) if (root / POINTER).exists() else None
-    return snapshot.cohorts if snapshot else []
+    return list(snapshot.cohorts) if snapshot else []
 
 
 def open_snapshot(study: StrPath) -> Snapshot:
@@ -115,12 +115,12 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
     root = _root(study)
     with _writing(root, create):
         current = _current(root)
-        draft = Snapshot(root / _SNAPSHOTS / uuid.uuid4().hex[:16], [])
+        draft = Snapshot(root / _SNAPSHOTS / uuid.uuid4().hex[:16], {})
         _prune(root)
         try:
             draft.folder.mkdir(parents=True)
             if current:
-                draft.cohorts = list(current.cohorts)
+                draft.cohorts = dict(current.cohorts)
                 shutil.copytree(
                     current.folder,
                     draft.folder,
@@ -173,7 +173,7 @@ def _point(root: Path, snapshot: Snapshot | None) -> None:
     state = {
         "format": FORMAT,
         "snapshot": snapshot.folder.name if snapshot else None,
-        "cohorts": snapshot.cohorts if snapshot else [],
+        "cohorts": snapshot.cohorts if snapshot else {},
     }
     (root / _NEXT_POINTER).write_text(json.dumps(state, indent=2) + "\n")
     _flush(root / _NEXT_POINTER)

@@ -54,6 +54,7 @@ def write_records(
     store.write("survival", survival)
     store.write("exclusions", [exclusion._asdict() for exclusion in report.exclusions])
     store.write("cohorts", [cohort])
+    store.snapshot.cohorts[store.cohort] = list(report.survival)
 
 
 def read_clinical(store: Store, report: Report) -> Clinical:
