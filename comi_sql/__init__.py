@@ -8,12 +8,14 @@ from .errors import ComiError
 if TYPE_CHECKING:
     from .cohort.importer import import_cohort
     from .connection import connect, register
+    from .gene_sets import annotate
     from .study import remove_cohort
 
-__all__ = ["ComiError", "connect", "import_cohort", "register", "remove_cohort"]
+__all__ = ["ComiError", "annotate", "connect", "import_cohort", "register", "remove_cohort"]
 
 # Loaded on first use, so that the command line starts without DuckDB or polars.
 _HOMES = {
+    "annotate": ".gene_sets",
     "connect": ".connection",
     "register": ".connection",
     "import_cohort": ".cohort.importer",

@@ -6,7 +6,11 @@ from dataclasses import dataclass
 from importlib import resources
 
 # In order of dependency.
-_FILES = ("guards", "data", "fdr", "comi", "bimodality", "survival", "help")
+_FILES = (
+    *("guards", "data", "fdr", "groups", "comi", "differential", "bimodality", "confounders"),
+    *("survival", "cox", "bimodal_survival", "pan_cancer", "gene_sets", "rankings", "pathways"),
+    *("signatures", "resampling", "validation", "biomarkers", "help"),
+)
 
 _DEFINITION = re.compile(
     r"^(?P<comment>(?:--.*\n)*)"

@@ -155,12 +155,37 @@ def fetch(
 
 
 @app.command()
-def remove(study: Study, cohort: Annotated[str, typer.Argument(metavar="COHORT")]) -> None:
-    """Delete a cohort from a study."""
+def annotate(
+    study: Study,
+    gene_sets: Annotated[Path, _option("PATH", "GMT, a list, a table or the Protein Atlas.")],
+    hierarchy: Annotated[
+        list[Path] | None, _option("PATH", "Reactome's two files, or a table of systems.")
+    ] = None,
+    collection: Annotated[str | None, _option("NAME", "Its name; else the file's.")] = None,
+    replace: Annotated[bool, _flag("--replace", "Overwrite a collection of that name.")] = False,
+) -> None:
+    """Add a collection of gene sets to a study."""
+    from .gene_sets import annotate
+
+    print(
+        annotate(
+            study, gene_sets, hierarchy=hierarchy or (), collection=collection, replace=replace
+        )
+    )
+
+
+@app.command()
+def remove(
+    study: Study,
+    name: Annotated[str, typer.Argument(metavar="COHORT")],
+    collection: Annotated[bool, _flag("--collection", "It names gene sets, not a cohort.")] = False,
+) -> None:
+    """Delete a cohort, or a collection of gene sets, from a study."""
+    from .gene_sets import remove_collection
     from .study import remove_cohort
 
-    remove_cohort(study, cohort)
-    print(f"Removed cohort {cohort}.")
+    (remove_collection if collection else remove_cohort)(study, name)
+    print(f"Removed {'collection' if collection else 'cohort'} {name}.")
 
 
 @app.command()
@@ -169,7 +194,9 @@ def sql(
     query: Annotated[str, typer.Argument(help="SQL. Try: FROM comi_help", metavar="QUERY")],
     form: Annotated[
         str | None,
-        _option("FORMAT", "table, csv, json or parquet; else by --output's ending.", "--format"),
+        _option(
+            "FORMAT", "table, csv, tsv, json or parquet; else by --output's ending.", "--format"
+        ),
     ] = None,
     output: Annotated[Path | None, _option("FILE", "Write the result here.")] = None,
 ) -> None:

@@ -1,13 +1,15 @@
 """`comi-sql demo`: a simulated study, its findings, and what to try next."""
 
 import shlex
+import tempfile
 from pathlib import Path
 
 from .cohort.importer import import_cohort
 from .connection import connect
 from .errors import ComiError, listed
+from .gene_sets import annotate
 from .output import as_table
-from .simulate import MEANINGS, simulate_cohort
+from .simulate import MEANINGS, simulate_cohort, write_gene_sets
 from .study import cohort_names
 
 # Tumors, normals and seed.
@@ -46,6 +48,9 @@ def build_demo(study: Path, genes: int = 20_000) -> None:
             unit="counts",
             replace=True,
         )
+    with tempfile.TemporaryDirectory() as folder:
+        gene_sets, systems = write_gene_sets(Path(folder), genes)
+        annotate(study, gene_sets, hierarchy=[systems], replace=True)
 
 
 def run_demo(study: Path) -> None:

@@ -63,7 +63,7 @@ def patient_of(text: str) -> str:
 
 def _loose(text: str) -> str:
     """Without the case and punctuation that R changes, or the zeros that a spreadsheet drops."""
-    text = re.sub(r"\W", ".", re.sub(r"^x(?=\d)", "", text.casefold()))
+    text = re.sub(r"\W", ".", re.sub(r"^x(?=\d)|(?<=\d)\.0$", "", text.casefold()))
     return text.lstrip("0") if text.isdigit() else text
 
 
@@ -77,6 +77,12 @@ def _sample_type(text: str) -> str:
     return code.patient + code.type if code else text
 
 
+def _differ(one: str, other: str) -> bool:
+    """A barcode matches a shorter form of itself, but never another vial."""
+    a, b = barcode(one), barcode(other)
+    return bool(a and b and a.vial and b.vial and a.vial != b.vial)
+
+
 def match(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
     """For each wanted id, the offered id that means the same, if exactly one does."""
     wanted, offered = set(wanted), set(offered) - {""}
@@ -84,8 +90,9 @@ def match(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
     for spelling in (canonical, _vial, _sample_type):
         choices = _grouped(offered, spelling)
         for name in wanted - found.keys():
-            if len(choices[spelling(name)]) == 1:
-                found[name] = choices[spelling(name)][0]
+            fitting = [other for other in choices[spelling(name)] if not _differ(name, other)]
+            if len(fitting) == 1:
+                found[name] = fitting[0]
 
     choices = _grouped(offered - set(found.values()), _loose)
     for loose, names in _grouped(wanted - found.keys(), _loose).items():

@@ -15,6 +15,7 @@ from .sqltext import identifier, literal, without_ending
 
 _COPY_OPTIONS = {
     "csv": "FORMAT csv",
+    "tsv": "FORMAT csv, DELIMITER '\t'",
     "json": "FORMAT json, ARRAY true",
     "parquet": "FORMAT parquet",
 }
@@ -30,9 +31,11 @@ def write_result(
 ) -> None:
     """Run the statements, and write the last one's rows. A failure leaves `output` as it was."""
     suffix = output.suffix.lower()[1:] if output else ""
-    form = form or (suffix if suffix in _COPY_OPTIONS else "table")
+    form = form or (suffix if suffix not in ("", "txt") else "table")
     if form not in _FORMATS:
-        raise ComiError(f"--format must be one of {listed(_FORMATS)}, not {form!r}.")
+        raise ComiError(
+            f"--format, or --output's ending, must be one of {listed(_FORMATS)}, not {form!r}."
+        )
     if form == "parquet" and output is None:
         raise ComiError("Parquet needs a file: give --output.")
     if output and not output.parent.is_dir():
@@ -48,7 +51,7 @@ def write_result(
                 most = _MOST_ROWS_ON_SCREEN if output is None and sys.stdout.isatty() else None
                 draft.write_text(as_table(result, most), encoding="utf-8")
             else:
-                (_defused(result) if form == "csv" else result).create_view("_comi_result")
+                (_defused(result) if form in ("csv", "tsv") else result).create_view("_comi_result")
                 con.execute(f"COPY _comi_result TO {literal(str(draft))} ({_COPY_OPTIONS[form]})")
         if output:
             draft.replace(output)

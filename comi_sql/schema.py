@@ -1,12 +1,16 @@
 """The SQL that gives a database the macros and a study's views, whichever client runs it."""
 
 import glob
+import re
 from collections.abc import Iterable
+from pathlib import Path
+
+import pyarrow as pa
 
 from .catalog import Definition, definitions
 from .sqltext import literal
 from .study import Snapshot
-from .tables import SCHEMAS
+from .tables import SCHEMAS, STUDY_SCHEMAS
 from .udfs.arrow import sql_type
 
 _PATH_COLUMN = "_comi_file"
@@ -20,7 +24,27 @@ def statements(snapshot: Snapshot | None, wanted: Iterable[Definition]) -> list[
 def _statement(item: Definition) -> str:
     if item.kind == "view":
         return _view(item.name, item.body)
-    return f"MACRO {item.name}({item.parameters}) AS {item.body}"
+    if item.kind == "function":
+        return f"MACRO {item.name}({item.parameters}) AS {item.body}"
+    # DuckDB binds a macro as it is made, which would be most of the time that connecting takes.
+    # It cannot when the body is reached by a name in a parameter.
+    rows = f"_rows_of_{item.name}"
+    guard = f"WHERE true OR {_no_columns(item)}" if item.is_public else ""
+    return (
+        f"MACRO {item.name}({item.parameters}, _rows := '{rows}') AS TABLE "
+        f"WITH {rows} AS ({item.body.removeprefix('TABLE')}\n) FROM query_table(_rows) {guard}"
+    )
+
+
+def _no_columns(item: Definition) -> str:
+    """A condition that fails to bind if an argument is a column of the surrounding query.
+
+    DuckDB pastes arguments into a macro, where such a column could silently be taken for one of
+    the macro's own. A LIMIT takes constants, parameters and subqueries, but no outer column.
+    """
+    names = re.findall(r"(?:^|, )(\w+)", item.parameters)
+    nulls = " OR ".join(f"{name} IS NULL" for name in names)
+    return f"EXISTS (SELECT 1 LIMIT ({nulls})::INTEGER)"
 
 
 def _view(name: str, query: str) -> str:
@@ -36,6 +60,12 @@ def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
         )
     for table in ("samples", "patients"):
         yield _view(f"_comi_wide_{table}", f"FROM {_scan(snapshot, table, wide=True)}")
+    for table, schema in STUDY_SCHEMAS.items():
+        source = f"(SELECT {_nulls(schema)} WHERE false)"
+        if snapshot and snapshot.file(table).exists():
+            source = f"read_parquet({_path(snapshot.file(table))}, hive_partitioning = false)"
+        columns = ", ".join(f't."{name}"' for name in schema.names)
+        yield _view(f"_comi_stored_{table}", f"SELECT {columns} FROM {source} AS t")
 
     entries = ", ".join(
         f"{literal(cohort)}: [{', '.join(map(literal, endpoints))}]"
@@ -54,6 +84,15 @@ def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
     yield _view("_comi_catalog", f"FROM (VALUES {rows}) AS entries({columns})")
 
 
+def _nulls(schema: pa.Schema) -> str:
+    return ", ".join(f'NULL::{sql_type(field.type)} AS "{field.name}"' for field in schema)
+
+
+def _path(path: Path) -> str:
+    """DuckDB takes every path for a pattern."""
+    return literal(glob.escape(str(path)))
+
+
 def _scan(snapshot: Snapshot | None, table: str, *, wide: bool = False) -> str:
     """A subquery over one table's files. A filter on `cohort` opens only that cohort's file.
 
@@ -61,9 +100,8 @@ def _scan(snapshot: Snapshot | None, table: str, *, wide: bool = False) -> str:
     from a folder above the study, and would turn names such as 001 into numbers.
     """
     if snapshot is None or not snapshot.cohorts:
-        nulls = ", ".join(f'NULL::{sql_type(f.type)} AS "{f.name}"' for f in SCHEMAS[table])
-        return f"(SELECT NULL::VARCHAR AS cohort, {nulls} WHERE false)"
-    files = ", ".join(literal(glob.escape(str(snapshot.file(table, c)))) for c in snapshot.cohorts)
+        return f"(SELECT NULL::VARCHAR AS cohort, {_nulls(SCHEMAS[table])} WHERE false)"
+    files = ", ".join(_path(snapshot.file(table, c)) for c in snapshot.cohorts)
     return (
         f"(SELECT url_decode(parse_path({_PATH_COLUMN})[-2][8:]) AS cohort,"
         f" * EXCLUDE ({_PATH_COLUMN}) FROM read_parquet([{files}], filename = '{_PATH_COLUMN}',"

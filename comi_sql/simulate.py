@@ -1,6 +1,7 @@
 """Simulated RNA-seq cohorts with planted truth. A planted gene's name says what it is."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -33,6 +34,29 @@ def gene_names(genes: int) -> list[str]:
         for kind, count in counts.items()
         for number in range(1, count + 1)
     ]
+
+
+def write_gene_sets(folder: Path, genes: int = 20_000) -> tuple[Path, Path]:
+    """A GMT file of sets, some rich in planted genes, and a table of their systems."""
+    rng, names = np.random.default_rng(0), gene_names(genes)
+
+    def some(kind: str, count: int) -> list[str]:
+        return list(rng.choice([name for name in names if name.startswith(kind)], count, False))
+
+    sets = {
+        "cancer-related": some("UP", 40) + some("RISK", 10) + some("GENE", genes // 20),
+        "tissue-specific": some("DOWN", 45) + some("GENE", genes // 40),
+    }
+    systems = ["pathway\tsubsystem\tsystem"]
+    for system, kind in (("Growth", "UP"), ("Tissue function", "DOWN"), ("Housekeeping", "GENE")):
+        for number in range(6):
+            name = f"{system} pathway {number + 1}"
+            sets[name] = some(kind, 8) + some("GENE", 40)
+            systems.append(f"{name}\t{system} {'AB'[number % 2]}\t{system}")
+    paths = folder / "simulated.gmt", folder / "systems.tsv"
+    paths[0].write_text("".join("\t".join([name, "", *own]) + "\n" for name, own in sets.items()))
+    paths[1].write_text("\n".join(systems))
+    return paths
 
 
 def simulate_cohort(tumors: int, normals: int, seed: int, genes: int = 20_000) -> SimulatedCohort:

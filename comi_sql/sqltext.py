@@ -24,6 +24,8 @@ def without_ending(query: str) -> str:
 def plain_message(error: duckdb.Error) -> str:
     """A query's error without the traceback and the preamble that DuckDB puts around ours."""
     message = str(error).split("\n\nAt:\n")[0]
+    if "Correlated columns not supported in LIMIT" in message:
+        return "A macro's argument must be a constant or a subquery, not a column of the query."
     if message.startswith("Invalid Input Error: "):
         message = message.split("\n\nLINE ")[0].removeprefix("Invalid Input Error: ")
     return message.split("ComiError: ", 1)[-1]

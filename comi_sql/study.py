@@ -44,8 +44,8 @@ class Snapshot:
     folder: Path
     cohorts: dict[str, list[str]]
 
-    def file(self, table: str, cohort: str) -> Path:
-        return self.folder / table / _partition(cohort) / "data.parquet"
+    def file(self, table: str, cohort: str | None = None) -> Path:
+        return self.folder / table / (_partition(cohort) if cohort else "") / "data.parquet"
 
     def require(self, cohort: str) -> None:
         if cohort not in self.cohorts:

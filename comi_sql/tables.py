@@ -56,6 +56,16 @@ SCHEMAS = {
     "sources": pa.schema({"role": _TEXT, "file": _TEXT, "sha256": _TEXT}),
 }
 
+# One file each, for the whole study, once it has been annotated. The keys are for matching.
+STUDY_SCHEMAS = {
+    "gene_sets": pa.schema(
+        dict.fromkeys(
+            ("collection", "gene_set", "set_id", "gene", "gene_id", "symbol_key", "id_key"), _TEXT
+        )
+    ),
+    "hierarchy": pa.schema(dict.fromkeys(("collection", "gene_set", "level", "name"), _TEXT)),
+}
+
 # Small row groups let DuckDB's threads share a scan, and keep one gene cheap to read.
 GENES_PER_ROW_GROUP = 256
 

@@ -1,8 +1,5 @@
 -- Bimodal genes (Justino et al. 2021).
 
-CREATE MACRO _comi_share(_name, _value) AS
-_comi_checked(_name, _value::DOUBLE, _value::DOUBLE BETWEEN 0 AND 1, 'from 0 to 1');
-
 -- The paper's parameters, checked.
 CREATE MACRO _comi_mode_options(_floor, _samples, _cluster, _up, _down, _smooth, _uncertainty) AS {
     'min_expression': _floor::DOUBLE,
@@ -14,6 +11,8 @@ CREATE MACRO _comi_mode_options(_floor, _samples, _cluster, _up, _down, _smooth,
     'smooth': _comi_checked('smooth', _smooth::BOOLEAN, _smooth IS NOT NULL, 'true or false'),
     'max_uncertainty': _comi_share('max_uncertainty', _uncertainty)
 };
+
+CREATE MACRO _comi_paper_options() AS _comi_mode_options(0.02, 50, 0.1, 0.1, 0.2, true, 0.45);
 
 CREATE MACRO _comi_scale_names() AS ['none', 'log2', 'log10', 'log2p1'];
 
@@ -90,13 +89,9 @@ gmm_stratify(
 CREATE MACRO _comi_scales(_cohort, _use_log, _options) AS TABLE
 WITH _asked AS (
     SELECT
-        unnest(CASE WHEN _use_log = 'both' THEN ['none', 'log2p1'] ELSE [_use_log] END) AS use_log,
+        unnest(CASE _use_log::VARCHAR WHEN 'both' THEN ['none', 'log2p1'] ELSE [_use_log::VARCHAR] END) AS use_log,
         _options AS options
-    FROM _comi_require(
-        list_contains(list_prepend('both', _comi_scale_names()), _use_log),
-        'use_log must be one of ''both'', ' || _comi_choices(_comi_scale_names())
-        || ', not ' || _comi_quote(_use_log) || '.'
-    )
+    FROM _comi_one_of('use_log', _use_log, list_prepend('both', _comi_scale_names()))
 )
 SELECT
     c.cohort,
@@ -124,15 +119,12 @@ CREATE MACRO _comi_screen(_cohort, _subset, _use_log, _options) AS TABLE
 WITH _tumors AS (
     SELECT
         s.cohort,
-        list(
-            {'position': s.position, 'target': NULL, 'months': NULL, 'event': NULL}
-            ORDER BY s.position
-        ) FILTER (s.state = 'tumor') AS members,
+        list(_comi_member(s.position) ORDER BY s.position ASC) FILTER (s.state = 'tumor') AS members,
         count(*) FILTER (s.state = 'tumor') AS n
     FROM _comi_samples(_cohort, _subset) AS s
     GROUP BY s.cohort
 ),
-_designs AS MATERIALIZED (
+_screens AS MATERIALIZED (
     SELECT
         c.*,
         _comi_design(t.members) AS design
@@ -146,11 +138,25 @@ _designs AS MATERIALIZED (
 SELECT
     v.cohort,
     v.gene,
-    d.use_log,
-    unnest([_comi_scan_strata(v."values", d.design, d.options)]) AS fit
-FROM _comi_stored_expression AS v
-JOIN _designs AS d ON d.cohort = v.cohort
-WHERE _comi_wanted(v.cohort, _cohort);
+    v.use_log,
+    unnest([_comi_scan_strata(v."values", v.design, v.options)]) AS fit
+FROM _comi_vectors(_cohort, '_screens') AS v;
+
+-- The public columns of a table of _comi_screen's rows.
+CREATE MACRO _comi_described(_screened) AS TABLE
+SELECT
+    b.cohort,
+    b.gene,
+    b.use_log,
+    b.fit.status,
+    b.fit.n,
+    b.fit.peaks,
+    b.fit.peaks_after,
+    nullif(b.fit.mode_means, []) AS mode_means,
+    nullif(b.fit.mode_sizes, []) AS mode_sizes,
+    b.fit.n_set_aside,
+    b.fit.bimodality_index
+FROM query_table(_screened) AS b;
 
 -- One row per confirmed gene, scale and tumor, from a table of _comi_screen's rows.
 CREATE MACRO _comi_members(_cohort, _screened) AS TABLE
@@ -161,6 +167,7 @@ WITH _members AS (
         b.use_log,
         unnest(b.fit.positions) AS position,
         unnest(b.fit.modes) AS mode,
+        unnest(b.fit.nearest_modes) AS nearest_mode,
         unnest(b.fit.uncertainties) AS uncertainty
     FROM query_table(_screened) AS b
 )
@@ -171,6 +178,7 @@ SELECT
     s.sample,
     s.patient,
     m.mode,
+    m.nearest_mode,
     m.uncertainty
 FROM _members AS m
 JOIN _comi_stored_samples AS s ON s.cohort = m.cohort AND s.position = m.position
@@ -191,49 +199,18 @@ CREATE MACRO bimodality(
     max_uncertainty := 0.45,
     subset := all_patients()
 ) AS TABLE
-SELECT
-    b.cohort,
-    b.gene,
-    b.use_log,
-    b.fit.status,
-    b.fit.n,
-    b.fit.peaks,
-    b.fit.peaks_after,
-    nullif(b.fit.mode_means, []) AS mode_means,
-    nullif(b.fit.mode_sizes, []) AS mode_sizes,
-    b.fit.n_set_aside,
-    b.fit.bimodality_index
-FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
-    min_expression, min_sample_size, min_cluster_size,
-    threshold_up, threshold_down, smooth, max_uncertainty
-)) AS b;
+WITH _fits AS (
+    FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
+        min_expression, min_sample_size, min_cluster_size,
+        threshold_up, threshold_down, smooth, max_uncertainty
+    ))
+)
+FROM _comi_described('_fits');
 
 CREATE VIEW bimodality AS FROM bimodality(all_cohorts());
 
--- One row per confirmed gene and scale.
--- Example: FROM bimodal_genes({cohort}) ORDER BY bimodality_index DESC LIMIT 10
-CREATE MACRO bimodal_genes(
-    cohort_name,
-    use_log := 'both',
-    min_expression := 0.02,
-    min_sample_size := 50,
-    min_cluster_size := 0.1,
-    threshold_up := 0.1,
-    threshold_down := 0.2,
-    smooth := true,
-    max_uncertainty := 0.45,
-    subset := all_patients()
-) AS TABLE
-FROM bimodality(
-    cohort_name, use_log, min_expression, min_sample_size, min_cluster_size,
-    threshold_up, threshold_down, smooth, max_uncertainty, subset
-) AS b
-WHERE b.status = 'confirmed';
-
-CREATE VIEW bimodal_genes AS FROM bimodal_genes(all_cohorts());
-
 -- One row per confirmed gene, scale and tumor: its mode, from 1 by rising mean, or NULL where it
--- was set aside.
+-- was set aside; nearest_mode places those too.
 -- Example: SELECT gene, use_log, mode, count(*) FROM strata({cohort}) GROUP BY ALL ORDER BY ALL
 CREATE MACRO strata(
     cohort_name,
@@ -295,4 +272,7 @@ SELECT
     c.use_log,
     unnest(c.curve, recursive := true)
 FROM _curves AS c
-JOIN _comi_gene(cohort_name, gene_name) AS g ON g.cohort = c.cohort;
+JOIN _comi_gene(cohort_name, gene_name) AS g ON g.cohort = c.cohort
+WHERE _comi_usable(cohort_name, CASE WHEN len(c.curve) = 0 AND use_log <> 'both' THEN
+    'Fewer than 2 tumors have a value of ' || _comi_quote(gene_name) || ' on this scale.'
+END);

@@ -104,3 +104,16 @@ SELECT
 FROM _cells AS e
 JOIN _comi_samples(_cohort, _subset) AS s ON s.cohort = e.cohort AND s.position = e.position
 WHERE s.state = 'tumor' AND e.value IS NOT NULL;
+
+-- One sample of a design, as _comi_design takes it.
+CREATE MACRO _comi_member(_position, _grp := NULL, _patient := NULL, _months := NULL, _event := NULL) AS
+{'position': _position, 'grp': _grp, 'patient': _patient, 'months': _months, 'event': _event};
+
+-- One row per gene and row of the named table of designs, with that row's columns.
+CREATE MACRO _comi_vectors(_cohort, _designs) AS TABLE
+SELECT
+    v.*,
+    d.* EXCLUDE (cohort)
+FROM _comi_stored_expression AS v
+JOIN query_table(_designs) AS d ON d.cohort = v.cohort
+WHERE _comi_wanted(v.cohort, _cohort);

@@ -110,26 +110,47 @@ END;
 
 -- One row per cohort asked for that has the gene.
 CREATE MACRO _comi_gene(_cohort, _gene) AS TABLE
-WITH _candidates AS (
-    SELECT
-        list(g.cohort) FILTER (g.gene = _gene) AS cohorts,
-        arg_max(g.gene, (
-            greatest(
-                jaro_winkler_similarity(upper(g.gene), upper(_gene)),
-                starts_with(upper(g.gene_id), upper(_gene))::INTEGER
-            ),
-            g.gene
-        ), 5) AS nearest
+WITH _found AS MATERIALIZED (
+    SELECT list(g.cohort) AS cohorts
     FROM _comi_stored_genes AS g
-    WHERE _comi_wanted(g.cohort, _cohort)
+    WHERE _comi_wanted(g.cohort, _cohort) AND g.gene = _gene
+),
+_suggested AS (
+    -- The join is empty, and compares no names, unless the gene is missing.
+    SELECT list_distinct(arg_max(g.gene, (
+        greatest(
+            jaro_winkler_similarity(upper(g.gene), upper(_gene)),
+            (starts_with(upper(g.gene_id), upper(_gene)) OR list_contains(g.other_symbols, _gene))::INTEGER
+        ),
+        g.gene
+    ), 5)) AS nearest
+    FROM _comi_stored_genes AS g, _found AS f
+    WHERE _comi_wanted(g.cohort, _cohort) AND f.cohorts IS NULL
 )
-SELECT unnest(coalesce(c.cohorts, error(
-    'There is no gene ' || _comi_quote(_gene) || ' in this cohort. The nearest are: '
-    || _comi_choices(c.nearest) || '. All are in: FROM genes.'
+SELECT unnest(coalesce(f.cohorts, error(
+    'There is no gene ' || _comi_quote(_gene) || '. The nearest are: '
+    || _comi_choices(list_sort(s.nearest)) || '. All are in: FROM genes.'
 ))) AS cohort
-FROM _candidates AS c;
+FROM _found AS f, _suggested AS s;
 
 -- One field of a list of structs. An aggregate gathers one such list, because two calls of
 -- list() need not see the rows in the same order.
 CREATE MACRO _comi_field(_rows, _name) AS
 list_transform(_rows, lambda _row: struct_extract(_row, _name));
+
+-- A parameter that must be a whole number in a range.
+CREATE MACRO _comi_whole(_name, _value, _least, _most) AS
+_comi_checked(
+    _name, _value::DOUBLE, _value::DOUBLE BETWEEN _least AND _most AND _value::DOUBLE % 1 = 0,
+    'a whole number from ' || _least || ' to ' || _most
+)::BIGINT;
+
+-- One row, or an error if a parameter is none of its choices.
+CREATE MACRO _comi_one_of(_name, _value, _choices) AS TABLE
+FROM _comi_require(
+    list_contains(_choices, _value::VARCHAR),
+    _name || ' must be one of ' || _comi_choices(_choices) || ', not ' || _comi_quote(_value) || '.'
+);
+
+CREATE MACRO _comi_share(_name, _value) AS
+_comi_checked(_name, _value::DOUBLE, _value::DOUBLE BETWEEN 0 AND 1, 'from 0 to 1');

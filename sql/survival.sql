@@ -22,6 +22,10 @@ _comi_km_steps(_comi_field(_patients, 't'), _comi_field(_patients, 'e'));
 CREATE MACRO km_curve(time, event) AS
 _comi_km_of(list({'t': time::DOUBLE, 'e': event::DOUBLE}));
 
+-- OS is always among them, so that a view of a study with no survival data is empty, not an error.
+CREATE MACRO _comi_all_endpoints() AS
+list_sort(list_distinct(flatten(map_values(_comi_endpoints())) || ['OS']));
+
 -- One row per patient with follow-up for the endpoint, censored at the horizon.
 CREATE MACRO _comi_follow_up(_cohort, _endpoint, _horizon) AS TABLE
 SELECT
@@ -36,20 +40,65 @@ FROM
         'horizon must be above 0 months, not ' || _horizon || '.'
     ) AS h,
     _comi_require(
-        coalesce(list_contains(_comi_endpoints()[_cohort], upper(_endpoint)), _endpoint IS NOT NULL),
+        list_contains(coalesce(_comi_endpoints()[_cohort], _comi_all_endpoints()), upper(_endpoint)),
         CASE
             WHEN len(_comi_endpoints()[_cohort]) = 0 THEN
                 'Cohort ' || _comi_quote(_cohort) || ' has no survival data. '
                 || 'Give its clinical table to comi-sql import with --clinical.'
             ELSE
-                'Cohort ' || _comi_quote(_cohort) || ' has no endpoint ' || _comi_quote(_endpoint)
-                || '. Its endpoints are: ' || _comi_choices(_comi_endpoints()[_cohort]) || '.'
+                'There is no endpoint ' || _comi_quote(_endpoint) || '. The endpoints are: '
+                || _comi_choices(coalesce(_comi_endpoints()[_cohort], _comi_all_endpoints())) || '.'
         END
     ) AS e
 WHERE _comi_wanted(f.cohort, _cohort) AND f.endpoint = upper(_endpoint);
 
--- One row per gene: the log-rank test of the tumors above its median against the rest. worse
--- names the side with more events than expected.
+CREATE MACRO _comi_split_names() AS ['median', 'quartile', 'best'];
+
+-- One row per gene: its split of the tumors with follow-up, and the log-rank test. Unless _all,
+-- genes that are not expressed are skipped.
+CREATE MACRO _comi_splits(_cohort, _subset, _split, _endpoint, _horizon, _all) AS TABLE
+WITH _patients AS (
+    SELECT
+        s.cohort,
+        list(
+            _comi_member(s.position, _months := f.months, _event := f.event)
+            ORDER BY f.months ASC, s.position ASC
+        ) FILTER (f.months IS NOT NULL AND s.state = 'tumor') AS members
+    FROM _comi_samples(_cohort, _subset) AS s
+    LEFT JOIN _comi_follow_up(_cohort, _endpoint, _horizon) AS f
+        ON f.cohort = s.cohort AND f.patient = s.patient
+    GROUP BY s.cohort
+),
+_followed AS MATERIALIZED (
+    SELECT
+        c.cohort,
+        CASE WHEN _all THEN 0 ELSE c.expressed_level END AS level,
+        _comi_design(p.members) AS design
+    FROM _comi_cohorts(_cohort) AS c
+    JOIN _patients AS p ON p.cohort = c.cohort
+    WHERE _comi_usable(_cohort, CASE WHEN coalesce(len(p.members), 0) < 2 THEN
+        'Cohort ' || _comi_quote(c.cohort) || ' has fewer than 2 tumors with follow-up to test.'
+    END)
+),
+_scanned AS (
+    SELECT
+        v.cohort,
+        v.gene,
+        unnest([
+            _comi_scan_split(v."values", v.design, list_position(_comi_split_names(), _split), v.level)
+        ]) AS test
+    FROM _comi_vectors(_cohort, '_followed') AS v
+)
+SELECT
+    s.cohort,
+    s.gene,
+    unnest(s.test),
+    0 AS family
+FROM _scanned AS s;
+
+-- One row per gene: the log-rank test of the tumors above cutoff against those up to cutoff_low.
+-- The split is at the 'median', the outer 'quartile's, or the 'best' cut, whose p is corrected
+-- for the search. worse names the side with more events than expected.
 -- Example: FROM survival_scan({cohort}) ORDER BY p_value LIMIT 10
 CREATE MACRO survival_scan(
     cohort_name,
@@ -58,48 +107,8 @@ CREATE MACRO survival_scan(
     horizon := NULL,
     subset := all_patients()
 ) AS TABLE
-WITH _patients AS (
-    SELECT
-        s.cohort,
-        list(
-            {'position': s.position, 'target': NULL, 'months': f.months, 'event': f.event}
-            ORDER BY f.months ASC, s.position ASC
-        ) FILTER (f.months IS NOT NULL AND s.state = 'tumor') AS members
-    FROM _comi_samples(cohort_name, subset) AS s
-    LEFT JOIN _comi_follow_up(cohort_name, endpoint, horizon) AS f
-        ON f.cohort = s.cohort AND f.patient = s.patient
-    GROUP BY s.cohort
-),
-_designs AS MATERIALIZED (
-    SELECT
-        c.cohort,
-        c.expressed_level,
-        _comi_design(p.members) AS design
-    FROM _comi_cohorts(cohort_name) AS c
-    JOIN _patients AS p ON p.cohort = c.cohort
-    CROSS JOIN _comi_require(
-        split = 'median',
-        'split must be ''median'', not ' || _comi_quote(split) || '.'
-    )
-    WHERE _comi_usable(cohort_name, CASE WHEN coalesce(len(p.members), 0) < 2 THEN
-        'Cohort ' || _comi_quote(c.cohort) || ' has fewer than 2 tumors with follow-up to test.'
-    END)
-),
-_scanned AS (
-    SELECT
-        v.cohort,
-        v.gene,
-        unnest([_comi_scan_median_split(v."values", d.design, d.expressed_level)]) AS test
-    FROM _comi_stored_expression AS v
-    JOIN _designs AS d ON d.cohort = v.cohort
-    WHERE _comi_wanted(v.cohort, cohort_name)
-),
-_tested AS (
-    SELECT
-        s.cohort,
-        s.gene,
-        unnest(s.test)
-    FROM _scanned AS s
+WITH _tested AS (
+    FROM _comi_splits(cohort_name, subset, split, endpoint, horizon, false)
 )
 SELECT
     t.cohort,
@@ -107,6 +116,7 @@ SELECT
     t.n,
     t.events,
     t.cutoff,
+    t.cutoff_low,
     t.n_high,
     CASE WHEN t.chi2 > 0 THEN CASE WHEN t.excess_high > 0 THEN 'high' ELSE 'low' END END AS worse,
     t.chi2,
@@ -114,77 +124,9 @@ SELECT
     t.q_value,
     t.few_events,
     t.status
-FROM _comi_with_q('_tested') AS t;
+FROM _comi_with_q('_tested') AS t, _comi_one_of('split', split, _comi_split_names());
 
 CREATE VIEW survival_scan AS FROM survival_scan(all_cohorts());
-
--- One row per confirmed gene and scale: the log-rank test between its modes, and each mode's
--- patients, events and median survival.
--- Example: FROM bimodal_survival({cohort}) ORDER BY p_value LIMIT 10
-CREATE MACRO bimodal_survival(
-    cohort_name,
-    use_log := 'both',
-    min_expression := 0.02,
-    min_sample_size := 50,
-    min_cluster_size := 0.1,
-    threshold_up := 0.1,
-    threshold_down := 0.2,
-    smooth := true,
-    max_uncertainty := 0.45,
-    endpoint := 'OS',
-    horizon := NULL,
-    subset := all_patients()
-) AS TABLE
-WITH _fits AS (
-    FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
-        min_expression, min_sample_size, min_cluster_size,
-        threshold_up, threshold_down, smooth, max_uncertainty
-    )) AS b
-    WHERE list_contains(_comi_endpoints()[b.cohort], upper(endpoint))
-),
-_grouped AS (
-    SELECT
-        m.cohort,
-        m.gene,
-        m.use_log,
-        max(m.mode) AS modes,
-        count(*) FILTER (m.mode IS NULL AND f.months IS NOT NULL) AS n_set_aside,
-        unnest([logrank_test(f.months, f.event, m.mode)]) AS test
-    FROM _comi_members(cohort_name, '_fits') AS m
-    LEFT JOIN _comi_follow_up(cohort_name, endpoint, horizon) AS f
-        ON f.cohort = m.cohort AND f.patient = m.patient
-    GROUP BY m.cohort, m.gene, m.use_log
-),
-_tested AS (
-    SELECT
-        g.* EXCLUDE (test),
-        unnest(g.test),
-        -- A mode may have no patient with follow-up; its place in the lists is kept.
-        [
-            list_filter(g.test.groups, lambda _group: _group.name = _mode::VARCHAR)[1]
-            FOR _mode IN generate_series(1, g.modes)
-        ] AS by_mode
-    FROM _grouped AS g
-)
-SELECT
-    t.cohort,
-    t.gene,
-    t.use_log,
-    t.n,
-    t.events,
-    t.n_set_aside,
-    t.chi2,
-    t.df,
-    t.p_value,
-    t.q_value,
-    _comi_field(t.by_mode, 'n') AS mode_sizes,
-    _comi_field(t.by_mode, 'events') AS mode_events,
-    _comi_field(t.by_mode, 'median') AS median_months,
-    t.few_events,
-    t.status
-FROM _comi_with_q('_tested') AS t;
-
-CREATE VIEW bimodal_survival AS FROM bimodal_survival(all_cohorts());
 
 -- One row per group and step of a gene's Kaplan-Meier curves. The groups are survival_scan's
 -- 'low' and 'high', or with split := 'mode' those of bimodal_survival, on each confirmed scale.
@@ -219,14 +161,13 @@ _patients AS (
     SELECT
         t.cohort,
         NULL AS scale,
-        CASE
-            WHEN t.value > median(t.value) OVER (PARTITION BY t.cohort) THEN 'high' ELSE 'low'
-        END AS stratum,
+        CASE WHEN t.value > c.cutoff THEN 'high' ELSE 'low' END AS stratum,
         f.months,
         f.event
     FROM _comi_tumor_values(cohort_name, gene_name, subset) AS t
     JOIN _follow_up AS f ON f.cohort = t.cohort AND f.patient = t.patient
-    WHERE split = 'median'
+    JOIN _comi_splits(cohort_name, subset, split, endpoint, horizon, true) AS c ON c.cohort = t.cohort
+    WHERE split <> 'mode' AND c.gene = gene_name AND (t.value > c.cutoff OR t.value <= c.cutoff_low)
     UNION ALL
     SELECT
         m.cohort,
@@ -262,13 +203,10 @@ SELECT
     c.step.upper
 FROM _comi_gene(cohort_name, gene_name) AS g
 LEFT JOIN _curves AS c ON c.cohort = g.cohort
-CROSS JOIN _comi_require(
-    split IN ('median', 'mode'),
-    'split must be ''median'' or ''mode'', not ' || _comi_quote(split) || '.'
-)
+CROSS JOIN _comi_one_of('split', split, list_append(_comi_split_names(), 'mode'))
 WHERE _comi_usable(cohort_name, CASE WHEN c.stratum IS NULL THEN
     'There is no curve for ' || _comi_quote(gene_name) || ': ' || CASE split
         WHEN 'mode' THEN 'it is not a confirmed bimodal gene with follow-up. See its status in bimodality.'
-        ELSE 'no tumor has both a value and follow-up.'
+        ELSE 'fewer than 2 tumors have both a value and follow-up.'
     END
 END);

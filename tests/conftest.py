@@ -6,7 +6,7 @@ import pytest
 from helpers import Lab
 
 import comi_sql
-from comi_sql.simulate import simulate_cohort
+from comi_sql.simulate import simulate_cohort, write_gene_sets
 
 
 @pytest.fixture
@@ -44,6 +44,8 @@ def study(tmp_path_factory):
             samples=cohort.samples,
             clinical=clinical,
         )
+    gene_sets, systems = write_gene_sets(folder.parent, 800)
+    comi_sql.annotate(folder, gene_sets, hierarchy=[systems])
     return folder
 
 
@@ -73,6 +75,7 @@ def real_study(data, tmp_path_factory):
             data / f"cohorts/{expression}.tsv.gz",
             unit=unit,
             clinical=data / f"clinical/{clinical}_clinical_patient.txt",
+            genes=data / "annotation/gencode.v22.annotation.gene.probeMap.gz",
         )
     return folder
 

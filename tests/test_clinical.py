@@ -131,3 +131,25 @@ def test_an_update_needs_its_cohort(lab):
     lab.load(MATRIX)
     lab.refuses("no cohort 'D'", cohort="D", clinical=lab.write("c.csv", PLAIN))
     lab.refuses("Give --expression")
+
+
+@pytest.mark.parametrize(("title", "months"), [("patient", [10, 20]), ("sample", [20, 10])])
+def test_a_columns_name_says_whether_its_numbers_are_samples_or_patients(lab, title, months):
+    files = {"expression": "gene 1 2\n G 50 60", "samples": "sample patient\n 1 2\n 2 1"}
+    table = " OS_MONTHS OS_STATUS\n 1 10 1\n 2 20 0"
+    con = lab.load(**files, clinical=title + table)
+    assert column(con, "SELECT months FROM survival ORDER BY patient") == months
+    lab.refuses("could hold samples or patients", **files, clinical="id" + table)
+
+
+def test_a_correction_reaches_the_analyses_or_is_refused(lab):
+    lab.load(
+        MATRIX,
+        samples=f"sample grade\n {A}-01A low",
+        clinical=f"patient ajcc_stage OS_MONTHS OS_STATUS\n {A} II 5 0\n {B} I 6 0",
+    )
+    lab.refuses("'OS_STATUS' without its pair", clinical=f"patient OS_STATUS\n {A} 1")
+    lab.refuses("'grade' came with the cohort's sample table", clinical=f"patient grade\n {A} hi")
+    lab.refuses("'logged' cannot change", clinical=f"patient age\n {A} 5", logged=True)
+    con = lab.load(clinical=f"patient ajcc_stage\n {A} X")
+    assert column(con, "SELECT stage FROM patients") == [None, "I"]

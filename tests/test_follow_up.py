@@ -152,3 +152,34 @@ def test_every_endpoint_is_kept_and_another_can_be_named(load):
         ("PFS", 4, 1),
         ("TTR", 24, 1),
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("patient,rfs_m,vital_status\na,5,1", {"time": "rfs_m", "endpoint": "RFS"}, "give both"),
+        ("patient,PFS_MONTHS,e\na,5,1", {"time": "PFS_MONTHS", "event": "e"}, "--endpoint PFS"),
+        ("patient,months,survived\na,5,yes", {"time": "months", "event": "survived"}, "which of"),
+        (table([5, 6], ["0:DECEASED", "1:LIVING"]), {}, "which of"),
+        (table([5, 6], ["Dead", "Deceased"]), {"event_value": "Dead"}, "also has 'Deceased'"),
+        (table([5, 9999], [1, 0]), {}, "9999 months is over a hundred years"),
+        ("patient,OS_5_year,e\na,5,1", {"time": "OS_5_year", "event": "e"}, "--time-unit"),
+    ],
+)
+def test_columns_that_could_mislead_are_refused(load, text, options, message):
+    with pytest.raises(ValueError, match=message):
+        load(text, **options)
+
+
+def test_an_event_value_is_for_one_endpoint_alone(lab, load):
+    text = "patient,OS_MONTHS,OS_STATUS,DSS_MONTHS,DSS_STATUS\na,5,DOC,5,DOC\nb,6,DOD,6,DOD"
+    con = load(text, event_value=["DOD", "DOC"])
+    assert rows(con, "SELECT endpoint, event FROM survival") == [("OS", 1), ("OS", 1)]
+    assert "DSS was not read" in str(lab.report)
+    assert "OS from OS_MONTHS (months) and OS_STATUS" in str(lab.report)
+    con = lab.load(clinical=lab.write("c.csv", text), endpoint="DSS", event_value="DOD")
+    assert column(con, "SELECT event FROM survival") == [1, 1, 0, 1]
+
+
+def test_an_age_in_years_is_not_a_follow_up(load):
+    assert rows(load("patient,years,status\na,61,1"), SURVIVAL) == []

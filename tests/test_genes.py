@@ -102,3 +102,20 @@ def test_protein_coding(lab):
 )
 def test_annotation_that_does_not_fit_is_refused(lab, options, message):
     lab.refuses(message, "gene a\n G 50", **options)
+
+
+@pytest.mark.parametrize(
+    "wanted", ['"","x"\n"1","TP53"\n', ",0\n0,TP53\n", "id,symbol\n1,TP53\n", "X, TP53,\nY\n"]
+)
+def test_row_numbers_in_a_gene_list_are_not_entrez_ids(lab, wanted):
+    matrix = "Hugo_Symbol Entrez_Gene_Id a\n A1BG 1 50\n TP53 7157 60"
+    for keep in (lab.write("list.csv", wanted), ["TP53"]):
+        assert column(lab.load(matrix, keep_genes=keep), "SELECT gene FROM genes") == ["TP53"]
+
+
+@pytest.mark.parametrize(
+    "table", ["gene_id,length\nTP53,2579\n", "gene,description\nTP53,tumor protein\n"]
+)
+def test_a_length_or_description_is_not_a_symbol(lab, table):
+    con = lab.load("gene a\n TP53 50", genes=lab.write("genes.csv", table))
+    assert column(con, "SELECT gene FROM genes") == ["TP53"]

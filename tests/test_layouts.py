@@ -60,6 +60,14 @@ TEXTS = {
     "pandas with row numbers": text(
         [[i - 1 if i else "", *row] for i, row in enumerate(WIDE)], ","
     ),
+    "Excel's separator line": "sep=;\n" + text(WIDE, ";"),
+    "pandas, saved twice": text(
+        [[i - 1 if i else "Unnamed: 0", *row] for i, row in enumerate(WIDE)], ","
+    ),
+    "results beside the counts": text(
+        annotated(["baseMean", "padj", "a_Detection Pval"], [7, 0.1, 0])
+    ),
+    "pandas melt": LONG.rename({"sample": "variable", "count": "value"}).write_csv(),
     "ids last": text([row[::-1] for row in WIDE]),
     "ids after a position": text([["1" if i else "chr", *row] for i, row in enumerate(WIDE)]),
     "Xena": text([["sample", *SAMPLES], *WIDE[1:]]),
@@ -266,6 +274,8 @@ def test_a_long_table_never_pools_a_repeated_symbol(lab):
         ("G,1,2\nH,3,4\n", "expected a header"),
         ("a,b\n1,2\n3,4\n", "no column of ids"),
         ("gene;a;b\nG;1,5;1.234\n", "'1.234' .* decimals or thousands"),
+        ("Var1,Var2,value\nG,a,50\nG,b,60\n", "looks like a long table"),
+        ("gene,a_count,a_FPKM\nG,50,1\n", "Keep one measure"),
         ("gene,a,b\n", "no rows"),
         ("", "is empty"),
         ("gene\nG\nH\n", "no column of numbers"),

@@ -120,7 +120,7 @@ def test_the_brca_counts(real):
     assert rows(real, query) == [(60_483, 1091, 113, 1211)]
     # The file's first sample has 651 and 1877 counts of these genes.
     query = """SELECT value FROM expression WHERE cohort = 'BRCA' AND sample = 'TCGA-3C-AAAU-01A'
-        AND gene IN ('ENSG00000000003.13', 'ENSG00000000419.11') ORDER BY gene"""
+        AND gene IN ('TSPAN6', 'DPM1') ORDER BY gene DESC"""
     first, second = column(real, query)
     assert first / second == pytest.approx(651 / 1877)
 

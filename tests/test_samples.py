@@ -147,3 +147,42 @@ def test_a_column_with_no_value_does_not_displace_the_patients_other_sample(lab)
     con = lab.load("gene TCGA-AA-0001-01A TCGA-AA-0001-01B\n G NA 50")
     assert rows(con, LEFT_OUT) == [("TCGA-AA-0001-01A", "no values")]
     assert column(con, "SELECT value FROM expression") == [50]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "cause cancer non-cancer _ _",
+        "first_event metastasis recurrence metastasis recurrence",
+        "treatment T control T control",
+        "comorbidity cancer diabetes asthma cancer",
+    ],
+)
+def test_other_columns_are_not_taken_for_states(lab, cells):
+    table = "".join(f"{a} {b}\n" for a, b in zip(["sample", *"abcd"], cells.split(), strict=True))
+    lab.load(matrix(*"abcd"), samples=table)
+    assert lab.report.samples == {"tumor": 4}
+
+
+def test_a_clinical_table_does_not_drop_the_samples_that_it_lacks(lab):
+    lab.load(matrix(*"abcd"), clinical="sample age\n a 50")
+    assert lab.report.samples == {"tumor": 4}
+
+
+def test_a_row_for_one_vial_says_nothing_of_another(lab):
+    con = lab.load(
+        matrix("TCGA-AA-0001-01A", "TCGA-AA-0001-01B"), samples="sample state\n TCGA-AA-0001-01B _"
+    )
+    assert column(con, "SELECT sample FROM samples") == ["TCGA-AA-0001-01A"]
+
+
+def test_options_take_effect_or_are_refused(lab):
+    lab.load(matrix("a", "b"), clinical="id kind\n a tumor\n b normal", state_column="kind")
+    assert lab.report.samples == {"tumor": 1, "normal": 1}
+    lab.load(matrix("TCGA-AA-0001-01", "TCGA-AA-0001-06"), states={"metastatic": "exclude"})
+    assert lab.report.samples == {"tumor": 1}
+    table = "sample state\n a tumor"
+    lab.refuses("no column 'rnaid'", matrix("a"), samples=table, sample_column="rnaid")
+    lab.refuses("--state maps 'biopsy'", matrix("a"), samples=table, states={"biopsy": "tumor"})
+    lab.refuses("no option 'state'", matrix("a"), state=["a=tumor"])
+    lab.refuses("could be in 'No', 'ID'", matrix("1", "2"), samples="No ID\n 1 2\n 2 1")

@@ -10,22 +10,35 @@ from helpers import column, frame, refuses, rows, udf_rows, value
 
 import comi_sql
 from comi_sql.catalog import definitions
-from comi_sql.simulate import simulate_cohort
+from comi_sql.simulate import simulate_cohort, write_gene_sets
 
 PUBLIC = [item for item in definitions() if item.is_public]
 VIEWS = {item.name for item in PUBLIC if item.kind == "view"}
 MACROS = {item.name: item for item in PUBLIC if item.kind == "table macro"}
-ANALYSES = sorted(VIEWS & MACROS.keys())
+ANALYSES = sorted(
+    name for name in VIEWS & MACROS.keys() if "cohort_name," in MACROS[name].parameters
+)
 SCANS = {
     "comi_scores": 1,
     "comi_symbols": 1,
     "survival_scan": 1,
+    "cox_scan": 1,
+    "comi_significance": 1,
+    "signature_stability": 1,
+    "bimodal_confounders": 2,
+    "bimodal_counts": 2,
+    "gene_rankings": 3,
+    "ranking_agreement": 3,
+    "pathway_enrichment": 3,
+    "subsystem_scores": 3,
+    "differential_expression": 3,
+    "biomarkers": 4,
     "bimodality": 2,
     "bimodal_genes": 2,
     "strata": 2,
     "bimodal_survival": 2,
 }
-REQUIRED = {"gene_name": "'UP01'"}
+REQUIRED = {"gene_name": "'UP01'", "gene_set_name": "'cancer-related'", "genes": "['UP01']"}
 
 
 def call(name, cohort="'A'", *extra):
@@ -33,7 +46,9 @@ def call(name, cohort="'A'", *extra):
     return f"FROM {name}({', '.join([cohort, *map(REQUIRED.get, needed), *extra])})"
 
 
-COHORT_MACROS = [name for name, item in MACROS.items() if item.parameters.startswith("cohort_name")]
+COHORT_MACROS = [
+    name for name, item in MACROS.items() if item.parameters.startswith("cohort_name,")
+]
 
 
 def genes_scanned(con, query):
@@ -63,15 +78,16 @@ def test_a_parameter_has_one_default_in_all_table_macros():
     for item in MACROS.values():
         for name, default in re.findall(r"(\w+) := ([^,\[]+)", item.parameters):
             defaults[name].add(default)
-    assert {name: found for name, found in defaults.items() if len(found) > 1} == {}
+    # The papers look at 10 genes and 12 months in places.
+    assert {name for name, found in defaults.items() if len(found) > 1} == {"top", "horizon"}
 
 
 @pytest.mark.parametrize("name", COHORT_MACROS)
 @pytest.mark.parametrize(
     ("cohort", "extra", "message"),
     [
-        ("'a'", (), "no cohort 'a'. The cohorts are: 'A', 'B', "),
-        ("NULL", (), "no cohort NULL"),
+        ("'a'", (), "'a'.*'A', 'B', |'A', 'B', .*'a'"),
+        ("NULL", (), "NULL"),
         ("'A'", ("subset := []",), "subset is empty"),
         ("'A'", ("subset := (SELECT list(patient) FROM patients WHERE false)",), "subset is empty"),
         ("'A'", ("subset := ['S1-P00001', 'nobody']",), "lacks: 'nobody'"),
@@ -94,16 +110,61 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
         ("bimodality('A', use_log := 'ln')", "use_log must be one of 'both'"),
         ("bimodal_genes('A', threshold_up := 10)", "threshold_up must be from 0 to 1"),
         ("bimodal_survival('NO_SURVIVAL')", "no survival data"),
-        ("bimodal_survival('A', endpoint := 'PFS')", "no endpoint 'PFS'. Its endpoints are: 'OS'"),
+        ("bimodal_survival('A', endpoint := 'PFS')", "no endpoint 'PFS'. The endpoints are: 'OS'"),
         ("survival_scan('NO_SURVIVAL')", "no survival data"),
         ("survival_scan('A', split := 'mean')", "split must be"),
         ("survival_scan('A', horizon := 0)", "horizon must be above 0"),
-        ("kaplan_meier('A', 'up01')", "no gene 'up01'.*nearest are: 'UP01'"),
+        ("kaplan_meier('A', 'up01')", "no gene 'up01'.*nearest are: .*'UP01'"),
         ("kaplan_meier('A', NULL)", "no gene NULL"),
         ("kaplan_meier('A', 'UP01', split := 'mode')", "not a confirmed bimodal gene"),
         ("kaplan_meier('A', 'UP01', split := 'mean')", "split must be"),
         ("kaplan_meier('NO_SURVIVAL', 'UP01')", "no survival data"),
         ("density('A', 'TP53')", "no gene 'TP53'"),
+        ("density('A', 'UP01', use_log := 'none', min_expression := 1e9)", "Fewer than 2"),
+        ("bimodality('A', use_log := true)", "use_log must be one of"),
+        ("comi_scores(all_cohorts(), group_by := 'sexx')", "no column 'sexx'"),
+        ("comi_scores(all_cohorts(), group_by := 'sex', control := 'F', target := 'Male')", "'F'"),
+        ("survival_scan(all_cohorts(), endpoint := 'XX')", "no endpoint 'XX'"),
+        ("differential_expression('NO_NORMALS')", "no sample whose state is 'normal'"),
+        ("differential_expression('A', permutations := 1e6)", "permutations must be"),
+        (
+            "differential_expression('A', true, group_by := 'sex', control := 'Male', target := 'Female')",
+            "cannot be paired",
+        ),
+        ("gene_rankings('A', methods := ['comi', 'limma'])", "no such method.*'t_test'"),
+        ("signature('A', method := 'limma')", "no such method"),
+        ("signature('A', genes := ['UP01', 'TP53'])", "has no gene 'TP53'"),
+        ("signature('A', genes := [])", "genes must be a list"),
+        ("signature('A', genes := NULL)", "genes must be a list"),
+        ("signature('A', size := 0)", "size must be a whole number"),
+        (
+            "signature_clusters('SMALL', clusters := 13)",
+            r"more clusters \(13\) than patients \(12\)",
+        ),
+        ("signature_clusters('A', linkage := 'best')", "linkage must be one of"),
+        ("cluster_survival('NO_SURVIVAL')", "no survival data"),
+        ("ranking_precision('A', 'cancer')", "no gene set 'cancer'.*'cancer-related'"),
+        ("ranking_precision('A', 'cancer-related', cutoffs := [])", "cut-off must be"),
+        ("specificity_odds('A', 'cancer-related', collection := 'x')", "in collection 'x'"),
+        ("pathway_enrichment('A', collection := 'x')", "no collection 'x'.*'simulated'"),
+        ("pathway_enrichment('A', min_size := 5000)", "No gene set matches 5000 genes"),
+        ("cox_scan('A', adjust_for := ['age', 'colour'])", "no column 'colour'.*'age'"),
+        ("cox_scan('A', stratify_by := 'colour')", "no column 'colour'"),
+        ("cox_scan('NO_SURVIVAL')", "no survival data"),
+        ("cox_model('A', 'TP53')", "no gene 'TP53'"),
+        ("bimodal_survival('A', adjust_for := ['colour'])", "no column 'colour'"),
+        ("biomarkers('A', adjust_for := ['colour'])", "no column 'colour'"),
+        ("biomarkers('A', endpoint := 'PFS')", "no endpoint 'PFS'"),
+        ("gene_summary('TP53')", "no gene 'TP53'"),
+        ("gene_summary('UP01', adjust_for := ['colour'])", "no column 'colour'"),
+        ("bimodal_recurrence(['A', 'Z'])", "two or more of 'A', 'B'"),
+        ("signature_scores('A', ['TP53'])", "none of the genes 'TP53'"),
+        ("signature_scores('A', ['UP01', 'UP02'], [1])", "one number for each"),
+        ("signature_scores('A', ['UP01', 'up01'])", "twice"),
+        ("signature_validation('A', 'Z')", "'Z'"),
+        ("signature_validation('NO_NORMALS')", "too few normals"),
+        ("signature_validation('A', weights := [1])", "weights needs genes"),
+        ("signature_validation('A', genes := ['TP53'])", "No gene of the signature"),
     ],
 )
 @pytest.mark.parametrize("form", ["FROM {}", "SELECT count(*) FROM {}"])
@@ -197,9 +258,24 @@ def rearranged(tmp_path_factory):
         comi_sql.import_cohort(
             folder, "B", expression, unit="counts", samples=samples, clinical=clinical
         )
+    gene_sets, systems = write_gene_sets(tmp_path_factory.mktemp("sets"), 800)
+    comi_sql.annotate(folder, gene_sets, hierarchy=[systems])
     con = comi_sql.connect(folder)
     con.execute("SET threads = 1")
     return con
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "FROM (VALUES ('UP01')) AS g(gene), kaplan_meier('A', g.gene)",
+        "FROM (VALUES ('UP01')) AS t(gene), density('A', gene)",
+        "FROM (VALUES (6)) AS t(months), survival_scan('A', horizon := months)",
+        "FROM cohorts AS c, comi_scores(c.cohort)",
+    ],
+)
+def test_a_column_as_an_argument_is_refused_rather_than_captured(con, query):
+    refuses(con, query, "Correlated columns")
 
 
 def test_a_users_own_names_are_not_captured(con):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
-from comi_sql.udfs.kernels import decimals, elementary, survival, vectors
+from comi_sql.udfs.kernels import decimals, elementary, tails, vectors
 
 
 def test_log2_and_exp_agree_with_numpy():
@@ -29,7 +29,7 @@ def test_quantiles_agree_with_numpy_whatever_the_ties(seed):
 @pytest.mark.parametrize("df", [1, 2, 3, 4, 9, 50, 199])
 def test_the_chi2_tail_keeps_its_digits(df):
     for x in (0.0, 1e-6, 0.5, 3.84, 40.0, 300.0, 1200.0):
-        assert survival.chi2_upper_tail(x, df) == pytest.approx(chi2.sf(x, df), rel=1e-11, abs=0)
+        assert tails.chi2_upper_tail(x, df) == pytest.approx(chi2.sf(x, df), rel=1e-11, abs=0)
 
 
 def parsed(cells):

@@ -1,11 +1,21 @@
 """The vectorised UDFs that the SQL calls. All are private; macros give them their public names."""
 
-from . import bimodality, comi, design, survival
+from . import (
+    bimodality,
+    comi,
+    confounders,
+    cox,
+    design,
+    differential,
+    rankings,
+    resampling,
+    signatures,
+    survival,
+)
 from .declare import Udf
 
-UDFS = tuple(
-    declared
-    for module in (bimodality, comi, design, survival)
-    for declared in vars(module).values()
-    if isinstance(declared, Udf)
+_MODULES = (
+    *(bimodality, comi, confounders, cox, design),
+    *(differential, rankings, resampling, signatures, survival),
 )
+UDFS = tuple(item for module in _MODULES for item in vars(module).values() if isinstance(item, Udf))

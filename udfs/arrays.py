@@ -1,6 +1,6 @@
 """The plain arrays that pass between the Arrow wrappers and the kernels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,6 +44,16 @@ def offsets_of(lengths: NDArray[Any]) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     offsets[1:] = np.cumsum(lengths)
     return offsets
+
+
+def rows_of(lists: Lists) -> list[Any]:
+    """Each row's list. For UDFs that get a row per cohort, never one per gene."""
+    return np.split(lists.values[: lists.offsets[-1]], lists.offsets[1:-1])
+
+
+def lists_of(rows: Iterable[NDArray[Any]]) -> Lists:
+    rows = list(rows)
+    return Lists(np.concatenate(rows), offsets_of(np.array([len(row) for row in rows])))
 
 
 def leading(records: Records, room: Ints, counts: NDArray[Any]) -> Lists:

@@ -34,6 +34,7 @@ _STRATA = {
     "n_set_aside": INTEGER,
     "bimodality_index": DOUBLE,
     "modes": pa.list_(INTEGER),
+    "nearest_modes": pa.list_(INTEGER),
     "uncertainties": DOUBLES,
 }
 
@@ -122,5 +123,6 @@ def _strata(genes: Lists, options: Records) -> dict[str, Any]:
         "mode_means": Lists(by_mode.values["mean"], by_mode.offsets),
         "mode_sizes": Lists(by_mode.values["size"], by_mode.offsets),
         "modes": Lists(by_sample.values["mode"], by_sample.offsets),
+        "nearest_modes": Lists(by_sample.values["nearest_mode"], by_sample.offsets),
         "uncertainties": Lists(by_sample.values["uncertainty"], by_sample.offsets),
     }

@@ -35,6 +35,12 @@ def zero_or_one(name: str, values: Floats) -> None:
     _refuse(values, wrong, f"{name} must be 0 or 1, or false or true")
 
 
+def follow_up(times: Floats, events: Floats) -> None:
+    finite("A time", times)
+    not_negative("A time", times)
+    zero_or_one("An event", events)
+
+
 def _refuse(values: Floats, wrong: np.typing.NDArray[np.bool_], rule: str) -> None:
     if wrong.any():
         raise ComiError(f"{rule}, but {values[wrong][0]:g} was found.")

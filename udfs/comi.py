@@ -47,7 +47,7 @@ def scan_sd(stored: Lists, design: Labels, pseudocount: Floats) -> Floats:
 def scan_symbols(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> Lists:
     """A stored gene's symbol in each of a design's samples."""
     batch = scan(stored, design, pseudocount)
-    symbols, offsets = _symbols(batch.genes, batch.column("target"), batch.starts, sigma)
+    symbols, offsets = _symbols(batch.genes, batch.column("grp"), batch.starts, sigma)
     return Lists({"position": batch.positions(np.diff(offsets)).values, "symbol": symbols}, offsets)
 
 
@@ -55,7 +55,7 @@ def scan_symbols(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floa
 def scan_score(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> dict[str, Any]:
     """A stored gene's CoMI between a design's two groups."""
     batch = scan(stored, design, pseudocount)
-    return _scores(batch.genes, batch.column("target"), batch.starts, sigma)
+    return _scores(batch.genes, batch.column("grp"), batch.starts, sigma)
 
 
 def sample_sds(block: np.typing.NDArray[np.float32], pseudocount: float) -> Floats:

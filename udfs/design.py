@@ -8,7 +8,8 @@ import hashlib
 import itertools
 import threading
 from collections import OrderedDict
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +17,15 @@ import pyarrow as pa
 from comi_sql.errors import ComiError
 
 from .arrays import Floats, Ints, Labels, Lists, Records, leading, offsets_of
-from .declare import DOUBLE, INTEGER, TEXT, struct, udf
+from .declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
 
 # Far more than the cohorts of all running queries; a scan renews its key with every batch.
 _CAPACITY = 2048
 
-_designs: OrderedDict[str, Records] = OrderedDict()
+# `grp` is 1 for a target and 0 for a control or, in a survival model, the number of a stratum.
+_MEMBER = struct(position=INTEGER, grp=DOUBLE, patient=DOUBLE, months=DOUBLE, event=DOUBLE)
+
+_kept: OrderedDict[str, Any] = OrderedDict()
 _lock = threading.Lock()
 
 
@@ -43,47 +47,64 @@ class Scan(NamedTuple):
         return leading(self.samples["position"], self.starts, counts)
 
 
-@udf(TEXT, samples=pa.list_(struct(position=INTEGER, target=DOUBLE, months=DOUBLE, event=DOUBLE)))
+@udf(TEXT, samples=pa.list_(_MEMBER))
 def design(samples: Lists) -> Labels:
     """Keep a cohort's design, in the order given, and return its key."""
+    return remember(samples)
+
+
+@udf(TEXT, numbers=DOUBLES)
+def keep(numbers: Lists) -> Labels:
+    """Keep a cohort's matrix, such as its covariates, and return its key."""
+    return remember(numbers)
+
+
+def remember(lists: Lists) -> Labels:
     keys = []
     with _lock:
-        for start, end in itertools.pairwise(samples.offsets):
-            rows = samples.values[start:end]
-            key = hashlib.blake2b(rows.tobytes(), digest_size=16).hexdigest()
-            _designs[key] = rows
-            _designs.move_to_end(key)
+        for start, end in itertools.pairwise(lists.offsets):
+            own = lists.values[start:end].copy()
+            key = hashlib.blake2b(
+                own.tobytes() + own.dtype.str.encode(), digest_size=16
+            ).hexdigest()
+            _kept[key] = own
+            _kept.move_to_end(key)
             keys.append(key)
-        while len(_designs) > _CAPACITY:
-            _designs.popitem(last=False)
+        while len(_kept) > _CAPACITY:
+            _kept.popitem(last=False)
     return Labels(np.arange(len(keys), dtype=np.float64), keys)
+
+
+def recall(key: str) -> Any:
+    with _lock:
+        if key not in _kept:
+            raise ComiError("Too many analyses ran at the same time. Run this query again.")
+        _kept.move_to_end(key)
+        return _kept[key]
+
+
+def recall_rows(keys: Labels) -> tuple[Any, Ints, Ints]:
+    """All that the keys stand for, end to end, with where each row's part starts and its size."""
+    parts = [recall(key) for key in keys.names]
+    sizes, which = np.array([len(part) for part in parts]), keys.codes.astype(np.int64)
+    return np.concatenate(parts), offsets_of(sizes)[which], sizes[which]
+
+
+def runs(keys: Labels, *settings: Floats) -> Iterator[tuple[int, int, str]]:
+    """The stretches of a batch that share a key and settings. Nearly always there is one."""
+    changes = np.any([np.diff(column) != 0 for column in (keys.codes, *settings)], axis=0)
+    for start, end in itertools.pairwise([0, *(np.flatnonzero(changes) + 1), len(keys.codes)]):
+        yield start, end, keys.names[int(keys.codes[start])]
 
 
 def scan(stored: Lists, keys: Labels, pseudocount: Floats | None = None) -> Scan:
     """Read the designs' samples from stored vectors: as log2(x + pseudocount) if one is given."""
     from .kernels import vectors
 
-    designs = [_recall(key) for key in keys.names]
-    which = keys.codes.astype(np.int64)
-    sizes = np.array([len(rows) for rows in designs])
-    samples = np.concatenate(designs)
-    starts = offsets_of(sizes)[which]
-    offsets = offsets_of(sizes[which])
-    last = np.array([rows["position"].max(initial=0) for rows in designs])
-    if (np.diff(stored.offsets) < last[which]).any():
-        raise ComiError("The study is damaged: a gene has fewer values than its cohort's samples.")
-
-    columns = (samples["position"] - 1).astype(np.uint32)
+    samples, starts, sizes = recall_rows(keys)
+    offsets, columns = offsets_of(sizes), (samples["position"] - 1).astype(np.uint32)
     values = vectors.gather(*stored, columns, starts, offsets)
     if pseudocount is not None:
         vectors.log2_rows(values, offsets, pseudocount)
     values.flags.writeable = False
     return Scan(Lists(values, offsets), samples, starts)
-
-
-def _recall(key: str) -> Records:
-    with _lock:
-        if key not in _designs:
-            raise ComiError("Too many analyses ran at the same time. Run this query again.")
-        _designs.move_to_end(key)
-        return _designs[key]

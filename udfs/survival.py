@@ -80,30 +80,36 @@ def km_steps(times: Lists, events: Lists) -> Lists:
 
 
 @udf(
-    struct(**_TEST, cutoff=DOUBLE, n_high=INTEGER, excess_high=DOUBLE),
+    struct(**_TEST, cutoff=DOUBLE, cutoff_low=DOUBLE, n_high=INTEGER, excess_high=DOUBLE),
     stored=STORED_VALUES,
     design=TEXT,
+    split=INTEGER,
     expressed_level=DOUBLE,
 )
-def scan_median_split(stored: Lists, design: Labels, expressed_level: Floats) -> dict[str, Any]:
-    """The log-rank test of a stored gene's median split, for a design in order of time."""
-    from .kernels import survival
+def scan_split(
+    stored: Lists, design: Labels, split: Floats, expressed_level: Floats
+) -> dict[str, Any]:
+    """The log-rank test of a stored gene's split, for a design in order of time."""
+    from .kernels import splits, survival
 
     batch = scan(stored, design)
-    tests = blank(len(batch.starts), survival.TEST)
-    splits = blank(len(batch.starts), survival.SPLIT)
+    tests, cuts = blank(len(split), survival.TEST), blank(len(split), splits.SPLIT)
     follow_up = batch.column("months"), batch.column("event")
-    survival.median_split_rows(
-        *batch.genes, *follow_up, batch.starts, expressed_level, tests, splits
-    )
-    return fields(tests) | fields(splits) | {"status": Labels(tests["status"], survival.STATUSES)}
+    splits.split_rows(*batch.genes, *follow_up, batch.starts, split, expressed_level, tests, cuts)
+    return fields(tests) | fields(cuts) | {"status": Labels(tests["status"], survival.STATUSES)}
+
+
+@udf(DOUBLE, chi2=DOUBLE)
+def chi2_p_value(chi2: Floats) -> Any:
+    """The upper tail of chi-square on one degree of freedom."""
+    from scipy.special import chdtrc
+
+    return chdtrc(1, chi2)
 
 
 def _in_time_order(times: Lists, events: Lists, unusable: Any) -> tuple[Ints, Ints, Ints]:
     """The complete patients, sorted by row and time; the row of each; and the rows' offsets."""
-    checks.finite("A time", times.values)
-    checks.not_negative("A time", times.values)
-    checks.zero_or_one("An event", events.values)
+    checks.follow_up(times.values, events.values)
     lengths = np.diff(times.offsets)
     rows = np.repeat(np.arange(len(lengths)), lengths)
     patients = np.flatnonzero(~(np.isnan(times.values + events.values) | unusable))

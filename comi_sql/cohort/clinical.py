@@ -11,7 +11,7 @@ from ..errors import ComiError, listed
 from ..readers.numbers import is_number
 from ..readers.table import Table, distinct_names, key
 from .columns import as_text, typed
-from .follow_up import NO_STATUS, NO_TIME, Outcome, combine, read_outcomes
+from .follow_up import NO_STATUS, NO_TIME, Outcome, check_whole_pairs, combine, read_outcomes
 from .options import Options
 from .report import Report
 from .samples import Sample, sample_id_column
@@ -47,7 +47,7 @@ class Clinical:
         id_column, rows = _rows_by_patient(table, self.samples, options)
         if absent := len(self.patients) - len(rows):
             report.notes.append(f"{table.name} lacks {absent:,} of the patients.")
-        changed, follow_ups = 0, self.add_outcomes(table, rows, options)
+        changed, follow_ups = 0, self.add_outcomes(table, rows, options, report)
 
         used = sorted({row for own in rows.values() for row in own})
         columns, unclear = {}, []
@@ -72,11 +72,14 @@ class Clinical:
                 f"and follow-ups ({follow_ups:,})."
             )
 
-    def add_outcomes(self, table: Table, rows: dict[str, list[int]], options: Options) -> int:
+    def add_outcomes(
+        self, table: Table, rows: dict[str, list[int]], options: Options, report: Report
+    ) -> int:
         """Merge a table's survival columns in, and count the follow-ups that changed."""
         changed = 0
         is_tcga = all(map(ids.barcode, rows))
-        for endpoint, outcomes in read_outcomes(table, options, is_tcga).items():
+        check_whole_pairs(table, self.outcomes, options)
+        for endpoint, outcomes in read_outcomes(table, options, is_tcga, report).items():
             known = self.outcomes.setdefault(endpoint, {})
             for patient, own in rows.items():
                 old, new = known.get(patient, NO_ROW), combine([outcomes[row] for row in own])
@@ -105,7 +108,8 @@ def _rows_by_patient(
     if options.patient_column and (named := table.named(options.patient_column)):
         likely = [named]
     owners = {
-        name: _owners(table.columns[name], samples) for name in likely or [*table.columns][:1]
+        name: _owners(table, name, samples, name == sample_column if likely else None)
+        for name in likely or [*table.columns][:1]
     }
     column = max(owners, key=lambda name: len(set(owners[name].values())))
     if not owners[column]:
@@ -133,14 +137,23 @@ def _rows_by_patient(
     return column, dict(rows)
 
 
-def _owners(cells: list[str], samples: list[Sample]) -> dict[str, str]:
-    """The patient of each cell that names one of the cohort's patients or samples."""
-    by_sample = {sample.id: sample.patient for sample in samples}
+def _owners(
+    table: Table, column: str, samples: list[Sample], is_samples: bool | None
+) -> dict[str, str]:
+    """The patient of each cell. The column's name says whether cells are samples or patients."""
+    cells, by_sample = table.columns[column], {sample.id: sample.patient for sample in samples}
     patients = ids.match(by_sample.values(), map(ids.patient_of, cells))
     by_spelling = {cell: patient for patient, cell in patients.items()}
     direct = {c: by_spelling[p] for c in set(cells) if (p := ids.patient_of(c)) in by_spelling}
     through = {cell: by_sample[name] for name, cell in ids.match(by_sample, cells).items()}
-    return max(direct, through, key=lambda owners: len(set(owners.values())))
+    if all(direct.get(cell, patient) == patient for cell, patient in through.items()):
+        return direct | through if is_samples or not direct else direct
+    if is_samples is None:
+        raise ComiError(
+            f"{table.name}: column {column!r} could hold samples or patients. Say which, with "
+            "--sample-column or --patient-column."
+        )
+    return through if is_samples else direct
 
 
 def _short_names(table: Table) -> list[str]:
@@ -168,14 +181,14 @@ def _derived(columns: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
         if name not in filled and (found := [filled[s] for s in sources if s in filled]):
             derived[name] = {patient: cell.capitalize() for patient, cell in found[0].items()}
     if "stage" not in filled and (found := [filled[s] for s in _STAGE_KEYS if s in filled]):
-        derived["stage"] = {patient: _stage(cell) for patient, cell in found[0].items()}
+        derived["stage"] = {patient: cell and _stage(cell) for patient, cell in found[0].items()}
     return derived
 
 
 def _stage(text: str) -> str:
     """I to IV from the likes of "Stage IIB". Stages 0, X and "I/II" have none."""
     match = re.fullmatch(r"(?:STAGE ?)?(IV|III|II|I)(?: ?[A-C]\d?|S)?", text.upper())
-    return match[1] if match else ""
+    return match[1] if match else "NA"
 
 
 def _update(known: dict[str, str], new: dict[str, str]) -> int:

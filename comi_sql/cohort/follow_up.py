@@ -2,26 +2,26 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from ..errors import ComiError, listed
-from ..readers.numbers import Numbers, is_missing_number, is_number
+from ..readers.numbers import Numbers
 from ..readers.table import Table, key
+from .events import has_event_words, read_events
 from .options import Options, several
+from .report import Report
 
 _DAYS_PER_MONTH = 30.4375
 _MONTHS_PER = {"days": 1 / _DAYS_PER_MONTH, "weeks": 7 / _DAYS_PER_MONTH, "months": 1, "years": 12}
 _ENDPOINTS = ("OS", "DSS", "PFI", "PFS", "DFI", "DFS", "RFS", "EFS")
 
-_EVENT_WORDS = {
-    **dict.fromkeys(("1", "true", "yes", "y", "dead", "deceased", "died", "death", "event"), 1),
-    **dict.fromkeys(("0", "false", "no", "n", "alive", "living", "censored", "censor"), 0),
+_LONG_NAMES = {
+    "OS": ("overall_survival",),
+    "DFS": ("disease_free",),
+    "PFS": ("progress_free_survival", "progression_free", "progression_free_survival"),
 }
-# Vital status says nothing of whether these endpoints' own event took place.
-_RELAPSE_WORDS = {
-    **dict.fromkeys(("recurred", "progressed", "recurred/progressed", "progression"), 1),
-    **dict.fromkeys(("diseasefree", "disease free", "disease-free"), 0),
-}
+_MOST_MONTHS = 1200
 
 NO_TIME, NO_STATUS = "no follow-up time", "no event status"
 NEGATIVE, CONTRADICTORY = "negative follow-up time", "contradictory follow-up"
@@ -41,48 +41,82 @@ def check_time_unit(unit: str | None) -> None:
         raise ComiError(f"--time-unit must be one of {listed(_MONTHS_PER)}, not {unit!r}.")
 
 
-def read_outcomes(table: Table, options: Options, is_tcga: bool) -> dict[str, list[Outcome]]:
-    """For each endpoint that the table has, the outcome of each row."""
-    outcomes = {}
+def read_outcomes(
+    table: Table, options: Options, is_tcga: bool, report: Report
+) -> dict[str, list[Outcome]]:
+    """For each endpoint that the table has, the outcome of each row. Says which columns it read."""
+    outcomes, sources = {}, []
+    chosen, event_values = options.endpoint.upper(), several(options.event_value)
     for endpoint, (time, event) in _find_columns(table, options).items():
-        is_chosen = endpoint == options.endpoint.upper()
-        scale = _MONTHS_PER[_time_unit(table, time, endpoint, options, is_tcga)]
-        events = _events(table, event, endpoint, several(options.event_value), is_chosen)
-        months = [value * scale for value in _times(table, time)]
-        outcomes[endpoint] = list(map(_outcome, months, events))
+        try:
+            events = read_events(table, event, endpoint, event_values * (endpoint == chosen))
+        except ComiError:
+            if endpoint == chosen or not event_values:
+                raise
+            report.notes.append(
+                f"{endpoint} was not read: --event-value is for {chosen}. Add it afterwards, with "
+                f"--endpoint {endpoint} and its own --event-value."
+            )
+            continue
+        unit = _time_unit(table, time, endpoint, options, is_tcga)
+        outcomes[endpoint] = list(map(_outcome, _months(table, time, unit), events))
+        sources.append(f"{endpoint} from {time} ({unit}) and {event}")
     if "OS" not in outcomes and (columns := _vital_columns(table)):
-        events = _events(table, columns[0], "OS", several(options.event_value), True)
-        death, contact = (_times(table, name) for name in columns[1:])
+        events = read_events(table, columns[0], "OS", event_values * (chosen == "OS"))
+        death, contact = (_months(table, name, "days") for name in columns[1:])
         outcomes = {"OS": list(map(_vital_outcome, events, death, contact)), **outcomes}
+        sources.insert(0, f"OS from {', '.join(columns)}")
+    if sources:
+        report.notes.append(f"{table.name} gave {'; '.join(sources)}.")
     return outcomes
+
+
+def check_whole_pairs(table: Table, endpoints: Iterable[str], options: Options) -> None:
+    """A correction of a time or a status alone would change its column, and not the follow-up."""
+    for endpoint in set(endpoints) - _find_columns(table, options).keys():
+        if lone := next(filter(None, _own_columns(table, endpoint)), None):
+            raise ComiError(
+                f"{table.name} has {lone!r} without its pair. To change {endpoint}, give both the "
+                "time and the status."
+            )
+
+
+def _own_columns(table: Table, endpoint: str) -> tuple[str | None, str | None]:
+    """The time and event columns that are named after the endpoint."""
+    stems = [key(endpoint), *_LONG_NAMES.get(endpoint, ())]
+    times = (f"{stem}_{unit}" for stem in stems for unit in (*_MONTHS_PER, "time"))
+    events = (f"{stem}_{word}" for stem in stems for word in ("status", "event", "ind"))
+    return table.find(*times, f"{stems[0]}time"), table.find(*events, stems[0])
 
 
 def _find_columns(table: Table, options: Options) -> dict[str, tuple[str, str]]:
     """Each endpoint's time and event columns."""
-    found = {}
     chosen = options.endpoint.upper()
-    for endpoint in dict.fromkeys((*_ENDPOINTS, chosen)):
-        stem = key(endpoint)
-        time = table.find(*(f"{stem}_{unit}" for unit in (*_MONTHS_PER, "time")), f"{stem}time")
-        event = table.find(f"{stem}_status", f"{stem}_event", f"{stem}_ind", stem)
-        if endpoint == chosen:
-            time = table.named(options.time) if options.time else time
-            event = table.named(options.event) if options.event else event
-            if (options.time and time) or (options.event and event):
-                event = event or table.find("event", "status", "vital_status")
-                if not (time and event):
-                    raise ComiError(
-                        f"{table.name}: give both --time and --event, from its columns "
-                        f"{listed(table.columns, 40)}."
-                    )
-        if time and event:
-            found[endpoint] = time, event
-    time, event = table.find(*_MONTHS_PER, "time"), table.find("event", "status", "vital_status")
-    if found or options.time or options.event or not (time and event):
-        return found
-    # A lab's "time" and "status" may be about something else than survival.
-    is_survival = set(map(_word, table.columns[event])) & _EVENT_WORDS.keys()
-    return {chosen: (time, event)} if is_survival or key(event) != "status" else {}
+    own = {endpoint: _own_columns(table, endpoint) for endpoint in (*_ENDPOINTS, chosen)}
+    named = [name and table.named(name) for name in (options.time, options.event)]
+    if any(named):
+        time, event = (given or usual for given, usual in zip(named, own[chosen], strict=True))
+        # One of the user's columns is never paired with a column that they did not name.
+        if not (time and event and (all(named) or (time, event) == own[chosen])):
+            raise ComiError(
+                f"{table.name}: give both --time and --event, from its columns "
+                f"{listed(table.columns, 40)}."
+            )
+        for endpoint, columns in own.items():
+            if endpoint != chosen and time == columns[0]:
+                raise ComiError(f"{time!r} is not {chosen}. Add --endpoint {endpoint}.")
+        own[chosen] = time, event
+    elif options.time or options.event:
+        del own[chosen]
+    elif not any(own[chosen]):
+        time, event = (
+            table.find("months", "days", "time"),
+            table.find("event", "status", "vital_status"),
+        )
+        # A lab's "time" and "status" may be about something else than survival.
+        if event and (key(event) != "status" or has_event_words(table.columns[event])):
+            own[chosen] = time, event
+    return {endpoint: (time, event) for endpoint, (time, event) in own.items() if time and event}
 
 
 def _vital_columns(table: Table) -> tuple[str, str, str] | None:
@@ -98,7 +132,7 @@ def _vital_columns(table: Table) -> tuple[str, str, str] | None:
 
 
 def _unit_in(text: str) -> str | None:
-    words = {word.rstrip("s") + "s" for word in key(text).split("_")}
+    words = {word.rstrip("s") + "s" for word in re.sub(r"\d_?[a-z]+", "", key(text)).split("_")}
     return next((unit for unit in _MONTHS_PER if unit in words), None)
 
 
@@ -134,41 +168,14 @@ def _times(table: Table, column: str) -> list[float]:
     return [float(value) for value in values]
 
 
-def _word(cell: str) -> str:
-    return f"{float(cell.replace(',', '.')):g}" if is_number(cell) else cell.casefold()
-
-
-def _events(
-    table: Table, column: str, endpoint: str, event_values: list[str], is_chosen: bool
-) -> list[int | None]:
-    """`--event-value` decides for the chosen endpoint, and for others whose words are unknown."""
-    cells = table.columns[column]
-    words = {cell: _word(cell) for cell in dict.fromkeys(cells) if not is_missing_number(cell)}
-    vocabulary = _EVENT_WORDS if endpoint in ("OS", "DSS") else _EVENT_WORDS | _RELAPSE_WORDS
-    # cBioPortal writes 1:DECEASED.
-    codes = {c: vocabulary.get(re.sub(r"^([01]) ?:.*", r"\1", word)) for c, word in words.items()}
-    # In a column called "censored" or "alive", 1 or yes may mean that there was no event.
-    is_reversible = re.search("cens|alive|living", key(column)) and any(
-        word in ("0", "1", "true", "false", "yes", "no", "y", "n") for word in words.values()
-    )
-    is_understood = None not in codes.values() and not is_reversible
-
-    if event_values and (is_chosen or not is_understood):
-        wanted = set(map(_word, event_values))
-        if is_chosen and not wanted <= set(words.values()):
-            raise ComiError(
-                f"--event-value {listed(event_values)} is not in column {column!r} of "
-                f"{table.name}, which has {listed(words)}."
-            )
-        if wanted & set(words.values()):
-            return [int(words[cell] in wanted) if cell in words else None for cell in cells]
-    if not is_understood:
-        odd = next((cell for cell, code in codes.items() if code is None), next(iter(words)))
+def _months(table: Table, column: str, unit: str) -> list[float]:
+    months = [time * _MONTHS_PER[unit] for time in _times(table, column)]
+    if row := next((i for i, time in enumerate(months, 1) if time > _MOST_MONTHS), 0):
         raise ComiError(
-            f"{table.place(cells.index(odd), column)}: which of {listed(sorted(words))} is the "
-            "event? Say with --event-value; the others then count as censored."
+            f"{table.place(row - 1, column)}: {table.columns[column][row - 1]} {unit} is over a "
+            "hundred years. Check the column's unit, and leave a missing time blank."
         )
-    return [codes.get(cell) for cell in cells]
+    return months
 
 
 def _outcome(months: float, event: int | None) -> Outcome:
@@ -184,7 +191,7 @@ def _vital_outcome(event: int | None, death: float, contact: float) -> Outcome:
         return CONTRADICTORY
     if event is None:
         return NO_STATUS
-    return _outcome((death if event else contact) * _MONTHS_PER["days"], event)
+    return _outcome(death if event else contact, event)
 
 
 def combine(outcomes: list[Outcome]) -> Outcome:

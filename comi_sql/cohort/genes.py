@@ -60,8 +60,8 @@ def entrez_id(text: str) -> str | None:
 
 
 def one_symbol(text: str) -> str | None:
-    """None for a blank, or for a probe that hits several genes."""
-    return None if text in _NO_SYMBOL or re.search(r"///|[,;]", text) else text
+    """None for a blank, a number, a description, or a probe that hits several genes."""
+    return None if text in _NO_SYMBOL or re.search(r"///|[,; ]|^[\d.]+$", text) else text
 
 
 def chromosome(text: str) -> str | None:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import polars as pl
+
 from .. import ids
 from .. import study as studies
 from ..errors import ComiError, listed
@@ -17,11 +19,12 @@ from ..readers.gdc import is_sample_sheet
 from ..readers.genes import read_annotation, read_gene_list
 from ..readers.matrix import Expression, Request
 from ..readers.table import Table
+from ..tables import SCHEMAS
 from .annotation import annotate, keep_listed, keep_protein_coding
 from .clinical import Clinical
 from .follow_up import check_time_unit
 from .genes import find_genes, name_genes
-from .options import Options
+from .options import Options, make_options
 from .records import read_clinical, sample_frame, write_records
 from .report import Report
 from .samples import choose_samples, sample_id_column
@@ -52,10 +55,12 @@ def import_cohort(
     such as `unit="counts"`. Without `expression`, the clinical data is merged into a cohort that
     is already there. The study changes in one step, or not at all.
     """
-    chosen = Options(**options)
+    chosen = make_options(options, is_update=expression is None)
     studies.check_cohort_name(cohort)
     check_unit(chosen.unit)
     check_time_unit(chosen.time_unit)
+    if isinstance(keep_genes, list | tuple | set):
+        keep_genes = pl.DataFrame({"gene": list(keep_genes)})
     given = expression, samples, clinical, genes, keep_genes
     sources = {role: _many(source) for role, source in zip(_ROLES, given, strict=True)}
     if expression is None and [role for role in _ROLES if sources[role]] != ["clinical"]:
@@ -103,6 +108,8 @@ def _read(
         table,
         frozenset().union(*id_columns),
     )
+    if table and options.sample_column:
+        table.require(options.sample_column, "--sample-column")
     expression = read_expression(sources["expression"][0], request)
     if classes:
         table = read_classes(classes[0], expression.samples)
@@ -113,7 +120,7 @@ def _read(
     else:
         table = own or table
     tables = expression.clinical_tables + tables
-    return expression, table or _stand_in(expression.samples, tables, options), tables
+    return expression, table, tables
 
 
 def _create(
@@ -127,7 +134,9 @@ def _create(
     for left_out in expression.left_out:
         report.exclude(*left_out)
 
-    samples, table = choose_samples(expression, table, options, report)
+    is_roll = table is not None
+    table = table or _stand_in(expression.samples, tables, options)
+    samples, table = choose_samples(expression, table, is_roll, options, report)
     genes = find_genes(expression, report)
     annotate(genes, annotations, report)
     # Samples are scaled over all genes, so that narrowing them changes no value.
@@ -138,12 +147,12 @@ def _create(
         genes = keep_listed(genes, names, report)
 
     clinical = Clinical(values.samples)
-    if table is not None:
+    if table is not None and is_roll:
         rows = defaultdict(list)
         for sample in values.samples:
             if sample.state == "tumor" and sample.row is not None:
                 rows[sample.patient].append(sample.row)
-        clinical.add_outcomes(table, rows, options)
+        clinical.add_outcomes(table, rows, options, report)
     _add_tables(clinical, tables, options, report)
 
     for gene, mean in zip(genes, values.means([g.row for g in genes]).tolist(), strict=True):
@@ -172,6 +181,13 @@ def _update(
     clinical = read_clinical(store, report)
     if replace:
         clinical = Clinical(clinical.samples)
+    own = {name.lower() for name in store.read("samples").columns[len(SCHEMAS["samples"]) :]}
+    shadowed = {name for table in tables for name in table.columns if name.lower() in own}
+    if shadowed:
+        raise ComiError(
+            f"{listed(sorted(shadowed))} came with the cohort's sample table. To change that, "
+            "import the cohort again with --replace."
+        )
     _add_tables(clinical, tables, options, report)
     write_records(
         store, store.read("cohorts").row(0, named=True), store.read("samples"), clinical, report
@@ -191,7 +207,8 @@ def _stand_in(samples: list[str], tables: list[Table], options: Options) -> Tabl
         return None
     for table in tables:
         column = sample_id_column(table, samples, options)
-        if column and ids.match(samples, table.columns[column]):
+        has_states = options.state_column and table.named(options.state_column)
+        if has_states or (column and ids.match(samples, table.columns[column])):
             return table
     return None
 

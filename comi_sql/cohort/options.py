@@ -1,7 +1,15 @@
 """The choices of an import, beside its files."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from ..errors import ComiError, listed
+
+_CLINICAL = (
+    *("sample_column", "patient_column"),
+    *("time", "event", "time_unit", "event_value", "endpoint"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +33,17 @@ class Options:
     time_unit: str | None = None
     event_value: str | Sequence[str] = ()
     endpoint: str = "OS"
+
+
+def make_options(given: dict[str, Any], is_update: bool) -> Options:
+    names = [each.name for each in fields(Options)]
+    if unknown := sorted(given.keys() - names):
+        raise ComiError(f"There is no option {listed(unknown)}. They are: {listed(names, 40)}.")
+    if not isinstance(given.get("states", {}), Mapping):
+        raise ComiError("states maps words to states, as in {'biopsy': 'tumor'}.")
+    if is_update and (idle := [name for name in given if given[name] and name not in _CLINICAL]):
+        raise ComiError(f"{listed(idle)} cannot change without --expression and --replace.")
+    return Options(**given)
 
 
 def several(value: object) -> list[str]:

@@ -13,7 +13,7 @@ from ..readers.numbers import is_missing
 from ..readers.table import Table
 from .options import Options, several
 from .report import Report
-from .states import EXCLUDE, STATES, TUMOR_STATES, read_states
+from .states import EXCLUDE, STATES, TUMOR_STATES, given_states, read_states
 
 
 @dataclass(frozen=True)
@@ -43,16 +43,20 @@ def patient_id_column(table: Table, options: Options) -> str | None:
 
 
 def choose_samples(
-    expression: Expression, table: Table | None, options: Options, report: Report
+    expression: Expression, table: Table | None, is_roll: bool, options: Options, report: Report
 ) -> tuple[list[Sample], Table | None]:
-    """The samples to store, sorted by id, and the table's rows for them less its id columns."""
+    """The samples to store, sorted by id, and the table's rows for them less its id columns.
+
+    `is_roll` says that the table was given as the list of samples, so that others are left out.
+    """
     names = expression.samples
     rows: dict[str, int] = {}
     patients = states = None
+    all_columns = table.columns if table else None
     if table is not None:
         table, rows, id_column = _rows_for(names, table, options)
         has_barcodes = all((code := ids.barcode(name)) and code.type for name in names)
-        states = read_states(table, options, guess=not has_barcodes)
+        states = read_states(table, options, report, guess=not has_barcodes)
         patient_column = patient_id_column(table, options)
         patients = table.columns[patient_column] if patient_column else None
         used = (id_column, patient_column, table.find("state"))
@@ -62,7 +66,14 @@ def choose_samples(
         code.type for code in map(ids.barcode, names) if code
     )
     if nothing_gives_states:
-        report.notes.append("Nothing gives the samples' states, so all count as tumor.")
+        report.notes.append(
+            f"Nothing gives the samples' states, so all count as tumor: {listed(names, 6)}."
+        )
+
+    given = given_states(options)
+    cells = {cell.casefold() for cells in (all_columns or {}).values() for cell in cells}
+    if idle := sorted(given.keys() - cells - set(STATES)):
+        raise ComiError(f"--state maps {listed(idle)}, which the sample table does not have.")
 
     known, empty = set(names), _empty_columns(expression)
     samples = []
@@ -70,10 +81,10 @@ def choose_samples(
         code, first = ids.barcode(name), _first_copy(name, known, rows)
         row = rows.get(first)
         state = (code.state if code else None) or ("tumor" if nothing_gives_states else "")
-        state = states[row] if states and row is not None else state
+        state = states[row] if states and row is not None else given.get(state, state)
         patient = patients[row] if patients and row is not None else ""
         patient = ids.patient_of(first if code or is_missing(patient) else patient)
-        if table is not None and row is None and not code:
+        if is_roll and row is None and not code:
             report.exclude("sample", name, "not in the sample table")
         elif state == EXCLUDE:
             report.exclude("sample", name, "left out by --state")
@@ -93,11 +104,17 @@ def _rows_for(
     names: list[str], table: Table, options: Options
 ) -> tuple[Table, dict[str, int], str]:
     """The table cut to the matrix's samples, each sample's row in it, and its id column."""
-    if options.sample_column and not table.find(*ids.SAMPLE_KEYS):
-        table.require(options.sample_column, "--sample-column")
-    column = sample_id_column(table, names, options) or max(
-        table.columns, key=lambda name: len(ids.match(names, table.columns[name]))
-    )
+    column = sample_id_column(table, names, options)
+    if column is None:
+        counts = {name: len(ids.match(names, cells)) for name, cells in table.columns.items()}
+        column, *ties = (name for name in counts if counts[name] == max(counts.values()))
+        if counts[column] and (
+            ties := [t for t in ties if table.columns[t] != table.columns[column]]
+        ):
+            raise ComiError(
+                f"{table.name}: the sample ids could be in {listed([column, *ties])}. "
+                "Say which with --sample-column."
+            )
     cells = table.columns[column]
     matched = ids.match(names, cells)
     if not matched:

@@ -7,6 +7,7 @@ from ..errors import ComiError, listed
 from ..readers.numbers import is_missing
 from ..readers.table import Table
 from .options import Options
+from .report import Report
 
 # In the order in which they stand in for a patient's tumor.
 TUMOR_STATES = ("tumor", "recurrent", "metastatic")
@@ -28,14 +29,16 @@ _FILLERS = {
 _TELLING = {"tumor", "cancer", "nontumor"}
 
 
-def read_states(table: Table, options: Options, *, guess: bool) -> list[str] | None:
+def read_states(table: Table, options: Options, report: Report, *, guess: bool) -> list[str] | None:
     """Each row's state, EXCLUDE, or '' for a blank; None if no column gives states."""
-    given = _given(options)
+    given = given_states(options)
     column = table.find("state")
     if options.state_column:
         column = table.require(options.state_column, "--state-column")
     if column is None and (guess or given):
         column = _guess_column(table, given)
+        if column:
+            report.notes.append(f"The states come from column {column!r} of {table.name}.")
     if column is None:
         return None
     states = _translate(table.columns[column], given)
@@ -49,7 +52,7 @@ def read_states(table: Table, options: Options, *, guess: bool) -> list[str] | N
     return [states.get(cell) or "" for cell in table.columns[column]]
 
 
-def _given(options: Options) -> dict[str, str]:
+def given_states(options: Options) -> dict[str, str]:
     given = {word.strip().casefold(): state.lower() for word, state in options.states.items()}
     if wrong := sorted(set(given.values()) - {*STATES, EXCLUDE}):
         raise ComiError(
@@ -62,15 +65,19 @@ def _guess_column(table: Table, given: dict[str, str]) -> str | None:
     """The one column of tumor and normal words."""
     whole, partial = {}, []
     for name, cells in table.columns.items():
-        if len(set(cells)) > 20:
+        if len(set(cells)) > 20 or 4 * sum(map(is_missing, cells)) > len(cells):
             continue
         states = _translate(cells, given)
         found = set(states.values())
+        is_named = re.search("tissue|type|state|group|condition|class|source", name.lower())
         is_telling = any(
-            state and (_words(cell) & _TELLING or cell.casefold() in given)
+            state and ((is_named and _words(cell) & _TELLING) or cell.casefold() in given)
             for cell, state in states.items()
         )
-        if None not in found and len(found) > 1 and found & {"tumor", "metastatic"}:
+        # T and N go with each other; beside "control", a T may be a treatment.
+        if len({len(cell) == 1 for cell in states}) > 1 and not is_named:
+            continue
+        if None not in found and len(found) > 1 and "tumor" in found:
             whole[name] = [states.get(cell) for cell in cells]
         elif len(found) > 1 and (is_telling or {"normal", "tumor"} <= found):
             partial.append(name)

@@ -1,7 +1,10 @@
 """Tables about genes: probe maps, the HGNC table, and plain lists."""
 
+import re
+
 from ..errors import ComiError, listed
 from .frames import Source
+from .numbers import looks_numeric
 from .sheet import open_sheet
 from .table import find_header, key, table_of
 from .wide import GENE_COLUMNS, NAMING_KEYS
@@ -35,13 +38,23 @@ def read_annotation(source: Source) -> dict[str, list[str]]:
 
 
 def read_gene_list(source: Source) -> list[list[str]]:
-    """The names of each gene: a row's cells under gene-like headers, or else every cell alone."""
+    """The names of each gene: a row's cells under gene-like headers, or else every word alone."""
     with open_sheet(source) as sheet:
         header = find_header(sheet, NAMING_KEYS)
-        named = [i for i, cell in enumerate(header.cells) if key(cell) in NAMING_KEYS]
+        keys = list(map(key, header.cells))
+        named = [i for i, name in enumerate(keys) if name in NAMING_KEYS]
         rows = [row.cells for row in sheet.rows(header.line * bool(named)) if not row.is_comment]
+    # Beside symbols, plain numbers are row numbers or scores, unless a header says Entrez.
     if named:
-        return [[cells[i] for i in named if i < len(cells) and cells[i]] for cells in rows]
-    if len(rows) == 1:
-        return [[word] for cell in rows[0] for word in cell.replace(",", " ").split()]
-    return [cells[:1] for cells in rows if cells[0]]
+        entrez = [i for i in named if keys[i] in GENE_COLUMNS["entrez_id"] or len(named) == 1]
+        return [
+            [
+                c
+                for i, c in enumerate(cells)
+                if c and i in named and (i in entrez or not c.isdigit())
+            ]
+            for cells in rows
+        ]
+    rows = rows[1:] if not rows[0][0] else rows
+    words = [word for cells in rows for cell in cells for word in re.findall(r"[^\s,;]+", cell)]
+    return [[word] for word in [word for word in words if not looks_numeric(word)] or words]

@@ -30,7 +30,7 @@ _NAMING_KEYS = (
     *(name for role in ("ensembl_id", "symbol", "entrez_id") for name in GENE_COLUMNS[role]),
 )
 _GENE_KEYS = (*_NAMING_KEYS, *GENE_COLUMNS["chromosome"], *GENE_COLUMNS["gene_type"])
-_SAMPLE_KEYS = (*ids.SAMPLE_KEYS, *ids.PATIENT_KEYS)
+_SAMPLE_KEYS = (*ids.SAMPLE_KEYS, *ids.PATIENT_KEYS, "variable")
 
 
 def recognises(sheet: Sheet, request: Request) -> bool:

@@ -16,7 +16,17 @@ _MISSING = frozenset(
     | {"[completed]", "[pending]", "[not reported]"}
 )
 # These could be real answers in a column of text, but not in a column of numbers.
-_MISSING_NUMBER = _MISSING | {"-", ".", "?", "none", "unknown", "missing", "not available", "nd"}
+_MISSING_NUMBER = _MISSING | {
+    "-",
+    ".",
+    "?",
+    "none",
+    "unknown",
+    "missing",
+    "not available",
+    "not known",
+    "nd",
+}
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _SPACED = re.compile(r"[+-]?\d{1,3}([ '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+([.,]\d+)?")

@@ -5,6 +5,7 @@ import csv
 import io
 import itertools
 import os
+import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -34,7 +35,7 @@ class Row(NamedTuple):
 
     @property
     def is_comment(self) -> bool:
-        return self.cells[0].startswith(("#", "!"))
+        return self.cells[0].startswith(("#", "!", "sep="))
 
 
 class Sheet:
@@ -108,11 +109,26 @@ def open_sheet(source: Source) -> Iterator[Sheet]:
 
 @contextmanager
 def _open_text(path: Path) -> Iterator[tuple[IO[str], Callable[[], float]]]:
+    if path.suffix.lower() == ".zip":
+        with _only_member(path) as member:
+            yield io.TextIOWrapper(member, encoding="utf-8-sig"), lambda: 0
+        return
     size = max(path.stat().st_size, 1)
     # Opened by descriptor, so that xopen goes by the content: browsers unpack files named .gz.
     descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
     with os.fdopen(descriptor, "rb") as raw, xopen(raw, "rb", threads=0) as plain:
         yield io.TextIOWrapper(plain, encoding="utf-8-sig"), lambda: raw.tell() / size
+
+
+def _only_member(path: Path) -> IO[bytes]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+            if len(names) == 1:
+                return archive.open(names[0])
+    except (zipfile.BadZipFile, RuntimeError) as error:
+        raise ComiError(f"{path.name} cannot be opened ({error}). Get it again.") from error
+    raise ComiError(f"{path.name} holds {len(names)} files. Unpack it, and give the one meant.")
 
 
 def _bounded_lines(name: str, text: IO[str]) -> Iterator[str]:
@@ -135,7 +151,7 @@ def _bounded_lines(name: str, text: IO[str]) -> Iterator[str]:
 
 
 def _is_content(line: str) -> bool:
-    return bool(line.strip()) and not line.startswith(("#", "!", '"#', '"!'))
+    return bool(line.strip()) and not line.startswith(("#", "!", "sep=", '"#', '"!'))
 
 
 def _not_text(name: str) -> ComiError:

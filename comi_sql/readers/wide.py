@@ -18,10 +18,17 @@ from .table import Table, column_names, distinct_names, extent, find_header, key
 GENE_COLUMNS = {
     "symbol": (
         *("hugo_symbol", "symbol", "gene_symbol", "gene_name", "hgnc_symbol", "genesymbol"),
-        *("external_gene_name", "approved_symbol", "genename", "gene"),
+        *("external_gene_name", "approved_symbol", "gene"),
     ),
     "ensembl_id": ("ensembl_id", "ensembl_gene_id", "ensembl"),
-    "entrez_id": ("entrez_gene_id", "entrez_id", "entrez", "entrezid", "ncbi_gene_id"),
+    "entrez_id": (
+        "entrez_gene_id",
+        "entrez_id",
+        "entrez",
+        "entrezid",
+        "entrezgene_id",
+        "ncbi_gene_id",
+    ),
     "chromosome": ("chromosome", "chrom", "chr", "chromosome_name"),
     "gene_type": ("gene_type", "gene_biotype", "biotype", "locus_group"),
 }
@@ -32,6 +39,8 @@ NAMING_KEYS = {
 }
 _OTHER_GENE_KEYS = (
     *("description", "start", "end", "strand", "length", "gene_length", "effective_length"),
+    *("start_position", "end_position", "width", "gc", "gc_content", "percentage_gene_gc_content"),
+    *("basemean", "log2foldchange", "lfcse", "stat", "pvalue", "padj", "logfc", "fdr", "genename"),
     *("cytoband", "locus_id", "transcript_id", "transcript_id_s", "hgnc_id"),
 )
 _ROLE_KEYS = {name for names in GENE_COLUMNS.values() for name in names}
@@ -39,8 +48,8 @@ _ANNOTATION_KEYS = {*ID_KEYS, *_OTHER_GENE_KEYS, *_ROLE_KEYS}
 _NOT_SAMPLE_KEYS = {"total", "sum", "mean", "average", "median", *_ANNOTATION_KEYS}
 _CORNER_KEYS = {"", *NAMING_KEYS, *ids.SAMPLE_KEYS, *ids.PATIENT_KEYS}
 _CLINICAL = re.compile(
-    r"age|sex|gender|stage|grade|batch|group|class|label|condition|time|event|status|os"
-    r"|(patient|sample)(_id)?|(os|dss|dfs|dfi|pfs|pfi|rfs)_(months|days|years|time|status|event)"
+    r"(^|_)(age|sex|gender|stage|grade|batch|group|class|label|condition|purity|bmi|weight|patient"
+    r"|sample|os|dss|dfs|dfi|pfs|pfi|rfs|survival|months|days|years|time|status|event)(_|$)"
 )
 
 
@@ -58,6 +67,7 @@ def read_genes_in_rows(sheet: Sheet, scratch: Path, layout: Layout | None = None
     layout = layout or find_layout(sheet)
     samples = [layout.names[i] for i in layout.values]
     check_size(sheet.name, samples=len(samples))
+    _check_measures(sheet, samples, len(layout.labels))
     matrix, labels = read_body(sheet, layout, scratch)
 
     keys = [key(layout.names[i]) for i in layout.labels]
@@ -68,10 +78,22 @@ def read_genes_in_rows(sheet: Sheet, scratch: Path, layout: Layout | None = None
     return expression
 
 
+def _check_measures(sheet: Sheet, samples: list[str], labels: int) -> None:
+    if labels > 1 and [key(name) for name in samples] == ["value"]:
+        raise ComiError(
+            f"{sheet.name} looks like a long table. Call its columns 'gene', 'sample' and 'value'."
+        )
+    found = (re.search(r"(?:^|_)(count|[fr]pkm|tpm|cpm)s?(?:_|$)", key(name)) for name in samples)
+    if len(measures := {match[1] for match in found if match}) > 1:
+        raise ComiError(
+            f"{sheet.name} has columns of {listed(sorted(measures))}. Keep one measure."
+        )
+
+
 def read_samples_in_rows(sheet: Sheet, scratch: Path) -> Expression:
     """Columns of text, and those that are plainly clinical, become the sample table."""
     layout = find_layout(sheet)
-    clinical = [i for i in layout.values if _CLINICAL.fullmatch(key(layout.names[i]))]
+    clinical = [i for i in layout.values if _CLINICAL.search(key(layout.names[i]))]
     layout.labels += clinical
     layout.values = [i for i in layout.values if i not in clinical]
     check_size(sheet.name, genes=len(layout.values))
@@ -128,11 +150,12 @@ def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
         known = (cell for cell in cells(column) if not is_missing_number(cell))
         first = list(itertools.islice(known, 2))
         is_text = len(first) == 2 and not any(map(looks_numeric, itertools.chain(first, known)))
-        return is_text or key(names[column]) in _NOT_SAMPLE_KEYS
+        name = key(names[column])
+        return is_text or name in _NOT_SAMPLE_KEYS or "detection_p" in name
 
     # R and pandas write the row numbers as a first column without a name.
     first = 0
-    while first + 1 < len(names) and not names[first]:
+    while first + 1 < len(names) and re.fullmatch(r"|x|index|unnamed_\d|\d?", key(names[first])):
         counts_rows = all(map(str.isdigit, cells(first))) and is_label(first + 1)
         if any(cells(first)) and not counts_rows:
             break
@@ -144,7 +167,7 @@ def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
     if not labels:
         raise ComiError(
             f"{sheet.name} has no column of ids: {names[first]!r} holds numbers. If they are ids, "
-            "call it 'gene'."
+            "call it 'gene'. Else add them; in a pandas frame, give the index a name."
         )
     # The ids need not come first, as after a chromosome and a position.
     if key(names[labels[0]]) in _ANNOTATION_KEYS - NAMING_KEYS or labels[0] != first:

@@ -13,11 +13,11 @@ from . import mixture
 from .compiler import kernel
 from .elementary import log2
 from .peaks import POINTS, density, find_peaks, has_dip, rescaled
-from .vectors import count_reaching, longest, present
+from .vectors import count_reaching, longest, present, rising_order
 
 RESULT = record("n", "peaks", "peaks_after", "status", "modes", "n_set_aside", "bimodality_index")
 MODE = record("mean", "size")
-MEMBER = record("mode", "uncertainty")
+MEMBER = record("mode", "nearest_mode", "uncertainty")
 POINT = record("x", "density", "height", "is_peak")
 
 STATUSES = (
@@ -146,7 +146,7 @@ def _stratify(
     if by_peak and start + peaks[-1] * step < expressed_from:
         return _NOT_EXPRESSED
 
-    order = np.argsort(scaled)[:n]
+    order = rising_order(scaled)
     for i in range(n):
         x[i] = scaled[order[i]]
     fitted, means, posterior = mixture.fit(x, k + 1, _VARIANCE_FLOOR if by_peak else 0.0)
@@ -173,8 +173,11 @@ def _stratify(
     result["bimodality_index"] = _describe_modes(x, mode, modes[:k])
     for i in range(len(members)):
         members[i]["mode"] = members[i]["uncertainty"] = math.nan
+        members[i]["nearest_mode"] = math.nan if math.isnan(values[i]) else 1
+    nearest = _nearest_modes(x, mode)
     for i in range(n):
         members[order[i]]["mode"] = math.nan if mode[i] == _SET_ASIDE else mode[i] + 1
+        members[order[i]]["nearest_mode"] = nearest[i] + 1
         members[order[i]]["uncertainty"] = uncertainty[i]
     return CONFIRMED
 
@@ -255,6 +258,20 @@ def _number_modes(cluster: Ints) -> Ints:
             number += cluster[i] != current
             mode[i], current = number, cluster[i]
     return mode
+
+
+@kernel
+def _nearest_modes(x: Floats, mode: Ints) -> Ints:
+    """For each sorted value, the mode of the closest value that was not set aside."""
+    nearest, last = np.zeros(len(x), np.int64), -1
+    for i in range(len(x)):
+        if mode[i] != _SET_ASIDE:
+            for j in range(last + 1, i + 1):
+                is_lower = last >= 0 and x[j] - x[last] < x[i] - x[j]
+                nearest[j] = mode[last] if is_lower else mode[i]
+            last = i
+    nearest[last:] = mode[last]
+    return nearest
 
 
 @kernel

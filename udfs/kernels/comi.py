@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Records, record
 from .compiler import inline, kernel, vector_kernel
-from .vectors import mean_and_sd
+from .vectors import mean_and_sd, rising_order
 
 SCORE = record(
     "n_control", "n_target", "s_mi", "s_dist", "comi", "comi_normalized", "log2_fc", "status"
@@ -18,6 +18,8 @@ SCORE = record(
 STATUSES = ("ok", "too_few_samples")
 _OK, _TOO_FEW_SAMPLES = range(len(STATUSES))
 _SYMBOLS = 7
+
+Weights = np.typing.NDArray[np.int32]
 
 
 @kernel
@@ -36,7 +38,7 @@ def symbol_rows(
     symbols = np.full(len(values), math.nan)
     for row in range(len(sigma)):
         x, target = values[offsets[row] : offsets[row + 1]], targets[starts[row] :]
-        _, _, control_mean, target_mean = _group_means(x, target)
+        _, _, control_mean, target_mean = group_means(x, target)
         centre = (control_mean + target_mean) / 2
         for i in range(len(x)):
             if not math.isnan(x[i] + target[i] + centre):
@@ -52,7 +54,7 @@ def score_rows(
     counts = np.empty((2, _SYMBOLS))
     for row in range(len(out)):
         x, target = values[offsets[row] : offsets[row + 1]], targets[starts[row] :]
-        n_control, n_target, control_mean, target_mean = _group_means(x, target)
+        n_control, n_target, control_mean, target_mean = group_means(x, target)
         score = out[row]
         score["n_control"], score["n_target"] = n_control, n_target
         if n_control == 0 or n_target == 0:
@@ -62,21 +64,89 @@ def score_rows(
         counts[0, 0], counts[1, 0] = n_control, n_target
         _count_symbols(x, target, (control_mean + target_mean) / 2, sigma[row], counts)
         n = n_control + n_target
-        information = control_total = target_total = 0.0
-        for symbol in range(_SYMBOLS):
-            a, b = counts[0, symbol], counts[1, symbol]
-            information += _bits(a / n, a * n, (a + b) * n_control)
-            information += _bits(b / n, b * n, (a + b) * n_target)
-            control_total += symbol * a
-            target_total += symbol * b
         entropy = _bits(n_control / n, n, n_control) + _bits(n_target / n, n, n_target)
-
-        score["s_mi"] = max(information, 0.0)
-        score["s_dist"] = control_total / n_control - target_total / n_target
+        score["s_mi"], score["s_dist"] = _factors(counts, n_control, n_target)
         score["comi"] = score["s_mi"] * abs(score["s_dist"])
         score["comi_normalized"] = score["comi"] / entropy
         score["log2_fc"] = target_mean - control_mean
         score["status"] = _OK
+
+
+@kernel
+def reweighted_rows(
+    values: Floats,
+    offsets: Ints,
+    targets: Weights,
+    controls: Weights,
+    sigma: Floats,
+    out: Floats,
+) -> None:
+    """Each gene's CoMI under many weightings of the samples, as permutations and bootstraps give.
+
+    `targets[i, b]` is how many times sample i counts as a target in weighting b. Running totals
+    over the sorted values give the weight under any cut by one binary search.
+    """
+    samples, weightings = targets.shape
+    below = np.zeros((2, samples + 1, weightings), np.int32)
+    sums, counts = np.empty((2, weightings)), np.empty((2, _SYMBOLS))
+    ordered = np.empty(samples)
+    for row in range(len(out)):
+        x = values[offsets[row] : offsets[row + 1]]
+        order = rising_order(x)
+        n = len(order)
+        sums[:] = 0
+        for i in range(n):
+            ordered[i] = x[order[i]]
+            step = ordered[i] - ordered[0]
+            _accumulate(controls[order[i]], step, below[0, i], below[0, i + 1], sums[0])
+            _accumulate(targets[order[i]], step, below[1, i], below[1, i + 1], sums[1])
+        for b in range(weightings):
+            n_control, n_target = float(below[0, n, b]), float(below[1, n, b])
+            if n_control == 0 or n_target == 0:
+                out[row, b] = math.nan
+                continue
+            centre = ordered[0] + (sums[0, b] / n_control + sums[1, b] / n_target) / 2
+            start = 0
+            for symbol in range(_SYMBOLS):
+                level = _cut(symbol, centre, sigma[row]) if symbol < _SYMBOLS - 1 else math.inf
+                end = _count_up_to(ordered[:n], level)
+                for side in range(2):
+                    counts[side, symbol] = below[side, end, b] - below[side, start, b]
+                start = end
+            s_mi, s_dist = _factors(counts, n_control, n_target)
+            out[row, b] = s_mi * abs(s_dist)
+
+
+@inline
+def _accumulate(weights: Weights, x: float, before: Weights, after: Weights, sums: Floats) -> None:
+    for b in range(len(weights)):
+        after[b] = before[b] + weights[b]
+    for b in range(len(weights)):
+        sums[b] += x * weights[b]
+
+
+@inline
+def _count_up_to(ordered: Floats, level: float) -> int:
+    start, size = np.uint64(0), np.uint64(len(ordered))
+    while size > 1:
+        half = size >> np.uint64(1)
+        start += half if ordered[start + half] <= level else np.uint64(0)
+        size -= half
+    return int(np.int64(start)) + int(ordered[start] <= level)
+
+
+@inline
+def _factors(counts: Floats, n_control: float, n_target: float) -> tuple[float, float]:
+    """s_mi and s_dist, from each group's count of each symbol."""
+    n = n_control + n_target
+    information = control_total = target_total = 0.0
+    for symbol in range(_SYMBOLS):
+        a, b = counts[0, symbol], counts[1, symbol]
+        information += _bits(a / n, a * n, (a + b) * n_control)
+        information += _bits(b / n, b * n, (a + b) * n_target)
+        control_total += symbol * a
+        target_total += symbol * b
+    return max(information, 0.0), control_total / n_control - target_total / n_target
 
 
 @inline
@@ -99,7 +169,7 @@ def _bits(weight: float, numerator: float, denominator: float) -> float:
 
 
 @vector_kernel
-def _group_means(x: Floats, target: Floats) -> tuple[float, float, float, float]:
+def group_means(x: Floats, target: Floats) -> tuple[float, float, float, float]:
     """Both groups' sizes, then their means."""
     # Sums are taken about one of the values, so that a constant gene's means are exactly equal.
     origin = 0.0

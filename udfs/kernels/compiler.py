@@ -1,6 +1,8 @@
 """Compiler options, the kernel cache, and the notice shown while kernels compile."""
 
+import functools
 import hashlib
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,25 +15,25 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _cache_folder() -> str:
-    """A folder for this version of the kernels.
+@functools.cache
+def _version(module: str) -> str:
+    """A digest of a kernel module and of the kernel modules that it imports.
 
     Numba notices only a change to a kernel's own file, and would go on running a stale copy of
     whatever the kernel calls in another.
     """
-    sources = sorted(Path(__file__).parent.glob("*.py"))
-    version = hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("comi-sql")
-    return str(Path(root, "kernels", version))
-
-
-_CACHE = _cache_folder()
+    source = Path(__file__).with_name(f"{module}.py").read_text(encoding="utf-8")
+    imported = re.findall(r"^from \.(?: import )?(\w+)", source, re.MULTILINE)
+    return hashlib.sha256("".join([source, *map(_version, imported)]).encode()).hexdigest()[:16]
 
 
 def _compile(function: Function, **options: Any) -> Function:
     # Only other kernels call a private one, and its Python wrapper would be slow to compile.
     options |= {"no_cpython_wrapper": function.__name__.startswith("_"), "no_cfunc_wrapper": True}
-    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    before = numba.config.CACHE_DIR
+    root = before or platformdirs.user_cache_dir("comi-sql")
+    version = _version(function.__module__.rpartition(".")[2])
+    numba.config.CACHE_DIR = str(Path(root, "kernels", version))
     try:
         compiled = numba.njit(nogil=True, cache=True, error_model="numpy", **options)(function)
     finally:

@@ -9,49 +9,17 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Record, Records, record
 from .compiler import kernel
-from .vectors import count_reaching, longest, present, quantile
+from .tails import Z_95, chi2_upper_tail
+from .vectors import count_reaching, longest
 
 TEST = record("n", "events", "chi2", "df", "p_value", "few_events", "status")
 GROUP = record("n", "events", "expected", "median")
-SPLIT = record("cutoff", "n_high", "excess_high")
 STEP = record("time", "at_risk", "events", "censored", "survival", "std_error", "lower", "upper")
 
 STATUSES = ("ok", "too_few_samples", "not_expressed", "one_group", "no_events", "not_comparable")
-_OK, _TOO_FEW_SAMPLES, _NOT_EXPRESSED, _ONE_GROUP, _NO_EVENTS, _NOT_COMPARABLE = range(6)
+_OK, TOO_FEW_SAMPLES, NOT_EXPRESSED, _ONE_GROUP, _NO_EVENTS, _NOT_COMPARABLE = range(6)
 
 _FEW_EVENTS = 5
-_Z_95 = 1.959963984540054
-
-
-@kernel
-def median_split_rows(
-    values: Floats,
-    offsets: Ints,
-    times: Floats,
-    events: Floats,
-    starts: Ints,
-    expressed_level: Floats,
-    tests: Records,
-    splits: Records,
-) -> None:
-    """For each gene, test the patients above its median against the rest."""
-    buffer, group = np.empty(longest(offsets)), np.empty(longest(offsets), np.int64)
-    for row in range(len(tests)):
-        x = values[offsets[row] : offsets[row + 1]]
-        time, event = times[starts[row] :], events[starts[row] :]
-        known = present(x, buffer)
-        tests[row]["n"] = len(known)
-        if len(known) < 2:
-            tests[row]["status"] = _TOO_FEW_SAMPLES
-        elif 10 * count_reaching(x, expressed_level[row]) < len(known):
-            tests[row]["status"] = _NOT_EXPRESSED
-        else:
-            cutoff = quantile(known, 0.5)
-            for i in range(len(x)):
-                group[i] = -1 if math.isnan(x[i]) else int(x[i] > cutoff)
-            size, observed, expected = _logrank(time, event, group[: len(x)], 2, tests[row])
-            splits[row]["cutoff"], splits[row]["n_high"] = cutoff, size[1]
-            splits[row]["excess_high"] = observed[1] - expected[1]
 
 
 @kernel
@@ -70,7 +38,7 @@ def logrank_rows(
         patients = slice(offsets[row], offsets[row + 1])
         time, event, group = times[patients], events[patients], groups[patients]
         k = group_offsets[row + 1] - group_offsets[row]
-        size, observed, expected = _logrank(time, event, group, k, tests[row])
+        size, observed, expected = logrank(time, event, group, k, tests[row])
         for g in range(k):
             summary = summaries[group_offsets[row] + g]
             summary["n"], summary["events"], summary["expected"] = size[g], observed[g], expected[g]
@@ -89,7 +57,7 @@ def curve_rows(times: Floats, offsets: Ints, events: Floats, steps: Records) -> 
 
 
 @kernel
-def _logrank(
+def logrank(
     time: Floats, event: Floats, group: Ints, k: int, test: Record
 ) -> tuple[Floats, Floats, Floats]:
     """Fill in the Mantel-Haenszel test; return each group's size, events and expected events.
@@ -117,7 +85,7 @@ def _logrank(
     test["n"], test["events"] = n, events
     chi2, df = _quadratic_form(observed, expected, covariance)
     if n < 2:
-        test["status"] = _TOO_FEW_SAMPLES
+        test["status"] = TOO_FEW_SAMPLES
     elif count_reaching(at_risk, 1.0) < 2:
         test["status"] = _ONE_GROUP
     elif events == 0:
@@ -155,19 +123,6 @@ def _quadratic_form(observed: Floats, expected: Floats, covariance: Floats) -> t
 
 
 @kernel
-def chi2_upper_tail(chi2: float, df: int) -> float:
-    """P(X > chi2) as a sum of positive terms, so that a tiny p keeps its digits."""
-    if chi2 <= 0:
-        return 1.0
-    half = chi2 / 2
-    tail = math.erfc(math.sqrt(half)) if df % 2 else 0.0
-    for i in range(df // 2):
-        power = i + df % 2 / 2
-        tail += math.exp(power * math.log(half) - half - math.lgamma(power + 1))
-    return min(tail, 1.0)
-
-
-@kernel
 def _kaplan_meier(time: Floats, event: Floats, steps: Records) -> int:
     """Write a step for time 0 and each later time; return how many.
 
@@ -185,7 +140,7 @@ def _kaplan_meier(time: Floats, event: Floats, steps: Records) -> int:
         step["time"], step["at_risk"], step["survival"] = now, at_risk, survival
         step["events"], step["censored"] = d, i - first - d
         step["std_error"] = survival * math.sqrt(greenwood)
-        margin = _Z_95 * math.sqrt(greenwood) / math.log(survival) if survival < 1 else 0.0
+        margin = Z_95 * math.sqrt(greenwood) / math.log(survival) if survival < 1 else 0.0
         step["lower"], step["upper"] = survival ** math.exp(-margin), survival ** math.exp(margin)
         count += 1
         now = time[i] if i < len(time) else now

@@ -24,9 +24,19 @@ def gather(
         source = stored[stored_offsets[row] : stored_offsets[row + 1]]
         wanted = columns[starts[row] :]
         target = values[offsets[row] : offsets[row + 1]]
+        if _highest(wanted[: len(target)]) >= len(source):
+            raise ValueError("The study is damaged: a gene has too few values.")
         for i in range(len(target)):
             target[i] = source[wanted[i]]
     return values
+
+
+@kernel
+def _highest(columns: NDArray[np.uint32]) -> int:
+    top = np.uint32(0)
+    for i in range(len(columns)):
+        top = max(top, columns[i])
+    return int(top)
 
 
 @kernel
@@ -64,6 +74,12 @@ def count_reaching(x: Floats, level: float) -> int:
     return count
 
 
+@kernel
+def is_expressed(x: Floats, level: float) -> bool:
+    """Whether a tenth of the values that are not missing reach the level."""
+    return 10 * count_reaching(x, level) >= count_reaching(x, -math.inf)
+
+
 @vector_kernel
 def mean_and_sd(x: Floats) -> tuple[float, float]:
     """The mean and the sample SD (n - 1) of the values that are not missing."""
@@ -96,6 +112,41 @@ def quantile(x: Floats, share: float) -> float:
     if place == k:
         return float(x[k])
     return float(x[k] + (place - k) * (extremes(x[k + 1 :])[0] - x[k]))
+
+
+@kernel
+def rising_order(x: Floats) -> Ints:
+    """The places of the values that are not missing, from the least to the greatest.
+
+    A merge sort that picks by arithmetic, not by a branch, which random data would mispredict.
+    """
+    keys, order = np.empty(len(x) + 1), np.empty(len(x) + 1, np.int64)
+    n = 0
+    for i in range(len(x)):
+        keys[n], order[n] = x[i], i
+        n += not math.isnan(x[i])
+    merged_keys, merged = np.empty_like(keys), np.empty_like(order)
+    width = 1
+    while width < n:
+        for start in range(0, n, 2 * width):
+            middle, end = np.uint64(min(start + width, n)), np.uint64(min(start + 2 * width, n))
+            left, right = np.uint64(start), middle
+            for place in range(np.uint64(start), end):
+                from_right = (left == middle) | ((right < end) & (keys[right] < keys[left]))
+                source = right if from_right else left
+                merged_keys[place], merged[place] = keys[source], order[source]
+                left, right = left + np.uint64(not from_right), right + np.uint64(from_right)
+        keys, merged_keys, order, merged = merged_keys, keys, merged, order
+        width *= 2
+    return order[:n]
+
+
+@vector_kernel
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
 
 
 @kernel

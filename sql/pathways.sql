@@ -1,0 +1,179 @@
+-- Pathways and the subsystems above them, among each method's top genes.
+
+-- One row per method and pathway, and with _levels also per subsystem and system, whose genes are
+-- those of its leaf pathways. The universe is the genes both measured and in the collection.
+CREATE MACRO _comi_enrichment(
+    _cohort, _collection, _top, _min_size, _methods, _group_by, _control, _target, _subset, _levels
+) AS TABLE
+WITH _collections AS (
+    SELECT list(DISTINCT g.collection ORDER BY g.collection) AS names
+    FROM _comi_stored_gene_sets AS g
+    WHERE NOT _levels OR g.collection IN (SELECT h.collection FROM _comi_stored_hierarchy AS h)
+),
+_usable AS (
+    SELECT unnest(c.names) AS name
+    FROM _collections AS c
+    WHERE _comi_usable(_cohort, CASE
+        WHEN NOT coalesce(list_contains(c.names, coalesce(_collection, c.names[1])), false) THEN
+            'There is no collection ' || coalesce('''' || _collection || ''' ', '') || 'of gene sets'
+            || CASE WHEN _levels THEN ' with a hierarchy' ELSE '' END || '. The choices are: '
+            || _comi_choices(c.names) || '. Add one with comi-sql annotate.'
+    END)
+),
+_listed AS (
+    SELECT g.*
+    FROM _usable AS u
+    LEFT JOIN _comi_stored_gene_sets AS g ON g.collection = u.name
+    WHERE u.name = coalesce(_collection, u.name)
+),
+_sets AS MATERIALIZED (
+    SELECT
+        m.cohort,
+        m.collection AS owner,
+        m.gene_set,
+        list(DISTINCT m.gene) FILTER (m.gene IS NOT NULL) AS genes
+    FROM _comi_matched(_cohort, '_listed') AS m
+    GROUP BY m.cohort, m.collection, m.gene_set
+    QUALIFY _comi_usable(_cohort, CASE
+        WHEN coalesce(max(len(genes)) OVER (PARTITION BY m.cohort), 0) < _comi_whole('min_size', _min_size, 1, 100000) THEN
+            'No gene set matches ' || _min_size || ' genes of cohort ' || _comi_quote(m.cohort)
+            || '. Lower min_size or, if the cohort has only ids, import it with --genes.'
+    END)
+),
+_pathways AS MATERIALIZED (
+    FROM _sets AS s
+    WHERE len(s.genes) >= _min_size
+),
+_groups AS (
+    SELECT p.cohort, p.owner, 'universe' AS level, '' AS name, flatten(list(p.genes)) AS genes
+    FROM _sets AS p
+    GROUP BY p.cohort, p.owner
+    UNION ALL
+    SELECT p.cohort, p.owner, 'pathway', p.gene_set, p.genes
+    FROM _pathways AS p
+    UNION ALL
+    SELECT p.cohort, p.owner, h.level, h.name, flatten(list(p.genes))
+    FROM _pathways AS p
+    JOIN _comi_stored_hierarchy AS h ON h.collection = p.owner AND h.gene_set = p.gene_set
+    WHERE _levels
+    GROUP BY p.cohort, p.owner, h.level, h.name
+),
+_tops AS (
+    SELECT
+        r.cohort,
+        r.method,
+        list(r.gene) FILTER (r.rank <= _comi_whole('top', _top, 1, 1000000)) AS genes
+    FROM gene_rankings(_cohort, _methods, _group_by, _control, _target, _subset) AS r
+    GROUP BY r.cohort, r.method
+),
+_overlaps AS MATERIALIZED (
+    SELECT
+        g.* EXCLUDE (genes),
+        t.method,
+        list_sort(list_intersect(g.genes, t.genes)) AS genes
+    FROM (SELECT *, list_unique(genes) AS size FROM _groups) AS g
+    LEFT JOIN _tops AS t ON t.cohort = g.cohort
+)
+SELECT
+    o.cohort,
+    o.owner,
+    o.method,
+    o.level,
+    o.name,
+    o.size,
+    len(o.genes) AS overlap,
+    len(u.genes) * o.size / u.size AS expected,
+    (overlap - expected) / nullif(sqrt(
+        expected * (1 - o.size / u.size) * (u.size - len(u.genes)) / (u.size - 1)
+    ), 0) AS z,
+    _comi_overlap_p(overlap, o.size, len(u.genes), u.size) AS p_value,
+    o.genes,
+    (o.owner, o.method, o.level) AS family
+FROM _overlaps AS o
+JOIN _overlaps AS u ON u.cohort = o.cohort AND u.owner = o.owner AND u.method = o.method
+WHERE u.level = 'universe' AND o.level <> 'universe' AND o.size < u.size;
+
+-- One row per method and pathway: its overlap with the method's top genes, as a z-score and a
+-- hypergeometric test. q_value is within the method and collection.
+-- Example: FROM pathway_enrichment({cohort}, methods := ['comi']) ORDER BY z DESC LIMIT 10
+CREATE MACRO pathway_enrichment(
+    cohort_name,
+    collection := NULL,
+    top := 200,
+    min_size := 10,
+    methods := all_methods(),
+    group_by := 'state',
+    control := 'normal',
+    target := 'tumor',
+    subset := all_patients()
+) AS TABLE
+WITH _enriched AS (
+    FROM _comi_enrichment(
+        cohort_name, collection, top, min_size, methods, group_by, control, target, subset, false
+    )
+)
+SELECT
+    e.cohort,
+    e.owner AS collection,
+    e.method,
+    e.name AS pathway,
+    e.size,
+    e.overlap,
+    e.expected,
+    e.z,
+    e.p_value,
+    e.q_value,
+    e.genes
+FROM _comi_with_q('_enriched') AS e;
+
+CREATE VIEW pathway_enrichment AS FROM pathway_enrichment(all_cohorts());
+
+-- One row per method and subsystem or system: meta_z, the sum of its k leaf pathways' z over
+-- sqrt(k). Pathways overlap, so p_value tests the union of their genes instead.
+-- Example: FROM subsystem_scores({cohort}, methods := ['comi']) ORDER BY meta_z DESC LIMIT 10
+CREATE MACRO subsystem_scores(
+    cohort_name,
+    collection := NULL,
+    top := 200,
+    min_size := 10,
+    methods := all_methods(),
+    group_by := 'state',
+    control := 'normal',
+    target := 'tumor',
+    subset := all_patients()
+) AS TABLE
+WITH _enriched AS MATERIALIZED (
+    FROM _comi_enrichment(
+        cohort_name, collection, top, min_size, methods, group_by, control, target, subset, true
+    )
+),
+_sums AS (
+    SELECT
+        e.cohort,
+        e.owner,
+        e.method,
+        h.level,
+        h.name,
+        count(e.z) AS pathways,
+        sum(e.z::DECIMAL(18, 12)) / sqrt(count(e.z)) AS meta_z
+    FROM _enriched AS e
+    JOIN _comi_stored_hierarchy AS h ON h.collection = e.owner AND h.gene_set = e.name
+    WHERE e.level = 'pathway'
+    GROUP BY e.cohort, e.owner, e.method, h.level, h.name
+)
+SELECT
+    e.cohort,
+    e.owner AS collection,
+    e.method,
+    e.level,
+    e.name,
+    s.pathways,
+    s.meta_z,
+    e.size,
+    e.overlap,
+    e.p_value,
+    e.q_value
+FROM _comi_with_q('_enriched') AS e
+JOIN _sums AS s USING (cohort, owner, method, level, name);
+
+CREATE VIEW subsystem_scores AS FROM subsystem_scores(all_cohorts());

@@ -1,0 +1,106 @@
+-- How far a CoMI result could be chance: permutations and bootstraps.
+
+-- One row per gene: the permutation p and q of its CoMI. Each gene's CoMI is divided by its mean
+-- under shuffled labels, and set against all expressed genes' shuffled ratios.
+-- Example: FROM comi_significance({cohort}) ORDER BY p_value, comi DESC LIMIT 10
+CREATE MACRO comi_significance(
+    cohort_name,
+    permutations := 100,
+    seed := 1,
+    sigma := NULL,
+    group_by := 'state',
+    control := 'normal',
+    target := 'tumor',
+    subset := all_patients()
+) AS TABLE
+WITH _compared AS MATERIALIZED (
+    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma)
+),
+_scanned AS (
+    SELECT
+        g.cohort,
+        g.gene,
+        unnest([_comi_scan_shuffled_comi(
+            g."values", g.design, g.pseudocount, g.mean_sd, g.expressed_level,
+            _comi_whole('permutations', permutations, 10, 1000), _comi_whole('seed', seed, 0, 1e15::BIGINT)
+        )]) AS score
+    FROM _comi_vectors(cohort_name, '_compared') AS g
+),
+_shuffled AS MATERIALIZED (
+    SELECT
+        s.*,
+        s.score.ratio AS statistic,
+        s.score.null_ratios AS null_values
+    FROM _scanned AS s
+),
+_tested AS (
+    FROM _comi_pooled('_shuffled')
+)
+SELECT
+    s.cohort,
+    s.gene,
+    s.score.comi,
+    s.score.null_mean,
+    s.score.ratio,
+    t.p_value,
+    t.q_value,
+    s.score.status
+FROM _shuffled AS s
+JOIN _comi_with_q('_tested') AS t ON t.cohort = s.cohort AND t.gene = s.gene;
+
+CREATE VIEW comi_significance AS FROM comi_significance(all_cohorts());
+
+-- One row per gene that is ever among CoMI's top genes: in what share of bootstrap resamples of
+-- the patients it is, and whether it is in the cohort itself.
+-- Example: FROM signature_stability({cohort}) ORDER BY frequency DESC, gene LIMIT 10
+CREATE MACRO signature_stability(
+    cohort_name,
+    size := 50,
+    resamples := 100,
+    seed := 1,
+    sigma := NULL,
+    group_by := 'state',
+    control := 'normal',
+    target := 'tumor',
+    subset := all_patients()
+) AS TABLE
+WITH _compared AS MATERIALIZED (
+    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma)
+),
+_scanned AS (
+    SELECT
+        g.cohort,
+        g.gene,
+        _comi_scan_bootstrap_comi(
+            g."values", g.design, g.pseudocount, g.mean_sd,
+            _comi_whole('resamples', resamples, 10, 1000), _comi_whole('seed', seed, 0, 1e15::BIGINT)
+        ) AS scores
+    FROM _comi_vectors(cohort_name, '_compared') AS g
+),
+_scores AS (
+    SELECT
+        s.cohort,
+        s.gene,
+        unnest(s.scores) AS score,
+        generate_subscripts(s.scores, 1) - 1 AS resample
+    FROM _scanned AS s
+),
+_tops AS (
+    SELECT
+        s.cohort,
+        s.resample,
+        unnest(arg_min(s.gene, (-round(s.score, 12), s.gene), _comi_whole('size', size, 1, 5000)))
+            AS gene
+    FROM _scores AS s
+    WHERE s.score IS NOT NULL
+    GROUP BY s.cohort, s.resample
+)
+SELECT
+    t.cohort,
+    t.gene,
+    count(*) FILTER (t.resample > 0) / resamples AS frequency,
+    bool_or(t.resample = 0) AS in_signature
+FROM _tops AS t
+GROUP BY t.cohort, t.gene;
+
+CREATE VIEW signature_stability AS FROM signature_stability(all_cohorts());

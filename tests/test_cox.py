@@ -1,0 +1,151 @@
+import numpy as np
+import polars as pl
+import pytest
+from helpers import column, floats, frame, matrix_frame, reference, refuses, rows, value
+from lifelines import CoxPHFitter
+from lifelines.statistics import logrank_test
+
+FIT = "SELECT cox_fit(t, e, x) FROM (SELECT unnest(?) AS t, unnest(?) AS e, unnest(?) AS x)"
+
+
+def load(lab, data, unit="log2"):
+    table = pl.DataFrame(data, strict=False).with_row_index("patient")
+    names = [f"p{i:03}" for i in table["patient"]]
+    clinical = table.drop("x").rename({"time": "OS_MONTHS", "event": "OS_STATUS"})
+    clinical = clinical.with_columns(patient=pl.Series(names))
+    return lab.load(matrix_frame({"G": data["x"]}, names), clinical=clinical, unit=unit)
+
+
+@pytest.mark.parametrize("case", reference("cox"))
+def test_the_scan_and_the_aggregate_match_coxph(lab, case):
+    con = load(lab, case["data"])
+    adjust, site = [name.upper() for name in case["adjust"]], "site" if case["stratified"] else None
+    fit = frame(con, "FROM cox_scan('C', ?, ?)", adjust, site).row(0, named=True)
+    assert (fit["n"], fit["n_dropped"], fit["status"]) == (case["n"], 90 - case["n"], "ok")
+    assert (fit["beta"], fit["se"]) == pytest.approx((case["beta"][0], case["se"][0]), abs=1e-5)
+
+    terms = ["age", "stage = 'II'", "stage = 'III'"][: len(case["beta"]) - 1]
+    query = f"""SELECT cox_fit(months, event, log2_value, [{", ".join(f"({t})::DOUBLE" for t in terms)}],
+        {site or 0}) FROM expression NATURAL JOIN survival NATURAL JOIN patients"""
+    own = value(con, query)
+    assert (own["beta"], own["se"], own["n_dropped"]) == pytest.approx(
+        (fit["beta"], fit["se"], fit["n_dropped"]), abs=1e-6
+    )
+
+
+@pytest.mark.parametrize("case", reference("cox")[1:7])
+def test_the_model_summary_matches_coxph(lab, case):
+    site = "site" if case["stratified"] else None
+    model = frame(load(lab, case["data"]), "FROM cox_model('C', 'G', ?, ?)", case["adjust"], site)
+    assert model["term"][:2].to_list() == ["G", "age"]
+    assert model["beta"][:2].to_list() == pytest.approx(case["beta"][:2], abs=1e-4)
+    assert model["se"][:2].to_list() == pytest.approx(case["se"][:2], abs=1e-4)
+    assert len(model) == len(case["beta"])
+
+
+@pytest.mark.parametrize("crossing", [False, True])
+def test_the_summary_notices_hazards_that_cross(lab, crossing):
+    rng = np.random.default_rng(0)
+    x = rng.integers(0, 2, 300)
+    time = 10 * rng.weibull(np.where(x & crossing, 3, 0.8))
+    con = load(lab, {"x": x.tolist(), "time": time, "event": [1] * 300})
+    assert (value(con, "SELECT ph_p_value FROM cox_model('C', 'G')") < 0.01) == crossing
+
+
+def test_tied_times(bare):
+    fit = value(bare, FIT, [1, 1, 6, 6, 8, 9], [1, 0, 1, 1, 0, 1], [1, 1, 1, 0, 0, 0])
+    assert round(fit["beta"], 6) == 1.676857
+
+
+@pytest.mark.parametrize(
+    ("events", "x", "status"),
+    [
+        ([1, 1, 1, 0, 0, 0], [1, 1, 1, 0, 0, 0], "unbounded"),
+        ([1] * 6, [1, 2, 3, 3.001, 5, 60], "unbounded"),
+        ([1] * 6, [2] * 6, "not_identifiable"),
+        ([0] * 6, [1, 2, 3, 1, 2, 3], "no_events"),
+        ([1] * 6, [1.0, *[None] * 5], "too_few_samples"),
+    ],
+)
+def test_a_model_with_no_estimate_says_why(bare, events, x, status):
+    fit = value(bare, FIT, [1, 2, 3, 4, 5, 6], events, x)
+    assert (fit["hazard_ratio"], fit["p_value"], fit["status"]) == (None, None, status)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_groups_of_any_size_agree_with_lifelines(bare, seed):
+    rng = np.random.default_rng(seed)
+    table = pl.DataFrame(
+        {"g": rng.integers(0, 3, 200), "x": rng.lognormal(0, 1, 200), "z": rng.normal(size=200)}
+    )
+    table = table.with_columns(
+        t=pl.Series(rng.exponential(9 / table["x"]).round()), e=pl.Series(rng.random(200) < 0.7)
+    )
+    bare.register("cox_rows", table)
+    for g, fit in rows(bare, "SELECT g, cox_fit(t, e, x, [z, 2 * z, 1]) FROM cox_rows GROUP BY g"):
+        own = table.filter(g=g).drop("g").to_pandas()
+        theirs = (
+            CoxPHFitter()
+            .fit(own, "t", "e", fit_options={"precision": 1e-9, "r_precision": 1e-14})
+            .summary.loc["x"]
+        )
+        assert (fit["beta"], fit["se"], fit["hr_lower"]) == pytest.approx(
+            tuple(theirs[["coef", "se(coef)", "exp(coef) lower 95%"]]), abs=1e-4
+        )
+
+
+def test_a_gene_that_repeats_a_covariate_is_not_identifiable(lab):
+    data = reference("cox")[0]["data"]
+    con = load(lab, data | {"x": [age / 8 for age in data["age"]]})
+    assert value(con, "SELECT status FROM cox_scan('C', ['age'])") == "not_identifiable"
+
+
+def test_a_numeric_column_with_a_stray_word_is_not_taken_for_categories(lab):
+    data = reference("cox")[0]["data"]
+    con = load(lab, data | {"age": [">89", *map(str, data["age"][1:])]})
+    refuses(con, "FROM cox_scan('C', ['age'])", "mostly numbers, but also has '>89'")
+
+
+@pytest.mark.parametrize("case", reference("maxstat"))
+def test_the_best_cut_matches_maxstat(lab, case):
+    con = load(lab, case["data"], "tpm")
+    ((cutoff, chi2, p, high),) = rows(
+        con, "SELECT cutoff, chi2, p_value, n_high FROM survival_scan('C', 'best')"
+    )
+    assert (cutoff, chi2**0.5) == pytest.approx((case["cutoff"], case["statistic"]))
+    assert p == pytest.approx(min(case["lau92"], case["lau94"], 1))
+    query = "SELECT max(at_risk) FROM kaplan_meier('C', 'G', 'best') WHERE stratum = 'high'"
+    assert value(con, query) == high == (floats(case["data"]["x"]) > case["cutoff"]).sum()
+
+
+def test_the_quartile_split_agrees_with_lifelines(lab):
+    data = reference("maxstat")[1]["data"]
+    x, time, event = (floats(data[name]) for name in ("x", "time", "event"))
+    low, high = x <= np.quantile(x, 0.25), x > np.quantile(x, 0.75)
+    theirs = logrank_test(time[low], time[high], event[low], event[high]).test_statistic
+    con = load(lab, data, "tpm")
+    assert value(con, "SELECT chi2 FROM survival_scan('C', 'quartile')") == pytest.approx(theirs)
+    query = "SELECT max(at_risk) FROM kaplan_meier('C', 'G', 'quartile') GROUP BY stratum ORDER BY stratum"
+    assert column(con, query) == [high.sum(), low.sum()]
+
+
+@pytest.mark.parametrize(
+    "scan", ["cox_scan('A')", "survival_scan('A', 'best')", "comi_significance('A')"]
+)
+def test_about_a_twentieth_of_noise_genes_reach_p_005(con, scan):
+    share = value(con, f"SELECT avg((p_value < 0.05)::INT) FROM {scan} WHERE gene LIKE 'GENE%'")
+    assert 0.02 < share < 0.08
+
+
+def test_planted_risk_genes_are_found(con):
+    found = column(con, "SELECT gene FROM cox_scan('A', ['age', 'stage']) WHERE q_value < 0.05")
+    assert sum(gene.startswith("RISK") for gene in found) == 20
+    assert sum(gene.startswith("GENE") for gene in found) <= 4
+
+
+def test_gbm_matches_coxph(real, expected):
+    theirs = expected("survival")
+    both = theirs.join(frame(real, "FROM cox_scan('GBM')").filter(status="ok"), on="gene")
+    assert len(both) > 0.95 * len(theirs)
+    assert (both["beta"] - both["cox_beta"]).abs().max() < 1e-4
+    assert (both["se"] - both["cox_se"]).abs().max() < 1e-4

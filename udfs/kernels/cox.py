@@ -1,0 +1,246 @@
+"""Cox regression on one variable, with covariates and strata, and Efron's rule for ties.
+
+Each row's patients come by stratum, then by falling time, with a time's events last. A risk set
+is then a prefix of its stratum, and every sum over it is one running total.
+"""
+
+import math
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Record, Records, record
+from .compiler import kernel, vector_kernel
+from .elementary import exp, log2
+from .tails import Z_95
+from .vectors import count_reaching, dot, extremes, is_expressed, mean_and_sd
+
+FIT = record(
+    "n", "events", "beta", "se", "hazard_ratio", "hr_lower", "hr_upper", "p_value", "status"
+)
+STATUSES = ("ok", "too_few_samples", "not_expressed", "no_events", "not_identifiable", "unbounded")
+_OK, _TOO_FEW_SAMPLES, _NOT_EXPRESSED, _NO_EVENTS, _NOT_IDENTIFIABLE, _UNBOUNDED = range(6)
+
+_MAX_ITERATIONS = 80
+_CONVERGED = 1e-9
+_SINGULAR = 1e-11
+# In SDs. A finite estimate's last step is far under this; an unbounded one keeps its stride.
+_STILL_MOVING = 1e-2
+
+# Per event: where its risk set ends with and without its ties, and its share of those ties. Also
+# the strata's bounds and each patient's event.
+RiskSets = tuple[np.typing.NDArray[np.uint32], Floats, Ints, Floats]
+
+
+@kernel
+def fit_rows(
+    values: Floats,
+    offsets: Ints,
+    patients: Floats,
+    starts: Ints,
+    covariates: Floats,
+    covariate_starts: Ints,
+    widths: Ints,
+    expressed_level: Floats,
+    out: Records,
+) -> None:
+    """`patients` has a time, event and stratum in each row; `covariates` has `widths` for each."""
+    shared = -1
+    risk, terms, null = _prepare(patients[:0], covariates, 0, np.empty(0, np.int64))
+    for row in range(len(out)):
+        x = values[offsets[row] : offsets[row + 1]]
+        own, own_covariates = patients[starts[row] :], covariates[covariate_starts[row] :]
+        n = out[row]["n"] = count_reaching(x, -math.inf)
+        if n < 2 or not is_expressed(x, expressed_level[row]):
+            out[row]["status"] = _TOO_FEW_SAMPLES if n < 2 else _NOT_EXPRESSED
+            continue
+        # Genes with no missing value share their risk sets and the fit of the covariates alone.
+        if n < len(x) or shared != starts[row]:
+            risk, terms, null = _prepare(own, own_covariates, widths[row], _known(x))
+            shared = starts[row] if n == len(x) else -1
+        out[row]["events"] = len(risk[1])
+        out[row]["status"] = _fit(x, risk, terms, null, out[row])
+
+
+@kernel
+def _known(x: Floats) -> Ints:
+    places, n = np.empty(len(x), np.int64), 0
+    for i in range(len(x)):
+        places[n] = i
+        n += not math.isnan(x[i])
+    return places[:n]
+
+
+@kernel
+def _prepare(
+    patients: Floats, covariates: Floats, width: int, kept: Ints
+) -> tuple[RiskSets, Floats, Floats]:
+    """The risk sets; the standardised covariates, with a last row for the gene; and their fit."""
+    n = len(kept)
+    ends, shares = np.empty((n, 2), np.uint32), np.empty(n)
+    bounds, event = np.zeros(n + 1, np.int64), np.empty(n)
+    count = strata = tied = 0
+    for i in range(n):
+        time, event[i], stratum = patients[kept[i], 0], patients[kept[i], 1], patients[kept[i], 2]
+        tied += int(event[i])
+        ends_stratum = i == n - 1 or patients[kept[i + 1], 2] != stratum
+        if ends_stratum or patients[kept[i + 1], 0] != time:
+            for k in range(tied):
+                # Place n stands for an empty sum.
+                ends[count, 0], ends[count, 1] = i, i - tied if i - tied >= bounds[strata] else n
+                shares[count], count = k / tied, count + 1
+            tied = 0
+        if ends_stratum:
+            strata += 1
+            bounds[strata] = i + 1
+    risk = ends[:count], shares[:count], bounds[: strata + 1], event
+
+    terms, null = np.zeros((width + 1, n)), np.zeros(width + 1)
+    for j in range(width):
+        for i in range(n):
+            terms[j, i] = covariates[kept[i] * width + j]
+        _standardise(terms[j])
+    if width and count:
+        _maximise(risk, terms[:width], null[:width])
+    return risk, terms, null
+
+
+@kernel
+def _standardise(x: Floats) -> float:
+    """Scale to mean 0 and SD 1, and return the SD. A constant becomes zeros."""
+    low, high = extremes(x)
+    mean, sd = mean_and_sd(x) if low < high else (low, 1.0)
+    for i in range(len(x)):
+        x[i] = (x[i] - mean) * (1 / sd)
+    return sd
+
+
+@kernel
+def _fit(x: Floats, risk: RiskSets, terms: Floats, null: Floats, fit: Record) -> int:
+    if len(risk[1]) == 0:
+        return _NO_EVENTS
+    gene, n = terms[-1], 0
+    for value in x:
+        if not math.isnan(value):
+            gene[n], n = value, n + 1
+    sd = _standardise(gene)
+    beta = null.copy()
+    status, information = _maximise(risk, terms, beta)
+    if status == _OK:
+        b, se = beta[-1] / sd, 1 / (math.sqrt(information) * sd)
+        fit["beta"], fit["se"], fit["hazard_ratio"] = b, se, math.exp(b)
+        fit["hr_lower"], fit["hr_upper"] = math.exp(b - Z_95 * se), math.exp(b + Z_95 * se)
+        fit["p_value"] = math.erfc(abs(b / se) / math.sqrt(2))
+    return status
+
+
+@kernel
+def _maximise(risk: RiskSets, terms: Floats, beta: Floats) -> tuple[int, float]:
+    """Newton's method with step halving, in place. Returns the last term's status and precision."""
+    p = len(beta)
+    score, information, step = np.empty(p), np.empty((p, p)), np.zeros(p)
+    best = -math.inf
+    for iteration in range(_MAX_ITERATIONS):
+        likelihood = _derivatives(risk, terms, beta, score, information)
+        if not likelihood >= best - 1e-10 * abs(best):
+            for j in range(p):
+                step[j] /= 2
+                beta[j] -= step[j]
+            continue
+        best = likelihood
+        precision = _solve(information, score, step, _SINGULAR * len(risk[1]))
+        gain = dot(score, step)
+        for j in range(p):
+            beta[j] += step[j]
+        if gain < _CONVERGED:
+            if precision == 0 and iteration == 0:
+                return _NOT_IDENTIFIABLE, precision
+            is_finite = precision > 0 and abs(step[-1]) < _STILL_MOVING
+            return _OK if is_finite else _UNBOUNDED, precision
+    return _UNBOUNDED, 0.0
+
+
+@vector_kernel
+def _derivatives(
+    risk: RiskSets, terms: Floats, beta: Floats, score: Floats, information: Floats
+) -> float:
+    """The log partial likelihood, with its gradient and the lower triangle of its information.
+
+    With w = exp(terms' beta), S_e the sum of w over event e's risk set, m_e the w-weighted mean of
+    the terms there, and H_i the sum of 1 / S_e over the sets that hold patient i:
+    score = sum_i (event_i - w_i H_i) z_i, information = sum_i w_i H_i z_i z_i' - sum_e m_e m_e'.
+    """
+    ends, shares, bounds, event = risk
+    p, n = terms.shape
+    weight, work = np.zeros(n), np.zeros(n + 1)
+    for j in range(p):
+        term, coefficient = terms[j], beta[j]
+        for i in range(n):
+            weight[i] += coefficient * term[i]
+    top = extremes(weight)[1]
+    likelihood = dot(weight, event) - top * len(shares)
+    for i in range(n):
+        weight[i] = work[i] = exp(weight[i] - top)
+
+    totals, means = np.empty(len(shares)), np.empty((p, len(shares)))
+    _risk_set_sums(risk, work, totals)
+    for e in range(len(totals)):
+        likelihood -= math.log(2) * log2(totals[e])
+    for j in range(p):
+        term, mean = terms[j], means[j]
+        for i in range(n):
+            work[i] = weight[i] * term[i]
+        _risk_set_sums(risk, work, mean)
+        for e in range(len(totals)):
+            mean[e] /= totals[e]
+
+    work[:] = 0
+    for e in range(len(totals)):
+        work[ends[e, 0]] += (1 - shares[e]) / totals[e]
+        work[ends[e, 1]] += shares[e] / totals[e]
+    for stratum in range(len(bounds) - 1):
+        hazard = 0.0
+        for i in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
+            hazard += work[np.uint64(i)]
+            weight[np.uint64(i)] *= hazard
+    for j in range(p):
+        term = terms[j]
+        score[j] = dot(term, event) - dot(term, weight)
+        for i in range(n):
+            work[i] = weight[i] * term[i]
+        for k in range(j + 1):
+            information[j, k] = dot(terms[k], work) - dot(means[j], means[k])
+    return likelihood
+
+
+@kernel
+def _risk_set_sums(risk: RiskSets, work: Floats, sums: Floats) -> None:
+    """Sum `work` over each event's risk set, less Efron's share of its ties. Overwrites `work`."""
+    ends, shares, bounds, _ = risk
+    for stratum in range(len(bounds) - 1):
+        part, total = work[bounds[stratum] : bounds[stratum + 1]], 0.0
+        for i in range(len(part)):
+            total = part[i] = total + part[i]
+    for e in range(len(sums)):
+        sums[e] = (1 - shares[e]) * work[ends[e, 0]] + shares[e] * work[ends[e, 1]]
+
+
+@kernel
+def _solve(information: Floats, score: Floats, step: Floats, least: float) -> float:
+    """Solve for the step by elimination, leaving redundant terms at rest. Return the last pivot."""
+    p = len(score)
+    for j in range(p):
+        step[j] = score[j]
+    for j in range(p):
+        if not information[j, j] > least:
+            information[j, j] = 0.0
+            continue
+        for i in range(j + 1, p):
+            factor = information[i, j] / information[j, j]
+            step[i] -= factor * step[j]
+            for k in range(j + 1, i + 1):
+                information[i, k] -= factor * information[k, j]
+    for j in range(p - 1, -1, -1):
+        for i in range(j + 1, p):
+            step[j] -= information[i, j] * step[i]
+        step[j] = step[j] / information[j, j] if information[j, j] else 0.0
+    return float(information[-1, -1])

@@ -1,0 +1,120 @@
+"""Splitting patients by a gene's values, and testing the two sides. Times rise along each row."""
+
+import math
+
+import numpy as np
+
+from ..arrays import Floats, Ints, Records, record
+from .compiler import kernel
+from .survival import NOT_EXPRESSED, TOO_FEW_SAMPLES, logrank
+from .vectors import count_reaching, is_expressed, longest, present, quantile, rising_order
+
+SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high")
+
+# The codes that `_comi_split_names` gives to `split`.
+_MEDIAN, _QUARTILE, _BEST = 1, 2, 3
+_MARGIN = 0.1
+
+
+@kernel
+def split_rows(
+    values: Floats,
+    offsets: Ints,
+    times: Floats,
+    events: Floats,
+    starts: Ints,
+    kinds: Floats,
+    expressed_level: Floats,
+    tests: Records,
+    splits: Records,
+) -> None:
+    """For each gene, test the patients above `cutoff` against those up to `cutoff_low`."""
+    buffer, group = np.empty(longest(offsets)), np.empty(longest(offsets), np.int64)
+    for row in range(len(tests)):
+        x = values[offsets[row] : offsets[row + 1]]
+        time, event, test = times[starts[row] :], events[starts[row] :], tests[row]
+        n = test["n"] = count_reaching(x, -math.inf)
+        if n < 2 or not is_expressed(x, expressed_level[row]):
+            test["status"] = TOO_FEW_SAMPLES if n < 2 else NOT_EXPRESSED
+            continue
+
+        chi2 = p_value = math.nan
+        if kinds[row] == _BEST:
+            high, chi2, p_value = _best_cut(x, time, event)
+            low = high
+        else:
+            known = present(x, buffer)
+            high = quantile(known, 0.75 if kinds[row] == _QUARTILE else 0.5)
+            low = quantile(known, 0.25) if kinds[row] == _QUARTILE else high
+        for i in range(len(x)):
+            group[i] = 2 * (x[i] > high) + (x[i] <= low) - 1
+        size, observed, expected = logrank(time, event, group[: len(x)], 2, test)
+        if kinds[row] == _BEST and not math.isnan(test["chi2"]):
+            test["chi2"], test["p_value"] = chi2, p_value
+        splits[row]["cutoff"], splits[row]["cutoff_low"] = high, low
+        splits[row]["n_high"], splits[row]["excess_high"] = size[1], observed[1] - expected[1]
+
+
+@kernel
+def _best_cut(x: Floats, time: Floats, event: Floats) -> tuple[float, float, float]:
+    """The cut with the greatest statistic, that statistic squared, and its corrected p.
+
+    With log-rank scores a, and m of n patients up to a cut, the statistic is
+    |sum of their a| / sqrt(m (n - m) / (n (n - 1)) sum a^2), for m from 10% to 90% of n:
+    Hothorn and Lausen, Comput. Stat. Data Anal. 2003.
+    """
+    order = rising_order(x)
+    n = len(order)
+    scores = _logrank_scores(x, time, event, n)
+    squares = 0.0
+    for i in order:
+        squares += scores[i] ** 2
+
+    best, cut, total = -1.0, x[order[-1]], 0.0
+    steps = cubes = previous = 0.0
+    for m in range(1, int((1 - _MARGIN) * n) + 1):
+        total += scores[order[m - 1]]
+        if m >= int(_MARGIN * n) and x[order[m]] > x[order[m - 1]]:
+            statistic = total * total / (m * (n - m))
+            if statistic > best:
+                best, cut = statistic, x[order[m - 1]]
+            if previous:
+                step = math.sqrt(1 - previous * (n - m) / ((n - previous) * m))
+                steps, cubes = steps + step, cubes + step**3
+            previous = m
+    chi2 = best * n * (n - 1) / squares
+    return cut, chi2, _corrected_p(math.sqrt(chi2), steps, cubes) if chi2 >= 0 else math.nan
+
+
+@kernel
+def _logrank_scores(x: Floats, time: Floats, event: Floats, n: int) -> Floats:
+    """Event minus cumulative hazard, where tied times all take the highest rank. They sum to 0."""
+    scores = np.empty(len(x))
+    hazard, seen, first = 0.0, 0, 0
+    while first < len(x):
+        end, deaths = first, 0.0
+        while end < len(x) and time[end] == time[first]:
+            if not math.isnan(x[end]):
+                seen, deaths = seen + 1, deaths + event[end]
+            end += 1
+        hazard += deaths / (n - seen + 1)
+        for i in range(first, end):
+            scores[i] = event[i] - hazard
+        first = end
+    mean = 0.0
+    for i in range(len(x)):
+        mean += 0.0 if math.isnan(x[i]) else scores[i] / n
+    for i in range(len(x)):
+        scores[i] -= mean
+    return scores
+
+
+@kernel
+def _corrected_p(b: float, steps: float, cubes: float) -> float:
+    """The lesser of two bounds: maxstat's Lau94, best for few cuts, and Lau92, for many."""
+    height, single = math.exp(-b * b / 2), math.erfc(b / math.sqrt(2))
+    odds = 2 * math.log((1 - _MARGIN) / _MARGIN)
+    many = height / math.sqrt(2 * math.pi) * ((b - 1 / b) * odds + 4 / b) if b > 1 else 1.0
+    # Far in the tail Lau94's series would turn negative, so its second term is held to a half.
+    few = single + height / math.pi * max(steps - (b * b / 4 - 1) * cubes / 6, steps / 2)
+    return min(few, many, 1.0)
