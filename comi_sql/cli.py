@@ -207,6 +207,23 @@ def sql(
     write_result(connect(study), query, form, output)
 
 
+@app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
+def shell(
+    context: typer.Context,
+    study: Study,
+    print_setup: Annotated[
+        bool, _flag("--print-setup", "Only print the SQL that loads the study in your own shell.")
+    ] = False,
+) -> None:
+    """Open a study in the DuckDB shell. What follows STUDY, such as -c or -csv, goes to it."""
+    from .shell.launch import run_shell, setup_statements
+
+    if print_setup:
+        print(*setup_statements(study), sep="\n")
+    else:
+        run_shell(study, context.args)
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
