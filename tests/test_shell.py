@@ -53,6 +53,7 @@ functions = {
 }
 comi_sql.udfs.UDFS += (
     Raw("same", "", {"x": nested}, nested, lambda x: x),
+    Raw("python_prefix", "", {"x": number}, pa.string(), lambda x: pa.repeat(sys.prefix, len(x))),
     *(Raw(name, "", {"x": number}, number, function) for name, function in functions.items()),
 )
 """
@@ -219,6 +220,18 @@ def test_odd_paths_stay_data(study, tmp_path, locale):
     done = shell(odd / "study", "-csv", "-noheader", "-c", query, env=environment)
     assert (done.returncode, done.stdout, done.stderr) == (0, "1000\n", "")
     assert not list(odd.glob("comi-sql-*")), "the shell left its script behind"
+
+
+@pytest.mark.usefixtures("extra_udfs")
+@pytest.mark.parametrize("locale", ["C.UTF-8", "C"])
+def test_the_shell_runs_the_python_environment_that_started_it(study, tmp_path, locale):
+    prefix = tmp_path / "José's environment"
+    prefix.symlink_to(sys.prefix)
+    python = prefix / Path(sys.executable).relative_to(sys.prefix)
+    command = [python, *SHELL[1:], study, "-list", "-noheader", "-c", "SELECT python_prefix(1)"]
+    environment = os.environ | {"XDG_CACHE_HOME": str(tmp_path), "LC_ALL": locale}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment)
+    assert done.stdout == f"{prefix}\n", done.stderr
 
 
 def test_the_shell_keeps_its_snapshot_until_the_study_is_loaded_again(study, tmp_path):

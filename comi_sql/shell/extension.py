@@ -6,7 +6,6 @@ shell runs them itself: PRAGMA import_database(comi_study('folder')).
 """
 
 import atexit
-import os
 import shutil
 import sys
 import tempfile
@@ -49,8 +48,7 @@ def load(api_table: int, database: int) -> None:
 
 def _study_function(taken: set[str]) -> Udf:
     def folders(studies: Labels) -> Labels:
-        # SQL's text is UTF-8, whatever the locale says of file names.
-        paths: list[str | None] = [os.fsdecode(name.encode()) for name in studies.names]
+        paths: list[str | None] = list(studies.names)
         if np.isnan(studies.codes).any():
             paths.append(None)
         codes = np.nan_to_num(studies.codes, nan=len(studies.names))
@@ -75,6 +73,6 @@ def _write_script(study: str | None, taken: set[str]) -> str:
 
     folder = tempfile.mkdtemp(prefix="comi-sql-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    Path(folder, "schema.sql").write_bytes(script.encode(errors="surrogateescape"))
+    Path(folder, "schema.sql").write_text(script, encoding="utf-8")
     Path(folder, "load.sql").touch()
-    return os.fsencode(folder).decode()
+    return folder

@@ -23,7 +23,14 @@ struct trailer {
     char duckdb_footer[512];
 };
 
-/* A function of Python's stable ABI. */
+/* Python's PyStatus. */
+struct status {
+    int is_failure;
+    const char *function, *message;
+    int exit_code;
+};
+
+/* A function of Python's C API. */
 #define PYTHON(returns, name, ...) ((returns (*)(__VA_ARGS__))dlsym(RTLD_DEFAULT, #name))
 
 static bool run_python(const char *code) {
@@ -50,7 +57,7 @@ static bool read_trailer(struct trailer *trailer) {
 
 /* Returns what went wrong, or NULL. */
 static const char *start_python(void) {
-    if (dlsym(RTLD_DEFAULT, "Py_IsInitialized")) return NULL;
+    if (PYTHON(int, Py_IsInitialized, void) && PYTHON(int, Py_IsInitialized, void)()) return NULL;
 
     struct trailer trailer;
     if (!read_trailer(&trailer)) return "The extension cannot read its own file.";
@@ -60,6 +67,12 @@ static const char *start_python(void) {
     fclose(executable);
     /* Global, because compiled modules such as numpy's expect Python's symbols in the process. */
     if (!dlopen(trailer.libpython, RTLD_NOW | RTLD_GLOBAL)) return dlerror();
+
+    /* Choose the encoding of paths as the python command does; an embedded one assumes ASCII. */
+    int settings[64]; /* Room for a PyPreConfig. */
+    PYTHON(void, PyPreConfig_InitPythonConfig, void *)(settings);
+    struct status status = PYTHON(struct status, Py_PreInitialize, const void *)(settings);
+    if (status.is_failure) return status.message;
 
     /* From the executable's path, Python finds its standard library and virtual environment. */
     wchar_t *name =
