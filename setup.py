@@ -1,6 +1,7 @@
 """The one compiled file. Without a C compiler, everything but `comi-sql shell` still installs."""
 
 import sys
+import sysconfig
 
 from setuptools import Extension, setup
 
@@ -12,4 +13,7 @@ shim = Extension(
     optional=True,
 )
 
-setup(ext_modules=[shim], options={"bdist_wheel": {"py_limited_api": "cp311"}})
+# The shim uses no Python header, so one wheel serves every Python that takes the abi3 tag.
+tags = {} if sysconfig.get_config_var("Py_GIL_DISABLED") else {"py_limited_api": "cp311"}
+
+setup(ext_modules=[shim], options={"bdist_wheel": tags})

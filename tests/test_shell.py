@@ -97,7 +97,7 @@ def test_a_join_of_two_analyses_gives_the_rows_that_python_gives(study, con):
     assert answers(study, query) == [expected]
 
 
-def test_the_shell_has_every_function_macro_and_view(study, con):
+def test_the_shell_has_every_function_macro_and_view(study):
     query = """
         SELECT function_name AS name, parameter_types, return_type FROM duckdb_functions()
         WHERE starts_with(function_name, '_comi_') OR NOT internal
@@ -105,7 +105,7 @@ def test_the_shell_has_every_function_macro_and_view(study, con):
         ORDER BY ALL
     """
     (found,) = answers(study, query)
-    found = [row for row in found if row["name"] != "comi_study"]
+    found = [row for row in found if row["name"] not in ("comi_study", "_comi_discard_script")]
     assert found == from_python(comi_sql.connect(study), query)
 
 
@@ -280,6 +280,12 @@ def test_a_shell_that_the_user_started_loads_the_printed_setup(study, tmp_path):
     done = subprocess.run(command, input=script, capture_output=True, text=True, **options)
     assert done.stdout == "1000\ntrue\n0,2\n", done.stderr
     assert "nowhere is not a study" in done.stderr
+
+
+def test_only_the_extensions_own_scripts_can_be_discarded(study, tmp_path):
+    done = shell(study, "-c", f"SELECT _comi_discard_script({literal(str(tmp_path))})")
+    assert done.returncode == 0
+    assert tmp_path.exists()
 
 
 def test_a_wrong_study_is_refused_before_the_shell_starts(tmp_path):

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <wchar.h>
 
 /* What DuckDB gives an extension while it loads. */
 struct host {
@@ -40,11 +40,6 @@ static bool run_python(const char *code) {
     return status == 0;
 }
 
-/* Python is never finalised, since DuckDB's threads may be in it until the process ends. */
-static void clean_up(void) {
-    run_python("__import__('atexit')._run_exitfuncs()");
-}
-
 static bool read_trailer(struct trailer *trailer) {
     Dl_info self;
     FILE *file = dladdr((void *)read_trailer, &self) ? fopen(self.dli_fname, "rb") : NULL;
@@ -55,7 +50,8 @@ static bool read_trailer(struct trailer *trailer) {
     return is_read;
 }
 
-/* Returns what went wrong, or NULL. */
+/* Returns what went wrong, or NULL. Python is never finalised: the shell can exit from its Ctrl-C
+ * handler, while any thread is in Python. */
 static const char *start_python(void) {
     if (PYTHON(int, Py_IsInitialized, void) && PYTHON(int, Py_IsInitialized, void)()) return NULL;
 
@@ -80,7 +76,6 @@ static const char *start_python(void) {
     PYTHON(void, Py_SetProgramName, const wchar_t *)(name);
     PYTHON(void, Py_InitializeEx, int)(0);
     PYTHON(void *, PyEval_SaveThread, void)();
-    atexit(clean_up);
     return NULL;
 }
 
