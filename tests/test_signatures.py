@@ -1,5 +1,7 @@
 """Signatures: clusters, scores, resampling and validation."""
 
+import itertools
+
 import numpy as np
 import polars as pl
 import pytest
@@ -41,7 +43,7 @@ def test_clusters_agree_with_scikit_learn(con, linkage):
 
     tree = hierarchy.linkage(z.T, linkage)
     order = np.argsort(ours["leaf_order"])
-    neighbours = [(min(pair), max(pair)) for pair in zip(order, order[1:], strict=False)]
+    neighbours = [(min(pair), max(pair)) for pair in itertools.pairwise(order)]
     heights = hierarchy.distance.squareform(hierarchy.cophenet(tree))
     assert ours["join_height"][order][:-1].to_list() == pytest.approx(
         [heights[pair] for pair in neighbours]
