@@ -1,8 +1,8 @@
 -- The methods that CoMI is compared with.
 
--- One row per gene of the named table of designs: its t statistics, SAM's d, COPA and CoMI. A NULL
--- percentile skips COPA, and CoMI is computed only on request.
-CREATE MACRO _comi_statistics(_cohort, _designs, _paired, _percentile, _with_comi) AS TABLE
+-- One row per gene of the named table of designs: the parts of its t statistics, its COPA unless
+-- the percentile is NULL, and its CoMI on request.
+CREATE MACRO _comi_differences(_cohort, _designs, _paired, _percentile, _with_comi) AS TABLE
 WITH _scanned AS (
     SELECT
         g.cohort,
@@ -15,38 +15,30 @@ WITH _scanned AS (
             _comi_scan_score(g."values", g.design, g.pseudocount, g.mean_sd)
         END AS consensus
     FROM _comi_vectors(_cohort, _designs) AS g
-),
-_moments AS MATERIALIZED (
-    SELECT
-        s.* EXCLUDE (moments),
-        unnest(s.moments),
-        sqrt(s.moments.variance * s.moments.spread) AS error
-    FROM _scanned AS s
-),
-_priors AS (
-    SELECT
-        m.cohort,
-        sum(m.df) AS pooled_df,
-        _comi_variance_prior(list({'x': m.variance, 'y': m.df})) AS prior,
-        _comi_sam_s0(list({'x': m.log2_fc, 'y': m.error})) AS s0
-    FROM _moments AS m
-    WHERE m.status = 'ok'
-    GROUP BY m.cohort
 )
 SELECT
-    m.*,
-    m.log2_fc / nullif(m.error, 0) AS t,
-    m.log2_fc / nullif(sqrt(
-        m.spread * (p.prior.df * p.prior.variance + m.df * m.variance) / (p.prior.df + m.df)
-    ), 0) AS moderated_t,
-    least(m.df + p.prior.df, p.pooled_df) AS moderated_df,
-    m.log2_fc / nullif(m.error + p.s0, 0) AS sam_d,
-    p.s0
-FROM _moments AS m
-LEFT JOIN _priors AS p ON p.cohort = m.cohort;
+    s.*,
+    sqrt(s.moments.variance * s.moments.spread) AS error
+FROM _scanned AS s;
+
+-- An aggregate: what a cohort's genes lend one another, for the moderated t and for SAM.
+CREATE MACRO _comi_prior(_moments) AS
+_comi_variance_prior(
+    list({'x': _moments.variance, 'y': _moments.df}) FILTER (_moments.status = 'ok')
+);
+
+CREATE MACRO _comi_s0(_moments, _error) AS
+_comi_sam_s0(list({'x': _moments.log2_fc, 'y': _error}) FILTER (_moments.status = 'ok'));
+
+CREATE MACRO _comi_moderated_t(_moments, _prior) AS
+_moments.log2_fc / nullif(sqrt(
+    _moments.spread * (_prior.df * _prior.variance + _moments.df * _moments.variance)
+    / (_prior.df + _moments.df)
+), 0);
 
 -- One row per gene: the target group against the control by fold change, Student's, Welch's and
 -- the moderated t (whose p_value and q_value these are), SAM with its permutation FDR, and COPA.
+-- permutations := 0 leaves out sam_q_value, which takes most of the time.
 -- Example: FROM differential_expression({cohort}) ORDER BY p_value LIMIT 10
 CREATE MACRO differential_expression(
     cohort_name,
@@ -68,26 +60,43 @@ WITH _compared AS MATERIALIZED (
         _comi_comparison(cohort_name, subset, group_by, control, target, paired) AS c,
         _comi_require(copa_percentile BETWEEN 0 AND 100, 'copa_percentile must be from 0 to 100.')
 ),
-_tested AS MATERIALIZED (
+_genes AS MATERIALIZED (
+    FROM _comi_differences(cohort_name, '_compared', paired, copa_percentile, false)
+),
+_priors AS (
     SELECT
-        s.*,
-        _comi_t_p_value(s.moderated_t, s.moderated_df) AS p_value,
+        g.cohort,
+        sum(g.moments.df) AS pooled_df,
+        _comi_prior(g.moments) AS prior,
+        _comi_s0(g.moments, g.error) AS s0
+    FROM _genes AS g
+    GROUP BY g.cohort
+),
+_tested AS (
+    SELECT
+        g.*,
+        p.s0,
+        _comi_moderated_t(g.moments, p.prior) AS moderated_t,
+        _comi_t_p_value(moderated_t, least(g.moments.df + p.prior.df, p.pooled_df)) AS p_value,
         0 AS family
-    FROM _comi_statistics(cohort_name, '_compared', paired, copa_percentile, false) AS s
+    FROM _genes AS g
+    JOIN _priors AS p ON p.cohort = g.cohort
 ),
 _fudged AS (
     SELECT
         c.*,
         f.s0
     FROM _compared AS c
-    JOIN (SELECT t.cohort, min(t.s0) AS s0 FROM _tested AS t GROUP BY t.cohort) AS f
-        ON f.cohort = c.cohort
+    JOIN (
+        SELECT g.cohort, _comi_s0(g.moments, g.error) AS s0 FROM _genes AS g GROUP BY g.cohort
+    ) AS f ON f.cohort = c.cohort
     WHERE permutations > 0
 ),
 _nulls AS (
     SELECT
         g.cohort,
         g.gene,
+        g.s0,
         _comi_scan_shuffled_sam(
             g."values", g.design, g.pseudocount, paired, g.s0, g.draws, g.draw_seed
         ) AS null_values
@@ -96,40 +105,31 @@ _nulls AS (
 _shuffled AS (
     SELECT
         n.*,
-        abs(t.sam_d) AS statistic
+        abs(g.moments.log2_fc) / nullif(g.error + n.s0, 0) AS statistic
     FROM _nulls AS n
-    JOIN _tested AS t ON t.cohort = n.cohort AND t.gene = n.gene
-    WHERE t.sam_d IS NOT NULL
+    JOIN _genes AS g ON g.cohort = n.cohort AND g.gene = n.gene
+    WHERE statistic IS NOT NULL
 ),
 _sam AS (
     FROM _comi_pooled('_shuffled')
-),
-_sam_q AS (
-    -- Grouped, so that DuckDB knows that it can drop the join when no one reads its column.
-    SELECT
-        s.cohort,
-        s.gene,
-        min(s.q_value) AS q_value
-    FROM _comi_with_q('_sam') AS s
-    GROUP BY s.cohort, s.gene
 )
 SELECT
     t.cohort,
     t.gene,
-    t.log2_fc,
-    t.t,
-    t.welch_t,
+    t.moments.log2_fc,
+    t.moments.log2_fc / nullif(t.error, 0) AS t,
+    t.moments.welch_t,
     t.moderated_t,
     t.p_value,
     t.q_value,
-    t.sam_d,
+    t.moments.log2_fc / nullif(t.error + t.s0, 0) AS sam_d,
     s.q_value AS sam_q_value,
     t.s0 AS sam_s0,
     t.copa,
-    t.n_control,
-    t.n_target,
-    t.status
+    t.moments.n_control,
+    t.moments.n_target,
+    t.moments.status
 FROM _comi_with_q('_tested') AS t
-LEFT JOIN _sam_q AS s ON s.cohort = t.cohort AND s.gene = t.gene;
+LEFT JOIN _comi_with_q('_sam') AS s ON s.cohort = t.cohort AND s.gene = t.gene;
 
 CREATE VIEW differential_expression AS FROM differential_expression(all_cohorts());

@@ -27,27 +27,42 @@ WITH _screened AS MATERIALIZED (
         threshold_up, threshold_down, smooth, max_uncertainty
     ))
 ),
-_fits AS (
-    FROM _screened AS b
-    WHERE b.fit.status = 'confirmed'
-),
-_bimodal AS (
+_genes AS (
     SELECT
         b.cohort,
         max(b.fit.n) AS tumors,
-        count(DISTINCT b.gene) FILTER (b.fit.peaks IS NOT NULL) AS screened,
-        count(DISTINCT b.gene) FILTER (b.fit.status = 'confirmed') AS bimodal,
-        CASE WHEN list_contains(_comi_endpoints()[b.cohort], upper(endpoint)) THEN 0 END AS none
+        bool_or(b.fit.peaks IS NOT NULL) AS is_screened,
+        bool_or(b.fit.status = 'confirmed') AS is_bimodal
     FROM _screened AS b
-    GROUP BY b.cohort
+    GROUP BY b.cohort, b.gene
+),
+_bimodal AS (
+    SELECT
+        g.cohort,
+        max(g.tumors) AS tumors,
+        count(*) FILTER (g.is_screened) AS screened,
+        count(*) FILTER (g.is_bimodal) AS bimodal,
+        CASE WHEN list_contains(_comi_endpoints()[g.cohort], upper(endpoint)) THEN 0 END AS none
+    FROM _genes AS g
+    GROUP BY g.cohort
+),
+_tests AS (
+    SELECT
+        t.cohort,
+        min(t.p_value) AS p_value,
+        min(t.q_value) AS q_value
+    FROM _comi_mode_tests(
+        _comi_if_followed(cohort_name), subset, '_screened', [], NULL, endpoint, horizon
+    ) AS t
+    GROUP BY t.cohort, t.gene
 ),
 _prognostic AS (
     SELECT
         t.cohort,
-        count(DISTINCT t.gene) FILTER (t.p_value < 0.05) AS p_05,
-        count(DISTINCT t.gene) FILTER (t.p_value < 0.01) AS p_01,
-        count(DISTINCT t.gene) FILTER (t.q_value < 0.05) AS q_05
-    FROM _comi_mode_tests(_comi_if_followed(cohort_name), subset, '_fits', [], NULL, endpoint, horizon) AS t
+        count(*) FILTER (t.p_value < 0.05) AS p_05,
+        count(*) FILTER (t.p_value < 0.01) AS p_01,
+        count(*) FILTER (t.q_value < 0.05) AS q_05
+    FROM _tests AS t
     GROUP BY t.cohort
 )
 SELECT

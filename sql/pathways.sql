@@ -66,32 +66,38 @@ _tops AS (
     FROM gene_rankings(_cohort, _methods, _group_by, _control, _target, _subset) AS r
     GROUP BY r.cohort, r.method
 ),
-_overlaps AS MATERIALIZED (
+_overlaps AS (
     SELECT
         g.* EXCLUDE (genes),
         t.method,
         list_sort(list_intersect(g.genes, t.genes)) AS genes
     FROM (SELECT *, list_unique(genes) AS size FROM _groups) AS g
-    LEFT JOIN _tops AS t ON t.cohort = g.cohort
+    JOIN _tops AS t ON t.cohort = g.cohort
+),
+_counted AS (
+    SELECT
+        o.*,
+        max(o.size) OVER (PARTITION BY o.cohort, o.owner, o.method) AS universe,
+        max(len(o.genes)) OVER (PARTITION BY o.cohort, o.owner, o.method) AS drawn
+    FROM _overlaps AS o
 )
 SELECT
-    o.cohort,
-    o.owner,
-    o.method,
-    o.level,
-    o.name,
-    o.size,
-    len(o.genes) AS overlap,
-    len(u.genes) * o.size / u.size AS expected,
+    c.cohort,
+    c.owner,
+    c.method,
+    c.level,
+    c.name,
+    c.size,
+    len(c.genes) AS overlap,
+    c.drawn * c.size / c.universe AS expected,
     (overlap - expected) / nullif(sqrt(
-        expected * (1 - o.size / u.size) * (u.size - len(u.genes)) / (u.size - 1)
+        expected * (1 - c.size / c.universe) * (c.universe - c.drawn) / (c.universe - 1)
     ), 0) AS z,
-    _comi_overlap_p(overlap, o.size, len(u.genes), u.size) AS p_value,
-    o.genes,
-    (o.owner, o.method, o.level) AS family
-FROM _overlaps AS o
-JOIN _overlaps AS u ON u.cohort = o.cohort AND u.owner = o.owner AND u.method = o.method
-WHERE u.level = 'universe' AND o.level <> 'universe' AND o.size < u.size;
+    _comi_overlap_p(overlap, c.size, c.drawn, c.universe) AS p_value,
+    c.genes,
+    (c.owner, c.method, c.level) AS family
+FROM _counted AS c
+WHERE c.size < c.universe;
 
 -- One row per method and pathway: its overlap with the method's top genes, as a z-score and a
 -- hypergeometric test. q_value is within the method and collection.

@@ -36,20 +36,38 @@ WITH _compared AS MATERIALIZED (
             || '. The methods are: ' || _comi_choices(all_methods()) || '.'
         )
 ),
-_scores AS (
+_gathered AS (
+    -- Gathered and spread again, not joined to its priors: a filter on cohort cannot pass through
+    -- two levels of CTEs that are read twice, and other analyses put one around this.
     SELECT
-        s.cohort,
-        s.gene,
-        s.log2_fc,
-        unnest(all_methods()) AS name,
-        unnest([
-            s.consensus.comi, s.log2_fc, s.moderated_t, s.t, s.welch_t, s.sam_d, s.copa,
-            s.consensus.s_mi, s.consensus.s_dist
-        ]) AS score
-    FROM _comi_statistics(
+        d.cohort,
+        _comi_prior(d.moments) AS prior,
+        _comi_s0(d.moments, d.error) AS s0,
+        unnest(list(d)) AS own
+    FROM _comi_differences(
         cohort_name, '_compared', false,
         CASE WHEN list_contains(methods::VARCHAR[], 'copa') THEN 90 END, _comi_uses_comi(methods)
-    ) AS s
+    ) AS d
+    GROUP BY d.cohort
+),
+_scores AS (
+    SELECT
+        g.cohort,
+        g.own.gene,
+        g.own.moments.log2_fc,
+        unnest(all_methods()) AS name,
+        unnest([
+            g.own.consensus.comi,
+            g.own.moments.log2_fc,
+            _comi_moderated_t(g.own.moments, g.prior),
+            g.own.moments.log2_fc / nullif(g.own.error, 0),
+            g.own.moments.welch_t,
+            g.own.moments.log2_fc / nullif(g.own.error + g.s0, 0),
+            g.own.copa,
+            g.own.consensus.s_mi,
+            g.own.consensus.s_dist
+        ]) AS score
+    FROM _gathered AS g
 ),
 _strengths AS (
     SELECT
@@ -97,26 +115,27 @@ WITH _lists AS MATERIALIZED (
     FROM gene_rankings(cohort_name, methods, group_by, control, target, subset) AS r
     GROUP BY r.cohort, r.method
 ),
-_pairs AS MATERIALIZED (
+_pairs AS (
     SELECT
         a.cohort,
         a.method AS one,
         b.method AS other,
         _comi_spearman(a.strengths, b.strengths) AS spearman,
         _comi_shared_top(a.ranks, b.ranks, k.ks) AS shared,
-        k.ks
+        k.ks,
+        unnest([false, true]) AS is_turned
     FROM _lists AS a
     JOIN _lists AS b ON b.cohort = a.cohort AND b.method > a.method
     CROSS JOIN (SELECT list(c.k) AS ks FROM _comi_cutoffs(cutoffs) AS c) AS k
 )
 SELECT
     p.cohort,
-    CASE WHEN w.is_turned THEN p.other ELSE p.one END AS method,
-    CASE WHEN w.is_turned THEN p.one ELSE p.other END AS rival,
+    CASE WHEN p.is_turned THEN p.other ELSE p.one END AS method,
+    CASE WHEN p.is_turned THEN p.one ELSE p.other END AS rival,
     p.spearman,
     unnest(p.ks) AS k,
     unnest(p.shared) AS shared
-FROM _pairs AS p, (VALUES (false), (true)) AS w(is_turned);
+FROM _pairs AS p;
 
 CREATE VIEW ranking_agreement AS FROM ranking_agreement(all_cohorts());
 

@@ -97,7 +97,7 @@ WITH _everyone AS MATERIALIZED (
         'Cohort ' || _comi_quote(s.cohort) || ' has fewer than 2 tumors, so it has no z-scores.'
     END)
 ),
-_wanted AS MATERIALIZED (
+_wanted AS (
     SELECT
         g.*,
         e.* EXCLUDE (cohort)
@@ -172,7 +172,7 @@ WITH _matrices AS (
     FROM signature_values(cohort_name, size, method, genes, group_by, control, target, subset) AS z
     GROUP BY z.cohort
 ),
-_usable AS MATERIALIZED (
+_usable AS (
     SELECT m.*
     FROM _matrices AS m, _comi_one_of('linkage', linkage, ['ward', 'complete', 'average', 'single'])
     WHERE _comi_usable(cohort_name, CASE
@@ -225,7 +225,7 @@ WITH _clustered AS (
         cohort_name, size, method, genes, clusters, linkage, group_by, control, target, subset
     )
 ),
-_patients AS MATERIALIZED (
+_patients AS (
     FROM _comi_cluster_patients(cohort_name, '_clustered', endpoint, horizon)
 ),
 _comparisons AS (

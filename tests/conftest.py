@@ -6,6 +6,7 @@ import pytest
 from helpers import Lab
 
 import comi_sql
+from comi_sql.demo import build_demo
 from comi_sql.simulate import simulate_cohort, write_gene_sets
 
 
@@ -52,6 +53,19 @@ def study(tmp_path_factory):
 @pytest.fixture(scope="session")
 def con(study):
     return comi_sql.connect(study)
+
+
+@pytest.fixture(scope="session")
+def demo_study(tmp_path_factory):
+    """Large enough that the planted genes do not sway the samples' scaling, so noise is noise."""
+    folder = tmp_path_factory.mktemp("demo") / "demo-study"
+    build_demo(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def demo(demo_study):
+    return comi_sql.connect(demo_study)
 
 
 @pytest.fixture(scope="session")

@@ -8,25 +8,26 @@ from lifelines.statistics import logrank_test
 FIT = "SELECT cox_fit(t, e, x) FROM (SELECT unnest(?) AS t, unnest(?) AS e, unnest(?) AS x)"
 
 
-def load(lab, data, unit="log2"):
+def load(lab, data, unit="log2", **others):
+    genes = {"G": data["x"]} | others
     table = pl.DataFrame(data, strict=False).with_row_index("patient")
     names = [f"p{i:03}" for i in table["patient"]]
     clinical = table.drop("x").rename({"time": "OS_MONTHS", "event": "OS_STATUS"})
     clinical = clinical.with_columns(patient=pl.Series(names))
-    return lab.load(matrix_frame({"G": data["x"]}, names), clinical=clinical, unit=unit)
+    return lab.load(matrix_frame(genes, names), clinical=clinical, unit=unit)
 
 
 @pytest.mark.parametrize("case", reference("cox"))
 def test_the_scan_and_the_aggregate_match_coxph(lab, case):
-    con = load(lab, case["data"])
+    con = load(lab, case["data"], H=[1] * 90)  # A sample with no value at all is not imported.
     adjust, site = [name.upper() for name in case["adjust"]], "site" if case["stratified"] else None
-    fit = frame(con, "FROM cox_scan('C', ?, ?)", adjust, site).row(0, named=True)
+    fit = frame(con, "FROM cox_scan('C', ?, ?) WHERE gene = 'G'", adjust, site).row(0, named=True)
     assert (fit["n"], fit["n_dropped"], fit["status"]) == (case["n"], 90 - case["n"], "ok")
     assert (fit["beta"], fit["se"]) == pytest.approx((case["beta"][0], case["se"][0]), abs=1e-5)
 
     terms = ["age", "stage = 'II'", "stage = 'III'"][: len(case["beta"]) - 1]
     query = f"""SELECT cox_fit(months, event, log2_value, [{", ".join(f"({t})::DOUBLE" for t in terms)}],
-        {site or 0}) FROM expression NATURAL JOIN survival NATURAL JOIN patients"""
+        {site or 0}) FROM expression NATURAL JOIN survival NATURAL JOIN patients WHERE gene = 'G'"""
     own = value(con, query)
     assert (own["beta"], own["se"], own["n_dropped"]) == pytest.approx(
         (fit["beta"], fit["se"], fit["n_dropped"]), abs=1e-6
@@ -130,15 +131,17 @@ def test_the_quartile_split_agrees_with_lifelines(lab):
 
 
 @pytest.mark.parametrize(
-    "scan", ["cox_scan('A')", "survival_scan('A', 'best')", "comi_significance('A')"]
+    "scan", ["cox_scan('DEMO_A')", "survival_scan('DEMO_A', 'best')", "comi_significance('DEMO_A')"]
 )
-def test_about_a_twentieth_of_noise_genes_reach_p_005(con, scan):
-    share = value(con, f"SELECT avg((p_value < 0.05)::INT) FROM {scan} WHERE gene LIKE 'GENE%'")
-    assert 0.02 < share < 0.08
+def test_about_a_twentieth_of_noise_genes_reach_p_005(demo, scan):
+    share = value(demo, f"SELECT avg((p_value < 0.05)::INT) FROM {scan} WHERE gene LIKE 'GENE%'")
+    assert 0.03 < share < 0.07
 
 
-def test_planted_risk_genes_are_found(con):
-    found = column(con, "SELECT gene FROM cox_scan('A', ['age', 'stage']) WHERE q_value < 0.05")
+def test_planted_risk_genes_are_found(demo):
+    found = column(
+        demo, "SELECT gene FROM cox_scan('DEMO_A', ['age', 'stage']) WHERE q_value < 0.05"
+    )
     assert sum(gene.startswith("RISK") for gene in found) == 20
     assert sum(gene.startswith("GENE") for gene in found) <= 4
 

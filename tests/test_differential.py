@@ -81,17 +81,20 @@ def test_sam_q_agrees_with_plain_shuffles(con):
 
 
 @pytest.mark.parametrize("paired", [False, True])
-def test_sam_finds_the_planted_genes_at_about_its_rate(con, paired):
+def test_sam_finds_the_planted_genes_at_about_its_rate(demo, paired):
     query = """SELECT count(*) FILTER (gene SIMILAR TO '(UP|DOWN).*'), avg(starts_with(gene, 'GENE')::INT)
-        FROM differential_expression('A', ?) WHERE sam_q_value < 0.05"""
-    ((found, false_share),) = rows(con, query, paired)
+        FROM differential_expression('DEMO_A', ?) WHERE sam_q_value < 0.05"""
+    ((found, false_share),) = rows(demo, query, paired)
     assert found == 120
     assert false_share < 0.1
 
 
 def test_columns_that_are_not_read_are_not_computed(con):
     with udf_rows() as seen:
-        rows(con, "SELECT gene, moderated_t, q_value FROM differential_expression('A')")
+        rows(
+            con,
+            "SELECT gene, moderated_t, q_value FROM differential_expression('A', permutations := 0)",
+        )
     assert {name for name in seen if "scan" in name} == {"_comi_scan_moments"}
 
 
@@ -118,4 +121,6 @@ def test_gbm_matches_limma(real, expected):
     assert len(both) == len(both.drop_nulls()) == 19_855
     assert (both["moderated_t"] - both["moderated_t_right"]).abs().max() < 1e-3
     assert (both["p_value"] / both["p_value_right"] - 1).abs().max() < 1e-3
-    assert ours["copa"].null_count() == 1082
+    x = log2_matrix(real, "GBM")[2]
+    mad = np.median(abs(x - np.median(x, axis=1, keepdims=True)), axis=1)
+    assert ours["copa"].null_count() == (mad == 0).sum() == 2103

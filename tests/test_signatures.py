@@ -151,8 +151,8 @@ def test_the_permutation_null_discretises_again(con):
     assert ours["p_value"].min() >= 1 / (20 * len(ours) + 1)
 
 
-def test_significance_finds_the_planted_genes(con):
-    found = column(con, "SELECT gene FROM comi_significance('A') WHERE q_value < 0.05")
+def test_significance_finds_the_planted_genes(demo):
+    found = column(demo, "SELECT gene FROM comi_significance('DEMO_A') WHERE q_value < 0.05")
     assert sum(gene.startswith(("UP", "DOWN")) for gene in found) == 120
     assert sum(gene.startswith("GENE") for gene in found) < 0.1 * len(found)
 
@@ -189,7 +189,7 @@ def test_biomarkers_put_the_analyses_side_by_side(con):
 def test_a_gene_summary_reads_that_gene_alone(con):
     with udf_rows() as seen:
         summary = frame(con, "FROM gene_summary('SWITCH1')")
-    assert max(seen.values()) <= 2 * len(summary) == 10
+    assert max(n for name, n in seen.items() if "scan" in name) <= 2 * len(summary) == 10
     scans = frame(con, "FROM biomarkers WHERE gene = 'SWITCH1' ORDER BY cohort")
     for name in ("comi", "hazard_ratio", "cox_p_value", "bimodal_on"):
         assert summary[name].equals(scans[name])

@@ -85,16 +85,20 @@ def scan_shuffled_comi(
 
 
 def _scale(scores: Floats, out: Any, rows: Any) -> Floats:
-    """Fill in the rows from their scores, the observed first, and return the usable nulls."""
-    observed, shuffled = scores[:, 0], scores[:, 1:]
-    with np.errstate(invalid="ignore"):
-        mean = np.nansum(shuffled, axis=1) / (~np.isnan(shuffled)).sum(axis=1)
-        scale = np.where(mean > 0, mean, observed / scores.shape[1])
-        out["comi"][rows], out["null_mean"][rows] = observed, mean
-        out["ratio"][rows] = observed / scale
-    status = np.select([np.isnan(observed), scale == 0], [1, 3], 0)
+    """Fill in the rows from their scores, the observed first, and return the usable nulls.
+
+    Every score is divided by the mean of the gene's others. A shuffle that was part of its own mean
+    would be shrunk where it is large, and the smallest p-values would come out too small.
+    """
+    with np.errstate(invalid="ignore", divide="ignore"):
+        others = np.nansum(scores, axis=1, keepdims=True) - scores
+        means = others / ((~np.isnan(scores)).sum(axis=1, keepdims=True) - 1)
+        ratios = scores / np.where(means > 0, means, scores / scores.shape[1])
+    out["comi"][rows], out["null_mean"][rows] = scores[:, 0], means[:, 0]
+    out["ratio"][rows] = ratios[:, 0]
+    status = np.select([np.isnan(scores[:, 0]), np.isnan(ratios[:, 0])], [1, 3], 0)
     out["status"][rows] = status
-    return np.asarray(shuffled[status == 0] / scale[status == 0, np.newaxis])
+    return np.asarray(ratios[status == 0, 1:])
 
 
 @udf(DOUBLES, **_SCAN, sigma=DOUBLE, **_DRAWS)
