@@ -9,9 +9,10 @@ if TYPE_CHECKING:
     from .cohort.importer import import_cohort
     from .connection import connect, register
     from .gene_sets import annotate
+    from .results.run import run
     from .study import remove_cohort
 
-__all__ = ["ComiError", "annotate", "connect", "import_cohort", "register", "remove_cohort"]
+__all__ = ["ComiError", "annotate", "connect", "import_cohort", "register", "remove_cohort", "run"]
 
 # Loaded on first use, so that the command line starts without DuckDB or polars.
 _HOMES = {
@@ -20,6 +21,7 @@ _HOMES = {
     "register": ".connection",
     "import_cohort": ".cohort.importer",
     "remove_cohort": ".study",
+    "run": ".results.run",
 }
 
 

@@ -2,8 +2,10 @@
 
 import functools
 import re
+import tomllib
 from dataclasses import dataclass
 from importlib import resources
+from typing import Any
 
 # In order of dependency.
 _FILES = (
@@ -44,6 +46,16 @@ def definitions() -> tuple[Definition, ...]:
         text = (folder / f"{name}.sql").read_text(encoding="utf-8")
         found += map(_definition, _DEFINITION.finditer(text))
     return tuple(found)
+
+
+def column_help(table: str, column: str) -> str:
+    """What a column of a view or table macro means."""
+    return str(_glossary()["tables"].get(table, {}).get(column) or _glossary()[column])
+
+
+@functools.cache
+def _glossary() -> dict[str, Any]:
+    return tomllib.loads((resources.files("comi_sql") / "columns.toml").read_text(encoding="utf-8"))
 
 
 def _definition(match: re.Match[str]) -> Definition:

@@ -207,6 +207,18 @@ def sql(
     write_result(connect(study), query, form, output)
 
 
+@app.command()
+def run(
+    study: Study,
+    out: Annotated[Path, _option("FOLDER", "Where to write the results.", "--out")],
+    top: Annotated[int, _option("N", "Genes with curves, per analysis; 10 if not given.")] = 10,
+) -> None:
+    """Compute every standard analysis: Parquet files, results.duckdb and report.html."""
+    from .results.run import run
+
+    print(f"The results are in {run(study, out, top=top)}.")
+
+
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def shell(
     context: typer.Context,

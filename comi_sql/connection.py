@@ -12,7 +12,7 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 from .catalog import Definition, definitions
 from .errors import ComiError, listed
 from .schema import statements
-from .study import StrPath, open_snapshot
+from .study import Snapshot, StrPath, open_snapshot
 from .udfs import UDFS
 from .udfs.arrow import sql_type
 from .udfs.declare import Udf
@@ -30,7 +30,11 @@ def register(con: duckdb.DuckDBPyConnection, study: StrPath | None = None) -> No
 
     Nothing is written to a database file, and no table, macro or setting of the user's changes.
     """
-    snapshot = None if study is None else open_snapshot(study)
+    attach(con, None if study is None else open_snapshot(study))
+
+
+def attach(con: duckdb.DuckDBPyConnection, snapshot: Snapshot | None) -> None:
+    """`register`, for one state of a study."""
     functions = con.execute("SELECT function_name, macro_definition FROM duckdb_functions()")
     known = dict(functions.fetchall())
     wanted = _without_clashes(con, known)
@@ -95,6 +99,6 @@ def _without_clashes(con: duckdb.DuckDBPyConnection, functions: dict[str, Any]) 
     if hidden:
         names = listed(item.name for item in hidden)
         warnings.warn(
-            f"Your own {names} stay, so comi-sql's views of that name are not made.", stacklevel=3
+            f"Your own {names} stay, so comi-sql's views of that name are not made.", stacklevel=4
         )
     return [item for item in definitions() if item not in hidden]

@@ -1,0 +1,59 @@
+"""Writing flat, commented tables as Parquet files and as one DuckDB database."""
+
+import glob
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ..catalog import column_help
+from ..sqltext import identifier, literal
+
+DATABASE = "results.duckdb"
+
+# BI tools bring their own DuckDB, often an old one.
+_SETTINGS: dict[str, Any] = {"storage_compatibility_version": "v1.0.0", "memory_limit": "1GB"}
+
+# Tables that go on with the columns of the user's own files.
+_IMPORTED = ("samples", "patients")
+_IDS = ("cohort", "sample", "patient", "state", "original_state", "position")
+
+
+def export(
+    con: duckdb.DuckDBPyConnection, name: str, source: str, description: str, folder: Path
+) -> None:
+    """Write one table to `folder`, as <name>.parquet and into the database."""
+    columns = _flat_columns(con, name, source)
+    path = str(folder / f"{name}.parquet")
+    selected = ", ".join(f"{sql} AS {identifier(title)}" for title, sql, _ in columns)
+    con.execute(f"COPY (SELECT {selected} FROM {source}) TO {literal(path)} (COMPRESSION zstd)")
+
+    with duckdb.connect(folder / DATABASE, config=_SETTINGS) as database:
+        rows = f"read_parquet({literal(glob.escape(path))}, hive_partitioning = false)"
+        database.execute("SET enable_progress_bar = false")
+        database.execute(f"CREATE TABLE {name} AS FROM {rows}")
+        database.execute(f"COMMENT ON TABLE {name} IS {literal(description)}")
+        for title, _, meaning in columns:
+            database.execute(f"COMMENT ON COLUMN {name}.{identifier(title)} IS {literal(meaning)}")
+        database.execute("CHECKPOINT")
+
+
+def _flat_columns(
+    con: duckdb.DuckDBPyConnection, name: str, source: str
+) -> list[tuple[str, str, str]]:
+    """Each column's title, SQL and meaning. Lists of names are joined, and lists of numbers, which
+    hold one for each mode, become mode_sizes_1, mode_sizes_2 and so on."""
+    rows, columns = con.sql(f"FROM {source}"), []
+    for title, kind in zip(rows.columns, rows.types, strict=True):
+        sql = identifier(title)
+        is_own = name in _IMPORTED and title not in _IDS
+        meaning = "A column of the imported table." if is_own else column_help(name, title)
+        if kind.id != "list":
+            columns.append((title, sql, meaning))
+        elif str(kind) == "VARCHAR[]":
+            columns.append((title, f"array_to_string({sql}, ', ')", meaning))
+        else:
+            ((modes,),) = rows.aggregate(f"greatest(max(len({sql})), 2)").fetchall()
+            for mode in range(1, modes + 1):
+                columns.append((f"{title}_{mode}", f"{sql}[{mode}]", f"{meaning} Mode {mode}."))
+    return columns
