@@ -43,12 +43,18 @@ _gathered AS (
         d.cohort,
         _comi_prior(d.moments) AS prior,
         _comi_s0(d.moments, d.error) AS s0,
-        unnest(list(d)) AS own
+        list(d) AS genes
     FROM _comi_differences(
         cohort_name, '_compared', false,
         CASE WHEN list_contains(methods::VARCHAR[], 'copa') THEN 90 END, _comi_uses_comi(methods)
     ) AS d
     GROUP BY d.cohort
+),
+_spread AS (
+    SELECT
+        g.* EXCLUDE (genes),
+        unnest(g.genes) AS own
+    FROM _gathered AS g
 ),
 _scores AS (
     SELECT
@@ -67,7 +73,7 @@ _scores AS (
             g.own.consensus.s_mi,
             g.own.consensus.s_dist
         ]) AS score
-    FROM _gathered AS g
+    FROM _spread AS g
 ),
 _strengths AS (
     SELECT
@@ -122,8 +128,7 @@ _pairs AS (
         b.method AS other,
         _comi_spearman(a.strengths, b.strengths) AS spearman,
         _comi_shared_top(a.ranks, b.ranks, k.ks) AS shared,
-        k.ks,
-        unnest([false, true]) AS is_turned
+        k.ks
     FROM _lists AS a
     JOIN _lists AS b ON b.cohort = a.cohort AND b.method > a.method
     CROSS JOIN (SELECT list(c.k) AS ks FROM _comi_cutoffs(cutoffs) AS c) AS k
@@ -135,7 +140,7 @@ SELECT
     p.spearman,
     unnest(p.ks) AS k,
     unnest(p.shared) AS shared
-FROM _pairs AS p;
+FROM (SELECT *, unnest([false, true]) AS is_turned FROM _pairs) AS p;
 
 CREATE VIEW ranking_agreement AS FROM ranking_agreement(all_cohorts());
 

@@ -189,6 +189,15 @@ def test_a_cohort_filter_computes_that_cohort_alone(con, name):
     assert genes_scanned(con, f"FROM {name} WHERE cohort = 'B'") == alone <= 800 * 4
 
 
+@pytest.mark.parametrize("name", ANALYSES)
+def test_work_on_a_whole_cohort_is_not_repeated_for_each_gene(con, name):
+    with udf_rows() as seen:
+        rows(con, f"FROM {name} WHERE cohort IN ('A', 'B')")
+    whole = ("design", "keep", "keep_levels", "variance_prior", "sam_s0", "pooled_p", "cluster")
+    assert 0 < max(seen[f"_comi_{udf}"] for udf in whole) <= 4 * 5
+    assert seen["_comi_spearman"] <= 36 * 5
+
+
 @pytest.mark.parametrize(("name", "passes"), SCANS.items())
 def test_a_scan_reads_each_gene_once(con, name, passes):
     assert genes_scanned(con, f"FROM {name}('B')") == 800 * passes
