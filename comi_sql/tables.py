@@ -66,8 +66,11 @@ STUDY_SCHEMAS = {
     "hierarchy": pa.schema(dict.fromkeys(("collection", "gene_set", "level", "name"), _TEXT)),
 }
 
-# Small row groups let DuckDB's threads share a scan, and keep one gene cheap to read.
-GENES_PER_ROW_GROUP = 256
+
+def genes_per_row_group(samples: int) -> int:
+    """Few enough that threads share a scan and one gene is cheap to read; enough that a batch's
+    work outweighs its call to Python."""
+    return min(max(700_000 // samples, 64), 512)
 
 
 def vacate(path: Path) -> Path:

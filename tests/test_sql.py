@@ -237,7 +237,7 @@ def one_row_group(study, tmp_path_factory):
         if path.parent.name != "cohort=A":
             path.write_bytes(b"gone")
             continue
-        start = pq.read_metadata(path).row_group(3).column(0).data_page_offset
+        start = pq.read_metadata(path).row_group(1).column(0).data_page_offset
         path.write_bytes(b"PAR1" + b"\xff" * (start - 4) + path.read_bytes()[start:])
     return comi_sql.connect(copy)
 
@@ -256,7 +256,7 @@ def rearranged(tmp_path_factory):
         t.sample(fraction=1, shuffle=True, seed=0) for t in vars(cohort).values()
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("comi_sql.cohort.store.GENES_PER_ROW_GROUP", 37)
+        patch.setattr("comi_sql.cohort.store.genes_per_row_group", lambda samples: 37)
         expression = genes.select("gene", "chromosome", *samples["sample"])
         comi_sql.import_cohort(
             folder, "B", expression, unit="counts", samples=samples, clinical=clinical

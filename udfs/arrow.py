@@ -1,7 +1,8 @@
 """Conversion between Arrow batches and plain arrays.
 
 Everything goes through buffers: `pa.array` and `to_numpy` import pandas, which takes longer
-than most queries.
+than most queries. Arrow's own kernels are avoided too: each gives up the GIL, and must then wait
+for another thread to give it back.
 """
 
 from collections.abc import Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from .arrays import Labels, Lists, fields, offsets_of, record
 
@@ -20,6 +21,12 @@ _SQL_TYPES = {
     pa.float32(): "FLOAT",
     pa.float64(): "DOUBLE",
     pa.string(): "VARCHAR",
+}
+_DTYPES = {
+    pa.int32(): np.int32,
+    pa.int64(): np.int64,
+    pa.float32(): np.float32,
+    pa.float64(): np.float64,
 }
 
 
@@ -35,6 +42,9 @@ def from_arrow(array: pa.Array) -> Any:
     """Lists become `Lists`, text `Labels`, structs records, and numbers floats; NULL is NaN."""
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(array, pa.ListArray) and len(array) and not array.null_count:
+        bounds = _buffer(array, np.int32, len(array) + 1).astype(np.int64)
+        return Lists(from_arrow(array.values[bounds[0] : bounds[-1]]), bounds - bounds[0])
     if isinstance(array, pa.ListArray | pa.LargeListArray | pa.ListViewArray):
         lengths = np.nan_to_num(_numbers(array.value_lengths()))
         return Lists(from_arrow(array.flatten()), offsets_of(lengths))
@@ -44,7 +54,7 @@ def from_arrow(array: pa.Array) -> Any:
             records[name] = _numbers(child)
         return records
     if isinstance(array, pa.StringArray | pa.LargeStringArray | pa.StringViewArray):
-        return _labels(array.cast(pa.large_string()))
+        return _one_label(array) or _labels(array.cast(pa.large_string()))
     return _numbers(array)
 
 
@@ -59,23 +69,48 @@ def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
         return pa.StructArray.from_arrays(children, fields=list(kind))
     if pa.types.is_string(kind):
         return _strings(data.names).take(to_arrow(data.codes, pa.int32()))
-    return _wrap(data, valid=~np.isnan(data)).cast(kind)
+    missing = np.isnan(data)
+    valid = ~missing if missing.any() else None
+    if kind == pa.bool_():
+        return _wrap(data, valid).cast(kind)
+    if pa.types.is_integer(kind) and valid is not None:
+        data = np.where(valid, data, 0)
+    return _wrap(data.astype(_DTYPES[kind], copy=False), valid)
 
 
 def _numbers(array: pa.Array) -> NDArray[Any]:
     dtype = np.dtype(np.float32 if array.type == pa.float32() else np.float64)
     if len(array) == 0:
         return np.empty(0, dtype)
-    array = array.cast(pa.from_numpy_dtype(dtype))
-    validity, data = array.buffers()
-    end = array.offset + len(array)
-    values = np.frombuffer(data, dtype, end)[array.offset :]
+    if not pa.types.is_floating(array.type):
+        array = array.cast(pa.float64())
+    values = _buffer(array, dtype, len(array))
     if array.null_count:
+        validity, end = array.buffers()[0], array.offset + len(array)
         valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=end, bitorder="little")
         values = np.where(valid[array.offset :], values, np.nan)
     # Numba compiles again for each flavour of array, so every input is made read-only.
     values.flags.writeable = False
     return values
+
+
+def _buffer(array: pa.Array, dtype: DTypeLike, size: int) -> NDArray[Any]:
+    """An array's numbers or, for lists and text, its offsets."""
+    return np.frombuffer(array.buffers()[1], dtype, array.offset + size)[array.offset :]
+
+
+def _one_label(array: pa.Array) -> Labels | None:
+    """The usual case: every row has the same text, such as the key of its cohort's design."""
+    if array.type != pa.string() or len(array) == 0 or array.null_count:
+        return None
+    bounds = _buffer(array, np.int32, len(array) + 1)
+    text = (array.buffers()[2] or pa.py_buffer(b""))[bounds[0] : bounds[-1]].to_pybytes()
+    first = text[: bounds[1] - bounds[0]]
+    if text != first * len(array) or (np.diff(bounds) != len(first)).any():
+        return None
+    codes = np.zeros(len(array))
+    codes.flags.writeable = False
+    return Labels(codes, [first.decode()])
 
 
 def _labels(array: pa.Array) -> Labels:

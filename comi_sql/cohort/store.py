@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from .. import progress
 from ..readers.matrix import ahead
 from ..study import Snapshot
-from ..tables import GENES_PER_ROW_GROUP, SCHEMAS, vacate
+from ..tables import SCHEMAS, genes_per_row_group, vacate
 from ..udfs.arrays import Lists
 from ..udfs.arrow import to_arrow
 from ..udfs.comi import sample_sds
@@ -21,6 +21,7 @@ from .genes import Gene
 from .values import Values
 
 _VECTOR_OPTIONS = {
+    "compression": "lz4",
     "use_dictionary": False,
     "write_statistics": ["gene"],
     "write_batch_size": 1 << 16,
@@ -57,11 +58,11 @@ class Store:
         schema = SCHEMAS["expression"]
         names = pl.Series([gene.gene for gene in genes]).to_arrow().cast(pa.string())
         compared = np.flatnonzero([s.state in ("tumor", "normal") for s in values.samples])
-        sds = []
+        size, sds = genes_per_row_group(len(values.samples)), []
 
         def batches() -> Iterator[pa.RecordBatch]:
-            blocks = values.blocks([gene.row for gene in genes], GENES_PER_ROW_GROUP)
-            for start, block in zip(itertools.count(0, GENES_PER_ROW_GROUP), blocks):
+            blocks = values.blocks([gene.row for gene in genes], size)
+            for start, block in zip(itertools.count(0, size), blocks):
                 sds.append(sample_sds(block.take(compared, axis=1), values.pseudocount))
                 vectors = Lists(block.ravel(), np.arange(len(block) + 1) * block.shape[1])
                 columns = [names.slice(start, len(block)), to_arrow(vectors, schema.types[1])]
@@ -74,7 +75,7 @@ class Store:
         ):
             for batch in ahead(batches()):
                 out.write_batch(batch)
-                advance(len(sds) * GENES_PER_ROW_GROUP)
+                advance(len(sds) * size)
         known = np.concatenate(sds)
         known = known[~np.isnan(known)]
         return float(known.mean()) if len(known) else None

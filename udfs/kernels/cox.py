@@ -9,10 +9,10 @@ import math
 import numpy as np
 
 from ..arrays import Floats, Ints, Record, Records, record
-from .compiler import kernel, vector_kernel
+from .compiler import inline, kernel, vector_kernel
 from .elementary import exp, log2
 from .tails import Z_95
-from .vectors import count_reaching, dot, extremes, is_expressed, mean_and_sd
+from .vectors import count_reaching, dot, extremes, is_expressed, mean_and_sd, present
 
 FIT = record(
     "n", "events", "beta", "se", "hazard_ratio", "hr_lower", "hr_upper", "p_value", "status"
@@ -118,10 +118,10 @@ def _standardise(x: Floats) -> float:
 def _fit(x: Floats, risk: RiskSets, terms: Floats, null: Floats, fit: Record) -> int:
     if len(risk[1]) == 0:
         return _NO_EVENTS
-    gene, n = terms[-1], 0
-    for value in x:
-        if not math.isnan(value):
-            gene[n], n = value, n + 1
+    gene = terms[-1]
+    known = x if len(x) == len(gene) else present(x, np.empty(len(x)))
+    for i in range(len(gene)):
+        gene[i] = known[i]
     sd = _standardise(gene)
     beta = null.copy()
     status, information = _maximise(risk, terms, beta)
@@ -193,15 +193,15 @@ def _derivatives(
         for e in range(len(totals)):
             mean[e] /= totals[e]
 
-    work[:] = 0
+    work.fill(0.0)
     for e in range(len(totals)):
         work[ends[e, 0]] += (1 - shares[e]) / totals[e]
-        work[ends[e, 1]] += shares[e] / totals[e]
+        if shares[e]:
+            work[ends[e, 1]] += shares[e] / totals[e]
     for stratum in range(len(bounds) - 1):
-        hazard = 0.0
-        for i in range(bounds[stratum + 1] - 1, bounds[stratum] - 1, -1):
-            hazard += work[np.uint64(i)]
-            weight[np.uint64(i)] *= hazard
+        _accumulate(work, bounds[stratum + 1] - 1, bounds[stratum + 1] - bounds[stratum], -1)
+    for i in range(n):
+        weight[i] *= work[i]
     for j in range(p):
         term = terms[j]
         score[j] = dot(term, event) - dot(term, weight)
@@ -217,11 +217,25 @@ def _risk_set_sums(risk: RiskSets, work: Floats, sums: Floats) -> None:
     """Sum `work` over each event's risk set, less Efron's share of its ties. Overwrites `work`."""
     ends, shares, bounds, _ = risk
     for stratum in range(len(bounds) - 1):
-        part, total = work[bounds[stratum] : bounds[stratum + 1]], 0.0
-        for i in range(len(part)):
-            total = part[i] = total + part[i]
+        _accumulate(work, bounds[stratum], bounds[stratum + 1] - bounds[stratum], 1)
     for e in range(len(sums)):
         sums[e] = (1 - shares[e]) * work[ends[e, 0]] + shares[e] * work[ends[e, 1]]
+
+
+@inline
+def _accumulate(x: Floats, first: int, count: int, step: int) -> None:
+    """Running totals in place, four values at a time, so that fewer additions wait on another."""
+    total = 0.0
+    for k in range(0, count - 3, 4):
+        i = first + k * step
+        a, b = np.uint64(i), np.uint64(i + step)
+        c, d = np.uint64(i + 2 * step), np.uint64(i + 3 * step)
+        one, two = x[a], x[a] + x[b]
+        three, four = two + x[c], two + (x[c] + x[d])
+        x[a], x[b], x[c] = total + one, total + two, total + three
+        total = x[d] = total + four
+    for k in range(count - count % 4, count):
+        total = x[first + k * step] = total + x[first + k * step]
 
 
 @kernel

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Floats, Ints, Records, record
 from .comi import group_means
 from .compiler import kernel, vector_kernel
-from .vectors import longest, present, quantile
+from .vectors import dot, longest, present, quantile
 
 # The difference's standard error is sqrt(variance * spread).
 MOMENTS = record(
@@ -71,8 +71,10 @@ def _group_squares(x: Floats, target: Floats, mean0: float, mean1: float) -> tup
     squares0 = squares1 = 0.0
     for i in range(len(x)):
         known = not math.isnan(x[i])
-        squares0 += (x[i] - mean0) ** 2 if known & (target[i] == 0) else 0.0
-        squares1 += (x[i] - mean1) ** 2 if known & (target[i] == 1) else 0.0
+        step0 = x[i] - mean0 if known & (target[i] == 0) else 0.0
+        step1 = x[i] - mean1 if known & (target[i] == 1) else 0.0
+        squares0 += step0 * step0
+        squares1 += step1 * step1
     return squares0, squares1
 
 
@@ -113,7 +115,7 @@ def shuffled_sam_rows(
         x = values[offsets[row] : offsets[row + 1]]
         x = _differences(x) if paired else x.copy()
         known = np.ones(len(x))
-        n = total = squares = 0.0
+        n = total = 0.0
         for i in range(len(x)):
             if math.isnan(x[i]):
                 x[i] = known[i] = 0.0
@@ -121,7 +123,7 @@ def shuffled_sam_rows(
         centre = 0.0 if paired else total / n
         for i in range(len(x)):
             x[i] -= centre * known[i]
-            squares += x[i] ** 2
+        squares = dot(x, x)
 
         for b in range(len(chosen)):
             part = _sum_at(x, chosen[b])
@@ -131,7 +133,7 @@ def shuffled_sam_rows(
                 m = _sum_at(known, chosen[b]) if n < len(x) else float(chosen.shape[1])
                 spread, df = 1 / m + 1 / (n - m), n - 2
                 difference = part * spread if 0 < m < n else math.nan
-            variance = max(squares - difference**2 / spread, 0.0) / df
+            variance = max(squares - difference * difference / spread, 0.0) / df
             out[row, b] = abs(difference) / (math.sqrt(variance * spread) + s0[row])
 
 

@@ -65,7 +65,7 @@ def _moments(x: Floats, weight: Floats) -> tuple[float, float, float]:
         total += weight[i] * x[i]
     mean = total / size
     for i in range(len(x)):
-        squares += weight[i] * (x[i] - mean) ** 2
+        squares += weight[i] * (x[i] - mean) * (x[i] - mean)
     return size, mean, squares / size
 
 
@@ -74,7 +74,7 @@ def _log_density(x: Floats, share: float, mean: float, variance: float, out: Flo
     constant = math.log(share) - 0.5 * math.log(2 * math.pi * variance)
     factor = 0.5 / variance
     for i in range(len(x)):
-        out[i] = constant - factor * (x[i] - mean) ** 2
+        out[i] = constant - factor * (x[i] - mean) * (x[i] - mean)
 
 
 @vector_kernel

@@ -69,7 +69,7 @@ def _convolve(padded: Floats, lags: int, lag_step: float) -> Floats:
     """Four lags a pass, so that the result is loaded and stored a quarter as often."""
     weights = np.empty(lags + 1)
     for lag in range(lags + 1):
-        weights[lag] = exp(-0.5 * (lag * lag_step) ** 2)
+        weights[lag] = exp(-0.5 * (lag * lag_step) * (lag * lag_step))
     result = padded[lags : lags + POINTS].copy()
     for lag in range(1, lags + 1, 4):
         a, b, c, d = weights[lag], weights[lag + 1], weights[lag + 2], weights[lag + 3]

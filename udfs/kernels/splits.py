@@ -68,7 +68,7 @@ def _best_cut(x: Floats, time: Floats, event: Floats) -> tuple[float, float, flo
     scores = _logrank_scores(x, time, event, n)
     squares = 0.0
     for i in order:
-        squares += scores[i] ** 2
+        squares += scores[i] * scores[i]
 
     best, cut, total = -1.0, x[order[-1]], 0.0
     steps = cubes = previous = 0.0
@@ -80,7 +80,7 @@ def _best_cut(x: Floats, time: Floats, event: Floats) -> tuple[float, float, flo
                 best, cut = statistic, x[order[m - 1]]
             if previous:
                 step = math.sqrt(1 - previous * (n - m) / ((n - previous) * m))
-                steps, cubes = steps + step, cubes + step**3
+                steps, cubes = steps + step, cubes + step * step * step
             previous = m
     chi2 = best * n * (n - 1) / squares
     return cut, chi2, _corrected_p(math.sqrt(chi2), steps, cubes) if chi2 >= 0 else math.nan

@@ -1,12 +1,13 @@
 """Small operations on one gene's values, shared by the other kernels."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints
-from .compiler import kernel, vector_kernel
+from .compiler import inline, kernel, vector_kernel
 from .elementary import log2
 
 
@@ -83,24 +84,32 @@ def is_expressed(x: Floats, level: float) -> bool:
 @vector_kernel
 def mean_and_sd(x: Floats) -> tuple[float, float]:
     """The mean and the sample SD (n - 1) of the values that are not missing."""
-    n, total = 0.0, 0.0
+    n, total = count_reaching(x, -math.inf), 0.0
     for i in range(len(x)):
-        known = not math.isnan(x[i])
-        n += 1.0 if known else 0.0
-        total += x[i] if known else 0.0
+        total += 0.0 if math.isnan(x[i]) else x[i]
     mean, squares = total / n, 0.0
     for i in range(len(x)):
-        squares += 0.0 if math.isnan(x[i]) else (x[i] - mean) ** 2
+        step = x[i] - mean
+        step = 0.0 if math.isnan(step) else step
+        squares += step * step  # A power would keep the loop from using SIMD.
     return mean, math.sqrt(squares / (n - 1)) if n > 1 else math.nan
 
 
 @kernel
 def extremes(x: Floats) -> tuple[float, float]:
-    low = high = x[0]
+    """The least and the greatest value. They are compared as integers, which can use SIMD."""
+    low = high = _ordered(np.float64(x[0]).view(np.int64))
     for i in range(len(x)):
-        low = x[i] if x[i] < low else low
-        high = x[i] if x[i] > high else high
-    return low, high
+        key = _ordered(np.float64(x[i]).view(np.int64))
+        low, high = min(low, key), max(high, key)
+    low, high = _ordered(low), _ordered(high)
+    return float(np.int64(low).view(np.float64)), float(np.int64(high).view(np.float64))
+
+
+@inline
+def _ordered(bits: np.int64) -> Any:
+    """Between a float's bits and an integer that sorts as the float does, either way."""
+    return np.int64(bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF))
 
 
 @kernel
