@@ -236,6 +236,26 @@ def shell(
         run_shell(study, context.args)
 
 
+@app.command()
+def serve(
+    study: Study,
+    port: Annotated[int, _option("N", "The port; 5433 if not given.", "--port")] = 5433,
+    host: Annotated[
+        str, _option("ADDRESS", "Listen here, not on 127.0.0.1. Needs TLS.", "--host")
+    ] = "127.0.0.1",
+    tls_cert: Annotated[Path | None, _option("FILE", "The PEM certificate for TLS.")] = None,
+    tls_key: Annotated[Path | None, _option("FILE", "Its private key.")] = None,
+    time_limit: Annotated[float, _option("SECONDS", "For one query; 300 if not given.")] = 300,
+    max_connections: Annotated[int, _option("N", "Clients at once; 50 if not given.")] = 50,
+    cache_mb: Annotated[int, _option("MB", "Room for computed analyses; 512 if not given.")] = 512,
+) -> None:
+    """Serve a study, read-only, to PostgreSQL clients: user comi, password COMI_SQL_PASSWORD."""
+    from .serve.options import Options
+    from .serve.server import serve
+
+    serve(study, Options(host, port, tls_cert, tls_key, time_limit, max_connections, cache_mb))
+
+
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")

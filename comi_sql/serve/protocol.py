@@ -1,0 +1,215 @@
+"""One client's messages.
+
+pg-mimic logs the client in, decodes and dispatches its messages and reports errors. Its handlers
+gather a whole result before sending it and cannot stop a thread, so these take their place.
+"""
+
+import asyncio
+import math
+from contextlib import closing
+from functools import partial
+
+from pg_mimic import messages
+from pg_mimic.connection import Connection
+from pg_mimic.errors import PROTOCOL_VIOLATION, SYNTAX_ERROR, PgError
+from pg_mimic.results import ResultColumn, format_code_for
+from pg_mimic.server import PgServer
+from pg_mimic.session import Session as UnusedSession
+from pg_mimic.stream import PgStream
+from pg_mimic.types import TEXT
+
+from .commands import Command
+from .database import Database
+from .query import Query
+from .rows import encode
+from .session import FAILED, IDLE, Portal, Session, Statement
+from .settings import Settings
+from .tree import split
+from .watch import Watch
+
+_VALUES_PER_BATCH = 16384
+_LAST_OF_A_STATEMENT = (messages.QUERY, messages.EXECUTE, messages.SYNC, messages.FLUSH)
+
+
+class Client(Connection):
+    def __init__(
+        self, stream: PgStream, server: PgServer, pid: int, secret: int, startup: dict[str, str]
+    ) -> None:
+        super().__init__(stream, UnusedSession(), server, pid, secret, startup)
+        self._state = Session(Settings(self.database, pid))
+        self._watch = Watch(stream)
+        self._between_statements = True
+
+    async def log_in(self) -> bool:
+        return await self._authenticate()
+
+    async def talk(self, database: Database, time_limit: float) -> None:
+        self._database, self._time_limit = database, time_limit
+        try:
+            await self._send_startup_completion()
+            await self._command_loop()
+        finally:
+            self._state.close_portals(declared=True)
+
+    def request_cancel(self) -> None:
+        self._watch.cancel()
+
+    async def _dispatch(self, tag: bytes, payload: bytes) -> None:
+        if self._between_statements:
+            self._watch.restart(self._state.settings.time_limit(self._time_limit))
+        self._between_statements = tag in _LAST_OF_A_STATEMENT
+        await super()._dispatch(tag, payload)
+        if self._ignore_until_sync and self._state.status != IDLE:
+            self._state.status = FAILED
+        self.tx_status = self._state.status
+        if tag in (messages.QUERY, messages.SYNC) and self.tx_status == IDLE:
+            self._state.close_portals(declared=False)
+
+    async def _handle_simple_query(self, sql: str) -> None:
+        for text in await asyncio.to_thread(split, sql) or [""]:
+            with closing(Portal(Statement(text))) as portal:
+                if columns := await self._open(portal):
+                    self._describe(columns, [])
+                await self._execute(portal, 0)
+
+    async def _handle_parse(self, parsed: messages.ParsedParse) -> None:
+        text, *more = await asyncio.to_thread(split, parsed.sql) or [""]
+        if more:
+            raise PgError(SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement")
+        statement = Statement(text, [oid or None for oid in parsed.param_oids])
+        command = statement.command
+        if statement.is_query or (command and command.tag == "DECLARE CURSOR"):
+            with closing(self._query()) as query:
+                count = partial(query.count_parameters, command.value if command else text)
+                statement.oids += [None] * (
+                    await self._watch.run(query, count) - len(statement.oids)
+                )
+        self._state.add_statement(parsed.statement_name, statement)
+        self.stream.write(messages.make_parse_complete())
+
+    async def _handle_bind(self, parsed: messages.ParsedBind) -> None:
+        statement = self._state.statement(parsed.statement_name)
+        if len(parsed.params) != len(statement.oids):
+            raise PgError(
+                PROTOCOL_VIOLATION,
+                f"The statement takes {len(statement.oids)} parameters, not {len(parsed.params)}.",
+            )
+        oids: list[int | None] = [oid or TEXT for oid in statement.oids]
+        values = [
+            self._decode_param(value, format_code_for(parsed.param_format_codes, i), oids, i)
+            for i, value in enumerate(parsed.params)
+        ]
+        portal = Portal(statement, values, parsed.result_format_codes)
+        self._state.add_portal(parsed.portal_name, portal)
+        self.stream.write(messages.make_bind_complete())
+
+    async def _handle_describe(self, parsed: messages.ParsedDescribeOrClose) -> None:
+        if parsed.kind == messages.TARGET_PORTAL:
+            portal = self._state.portal(parsed.name)
+            self._describe(await self._open(portal), portal.formats)
+            return
+        statement = self._state.statement(parsed.name)
+        if statement.is_query:
+            with closing(self._query()) as query:
+                describe = partial(query.describe, statement.sql, statement.oids)
+                statement.columns = await self._watch.run(query, describe)
+        oids = [oid or TEXT for oid in statement.oids]
+        self.stream.write(messages.make_parameter_description(oids))
+        self._describe(statement.columns or self._state.columns(statement.command), [])
+
+    async def _handle_execute(self, parsed: messages.ParsedExecute) -> None:
+        portal = self._state.portal(parsed.portal_name)
+        await self._open(portal)
+        await self._execute(portal, parsed.max_rows)
+
+    async def _handle_close(self, parsed: messages.ParsedDescribeOrClose) -> None:
+        if parsed.kind == messages.TARGET_PORTAL:
+            self._state.close_portal(parsed.name)
+        else:
+            self._state.close_statement(parsed.name)
+        self.stream.write(messages.make_close_complete())
+
+    def _query(self) -> Query:
+        return Query(self._database, self._state.settings.values)
+
+    def _describe(self, columns: list[ResultColumn] | None, formats: list[int]) -> None:
+        fields = [
+            messages.FieldSpec(column.name, column.oid, format_code=format_code_for(formats, i))
+            for i, column in enumerate(columns or ())
+        ]
+        self.stream.write(
+            messages.make_row_description(fields) if fields else messages.make_no_data()
+        )
+
+    async def _open(self, portal: Portal) -> list[ResultColumn] | None:
+        """Start the portal's query if it has not started, and return its columns."""
+        statement = portal.statement
+        self._state.require_usable(statement)
+        if not statement.is_query:
+            return self._state.columns(statement.command)
+        if portal.columns is None:
+            portal.close()
+            portal.query = query = self._query()
+            start = partial(query.start, statement.sql, statement.oids, portal.values)
+            columns = await self._watch.run(query, start)
+            promised = statement.columns or columns
+            if [column.oid for column in promised] != [column.oid for column in columns]:
+                raise PgError("0A000", "The result's types depend on a parameter. Give it a cast.")
+            portal.columns = columns
+        return portal.columns
+
+    async def _execute(self, portal: Portal, most: int) -> None:
+        if command := portal.statement.command:
+            tag = await self._run_command(command, portal)
+        elif portal.statement.is_query:
+            sent = await self._send_rows(portal, portal.formats, most)
+            if 0 < most == sent:
+                self.stream.write(messages.make_portal_suspended())
+                return
+            tag = f"SELECT {sent}"
+        else:
+            self.stream.write(messages.make_empty_query_response())
+            return
+        self.stream.write(messages.make_command_complete(tag))
+
+    async def _run_command(self, command: Command, portal: Portal) -> str:
+        if command.tag == "SHOW":
+            value = self._state.settings.show(command.name)
+            self.stream.write(messages.make_data_row([value.encode()]))
+            return command.tag
+        if command.tag == "DECLARE CURSOR":
+            cursor = Portal(Statement(command.value, portal.statement.oids), portal.values)
+            self._state.add_portal(command.name, cursor)
+            await self._open(cursor)
+            cursor.declared = True
+            return command.tag
+        if command.tag == "FETCH":
+            most = 0 if command.value.lower() == "all" else int(command.value or 1)
+            sent = await self._send_rows(self._state.portal(command.name), portal.formats, most)
+            return f"FETCH {sent}"
+        return self._state.apply(command)
+
+    async def _send_rows(self, portal: Portal, formats: list[int], most: int) -> int:
+        """Send `most` rows, or with 0 all, no faster than the client reads. Returns how many."""
+        sent, columns = 0, portal.columns or []
+        left = most if most > 0 else math.inf
+        try:
+            while portal.query and sent < left:
+                wanted = int(min(left - sent, _VALUES_PER_BATCH // len(columns) + 1))
+                batch = partial(_encoded, portal.query, wanted, columns, formats)
+                rows = await self._watch.run(portal.query, batch)
+                self.stream.write(b"".join(rows))
+                sent += len(rows)
+                if len(rows) < wanted:
+                    portal.close()
+                await self._watch.drain()
+        except PgError:
+            self._state.discard(portal)  # Rows were lost, so it must not be read on.
+            raise
+        return sent
+
+
+def _encoded(
+    query: Query, most: int, columns: list[ResultColumn], formats: list[int]
+) -> list[bytes]:
+    return encode(query.fetch(most), columns, formats)

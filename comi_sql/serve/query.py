@@ -1,0 +1,95 @@
+"""One run of a client's query, on a cursor of its own. Its methods block."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import duckdb
+from pg_mimic.errors import PgError
+from pg_mimic.results import ResultColumn
+
+from ..sqltext import plain_message
+from . import dialect, guard, parameters, pg_catalog, pgtypes
+from .database import Database
+from .reuse import Reuse
+from .tree import Node, parse
+
+_STATES: tuple[tuple[type[Exception], str], ...] = (
+    (duckdb.ParserException, "42601"),
+    (duckdb.CatalogException, "42704"),
+    (duckdb.BinderException, "42000"),
+    (duckdb.PermissionException, guard.NOT_ALLOWED),
+    (duckdb.ConversionException, "22P02"),
+    (duckdb.OutOfMemoryException, "53200"),
+)
+
+
+class Query:
+    def __init__(self, database: Database, settings: Mapping[str, str]) -> None:
+        self._database = database
+        self._settings = dict(settings)
+        self._cursor = database.cursor()
+        self._converters: list[tuple[int, Callable[[Any], Any]]] = []
+        self._interrupted = False
+
+    def count_parameters(self, sql: str) -> int:
+        return parameters.count(parse(self._cursor, sql))
+
+    def describe(self, sql: str, oids: Sequence[int | None]) -> list[ResultColumn]:
+        """The columns, with no values for the parameters. Nothing is run."""
+        tree = parse(self._cursor, sql)
+        parameters.bind_for_shape(self._cursor, tree, oids)
+        self._prepare(tree)
+        sql = guard.checked_sql(self._cursor, tree)
+        described = self._cursor.execute(f"DESCRIBE {sql}").fetchall()
+        return [
+            ResultColumn(name, pgtypes.oid_of(self._cursor.sqltype(kind)))
+            for name, kind, *_ in described
+        ]
+
+    def start(
+        self, sql: str, oids: Sequence[int | None], values: Sequence[Any]
+    ) -> list[ResultColumn]:
+        tree = parse(self._cursor, sql)
+        parameters.bind(self._cursor, tree, oids, values)
+        self._prepare(tree)
+        with ExitStack() as held:
+            Reuse(self._database, self._cursor, self._check, held).rewrite(tree)
+            self._cursor.execute(guard.checked_sql(self._cursor, tree))
+        columns = [(name, kind) for name, kind, *_ in self._cursor.description]
+        self._converters = [
+            (place, convert)
+            for place, (_, kind) in enumerate(columns)
+            if (convert := pgtypes.converter(kind))
+        ]
+        return [ResultColumn(name, pgtypes.oid_of(kind)) for name, kind in columns]
+
+    def fetch(self, most: int) -> list[Sequence[Any]]:
+        """The next rows, as one sequence of values a column."""
+        columns: list[Sequence[Any]] = list(zip(*self._cursor.fetchmany(most), strict=True))
+        for place, convert in self._converters if columns else ():
+            columns[place] = [v if v is None else convert(v) for v in columns[place]]
+        return columns
+
+    def interrupt(self) -> None:
+        """From any thread. DuckDB forgets it between statements, so repeat it until it works."""
+        self._interrupted = True
+        self._cursor.interrupt()
+
+    def close(self) -> None:
+        self._cursor.close()
+
+    def _prepare(self, tree: Node) -> None:
+        dialect.translate(self._cursor, tree)
+        guard.check(tree)
+        pg_catalog.set_session(self._cursor, self._settings)
+
+    def _check(self) -> None:
+        if self._interrupted:
+            raise duckdb.InterruptException("Interrupted")
+
+
+def as_pg_error(error: duckdb.Error) -> PgError:
+    """Without DuckDB's excerpt, which is of the rewritten query."""
+    state = next((state for kind, state in _STATES if isinstance(error, kind)), "22000")
+    return PgError(state, plain_message(error).split("\n\nLINE ")[0].replace("\0", ""))

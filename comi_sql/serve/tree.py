@@ -1,0 +1,98 @@
+"""SQL as DuckDB's own syntax tree, so that what is checked is what DuckDB will run."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import duckdb
+from pg_mimic.errors import SYNTAX_ERROR, PgError
+
+Node = dict[str, Any]
+Cursor = duckdb.DuckDBPyConnection
+
+READ_ONLY = "25006"
+
+
+def split(text: str) -> list[str]:
+    """The statements of a text, each without the comments around it. Empty ones are left out."""
+    data = text.encode()  # Tokens are placed in bytes.
+    tokens = duckdb.tokenize(text)
+    ends = [start for start, _ in tokens[1:]] + [len(data)]
+    statements: list[list[int]] = [[]]
+    for (start, kind), end in zip(tokens, ends, strict=False):
+        if data.startswith(b";", start):
+            statements.append([])
+        elif kind != duckdb.token_type.comment:
+            statements[-1] += start, end
+    return [data[marks[0] : marks[-1]].decode().strip() for marks in statements if marks]
+
+
+def parse(cursor: Cursor, sql: str) -> Node:
+    """The tree of one query. Any other kind of statement is refused."""
+    ((text,),) = cursor.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
+    parsed = json.loads(text)
+    if parsed["error"] and parsed["error_type"] == "parser":
+        raise PgError(SYNTAX_ERROR, parsed["error_message"])
+    if parsed["error"] or len(parsed["statements"]) != 1:
+        raise PgError(READ_ONLY, "This server is read-only: it runs only SELECT queries.")
+    tree: Node = parsed["statements"][0]["node"]
+    return tree
+
+
+def render(cursor: Cursor, tree: Node) -> str:
+    document = json.dumps({"error": False, "statements": [{"node": tree}]})
+    ((sql,),) = cursor.execute("SELECT json_deserialize_sql(?)", [document]).fetchall()
+    return str(sql)
+
+
+def expression(cursor: Cursor, sql: str) -> Node:
+    node: Node = parse(cursor, f"SELECT {sql}")["select_list"][0]
+    return node
+
+
+def walk(tree: Any) -> Iterator[Node]:
+    """Every node, children first, so that the caller may replace the node that it is given."""
+    for child in list(tree.values() if isinstance(tree, dict) else tree):
+        if isinstance(child, dict | list):
+            yield from walk(child)
+    if isinstance(tree, dict):
+        yield tree
+
+
+def replace(node: Node, other: Node) -> None:
+    """Put another expression or table in a node's place, under the same alias."""
+    kept = {key: node[key] for key in ("alias", "sample", "column_name_alias") if key in node}
+    node.clear()
+    node.update(other | kept)
+
+
+def is_a(node: Node, kind: str) -> bool:
+    return bool(node.get("type") == kind)
+
+
+def path(node: Node) -> list[str]:
+    """The parts of a table's, function's or type's name, in lower case."""
+    return [part.lower() for part in node["qualified_name"]["path"] if part]
+
+
+def rename(node: Node, schema: str, name: str) -> None:
+    """Give a table, function or type another name. The schema may be empty."""
+    for keys, value in (
+        (("catalog", "catalog_name"), ""),
+        (("schema", "schema_name"), schema),
+        (("table_name", "function_name", "type_name"), name),
+    ):
+        node.update({key: value for key in keys if key in node})
+    node["qualified_name"] = {"path": [schema, name] if schema else [name]}
+
+
+def string(node: Node) -> str | None:
+    """The text of a string constant."""
+    if is_a(node, "VALUE_CONSTANT") and node["literal"]["kind"] == "STRING":
+        return str(node["literal"].get("text", ""))
+    return None
+
+
+def cte_names(tree: Node) -> set[str]:
+    maps = (node["cte_map"]["map"] for node in walk(tree) if "cte_map" in node)
+    return {entry["key"].lower() for entries in maps for entry in entries}

@@ -1,0 +1,273 @@
+"""Real clients against the server."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import psycopg
+import pytest
+import sqlalchemy
+from helpers import FIXTURES, rows, udf_rows
+from serving import ENDLESS, PASSWORD, Endpoint, require, serving
+
+from comi_sql.catalog import definitions
+
+JOIN = """
+SELECT s.gene, b.use_log, s.rank, s.comi, b.p_value, b.mode_sizes
+FROM comi_scores AS s
+JOIN bimodal_survival({}, horizon := {}) AS b ON b.cohort = s.cohort AND b.gene = s.gene
+ORDER BY s.gene, b.use_log
+"""
+VIEWS = sorted(d.name for d in definitions() if d.kind == "view" and d.is_public)
+JDBC = Path("/usr/share/java/postgresql.jar")
+
+# DuckDB's type as psql, the JDBC driver, java.sql.Types and SQLAlchemy name it.
+TYPES = {
+    "VARCHAR": ("text", "text", "12", "TEXT"),
+    "BOOLEAN": ("boolean", "bool", "-7", "BOOLEAN"),
+    "INTEGER": ("integer", "int4", "4", "INTEGER"),
+    "BIGINT": ("bigint", "int8", "-5", "BIGINT"),
+    "FLOAT": ("real", "float4", "7", "REAL"),
+    "DOUBLE": ("double precision", "float8", "8", "DOUBLE PRECISION"),
+}
+TYPES |= {f"{k}[]": (f"{a}[]", f"_{b}", "2003", f"{d}[]") for k, (a, b, _, d) in TYPES.items()}
+
+
+@pytest.fixture(scope="module")
+def server(study):
+    with serving(study) as endpoint:
+        yield endpoint
+
+
+@pytest.fixture(scope="module")
+def joined(con):
+    result = rows(con, JOIN.format("'A'", 24))
+    assert len(result) > 5
+    assert result != rows(con, JOIN.format("'A'", "NULL"))
+    return result
+
+
+def assert_columns(con, view, found, *names):
+    """`found` has each column's name and type. Types that TYPES lacks have a test of their own."""
+    described = rows(con, f"DESCRIBE {view}")
+    assert [name for name, *_ in found] == [name for name, *_ in described]
+    for (_, *served), (_, kind, *_) in zip(found, described, strict=True):
+        if kind in TYPES:
+            assert served == [TYPES[kind][place] for place in names]
+
+
+def typed(cells):
+    gene, scale, *numbers = cells
+    numbers = (re.sub("(?i)^$|null", "null", n).translate({123: "[", 125: "]"}) for n in numbers)
+    return (gene, scale, *map(json.loads, numbers))
+
+
+def run(*command):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("PG")}
+    done = subprocess.run(
+        command, env=environment | {"PGPASSWORD": PASSWORD}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return [line.split("\t") for line in done.stdout.splitlines()]
+
+
+def psql(server, command):
+    require(shutil.which("psql"), "psql")
+    url = f"postgresql://comi@127.0.0.1:{server.port}/study"
+    return run("psql", "-XAt", "-F", "\t", "-c", command, url)
+
+
+def test_psql_gives_pythons_rows(server, joined):
+    assert list(map(typed, psql(server, JOIN.format("'A'", 24)))) == joined
+
+
+def test_psql_lists_views_and_columns_without_an_analysis(server, con):
+    with udf_rows() as seen:
+        for command in (r"\dt", r"\dv", r"\d", r"\dv+"):
+            assert sorted(row[1] for row in psql(server, command)) == VIEWS
+        for view in ("comi_scores", "bimodal_survival", "expression"):
+            assert_columns(con, view, [row[:2] for row in psql(server, rf"\d {view}")], 0)
+    assert not seen
+
+
+@pytest.mark.parametrize("binary", [False, True])
+@pytest.mark.parametrize("prepare", [False, True])
+def test_psycopg_gives_pythons_rows(server, joined, binary, prepare):
+    with server.connect(autocommit=False) as client:
+        cursor = client.execute(JOIN.format("%s", "%s"), ["A", 24], binary=binary, prepare=prepare)
+        assert cursor.fetchall() == joined
+
+
+def test_jdbc(server, con, joined):
+    require(shutil.which("javac") and JDBC.exists(), "A JDK or libpostgresql-jdbc-java")
+    url = f"jdbc:postgresql://127.0.0.1:{server.port}/study"
+    source = FIXTURES / "serve" / "Client.java"
+    lines = run("java", "-cp", JDBC, source, url, JOIN.format("?", "?"), "A", "24")
+
+    def under(label):
+        return [cells for first, *cells in lines if first == label]
+
+    assert sorted(under("table")) == [[view, "VIEW"] for view in VIEWS]
+    for view in VIEWS:
+        assert_columns(con, view, [c for name, *c in under("column") if name == view], 1, 2)
+    assert ["public"] in under("schema")
+    assert under("catalog") == [["study"]]
+    assert under("key") == []
+    assert under("described") == [["6"]]
+    for number in range(7):
+        assert list(map(typed, under(f"run{number}"))) == joined
+    assert under("paged") == [[str(number)] for number in range(30)]
+
+
+def test_sqlalchemy_reflects_the_views_without_an_analysis(server, con):
+    engine = sqlalchemy.create_engine(
+        "postgresql+psycopg://", creator=lambda: server.connect(autocommit=False)
+    )
+    with udf_rows() as seen:
+        assert "public" in sqlalchemy.inspect(engine).get_schema_names()
+        metadata = sqlalchemy.MetaData()
+        metadata.reflect(engine, views=True)
+    assert not seen
+    assert sorted(metadata.tables) == VIEWS
+    for view, table in metadata.tables.items():
+        found = [(c.name, c.type.compile(engine.dialect)) for c in table.columns]
+        assert_columns(con, view, found, 3)
+    genes = metadata.tables["genes"]
+    assert genes.comment.startswith("One row per gene")
+    query = sqlalchemy.select(sqlalchemy.func.count()).where(genes.c.cohort.in_(["A", "B"]))
+    with engine.connect() as client:
+        assert client.scalar(query) == len(rows(con, "FROM genes WHERE cohort IN ('A', 'B')"))
+    engine.dispose()
+
+
+def test_information_schema_hides_private_objects(server):
+    for table in ("tables", "views", "columns"):
+        query = f"SELECT DISTINCT table_name FROM information_schema.{table} ORDER BY 1"
+        assert [name for (name,) in server.rows(query)] == VIEWS
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_values_keep_their_types(server, binary):
+    cases = {
+        "NULL": None,
+        "'é''\"'": "é'\"",
+        "0.1::REAL > 0": True,
+        "0.25::REAL": 0.25,
+        "typeof(1::REAL)": "FLOAT",
+        "1e-300::float": 1e-300,
+        "'inf'::DOUBLE": float("inf"),
+        "1e-300::numeric": 1e-300,
+        "1.50": Decimal("1.50"),
+        "sum(1::BIGINT << 62) * 4": Decimal(2**64),
+        "DATE '2020-02-29'": date(2020, 2, 29),
+        "TIMESTAMPTZ '2020-01-01 02:00+02'": datetime(2020, 1, 1, tzinfo=UTC),
+        "['a,b', NULL, 'NULL', '']": ["a,b", None, "NULL", ""],
+        "[]::INT[]": [],
+        "'{1,2}'::int[]": [1, 2],
+        "[[1], [2, 3]]": [[1], [2, 3]],
+        "{'a': ['nan'::DOUBLE], 'b': NULL}": {"a": ["NaN"], "b": None},
+        "'a\\x00'::BLOB": b"a\0",
+        "current_database()": "study",
+    }
+    with server.connect() as client:
+        found = client.execute(f"SELECT {', '.join(cases)}", binary=binary).fetchone()
+    assert dict(zip(cases, found, strict=True)) == cases
+
+
+def test_parameters_are_values_and_never_sql(server):
+    values = ("'; FROM genes; --", None, True, -3, 2**40, 0.1, date(2001, 2, 3), b"\0'", [1, None])
+    assert server.rows("SELECT " + ", ".join(["%s"] * len(values)), *values) == [values]
+    assert server.rows("SELECT cohort FROM cohorts WHERE cohort = ANY(%s)", ["B", "x,y"]) == [
+        ("B",)
+    ]
+
+
+def test_a_list_parameter_is_a_subset(server, con):
+    patients = [p for (p,) in rows(con, "SELECT patient FROM patients WHERE cohort = 'A' LIMIT 80")]
+    query = "SELECT gene, comi FROM comi_scores('A', subset := {}) ORDER BY rank LIMIT 5"
+    assert server.rows(query.format("%s"), patients) == rows(con, query.format("?"), patients)
+
+
+def test_every_example_of_the_help_runs(server, con):
+    with server.connect() as client:
+        for name, example in rows(con, "SELECT name, example FROM comi_help"):
+            if name in ("comi_help", "discretize", "logrank_test", "kaplan_meier", "density"):
+                assert len(client.execute(example).fetchall()) == len(rows(con, example))
+            else:  # The others may be slow.
+                client.execute(f"DESCRIBE {example}")
+
+
+def test_qualified_names_and_batches(server):
+    with server.connect() as client:
+        cursor = client.execute(
+            "/* a; */ SELECT ';' -- b;\n;; "
+            'SELECT "public"."cohorts"."cohort" FROM "public"."cohorts" ORDER BY 1 LIMIT 1; -- c'
+        )
+        assert cursor.fetchall() == [(";",)]
+        assert cursor.nextset()
+        assert cursor.fetchall() == [("A",)]
+        assert client.execute("-- nothing").description is None
+
+
+def test_a_named_cursor_reads_in_pages(server):
+    with server.connect(autocommit=False) as client, client.cursor("pages") as cursor:
+        cursor.execute("FROM range(%s)", [250])
+        assert cursor.fetchmany(2) == [(0,), (1,)]
+        assert client.execute("SELECT 1").fetchall() == [(1,)]
+        assert list(cursor) == [(number,) for number in range(2, 250)]
+
+
+def test_an_error_is_plain_and_fails_the_transaction(server):
+    with server.connect(autocommit=False) as client:
+        with pytest.raises(psycopg.Error, match="^There is no cohort 'Z'. The cohorts are: 'A'"):
+            client.execute("FROM comi_scores(%s)", ["Z"])
+        with pytest.raises(psycopg.errors.InFailedSqlTransaction):
+            client.execute("SELECT 1")
+        client.rollback()
+        client.execute("SELECT 1")
+        with pytest.raises(psycopg.errors.UndefinedTable), client.transaction():
+            client.execute("FROM nothing")
+        assert client.execute("SELECT 2").fetchall() == [(2,)]
+
+
+def test_twenty_clients_at_once(server, con):
+    query = JOIN.format("%s", "%s")
+    cases = [("AB"[number % 2], 10 + number % 5) for number in range(20)]
+    expected = {case: rows(con, JOIN.format("?", "?"), *case) for case in set(cases)}
+    clients = [server.connect() for _ in cases]
+
+    def ask(client, case):
+        with client:
+            return client.execute(query, case).fetchall()
+
+    with ThreadPoolExecutor(20) as pool:
+        assert list(pool.map(ask, clients, cases)) == [expected[case] for case in cases]
+
+
+@pytest.mark.parametrize("given", ["", "pässword"])
+def test_the_command_has_a_password_and_stops_during_a_query(study, given):
+    environment = os.environ | {"COMI_SQL_PASSWORD": given}
+    command = [sys.executable, "-m", "comi_sql", "serve", study, "--port", "0"]
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            password = given or re.match(r"Password: (\w{24}) ", process.stderr.readline())[1]
+            port = re.search(r"host 127\.0\.0\.1, port (\d+)", process.stderr.readline())[1]
+            with pytest.raises(psycopg.OperationalError, match="password authentication"):
+                Endpoint(port).connect()
+            with Endpoint(port).connect(password=password) as client:
+                assert client.execute("SELECT count(*) FROM cohorts").fetchall() == [(5,)]
+                client.pgconn.send_query(ENDLESS.encode())
+                process.send_signal(signal.SIGINT)
+                assert process.wait(10) == 0
+                client.close()
+            assert process.stderr.read() == ""
+        finally:
+            process.kill()
