@@ -2,19 +2,33 @@
 
 import asyncio
 import os
+import shutil
+import subprocess
 import threading
+from collections import defaultdict
 from concurrent.futures import Future
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 
 import psycopg
 import pytest
+from helpers import FIXTURES
 
 from comi_sql.serve.options import Options
 from comi_sql.serve.server import Server
 
 PASSWORD = "s3cret word"
 ENDLESS = "SELECT sum(hash(range)) FROM range(1000000000000)"
+JOIN = """
+SELECT s.gene, b.use_log, s.rank, s.comi, b.p_value, b.mode_sizes
+FROM comi_scores AS s
+JOIN bimodal_survival({}, horizon := {}) AS b USING (cohort, gene)
+WHERE s.cohort = {}
+ORDER BY b.p_value, s.gene, b.use_log
+"""
+
+_JDBC = Path("/usr/share/java/postgresql.jar")
 
 
 @dataclass
@@ -56,3 +70,28 @@ def require(found, what):
     """Skip without an outside program, except in CI."""
     if not found:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{what} is not installed")
+
+
+def psql(server, command):
+    require(shutil.which("psql"), "psql")
+    url = f"postgresql://comi@127.0.0.1:{server.port}/study"
+    return _cells("psql", "-XAt", "-F", "\t", "-c", command, url)
+
+
+def jdbc(server, *arguments):
+    """The rows that Client.java prints, by their label."""
+    require(shutil.which("javac") and _JDBC.exists(), "A JDK or libpostgresql-jdbc-java")
+    url = f"jdbc:postgresql://127.0.0.1:{server.port}/study"
+    source, printed = FIXTURES / "serve" / "Client.java", defaultdict(list)
+    for label, *cells in _cells("java", "-cp", _JDBC, source, url, *arguments):
+        printed[label].append(cells)
+    return printed
+
+
+def _cells(*command):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith("PG")}
+    done = subprocess.run(
+        command, env=environment | {"PGPASSWORD": PASSWORD}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return [line.split("\t") for line in done.stdout.splitlines()]

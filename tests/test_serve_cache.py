@@ -1,6 +1,6 @@
 """An analysis is computed once, only where it is needed, and never answers for another."""
 
-import time
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from unittest import mock
@@ -8,10 +8,14 @@ from unittest import mock
 import duckdb
 import psycopg
 import pytest
-from helpers import matrix_frame, rows, udf_rows
+from helpers import matrix_frame, refuses, rows, udf_rows
 from serving import serving
 
+import comi_sql
 from comi_sql.serve.cache import Cache
+from comi_sql.serve.guard import public
+from comi_sql.serve.query import Query
+from comi_sql.simulate import simulate_cohort, write_gene_sets
 from comi_sql.udfs.declare import Udf
 
 SCORE = "_comi_scan_score"
@@ -21,6 +25,24 @@ SCORE = "_comi_scan_score"
 def server(study):
     with serving(study) as endpoint:
         yield endpoint
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """A server and a connection, on two cohorts that have the data for every analysis."""
+    study = tmp_path_factory.mktemp("small") / "study"
+    for seed, name in enumerate("XY"):
+        cohort = simulate_cohort(110, 8, seed, 300)
+        names = cohort.expression.to_series()
+        genes = study.parent / "genes.tsv"
+        lines = (f"{gene}\t{gene}\tchr{place % 3 + 1}\n" for place, gene in enumerate(names))
+        genes.write_text("id\tgene\tchrom\n" + "".join(lines))
+        tables = {"samples": cohort.samples, "clinical": cohort.clinical, "genes": genes}
+        comi_sql.import_cohort(study, name, cohort.expression, unit="counts", **tables)
+    gene_sets, systems = write_gene_sets(study.parent, 300)
+    comi_sql.annotate(study, gene_sets, hierarchy=[systems])
+    with serving(study) as endpoint:
+        yield endpoint, comi_sql.connect(study)
 
 
 def computed(server, con, query):
@@ -56,7 +78,7 @@ def test_a_filter_reaches_through_a_join(server, con):
         " WHERE c.cohort = 'B' ORDER BY gene"
     )
     seen = computed(server, con, query)
-    assert seen["_comi_scan_median_split"] == len(rows(con, "FROM genes WHERE cohort = 'B'"))
+    assert seen["_comi_scan_split"] == len(rows(con, "FROM genes WHERE cohort = 'B'"))
     assert not computed(server, con, query)
 
 
@@ -102,6 +124,43 @@ def test_the_cache_does_not_change_an_answer(server, con, query):
     assert server.rows(query) == expected
 
 
+@pytest.mark.parametrize("view", sorted(public("view") & public("table macro")))
+def test_every_analysis_is_the_same_from_the_cache(small, view):
+    """One cohort is kept first, so that the whole is put together from cached and live rows."""
+    server, con = small
+    live = con.sql(f"FROM {view} ORDER BY ALL")
+    expected = live.fetchall()
+    assert expected
+    with server.connect() as client:
+
+        def served(condition):
+            query = f"FROM {view} WHERE {condition} ORDER BY ALL"
+            return client.execute(query, binary=True).fetchall()
+
+        if "cohort" in live.columns:
+            place = live.columns.index("cohort")
+            assert served("cohort = 'Y'") == [row for row in expected if row[place] == "Y"]
+        assert served("true") == expected
+        with udf_rows() as seen:
+            assert served("true") == expected
+    assert not seen
+
+
+def test_an_argument_that_the_macro_refuses_is_not_made_good(server, con):
+    query = "FROM comi_scores(unnest(['A', 'B']))"
+    refuses(con, query, "UNNEST")
+    with pytest.raises(psycopg.Error, match="UNNEST"):
+        server.rows(query)
+
+
+def test_a_column_is_not_named_after_the_cache(server, con):
+    query = "SELECT (SELECT max(comi) FROM comi_scores('SMALL'))"
+    with server.connect() as client:
+        assert [column.name for column in client.execute(query).description] == con.sql(
+            query
+        ).columns
+
+
 def test_clients_that_ask_together_share_one_computation(server, con):
     query = "SELECT count(*) FROM comi_scores('A', sigma := 0.77)"
     with udf_rows() as seen, ThreadPoolExecutor(6) as pool:
@@ -118,16 +177,26 @@ def test_a_result_too_large_to_keep_is_whole_and_still_filtered_early(study, con
 
 
 def test_a_stopped_analysis_leaves_nothing_in_the_cache(server, con):
-    query, run = "FROM comi_scores('A', sigma := 0.31) ORDER BY gene", Udf.run
+    query = "FROM comi_scores('A', sigma := 0.31) ORDER BY gene"
+    run, interrupt, interrupted = Udf.run, Query.interrupt, threading.Event()
 
-    def slowly(self, *batch):
-        time.sleep(0.5 * (self.name == SCORE))
+    def cancelling(self, *batch):
+        if self.name == SCORE and not interrupted.is_set():
+            client.cancel_safe()
+            interrupted.wait(60)
         return run(self, *batch)
 
-    with server.connect() as client, mock.patch.object(Udf, "run", slowly):
-        client.execute("SET statement_timeout = 400")
-        with pytest.raises(psycopg.errors.QueryCanceled):
-            client.execute(query)
+    def telling(self):
+        interrupt(self)
+        interrupted.set()
+
+    with (
+        server.connect() as client,
+        mock.patch.object(Udf, "run", cancelling),
+        mock.patch.object(Query, "interrupt", telling),
+        pytest.raises(psycopg.errors.QueryCanceled),
+    ):
+        client.execute(query)
     assert computed(server, con, query)[SCORE]
 
 

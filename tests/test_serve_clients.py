@@ -1,33 +1,25 @@
 """Real clients against the server."""
 
-import json
 import os
 import re
-import shutil
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from pathlib import Path
 
 import psycopg
 import pytest
 import sqlalchemy
-from helpers import FIXTURES, rows, udf_rows
-from serving import ENDLESS, PASSWORD, Endpoint, require, serving
+from helpers import rows, udf_rows
+from psycopg.generators import execute
+from serving import ENDLESS, JOIN, Endpoint, jdbc, psql, serving
 
 from comi_sql.catalog import definitions
+from comi_sql.serve.guard import macro_parameters
 
-JOIN = """
-SELECT s.gene, b.use_log, s.rank, s.comi, b.p_value, b.mode_sizes
-FROM comi_scores AS s
-JOIN bimodal_survival({}, horizon := {}) AS b ON b.cohort = s.cohort AND b.gene = s.gene
-ORDER BY s.gene, b.use_log
-"""
 VIEWS = sorted(d.name for d in definitions() if d.kind == "view" and d.is_public)
-JDBC = Path("/usr/share/java/postgresql.jar")
 
 # DuckDB's type as psql, the JDBC driver, java.sql.Types and SQLAlchemy name it.
 TYPES = {
@@ -47,14 +39,6 @@ def server(study):
         yield endpoint
 
 
-@pytest.fixture(scope="module")
-def joined(con):
-    result = rows(con, JOIN.format("'A'", 24))
-    assert len(result) > 5
-    assert result != rows(con, JOIN.format("'A'", "NULL"))
-    return result
-
-
 def assert_columns(con, view, found, *names):
     """`found` has each column's name and type. Types that TYPES lacks have a test of their own."""
     described = rows(con, f"DESCRIBE {view}")
@@ -62,31 +46,6 @@ def assert_columns(con, view, found, *names):
     for (_, *served), (_, kind, *_) in zip(found, described, strict=True):
         if kind in TYPES:
             assert served == [TYPES[kind][place] for place in names]
-
-
-def typed(cells):
-    gene, scale, *numbers = cells
-    numbers = (re.sub("(?i)^$|null", "null", n).translate({123: "[", 125: "]"}) for n in numbers)
-    return (gene, scale, *map(json.loads, numbers))
-
-
-def run(*command):
-    environment = {k: v for k, v in os.environ.items() if not k.startswith("PG")}
-    done = subprocess.run(
-        command, env=environment | {"PGPASSWORD": PASSWORD}, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    return [line.split("\t") for line in done.stdout.splitlines()]
-
-
-def psql(server, command):
-    require(shutil.which("psql"), "psql")
-    url = f"postgresql://comi@127.0.0.1:{server.port}/study"
-    return run("psql", "-XAt", "-F", "\t", "-c", command, url)
-
-
-def test_psql_gives_pythons_rows(server, joined):
-    assert list(map(typed, psql(server, JOIN.format("'A'", 24)))) == joined
 
 
 def test_psql_lists_views_and_columns_without_an_analysis(server, con):
@@ -98,33 +57,17 @@ def test_psql_lists_views_and_columns_without_an_analysis(server, con):
     assert not seen
 
 
-@pytest.mark.parametrize("binary", [False, True])
-@pytest.mark.parametrize("prepare", [False, True])
-def test_psycopg_gives_pythons_rows(server, joined, binary, prepare):
-    with server.connect(autocommit=False) as client:
-        cursor = client.execute(JOIN.format("%s", "%s"), ["A", 24], binary=binary, prepare=prepare)
-        assert cursor.fetchall() == joined
-
-
-def test_jdbc(server, con, joined):
-    require(shutil.which("javac") and JDBC.exists(), "A JDK or libpostgresql-jdbc-java")
-    url = f"jdbc:postgresql://127.0.0.1:{server.port}/study"
-    source = FIXTURES / "serve" / "Client.java"
-    lines = run("java", "-cp", JDBC, source, url, JOIN.format("?", "?"), "A", "24")
-
-    def under(label):
-        return [cells for first, *cells in lines if first == label]
-
-    assert sorted(under("table")) == [[view, "VIEW"] for view in VIEWS]
+def test_jdbc_lists_views_and_columns_without_an_analysis(server, con):
+    with udf_rows() as seen:
+        printed = jdbc(server)
+    assert not seen
+    assert sorted(printed["table"]) == [[view, "VIEW"] for view in VIEWS]
     for view in VIEWS:
-        assert_columns(con, view, [c for name, *c in under("column") if name == view], 1, 2)
-    assert ["public"] in under("schema")
-    assert under("catalog") == [["study"]]
-    assert under("key") == []
-    assert under("described") == [["6"]]
-    for number in range(7):
-        assert list(map(typed, under(f"run{number}"))) == joined
-    assert under("paged") == [[str(number)] for number in range(30)]
+        assert_columns(con, view, [c for name, *c in printed["column"] if name == view], 1, 2)
+    assert ["public"] in printed["schema"]
+    assert printed["catalog"] == [["study"]]
+    assert printed["key"] == []
+    assert printed["paged"] == [[str(number)] for number in range(30)]
 
 
 def test_sqlalchemy_reflects_the_views_without_an_analysis(server, con):
@@ -196,13 +139,26 @@ def test_a_list_parameter_is_a_subset(server, con):
     assert server.rows(query.format("%s"), patients) == rows(con, query.format("?"), patients)
 
 
-def test_every_example_of_the_help_runs(server, con):
-    with server.connect() as client:
-        for name, example in rows(con, "SELECT name, example FROM comi_help"):
-            if name in ("comi_help", "discretize", "logrank_test", "kaplan_meier", "density"):
-                assert len(client.execute(example).fetchall()) == len(rows(con, example))
-            else:  # The others may be slow.
-                client.execute(f"DESCRIBE {example}")
+def test_every_macro_is_described_before_its_parameters_have_values(server):
+    """As JDBC's getMetaData() asks."""
+    with server.connect() as client, udf_rows() as seen:
+        for name, parameters in macro_parameters().items():
+            arguments = (f"{parameter} := ${n}" for n, parameter in enumerate(parameters, 1))
+            client.pgconn.send_prepare(b"", f"FROM {name}({', '.join(arguments)})".encode())
+            client.wait(execute(client.pgconn))
+            client.pgconn.send_describe_prepared(b"")
+            (described,) = client.wait(execute(client.pgconn))
+            assert described.nfields, (name, described.error_message)
+    assert not seen
+
+
+def test_a_cte_does_not_hide_a_qualified_view(server):
+    assert server.rows("WITH cohorts AS (SELECT 1) SELECT count(*) FROM public.cohorts") == [(5,)]
+
+
+def test_an_error_after_the_first_rows_is_not_a_short_result(server):
+    with pytest.raises(psycopg.Error, match="late"):
+        server.rows("SELECT if(range < 200000, 1, error('late')) FROM range(300000)")
 
 
 def test_qualified_names_and_batches(server):
@@ -239,9 +195,9 @@ def test_an_error_is_plain_and_fails_the_transaction(server):
 
 
 def test_twenty_clients_at_once(server, con):
-    query = JOIN.format("%s", "%s")
-    cases = [("AB"[number % 2], 10 + number % 5) for number in range(20)]
-    expected = {case: rows(con, JOIN.format("?", "?"), *case) for case in set(cases)}
+    query = JOIN.format("%s", "%s", "%s")
+    cases = [(cohort, horizon, cohort) for cohort in "AB" for horizon in (10, 20)] * 5
+    expected = {case: rows(con, JOIN.format("?", "?", "?"), *case) for case in set(cases)}
     clients = [server.connect() for _ in cases]
 
     def ask(client, case):

@@ -4,8 +4,8 @@ import shutil
 import socket
 import struct
 import subprocess
-import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from unittest import mock
 
 import duckdb
@@ -82,6 +82,8 @@ def socket_of(client):
         "FROM query('SELECT 1')",
         "FROM comi_scores((SELECT 'A' FROM query('SELECT 1')))",
         "FROM duckdb_views",
+        "FROM comi_scores('A', _rows := 'duckdb_views')",
+        "FROM signature_scores('A', [], NULL, [], 'duckdb_views')",
         "SHOW ALL TABLES",
         "FROM _comi_stored_genes",
         "SELECT 'a'._comi_quote()",
@@ -92,11 +94,11 @@ def test_refused(server, copy, tmp_path, query):
     outside = tmp_path / "private.csv"
     outside.write_text("word\nhidden\n")
     before = contents(copy), contents(tmp_path)
-    inside = open_snapshot(copy).file("genes", "A")
+    inside = open_snapshot(copy).file("genes", "A").as_posix().replace("'", "''")
     with server.connect() as client:
         with pytest.raises(psycopg.Error) as caught:
             client.execute(query.format(inside=inside, outside=outside, folder=tmp_path))
-        assert caught.value.sqlstate in ("25006", "42501", "42P01"), caught.value
+        assert caught.value.sqlstate in ("25006", "42501", "42883", "42P01"), caught.value
         assert client.execute("SELECT count(*) FROM cohorts").fetchall() == [(5,)]
     assert (contents(copy), contents(tmp_path)) == before
 
@@ -175,24 +177,35 @@ def test_a_deeply_nested_query_is_an_error(server):
     assert server.rows("SELECT 1") == [(1,)]
 
 
-def test_cancelling_needs_the_key_and_stops_only_that_query(server):
+def until_stopped(client, action):
+    """Repeat an action while the client runs an endless query, and raise that query's error."""
+    with ThreadPoolExecutor(1) as pool:
+        query = pool.submit(client.execute, ENDLESS)
+        while not wait([query], 0.05).done:
+            action()
+        query.result()
+
+
+def test_cancelling_stops_only_that_query(server):
     with server.connect() as client, server.connect(autocommit=False) as other:
         pages = other.cursor("pages").execute("FROM range(1000000)")
-        wrong_key = struct.pack("!iiii", 16, 80877102, client.info.backend_pid, -1)
-
-        def cancel_wrongly():
-            with socket.create_connection(("127.0.0.1", server.port), 5) as raw:
-                raw.sendall(wrong_key)
-
-        threading.Timer(0.2, cancel_wrongly).start()
-        threading.Timer(0.8, client.cancel_safe).start()
-        start = time.monotonic()
         with pytest.raises(psycopg.errors.QueryCanceled, match="user request"):
-            client.execute(ENDLESS)
-        assert 0.7 < time.monotonic() - start < 5
+            until_stopped(client, client.cancel_safe)
         assert client.execute("SELECT 1").fetchall() == [(1,)]
         assert pages.fetchmany(2) == [(0,), (1,)]
         pages.close()
+
+
+def test_cancelling_needs_the_key(server):
+    def cancel_wrongly():
+        with socket.create_connection(("127.0.0.1", server.port), 5) as raw:
+            raw.sendall(struct.pack("!iiii", 16, 80877102, pid, -1))
+
+    with server.connect() as client:
+        pid = client.info.backend_pid
+        client.execute("SET statement_timeout = 400")
+        with pytest.raises(psycopg.errors.QueryCanceled, match="statement timeout"):
+            until_stopped(client, cancel_wrongly)
 
 
 def test_a_client_can_shorten_the_time_limit_but_not_lengthen_it(copy):
@@ -260,6 +273,5 @@ def test_tls(copy, tmp_path):
         with server.connect(sslmode="verify-full", sslrootcert=certificate) as client:
             assert client.pgconn.ssl_in_use
             assert client.execute("SELECT count(*) FROM cohorts").fetchall() == [(5,)]
-            threading.Timer(0.3, client.cancel_safe).start()
-            with pytest.raises(psycopg.errors.QueryCanceled):
-                client.execute(ENDLESS)
+            with pytest.raises(psycopg.errors.QueryCanceled, match="user request"):
+                until_stopped(client, client.cancel_safe)

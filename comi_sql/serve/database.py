@@ -1,5 +1,6 @@
 """A locked DuckDB database for each state of the study, which its clients share."""
 
+import glob
 import os
 import threading
 
@@ -38,7 +39,8 @@ class Database:
         pg_catalog.create(connection, self.views)
         self.cache = Cache(connection, cache_bytes)
         connection.execute("SET GLOBAL TimeZone = 'UTC'")
-        connection.execute("SET allowed_directories = ?", [[f"{self.snapshot.folder}{os.sep}"]])
+        folder = f"{self.snapshot.folder}{os.sep}"  # DuckDB checks it as a pattern, then as a path.
+        connection.execute("SET allowed_directories = ?", [[folder, glob.escape(folder)]])
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
     def cursor(self) -> Cursor:

@@ -8,7 +8,7 @@ from ..sqltext import identifier
 from . import pg_catalog
 from .guard import public
 from .parameters import constant
-from .tree import Cursor, Node, expression, is_a, path, rename, replace, string, walk
+from .tree import Cursor, Node, cte_names, expression, is_a, path, rename, replace, string, walk
 
 _CATALOG = pg_catalog.SCHEMAS["pg_catalog"]
 _OWN_SCHEMAS = ("public", "main")
@@ -27,9 +27,10 @@ _OBJECT_TYPES = ("regclass", "regtype", "regproc")
 
 def translate(cursor: Cursor, tree: Node) -> None:
     _name_columns(tree)
+    ctes = cte_names(tree)
     for node in walk(tree):
         if is_a(node, "BASE_TABLE"):
-            _table(node)
+            _table(node, ctes)
         elif is_a(node, "TABLE_FUNCTION"):
             _series(node)
             _lists_for_macro(cursor, node["function"])
@@ -57,13 +58,13 @@ def _name_columns(tree: Node) -> None:
             node["alias"] = name.lower()
 
 
-def _table(node: Node) -> None:
+def _table(node: Node, ctes: set[str]) -> None:
     *above, name = path(node)
     schema = above[-1] if above else "pg_catalog" if name in pg_catalog.tables() else ""
     if schema in pg_catalog.SCHEMAS:
         rename(node, pg_catalog.SCHEMAS[schema], name)
     elif schema in _OWN_SCHEMAS:
-        rename(node, "", name)
+        rename(node, "main" if name in ctes else "", name)
 
 
 def _series(node: Node) -> None:

@@ -4,11 +4,14 @@ The database's settings stop reads outside the study. They stop neither a COPY i
 a table function that changes the database, so those are refused here.
 """
 
+import functools
+import re
+
 from pg_mimic.errors import UNDEFINED_TABLE, PgError
 
 from ..catalog import definitions
 from . import cache, pg_catalog
-from .tree import READ_ONLY, Cursor, Node, cte_names, is_a, parse, path, render, walk
+from .tree import Cursor, Node, cte_names, is_a, not_a_query, parse, path, render, walk
 
 NOT_ALLOWED = "42501"
 
@@ -31,6 +34,16 @@ def public(kind: str) -> set[str]:
     return {item.name for item in definitions() if item.kind == kind and item.is_public}
 
 
+@functools.cache
+def macro_parameters() -> dict[str, dict[str, str]]:
+    """Each public table macro's parameters, with the SQL of their defaults or an empty text."""
+    return {
+        item.name: dict(re.findall(r"(\w+)(?: := (.*?))?(?:, |$)", item.parameters))
+        for item in definitions()
+        if item.kind == "table macro" and item.is_public
+    }
+
+
 def checked_sql(cursor: Cursor, tree: Node) -> str:
     """A tree's SQL. The text is parsed again, because it is the text that will run."""
     sql = render(cursor, tree)
@@ -40,12 +53,12 @@ def checked_sql(cursor: Cursor, tree: Node) -> str:
 
 def check(tree: Node) -> None:
     ctes = cte_names(tree)
-    tables = public("view") | ctes
+    tables = ctes | public("view") | {f"main.{view}" for view in public("view")}
     for name in ctes:
         _check_name(name)
     for node in walk(tree):
         if "cte_map" in node and node["type"] not in _QUERY_NODES:
-            raise PgError(READ_ONLY, "This server is read-only: it runs only SELECT queries.")
+            raise not_a_query()
         if "function_name" in node:
             _check_name(path(node)[-1])
             if path(node)[-1] in _REFUSED_FUNCTIONS:
@@ -55,9 +68,10 @@ def check(tree: Node) -> None:
             ours = schema == [pg_catalog.SCHEMAS["pg_catalog"]] and name in pg_catalog.functions()
             if not ours and name not in _TABLE_FUNCTIONS | public("table macro"):
                 raise _refusal(name)
+            _check_arguments(name, node["function"]["arguments"])
         elif is_a(node, "BASE_TABLE"):
             *schema, name = path(node)
-            if not (".".join(schema) in _SCHEMAS if schema else name in tables):
+            if ".".join(schema) not in _SCHEMAS and ".".join(path(node)) not in tables:
                 raise PgError(
                     UNDEFINED_TABLE,
                     f'relation "{".".join(path(node))}" does not exist',
@@ -65,6 +79,16 @@ def check(tree: Node) -> None:
                 )
         elif is_a(node, "SHOW_REF") and node["query"] is None:
             raise _refusal("This form of SHOW or DESCRIBE")
+
+
+def _check_arguments(name: str, arguments: list[Node]) -> None:
+    """After its own parameters a table macro has a hidden one, which can name any table."""
+    if declared := macro_parameters().get(name):
+        if len(arguments) > len(declared):
+            raise PgError("42883", f"{name}() takes {len(declared)} arguments at most.")
+        for argument in arguments:
+            if argument["name"].startswith("_"):
+                raise _refusal(argument["name"])
 
 
 def _check_name(name: str) -> None:

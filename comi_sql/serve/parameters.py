@@ -7,8 +7,8 @@ from pg_mimic import types as pg
 from pg_mimic.arrays import ELEMENT_OID
 from pg_mimic.errors import PgError
 
-from ..catalog import definitions
 from ..sqltext import literal
+from .guard import macro_parameters
 from .pgtypes import TYPES
 from .tree import Cursor, Node, expression, is_a, path, replace, walk
 
@@ -29,22 +29,16 @@ def bind(cursor: Cursor, tree: Node, oids: Sequence[int | None], values: Sequenc
         replace(node, expression(cursor, constant(values[place], oids[place])))
 
 
-def bind_for_shape(cursor: Cursor, tree: Node, oids: Sequence[int | None]) -> None:
-    """Bind stand-ins that give the query's columns. A macro would refuse NULL for its cohort."""
-    macros = {item.name: item for item in definitions() if item.kind == "table macro"}
+def bind_for_shape(cursor: Cursor, tree: Node, oids: Sequence[int | None], cohort: str) -> None:
+    """Bind stand-ins that give the query's columns: for a macro, its defaults and `cohort`."""
+    macros = macro_parameters()
     for node in walk(tree):
         if is_a(node, "TABLE_FUNCTION") and (macro := macros.get(path(node["function"])[-1])):
-            arguments = []
-            for argument, declared in zip(
-                node["function"]["arguments"], macro.parameters.split(","), strict=False
-            ):
+            for argument, placed in zip(node["function"]["arguments"], macro, strict=False):
                 if _parameters(argument):
-                    if argument["name"] or ":=" in declared:
-                        continue
-                    if "cohort" in declared:
-                        argument["expression"] = expression(cursor, "all_cohorts()")
-                arguments.append(argument)
-            node["function"]["arguments"] = arguments
+                    name = argument["name"].lower() or placed
+                    stand_in = cohort if name == "cohort_name" else macro.get(name) or "NULL"
+                    argument["expression"] = expression(cursor, stand_in)
     bind(cursor, tree, oids, [None] * len(oids))
 
 

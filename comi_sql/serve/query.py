@@ -37,15 +37,17 @@ class Query:
 
     def describe(self, sql: str, oids: Sequence[int | None]) -> list[ResultColumn]:
         """The columns, with no values for the parameters. Nothing is run."""
-        tree = parse(self._cursor, sql)
-        parameters.bind_for_shape(self._cursor, tree, oids)
-        self._prepare(tree)
-        sql = guard.checked_sql(self._cursor, tree)
-        described = self._cursor.execute(f"DESCRIBE {sql}").fetchall()
-        return [
-            ResultColumn(name, pgtypes.oid_of(self._cursor.sqltype(kind)))
-            for name, kind, *_ in described
-        ]
+
+        def given(cohort: str) -> list[ResultColumn]:
+            tree = parse(self._cursor, sql)
+            parameters.bind_for_shape(self._cursor, tree, oids, cohort)
+            self._prepare(tree)
+            return self._columns(guard.checked_sql(self._cursor, tree))
+
+        try:
+            return given("all_cohorts()")
+        except duckdb.InvalidInputException:  # A macro that takes only one cohort.
+            return given("study_cohorts()[1]")
 
     def start(
         self, sql: str, oids: Sequence[int | None], values: Sequence[Any]
@@ -53,6 +55,7 @@ class Query:
         tree = parse(self._cursor, sql)
         parameters.bind(self._cursor, tree, oids, values)
         self._prepare(tree)
+        asked = guard.checked_sql(self._cursor, tree)
         with ExitStack() as held:
             Reuse(self._database, self._cursor, self._check, held).rewrite(tree)
             self._cursor.execute(guard.checked_sql(self._cursor, tree))
@@ -62,6 +65,8 @@ class Query:
             for place, (_, kind) in enumerate(columns)
             if (convert := pgtypes.converter(kind))
         ]
+        if any("SELECT " in name for name, _ in columns):  # Named after a rewritten subquery.
+            return self._columns(asked)
         return [ResultColumn(name, pgtypes.oid_of(kind)) for name, kind in columns]
 
     def fetch(self, most: int) -> list[Sequence[Any]]:
@@ -83,6 +88,14 @@ class Query:
         dialect.translate(self._cursor, tree)
         guard.check(tree)
         pg_catalog.set_session(self._cursor, self._settings)
+
+    def _columns(self, sql: str) -> list[ResultColumn]:
+        with self._database.cursor() as cursor:  # Ours may have a result that is being read.
+            pg_catalog.set_session(cursor, self._settings)
+            return [
+                ResultColumn(name, pgtypes.oid_of(cursor.sqltype(kind)))
+                for name, kind, *_ in cursor.execute(f"DESCRIBE {sql}").fetchall()
+            ]
 
     def _check(self) -> None:
         if self._interrupted:

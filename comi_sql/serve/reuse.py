@@ -85,13 +85,15 @@ class Reuse:
         """Replace an argument by its value: the same text, as random(), need not be the same."""
         if is_a(argument, "VALUE_CONSTANT"):
             return
-        query = parse(self._cursor, "SELECT NULL AS value")
-        replace(query["select_list"][0], copy.deepcopy(argument))
+        # Like a macro's argument, VALUES takes no unnest() or aggregate.
+        query = parse(self._cursor, "FROM (VALUES ($1)) AS argument(value)")
+        (place,) = (node for node in walk(query) if is_a(node, "VALUE_PARAMETER"))
+        replace(place, copy.deepcopy(argument))
         self.rewrite(query)
         sql = checked_sql(self._cursor, query)
         self._check()
         ((text, kind),) = self._cursor.execute(
-            f"SELECT first(value::VARCHAR), typeof(first(value)) FROM ({sql})"
+            f"SELECT value::VARCHAR, typeof(value) FROM ({sql})"
         ).fetchall()
         value = "NULL" if text is None else literal(text)
         replace(argument, expression(self._cursor, f"{value}::{kind}"))
@@ -145,14 +147,10 @@ class Reuse:
         return self._assemble(analysis, filled)
 
     def _assemble(self, view: _Analysis, tables: dict[str, str | None]) -> str:
-        """All of a view: the cached cohorts, the rows of no cohort, and the other cohorts live."""
+        """All of a view: the cached cohorts, and the other cohorts live."""
         parts = [f"FROM {table}" for table in tables.values() if table]
         if not parts:
             return view.sql
-        everyone = ", ".join(map(literal, view.cohorts))
-        sql = f"{view.sql} WHERE cohort IS NULL OR cohort NOT IN ({everyone})"
-        table = self._fill(view.key(""), sql)
-        parts.append(f"FROM {table}" if table else sql)
         if others := [literal(cohort) for cohort in view.cohorts if not tables.get(cohort)]:
             # With the cohort as a constant, a filter that rules them all out removes the branch.
             names = " UNION ALL ".join(f"SELECT {cohort} AS name" for cohort in others)

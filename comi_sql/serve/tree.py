@@ -10,8 +10,6 @@ from pg_mimic.errors import SYNTAX_ERROR, PgError
 Node = dict[str, Any]
 Cursor = duckdb.DuckDBPyConnection
 
-READ_ONLY = "25006"
-
 
 def split(text: str) -> list[str]:
     """The statements of a text, each without the comments around it. Empty ones are left out."""
@@ -34,9 +32,17 @@ def parse(cursor: Cursor, sql: str) -> Node:
     if parsed["error"] and parsed["error_type"] == "parser":
         raise PgError(SYNTAX_ERROR, parsed["error_message"])
     if parsed["error"] or len(parsed["statements"]) != 1:
-        raise PgError(READ_ONLY, "This server is read-only: it runs only SELECT queries.")
+        raise not_a_query()
     tree: Node = parsed["statements"][0]["node"]
     return tree
+
+
+def not_a_query() -> PgError:
+    return PgError(
+        "25006",
+        "This server is read-only: it runs only SELECT queries.",
+        H="A PIVOT counts as one if it lists its values with IN.",
+    )
 
 
 def render(cursor: Cursor, tree: Node) -> str:
