@@ -50,8 +50,9 @@ def assert_columns(con, view, found, *names):
 
 def test_psql_lists_views_and_columns_without_an_analysis(server, con):
     with udf_rows() as seen:
-        for command in (r"\dt", r"\dv", r"\d", r"\dv+"):
+        for command in (r"\dt", r"\dv", r"\d", r"\dv+", r"\dt public.*"):
             assert sorted(row[1] for row in psql(server, command)) == VIEWS
+        assert psql(server, r"\df") == []
         for view in ("comi_scores", "bimodal_survival", "expression"):
             assert_columns(con, view, [row[:2] for row in psql(server, rf"\d {view}")], 0)
     assert not seen
@@ -150,6 +151,13 @@ def test_every_macro_is_described_before_its_parameters_have_values(server):
             (described,) = client.wait(execute(client.pgconn))
             assert described.nfields, (name, described.error_message)
     assert not seen
+
+
+def test_a_pivot_lists_its_values(server):
+    query = "PIVOT (SELECT cohort FROM cohorts) ON cohort"
+    assert server.rows(f"{query} IN ('A', 'Z')") == [(1, 0)]
+    with pytest.raises(psycopg.errors.FeatureNotSupported, match="list its values with IN"):
+        server.rows(query)
 
 
 def test_a_cte_does_not_hide_a_qualified_view(server):

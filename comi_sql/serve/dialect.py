@@ -132,8 +132,8 @@ def _array(cursor: Cursor, node: Node) -> None:
 
 
 def _list_views_as_tables(cursor: Cursor, node: Node) -> None:
-    """psql's \\dt asks for exactly these kinds, and would find nothing: a study has only views."""
+    """psql's \\dt asks for these kinds, and would find nothing: a study has only views."""
     column, *kinds = node["children"]
     is_kind = column.get("column_names") == ["c", "relkind"]
-    if is_kind and [string(kind) for kind in kinds] == ["r", "p", ""]:
+    if is_kind and list(map(string, kinds)) in (["r", "p", ""], ["r", "p", "t", "s", ""]):
         node["children"].append(expression(cursor, "'v'"))

@@ -61,12 +61,15 @@ CREATE MACRO served_pg.regtype_name(_oid) AS served_pg.format_type(_oid, NULL);
 CREATE MACRO served_pg.to_regclass(_name) AS served_pg.regclass_number(_name);
 CREATE MACRO served_pg.to_regtype(_name) AS served_pg.regtype_number(_name);
 
--- A study has no defaults, constraints, indexes, sequences or partitions, and a view no size.
+-- A study has no defaults, constraints, indexes, sequences, partitions or stored functions, and a
+-- view no size.
 CREATE MACRO served_pg.pg_get_expr(_tree, _oid) AS NULL::VARCHAR, (_tree, _oid, _pretty) AS NULL::VARCHAR;
 CREATE MACRO served_pg.pg_get_constraintdef(_oid) AS NULL::VARCHAR, (_oid, _pretty) AS NULL::VARCHAR;
 CREATE MACRO served_pg.pg_get_indexdef(_oid) AS NULL::VARCHAR, (_oid, _column, _pretty) AS NULL::VARCHAR;
 CREATE MACRO served_pg.pg_get_serial_sequence(_table, _column) AS NULL::VARCHAR;
 CREATE MACRO served_pg.pg_get_partkeydef(_oid) AS NULL::VARCHAR;
+CREATE MACRO served_pg.pg_get_function_result(_oid) AS NULL::VARCHAR;
+CREATE MACRO served_pg.pg_get_function_arguments(_oid) AS NULL::VARCHAR;
 CREATE MACRO served_pg.col_description(_oid, _column) AS NULL::VARCHAR;
 CREATE MACRO served_pg.pg_table_size(_oid) AS 0::BIGINT;
 CREATE MACRO served_pg.pg_relation_size(_oid) AS 0::BIGINT;

@@ -1,6 +1,7 @@
 """SQL as DuckDB's own syntax tree, so that what is checked is what DuckDB will run."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -31,6 +32,8 @@ def parse(cursor: Cursor, sql: str) -> Node:
     parsed = json.loads(text)
     if parsed["error"] and parsed["error_type"] == "parser":
         raise PgError(SYNTAX_ERROR, parsed["error_message"])
+    if parsed["error"] and re.search(r"\bPIVOT\b", sql, re.IGNORECASE):
+        raise PgError("0A000", "On this server, a PIVOT must list its values with IN.")
     if parsed["error"] or len(parsed["statements"]) != 1:
         raise not_a_query()
     tree: Node = parsed["statements"][0]["node"]
@@ -38,11 +41,7 @@ def parse(cursor: Cursor, sql: str) -> Node:
 
 
 def not_a_query() -> PgError:
-    return PgError(
-        "25006",
-        "This server is read-only: it runs only SELECT queries.",
-        H="A PIVOT counts as one if it lists its values with IN.",
-    )
+    return PgError("25006", "This server is read-only: it runs only SELECT queries.")
 
 
 def render(cursor: Cursor, tree: Node) -> str:
