@@ -1,11 +1,11 @@
-"""Executing the example notebooks, each once. Both return their frames as lists of rows."""
+"""Executing the example notebooks, each once. Their frames come back as lists of rows."""
 
 import functools
 import json
 import os
-import runpy
+import subprocess
+import sys
 from pathlib import Path
-from unittest import mock
 
 import nbformat
 from nbclient import NotebookClient
@@ -13,6 +13,11 @@ from nbclient import NotebookClient
 FOLDER = Path(__file__).parents[1] / "examples" / "notebooks"
 JUPYTER = FOLDER / "jupysql_tour.ipynb"
 
+_RUN_MARIMO = """
+import runpy, sys
+globals().update(runpy.run_path(sys.argv[1])["app"].run()[1])
+curves = curves.to_pandas()
+"""
 _PRINT_FRAMES = """
 import json
 print(json.dumps({
@@ -27,18 +32,21 @@ print(json.dumps({
 def jupysql(study):
     notebook = nbformat.read(JUPYTER, as_version=4)
     notebook.cells.append(nbformat.v4.new_code_cell(_PRINT_FRAMES))
-    NotebookClient(notebook).execute(env=os.environ | {"COMI_SQL_STUDY": str(study)})
-    frames = json.loads("".join(output.text for output in notebook.cells[-1].outputs))
-    return {name: list(map(tuple, rows)) for name, rows in frames.items()}
+    NotebookClient(notebook).execute(env=_environment(study))
+    return _frames("".join(output.text for output in notebook.cells[-1].outputs))
 
 
 @functools.cache
 def marimo(study):
-    with mock.patch.dict(os.environ, COMI_SQL_STUDY=str(study), MPLBACKEND="agg"):
-        _, names = runpy.run_path(FOLDER / "marimo_tour.py")["app"].run()
-    cells = names["in_pandas"].itertuples(index=False)
-    return {
-        "in_polars": names["in_polars"].rows(),
-        "in_pandas": [(*scalars, sizes.tolist()) for *scalars, sizes in cells],
-        "curves": names["curves"].rows(),
-    }
+    command = [sys.executable, "-c", _RUN_MARIMO + _PRINT_FRAMES, FOLDER / "marimo_tour.py"]
+    done = subprocess.run(command, env=_environment(study), capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return _frames(done.stdout.splitlines()[-1])
+
+
+def _environment(study):
+    return os.environ | {"COMI_SQL_STUDY": str(study)}
+
+
+def _frames(printed):
+    return {name: list(map(tuple, rows)) for name, rows in json.loads(printed).items()}
