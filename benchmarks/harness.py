@@ -1,27 +1,63 @@
-"""Timing, the benchmark study, and the table of ratios."""
+"""Timing, and the tables of ratios."""
 
+import os
 import statistics
+import sys
 import time
 from dataclasses import dataclass
+from subprocess import DEVNULL, Popen
+from tempfile import TemporaryFile
 
 import duckdb
 import pyarrow as pa
 
+import comi_sql
+
+
+def connect(study, threads=None):
+    con = comi_sql.connect(study)
+    con.execute("SET enable_progress_bar = false")
+    if threads:
+        con.execute(f"SET threads = {threads}")
+    return con
+
 
 def seconds(*jobs, rounds=5):
-    """Each job's median time. The jobs take turns, so that a slow spell hits them all."""
+    """Each job's median time, warm. The jobs take turns, so that a slow spell hits them all."""
     times = [[] for _ in jobs]
     for _ in range(rounds + 1):
         for job, own in zip(jobs, times, strict=True):
-            start = time.perf_counter()
-            job()
-            own.append(time.perf_counter() - start)
+            own.append(timed(job)[0])
     return [statistics.median(own[1:]) for own in times]
+
+
+def timed(job):
+    start = time.perf_counter()
+    result = job()
+    return time.perf_counter() - start, result
 
 
 def query(con, sql):
     """A job that computes every column of every row."""
     return lambda: con.sql(sql).to_arrow_table()
+
+
+def python(*arguments, **environment):
+    """Run Python in a process of its own. Returns the seconds, and its peak memory in GB."""
+    start = time.perf_counter()
+    with TemporaryFile() as log:
+        command = [sys.executable, *map(str, arguments)]
+        process = Popen(command, stdout=DEVNULL, stderr=log, env=os.environ | environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = status
+        if status:
+            log.seek(0)
+            raise RuntimeError(log.read().decode())
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+
+
+def comi_sql_command(*arguments, **environment):
+    return python("-m", "comi_sql", *arguments, **environment)
 
 
 def bare_scan(con, cohort):
@@ -42,35 +78,31 @@ def bare_scan(con, cohort):
 
 @dataclass
 class Row:
-    """`target` is the least speed-up over the peer or, with `within`, the most slow-down."""
+    """A line of a table: a dict of cells, and whether it reaches its target."""
 
-    job: str
-    peer: str
-    ours: float
-    theirs: float
-    target: float | None = None
-    within: bool = False
-
-    @property
-    def is_met(self):
-        if self.target is None:
-            return True
-        return (
-            self.ours <= self.target * self.theirs
-            if self.within
-            else self.theirs >= self.target * self.ours
-        )
-
-    def __str__(self):
-        ratio = (
-            f"{self.ours / self.theirs:.2f}x the time"
-            if self.within
-            else f"{self.theirs / self.ours:.1f}x as fast"
-        )
-        target = "" if self.target is None else f"{'within ' * self.within}{self.target:g}x"
-        verdict = "" if self.is_met else " MISSED"
-        cells = self.job, self.peer, f"{self.ours:.2f}", f"{self.theirs:.2f}", ratio
-        return f"| {' | '.join(cells)} | {target}{verdict} |"
+    cells: dict[str, str]
+    is_met: bool = True
 
 
-HEADER = "| Job | Peer | Ours (s) | Peer (s) | Ratio | Target |\n|---|---|--:|--:|---|---|"
+def within(job, baseline, ours, theirs, most):
+    """A row for a job that may take at most `most` times its baseline."""
+    cells = {
+        "Job": job,
+        "Baseline": baseline,
+        "Job (s)": f"{ours:.2f}",
+        "Baseline (s)": f"{theirs:.2f}",
+        "Ratio": f"{ours / theirs:.2f}",
+        "At most": f"{most:g}",
+    }
+    return Row(cells, ours <= most * theirs)
+
+
+def print_table(title, rows):
+    """Print each row as it comes, in Markdown. Returns whether all reach their targets."""
+    is_met = True
+    for number, row in enumerate(rows):
+        if number == 0:
+            print(f"\n## {title}\n\n| {' | '.join(row.cells)} |\n|{'---|' * len(row.cells)}")
+        print(f"| {' | '.join(row.cells.values())}{'' if row.is_met else ' MISSED'} |", flush=True)
+        is_met &= row.is_met
+    return is_met

@@ -70,7 +70,7 @@ STUDY_SCHEMAS = {
 def genes_per_row_group(samples: int) -> int:
     """Few enough that threads share a scan and one gene is cheap to read; enough that a batch's
     work outweighs its call to Python."""
-    return min(max(700_000 // samples, 64), 512)
+    return min(max(700_000 // samples, 64), 1024)
 
 
 def vacate(path: Path) -> Path:

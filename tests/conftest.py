@@ -1,5 +1,6 @@
 import os
 from pathlib import Path
+from unittest import mock
 
 import polars as pl
 import pytest
@@ -37,14 +38,10 @@ def study(tmp_path_factory):
         clinical = cohort.clinical
         if name == "NO_SURVIVAL":
             clinical = clinical.drop(pl.selectors.starts_with("OS_"))
-        comi_sql.import_cohort(
-            folder,
-            name,
-            cohort.expression,
-            unit="counts",
-            samples=cohort.samples,
-            clinical=clinical,
-        )
+        tables = {"samples": cohort.samples, "clinical": clinical}
+        # Small row groups, so that even these cohorts come in several batches.
+        with mock.patch("comi_sql.cohort.store.genes_per_row_group", lambda samples: 256):
+            comi_sql.import_cohort(folder, name, cohort.expression, unit="counts", **tables)
     gene_sets, systems = write_gene_sets(folder.parent, 800)
     comi_sql.annotate(folder, gene_sets, hierarchy=[systems])
     return folder

@@ -237,7 +237,7 @@ def one_row_group(study, tmp_path_factory):
         if path.parent.name != "cohort=A":
             path.write_bytes(b"gone")
             continue
-        start = pq.read_metadata(path).row_group(1).column(0).data_page_offset
+        start = pq.read_metadata(path).row_group(3).column(0).data_page_offset
         path.write_bytes(b"PAR1" + b"\xff" * (start - 4) + path.read_bytes()[start:])
     return comi_sql.connect(copy)
 

@@ -1,0 +1,54 @@
+"""What comi-sql adds to the least that a job could cost, on the BRCA counts."""
+
+import subprocess
+import sys
+
+import polars as pl
+from comi_sql.report import write_report
+from harness import bare_scan, connect, query, seconds, timed, within
+
+import comi_sql
+from comi_sql.results.compute import compute
+from comi_sql.study import open_snapshot
+
+
+def rows(study, expression, scratch):
+    con = connect(study)
+    for name in ("comi_scores", "survival_scan", "cox_scan"):
+        times = seconds(query(con, f"FROM {name}('BRCA')"), bare_scan(con, "BRCA"), rounds=9)
+        yield within(f"`{name}`", "A bare scan through a no-op UDF", *times, 2)
+
+    command = [sys.executable, "-m", "comi_sql", "shell", study, "-no-init", "-bail", "-list"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen(command, **pipes) as shell:
+        for name in ("comi_scores", "bimodality"):
+            yield within(f"`{name}` in the shell", "From Python", *_both(name, shell, con), 1.3)
+
+    alone = scratch / "alone"
+    clinical = expression.parents[1] / "clinical/brca_clinical_patient.txt"
+    options = {"unit": "counts", "clinical": clinical, "replace": True}
+    times = seconds(
+        lambda: comi_sql.import_cohort(alone, "BRCA", expression, **options),
+        lambda: pl.read_csv(expression, separator="\t"),
+        rounds=3,
+    )
+    yield within("Import", "polars reading the file", *times, 3)
+
+    con = connect(alone)
+    (scratch / "computed").mkdir()
+    analyses, _ = timed(lambda: compute(con, open_snapshot(alone), scratch / "computed"))
+    report, _ = timed(lambda: write_report(con, scratch / "report.html"))
+    size = (scratch / "report.html").stat().st_size / 1e6
+    yield within(f"The report ({size:.1f} MB)", "The analyses of `run`", report, analyses, 1)
+
+
+def _both(name, shell, con):
+    # Both compute every column into a table, so that neither is timed printing or converting.
+    sql = f"CREATE OR REPLACE TEMP TABLE timed AS FROM {name}('BRCA');"
+
+    def in_shell():
+        print(sql, ".print done", sep="\n", file=shell.stdin, flush=True)
+        if shell.stdout.readline() != "done\n":
+            raise RuntimeError(f"The shell did not finish {name}.")
+
+    return seconds(in_shell, lambda: con.execute(sql))

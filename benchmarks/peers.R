@@ -1,0 +1,76 @@
+# Rscript peers.R JOB FOLDER. Reads FOLDER/values (doubles, samples by genes) and samples.csv, and
+# prints the job's seconds and then one number per gene. Loading is not timed.
+arguments <- commandArgs(TRUE)
+samples <- read.csv(file.path(arguments[2], "samples.csv"))
+path <- file.path(arguments[2], "values")
+x <- matrix(readBin(path, "double", file.size(path) / 8), nrow(samples))
+genes <- seq_len(ncol(x))
+suppressMessages({
+  library(survival)
+  library(limma)
+  library(mclust)
+  library(maxstat)
+  library(samr)
+})
+
+count_peaks <- function(values) {
+  y <- density(values)$y
+  y <- (y - min(y)) / (max(y) - min(y))
+  turns <- diff(sign(diff(y)))
+  peaks <- which(turns < 0) + 1
+  valleys <- which(turns > 0) + 1
+  count <- 0
+  last <- 0
+  for (peak in peaks[y[peaks] > 0.2]) {
+    after <- c(y[valleys[valleys > peak]], 0)[1]
+    if (y[peak] - max(last, after) > 0.1) {
+      count <- count + 1
+      last <- after
+    }
+  }
+  count
+}
+
+jobs <- list(
+  survdiff = function() {
+    y <- Surv(samples$months, samples$event)
+    sapply(genes, function(i) survdiff(y ~ I(x[, i] > median(x[, i])))$chisq)
+  },
+  cox = function() {
+    y <- Surv(samples$months, samples$event)
+    x <- log2(x + 1)
+    control <- coxph.control()
+    sapply(genes, function(i) {
+      coxph.fit(cbind(x[, i], covariates), y, NULL, NULL, NULL, control, NULL, "efron", NULL,
+                resid = FALSE)$coefficients[1]
+    })
+  },
+  maxstat = function() {
+    sapply(genes, function(i) {
+      d <- cbind(samples, value = x[, i])
+      # Our p is the lesser of Lau92 and Lau94. The peer is asked only for the second.
+      test <- maxstat.test(Surv(months, event) ~ value, d, smethod = "LogRank", pmethod = "Lau94")
+      unname(test$statistic)^2
+    })
+  },
+  limma = function() eBayes(lmFit(log2(by_gene + 1), cbind(1, samples$is_tumor)))$t[, 2],
+  samr = function() {
+    data <- list(x = log2(by_gene + 1), y = samples$is_tumor + 1, logged2 = TRUE)
+    capture.output(fit <- samr(data, "Two class unpaired", nperms = 100))
+    fit$numer / (fit$sd - fit$s0)
+  },
+  bimodality = function() {
+    sapply(genes, function(i) {
+      kept <- x[x[, i] >= 0.02, i]
+      peaks <- if (length(kept) >= 50) count_peaks(kept) else NA
+      if (isTRUE(peaks > 1)) Mclust(kept, peaks + 1, "V", verbose = FALSE)
+      peaks
+    })
+  }
+)
+
+by_gene <- t(x)
+own <- samples[setdiff(names(samples), c("months", "event", "is_tumor"))]
+covariates <- if (length(own)) model.matrix(~., own)[, -1]
+elapsed <- system.time(answers <- jobs[[arguments[1]]]())[["elapsed"]]
+cat(format(c(elapsed, answers), digits = 15), sep = "\n")
