@@ -219,6 +219,48 @@ def run(
     print(f"The results are in {run(study, out, top=top)}.")
 
 
+@app.command()
+def plot(
+    study: Study,
+    kind: Annotated[str, typer.Argument(help="One of the kinds above.", metavar="KIND")],
+    output: Annotated[Path, _option("FILE", "A .png, .svg or .pdf file.", "--output", "-o")],
+    cohort: Annotated[list[str] | None, _option("NAME", "Repeatable.", "--cohort")] = None,
+    gene: Annotated[list[str] | None, _option("NAME", "Repeatable.", "--gene")] = None,
+    gene_set: Annotated[list[str] | None, _option("NAME", "Repeatable.", "--gene-set")] = None,
+    settings: Annotated[
+        list[str] | None,
+        _option("NAME=VALUE", "Such as split=mode or adjust_for=age,sex. Repeatable.", "--set"),
+    ] = None,
+    subset: Annotated[str | None, _option("QUERY", "SQL that gives the patients to use.")] = None,
+    dpi: Annotated[int, _option("N", "Dots per inch; 300 if not given.", "--dpi")] = 300,
+) -> None:
+    """Draw a figure as PNG, SVG or PDF.
+
+    \b
+    The kinds, by what they need:
+      --cohort, --gene      density, bands, kaplan-meier, forest-model
+      --cohort              fold-change, heatmap, cluster-survival, forest,
+                            subsystems, density-grid, kaplan-meier-grid
+      --cohort, --gene-set  precision, odds, odds-cohorts
+      --gene                forest-cohorts
+      nothing               recurrence, bimodal-counts
+    """
+    from .plots.command import write_plot
+
+    write_plot(
+        study,
+        kind,
+        output,
+        cohorts=cohort or [],
+        genes=gene or [],
+        gene_sets=gene_set or [],
+        settings=settings or [],
+        subset=subset,
+        dpi=dpi,
+    )
+    print(f"Wrote {output}.")
+
+
 @app.command(context_settings={"allow_extra_args": True, "ignore_unknown_options": True})
 def shell(
     context: typer.Context,

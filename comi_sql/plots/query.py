@@ -1,0 +1,140 @@
+"""Calling the public macros with a user's options."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from ..catalog import definitions
+from ..errors import ComiError, listed
+from ..sqltext import plain_message
+
+Connection = duckdb.DuckDBPyConnection
+Row = dict[str, Any]
+
+_BAD_INPUT = duckdb.InvalidInputException, duckdb.ConversionException, duckdb.BinderException
+
+
+def fetch(con: Connection, query: str, *parameters: object) -> pl.DataFrame:
+    try:
+        rows: pl.DataFrame = con.sql(query, params=parameters).pl()
+    except _BAD_INPUT as error:
+        raise ComiError(plain_message(error).split("\n\nLINE ")[0]) from error
+    return rows
+
+
+def defaults(macro: str) -> dict[str, str]:
+    """A table macro's named parameters, with their defaults as SQL."""
+    (found,) = (d for d in definitions() if d.name == macro and d.kind == "table macro")
+    return dict(re.findall(r"(\w+) := ('[^']*'|\[[^]]*]|[^,]+)", found.parameters))
+
+
+class Analysis:
+    """A macro's options, which every other macro behind the same figure also gets."""
+
+    def __init__(self, con: Connection, macro: str, options: Mapping[str, Any]) -> None:
+        self.con, self.defaults = con, defaults(macro)
+        if unknown := [name for name in options if name not in self.defaults]:
+            raise ComiError(
+                f"There is no option {listed(unknown)} here. "
+                f"Those of {macro} are: {listed(self.defaults, 40)}."
+            )
+        self.options = {name: _plain(value) for name, value in options.items()}
+
+    def rows(
+        self, macro: str, *arguments: object, gene: str | None = None, **more: object
+    ) -> pl.DataFrame:
+        taken = defaults(macro)
+        named = {name: value for name, value in self.options.items() if name in taken} | more
+        slots = ["?"] * len(arguments) + [f"{name} := ?" for name in named]
+        query, values = f"FROM {macro}({', '.join(slots)})", [*arguments, *named.values()]
+        if gene is not None:
+            query, values = f"{query} WHERE gene = ?", [*values, gene]
+        return fetch(self.con, query, *values)
+
+    def setting(self, name: str) -> Any:
+        """An option's value, given or by default."""
+        if name in self.options:
+            return self.options[name]
+        return self.con.execute(f"SELECT {self.defaults[name]}").fetchall()[0][0]
+
+    def place(self, cohort: str) -> str:
+        """The cohort, for a title."""
+        return f"{cohort} (subset)" if "subset" in self.options else cohort
+
+    def groups(self) -> tuple[str, str]:
+        """The names of the control and target groups."""
+        column = str(self.setting("group_by"))
+        prefix = "" if column.lower() == "state" else f"{column} "
+        return f"{prefix}{self.setting('control')}", f"{prefix}{self.setting('target')}"
+
+    def adjustment(self) -> str:
+        """What a Cox model takes into account, in words."""
+        words = []
+        if columns := self.setting("adjust_for"):
+            words.append(f"adjusted for {', '.join(columns)}")
+        if column := self.setting("stratify_by"):
+            words.append(f"stratified by {column}")
+        return ", ".join(words) or "unadjusted"
+
+    def follow_up(self) -> str:
+        """The endpoint and its horizon, in words."""
+        horizon = self.setting("horizon")
+        name = endpoint_name(self.setting("endpoint"))
+        return name if horizon is None else f"{name} to {float(horizon):g} months"
+
+
+def _plain(value: Any) -> Any:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
+
+
+def endpoint_name(endpoint: str) -> str:
+    return {
+        "OS": "Overall survival",
+        "DSS": "Disease-specific survival",
+        "DFS": "Disease-free survival",
+        "PFS": "Progression-free survival",
+        "DFI": "Disease-free interval",
+        "PFI": "Progression-free interval",
+    }.get(endpoint.upper(), endpoint.upper())
+
+
+def cohort_row(con: Connection, cohort: str) -> Row:
+    cohorts = {row["cohort"]: row for row in fetch(con, "FROM cohorts ORDER BY cohort").to_dicts()}
+    if cohort not in cohorts:
+        raise ComiError(f"There is no cohort {cohort!r}. The cohorts are: {listed(cohorts, 40)}.")
+    return cohorts[cohort]
+
+
+def require_genes(con: Connection, cohort: str, genes: Sequence[str]) -> None:
+    known = fetch(con, "SELECT gene FROM genes WHERE cohort = ? AND gene IN ?", cohort, list(genes))
+    if missing := [gene for gene in genes if gene not in known["gene"]]:
+        cohort_row(con, cohort)
+        nearest = fetch(
+            con,
+            "SELECT gene FROM genes WHERE cohort = $1 ORDER BY greatest("
+            " jaro_winkler_similarity(upper(gene), upper($2)),"
+            " starts_with(upper(gene_id), upper($2))::INTEGER) DESC, gene LIMIT 5",
+            cohort,
+            missing[0],
+        )
+        raise ComiError(
+            f"Cohort {cohort!r} has no gene {listed(missing)}. "
+            f"The nearest are: {listed(nearest['gene'])}. All are in: FROM genes."
+        )
+
+
+def names(name: str, given: str | Iterable[str]) -> list[str]:
+    """One name or several, each once."""
+    found = [given] if isinstance(given, str) else list(dict.fromkeys(given))
+    if not found:
+        raise ComiError(f"{name} is empty. It takes a list of names.")
+    return found
+
+
+def check_count(name: str, value: object, most: int) -> None:
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise ComiError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")

@@ -1,0 +1,68 @@
+"""Numbers and users' names as they read in a figure or the report."""
+
+_RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+_UNITS = {"counts": "normalised count", "rsem": "normalised count", "fpkm": "FPKM"}
+_UNITS |= {"tpm": "TPM", "fpkm-uq": "TPM", "log2": "log₂"}
+
+
+def probability(p: float) -> str:
+    """Two digits, or as many as keep it on its own side of 0.05 and 0.01."""
+    if p < 1e-300:
+        return "< 10⁻³⁰⁰"
+    if p < 0.001:
+        digits, power = f"{p:.1e}".split("e")
+        return f"{digits} × 10{str(int(power)).translate(_RAISED)}"
+    texts = (f"{p:#.{digits}g}" for digits in range(2, 18))
+    return next(text for text in texts if all((float(text) < a) == (p < a) for a in (0.01, 0.05)))
+
+
+def stated(name: str, p: float) -> str:
+    text = probability(p)
+    return f"{name} {text}" if text.startswith("<") else f"{name} = {text}"
+
+
+def decimal(value: float) -> str:
+    """Two decimals, or two digits of a number that these would show as zero."""
+    if abs(value) >= 1e6 or 0 < abs(value) < 0.01:
+        return f"{value:.2g}"
+    return f"{value:,.2f}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """With control characters, which SVG cannot hold, spelt out."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
+def short(text: str, most: int = 24) -> str:
+    """Cut in the middle, since names tend to differ at their ends."""
+    text = printable(text)
+    if len(text) <= most:
+        return text
+    tail = most // 3
+    return f"{text[: most - tail - 1]}…{text[-tail:]}"
+
+
+def capital(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def unit_name(unit: str) -> str:
+    """What the study's values are, after the import's scaling."""
+    return _UNITS.get(unit, unit)
+
+
+def expression_label(unit: str, scale: str) -> str:
+    """An axis label for values of an imported unit on one of use_log's scales."""
+    if unit == "log2":
+        return "Expression, log₁₀" if scale == "log10" else "Expression, log₂ as imported"
+    name = unit_name(unit)
+    forms = {"none": name, "log2": f"log₂({name})", "log10": f"log₁₀({name})"}
+    return f"Expression, {forms.get(scale, f'log₂({name} + 1)')}"
+
+
+def scale_name(scale: str) -> str:
+    return {"none": "linear scale", "log2p1": "log scale"}.get(scale, f"{scale} scale")
