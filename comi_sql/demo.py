@@ -9,12 +9,17 @@ from .connection import connect
 from .errors import ComiError, listed
 from .gene_sets import annotate
 from .output import as_table
+from .report import write_report
 from .simulate import MEANINGS, simulate_cohort, write_gene_sets
 from .study import cohort_names
 
 # Tumors, normals and seed.
 COHORTS = {"DEMO_A": (300, 40, 3), "DEMO_B": (200, 20, 4)}
 
+_NOTICE = (
+    "This study is SIMULATED: none of its genes or patients is real. A gene's name says what was "
+    f"planted in it: {'; '.join(f'{kind}, {meaning}' for kind, meaning in MEANINGS.items())}."
+)
 _FINDINGS = {
     "Genes that tell tumors from normals (CoMI)": """
         SELECT rank, gene, comi, direction, log2_fc FROM comi_scores('DEMO_A')
@@ -65,7 +70,12 @@ def run_demo(study: Path) -> None:
     print()
     for title, query in _FINDINGS.items():
         print(title, as_table(con.sql(query)), sep="\n\n")
+    report = study / "report.html"
+    write_report(con, report, notice=_NOTICE)
+    print(f"The report, with figures, is in {report}. Open it in a browser.\n")
     print("Try next:")
     for query in _NEXT:
         print(f'  uv run comi-sql sql {shlex.quote(str(study))} "{query}"')
+    figure = "kaplan-meier --cohort DEMO_A --gene SWITCH1 --set split=mode -o switch1.pdf"
+    print(f"  uv run comi-sql plot {shlex.quote(str(study))} {figure}")
     print("  uv run comi-sql import --help")

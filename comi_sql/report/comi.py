@@ -1,0 +1,81 @@
+"""Tumors against normals."""
+
+import polars as pl
+
+from ..plots.comi import PAPER_CUTOFF, draw_bands, draw_fold_change
+from ..plots.words import counted, decimal
+from .parts import Section, picture
+from .results import Results, series
+from .verdicts import FDR
+
+_TOPIC = "Tumor against normal"
+_FEW_NORMALS, _MANY_GENES = 10, 30_000
+
+
+def describe(results: Results) -> Section:
+    cohort, section = results.cohort, Section("Tumors against normals")
+    if not cohort["normals"] or not cohort["tumors"]:
+        missing = "tumors" if cohort["normals"] else "normal samples"
+        return section.lack(
+            _TOPIC, f"There are no {missing}, so there is no CoMI, signature or pathway analysis."
+        )
+    scores = results.rows("comi_scores").drop_nulls("comi").sort("rank")
+    if scores.is_empty():
+        return section.lack(_TOPIC, "There are too few samples for any gene to have a CoMI.")
+
+    _conclude(section, results, scores)
+    analysis = results.analysis("comi_scores")
+    caption = "Every gene's CoMI against its fold change. The top genes are named."
+    figure = draw_fold_change(analysis, scores)
+    section.pictures.append(picture(figure, caption, "fold-change", cohort=results.name))
+    for score in scores.head(results.depth.genes).to_dicts():
+        gene = score["gene"]
+        caption = f"{gene} in each sample, over the seven bands that give CoMI its symbols."
+        figure = draw_bands(analysis, score)
+        section.pictures.append(picture(figure, caption, "bands", cohort=results.name, gene=gene))
+    section.tables.append(
+        results.table(
+            "Genes by CoMI",
+            "comi_scores",
+            "rank, gene, comi, direction, log2_fc, s_mi, s_dist, comi_normalized",
+            "rank",
+            where="rank IS NOT NULL",
+            note="direction is in the tumors. CoMI is s_mi times the size of s_dist.",
+        )
+    )
+    return section
+
+
+def _conclude(section: Section, results: Results, scores: pl.DataFrame) -> None:
+    cohort = results.cohort
+    q_values = results.rows("differential_expression")["q_value"].drop_nulls()
+    different, passing = (q_values < FDR).sum(), (scores["comi"] >= PAPER_CUTOFF).sum()
+    top = series(
+        f"{row['gene']} ({row['direction'] or 'level'})" for row in scores.head(5).to_dicts()
+    )
+    text = f"The highest CoMI is that of {top}; the CoMI paper's cut-off of {PAPER_CUTOFF} is "
+    text += f"reached by {counted(int(passing), 'gene') if passing else 'none'}. "
+    tested = f"{counted(len(q_values), 'gene')} at a false discovery rate of {FDR:.0%}"
+    if different:
+        text += f"The moderated t-test finds a difference in {different:,} of {tested}."
+    elif len(q_values):
+        text += f"Nothing survives correction: the moderated t-test finds none of {tested}."
+    else:
+        text += "There are too few samples for a t-test."
+    section.find(_TOPIC, text, different)
+
+    if cohort["normals"] < _FEW_NORMALS:
+        section.caveats.append(
+            f"CoMI, the signature and the pathways rest on {counted(cohort['normals'], 'normal')}."
+        )
+    if cohort["max_comi"] < 2 * PAPER_CUTOFF:
+        section.caveats.append(
+            f"With this share of normals no CoMI can exceed {decimal(cohort['max_comi'])}, so go "
+            f"by the ranks rather than by the cut-off of {PAPER_CUTOFF}."
+        )
+    if cohort["genes"] > _MANY_GENES:
+        section.caveats.append(
+            f"CoMI's bands are as wide as the mean SD of all {cohort['genes']:,} genes. Silent "
+            "non-coding genes lower it and pseudogenes may crowd the top ranks; the paper had "
+            "20,531 mostly coding genes. See comi-sql import --protein-coding."
+        )

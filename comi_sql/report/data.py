@@ -1,0 +1,44 @@
+"""A cohort's data, and what the import left out."""
+
+from ..plots.words import counted
+from .parts import Section
+from .results import Results, series
+
+
+def describe(results: Results) -> Section:
+    cohort, section = results.cohort, Section("Data")
+    others = cohort["samples"] - cohort["tumors"] - cohort["normals"]
+    text = (
+        f"{counted(cohort['genes'], 'gene')} in {counted(cohort['tumors'], 'tumor')} and "
+        f"{counted(cohort['normals'], 'normal sample')}, imported as {cohort['unit']}."
+    )
+    if others:
+        text += f" The analyses leave out {counted(others, 'sample')} of other states."
+    if cohort["endpoints"]:
+        text += f" The survival endpoints are: {series(cohort['endpoints'], 10)}."
+    section.paragraphs.append(text)
+
+    section.tables.append(
+        results.table("Samples", "samples", "state, count(*) AS samples", "state", group="state")
+    )
+    if cohort["endpoints"]:
+        columns = "endpoint, count(*) AS patients, count(*) FILTER (event = 1) AS events"
+        section.tables.append(
+            results.table("Follow-up", "survival", columns, "endpoint", group="endpoint")
+        )
+    if results.rows("exclusions").is_empty():
+        section.paragraphs.append("The import left nothing out.")
+    else:
+        section.tables.append(
+            results.table(
+                "Left out by the import",
+                "exclusions",
+                "kind, endpoint, reason, count(*) AS left_out, min(id) AS example",
+                "kind, endpoint, reason",
+                group="kind, endpoint, reason",
+                note="A patient with an endpoint beside it is left out of that endpoint alone.",
+            )
+        )
+    if len(results.rows("sources")):
+        section.tables.append(results.table("Files", "sources", "role, file, sha256", "role, file"))
+    return section
