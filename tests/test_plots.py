@@ -1,5 +1,7 @@
 import io
+import runpy
 from itertools import combinations
+from pathlib import Path
 from unittest import mock
 from xml.etree import ElementTree
 
@@ -7,7 +9,7 @@ import matplotlib
 import numpy as np
 import polars as pl
 import pytest
-from helpers import cli, column, frame, rows, value
+from helpers import cli, column, frame, matrix_frame, rows, value
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.text import Text
@@ -414,6 +416,25 @@ def test_a_panel_goes_into_the_users_axes_and_changes_no_setting(con):
     assert plots.kaplan_meier(con, "A", "SWITCH1", ax=right) is figure
     assert (only(figure, "density").axes, only(figure, "High").axes) == (left, right)
     assert dict(matplotlib.rcParams) == before
+
+
+def test_the_readmes_picture_can_be_drawn(demo):
+    script = runpy.run_path(str(Path(__file__).parents[1] / "docs/demo_figure.py"))
+    assert layout_faults(script["draw"](demo)) == []
+
+
+def test_values_imported_as_log2_are_drawn_as_they_came(lab):
+    logs, samples = np.linspace(-9, 3, 61), [f"S{number:02}" for number in range(61)]
+    clinical = pl.DataFrame({"patient": samples, "OS_MONTHS": range(61), "OS_STATUS": 1})
+    con = lab.load(matrix_frame({"G": logs.tolist()}, samples), unit="log2", clinical=clinical)
+    figure = plots.density(con, "C", "G")
+    assert_allclose(only(figure, "Tumors").get_offsets()[:, 0], logs, atol=1e-6)
+    assert figure.axes[0].get_xlabel() == "Expression, log₂ as imported"
+    figure = plots.kaplan_meier(con, "C", "G")
+    assert "Split at the median: -3.00 (log₂)" in notes(figure)
+    # The first patient died at time zero, and was at risk until then.
+    assert_allclose(only(figure, "Low").get_xydata()[[0, -31]], [(0, 1), (0, 30 / 31)])
+    assert texts(figure, "Low at risk")[0] == "31"
 
 
 def test_names_stay_text(tmp_path):

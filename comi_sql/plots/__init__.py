@@ -8,7 +8,7 @@ from .bimodality import density
 from .comi import bands, fold_change
 from .cox import forest, forest_cohorts, forest_model
 from .files import save
-from .grids import density_grid, kaplan_meier_grid
+from .grids import density_grid, kaplan_meier_grid, panels
 from .pan_cancer import bimodal_counts, recurrence
 from .pathways import subsystems
 from .rankings import odds, odds_cohorts, precision
@@ -30,6 +30,7 @@ __all__ = [
     "kaplan_meier_grid",
     "odds",
     "odds_cohorts",
+    "panels",
     "precision",
     "recurrence",
     "save",

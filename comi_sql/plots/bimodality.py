@@ -107,14 +107,15 @@ def clearest(confirmed: pl.DataFrame) -> pl.DataFrame:
 def _tumors(analysis: Analysis, fit: Row, unit: str) -> pl.DataFrame:
     """The tumors under the curve: each one's place on the scale, and its mode."""
     cohort, gene, scale = fit["cohort"], fit["gene"], fit["use_log"]
-    has_floor = scale != "log2p1" and unit != "log2"
+    floor = analysis.setting("min_expression")
+    has_floor = floor is not None and scale != "log2p1" and unit != "log2"
     tumors = fetch(
         analysis.con,
         f"SELECT sample, patient, {_SCALED[scale]}::DOUBLE AS x FROM expression"
         " WHERE cohort = ? AND gene = ? AND state = 'tumor' AND value::DOUBLE >= ? ORDER BY sample",
         cohort,
         gene,
-        float(analysis.setting("min_expression")) if has_floor else -np.inf,
+        float(floor) if has_floor else -np.inf,
     )
     if "subset" in analysis.options:
         tumors = tumors.filter(pl.col("patient").is_in(list(map(str, analysis.options["subset"]))))

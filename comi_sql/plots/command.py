@@ -16,7 +16,9 @@ from .files import file_format
 from .query import Connection, fetch
 
 KINDS: dict[str, Callable[..., Figure]] = {
-    name.replace("_", "-"): getattr(plots, name) for name in plots.__all__ if name != "save"
+    name.replace("_", "-"): getattr(plots, name)
+    for name in plots.__all__
+    if name not in ("panels", "save")
 }
 
 _LISTS = {"adjust_for", "cutoffs", "methods", "tracks"}

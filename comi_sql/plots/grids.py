@@ -32,15 +32,15 @@ def density_grid(
     The options are those of `bimodality`.
     """
     analysis = Analysis(con, "bimodality", options)
-    panels = []
+    picks = []
     for cohort in names("cohorts", cohorts):
         if genes is None:
             found = analysis.rows("bimodality", cohort).filter(status="confirmed")
-            panels += [(cohort, *pick) for pick in _first(clearest(found), each)]
+            picks += [(cohort, *pick) for pick in _first(clearest(found), each)]
         else:
-            panels += [(cohort, gene, None) for gene in names("genes", genes)]
-    figure, axes = _grid(len(panels), columns, 3.0)
-    for ax, (cohort, gene, scale) in zip(axes, panels, strict=True):
+            picks += [(cohort, gene, None) for gene in names("genes", genes)]
+    figure, axes = _panels_for(len(picks), columns, 3.0)
+    for ax, (cohort, gene, scale) in zip(axes, picks, strict=True):
         density(con, cohort, gene, scale=scale, ax=ax, **options)
     return figure
 
@@ -61,17 +61,17 @@ def kaplan_meier_grid(
     `split` and the options are those of `kaplan_meier`.
     """
     analysis = survival_analysis(con, split, options)
-    panels = []
+    picks = []
     for cohort in names("cohorts", cohorts):
         tests = survival_tests(analysis, cohort)
         if genes is None:
             ranked = tests.drop_nulls("p_value").sort("p_value", "gene")
-            panels += [(tests, *pick) for pick in _first(ranked, each)]
+            picks += [(tests, *pick) for pick in _first(ranked, each)]
         else:
             require_genes(con, cohort, names("genes", genes))
-            panels += [(tests, gene, None) for gene in names("genes", genes)]
-    figure, axes = _grid(len(panels), columns, 3.4)
-    for ax, (tests, gene, scale) in zip(axes, panels, strict=True):
+            picks += [(tests, gene, None) for gene in names("genes", genes)]
+    figure, axes = _panels_for(len(picks), columns, 3.4)
+    for ax, (tests, gene, scale) in zip(axes, picks, strict=True):
         draw_kaplan_meier(analysis, tests, gene, scale, ax)
     return figure
 
@@ -83,14 +83,21 @@ def _first(ranked: pl.DataFrame, count: int) -> list[tuple[str, str | None]]:
     return [(row["gene"], row.get("use_log")) for row in rows]
 
 
-def _grid(panels: int, columns: int | None, height: float) -> tuple[Figure, list[Axes]]:
-    if not panels:
+def _panels_for(count: int, columns: int | None, height: float) -> tuple[Figure, list[Axes]]:
+    if not count:
         raise ComiError("These cohorts have no gene to draw: none is bimodal, or none was tested.")
-    if panels > _MOST_PANELS:
-        raise ComiError(f"That is {panels} panels, and a figure takes up to {_MOST_PANELS}.")
-    columns = math.ceil(math.sqrt(panels)) if columns is None else columns
+    return panels(count, columns=columns, height=height)
+
+
+@style.styled
+def panels(
+    count: int, *, columns: int | None = None, height: float = 3.4
+) -> tuple[Figure, list[Axes]]:
+    """An empty figure and its axes, to pass as `ax`. `height` is a row's, in inches."""
+    check_count("The number of panels", count, _MOST_PANELS)
+    columns = math.ceil(math.sqrt(count)) if columns is None else columns
     check_count("columns", columns, _MOST_PANELS)
-    rows = math.ceil(panels / columns)
+    rows = math.ceil(count / columns)
     figure = style.canvas(columns * style.PAGE / 2, rows * height)
     grid = figure.add_gridspec(rows, columns)
-    return figure, [figure.add_subplot(grid[place]) for place in range(panels)]
+    return figure, [figure.add_subplot(grid[place]) for place in range(count)]

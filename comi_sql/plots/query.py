@@ -43,6 +43,8 @@ class Analysis:
                 f"Those of {macro} are: {listed(self.defaults, 40)}."
             )
         self.options = {name: _plain(value) for name, value in options.items()}
+        if isinstance(options.get("adjust_for"), str):
+            self.options["adjust_for"] = [options["adjust_for"]]
 
     def rows(
         self, macro: str, *arguments: object, gene: str | None = None, **more: object

@@ -182,6 +182,7 @@ def ratio_ticks(axis: Axis, low: float, high: float) -> None:
     choices = [
         1 + np.arange(-9, 10) / 20,
         1 + np.arange(-9, 10) / 10,
+        np.array([0.5, 0.6, 0.8, 1, 1.25, 1.5, 2]),
         np.array([0.25, 0.35, 0.5, 0.7, 1, 1.5, 2, 3, 4]),
         2.0 ** powers[296:-280],
         np.outer(10.0**powers, [1, 3]).ravel(),

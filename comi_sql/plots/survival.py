@@ -171,7 +171,8 @@ def draw_cluster_survival(
 
 
 def _draw_curves(analysis: Analysis, curves: list[_Curve], ax: Axes | None) -> tuple[Figure, Axes]:
-    figure, ax = style.panel(ax, height=3.1 + len(curves) * _ROW / 72)
+    is_crowded = len(curves) > 4
+    figure, ax = style.panel(ax, style.COLUMN + 1.5 * is_crowded, 3.2 + len(curves) * _ROW / 72)
     for curve in curves:
         steps = curve.steps.sort("months")
         # The curve starts at 1 even where an event at time zero lowers its first step.
@@ -214,7 +215,10 @@ def _draw_curves(analysis: Analysis, curves: list[_Curve], ax: Axes | None) -> t
     horizon = analysis.setting("horizon")
     ax.set_xlabel("Months" if horizon is None else f"Months, censored at {float(horizon):g}")
     ax.set_ylabel(f"{short(endpoint_name(analysis.setting('endpoint')), 28)} probability")
-    ax.legend(loc="best")
+    if is_crowded:
+        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
+    else:
+        ax.legend(loc="best")
     _list_at_risk(ax, curves, ticks)
     return figure, ax
 
