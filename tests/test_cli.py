@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -79,6 +80,8 @@ def test_the_demo_can_be_run_twice_and_its_next_commands_work(tmp_path):
     assert first.stdout == second.stdout
     assert "SIMULATED" in first.stdout
     assert "Compiling" not in second.stderr
+    report = re.search(r"report, with figures, is in (\S+)\. ", first.stdout)[1]
+    assert "SIMULATED" in (tmp_path / report).read_text(encoding="utf-8")
     commands = first.stdout.split("Try next:\n")[1].splitlines()
     assert len(commands) >= 3
     for command in commands:
@@ -100,7 +103,7 @@ def test_kernels_say_that_they_compile_and_are_then_cached(study, tmp_path, monk
 @pytest.mark.parametrize(
     ("arguments", "unwanted"),
     [
-        (["--help"], {"duckdb", "numpy", "polars", "numba", "scipy", "sklearn"}),
+        (["--help"], {"duckdb", "numpy", "polars", "numba", "scipy", "sklearn", "matplotlib"}),
         (["sql", "STUDY", "FROM expression LIMIT 1"], {"numba", "scipy", "sklearn", "pandas"}),
         (["sql", "STUDY", "FROM comi_scores('B') LIMIT 1"], {"sklearn", "pandas", "polars"}),
     ],

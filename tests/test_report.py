@@ -9,6 +9,7 @@ from pathlib import Path
 from unittest import mock
 from xml.etree import ElementTree
 
+import duckdb
 import numpy as np
 import polars as pl
 import pytest
@@ -157,6 +158,14 @@ def test_the_sql_under_each_table_gives_that_table(page, odd):
         if "LIMIT" in sql:
             total = value(odd, f"SELECT count(*) FROM ({sql.split('LIMIT')[0]})")
             assert table.all("span")[0].text == f"The first 300 of {total:,} rows"
+
+
+def test_the_sql_also_works_in_a_runs_database(page, odd_study, tmp_path):
+    comi_sql.run(odd_study, tmp_path, top=1)
+    with duckdb.connect(tmp_path / "results.duckdb", read_only=True) as results:
+        for table in page.root.all("div", "table"):
+            shown = [row.all("td")[0].text for row in table.all("tr")[1:]]
+            assert [str(row[0]) for row in rows(results, table.all("pre")[0].text)] == shown
 
 
 def as_number(text):

@@ -30,7 +30,9 @@ def describe(results: Results) -> Section:
         results.table(
             "Confirmed bimodal genes",
             "bimodal_genes",
-            "gene, use_log, bimodality_index, mode_sizes, mode_means, n_set_aside, explained_by",
+            # results.duckdb has a column for each mode where the views have a list.
+            "gene, use_log, bimodality_index, COLUMNS('mode_sizes|mode_means'), n_set_aside, "
+            "explained_by",
             "n_set_aside > n / 10, bimodality_index DESC, gene, use_log",
             note="One row for each scale that confirms a gene: 'none' is linear, and 'log2p1' "
             "is the log scale. Setting tumors aside inflates the index, so genes that lose over "
@@ -91,8 +93,8 @@ def _test_modes(section: Section, results: Results) -> pl.DataFrame:
         results.table(
             "Overall survival by mode",
             "bimodal_survival",
-            "gene, use_log, p_value, q_value, hazard_ratio, mode_sizes, median_months, "
-            "n_set_aside, p_all_samples, few_events, explained_by",
+            "gene, use_log, p_value, q_value, hazard_ratio, explained_by, "
+            "COLUMNS('mode_sizes|median_months'), n_set_aside, p_all_samples, few_events",
             "p_value, gene, use_log",
             note="The hazard ratio is the highest mode's against the lowest's. p_all_samples "
             "gives every set-aside tumor to its nearest mode. A median of n/a was not reached.",

@@ -33,7 +33,7 @@ def describe(results: Results) -> Section:
             results.table(
                 "Left out by the import",
                 "exclusions",
-                "kind, endpoint, reason, count(*) AS left_out, min(id) AS example",
+                "kind, endpoint, reason, count(*) AS left_out",
                 "kind, endpoint, reason",
                 group="kind, endpoint, reason",
                 note="A patient with an endpoint beside it is left out of that endpoint alone.",

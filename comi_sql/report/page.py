@@ -55,14 +55,14 @@ def write_report(con: Connection, path: StrPath, *, notice: str = "") -> None:
         raise ComiError("There is no cohort to report on. Connect to a study that has one.")
     brief = Depth(rows=max(1000 // len(cohorts), 25), genes=1, is_full=False)
     depth = _FULL if len(cohorts) <= _FEW_COHORTS else brief
-    study, chapters = Results(con, _FULL), []
+    chapters = []
     with progress.step("Writing the report", len(cohorts) + 1) as advance:
         for cohort in cohorts:
-            chapters.append(_chapter(Results(con, depth, cohort, study)))
+            chapters.append(_chapter(Results(con, depth, cohort)))
             advance(len(chapters))
         overview = _overview(chapters)
         if len(cohorts) > 1:
-            section = pan_cancer.describe(study)
+            section = pan_cancer.describe(Results(con, _FULL))
             chapters.append(Chapter("Across cohorts", counted(len(cohorts), "cohort"), [section]))
 
     templates = jinja2.Environment(

@@ -25,11 +25,18 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Column:
+    name: str
+    meaning: str
+    is_number: bool
+
+
+@dataclass(frozen=True)
 class Table:
     title: str
     note: str
     sql: str
-    columns: dict[str, bool]  # Whether each is numeric.
+    columns: list[Column]
     rows: list[list[Cell]]
     total: int
 
@@ -95,8 +102,13 @@ def _compact(svg: bytes) -> bytes:
     return re.sub(rb'<path d="[^"]*"|<use [^>]*>', cut, svg)
 
 
-def table(title: str, note: str, sql: str, rows: pl.DataFrame, total: int) -> Table:
-    columns = {name: kind.is_numeric() for name, kind in rows.schema.items()}
+def table(
+    title: str, note: str, sql: str, rows: pl.DataFrame, total: int, meanings: dict[str, str]
+) -> Table:
+    columns = [
+        Column(name, meanings.get(name, ""), kind.is_numeric())
+        for name, kind in rows.schema.items()
+    ]
     cells = [
         [Cell(_text(name, value), _value(value)) for name, value in row.items()]
         for row in rows.to_dicts()

@@ -7,17 +7,13 @@ from dataclasses import dataclass, field
 import duckdb
 import polars as pl
 
+from ..catalog import column_help
 from ..plots.query import Analysis, Connection, Row, fetch
 from ..sqltext import literal
 from .parts import Table, table
 
 # SAM's permutations run only if its q is read.
 _COLUMNS = {"differential_expression": "cohort, gene, p_value, q_value"}
-# These have few rows, and a filter on the cohort saves them little work: one query serves all.
-_SMALL = {
-    *("signature", "signature_clusters", "cluster_survival", "cluster_curves"),
-    *("pathway_enrichment", "subsystem_scores", "ranking_agreement"),
-}
 
 
 @dataclass(frozen=True)
@@ -36,7 +32,6 @@ class Results:
     con: Connection
     depth: Depth
     cohort: Row = field(default_factory=dict)
-    study: "Results | None" = None
     _fetched: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     @property
@@ -47,8 +42,6 @@ class Results:
         return Analysis(self.con, macro, {})
 
     def rows(self, view: str) -> pl.DataFrame:
-        if view in _SMALL and self.study:
-            return self.study.rows(view).filter(cohort=self.name)
         if view not in self._fetched:
             query = f"SELECT {_COLUMNS.get(view, '*')} FROM {view}{self._where('')}"
             self._fetched[view] = fetch(self.con, query)
@@ -74,7 +67,9 @@ class Results:
             rows = fetch(copy, sql)
         if len(rows) > self.depth.rows:
             sql += f"\nLIMIT {self.depth.rows}"
-        return table(title, note, sql, rows.head(self.depth.rows), len(rows))
+        own = [name for name in rows.columns if name in self.rows(view).columns and not group]
+        meanings = {name: column_help(view, name) for name in own}
+        return table(title, note, sql, rows.head(self.depth.rows), len(rows), meanings)
 
     def _where(self, condition: str) -> str:
         conditions = [f"cohort = {literal(self.name)}"] if self.cohort else []
