@@ -227,6 +227,16 @@ def test_a_cohort_that_lacks_something_says_so(many):
     assert "chromosome Y (5 genes" in many.findings("Across cohorts")["Recurrent bimodal genes"]
 
 
+def test_the_opening_says_in_which_cohorts_genes_survive(many, con):
+    best = rows(con, "SELECT cohort, min(q_value) FROM survival_scan GROUP BY ALL ORDER BY ALL")
+    found = [cohort for cohort, q in best if q < 0.05]
+    line = many.root.all("li")[1].text
+    assert (
+        f"median split: genes survive correction in {len(found)} of the {len(best)} cohorts" in line
+    )
+    assert re.split(", | and ", line.split("(")[1].removesuffix(").")) == found
+
+
 def test_each_cohort_of_many_has_its_own_results(many, con):
     chapters = many.root.all("details", "chapter")
     for cohort, chapter in zip("AB", chapters, strict=False):
@@ -261,6 +271,18 @@ def test_noise_is_reported_as_nothing(lab):
     assert found["Survival by expression"].startswith("Nothing survives correction: of 8 genes")
     assert f"The best is {best} (p = " in found["Survival by expression"]
     assert "no gene sets" in found["Pathways"]
+
+
+def test_a_prognostic_gene_that_mirrors_a_clinical_column_is_flagged_at_once(lab):
+    expression, samples, clinical = noise(100, 0)
+    is_high = np.arange(100) % 2
+    marker = matrix_frame({"MARK": np.add(expression.row(0)[1:], 900 * is_high)}, samples["sample"])
+    clinical = clinical.with_columns(
+        OS_MONTHS=clinical["OS_MONTHS"] / (1 + 4 * is_high), OS_STATUS=1, subtype=is_high
+    )
+    con = lab.load(pl.concat([expression, marker]), samples=samples, clinical=clinical)
+    found = report(con, lab.folder).findings("C")["Survival by mode"]
+    assert found.endswith("MARK. The modes of MARK follow subtype, which may be the real cause.")
 
 
 def test_cohorts_with_next_to_nothing_still_get_a_report(lab):

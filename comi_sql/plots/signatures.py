@@ -137,7 +137,7 @@ def _draw_clusters(ax: Axes, clusters: np.ndarray) -> None:
 
 
 def _draw_strip(ax: Axes, name: str, colours: list[str]) -> None:
-    ax.imshow(to_rgba_array(colours)[None], aspect="auto", interpolation="none", gid=name)
+    ax.imshow(to_rgba_array(colours)[None], aspect="auto", interpolation="none", gid=short(name))
     style.name_rows(ax, [short(name, 18)], size=6.5)
     ax.set_xticks([])
     ax.spines[:].set_visible(False)

@@ -102,11 +102,14 @@ def _overview(chapters: list[Chapter]) -> list[str]:
         tones = {c.title: f.tone for c in chapters for f in c.findings if f.topic == topic}
         tested = [name for name, tone in tones.items() if tone != "absent"]
         found = [name for name in tested if tones[name] == "found"]
-        if len(tested) > 1:
-            among = f"of the {len(tested)} cohorts tested"
-            lines.append(
-                f"{topic}: genes survive correction in {len(found)} {among} ({series(found, 40)})."
-                if found
-                else f"{topic}: nothing survives correction in any {among}."
-            )
+        if len(tested) < 2:
+            continue
+        among = f"of the {len(tested)} cohorts tested"
+        if not found:
+            lines.append(f"{topic}: nothing survives correction in any {among}.")
+        elif found == tested:
+            lines.append(f"{topic}: genes survive correction in each {among}.")
+        else:
+            names = series(found, 12)
+            lines.append(f"{topic}: genes survive correction in {len(found)} {among} ({names}).")
     return lines

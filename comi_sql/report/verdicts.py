@@ -28,6 +28,8 @@ def judge(section: Section, topic: str, tests: pl.DataFrame, claim: str) -> None
             f"{len(genes):,} of {among} {'is' if len(genes) == 1 else 'are'} {claim} at a false "
             f"discovery rate of {FDR:.0%}: {series(genes)}."
         )
+        if "explained_by" in tested:
+            text += _mirrors(tested.filter(pl.col("q_value") < FDR).drop_nulls("explained_by"))
     else:
         best, nominal = tested.to_dicts()[0], len(tested.filter(pl.col("p_value") < FDR))
         text = (
@@ -41,6 +43,13 @@ def judge(section: Section, topic: str, tests: pl.DataFrame, claim: str) -> None
                 f"chance alone gives about {FDR * len(tested):,.0f}."
             )
     section.find(topic, text, len(genes))
+
+
+def _mirrors(explained: pl.DataFrame) -> str:
+    if explained.is_empty():
+        return ""
+    genes, columns = series(explained["gene"]), series(explained["explained_by"])
+    return f" The modes of {genes} follow {columns}, which may be the real cause."
 
 
 def survival_caption(test: dict[str, float], groups: str) -> str:
