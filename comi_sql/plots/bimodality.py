@@ -163,7 +163,8 @@ def _draw_curve(ax: Axes, curve: pl.DataFrame, analysis: Analysis) -> None:
     ax.set(ylim=(-0.2, 1.05), yticks=np.linspace(0, 1, 6), ylabel="Density, scaled from 0 to 1")
     ax.spines["left"].set_bounds(0, 1)
     ax.margins(x=0.01)
-    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    ticks = 5 if curve["use_log"][0] == "none" else 8  # Linear values are long numbers.
+    ax.xaxis.set_major_locator(MaxNLocator(ticks, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.10g}"))
 
 
