@@ -4,10 +4,10 @@ import subprocess
 import sys
 
 import polars as pl
-from comi_sql.report import write_report
 from harness import bare_scan, connect, query, seconds, timed, within
 
 import comi_sql
+from comi_sql.report import write_report
 from comi_sql.results.compute import compute
 from comi_sql.study import open_snapshot
 

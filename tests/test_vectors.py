@@ -61,3 +61,14 @@ def test_random_text_is_read_rightly_or_left_to_the_caller():
             assert cell in ("", "NA")
         elif np.isfinite(ours):
             assert ours == float(cell)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_rising_order_is_numpys_stable_order(seed):
+    rng = np.random.default_rng(seed)
+    spread = rng.normal(size=300) * 10.0 ** rng.integers(-9, 9, 300)
+    crowded = 1e9 + rng.random(300) * 1e-3
+    x = rng.permutation(np.r_[spread, crowded, rng.poisson(2, 300), [np.nan] * seed])
+    for size in (0, 1, 2, 40, len(x)):
+        order = np.argsort(x[:size], kind="stable")
+        assert vectors.rising_order(x[:size]).tolist() == order[~np.isnan(x[order])].tolist()

@@ -20,21 +20,27 @@ _IDS = ("cohort", "sample", "patient", "state", "original_state", "position")
 
 
 def export(
-    con: duckdb.DuckDBPyConnection, name: str, source: str, description: str, folder: Path
+    con: duckdb.DuckDBPyConnection,
+    descriptions: dict[str, str],
+    sources: dict[str, str],
+    folder: Path,
 ) -> None:
-    """Write one table to `folder`, as <name>.parquet and into the database."""
-    columns = _flat_columns(con, name, source)
-    path = str(folder / f"{name}.parquet")
-    selected = ", ".join(f"{sql} AS {identifier(title)}" for title, sql, _ in columns)
-    con.execute(f"COPY (SELECT {selected} FROM {source}) TO {literal(path)} (COMPRESSION zstd)")
-
+    """Write each table as <name>.parquet and into the database. `sources` has those that are not
+    the connection's views of the same name."""
     with duckdb.connect(folder / DATABASE, config=_SETTINGS) as database:
-        rows = f"read_parquet({literal(glob.escape(path))}, hive_partitioning = false)"
         database.execute("SET enable_progress_bar = false")
-        database.execute(f"CREATE TABLE {name} AS FROM {rows}")
-        database.execute(f"COMMENT ON TABLE {name} IS {literal(description)}")
-        for title, _, meaning in columns:
-            database.execute(f"COMMENT ON COLUMN {name}.{identifier(title)} IS {literal(meaning)}")
+        for name, description in descriptions.items():
+            source, path = sources.get(name, name), str(folder / f"{name}.parquet")
+            columns = _flat_columns(con, name, source)
+            selected = ", ".join(f"{sql} AS {identifier(title)}" for title, sql, _ in columns)
+            con.execute(f"COPY (SELECT {selected} FROM {source}) TO {literal(path)}")
+
+            rows = f"read_parquet({literal(glob.escape(path))}, hive_partitioning = false)"
+            database.execute(f"CREATE TABLE {name} AS FROM {rows}")
+            comments = {f"COLUMN {name}.{identifier(title)}": text for title, _, text in columns}
+            for target, text in {f"TABLE {name}": description, **comments}.items():
+                database.execute(f"COMMENT ON {target} IS {literal(text)}")
+        # Closing would do this too, but would keep a full disk to itself.
         database.execute("CHECKPOINT")
 
 

@@ -10,6 +10,7 @@ import portalocker
 from .. import progress
 from ..connection import attach, connect
 from ..errors import ComiError, listed
+from ..report import write_report
 from ..sqltext import literal
 from ..study import StrPath, open_snapshot
 from . import featured, provenance
@@ -47,9 +48,8 @@ def run(study: StrPath, out: StrPath, *, top: int = 10) -> Path:
         compute(con, snapshot, scratch)
         sources = featured.feature(con, top) | {"provenance": provenance.provenance(con, top)}
         with progress.step("Writing the tables"):
-            for name, description in tables.items():
-                export(con, name, sources.get(name, name), description, draft)
-        (draft / REPORT).write_text("")
+            export(con, tables, sources, draft)
+        write_report(con, draft / REPORT)
     return folder
 
 

@@ -5,9 +5,19 @@ import math
 import numpy as np
 
 from ..arrays import Floats, Ints, Records, record
-from .compiler import kernel
+from .compiler import kernel, vector_kernel
 from .survival import NOT_EXPRESSED, TOO_FEW_SAMPLES, logrank
-from .vectors import count_reaching, is_expressed, longest, present, quantile, rising_order
+from .vectors import (
+    count_reaching,
+    dot,
+    extremes,
+    is_expressed,
+    longest,
+    mean_and_sd,
+    present,
+    quantile,
+    rising_order,
+)
 
 SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high")
 
@@ -30,6 +40,7 @@ def split_rows(
 ) -> None:
     """For each gene, test the patients above `cutoff` against those up to `cutoff_low`."""
     buffer, group = np.empty(longest(offsets)), np.empty(longest(offsets), np.int64)
+    shared, scores = -1, np.empty(0)
     for row in range(len(tests)):
         x = values[offsets[row] : offsets[row + 1]]
         time, event, test = times[starts[row] :], events[starts[row] :], tests[row]
@@ -40,7 +51,11 @@ def split_rows(
 
         chi2 = p_value = math.nan
         if kinds[row] == _BEST:
-            high, chi2, p_value = _best_cut(x, time, event)
+            # Genes with no missing value share their patients' scores.
+            if n < len(x) or shared != starts[row]:
+                scores = _logrank_scores(x, time, event, n)
+                shared = starts[row] if n == len(x) else -1
+            high, chi2, p_value = _best_cut(x, scores)
             low = high
         else:
             known = present(x, buffer)
@@ -56,7 +71,7 @@ def split_rows(
 
 
 @kernel
-def _best_cut(x: Floats, time: Floats, event: Floats) -> tuple[float, float, float]:
+def _best_cut(x: Floats, scores: Floats) -> tuple[float, float, float]:
     """The cut with the greatest statistic, that statistic squared, and its corrected p.
 
     With log-rank scores a, and m of n patients up to a cut, the statistic is
@@ -65,25 +80,34 @@ def _best_cut(x: Floats, time: Floats, event: Floats) -> tuple[float, float, flo
     """
     order = rising_order(x)
     n = len(order)
-    scores = _logrank_scores(x, time, event, n)
-    squares = 0.0
-    for i in order:
-        squares += scores[i] * scores[i]
-
-    best, cut, total = -1.0, x[order[-1]], 0.0
-    steps = cubes = previous = 0.0
+    sizes, totals, total, cuts = np.empty(n), np.empty(n), 0.0, np.uint64(0)
     for m in range(1, int((1 - _MARGIN) * n) + 1):
-        total += scores[order[m - 1]]
-        if m >= int(_MARGIN * n) and x[order[m]] > x[order[m - 1]]:
-            statistic = total * total / (m * (n - m))
-            if statistic > best:
-                best, cut = statistic, x[order[m - 1]]
-            if previous:
-                step = math.sqrt(1 - previous * (n - m) / ((n - previous) * m))
-                steps, cubes = steps + step, cubes + step * step * step
-            previous = m
-    chi2 = best * n * (n - 1) / squares
-    return cut, chi2, _corrected_p(math.sqrt(chi2), steps, cubes) if chi2 >= 0 else math.nan
+        last, following = np.uint64(order[m - 1]), np.uint64(order[m])
+        total += scores[last]
+        sizes[cuts], totals[cuts] = m, total
+        cuts += np.uint64((m >= int(_MARGIN * n)) & (x[following] > x[last]))
+    if cuts == 0:
+        return x[order[-1]], math.nan, math.nan
+
+    sizes, statistics = sizes[:cuts], totals[:cuts]
+    for i in range(len(sizes)):
+        statistics[i] *= statistics[i] / (sizes[i] * (n - sizes[i]))
+    best, chosen = extremes(statistics)[1], 0
+    while statistics[chosen] < best:
+        chosen += 1
+    cut, chi2 = x[order[int(sizes[chosen]) - 1]], best * n * (n - 1) / dot(scores, scores)
+    steps, cubes = _steps(sizes, n)
+    return cut, chi2, _corrected_p(math.sqrt(chi2), steps, cubes)
+
+
+@vector_kernel
+def _steps(sizes: Floats, n: int) -> tuple[float, float]:
+    """The sums of t and of t^3, where t = sqrt(1 - the squared correlation of adjacent cuts)."""
+    steps = cubes = 0.0
+    for i in range(len(sizes) - 1):
+        step = math.sqrt(1 - sizes[i] * (n - sizes[i + 1]) / ((n - sizes[i]) * sizes[i + 1]))
+        steps, cubes = steps + step, cubes + step * step * step
+    return steps, cubes
 
 
 @kernel
@@ -97,15 +121,16 @@ def _logrank_scores(x: Floats, time: Floats, event: Floats, n: int) -> Floats:
             if not math.isnan(x[end]):
                 seen, deaths = seen + 1, deaths + event[end]
             end += 1
-        hazard += deaths / (n - seen + 1)
+        if deaths:
+            hazard += deaths / (n - seen + 1)
         for i in range(first, end):
             scores[i] = event[i] - hazard
         first = end
-    mean = 0.0
     for i in range(len(x)):
-        mean += 0.0 if math.isnan(x[i]) else scores[i] / n
+        scores[i] = math.nan if math.isnan(x[i]) else scores[i]
+    mean = mean_and_sd(scores)[0]
     for i in range(len(x)):
-        scores[i] -= mean
+        scores[i] = 0.0 if math.isnan(x[i]) else scores[i] - mean
     return scores
 
 

@@ -70,9 +70,10 @@ def logrank(
     n = d = events = 0.0
     for i in range(len(group) - 1, -1, -1):
         if group[i] >= 0:
-            at_risk[group[i]] += 1
-            observed[group[i]] += event[i]
-            n, d = n + 1, d + event[i]
+            own = np.uint64(group[i])
+            at_risk[own], n = at_risk[own] + 1, n + 1
+            if event[i]:
+                observed[own], d = observed[own] + 1, d + 1
         if d > 0 and (i == 0 or time[i - 1] != time[i]):
             spread = d * (n - d) / ((n - 1) * n * n) if n > 1 else 0.0
             for g in range(k):

@@ -10,6 +10,8 @@ from ..arrays import Floats, Ints
 from .compiler import inline, kernel, vector_kernel
 from .elementary import log2
 
+_DIGIT = 11
+
 
 @kernel
 def gather(
@@ -127,27 +129,44 @@ def quantile(x: Floats, share: float) -> float:
 def rising_order(x: Floats) -> Ints:
     """The places of the values that are not missing, from the least to the greatest.
 
-    A merge sort that picks by arithmetic, not by a branch, which random data would mispredict.
+    Two counting sorts, which have no branch to mispredict, order the values by the leading bits of
+    their distance from the least. An insertion sort then settles the few that share those bits.
     """
-    keys, order = np.empty(len(x) + 1), np.empty(len(x) + 1, np.int64)
-    n = 0
+    order, n = np.empty(len(x) + 1, np.int64), np.uint64(0)
     for i in range(len(x)):
-        keys[n], order[n] = x[i], i
-        n += not math.isnan(x[i])
-    merged_keys, merged = np.empty_like(keys), np.empty_like(order)
-    width = 1
-    while width < n:
-        for start in range(0, n, 2 * width):
-            middle, end = np.uint64(min(start + width, n)), np.uint64(min(start + 2 * width, n))
-            left, right = np.uint64(start), middle
-            for place in range(np.uint64(start), end):
-                from_right = (left == middle) | ((right < end) & (keys[right] < keys[left]))
-                source = right if from_right else left
-                merged_keys[place], merged[place] = keys[source], order[source]
-                left, right = left + np.uint64(not from_right), right + np.uint64(from_right)
-        keys, merged_keys, order, merged = merged_keys, keys, merged, order
-        width *= 2
-    return order[:n]
+        order[n] = i
+        n += np.uint64(not math.isnan(x[i]))
+    order = order[: np.int64(n)]
+    if n == 0:
+        return order
+    low = extremes(x if n == len(x) else x[order])[0]
+    keys = np.empty(len(x), np.uint32)
+    for i in range(len(x)):
+        keys[i] = np.float32(abs(x[i] - low)).view(np.uint32)
+    order = _by_digit(_by_digit(order, keys, 31 - 2 * _DIGIT), keys, 31 - _DIGIT)
+
+    for i in range(1, len(order)):
+        place, j = order[i], i
+        while j > 0 and x[np.uint64(order[np.uint64(j - 1)])] > x[np.uint64(place)]:
+            order[j], order[j - 1], j = order[j - 1], place, j - 1
+    return order
+
+
+@kernel
+def _by_digit(order: Ints, keys: NDArray[np.uint32], shift: int) -> Ints:
+    """The places, in a stable order of one digit of their keys."""
+    starts, digits = np.zeros(1 << _DIGIT, np.uint32), np.empty(len(order), np.uint32)
+    for i in range(len(order)):
+        digits[i] = (keys[np.uint64(order[i])] >> shift) & (len(starts) - 1)
+        starts[digits[i]] += 1
+    total = np.uint32(0)
+    for digit in range(len(starts)):
+        starts[digit], total = total, total + starts[digit]
+    result = np.empty_like(order)
+    for i in range(len(order)):
+        start = starts[digits[i]]
+        result[start], starts[digits[i]] = order[i], start + 1
+    return result
 
 
 @vector_kernel
