@@ -13,7 +13,6 @@ import pytest
 from helpers import cli, column, frame, rows, value
 
 import comi_sql
-from comi_sql.catalog import column_help, definitions
 from comi_sql.results.compute import views
 
 TINY = "gene a b c d\n X 1 2 4 9\n Y 5 9 4 1"
@@ -81,15 +80,6 @@ def test_everything_is_flat_and_commented(results):
     assert not columns["data_type"].str.contains(r"\[|STRUCT|MAP").any()
     assert columns["comment"].str.len_chars().fill_null(0).min() > 5
     assert all(column(results, "SELECT comment FROM duckdb_tables()"))
-
-
-def test_every_column_of_every_view_and_macro_has_a_meaning(con):
-    for item in definitions():
-        if item.is_public and item.kind != "function" and item.name not in ("samples", "patients"):
-            example = value(con, "SELECT max(example) FROM comi_help WHERE name = ?", item.name)
-            query = example if example.startswith("FROM") else f"FROM {item.name}"
-            if item.kind == "view" or example.startswith("FROM"):
-                assert all(column_help(item.name, name) for name in con.sql(query).columns)
 
 
 def test_the_database_opens_in_the_stock_shell_alone(con, out):

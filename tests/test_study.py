@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import polars as pl
 import pytest
-from helpers import Lab, cli, column, matrix_frame, rows, value
+from helpers import FIXTURES, Lab, cli, column, matrix_frame, rows, value
 
 import comi_sql
 from comi_sql import ComiError
@@ -149,3 +149,26 @@ def test_imports_at_once_all_land(lab):
     with ThreadPoolExecutor() as pool:
         assert [done.returncode for done in pool.map(load, "ABC")] == [0, 0, 0]
     assert column(comi_sql.connect(lab.study), "SELECT cohort FROM cohorts") == ["A", "B", "C"]
+
+
+def test_a_study_of_format_1_opens_whole_and_takes_changes(lab):
+    """The fixture stands for users' stored studies. It is never written again."""
+    shutil.copytree(FIXTURES / "format-1", lab.study)
+    con = lab.load("gene a b\n X 1 2", cohort="NEW")
+    for cohort in ("A", "it's 001"):
+        expected = {
+            "unit, genes, tumors, normals, endpoints FROM cohorts WHERE": ("tpm", 3, 4, 2, ["OS"]),
+            "chromosome FROM genes WHERE gene = 'UP' AND": ("7",),
+            "patient, state, batch FROM samples WHERE sample = 'N2' AND": ("P2", "normal", "b"),
+            "age FROM patients WHERE patient = 'P3' AND": (72,),
+            "number FROM attributes WHERE sample = 'T4' AND name = 'age' AND": (45,),
+            "count(*), sum(months), sum(event) FROM survival WHERE": (3, 47.5, 2),
+            "id, reason FROM exclusions WHERE": ("P4", "no follow-up time"),
+            "file FROM sources WHERE role = 'clinical' AND": ("clinical.tsv",),
+            "count(value), sum(value) FROM expression WHERE": (17, 567),
+            "log2_fc FROM comi_scores WHERE gene = 'UP' AND": (4.5,),
+            "list(gene ORDER BY gene) FROM gene_set_members WHERE": (["GAP", "UP"],),
+        }
+        for query, row in expected.items():
+            assert rows(con, f"SELECT {query} cohort = ?", cohort) == [row]
+    assert column(con, "SELECT name FROM pathway_hierarchy ORDER BY name") == ["Cell", "Cycle"]
