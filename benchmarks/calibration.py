@@ -24,6 +24,8 @@ SCANS = {
     ),
     "`comi_significance`": (f"comi_significance('BRCA', seed := $seed, {_GROUPS})", False),
     "`bimodal_survival`": ("bimodal_survival('BRCA')", False),
+    "`bimodal_survival`, with age": ("bimodal_survival('BRCA', adjust_for := ['age'])", False),
+    "`bimodal_confounders`": ("bimodal_confounders('BRCA') WHERE name <> 'tcga_site'", False),
 }
 _DECILES = """SELECT gene, ntile(10) OVER (ORDER BY list_stddev_samp(log2_values)) AS decile
     FROM gene_vectors SEMI JOIN (FROM cox_scan('BRCA') WHERE status = 'ok') USING (cohort, gene)

@@ -11,7 +11,7 @@ from typing import Any
 _FILES = (
     *("guards", "data", "fdr", "groups", "comi", "differential", "bimodality", "confounders"),
     *("survival", "cox", "bimodal_survival", "pan_cancer", "gene_sets", "rankings", "pathways"),
-    *("signatures", "resampling", "validation", "biomarkers", "help"),
+    *("signatures", "clusters", "resampling", "scores", "validation", "biomarkers", "help"),
 )
 
 _DEFINITION = re.compile(

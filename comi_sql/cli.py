@@ -312,7 +312,8 @@ def main() -> None:
 
         from .sqltext import plain_message
 
-        if isinstance(error.__cause__, KeyboardInterrupt):
+        # Ctrl-C that lands in a UDF comes back as the text of a DuckDB error.
+        if isinstance(error.__cause__, KeyboardInterrupt) or "UDF: KeyboardInterrupt" in str(error):
             sys.exit(130)
         if not isinstance(error, duckdb.Error):
             raise

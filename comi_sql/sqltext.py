@@ -1,6 +1,10 @@
 """Users' text in SQL, and DuckDB's errors as plain text."""
 
+import re
+
 import duckdb
+
+from .catalog import definitions
 
 
 def literal(text: str) -> str:
@@ -26,6 +30,12 @@ def plain_message(error: duckdb.Error) -> str:
     message = str(error).split("\n\nAt:\n")[0]
     if "Correlated columns not supported in LIMIT" in message:
         return "A macro's argument must be a constant or a subquery, not a column of the query."
+    if match := re.search(r"value ('.*') can't be cast to the destination type VARCHAR\[", message):
+        return f"A list is needed where {match[1]} stands. Write [{match[1]}]."
+    if match := re.search(r"Macro (\w+)\(\) does not support the supplied arguments", message):
+        parameters = {item.name: item.parameters for item in definitions() if item.kind != "view"}
+        if match[1] in parameters:
+            return f"The arguments do not fit {match[1]}({parameters[match[1]]})."
     if message.startswith("Invalid Input Error: "):
         message = message.split("\n\nLINE ")[0].removeprefix("Invalid Input Error: ")
     return message.split("ComiError: ", 1)[-1]

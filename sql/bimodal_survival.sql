@@ -10,7 +10,8 @@ WITH _rows AS (
         p.* EXCLUDE (cohort, sample, patient),
         max(m.mode) OVER (PARTITION BY m.cohort, m.gene, m.use_log) AS modes
     FROM _comi_members(_cohort, _confirmed) AS m
-    LEFT JOIN _comi_cox_patients(_cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon) AS p
+    LEFT JOIN _comi_cox_patients(_cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon)
+        AS p
         ON p.cohort = m.cohort AND p.sample = m.sample
     WHERE list_contains(_comi_endpoints()[m.cohort], upper(_endpoint))
 ),

@@ -33,7 +33,9 @@ struct_insert(
 CREATE MACRO detect_peaks(value_list, threshold_up := 0.1, threshold_down := 0.2, smooth := true) AS
 _comi_detect_peaks(
     value_list::DOUBLE[],
-    _comi_on_scale(_comi_mode_options(NULL, 3, 0, threshold_up, threshold_down, smooth, 1), 'none', 0, 1)
+    _comi_on_scale(
+        _comi_mode_options(NULL, 3, 0, threshold_up, threshold_down, smooth, 1), 'none', 0, 1
+    )
 );
 
 -- Whether a list of values is bimodal and, if it is confirmed, each value's mode and uncertainty.
@@ -89,7 +91,10 @@ gmm_stratify(
 CREATE MACRO _comi_scales(_cohort, _use_log, _options) AS TABLE
 WITH _asked AS (
     SELECT
-        unnest(CASE _use_log::VARCHAR WHEN 'both' THEN ['none', 'log2p1'] ELSE [_use_log::VARCHAR] END) AS use_log,
+        unnest(CASE _use_log::VARCHAR
+            WHEN 'both' THEN ['none', 'log2p1']
+            ELSE [_use_log::VARCHAR]
+        END) AS use_log,
         _options AS options
     FROM _comi_one_of('use_log', _use_log, list_prepend('both', _comi_scale_names()))
 )
@@ -119,7 +124,8 @@ CREATE MACRO _comi_screen(_cohort, _subset, _use_log, _options) AS TABLE
 WITH _tumors AS (
     SELECT
         s.cohort,
-        list(_comi_member(s.position) ORDER BY s.position ASC) FILTER (s.state = 'tumor') AS members,
+        list(_comi_member(s.position) ORDER BY s.position ASC)
+            FILTER (s.state = 'tumor') AS members,
         count(*) FILTER (s.state = 'tumor') AS n
     FROM _comi_samples(_cohort, _subset) AS s
     GROUP BY s.cohort

@@ -24,7 +24,8 @@ _comi AS (
     WHERE _comi_wanted(s.cohort, cohort_name)
 ),
 _cox AS (
-    FROM cox_scan(_comi_if_followed(cohort_name), adjust_for, stratify_by, endpoint, horizon, subset) AS s
+    FROM cox_scan(_comi_if_followed(cohort_name), adjust_for, stratify_by, endpoint, horizon,
+        subset) AS s
     WHERE _comi_wanted(s.cohort, cohort_name)
 ),
 _fits AS MATERIALIZED (
@@ -40,7 +41,8 @@ _modes AS (
         t.q_value,
         t.p_all_samples,
         t.few_events,
-        string_agg(b.use_log, ' and ' ORDER BY b.use_log) OVER (PARTITION BY b.cohort, b.gene) AS scales
+        string_agg(b.use_log, ' and ' ORDER BY b.use_log)
+            OVER (PARTITION BY b.cohort, b.gene) AS scales
     FROM _comi_described('_fits') AS b
     LEFT JOIN _comi_explanations(cohort_name, subset, '_fits') AS e
         ON e.cohort = b.cohort AND e.gene = b.gene AND e.use_log = b.use_log
@@ -73,11 +75,13 @@ SELECT
         END,
         CASE
             WHEN x.gene IS NULL THEN 'no survival data'
-            WHEN x.status = 'not_expressed' THEN 'barely expressed in tumors, so not tested for survival'
+            WHEN x.status = 'not_expressed'
+                THEN 'barely expressed in tumors, so not tested for survival'
             WHEN x.status <> 'ok' THEN 'no hazard ratio: ' || replace(x.status, '_', ' ')
             WHEN x.events < 20 THEN 'the hazard ratio rests on ' || x.events || ' events'
         END,
-        CASE WHEN x.n_dropped > x.n / 10 THEN x.n_dropped || ' patients lack a value or covariate' END,
+        CASE WHEN x.n_dropped > x.n / 10
+            THEN x.n_dropped || ' patients lack a value or covariate' END,
         CASE WHEN x.p_value < 0.05 AND x.q_value >= 0.05 THEN
             'the Cox p does not survive correction for testing every gene'
         END,
@@ -138,7 +142,8 @@ _hazards AS (
 _modes AS (
     SELECT
         b.cohort,
-        string_agg(b.use_log, ' and ' ORDER BY b.use_log) FILTER (b.fit.status = 'confirmed') AS scales
+        string_agg(b.use_log, ' and ' ORDER BY b.use_log)
+            FILTER (b.fit.status = 'confirmed') AS scales
     FROM _comi_screen(all_cohorts(), subset, 'both', _comi_paper_options()) AS b
     WHERE b.gene = gene_name
     GROUP BY b.cohort

@@ -19,7 +19,8 @@ comi(
     _comi_field(list({'x': log2_value::DOUBLE, 'y': is_tumor::DOUBLE}), 'x'),
     _comi_field(list({'x': log2_value::DOUBLE, 'y': is_tumor::DOUBLE}), 'y'),
     CASE
-        WHEN min(sigma::DOUBLE) <> max(sigma::DOUBLE) THEN error('sigma must be one number per group.')
+        WHEN min(sigma::DOUBLE) <> max(sigma::DOUBLE)
+            THEN error('sigma must be one number per group.')
         WHEN count(*) = 0 THEN 1
         ELSE min(sigma::DOUBLE)
     END

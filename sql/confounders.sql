@@ -5,7 +5,8 @@ CREATE MACRO _comi_is_outcome_or_date(_name) AS
 regexp_matches(
     regexp_replace(_name, '[^a-z0-9]+', '_', 'g'),
     '(^|_)(os|dss|dfs|dfi|pfs|pfi|rfs|efs|event|time|date|days?|months|year|dead|died|alive)(_|$)'
-    || '|vital|death|surviv|censor|follow|outcome|progression|relapse|recurrence|(tumor|cancer)_status'
+    || '|vital|death|surviv|censor|follow|outcome|progression|relapse|recurrence'
+    || '|(tumor|cancer)_status'
 );
 
 -- One row per cohort: the names of its usable columns, and the key of their matrix of levels.
@@ -34,7 +35,8 @@ _binned AS (
         c.name,
         CASE
             WHEN count(DISTINCT c.number) OVER (PARTITION BY c.cohort, c.name) > 10 THEN
-                ceil(4 * cume_dist() OVER (PARTITION BY c.cohort, c.name ORDER BY c.number))::VARCHAR
+                ceil(4 * cume_dist()
+                    OVER (PARTITION BY c.cohort, c.name ORDER BY c.number))::VARCHAR
             ELSE c.text
         END AS level
     FROM _cells AS c
@@ -49,7 +51,8 @@ _pooled AS (
 _coded AS (
     SELECT
         p.*,
-        dense_rank() OVER (PARTITION BY p.cohort, p.name ORDER BY p.level ASC NULLS LAST) - 1 AS code
+        dense_rank() OVER (PARTITION BY p.cohort, p.name ORDER BY p.level ASC NULLS LAST) - 1
+            AS code
     FROM _pooled AS p
 ),
 _columns AS (

@@ -18,10 +18,13 @@ _comi_cox_of(list({
 
 -- One row per tumor with follow-up: its stratum, and its covariates as numbers with their names.
 -- A category has a term for each level but its commonest. is_whole is false if a value is missing.
-CREATE MACRO _comi_cox_patients(_cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon) AS TABLE
+CREATE MACRO _comi_cox_patients(
+    _cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon
+) AS TABLE
 WITH _asked AS MATERIALIZED (
     SELECT
-        list_sort(list_distinct([lower(coalesce(_name, 'NULL')) FOR _name IN coalesce(_adjust_for::VARCHAR[], [NULL])])) AS adjusted,
+        list_sort(list_distinct([lower(coalesce(_name, 'NULL'))
+            FOR _name IN coalesce(_adjust_for::VARCHAR[], [NULL])])) AS adjusted,
         list_distinct(adjusted || [lower(_stratify_by)]) AS needed
 ),
 _cohorts AS (
@@ -78,7 +81,7 @@ _terms AS (
         list(l.level ORDER BY l.patients DESC, l.level ASC) AS levels,
         list(l.level ORDER BY l.level) FILTER (try_cast(l.level AS DOUBLE) IS NULL) AS words,
         CASE
-            WHEN len(levels) > 10 AND 2 * coalesce(len(words), 0) < len(levels) AND len(words) > 0 THEN error(
+            WHEN len(levels) > 10 AND 2 * len(words) BETWEEN 1 AND len(levels) - 1 THEN error(
                 'Column ' || _comi_quote(l.name) || ' is mostly numbers, but also has '
                 || _comi_choices(words[:5]) || '. Correct those with comi-sql import --clinical.'
             )
@@ -146,7 +149,8 @@ SELECT
 FROM _comi_cohorts(_cohort) AS c
 LEFT JOIN _ordered AS o ON o.cohort = c.cohort
 WHERE _comi_usable(_cohort, CASE WHEN coalesce(len(o.patients), 0) < 2 THEN
-    'Cohort ' || _comi_quote(c.cohort) || ' has fewer than 2 tumors with follow-up and every covariate.'
+    'Cohort ' || _comi_quote(c.cohort)
+    || ' has fewer than 2 tumors with follow-up and every covariate.'
 END);
 
 -- One row per gene and row of the named table of Cox designs.
@@ -169,7 +173,9 @@ SELECT
     0 AS family
 FROM _scanned AS s;
 
-CREATE MACRO _comi_cox_tests(_cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon) AS TABLE
+CREATE MACRO _comi_cox_tests(
+    _cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon
+) AS TABLE
 WITH _modelled AS (
     SELECT
         p.*,

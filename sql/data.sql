@@ -106,7 +106,9 @@ JOIN _comi_samples(_cohort, _subset) AS s ON s.cohort = e.cohort AND s.position 
 WHERE s.state = 'tumor' AND e.value IS NOT NULL;
 
 -- One sample of a design, as _comi_design takes it.
-CREATE MACRO _comi_member(_position, _grp := NULL, _patient := NULL, _months := NULL, _event := NULL) AS
+CREATE MACRO _comi_member(
+    _position, _grp := NULL, _patient := NULL, _months := NULL, _event := NULL
+) AS
 {'position': _position, 'grp': _grp, 'patient': _patient, 'months': _months, 'event': _event};
 
 -- One row per gene and row of the named table of designs, with that row's columns.

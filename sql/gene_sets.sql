@@ -74,7 +74,8 @@ _found AS (
         WHEN n.sets IS NULL THEN error(
             'There is no gene set ' || _comi_quote(_gene_set)
             || coalesce(' in collection ''' || _collection || '''', '') || '. The nearest are: '
-            || _comi_choices(n.nearest) || '. All are in: FROM gene_sets. Add more with comi-sql annotate.'
+            || _comi_choices(n.nearest)
+            || '. All are in: FROM gene_sets. Add more with comi-sql annotate.'
         )
         WHEN len(n.sets) > 1 THEN error(
             'There is a gene set ' || _comi_quote(_gene_set) || ' in each of '
@@ -87,7 +88,8 @@ _found AS (
 _chosen AS (
     SELECT g.*
     FROM _found AS f
-    LEFT JOIN _comi_stored_gene_sets AS g ON g.collection = f.chosen.owner AND g.gene_set = f.chosen.title
+    LEFT JOIN _comi_stored_gene_sets AS g
+        ON g.collection = f.chosen.owner AND g.gene_set = f.chosen.title
 ),
 _by_cohort AS (
     SELECT

@@ -105,7 +105,8 @@ SELECT c.* EXCLUDE (listed, any_listed)
 FROM _counted AS c
 WHERE CASE
     WHEN c.any_listed THEN c.listed OR c.state = 'normal'
-    ELSE _comi_usable(_cohort, 'No patient of the subset is in cohort ' || _comi_quote(c.cohort) || '.')
+    ELSE _comi_usable(_cohort,
+        'No patient of the subset is in cohort ' || _comi_quote(c.cohort) || '.')
 END;
 
 -- One row per cohort asked for that has the gene.
@@ -120,7 +121,8 @@ _suggested AS (
     SELECT list_distinct(arg_max(g.gene, (
         greatest(
             jaro_winkler_similarity(upper(g.gene), upper(_gene)),
-            (starts_with(upper(g.gene_id), upper(_gene)) OR list_contains(g.other_symbols, _gene))::INTEGER
+            (starts_with(upper(g.gene_id), upper(_gene))
+                OR list_contains(g.other_symbols, _gene))::INTEGER
         ),
         g.gene
     ), 5)) AS nearest

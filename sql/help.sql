@@ -21,7 +21,8 @@ SELECT
         replace(
             replace(h.example, '{gene}', _comi_quote(coalesce(g.name, 'TP53'))),
             '{gene_set}',
-            _comi_quote(coalesce((SELECT min(s.gene_set) FROM _comi_stored_gene_sets AS s), 'my_set'))
+            _comi_quote(coalesce((SELECT min(s.gene_set) FROM _comi_stored_gene_sets AS s),
+                'my_set'))
         ),
         '{cohort}',
         _comi_quote(coalesce(c.name, 'GBM'))

@@ -1,6 +1,7 @@
 -- The bimodality paper's tables, across cohorts.
 
--- A cohort that has no survival data at all stands for any, so that only a wrong endpoint is an error.
+-- A cohort that has no survival data at all stands for any, so that only a wrong endpoint is
+-- an error.
 CREATE MACRO _comi_if_followed(_cohort) AS
 CASE WHEN len(_comi_endpoints()[_cohort]) = 0 THEN all_cohorts() ELSE _cohort END;
 
@@ -168,7 +169,8 @@ WITH _counts AS (
     QUALIFY CASE
         WHEN count(r.chromosome) OVER () > 0 THEN r.chromosome IS NOT NULL
         ELSE _comi_usable(
-            (cohort_names::VARCHAR[])[1], 'No gene has a chromosome. Import the cohorts with --genes.'
+            (cohort_names::VARCHAR[])[1],
+            'No gene has a chromosome. Import the cohorts with --genes.'
         )
     END
 ),

@@ -15,7 +15,8 @@ _usable AS (
     FROM _collections AS c
     WHERE _comi_usable(_cohort, CASE
         WHEN NOT coalesce(list_contains(c.names, coalesce(_collection, c.names[1])), false) THEN
-            'There is no collection ' || coalesce('''' || _collection || ''' ', '') || 'of gene sets'
+            'There is no collection ' || coalesce('''' || _collection || ''' ', '')
+            || 'of gene sets'
             || CASE WHEN _levels THEN ' with a hierarchy' ELSE '' END || '. The choices are: '
             || _comi_choices(c.names) || '. Add one with comi-sql annotate.'
     END)
@@ -35,7 +36,8 @@ _sets AS MATERIALIZED (
     FROM _comi_matched(_cohort, '_listed') AS m
     GROUP BY m.cohort, m.collection, m.gene_set
     QUALIFY _comi_usable(_cohort, CASE
-        WHEN coalesce(max(len(genes)) OVER (PARTITION BY m.cohort), 0) < _comi_whole('min_size', _min_size, 1, 100000) THEN
+        WHEN coalesce(max(len(genes)) OVER (PARTITION BY m.cohort), 0)
+            < _comi_whole('min_size', _min_size, 1, 100000) THEN
             'No gene set matches ' || _min_size || ' genes of cohort ' || _comi_quote(m.cohort)
             || '. Lower min_size or, if the cohort has only ids, import it with --genes.'
     END)

@@ -22,7 +22,8 @@ _scanned AS (
         g.gene,
         unnest([_comi_scan_shuffled_comi(
             g."values", g.design, g.pseudocount, g.mean_sd, g.expressed_level,
-            _comi_whole('permutations', permutations, 10, 1000), _comi_whole('seed', seed, 0, 1e15::BIGINT)
+            _comi_whole('permutations', permutations, 10, 1000),
+            _comi_whole('seed', seed, 0, 1e15::BIGINT)
         )]) AS score
     FROM _comi_vectors(cohort_name, '_compared') AS g
 ),
@@ -73,7 +74,8 @@ _scanned AS (
         g.gene,
         _comi_scan_bootstrap_comi(
             g."values", g.design, g.pseudocount, g.mean_sd,
-            _comi_whole('resamples', resamples, 10, 1000), _comi_whole('seed', seed, 0, 1e15::BIGINT)
+            _comi_whole('resamples', resamples, 10, 1000),
+            _comi_whole('seed', seed, 0, 1e15::BIGINT)
         ) AS scores
     FROM _comi_vectors(cohort_name, '_compared') AS g
 ),

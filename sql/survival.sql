@@ -40,7 +40,8 @@ FROM
         'horizon must be above 0 months, not ' || _horizon || '.'
     ) AS h,
     _comi_require(
-        list_contains(coalesce(_comi_endpoints()[_cohort], _comi_all_endpoints()), upper(_endpoint)),
+        list_contains(coalesce(_comi_endpoints()[_cohort], _comi_all_endpoints()),
+            upper(_endpoint)),
         CASE
             WHEN len(_comi_endpoints()[_cohort]) = 0 THEN
                 'Cohort ' || _comi_quote(_cohort) || ' has no survival data. '
@@ -85,7 +86,8 @@ _scanned AS (
         v.cohort,
         v.gene,
         unnest([
-            _comi_scan_split(v."values", v.design, list_position(_comi_split_names(), _split), v.level)
+            _comi_scan_split(v."values", v.design, list_position(_comi_split_names(), _split),
+                v.level)
         ]) AS test
     FROM _comi_vectors(_cohort, '_followed') AS v
 )
@@ -166,7 +168,8 @@ _patients AS (
         f.event
     FROM _comi_tumor_values(cohort_name, gene_name, subset) AS t
     JOIN _follow_up AS f ON f.cohort = t.cohort AND f.patient = t.patient
-    JOIN _comi_splits(cohort_name, subset, split, endpoint, horizon, true) AS c ON c.cohort = t.cohort
+    JOIN _comi_splits(cohort_name, subset, split, endpoint, horizon, true) AS c
+        ON c.cohort = t.cohort
     WHERE split <> 'mode' AND c.gene = gene_name AND (t.value > c.cutoff OR t.value <= c.cutoff_low)
     UNION ALL
     SELECT
@@ -206,7 +209,8 @@ LEFT JOIN _curves AS c ON c.cohort = g.cohort
 CROSS JOIN _comi_one_of('split', split, list_append(_comi_split_names(), 'mode'))
 WHERE _comi_usable(cohort_name, CASE WHEN c.stratum IS NULL THEN
     'There is no curve for ' || _comi_quote(gene_name) || ': ' || CASE split
-        WHEN 'mode' THEN 'it is not a confirmed bimodal gene with follow-up. See its status in bimodality.'
+        WHEN 'mode' THEN
+            'it is not a confirmed bimodal gene with follow-up. See its status in bimodality.'
         ELSE 'fewer than 2 tumors have both a value and follow-up.'
     END
 END);

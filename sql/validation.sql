@@ -1,55 +1,4 @@
--- Scoring samples by a signature, and testing it on patients that it has not seen.
-
--- _comi_own_genes' rows with their weights: all 1 where none are given.
-CREATE MACRO _comi_weighted_genes(_cohort, _genes, _weights) AS TABLE
-WITH _given AS (
-    SELECT _weights::DOUBLE[] AS numbers
-)
-SELECT
-    o.*,
-    CASE
-        WHEN count(*) OVER (PARTITION BY o.cohort, o.gene) > 1 AND o.gene IS NOT NULL THEN
-            error('genes lists ' || _comi_quote(o.gene) || ' twice.')
-        WHEN typeof(_weights) = '"NULL"' THEN 1
-        WHEN len(g.numbers) = count(*) OVER (PARTITION BY o.cohort) AND isfinite(g.numbers[o.place])
-            THEN g.numbers[o.place]
-        ELSE error('weights must be a list with one number for each of genes.')
-    END AS weight
-FROM _comi_own_genes(_cohort, _genes) AS o, _given AS g;
-
--- One row per sample: the weighted sum of the genes' z-scores, taken among the cohort's tumors.
--- Genes that the cohort lacks are left out, and listed in missing_genes.
--- Example: FROM signature_scores({cohort}, [{gene}], [1.0]) ORDER BY score DESC LIMIT 10
-CREATE MACRO signature_scores(cohort_name, genes, weights := NULL, subset := all_patients()) AS TABLE
-WITH _listed AS MATERIALIZED (
-    FROM _comi_weighted_genes(cohort_name, genes, weights)
-),
-_found AS (
-    SELECT
-        l.cohort,
-        count(l.gene) AS n_genes,
-        coalesce(list(l.name ORDER BY l.place) FILTER (l.gene IS NULL), []) AS missing_genes
-    FROM _listed AS l
-    GROUP BY l.cohort
-    HAVING _comi_usable(cohort_name, CASE WHEN count(l.gene) = 0 THEN
-        'Cohort ' || _comi_quote(l.cohort) || ' has none of the genes ' || _comi_choices(missing_genes) || '.'
-    END)
-),
-_scores AS (
-    SELECT
-        z.cohort,
-        z.sample,
-        z.patient,
-        z.state,
-        sum(z.z * z.weight ORDER BY z.place ASC) AS score
-    FROM _comi_z_scores(cohort_name, subset, '_listed') AS z
-    GROUP BY z.cohort, z.sample, z.patient, z.state
-)
-SELECT
-    s.*,
-    f.* EXCLUDE (cohort)
-FROM _found AS f
-LEFT JOIN _scores AS s ON s.cohort = f.cohort;
+-- Testing a signature on patients that it has not seen.
 
 -- One row per fold and sample, which the fold either trains or is tested on. With a test cohort
 -- there is one fold; else patients are dealt into folds, evenly by event and by having a normal.
@@ -70,8 +19,10 @@ _cast AS MATERIALIZED (
     FROM _both AS b
     WHERE b.state IN ('tumor', 'normal')
     QUALIFY CASE
-        WHEN count(DISTINCT b.cohort) OVER (PARTITION BY b.patient) > 1 AND starts_with(b.patient, 'TCGA-')
-        THEN error('Patient ' || b.patient || ' is in both cohorts, so the test is not independent.')
+        WHEN count(DISTINCT b.cohort) OVER (PARTITION BY b.patient) > 1
+            AND starts_with(b.patient, 'TCGA-')
+        THEN error('Patient ' || b.patient
+            || ' is in both cohorts, so the test is not independent.')
         ELSE true
     END
 ),
@@ -121,7 +72,11 @@ _contrasts AS MATERIALIZED (
     END)
 ),
 _followed AS (
-    SELECT t.*, true AS is_whole, 1 AS stratum, []::DOUBLE[] AS covariates
+    SELECT
+        t.*,
+        true AS is_whole,
+        1 AS stratum,
+        []::DOUBLE[] AS covariates
     FROM _training AS t
     WHERE t.months IS NOT NULL
 ),
@@ -129,7 +84,10 @@ _models AS MATERIALIZED (
     FROM _comi_cox_designs(_cohort, '_followed')
 ),
 _scores AS (
-    SELECT v.fold, v.gene, _comi_scan_score(v."values", v.design, v.pseudocount, v.mean_sd).comi AS score
+    SELECT
+        v.fold,
+        v.gene,
+        _comi_scan_score(v."values", v.design, v.pseudocount, v.mean_sd).comi AS score
     FROM _comi_vectors(_cohort, '_contrasts') AS v
     WHERE _method = 'comi'
     UNION ALL
@@ -139,7 +97,8 @@ _scores AS (
 )
 SELECT
     s.fold,
-    unnest(arg_min(s.gene, (-round(s.score, 12), s.gene), _comi_whole('size', _size, 1, 500))) AS gene
+    unnest(arg_min(s.gene, (-round(s.score, 12), s.gene), _comi_whole('size', _size, 1, 500)))
+        AS gene
 FROM _scores AS s
 WHERE s.score IS NOT NULL
 GROUP BY s.fold;
@@ -176,7 +135,12 @@ WITH _roles AS MATERIALIZED (
         _comi_require(weights IS NULL OR NOT _comi_is_top(genes), 'weights needs genes.') AS w
 ),
 _named AS MATERIALIZED (
-    SELECT c.fold, c.gene AS name, c.gene AS trained, NULL AS tested, NULL AS weight
+    SELECT
+        c.fold,
+        c.gene AS name,
+        c.gene AS trained,
+        NULL AS tested,
+        NULL AS weight
     FROM _comi_choose(cohort_name, '_roles', method, size) AS c
     WHERE _comi_is_top(genes)
     UNION ALL
@@ -196,17 +160,33 @@ _paired AS MATERIALIZED (
     LEFT JOIN _comi_gene_keys(coalesce(test_cohort, cohort_name)) AS k ON k.key = upper(n.trained)
 ),
 _to_train AS (
-    SELECT cohort_name AS cohort, p.trained AS gene, p.fold, p.name
+    SELECT
+        cohort_name AS cohort,
+        p.trained AS gene,
+        p.fold,
+        p.name
     FROM _paired AS p
     WHERE p.is_used AND p.weight IS NULL
 ),
 _to_test AS (
-    SELECT coalesce(test_cohort, cohort_name) AS cohort, p.tested AS gene, p.fold, p.name, p.weight
+    SELECT
+        coalesce(test_cohort, cohort_name) AS cohort,
+        p.tested AS gene,
+        p.fold,
+        p.name,
+        p.weight
     FROM _paired AS p
     WHERE p.is_used
 ),
 _training AS (
-    SELECT z.fold, z.name, z.z, r.position, r.state, r.months, r.event,
+    SELECT
+        z.fold,
+        z.name,
+        z.z,
+        r.position,
+        r.state,
+        r.months,
+        r.event,
         z.name = min(z.name) OVER (PARTITION BY z.fold) AS is_first
     FROM _comi_z_scores(cohort_name, subset, '_to_train') AS z
     JOIN _roles AS r ON r.cohort = z.cohort AND r.position = z.position AND r.fold = z.fold
@@ -244,7 +224,12 @@ _scores AS MATERIALIZED (
 ),
 _outcomes AS (
     -- An AUC is the concordance of a score with tumors "failing" before normals.
-    SELECT s.fold, 'auc' AS measure, (s.state = 'normal')::DOUBLE AS t, 1 AS e, s.tumor_score AS x
+    SELECT
+        s.fold,
+        'auc' AS measure,
+        (s.state = 'normal')::DOUBLE AS t,
+        1 AS e,
+        s.tumor_score AS x
     FROM _scores AS s
     UNION ALL
     SELECT s.fold, 'concordance', s.months, s.event, s.risk
@@ -271,7 +256,10 @@ _split AS (
     FROM _halves AS h
 ),
 _measures AS (
-    SELECT b.measure, sum(b.n)::BIGINT AS n, sum((b.value * b.n)::DECIMAL(30, 14)) / sum(b.n) AS value,
+    SELECT
+        b.measure,
+        sum(b.n)::BIGINT AS n,
+        sum((b.value * b.n)::DECIMAL(30, 14)) / sum(b.n) AS value,
         NULL AS p_value
     FROM _by_fold AS b
     WHERE b.value IS NOT NULL
@@ -281,14 +269,18 @@ _measures AS (
     FROM _split AS s
     UNION ALL
     -- Folds train on one another, which up to doubles the variance of the pooled statistic.
-    SELECT 'logrank', s.test.n, s.test.chi2,
-        _comi_chi2_p_value(s.test.chi2 / CASE WHEN (SELECT max(r.fold) FROM _roles AS r) > 1 THEN 2 ELSE 1 END)
+    SELECT
+        'logrank',
+        s.test.n,
+        s.test.chi2,
+        _comi_chi2_p_value(s.test.chi2 / (SELECT least(max(r.fold), 2) FROM _roles AS r))
     FROM _split AS s
 ),
 _genes AS (
     SELECT
         CASE WHEN bool_or(p.is_used) THEN count(*) FILTER (p.is_used AND p.fold = 1) ELSE error(
-            'No gene of the signature is in both cohorts. If one has only ids, import it with --genes.'
+            'No gene of the signature is in both cohorts. '
+            || 'If one has only ids, import it with --genes.'
         ) END AS n_genes,
         coalesce(list(DISTINCT p.name ORDER BY p.name) FILTER (NOT p.is_used), []) AS missing_genes
     FROM _paired AS p

@@ -54,6 +54,8 @@ def test_csv_keeps_formulas_as_text(study):
         ("FROM comi_scores('Z')", "There is no cohort 'Z'."),
         ("SELECT logrank([1], [2], [1])", "An event must be 0 or 1"),
         ("FROM comi_scores('NO_NORMALS')", "Cohort 'NO_NORMALS' has no sample"),
+        ("FROM cox_scan('A', adjust_for := 'age')", "A list is needed where 'age' stands."),
+        ("FROM cox_scan('A', adjust := [])", "The arguments do not fit cox_scan(cohort_name, adj"),
     ],
 )
 def test_a_failed_query_gives_one_line_and_keeps_the_output_file(study, tmp_path, query, message):
@@ -64,6 +66,16 @@ def test_a_failed_query_gives_one_line_and_keeps_the_output_file(study, tmp_path
     assert done.stderr.splitlines()[-1].startswith(f"Error: {message}")
     assert "Traceback" not in done.stderr
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_ctrl_c_inside_a_udf_ends_quietly(study):
+    script = """import comi_sql.cli, comi_sql.udfs.declare
+def interrupted(*batch): raise KeyboardInterrupt
+comi_sql.udfs.declare.Udf.run = interrupted
+comi_sql.cli.main()"""
+    command = [sys.executable, "-c", script, "sql", study, "FROM comi_scores('A')"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (130, "", "")
 
 
 def test_a_missing_file_or_study_gives_one_line(tmp_path):

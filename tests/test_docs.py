@@ -5,6 +5,7 @@ import runpy
 import shlex
 from pathlib import Path
 
+import duckdb
 import pytest
 from helpers import cli, rows
 
@@ -47,8 +48,8 @@ def test_a_pages_examples_run_in_order(page, demo, demo_study, tmp_path, monkeyp
 def test_every_query_of_a_paper_has_an_answer(demo_study, name):
     con = comi_sql.connect(demo_study)
     statements = con.extract_statements((ROOT / "examples" / name).read_text())
-    answers = [con.sql(statement.query) for statement in statements]
-    answers = [len(answer.fetchall()) for answer in answers if answer is not None]
+    results = [(each.type, rows(con, each.query)) for each in statements]
+    answers = [len(found) for kind, found in results if kind == duckdb.StatementType.SELECT]
     assert len(answers) >= 9
     assert min(answers) > 0
 
