@@ -2,16 +2,24 @@
 
 import os
 import statistics
+import subprocess
 import sys
 import time
 from dataclasses import dataclass
-from subprocess import DEVNULL, Popen
-from tempfile import TemporaryFile
 
 import duckdb
 import pyarrow as pa
 
 import comi_sql
+
+# Linux counts a parent's memory in its child's peak, so a small process stands between them.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
+print(time.perf_counter() - start, peak)
+"""
 
 
 def connect(study, threads=None):
@@ -44,16 +52,11 @@ def query(con, sql):
 
 def python(*arguments, **environment):
     """Run Python in a process of its own. Returns the seconds, and its peak memory in GB."""
-    start = time.perf_counter()
-    with TemporaryFile() as log:
-        command = [sys.executable, *map(str, arguments)]
-        process = Popen(command, stdout=DEVNULL, stderr=log, env=os.environ | environment)
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = status
-        if status:
-            log.seek(0)
-            raise RuntimeError(log.read().decode())
-    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9
+    command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return tuple(map(float, done.stdout.split()))
 
 
 def comi_sql_command(*arguments, **environment):

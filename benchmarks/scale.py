@@ -4,7 +4,7 @@ import shutil
 
 import numpy as np
 import polars as pl
-from harness import Row, comi_sql_command, connect, python, query, seconds
+from harness import Row, comi_sql_command, connect, query, seconds
 
 import comi_sql
 from comi_sql.simulate import simulate_cohort
@@ -88,13 +88,13 @@ def _tcga(scratch):
 def _start_up(study, scratch):
     curve = "FROM kaplan_meier('C00', 'RISK01')"
     jobs = {
-        "Python alone": lambda: python("-c", "pass"),
-        "`comi-sql --help`": lambda: comi_sql_command("--help"),
-        "`connect()`, once imported": lambda: comi_sql.connect(study),
-        "`comi-sql sql`, a data view": lambda: comi_sql_command("sql", study, "FROM cohorts"),
-        "`comi-sql sql`, one gene's curves": lambda: comi_sql_command("sql", study, curve),
+        "`comi-sql --help`": ["--help"],
+        "`comi-sql sql`, a data view": ["sql", study, "FROM cohorts"],
+        "`comi-sql sql`, one gene's curves": ["sql", study, curve],
     }
-    yield from map(_takes, jobs, seconds(*jobs.values()))
+    yield _takes("`connect()`, once imported", *seconds(lambda: comi_sql.connect(study)))
+    for job, arguments in jobs.items():
+        yield _takes(job, np.median([comi_sql_command(*arguments)[0] for _ in range(5)]))
     empty = {"NUMBA_CACHE_DIR": str(scratch / "no kernels yet")}
     yield _takes("The same, compiling first", comi_sql_command("sql", study, curve, **empty)[0])
 

@@ -29,11 +29,33 @@ def _statement(item: Definition) -> str:
     # DuckDB binds a macro as it is made, which would be most of the time that connecting takes.
     # It cannot when the body is reached by a name in a parameter.
     rows = f"_rows_of_{item.name}"
+    steps, body = _lists_first(item)
     guard = f"WHERE true OR {_no_columns(item)}" if item.is_public else ""
     return (
         f"MACRO {item.name}({item.parameters}, _rows := '{rows}') AS TABLE "
-        f"WITH {rows} AS ({item.body.removeprefix('TABLE')}\n) FROM query_table(_rows) {guard}"
+        f"WITH {steps}{rows} AS ({body}\n) FROM query_table(_rows) {guard}"
     )
+
+
+def _lists_first(item: Definition) -> tuple[str, str]:
+    """CTEs that hold the macro's lists of patients and genes, and its body made to read them.
+
+    Such a list often comes from another analysis. Pasted into the body, it would be computed at
+    each mention, and DuckDB would take the private macros that the two share for a recursion.
+    """
+    steps, body = "", item.body.removeprefix("TABLE")
+    for name in sorted({"subset", "genes", "weights"} & set(_parameter_names(item))):
+        step = f"_{name}_of_{item.name}"
+        steps += f"{step} AS (SELECT {name} AS _given), "
+        mention = rf"(?<![.\w])(?<!AS ){name}\b(?! :=)"
+        parts = re.split(r"('[^']*'|--.*)", body)  # Text and comments are the odd parts.
+        parts[::2] = [re.sub(mention, f"(FROM {step})", part) for part in parts[::2]]
+        body = "".join(parts)
+    return steps, body
+
+
+def _parameter_names(item: Definition) -> list[str]:
+    return re.findall(r"(?:^|, )(\w+)", item.parameters)
 
 
 def _no_columns(item: Definition) -> str:
@@ -42,8 +64,7 @@ def _no_columns(item: Definition) -> str:
     DuckDB pastes arguments into a macro, where such a column could silently be taken for one of
     the macro's own. A LIMIT takes constants, parameters and subqueries, but no outer column.
     """
-    names = re.findall(r"(?:^|, )(\w+)", item.parameters)
-    nulls = " OR ".join(f"{name} IS NULL" for name in names)
+    nulls = " OR ".join(f"{name} IS NULL" for name in _parameter_names(item))
     return f"EXISTS (SELECT 1 LIMIT ({nulls})::INTEGER)"
 
 

@@ -30,6 +30,11 @@ def plain_message(error: duckdb.Error) -> str:
     message = str(error).split("\n\nAt:\n")[0]
     if "Correlated columns not supported in LIMIT" in message:
         return "A macro's argument must be a constant or a subquery, not a column of the query."
+    if "infinite recursion detected" in message:
+        return (
+            "These two analyses cannot run one inside the other. Put the inner one in a CTE "
+            "(WITH chosen AS ...), and let the argument select from that."
+        )
     if match := re.search(r"value ('.*') can't be cast to the destination type VARCHAR\[", message):
         return f"A list is needed where {match[1]} stands. Write [{match[1]}]."
     if match := re.search(r"Macro (\w+)\(\) does not support the supplied arguments", message):

@@ -27,6 +27,7 @@ INTRODUCTION = """# SQL reference
 - A wrong cohort, gene, column or value is an error that gives the choices. So is a cohort that lacks the
   data, which a view and `all_cohorts()` pass over.
 - An argument is a constant, a bound parameter, a variable or a subquery. It cannot be a column of the query.
+  If DuckDB reports a recursion, as for a macro inside itself, move the inner call to a CTE.
 - Each call computes again. To use a result twice, put it in a CTE or a table.
 - Names that start with `_` are private.
 
@@ -34,12 +35,13 @@ INTRODUCTION = """# SQL reference
 
 | Parameter | Meaning |
 |---|---|
-| `subset` | A list of patients, such as `ARRAY(SELECT patient FROM patients WHERE ...)` |
+| `subset` | The patients whose tumors count, such as `ARRAY(SELECT patient FROM patients WHERE ...)`. All normals stay. Where cohorts share ids, select `cohort \\|\\| '/' \\|\\| patient`. |
 | `group_by`, `control`, `target` | A sample or clinical column and two of its values, in any letter case |
 | `sigma` | CoMI's mean SD, in place of the cohort's own |
 | `paired` | Compare within patients who have a sample in each group |
 | `endpoint`, `horizon` | Such as `'OS'` or `'PFS'`; and the month at which follow-up is censored |
-| `adjust_for`, `stratify_by` | A list of columns, numbers or categories of up to 30 levels; and a column whose levels each have their own baseline hazard |
+| `adjust_for`, `stratify_by` | A list of columns; and a column whose levels each have their own baseline hazard |
+| `factor(...)` in `adjust_for` | Text is a category, of up to 30 levels, and a number is linear. `'factor(grade)'` makes a number a category, as does a name that ends in batch, plate, site, center, hospital, lab, cluster or subtype. |
 | `split` | `'median'`, `'quartile'` or `'best'`; in `kaplan_meier`, also `'mode'` |
 | `use_log` | `'none'`, `'log2'`, `'log10'`, `'log2p1'`, or `'both'` for the first and the last |
 | `min_expression` to `max_uncertainty` | [The bimodality paper's](methods.md#bimodal-genes) |

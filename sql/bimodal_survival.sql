@@ -1,5 +1,14 @@
 -- Whether the modes of bimodal genes differ in survival.
 
+-- An aggregate: the Cox model of the highest mode against the lowest.
+CREATE MACRO _comi_outer_modes(_patient, _mode) AS
+_comi_cox_of(
+    list({
+        't': _patient.months, 'e': _patient.event, 'x': (_mode > 1)::INTEGER,
+        'z': _patient.covariates, 's': _patient.stratum
+    } ORDER BY _patient.sample ASC) FILTER (_patient.is_whole AND _mode IN (1, _patient.modes))
+);
+
 -- One row per row of the named table of confirmed genes, in cohorts that have the endpoint.
 CREATE MACRO _comi_mode_tests(
     _cohort, _subset, _confirmed, _adjust_for, _stratify_by, _endpoint, _horizon
@@ -7,7 +16,8 @@ CREATE MACRO _comi_mode_tests(
 WITH _rows AS (
     SELECT
         m.*,
-        p.* EXCLUDE (cohort, sample, patient),
+        p.* EXCLUDE (cohort, sample, patient, months),
+        CASE WHEN p.is_whole THEN p.months END AS months,
         max(m.mode) OVER (PARTITION BY m.cohort, m.gene, m.use_log) AS modes
     FROM _comi_members(_cohort, _confirmed) AS m
     LEFT JOIN _comi_cox_patients(_cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon)
@@ -22,23 +32,20 @@ _grouped AS (
         r.use_log,
         r.modes,
         count(*) FILTER (r.mode IS NULL AND r.months IS NOT NULL) AS n_set_aside,
-        logrank_test(r.months, r.event, r.nearest_mode).p_value AS p_all_samples,
+        len(_adjust_for::VARCHAR[]) > 0 OR _stratify_by IS NOT NULL AS is_adjusted,
+        CASE
+            WHEN is_adjusted THEN _comi_outer_modes(r, r.nearest_mode).p_value
+            ELSE logrank_test(r.months, r.event, r.nearest_mode).p_value
+        END AS p_all_samples,
         unnest([logrank_test(r.months, r.event, r.mode)]) AS test,
-        -- The highest mode against the lowest.
-        unnest([_comi_cox_of(
-            list({
-                't': r.months, 'e': r.event, 'x': (r.mode > 1)::INTEGER,
-                'z': r.covariates, 's': r.stratum
-            } ORDER BY r.sample ASC) FILTER (r.is_whole AND r.mode IN (1, r.modes))
-        )]) AS model
+        unnest([_comi_outer_modes(r, r.mode)]) AS model
     FROM _rows AS r
     GROUP BY r.cohort, r.gene, r.use_log, r.modes
 ),
 _tested AS (
     SELECT
         g.*,
-        len(_adjust_for::VARCHAR[]) > 0 OR _stratify_by IS NOT NULL AS is_adjusted,
-        CASE WHEN is_adjusted THEN g.model.p_value ELSE g.test.p_value END AS p_value,
+        CASE WHEN g.is_adjusted THEN g.model.p_value ELSE g.test.p_value END AS p_value,
         0 AS family,
         -- A mode may have no patient with follow-up; its place in the lists is kept.
         [
@@ -72,7 +79,7 @@ FROM _comi_with_q('_tested') AS t;
 
 -- One row per confirmed gene and scale: the log-rank test between its modes, and the hazard ratio
 -- of the highest against the lowest. With adjust_for or stratify_by, the test is that ratio's.
--- p_all_samples is the log-rank p with every set-aside sample given to its nearest mode.
+-- p_all_samples is the same test with every set-aside sample given to its nearest mode.
 -- Example: FROM bimodal_survival({cohort}) ORDER BY p_value LIMIT 10
 CREATE MACRO bimodal_survival(
     cohort_name,

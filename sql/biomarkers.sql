@@ -15,9 +15,12 @@ CREATE MACRO biomarkers(
     subset := all_patients()
 ) AS TABLE
 WITH _cohorts AS MATERIALIZED (
-    SELECT c.*
+    SELECT
+        c.cohort,
+        count(*) FILTER (s.state = 'tumor') AS tumors
     FROM _comi_cohorts(cohort_name) AS c
-    SEMI JOIN _comi_samples(cohort_name, subset) AS s ON s.cohort = c.cohort
+    JOIN _comi_samples(cohort_name, subset) AS s ON s.cohort = c.cohort
+    GROUP BY c.cohort
 ),
 _comi AS (
     FROM comi_scores(all_cohorts(), subset := subset) AS s
@@ -84,6 +87,9 @@ SELECT
             THEN x.n_dropped || ' patients lack a value or covariate' END,
         CASE WHEN x.p_value < 0.05 AND x.q_value >= 0.05 THEN
             'the Cox p does not survive correction for testing every gene'
+        END,
+        CASE WHEN c.tumors < _comi_paper_options().min_sample_size THEN
+            'too few tumors to screen for modes'
         END,
         'the modes follow ' || m.explained_by,
         CASE WHEN m.p_value < 0.05 AND m.q_value >= 0.05 THEN

@@ -4,7 +4,7 @@
 CREATE MACRO _comi_is_outcome_or_date(_name) AS
 regexp_matches(
     regexp_replace(_name, '[^a-z0-9]+', '_', 'g'),
-    '(^|_)(os|dss|dfs|dfi|pfs|pfi|rfs|efs|event|time|date|days?|months|year|dead|died|alive)(_|$)'
+    '(^|_)(os|dss|dfs|dfi|pfs|pfi|rfs|efs|event|date|dead|died|alive)(_|$)|^(time|days?|months|year)(_|$)'
     || '|vital|death|surviv|censor|follow|outcome|progression|relapse|recurrence'
     || '|(tumor|cancer)_status'
 );
@@ -23,10 +23,6 @@ _cells AS (
     JOIN _tumors AS t ON t.cohort = a.cohort AND t.sample = a.sample
     WHERE _comi_wanted(a.cohort, _cohort) AND NOT _comi_is_outcome_or_date(a.name)
         AND NOT regexp_matches(a.text, '^\d+[-/.]\d+[-/.]\d+')
-    UNION ALL
-    SELECT t.cohort, t.position, 'tcga_site', t.patient[6:7], NULL
-    FROM _tumors AS t
-    WHERE starts_with(t.patient, 'TCGA-')
 ),
 _binned AS (
     SELECT

@@ -16,6 +16,13 @@ _comi_cox_of(list({
     'z': covariates::DOUBLE[], 's': stratum::VARCHAR
 }));
 
+-- Whether a column's name says that its numbers are labels.
+CREATE MACRO _comi_is_code(_name) AS
+regexp_matches(
+    regexp_replace(_name, '[^a-z0-9]+', '_', 'g'),
+    '(^|_)(batch|plate|site|center|centre|hospital|lab|cluster|subtype)(_?(id|no|number|code))?$'
+);
+
 -- One row per tumor with follow-up: its stratum, and its covariates as numbers with their names.
 -- A category has a term for each level but its commonest. is_whole is false if a value is missing.
 CREATE MACRO _comi_cox_patients(
@@ -23,9 +30,11 @@ CREATE MACRO _comi_cox_patients(
 ) AS TABLE
 WITH _asked AS MATERIALIZED (
     SELECT
-        list_sort(list_distinct([lower(coalesce(_name, 'NULL'))
-            FOR _name IN coalesce(_adjust_for::VARCHAR[], [NULL])])) AS adjusted,
-        list_distinct(adjusted || [lower(_stratify_by)]) AS needed
+        [lower(coalesce(_name, 'NULL')) FOR _name IN coalesce(_adjust_for::VARCHAR[], [NULL])]
+            AS given,
+        list_distinct([regexp_replace(_name, '^factor\((.*)\)$', '\1') FOR _name IN given])
+            AS adjusted,
+        list_distinct(adjusted || [lower(_stratify_by::VARCHAR)]) AS needed
 ),
 _cohorts AS (
     SELECT
@@ -55,7 +64,9 @@ _cells AS MATERIALIZED (
         a.sample,
         a.name,
         lower(a.text) AS level,
-        a.number,
+        CASE WHEN NOT (list_contains(k.given, 'factor(' || a.name || ')') OR _comi_is_code(a.name))
+            THEN a.number
+        END AS number,
         list_contains(k.adjusted, a.name) AS is_covariate
     FROM _comi_stored_attributes AS a
     SEMI JOIN _followed AS f ON f.cohort = a.cohort AND f.sample = a.sample
@@ -99,7 +110,7 @@ _values AS (
     SELECT
         c.cohort,
         c.sample,
-        min(c.level) FILTER (c.name = lower(_stratify_by)) AS stratum,
+        min(c.level) FILTER (c.name = lower(_stratify_by::VARCHAR)) AS stratum,
         flatten(list(
             [coalesce(c.number, (c.level = _term)::DOUBLE) FOR _term IN t.terms] ORDER BY c.name ASC
         )) AS covariates,

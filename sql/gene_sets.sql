@@ -12,7 +12,7 @@ CREATE VIEW pathway_hierarchy AS
 FROM _comi_stored_hierarchy;
 
 -- One row per cohort and name that a gene goes by. Ids go before symbols, and those before old
--- symbols; of rows that share a name, the highest mean has it.
+-- symbols; of rows that share a name, the highest mean has it. A row with no value has none.
 CREATE MACRO _comi_gene_keys(_cohort) AS TABLE
 WITH _names AS (
     SELECT
@@ -22,7 +22,7 @@ WITH _names AS (
         unnest([g.ensembl_id, g.entrez_id, g.gene, g.gene_id] || g.other_symbols) AS name,
         unnest(range(4 + len(g.other_symbols))) AS priority
     FROM _comi_stored_genes AS g
-    WHERE _comi_wanted(g.cohort, _cohort)
+    WHERE _comi_wanted(g.cohort, _cohort) AND g.mean IS NOT NULL
 )
 SELECT
     n.cohort,

@@ -57,19 +57,30 @@ FROM
     )
 WHERE _comi_wanted(c.cohort, _cohort);
 
--- One row per patient of the subset.
+-- One row per patient of the subset, as its id or as cohort/id. Cohorts often number their patients
+-- alike, so a bare id that several have could be anyone's, unless it is a TCGA barcode.
 CREATE MACRO _comi_subset(_subset) AS TABLE
 WITH _listed AS (
     SELECT unnest(_subset::VARCHAR[]) AS patient
 ),
-_known AS (
-    SELECT DISTINCT s.patient
+_names AS (
+    SELECT
+        s.cohort,
+        unnest([s.patient, s.cohort || '/' || s.patient]) AS patient
     FROM _comi_stored_samples AS s
     WHERE _subset::VARCHAR[] <> all_patients()
+),
+_known AS (
+    SELECT
+        n.patient,
+        min(n.cohort) <> max(n.cohort) AND NOT starts_with(n.patient, 'TCGA-') AS is_shared
+    FROM _names AS n
+    GROUP BY n.patient
 ),
 _found AS (
     SELECT
         list(l.patient) AS patients,
+        min(l.patient) FILTER (k.is_shared) AS shared,
         list(coalesce(l.patient, 'NULL') ORDER BY l.patient)
             FILTER (k.patient IS NULL AND [l.patient] <> all_patients()) AS unknown
     FROM _listed AS l
@@ -81,17 +92,25 @@ SELECT unnest(CASE
         'The subset has ' || len(f.unknown) || ' that the study lacks: '
         || _comi_choices(f.unknown[:5]) || '. The choices are in: SELECT patient FROM patients.'
     )
+    WHEN f.shared IS NOT NULL THEN error(
+        'Several cohorts have a patient ' || _comi_quote(f.shared) || '. Say whose each is, as in '
+        || 'subset := ARRAY(SELECT cohort || ''/'' || patient FROM patients WHERE ...).'
+    )
     ELSE f.patients
 END) AS patient
 FROM _found AS f;
 
 -- One row per sample that an analysis may use: the subset's, and all normals.
 CREATE MACRO _comi_samples(_cohort, _subset) AS TABLE
-WITH _marked AS (
+WITH _chosen AS (
+    FROM _comi_subset(_subset)
+),
+_marked AS (
     SELECT
         s.*,
         _subset::VARCHAR[] IS NOT DISTINCT FROM all_patients()
-            OR s.patient IN (SELECT patient FROM _comi_subset(_subset)) AS listed
+            OR s.patient IN (FROM _chosen)
+            OR s.cohort || '/' || s.patient IN (FROM _chosen) AS listed
     FROM _comi_stored_samples AS s
     WHERE _comi_wanted(s.cohort, _cohort)
 ),

@@ -122,7 +122,7 @@ FROM _cells AS z
 JOIN _comi_stored_samples AS s ON s.cohort = z.cohort AND s.position = z.position
 WHERE _comi_wanted(s.cohort, _cohort);
 
--- One row per gene of a signature and tumor: the z-score that is clustered.
+-- One row per gene of a signature and tumor: the z-score that is clustered, 0 if it is missing.
 -- Example: FROM signature_values({cohort}, size := 3) ORDER BY rank, sample
 CREATE MACRO signature_values(
     cohort_name,
@@ -144,6 +144,6 @@ SELECT
     z.rank,
     z.sample,
     z.patient,
-    z.z
+    coalesce(z.z, 0) AS z
 FROM _comi_z_scores(cohort_name, subset, '_signature') AS z
 WHERE z.state = 'tumor';

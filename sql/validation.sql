@@ -15,14 +15,24 @@ WITH _both AS (
         ON f.cohort = s.cohort AND f.patient = s.patient AND s.state = 'tumor'
     WHERE _test <> _train
 ),
+_twins AS (
+    -- Ids such as P1 are shared by chance, so they count only if most have the same follow-up.
+    SELECT
+        bool_or(starts_with(a.patient, 'TCGA-')) OR (
+            count(*) FILTER (a.months = b.months AND a.event = b.event)
+            > greatest(count(a.months + b.months) / 2, 4)
+        ) AS are_same,
+        min(a.patient) AS patient
+    FROM _both AS a
+    JOIN _both AS b ON b.patient = a.patient AND b.cohort > a.cohort
+),
 _cast AS MATERIALIZED (
-    FROM _both AS b
-    WHERE b.state IN ('tumor', 'normal')
-    QUALIFY CASE
-        WHEN count(DISTINCT b.cohort) OVER (PARTITION BY b.patient) > 1
-            AND starts_with(b.patient, 'TCGA-')
-        THEN error('Patient ' || b.patient
-            || ' is in both cohorts, so the test is not independent.')
+    SELECT b.*
+    FROM _both AS b, _twins AS t
+    WHERE b.state IN ('tumor', 'normal') AND CASE
+        WHEN t.are_same THEN error(
+            'Patient ' || t.patient || ' is in both cohorts, so the test is not independent.'
+        )
         ELSE true
     END
 ),
@@ -145,7 +155,7 @@ _named AS MATERIALIZED (
     WHERE _comi_is_top(genes)
     UNION ALL
     SELECT r.fold, a.name, a.gene, b.gene, CASE WHEN weights IS NOT NULL THEN b.weight END
-    FROM _comi_own_genes(cohort_name, genes) AS a
+    FROM _comi_weighted_genes(cohort_name, genes, NULL) AS a
     JOIN _comi_weighted_genes(coalesce(test_cohort, cohort_name), genes, weights) AS b
         ON b.place = a.place
     CROSS JOIN (SELECT DISTINCT r.fold FROM _roles AS r) AS r
@@ -182,7 +192,7 @@ _training AS (
     SELECT
         z.fold,
         z.name,
-        z.z,
+        coalesce(z.z, 0) AS z,
         r.position,
         r.state,
         r.months,
@@ -221,6 +231,8 @@ _scores AS MATERIALIZED (
     LEFT JOIN _fitted AS f ON f.fold = z.fold AND f.name = z.name
     WHERE NOT r.trains
     GROUP BY r.fold, r.position, r.state, r.months, r.event
+    -- A value filled in would be tested as if it had been measured.
+    HAVING count(z.z) = count(*)
 ),
 _outcomes AS (
     -- An AUC is the concordance of a score with tumors "failing" before normals.
@@ -276,6 +288,14 @@ _measures AS (
         _comi_chi2_p_value(s.test.chi2 / (SELECT least(max(r.fold), 2) FROM _roles AS r))
     FROM _split AS s
 ),
+_sides AS (
+    SELECT
+        bool_or(r.state = 'normal') AS has_normals,
+        coalesce(bool_or(r.event = 1), false) AS has_events
+    FROM _roles AS r
+    WHERE NOT r.trains OR weights IS NULL
+    GROUP BY r.trains
+),
 _genes AS (
     SELECT
         CASE WHEN bool_or(p.is_used) THEN count(*) FILTER (p.is_used AND p.fold = 1) ELSE error(
@@ -295,8 +315,9 @@ SELECT
     g.*,
     CASE
         WHEN m.value IS NOT NULL THEN 'ok'
-        WHEN a.measure = 'auc' THEN 'needs_normals'
-        ELSE 'needs_survival'
+        WHEN a.measure = 'auc' AND false IN (SELECT has_normals FROM _sides) THEN 'needs_normals'
+        WHEN a.measure <> 'auc' AND false IN (SELECT has_events FROM _sides) THEN 'needs_survival'
+        ELSE 'too_few_values'
     END AS status
 FROM (VALUES ('auc'), ('concordance'), ('hazard_ratio'), ('logrank')) AS a(measure)
 CROSS JOIN _genes AS g

@@ -69,7 +69,11 @@ def test_the_hazard_ratio_and_the_p_of_all_samples_agree_with_lifelines(con):
     everyone = multivariate_logrank_test(
         *(own[c].to_list() for c in ("months", "nearest_mode", "event"))
     )
-    assert ours["p_all_samples"] == pytest.approx(everyone.p_value)
+    query = "SELECT p_all_samples FROM bimodal_survival('A', 'none') WHERE gene = ?"
+    assert value(con, query, ours["gene"]) == pytest.approx(everyone.p_value)
+    table = own.select("nearest_mode", "age", "months", "event").to_pandas()
+    adjusted = CoxPHFitter().fit(table, "months", "event").summary["p"]["nearest_mode"]
+    assert ours["p_all_samples"] == pytest.approx(adjusted, rel=1e-3)
     model = CoxPHFitter().fit(
         kept.select("mode", "age", "months", "event").to_pandas(), "months", "event"
     )
@@ -86,3 +90,15 @@ def test_real_confounders(real):
         "sex"
     ] * 4 + [None] * 2
     assert dict(rows(real, query, "BRCA"))["ESR1"] == "subtype"
+
+
+def test_an_adjusted_row_describes_one_test_on_one_set_of_patients(real):
+    tests = frame(
+        real, "FROM bimodal_survival('GBM', adjust_for := ['age', 'sex']) WHERE status = 'ok'"
+    )
+    whole = tests.filter(n_set_aside=0)
+    assert len(whole) > 10
+    assert whole["p_all_samples"].equals(whole["p_value"])
+    two = tests.filter(tests["mode_sizes"].list.len() == 2)
+    assert two["mode_sizes"].list.sum().to_list() == two["n"].to_list()
+    assert value(real, "SELECT max(n) FROM cox_scan('GBM', stratify_by := 'tcga_site')") == 152

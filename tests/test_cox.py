@@ -152,3 +152,25 @@ def test_gbm_matches_coxph(real, expected):
     assert len(both) > 0.95 * len(theirs)
     assert (both["beta"] - both["cox_beta"]).abs().max() < 1e-4
     assert (both["se"] - both["cox_se"]).abs().max() < 1e-4
+
+
+@pytest.mark.parametrize(("name", "term"), [("grade", "factor(Grade)"), ("Batch_ID", "batch_id")])
+def test_categories_coded_as_numbers(lab, name, term):
+    rng = np.random.default_rng(0)
+    code = rng.integers(1, 4, 150)
+    data = {"x": rng.normal(8 + (code == 2)), "time": rng.exponential(20 - 15 * (code == 2))}
+    con = load(lab, data | {"event": np.ones(150, int), name: code})
+    table = pl.DataFrame(data | {"two": code == 2, "three": code == 3}).cast(float).to_pandas()
+    theirs = CoxPHFitter().fit(table, "time", fit_options={"precision": 1e-9}).params_["x"]
+    assert value(con, "SELECT beta FROM cox_scan('C', [?])", term) == pytest.approx(
+        theirs, abs=1e-4
+    )
+
+
+def test_a_level_with_no_events_has_no_estimate_in_the_summary(lab):
+    case = reference("cox")[7]
+    query = "SELECT beta FROM cox_model('C', 'G', ['age', 'stage'])"
+    con = load(lab, case["data"])
+    betas = column(con, query)
+    assert betas[:2] == pytest.approx(case["beta"][:2], abs=1e-4)
+    assert None in betas[2:]

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
-from helpers import column, frame, log2_matrix, rows, udf_rows, value
+from helpers import column, frame, log2_matrix, matrix_frame, refuses, rows, udf_rows, value
 from lifelines.statistics import multivariate_logrank_test
 from lifelines.utils import concordance_index
 from scipy.cluster import hierarchy
@@ -184,6 +184,7 @@ def test_biomarkers_put_the_analyses_side_by_side(con):
         con, "SELECT caveats FROM biomarkers('NO_SURVIVAL') WHERE gene = 'UP01'"
     )
     assert "rests on 4 normals" in caveats["SMALL"]
+    assert "too few tumors to screen" in caveats["SMALL"]
 
 
 def test_a_gene_summary_reads_that_gene_alone(con):
@@ -197,3 +198,28 @@ def test_a_gene_summary_reads_that_gene_alone(con):
     assert summary["cox_q_value"].min() == pytest.approx(
         (p.sort() * len(p) / np.arange(1, 5)).min()
     )
+
+
+def test_missing_values_are_not_scored_or_tested_as_measured(lab):
+    x = np.random.default_rng(0).normal(8, 1, (2, 30))
+    x[0, :10] = x[1, 0] = np.nan
+    names = [f"p{i:02}" for i in range(30)]
+    genes = {"GAPS": x[0], "MOST": x[1], "NONE": [None] * 30, "OTHER": [5] * 30}
+    clinical = pl.DataFrame({"patient": names, "OS_MONTHS": range(1, 31), "OS_STATUS": 1})
+    con = lab.load(matrix_frame(genes, names), clinical=clinical, unit="log2")
+    scores = frame(con, "FROM signature_scores('C', ['GAPS', 'MOST', 'NONE']) ORDER BY sample")
+    assert scores["n_genes"].to_list() == [0] + [1] * 9 + [2] * 20
+    assert (scores["score"][0], scores["missing_genes"][0].to_list()) == (None, ["NONE"])
+    query = """SELECT n, n_genes, value FROM signature_validation('C', genes := ['GAPS', 'NONE'],
+        weights := [1, 1]) WHERE measure = 'concordance'"""
+    theirs = concordance_index(range(11, 31), -x[0, 10:])
+    assert rows(con, query) == [(20, 1, pytest.approx(theirs))]
+
+
+def test_the_same_patients_in_both_cohorts_are_no_test(lab):
+    cohort = simulate_cohort(30, 0, 1, 200)
+    others = cohort.clinical.with_columns(pl.col("OS_MONTHS").reverse())
+    for name, clinical in (("X", cohort.clinical), ("AGAIN", cohort.clinical), ("Y", others)):
+        con = lab.load(cohort.expression, name, samples=cohort.samples, clinical=clinical)
+    refuses(con, "FROM signature_validation('X', 'AGAIN', 3, 'cox')", "not independent")
+    assert value(con, "SELECT max(n) FROM signature_validation('X', 'Y', 3, 'cox')") == 30

@@ -150,6 +150,8 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
         ("signature_scores('A', ['TP53'])", "none of the genes 'TP53'"),
         ("signature_scores('A', ['UP01', 'UP02'], [1])", "one number for each"),
         ("signature_scores('A', ['UP01', 'up01'])", "twice"),
+        ("signature_validation('A', genes := ['UP01', 'UP02', 'up02'])", "'UP02' twice"),
+        ("cox_scan('A', stratify_by := ['sex', 'stage'])", "no column"),
         ("signature_validation('A', 'Z')", "'Z'"),
         ("signature_validation('NO_NORMALS')", "too few normals"),
         ("signature_validation('A', weights := [1])", "weights needs genes"),
@@ -297,3 +299,35 @@ def test_arguments_may_be_subqueries_and_bound_parameters(con):
     )
     best = "(SELECT gene FROM comi_scores('A') WHERE rank = 1)"
     assert rows(con, f"SELECT DISTINCT gene FROM kaplan_meier('A', {best})") == rows(con, best)
+
+
+@pytest.mark.parametrize(
+    ("outer", "inner"),
+    [
+        (
+            "cox_scan('A', subset := ?)",
+            "patient FROM strata('A') WHERE gene = 'SWITCH1' AND mode = 1",
+        ),
+        ("comi_scores('A', subset := ?)", "patient FROM signature_clusters('A') WHERE cluster = 1"),
+        (
+            "signature_validation('A', 'B', genes := ?)",
+            "gene FROM cox_scan('A') ORDER BY p_value LIMIT 3",
+        ),
+        ("signature_scores('B', ?)", "gene FROM signature('A', 3) ORDER BY rank"),
+        ("signature_scores('B', ['UP01'], ?)", "beta FROM cox_scan('A') WHERE gene = 'UP01'"),
+    ],
+)
+def test_one_analysis_can_give_another_its_list(con, outer, inner):
+    nested = rows(con, f"FROM {outer.replace('?', f'ARRAY(SELECT {inner})')} ORDER BY ALL")
+    assert nested == rows(con, f"FROM {outer} ORDER BY ALL", column(con, f"SELECT {inner}")) != []
+
+
+def test_an_id_that_several_cohorts_have_must_name_its_cohort(lab):
+    for cohort, sexes in (("X", "mmmf"), ("Y", "fmfm")):
+        patients = "".join(f"\n p{i} {sex} {i + 1} 1" for i, sex in enumerate(sexes))
+        clinical = f"patient sex OS_MONTHS OS_STATUS{patients}"
+        con = lab.load("gene p0 p1 p2 p3\n G 10 50 20 40", cohort, clinical=clinical)
+    query = """SELECT cohort, n FROM survival_scan(
+        all_cohorts(), subset := ARRAY(SELECT {} FROM patients WHERE sex = 'm')) ORDER BY cohort"""
+    refuses(con, query.format("patient"), "Several cohorts have a patient 'p0'")
+    assert rows(con, query.format("cohort || '/' || patient")) == [("X", 3), ("Y", 2)]

@@ -32,6 +32,11 @@ _FIT = {"n": INTEGER, "events": INTEGER, **_ESTIMATES, "status": TEXT}
 _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "x": DOUBLES}
 _TERM = record(*_ESTIMATES, "ph_p_value", "concordance")
 
+# Too slight to move an estimate, but it lets lifelines finish when a level has no events. Such a
+# term is then known by its standard error, in SDs of the term.
+_RIDGE = 1e-9
+_UNBOUNDED_SE = 20
+
 
 @udf(
     struct(**_FIT),
@@ -136,7 +141,7 @@ def _terms(time: Floats, event: Floats, x: Floats, covariates: Floats, stratum: 
     table = table.assign(stratum=stratum) if strata else table
     try:
         with warnings.catch_warnings(action="ignore"):
-            model = CoxPHFitter().fit(
+            model = CoxPHFitter(penalizer=_RIDGE).fit(
                 table,
                 "time",
                 "event",
@@ -154,5 +159,8 @@ def _terms(time: Floats, event: Floats, x: Floats, covariates: Floats, stratum: 
     for ours, theirs in zip(_ESTIMATES, names, strict=True):
         out[ours] = summary[theirs]
     out["ph_p_value"] = check["p"].reindex(terms.columns)
+    is_unbounded = out["se"] * terms.std().to_numpy() > _UNBOUNDED_SE
+    for name in (*_ESTIMATES, "ph_p_value"):
+        out[name][is_unbounded] = np.nan
     out["concordance"] = model.concordance_index_
     return out

@@ -26,7 +26,7 @@ _PENALTY = 0.1
     pseudocount=DOUBLE,
 )
 def scan_z(stored: Lists, design: Labels, pseudocount: Floats) -> Lists:
-    """A stored gene's log values in SDs from the mean of the design's targets. Missing is 0."""
+    """A stored gene's log values in SDs from the mean of the design's targets."""
     batch = scan(stored, design, pseudocount)
     values, offsets = batch.genes
     sizes = np.diff(offsets)
@@ -39,7 +39,7 @@ def scan_z(stored: Lists, design: Labels, pseudocount: Floats) -> Lists:
     with np.errstate(invalid="ignore", divide="ignore"):
         centred = values - total(values) / total(1)
         sd = np.sqrt(total(centred**2) / (total(1) - 1))
-        z = np.where(is_known & (sd > 1e-10), centred / sd, 0)
+        z = np.where(is_known, np.where(sd > 1e-10, centred / sd, 0), np.nan)
     return Lists({"position": batch.positions(sizes).values, "z": z}, offsets)
 
 

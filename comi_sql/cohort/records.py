@@ -78,9 +78,10 @@ def _attributes(samples: pl.DataFrame, patients: pl.DataFrame) -> pl.DataFrame:
     """Every column in long form. A sample's own column goes before a patient's of the same name."""
     place = {patient: i for i, patient in enumerate(patients["patient"])}
     by_sample = patients[[place[patient] for patient in samples["patient"]]]
+    site = samples["patient"].str.extract("^TCGA-(..)-").alias("tcga_site")
     columns = {
         column.name.lower(): column
-        for column in (*by_sample.get_columns(), *samples.get_columns())
+        for column in (site, *by_sample.get_columns(), *samples.get_columns())
         if column.name not in ("sample", "patient", "position") and column.count()
     }
     parts = [

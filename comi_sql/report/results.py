@@ -12,7 +12,7 @@ from ..plots.query import Analysis, Connection, Row, fetch
 from ..sqltext import literal
 from .parts import Table, table
 
-# SAM's permutations run only if its q is read.
+# COPA is computed only if it is read.
 _COLUMNS = {"differential_expression": "cohort, gene, p_value, q_value"}
 
 

@@ -25,6 +25,8 @@ _CONVERGED = 1e-9
 _SINGULAR = 1e-11
 # In SDs. A finite estimate's last step is far under this; an unbounded one keeps its stride.
 _STILL_MOVING = 1e-2
+# A standard error of 100 per SD says that the data do not bound the estimate.
+_LEAST_PRECISION = 1e-4
 
 # Per event: where its risk set ends with and without its ties, and its share of those ties. Also
 # the strata's bounds and each patient's event.
@@ -154,7 +156,7 @@ def _maximise(risk: RiskSets, terms: Floats, beta: Floats) -> tuple[int, float]:
         if gain < _CONVERGED:
             if precision == 0 and iteration == 0:
                 return _NOT_IDENTIFIABLE, precision
-            is_finite = precision > 0 and abs(step[-1]) < _STILL_MOVING
+            is_finite = precision > _LEAST_PRECISION and abs(step[-1]) < _STILL_MOVING
             return _OK if is_finite else _UNBOUNDED, precision
     return _UNBOUNDED, 0.0
 
