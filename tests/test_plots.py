@@ -561,3 +561,13 @@ def test_a_wrong_command_says_what_mends_it(study, tmp_path, kind, given, messag
     with pytest.raises(ComiError, match=message):
         command.write_plot(study, kind, output, dpi=100, **flags)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_density_is_of_its_own_cohort_where_cohorts_share_ids(lab):
+    cohort = simulate_cohort(120, 0, 1, 200)
+    for name in ("X", "Y"):
+        con = lab.load(cohort.expression, name, samples=cohort.samples)
+    chosen = column(con, "SELECT 'X/' || patient FROM patients WHERE cohort = 'X' LIMIT 90")
+    figure = plots.density(con, "X", "SWITCH1", subset=chosen)
+    assert "90 tumors" in notes(figure)
+    assert len(figure.axes) == 2

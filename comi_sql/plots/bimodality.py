@@ -64,9 +64,8 @@ def density(
     stages = {"before": (analysis.rows("density", cohort, gene, use_log=scale), tumors)}
     if stage != "before":
         kept = tumors.drop_nulls("mode")
-        curve = analysis.rows(
-            "density", cohort, gene, use_log=scale, subset=kept["patient"].to_list()
-        )
+        patients = [f"{cohort}/{patient}" for patient in kept["patient"]]
+        curve = analysis.rows("density", cohort, gene, use_log=scale, subset=patients)
         stages["after"] = curve, kept
 
     if stage == "both":
@@ -118,7 +117,8 @@ def _tumors(analysis: Analysis, fit: Row, unit: str) -> pl.DataFrame:
         float(floor) if has_floor else -np.inf,
     )
     if "subset" in analysis.options:
-        tumors = tumors.filter(pl.col("patient").is_in(list(map(str, analysis.options["subset"]))))
+        listed, patient = list(map(str, analysis.options["subset"])), pl.col("patient")
+        tumors = tumors.filter(patient.is_in(listed) | (f"{cohort}/" + patient).is_in(listed))
     modes = analysis.rows("strata", cohort, gene=gene, use_log=scale).select("sample", "mode")
     return tumors.join(modes, "sample", "left", maintain_order="left")
 

@@ -8,7 +8,7 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
 from ..catalog import definitions
-from ..connection import register
+from ..connection import attach
 from ..study import StrPath, open_snapshot
 from . import pg_catalog
 from .cache import Cache
@@ -26,11 +26,8 @@ class Database:
     def __init__(self, study: StrPath, cache_bytes: int) -> None:
         self._connection = connection = duckdb.connect(config=_SETTINGS)
         self._lock = threading.Lock()
-        while True:  # An import may be published between the two.
-            self.snapshot = open_snapshot(study)
-            register(connection, study)
-            if open_snapshot(study) == self.snapshot:
-                break
+        self.snapshot = open_snapshot(study)
+        attach(connection, self.snapshot)
         self.views = {
             item.name: _columns(connection, item.name)
             for item in definitions()
