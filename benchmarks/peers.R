@@ -15,7 +15,7 @@ suppressMessages({
 
 count_peaks <- function(values) {
   y <- density(values)$y
-  y <- (y - min(y)) / (max(y) - min(y))
+  y <- c(0, (y - min(y)) / (max(y) - min(y)), 0)
   turns <- diff(sign(diff(y)))
   peaks <- which(turns < 0) + 1
   valleys <- which(turns > 0) + 1
@@ -29,6 +29,11 @@ count_peaks <- function(values) {
     }
   }
   count
+}
+
+best_cut <- function(i, bound) {
+  d <- cbind(samples, value = x[, i])
+  maxstat.test(Surv(months, event) ~ value, d, smethod = "LogRank", pmethod = bound)
 }
 
 jobs <- list(
@@ -45,13 +50,9 @@ jobs <- list(
                 resid = FALSE)$coefficients[1]
     })
   },
+  maxstat_once = function() sapply(genes, function(i) unname(best_cut(i, "Lau94")$statistic)^2),
   maxstat = function() {
-    sapply(genes, function(i) {
-      d <- cbind(samples, value = x[, i])
-      # Our p is the lesser of Lau92 and Lau94. The peer is asked only for the second.
-      test <- maxstat.test(Surv(months, event) ~ value, d, smethod = "LogRank", pmethod = "Lau94")
-      unname(test$statistic)^2
-    })
+    sapply(genes, function(i) min(best_cut(i, "Lau92")$p.value, best_cut(i, "Lau94")$p.value, 1))
   },
   limma = function() eBayes(lmFit(log2(by_gene + 1), cbind(1, samples$is_tumor)))$t[, 2],
   samr = function() {
