@@ -1,6 +1,7 @@
 """The SQL that gives a database the macros and a study's views, whichever client runs it."""
 
 import glob
+import json
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -88,11 +89,9 @@ def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
         columns = ", ".join(f't."{name}"' for name in schema.names)
         yield _view(f"_comi_stored_{table}", f"SELECT {columns} FROM {source} AS t")
 
-    entries = ", ".join(
-        f"{literal(cohort)}: [{', '.join(map(literal, endpoints))}]"
-        for cohort, endpoints in (snapshot.cohorts.items() if snapshot else ())
-    )
-    yield f"MACRO _comi_endpoints() AS (MAP {{{entries}}})::MAP(VARCHAR, VARCHAR[])"
+    # As one text, since a query binds this many times and each cohort would be several expressions.
+    entries = literal(json.dumps(snapshot.cohorts if snapshot else {}))
+    yield f"MACRO _comi_endpoints() AS {entries}::JSON::MAP(VARCHAR, VARCHAR[])"
 
     rows = ", ".join(
         "({}, {})".format(
