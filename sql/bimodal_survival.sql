@@ -16,7 +16,7 @@ CREATE MACRO _comi_mode_tests(
 WITH _rows AS (
     SELECT
         m.*,
-        p.* EXCLUDE (cohort, sample, patient, months),
+        p.* EXCLUDE (cohort, position, sample, patient, months),
         CASE WHEN p.is_whole THEN p.months END AS months,
         max(m.mode) OVER (PARTITION BY m.cohort, m.gene, m.use_log) AS modes
     FROM _comi_members(_cohort, _confirmed) AS m

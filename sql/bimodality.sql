@@ -181,6 +181,7 @@ SELECT
     m.cohort,
     m.gene,
     m.use_log,
+    m.position,
     s.sample,
     s.patient,
     m.mode,
@@ -236,7 +237,8 @@ WITH _fits AS (
         threshold_up, threshold_down, smooth, max_uncertainty
     ))
 )
-FROM _comi_members(cohort_name, '_fits');
+SELECT m.* EXCLUDE (position)
+FROM _comi_members(cohort_name, '_fits') AS m;
 
 CREATE VIEW strata AS FROM strata(all_cohorts());
 

@@ -149,8 +149,15 @@ CREATE MACRO kaplan_meier(
     horizon := NULL,
     subset := all_patients()
 ) AS TABLE
-WITH _follow_up AS (
-    FROM _comi_follow_up(cohort_name, endpoint, horizon)
+WITH _follow_up AS MATERIALIZED (
+    -- By position, as the values are. Joined by patient, they could first be paired by cohort
+    -- alone: every value with every patient.
+    SELECT
+        f.*,
+        s.position
+    FROM _comi_follow_up(cohort_name, endpoint, horizon) AS f
+    JOIN _comi_stored_samples AS s ON s.cohort = f.cohort AND s.patient = f.patient
+    WHERE _comi_wanted(s.cohort, cohort_name)
 ),
 _fits AS (
     FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
@@ -167,7 +174,7 @@ _patients AS (
         f.months,
         f.event
     FROM _comi_tumor_values(cohort_name, gene_name, subset) AS t
-    JOIN _follow_up AS f ON f.cohort = t.cohort AND f.patient = t.patient
+    JOIN _follow_up AS f ON f.cohort = t.cohort AND f.position = t.position
     JOIN _comi_splits(cohort_name, subset, split, endpoint, horizon, true) AS c
         ON c.cohort = t.cohort
     WHERE split <> 'mode' AND c.gene = gene_name AND (t.value > c.cutoff OR t.value <= c.cutoff_low)
@@ -179,7 +186,7 @@ _patients AS (
         f.months,
         f.event
     FROM _comi_members(cohort_name, '_fits') AS m
-    JOIN _follow_up AS f ON f.cohort = m.cohort AND f.patient = m.patient
+    JOIN _follow_up AS f ON f.cohort = m.cohort AND f.position = m.position
     WHERE m.mode IS NOT NULL
 ),
 _curves AS (

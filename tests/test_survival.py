@@ -201,3 +201,14 @@ def test_gbm_modes_match_r(real, expected):
     same = expected("bimodal_logrank").join(ours, on=["gene", "n", "events"])
     assert len(same) >= 32
     assert (same["chi2"] - same["chi2_right"]).abs().max() < 1e-4
+
+
+@pytest.mark.parametrize("split", ["median", "mode"])
+def test_curves_never_pair_every_patient_with_every_other(lab, split):
+    """6,000 patients squared would take far more than the memory allowed."""
+    rng, names = np.random.default_rng(0), [f"p{i}" for i in range(6000)]
+    x = 2 ** rng.normal(4 + 5 * (rng.random(6000) < 0.4), 0.7)
+    clinical = pl.DataFrame({"patient": names, "OS_MONTHS": rng.random(6000) * 99, "OS_STATUS": 1})
+    con = lab.load(matrix_frame({"G": x}, names), clinical=clinical)
+    con.execute("SET memory_limit = '200MB'; SET temp_directory = ''; SET threads = 2")
+    assert value(con, "SELECT sum(events) FROM kaplan_meier('C', 'G', ?, 'log2p1')", split) > 5900
