@@ -160,7 +160,7 @@ _named AS MATERIALIZED (
         ON b.place = a.place
     CROSS JOIN (SELECT DISTINCT r.fold FROM _roles AS r) AS r
 ),
-_paired AS MATERIALIZED (
+_matched AS (
     SELECT
         n.* EXCLUDE (tested),
         coalesce(n.tested, k.gene) AS tested,
@@ -168,6 +168,12 @@ _paired AS MATERIALIZED (
             AS is_used
     FROM _named AS n
     LEFT JOIN _comi_gene_keys(coalesce(test_cohort, cohort_name)) AS k ON k.key = upper(n.trained)
+),
+_paired AS MATERIALIZED (
+    -- Gathered into one row, so that DuckDB expects few. Expecting many, it would hold a whole
+    -- cohort's values in memory to join them to these.
+    SELECT unnest(list(m), recursive := true)
+    FROM _matched AS m
 ),
 _to_train AS (
     SELECT
