@@ -312,8 +312,12 @@ def main() -> None:
 
         from .sqltext import plain_message
 
-        # Ctrl-C that lands in a UDF comes back as the text of a DuckDB error.
-        if isinstance(error.__cause__, KeyboardInterrupt) or "UDF: KeyboardInterrupt" in str(error):
+        # DuckDB gives Ctrl-C back as an error, whose text depends on where it landed.
+        if (
+            isinstance(error.__cause__, KeyboardInterrupt)
+            or str(error) == "Query interrupted"
+            or "UDF: KeyboardInterrupt" in str(error)
+        ):
             sys.exit(130)
         if not isinstance(error, duckdb.Error):
             raise

@@ -34,7 +34,7 @@ class Matrix:
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
     def __del__(self) -> None:
-        with suppress(OSError):
+        with suppress(OSError, AttributeError):  # On a full disk there may be no file.
             self._file.close()
 
     def append(self, block: NDArray[np.floating]) -> None:
