@@ -1,8 +1,10 @@
 """Importing a cohort, or adding clinical data to one."""
 
+import gc
 import hashlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +69,7 @@ def import_cohort(
         raise ComiError("Give --expression to import a cohort, or only --clinical to update one.")
 
     report = Report(cohort)
-    with studies.change(study, create=expression is not None) as draft:
+    with _without_collection(), studies.change(study, create=expression is not None) as draft:
         store, earlier = Store(draft, cohort), []
         if expression is None:
             draft.require(cohort)
@@ -80,6 +82,18 @@ def import_cohort(
             _create(store, sources, chosen, report)
         store.write("sources", earlier + _checksums(sources))
     return report
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python would search every gene's objects for cycles again and again: a tenth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _read_tables(sources: list[Source], options: Options) -> list[Table]:
