@@ -35,6 +35,15 @@ class Definition:
     def is_public(self) -> bool:
         return not self.name.startswith("_")
 
+    @property
+    def signature(self) -> dict[str, str]:
+        """Each parameter with its default as SQL, or with '' if it has none."""
+        return dict(re.findall(r"(\w+)(?: := (.*?))?(?:, |$)", self.parameters))
+
+    @property
+    def defaults(self) -> dict[str, str]:
+        return {name: default for name, default in self.signature.items() if default}
+
 
 @functools.cache
 def definitions() -> tuple[Definition, ...]:

@@ -1,15 +1,13 @@
 """The SQL that gives a database the macros and a study's views, whichever client runs it."""
 
-import glob
 import json
 import re
 from collections.abc import Iterable
-from pathlib import Path
 
 import pyarrow as pa
 
 from .catalog import Definition, definitions
-from .sqltext import literal
+from .sqltext import literal, read_parquet
 from .study import Snapshot
 from .tables import SCHEMAS, STUDY_SCHEMAS
 from .udfs.arrow import sql_type
@@ -45,7 +43,7 @@ def _lists_first(item: Definition) -> tuple[str, str]:
     each mention, and DuckDB would take the private macros that the two share for a recursion.
     """
     steps, body = "", item.body.removeprefix("TABLE")
-    for name in sorted({"subset", "genes", "weights"} & set(_parameter_names(item))):
+    for name in sorted({"subset", "genes", "weights"} & item.signature.keys()):
         step = f"_{name}_of_{item.name}"
         steps += f"{step} AS (SELECT {name} AS _given), "
         mention = rf"(?<![.\w])(?<!AS ){name}\b(?! :=)"
@@ -55,17 +53,13 @@ def _lists_first(item: Definition) -> tuple[str, str]:
     return steps, body
 
 
-def _parameter_names(item: Definition) -> list[str]:
-    return re.findall(r"(?:^|, )(\w+)", item.parameters)
-
-
 def _no_columns(item: Definition) -> str:
     """A condition that fails to bind if an argument is a column of the surrounding query.
 
     DuckDB pastes arguments into a macro, where such a column could silently be taken for one of
     the macro's own. A LIMIT takes constants, parameters and subqueries, but no outer column.
     """
-    nulls = " OR ".join(f"{name} IS NULL" for name in _parameter_names(item))
+    nulls = " OR ".join(f"{name} IS NULL" for name in item.signature)
     return f"EXISTS (SELECT 1 LIMIT ({nulls})::INTEGER)"
 
 
@@ -85,7 +79,7 @@ def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
     for table, schema in STUDY_SCHEMAS.items():
         source = f"(SELECT {_nulls(schema)} WHERE false)"
         if snapshot and snapshot.file(table).exists():
-            source = f"read_parquet({_path(snapshot.file(table))}, hive_partitioning = false)"
+            source = read_parquet([snapshot.file(table)])
         columns = ", ".join(f't."{name}"' for name in schema.names)
         yield _view(f"_comi_stored_{table}", f"SELECT {columns} FROM {source} AS t")
 
@@ -108,11 +102,6 @@ def _nulls(schema: pa.Schema) -> str:
     return ", ".join(f'NULL::{sql_type(field.type)} AS "{field.name}"' for field in schema)
 
 
-def _path(path: Path) -> str:
-    """DuckDB takes every path for a pattern."""
-    return literal(glob.escape(str(path)))
-
-
 def _scan(snapshot: Snapshot | None, table: str, *, wide: bool = False) -> str:
     """A subquery over one table's files. A filter on `cohort` opens only that cohort's file.
 
@@ -121,9 +110,9 @@ def _scan(snapshot: Snapshot | None, table: str, *, wide: bool = False) -> str:
     """
     if snapshot is None or not snapshot.cohorts:
         return f"(SELECT NULL::VARCHAR AS cohort, {_nulls(SCHEMAS[table])} WHERE false)"
-    files = ", ".join(_path(snapshot.file(table, c)) for c in snapshot.cohorts)
+    files = [snapshot.file(table, cohort) for cohort in snapshot.cohorts]
+    rows = read_parquet(files, f"filename = '{_PATH_COLUMN}'", f"union_by_name = {wide}")
     return (
         f"(SELECT url_decode(parse_path({_PATH_COLUMN})[-2][8:]) AS cohort,"
-        f" * EXCLUDE ({_PATH_COLUMN}) FROM read_parquet([{files}], filename = '{_PATH_COLUMN}',"
-        f" hive_partitioning = false, union_by_name = {wide}))"
+        f" * EXCLUDE ({_PATH_COLUMN}) FROM {rows})"
     )

@@ -1,6 +1,9 @@
 """Users' text in SQL, and DuckDB's errors as plain text."""
 
+import glob
 import re
+from collections.abc import Iterable
+from pathlib import Path
 
 import duckdb
 
@@ -13,6 +16,12 @@ def literal(text: str) -> str:
 
 def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
+
+
+def read_parquet(paths: Iterable[str | Path], *options: str) -> str:
+    """Just these files: DuckDB would take a path for a pattern, and a folder for a column."""
+    files = ", ".join(literal(glob.escape(str(path))) for path in paths)
+    return f"read_parquet([{files}], {', '.join(('hive_partitioning = false', *options))})"
 
 
 def without_ending(query: str) -> str:

@@ -1,6 +1,5 @@
 """Calling the public macros with a user's options."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
@@ -29,7 +28,7 @@ def fetch(con: Connection, query: str, *parameters: object) -> pl.DataFrame:
 def defaults(macro: str) -> dict[str, str]:
     """A table macro's named parameters, with their defaults as SQL."""
     (found,) = (d for d in definitions() if d.name == macro and d.kind == "table macro")
-    return dict(re.findall(r"(\w+) := ('[^']*'|\[[^]]*]|[^,]+)", found.parameters))
+    return found.defaults
 
 
 class Analysis:

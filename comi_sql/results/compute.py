@@ -1,6 +1,5 @@
 """Computing the views, one cohort at a time so that memory stays that of one cohort."""
 
-import glob
 from pathlib import Path
 
 import duckdb
@@ -8,7 +7,7 @@ import duckdb
 from .. import progress
 from ..catalog import Definition, definitions
 from ..connection import attach
-from ..sqltext import literal
+from ..sqltext import literal, read_parquet
 from ..study import Snapshot
 
 # A row for every gene and sample would be the study over again.
@@ -62,8 +61,7 @@ def _store(con: duckdb.DuckDBPyConnection, source: str, cohorts: list[str], fold
     paths = [str(folder / f"{number}.parquet") for number in range(len(conditions))]
     for condition, path in zip(conditions, paths, strict=True):
         con.execute(f"COPY (FROM {source} WHERE {condition}) TO {literal(path)}")
-    patterns = ", ".join(literal(glob.escape(path)) for path in paths)
-    return f"read_parquet([{patterns}], hive_partitioning = false)"
+    return read_parquet(paths)
 
 
 def _replace_macro(con: duckdb.DuckDBPyConnection, macro: Definition, source: str) -> None:

@@ -1,13 +1,12 @@
 """Writing flat, commented tables as Parquet files and as one DuckDB database."""
 
-import glob
 from pathlib import Path
 from typing import Any
 
 import duckdb
 
 from ..catalog import column_help
-from ..sqltext import identifier, literal
+from ..sqltext import identifier, literal, read_parquet
 
 DATABASE = "results.duckdb"
 
@@ -35,8 +34,7 @@ def export(
             selected = ", ".join(f"{sql} AS {identifier(title)}" for title, sql, _ in columns)
             con.execute(f"COPY (SELECT {selected} FROM {source}) TO {literal(path)}")
 
-            rows = f"read_parquet({literal(glob.escape(path))}, hive_partitioning = false)"
-            database.execute(f"CREATE TABLE {name} AS FROM {rows}")
+            database.execute(f"CREATE TABLE {name} AS FROM {read_parquet([path])}")
             comments = {f"COLUMN {name}.{identifier(title)}": text for title, _, text in columns}
             for target, text in {f"TABLE {name}": description, **comments}.items():
                 database.execute(f"COMMENT ON {target} IS {literal(text)}")

@@ -1,6 +1,5 @@
 """What a run's results came from: versions, parameters and the checksums of the inputs."""
 
-import re
 from datetime import UTC, datetime
 from importlib import metadata
 
@@ -19,8 +18,7 @@ def provenance(con: duckdb.DuckDBPyConnection, top: int) -> str:
         ("parameter", "featured_genes", "top", str(top)),
     ]
     for view in views():
-        defaults = re.findall(r"(\w+) := (.+?)(?=, \w+ :=|$)", view.parameters)
-        rows += [("parameter", view.name, name, value) for name, value in defaults]
+        rows += [("parameter", view.name, name, value) for name, value in view.defaults.items()]
     table = "_comi_provenance"
     con.execute(f"CREATE TEMP TABLE {table} (kind TEXT, subject TEXT, name TEXT, value TEXT)")
     con.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", rows)

@@ -5,7 +5,6 @@ a table function that changes the database, so those are refused here.
 """
 
 import functools
-import re
 
 from pg_mimic.errors import UNDEFINED_TABLE, PgError
 
@@ -38,7 +37,7 @@ def public(kind: str) -> set[str]:
 def macro_parameters() -> dict[str, dict[str, str]]:
     """Each public table macro's parameters, with the SQL of their defaults or an empty text."""
     return {
-        item.name: dict(re.findall(r"(\w+)(?: := (.*?))?(?:, |$)", item.parameters))
+        item.name: item.signature
         for item in definitions()
         if item.kind == "table macro" and item.is_public
     }
