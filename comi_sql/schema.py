@@ -71,9 +71,10 @@ def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
     """What the files in `sql/` take as given: the stored tables, the cohorts and the catalogue."""
     for table, schema in SCHEMAS.items():
         columns = ", ".join(f't."{name}"' for name in schema.names)
-        yield _view(
-            f"_comi_stored_{table}", f"SELECT cohort, {columns} FROM {_scan(snapshot, table)} AS t"
-        )
+        source = _scan(snapshot, table)
+        if table == "packed" and snapshot and snapshot.format == 1:
+            source = '(SELECT *, _comi_pack("values") AS packed FROM _comi_stored_expression)'
+        yield _view(f"_comi_stored_{table}", f"SELECT cohort, {columns} FROM {source} AS t")
     for table in ("samples", "patients"):
         yield _view(f"_comi_wide_{table}", f"FROM {_scan(snapshot, table, wide=True)}")
     for table, schema in STUDY_SCHEMAS.items():
@@ -83,9 +84,12 @@ def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
         columns = ", ".join(f't."{name}"' for name in schema.names)
         yield _view(f"_comi_stored_{table}", f"SELECT {columns} FROM {source} AS t")
 
-    # As one text, since a query binds this many times and each cohort would be several expressions.
-    entries = literal(json.dumps(snapshot.cohorts if snapshot else {}))
-    yield f"MACRO _comi_endpoints() AS {entries}::JSON::MAP(VARCHAR, VARCHAR[])"
+    cohorts = snapshot.cohorts if snapshot else {}
+    yield f"MACRO _comi_cohort_names() AS {_constant(list(cohorts), 'VARCHAR[]')}"
+    # Any other name gets them all. With OS, a view of a study with none is empty, not an error.
+    endpoints = _constant(sorted({"OS"}.union(*cohorts.values())), "VARCHAR[]")
+    own = _constant(cohorts, "MAP(VARCHAR, VARCHAR[])")
+    yield f"MACRO _comi_endpoints(_cohort) AS coalesce(({own})[_cohort], {endpoints})"
 
     rows = ", ".join(
         "({}, {})".format(
@@ -96,6 +100,11 @@ def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
     )
     columns = "place, name, kind, parameters, description, example"
     yield _view("_comi_catalog", f"FROM (VALUES {rows}) AS entries({columns})")
+
+
+def _constant(value: object, kind: str) -> str:
+    """As one text, since a query binds it many times and each item would be an expression."""
+    return f"{literal(json.dumps(value))}::JSON::{kind}"
 
 
 def _nulls(schema: pa.Schema) -> str:

@@ -21,7 +21,7 @@ import portalocker
 from .errors import ComiError, listed
 from .progress import note
 
-FORMAT = 1
+FORMAT = 2
 POINTER = "comi-study.json"
 _NEXT_POINTER = ".comi-study.next"
 _WRITER_LOCK = ".comi-writer.lock"
@@ -43,6 +43,7 @@ class Snapshot:
 
     folder: Path
     cohorts: dict[str, list[str]]
+    format: int = FORMAT
 
     def file(self, table: str, cohort: str | None = None) -> Path:
         return self.folder / table / (_partition(cohort) if cohort else "") / "data.parquet"
@@ -128,6 +129,7 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
                     copy_function=_link,
                     dirs_exist_ok=True,
                 )
+                _upgrade(draft, current.format)
             (draft.folder / _READER_LOCK).touch()
             yield draft
             for path in (*draft.folder.rglob("*"), draft.folder, draft.folder.parent):
@@ -141,6 +143,14 @@ def remove_cohort(study: StrPath, cohort: str) -> None:
     """Delete a cohort from a study."""
     with change(study) as draft:
         draft.remove(cohort)
+
+
+def _upgrade(draft: Snapshot, copied_format: int) -> None:
+    if copied_format == 1:
+        from .vectors import add_packed
+
+        note("Upgrading the study to format 2, in which scans are faster.")
+        add_packed(draft)
 
 
 def _root(study: StrPath) -> Path:
@@ -159,8 +169,10 @@ def _current(root: Path) -> Snapshot | None:
     try:
         state = json.loads((root / POINTER).read_bytes())
         if state["format"] <= FORMAT:
-            name = state["snapshot"]
-            return None if name is None else Snapshot(root / _SNAPSHOTS / name, state["cohorts"])
+            if state["snapshot"] is None:
+                return None
+            folder = root / _SNAPSHOTS / state["snapshot"]
+            return Snapshot(folder, state["cohorts"], state["format"])
     except (ValueError, KeyError, TypeError) as error:
         raise ComiError(f"The study is damaged: {root / POINTER} cannot be read.") from error
     raise ComiError(

@@ -25,6 +25,7 @@ SCHEMAS = {
         }
     ),
     "expression": pa.schema({"gene": _TEXT, "values": pa.list_(pa.float32())}),
+    "packed": pa.schema({"gene": _TEXT, "packed": pa.binary()}),
     "genes": pa.schema(
         {
             "gene": _TEXT,
@@ -70,7 +71,7 @@ STUDY_SCHEMAS = {
 def genes_per_row_group(samples: int) -> int:
     """Few enough that threads share a scan and one gene is cheap to read; enough that a batch's
     work outweighs its call to Python."""
-    return min(max(700_000 // samples, 64), 1024)
+    return min(max(700_000 // samples, 64), 2048)
 
 
 def vacate(path: Path) -> Path:

@@ -23,7 +23,7 @@ WITH _rows AS (
     LEFT JOIN _comi_cox_patients(_cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon)
         AS p
         ON p.cohort = m.cohort AND p.sample = m.sample
-    WHERE list_contains(_comi_endpoints()[m.cohort], upper(_endpoint))
+    WHERE list_contains(_comi_endpoints(m.cohort), upper(_endpoint))
 ),
 _grouped AS (
     SELECT

@@ -145,7 +145,7 @@ SELECT
     v.cohort,
     v.gene,
     v.use_log,
-    unnest([_comi_scan_strata(v."values", v.design, v.options)]) AS fit
+    unnest([_comi_scan_strata(v.packed, v.design, v.options)]) AS fit
 FROM _comi_vectors(_cohort, '_screens') AS v;
 
 -- The public columns of a table of _comi_screen's rows.

@@ -127,8 +127,8 @@ WITH _compared AS MATERIALIZED (
 _scanned AS (
     SELECT
         g.cohort AS name,
-        _comi_scan_moments(g."values", g.design, g.pseudocount, false) AS moments,
-        _comi_scan_score(g."values", g.design, g.pseudocount, g.mean_sd).comi AS comi
+        _comi_scan_moments(g.packed, g.design, g.pseudocount, false) AS moments,
+        _comi_scan_score(g.packed, g.design, g.pseudocount, g.mean_sd).comi AS comi
     FROM _comi_vectors(all_cohorts(), '_compared') AS g
     WHERE g.gene = gene_name
 ),

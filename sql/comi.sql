@@ -43,7 +43,7 @@ _symbols AS (
     SELECT
         g.cohort,
         g.gene,
-        unnest(_comi_scan_symbols(g."values", g.design, g.pseudocount, g.mean_sd)) AS cell
+        unnest(_comi_scan_symbols(g.packed, g.design, g.pseudocount, g.mean_sd)) AS cell
     FROM _comi_vectors(cohort_name, '_compared') AS g
 )
 SELECT
@@ -79,7 +79,7 @@ _scored AS (
         g.cohort,
         g.gene,
         g.mean_sd,
-        unnest([_comi_scan_score(g."values", g.design, g.pseudocount, g.mean_sd)]) AS score
+        unnest([_comi_scan_score(g.packed, g.design, g.pseudocount, g.mean_sd)]) AS score
     FROM _comi_vectors(cohort_name, '_compared') AS g
 )
 SELECT

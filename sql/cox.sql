@@ -173,7 +173,7 @@ WITH _scanned AS (
         v.fold,
         v.followed,
         unnest([
-            _comi_scan_cox(v."values", v.design, v.covariates, v.pseudocount, v.expressed_level)
+            _comi_scan_cox(v.packed, v.design, v.covariates, v.pseudocount, v.expressed_level)
         ]) AS model
     FROM _comi_vectors(_cohort, _designs) AS v
 )

@@ -116,6 +116,6 @@ CREATE MACRO _comi_vectors(_cohort, _designs) AS TABLE
 SELECT
     v.*,
     d.* EXCLUDE (cohort)
-FROM _comi_stored_expression AS v
+FROM _comi_stored_packed AS v
 JOIN query_table(_designs) AS d ON d.cohort = v.cohort
 WHERE _comi_wanted(v.cohort, _cohort);

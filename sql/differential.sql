@@ -7,12 +7,12 @@ WITH _scanned AS (
     SELECT
         g.cohort,
         g.gene,
-        unnest([_comi_scan_moments(g."values", g.design, g.pseudocount, _paired)]) AS moments,
+        unnest([_comi_scan_moments(g.packed, g.design, g.pseudocount, _paired)]) AS moments,
         CASE WHEN _percentile IS NOT NULL THEN
-            _comi_scan_copa(g."values", g.design, g.pseudocount, _percentile)
+            _comi_scan_copa(g.packed, g.design, g.pseudocount, _percentile)
         END AS copa,
         CASE WHEN _with_comi THEN
-            _comi_scan_score(g."values", g.design, g.pseudocount, g.mean_sd)
+            _comi_scan_score(g.packed, g.design, g.pseudocount, g.mean_sd)
         END AS consensus
     FROM _comi_vectors(_cohort, _designs) AS g
 )
@@ -63,7 +63,8 @@ WITH _compared AS MATERIALIZED (
 _genes AS MATERIALIZED (
     FROM _comi_differences(cohort_name, '_compared', paired, copa_percentile, false)
 ),
-_priors AS (
+_priors AS NOT MATERIALIZED (
+    -- Read twice, and a filter on cohort would stop at a second level of shared CTEs.
     SELECT
         g.cohort,
         sum(g.moments.df) AS pooled_df,
@@ -85,11 +86,9 @@ _tested AS (
 _fudged AS (
     SELECT
         c.*,
-        f.s0
+        p.s0
     FROM _compared AS c
-    JOIN (
-        SELECT g.cohort, _comi_s0(g.moments, g.error) AS s0 FROM _genes AS g GROUP BY g.cohort
-    ) AS f ON f.cohort = c.cohort
+    JOIN _priors AS p ON p.cohort = c.cohort
     WHERE permutations > 0
 ),
 _nulls AS (
@@ -98,7 +97,7 @@ _nulls AS (
         g.gene,
         g.s0,
         _comi_scan_shuffled_sam(
-            g."values", g.design, g.pseudocount, paired, g.s0, g.draws, g.draw_seed
+            g.packed, g.design, g.pseudocount, paired, g.s0, g.draws, g.draw_seed
         ) AS null_values
     FROM _comi_vectors(cohort_name, '_fudged') AS g
 ),

@@ -102,7 +102,7 @@ WITH _comparisons AS MATERIALIZED (
 _spread AS (
     SELECT
         v.cohort,
-        avg(_comi_scan_sd(v."values", v.design, v.pseudocount)::DECIMAL(18, 12)) AS mean_sd
+        avg(_comi_scan_sd(v.packed, v.design, v.pseudocount)::DECIMAL(18, 12)) AS mean_sd
     FROM _comi_vectors(_cohort, '_comparisons') AS v
     WHERE _sigma IS NULL AND NOT (
         _comi_is_usual(_group_by, _control, _target) AND _subset::VARCHAR[] = all_patients()

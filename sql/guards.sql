@@ -16,8 +16,8 @@ coalesce('''' || replace(_text::VARCHAR, '''', '''''') || '''', 'NULL');
 
 CREATE MACRO _comi_choices(_names) AS
 coalesce(
-    '''' || nullif(array_to_string(_names[:40], ''', '''), '') || ''''
-    || CASE WHEN len(_names) > 40 THEN ' and more' ELSE '' END,
+    '''' || list_aggregate(_names[:40], 'string_agg', ''', ''')
+    || CASE WHEN len(_names) > 40 THEN ''' and more' ELSE '''' END,
     'none'
 );
 
@@ -51,9 +51,9 @@ SELECT c.*
 FROM
     _comi_stored_cohorts AS c,
     _comi_require(
-        _cohort = all_cohorts() OR list_contains(map_keys(_comi_endpoints()), _cohort),
+        _cohort = all_cohorts() OR list_contains(_comi_cohort_names(), _cohort),
         'There is no cohort ' || _comi_quote(_cohort) || '. The cohorts are: '
-        || _comi_choices(map_keys(_comi_endpoints())) || '.'
+        || _comi_choices(_comi_cohort_names()) || '.'
     )
 WHERE _comi_wanted(c.cohort, _cohort);
 

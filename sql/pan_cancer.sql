@@ -3,7 +3,7 @@
 -- A cohort that has no survival data at all stands for any, so that only a wrong endpoint is
 -- an error.
 CREATE MACRO _comi_if_followed(_cohort) AS
-CASE WHEN len(_comi_endpoints()[_cohort]) = 0 THEN all_cohorts() ELSE _cohort END;
+CASE WHEN len(_comi_endpoints(_cohort)) = 0 THEN all_cohorts() ELSE _cohort END;
 
 -- One row per cohort: its bimodal genes, on any scale screened, and how many of them are
 -- prognostic at three thresholds. Those counts are NULL without survival data.
@@ -43,7 +43,7 @@ _bimodal AS (
         max(g.tumors) AS tumors,
         count(*) FILTER (g.is_screened) AS screened,
         count(*) FILTER (g.is_bimodal) AS bimodal,
-        CASE WHEN list_contains(_comi_endpoints()[g.cohort], upper(endpoint)) THEN 0 END AS none
+        CASE WHEN list_contains(_comi_endpoints(g.cohort), upper(endpoint)) THEN 0 END AS none
     FROM _genes AS g
     GROUP BY g.cohort
 ),
@@ -85,9 +85,9 @@ WITH _fits AS (
         _comi_require(
             _cohorts::VARCHAR[] = [all_cohorts()] OR (
                 list_unique(_cohorts::VARCHAR[]) > 1
-                AND list_has_all(map_keys(_comi_endpoints()), _cohorts::VARCHAR[])
+                AND list_has_all(_comi_cohort_names(), _cohorts::VARCHAR[])
             ),
-            'cohort_names must list two or more of ' || _comi_choices(map_keys(_comi_endpoints()))
+            'cohort_names must list two or more of ' || _comi_choices(_comi_cohort_names())
             || ', not ' || coalesce(_cohorts::VARCHAR, 'NULL') || '.'
         )
     WHERE list_has_any(_cohorts::VARCHAR[], [all_cohorts(), b.cohort])
@@ -109,7 +109,7 @@ GROUP BY f.gene, p.chromosome;
 
 -- The names of the study's cohorts.
 -- Example: SELECT study_cohorts()
-CREATE MACRO study_cohorts() AS map_keys(_comi_endpoints());
+CREATE MACRO study_cohorts() AS _comi_cohort_names();
 
 -- One row per gene that is bimodal anywhere: in how many cohorts, on either scale, and which.
 -- Example: FROM bimodal_recurrence() WHERE recurrent ORDER BY n_cohorts DESC

@@ -21,7 +21,7 @@ _scanned AS (
         g.cohort,
         g.gene,
         unnest([_comi_scan_shuffled_comi(
-            g."values", g.design, g.pseudocount, g.mean_sd, g.expressed_level,
+            g.packed, g.design, g.pseudocount, g.mean_sd, g.expressed_level,
             _comi_whole('permutations', permutations, 10, 1000),
             _comi_whole('seed', seed, 0, 1e15::BIGINT)
         )]) AS score
@@ -73,7 +73,7 @@ _scanned AS (
         g.cohort,
         g.gene,
         _comi_scan_bootstrap_comi(
-            g."values", g.design, g.pseudocount, g.mean_sd,
+            g.packed, g.design, g.pseudocount, g.mean_sd,
             _comi_whole('resamples', resamples, 10, 1000),
             _comi_whole('seed', seed, 0, 1e15::BIGINT)
         ) AS scores

@@ -108,8 +108,8 @@ _wanted AS (
 _cells AS (
     SELECT
         w.* EXCLUDE (design, pseudocount),
-        unnest(_comi_scan_z(v."values", w.design, w.pseudocount), recursive := true)
-    FROM _comi_stored_expression AS v
+        unnest(_comi_scan_z(v.packed, w.design, w.pseudocount), recursive := true)
+    FROM _comi_stored_packed AS v
     JOIN _wanted AS w ON w.cohort = v.cohort AND w.gene = v.gene
     WHERE _comi_wanted(v.cohort, _cohort)
 )

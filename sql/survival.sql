@@ -22,10 +22,6 @@ _comi_km_steps(_comi_field(_patients, 't'), _comi_field(_patients, 'e'));
 CREATE MACRO km_curve(time, event) AS
 _comi_km_of(list({'t': time::DOUBLE, 'e': event::DOUBLE}));
 
--- OS is always among them, so that a view of a study with no survival data is empty, not an error.
-CREATE MACRO _comi_all_endpoints() AS
-list_sort(list_distinct(flatten(map_values(_comi_endpoints())) || ['OS']));
-
 -- One row per patient with follow-up for the endpoint, censored at the horizon.
 CREATE MACRO _comi_follow_up(_cohort, _endpoint, _horizon) AS TABLE
 SELECT
@@ -40,15 +36,14 @@ FROM
         'horizon must be above 0 months, not ' || _horizon || '.'
     ) AS h,
     _comi_require(
-        list_contains(coalesce(_comi_endpoints()[_cohort], _comi_all_endpoints()),
-            upper(_endpoint)),
+        list_contains(_comi_endpoints(_cohort), upper(_endpoint)),
         CASE
-            WHEN len(_comi_endpoints()[_cohort]) = 0 THEN
+            WHEN len(_comi_endpoints(_cohort)) = 0 THEN
                 'Cohort ' || _comi_quote(_cohort) || ' has no survival data. '
                 || 'Give its clinical table to comi-sql import with --clinical.'
             ELSE
                 'There is no endpoint ' || _comi_quote(_endpoint) || '. The endpoints are: '
-                || _comi_choices(coalesce(_comi_endpoints()[_cohort], _comi_all_endpoints())) || '.'
+                || _comi_choices(_comi_endpoints(_cohort)) || '.'
         END
     ) AS e
 WHERE _comi_wanted(f.cohort, _cohort) AND f.endpoint = upper(_endpoint);
@@ -86,7 +81,7 @@ _scanned AS (
         v.cohort,
         v.gene,
         unnest([
-            _comi_scan_split(v."values", v.design, list_position(_comi_split_names(), _split),
+            _comi_scan_split(v.packed, v.design, list_position(_comi_split_names(), _split),
                 v.level)
         ]) AS test
     FROM _comi_vectors(_cohort, '_followed') AS v

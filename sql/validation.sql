@@ -97,7 +97,7 @@ _scores AS (
     SELECT
         v.fold,
         v.gene,
-        _comi_scan_score(v."values", v.design, v.pseudocount, v.mean_sd).comi AS score
+        _comi_scan_score(v.packed, v.design, v.pseudocount, v.mean_sd).comi AS score
     FROM _comi_vectors(_cohort, '_contrasts') AS v
     WHERE _method = 'comi'
     UNION ALL

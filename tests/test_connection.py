@@ -57,6 +57,21 @@ def test_the_cursor_that_registered_may_be_closed(study):
     assert value(con, TOP) == value(con.cursor(), TOP) == 5
 
 
+@pytest.mark.parametrize(
+    "setting",
+    [
+        "arrow_large_buffer_size = true",
+        "arrow_output_version = '1.4'",
+        "arrow_output_version = '1.4'; SET produce_arrow_string_view = true",
+        "arrow_output_version = '1.4'; SET arrow_output_list_view = true",
+    ],
+)
+def test_the_users_arrow_settings_change_no_result(study, con, setting):
+    own, query = comi_sql.connect(study), "FROM cox_scan('B', ['sex']) ORDER BY gene"
+    own.execute(f"SET {setting}")
+    assert rows(own, query) == rows(con, query)
+
+
 def test_results_go_to_polars_and_pandas(con):
     query = "SELECT gene, mode_sizes FROM bimodal_genes('B') ORDER BY ALL LIMIT 3"
     assert con.sql(query).pl()["gene"].to_list() == con.sql(query).df()["gene"].tolist()

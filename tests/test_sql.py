@@ -235,7 +235,7 @@ def test_one_gene_reads_one_row_group(con, one_row_group, query):
 def one_row_group(study, tmp_path_factory):
     """The study with every value destroyed, but for the last row group of cohort A."""
     copy = shutil.copytree(study, tmp_path_factory.mktemp("destroyed") / "study")
-    for path in copy.glob("snapshots/*/expression/*/data.parquet"):
+    for path in (*copy.glob("*/*/expression/*/*"), *copy.glob("*/*/packed/*/*")):
         if path.parent.name != "cohort=A":
             path.write_bytes(b"gone")
             continue

@@ -4,6 +4,7 @@ import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import polars as pl
 import pytest
 from helpers import FIXTURES, Lab, cli, column, matrix_frame, rows, value
@@ -87,11 +88,11 @@ def test_other_tools_read_the_parquet(lab):
     assert table.to_dicts() == [{"gene": "G", "values": [10, 50], "cohort": "A/1"}]
 
 
-@pytest.mark.parametrize("state", [{"format": 2, "anything": "else"}, [], "cut off"])
+@pytest.mark.parametrize("state", [{"format": 3, "anything": "else"}, [], "cut off"])
 def test_a_newer_or_damaged_study_is_refused_and_untouched(lab, state):
     lab.load(OLD)
     (lab.study / "comi-study.json").write_text(json.dumps(state))
-    before, message = lab.files(), "format 2.*Upgrade" if isinstance(state, dict) else "damaged"
+    before, message = lab.files(), "format 3.*Upgrade" if isinstance(state, dict) else "damaged"
     with pytest.raises(ComiError, match=message):
         comi_sql.connect(lab.study)
     lab.refuses(message, NEW)
@@ -151,10 +152,36 @@ def test_imports_at_once_all_land(lab):
     assert column(comi_sql.connect(lab.study), "SELECT cohort FROM cohorts") == ["A", "B", "C"]
 
 
-def test_a_study_of_format_1_opens_whole_and_takes_changes(lab):
-    """The fixture stands for users' stored studies. It is never written again."""
+@pytest.mark.parametrize("name", ["format-1", "format-2"])
+def test_a_stored_study_opens_whole_and_takes_changes(lab, name):
+    """The fixtures stand for users' stored studies. They are never written again."""
+    shutil.copytree(FIXTURES / name, lab.study)
+    before = lab.files()
+    assert_whole(comi_sql.connect(lab.study))
+    assert lab.files() == before
+
+    assert_whole(lab.load("gene a b\n X 1 2", cohort="NEW"))
+    assert json.loads((lab.study / "comi-study.json").read_text())["format"] == 2
+
+
+def test_a_failed_change_does_not_upgrade_a_study(lab):
     shutil.copytree(FIXTURES / "format-1", lab.study)
-    con = lab.load("gene a b\n X 1 2", cohort="NEW")
+    with pytest.raises(ComiError, match="no cohort 'Z'"):
+        comi_sql.remove_cohort(lab.study, "Z")
+    assert json.loads((lab.study / "comi-study.json").read_text())["format"] == 1
+    assert_whole(comi_sql.connect(lab.study))
+
+
+def test_the_packed_values_are_the_lists(lab):
+    lab.load("gene a b c\n G 1.5 NA 0\n H 7 8 900")
+    (snapshot,) = snapshots(lab)
+    packed = pl.read_parquet(snapshot / "packed")["packed"]
+    np.testing.assert_array_equal(
+        [np.frombuffer(row, "<f4") for row in packed], [[1.5, np.nan, 0], [7, 8, 900]]
+    )
+
+
+def assert_whole(con):
     for cohort in ("A", "it's 001"):
         expected = {
             "unit, genes, tumors, normals, endpoints FROM cohorts WHERE": ("tpm", 3, 4, 2, ["OS"]),
@@ -167,6 +194,7 @@ def test_a_study_of_format_1_opens_whole_and_takes_changes(lab):
             "file FROM sources WHERE role = 'clinical' AND": ("clinical.tsv",),
             "count(value), sum(value) FROM expression WHERE": (17, 567),
             "log2_fc FROM comi_scores WHERE gene = 'UP' AND": (4.5,),
+            "n_control + n_target FROM comi_scores WHERE gene = 'GAP' AND": (5,),
             "list(gene ORDER BY gene) FROM gene_set_members WHERE": (["GAP", "UP"],),
         }
         for query, row in expected.items():

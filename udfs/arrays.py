@@ -36,6 +36,13 @@ def blank(rows: int, dtype: np.dtype[Any]) -> Records:
     return np.full(rows * (dtype.itemsize // 8), np.nan).view(dtype)
 
 
+def constant(rows: int, value: float) -> Floats:
+    """A column that is read-only, as those from Arrow are, so that one compilation serves both."""
+    column = np.full(rows, value)
+    column.flags.writeable = False
+    return column
+
+
 def fields(records: Records) -> dict[str, Any]:
     return {name: records[name] for name in records.dtype.names or ()}
 

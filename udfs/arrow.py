@@ -5,14 +5,14 @@ than most queries. Arrow's own kernels are avoided too: each gives up the GIL, a
 for another thread to give it back.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from .arrays import Labels, Lists, fields, offsets_of, record
+from .arrays import Labels, Lists, constant, fields, offsets_of, record
 
 _SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
@@ -21,12 +21,13 @@ _SQL_TYPES = {
     pa.float32(): "FLOAT",
     pa.float64(): "DOUBLE",
     pa.string(): "VARCHAR",
+    pa.binary(): "BLOB",
 }
-_DTYPES = {
-    pa.int32(): np.int32,
-    pa.int64(): np.int64,
-    pa.float32(): np.float32,
-    pa.float64(): np.float64,
+_PLAIN: dict[pa.DataType, Callable[[NDArray[Any]], NDArray[Any]]] = {
+    pa.bool_(): lambda matrix: _bits(matrix != 0),
+    pa.int32(): lambda matrix: matrix.astype(np.int32),
+    pa.float32(): lambda matrix: matrix.astype(np.float32, copy=False),
+    pa.float64(): lambda matrix: matrix.astype(np.float64, copy=False),
 }
 
 
@@ -39,9 +40,14 @@ def sql_type(kind: pa.DataType) -> str:
 
 
 def from_arrow(array: pa.Array) -> Any:
-    """Lists become `Lists`, text `Labels`, structs records, and numbers floats; NULL is NaN."""
+    """Lists and blobs become `Lists`, text `Labels`, structs records, and numbers floats.
+
+    NULL is NaN.
+    """
     if isinstance(array, pa.ChunkedArray):
         array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    if isinstance(array, pa.BinaryArray | pa.LargeBinaryArray | pa.BinaryViewArray):
+        return _unpacked(array)
     if isinstance(array, pa.ListArray) and len(array) and not array.null_count:
         bounds = _buffer(array, np.int32, len(array) + 1).astype(np.int64)
         return Lists(from_arrow(array.values[bounds[0] : bounds[-1]]), bounds - bounds[0])
@@ -61,21 +67,39 @@ def from_arrow(array: pa.Array) -> Any:
 def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
     """The reverse of `from_arrow`. A struct may also be given as a dict of its fields."""
     if pa.types.is_list(kind):
-        offsets = _wrap(data.offsets.astype(np.int32))
-        return pa.ListArray.from_arrays(offsets, to_arrow(data.values, kind.value_type))
+        buffers = [None, pa.py_buffer(data.offsets.astype(np.int32))]
+        items = to_arrow(data.values, kind.value_type)
+        return pa.Array.from_buffers(kind, len(data.offsets) - 1, buffers, children=[items])
+    if pa.types.is_binary(kind):
+        parts = 4 * data.offsets.astype(np.int32), np.ascontiguousarray(data.values, "<f4")
+        return pa.Array.from_buffers(kind, len(data.offsets) - 1, [None, *map(pa.py_buffer, parts)])
     if pa.types.is_struct(kind):
         columns = data if isinstance(data, dict) else fields(data)
-        children = [to_arrow(columns[field.name], field.type) for field in kind]
+        plain = [field for field in kind if field.type in _PLAIN]
+        made = _columns([columns[field.name] for field in plain], [field.type for field in plain])
+        children = [
+            next(made) if field.type in _PLAIN else to_arrow(columns[field.name], field.type)
+            for field in kind
+        ]
         return pa.StructArray.from_arrays(children, fields=list(kind))
     if pa.types.is_string(kind):
         return _strings(data.names).take(to_arrow(data.codes, pa.int32()))
-    missing = np.isnan(data)
-    valid = ~missing if missing.any() else None
-    if kind == pa.bool_():
-        return _wrap(data, valid).cast(kind)
-    if pa.types.is_integer(kind) and valid is not None:
-        data = np.where(valid, data, 0)
-    return _wrap(data.astype(_DTYPES[kind], copy=False), valid)
+    return next(_columns([data], [kind]))
+
+
+def _columns(numbers: list[NDArray[Any]], kinds: list[pa.DataType]) -> Iterator[pa.Array]:
+    """Converted all at once, since each NumPy call also gives up the GIL."""
+    matrix = np.array(numbers) if len(numbers) > 1 else np.ascontiguousarray(numbers[0])[None]
+    validity = _bits(matrix == matrix)
+    with np.errstate(invalid="ignore"):
+        typed = {kind: _PLAIN[kind](matrix) for kind in set(kinds)}
+    for place, kind in enumerate(kinds):
+        buffers = [pa.py_buffer(validity[place]), pa.py_buffer(typed[kind][place])]
+        yield pa.Array.from_buffers(kind, matrix.shape[1], buffers)
+
+
+def _bits(flags: NDArray[np.bool_]) -> NDArray[np.uint8]:
+    return np.packbits(flags, axis=1, bitorder="little")
 
 
 def _numbers(array: pa.Array) -> NDArray[Any]:
@@ -94,6 +118,14 @@ def _numbers(array: pa.Array) -> NDArray[Any]:
     return values
 
 
+def _unpacked(array: pa.Array) -> Lists:
+    array = array if array.type == pa.binary() else array.cast(pa.binary())
+    offsets = _buffer(array, np.int32, len(array) + 1).astype(np.int64) // 4
+    values = np.frombuffer(array.buffers()[2] or b"", "<f4", offsets[-1])
+    values.flags.writeable = False
+    return Lists(values, offsets)
+
+
 def _buffer(array: pa.Array, dtype: DTypeLike, size: int) -> NDArray[Any]:
     """An array's numbers or, for lists and text, its offsets."""
     return np.frombuffer(array.buffers()[1], dtype, array.offset + size)[array.offset :]
@@ -108,9 +140,7 @@ def _one_label(array: pa.Array) -> Labels | None:
     first = text[: bounds[1] - bounds[0]]
     if text != first * len(array) or (np.diff(bounds) != len(first)).any():
         return None
-    codes = np.zeros(len(array))
-    codes.flags.writeable = False
-    return Labels(codes, [first.decode()])
+    return Labels(constant(len(array), 0.0), [first.decode()])
 
 
 def _labels(array: pa.Array) -> Labels:
@@ -118,13 +148,7 @@ def _labels(array: pa.Array) -> Labels:
     encoded = array.dictionary_encode()
     names = encoded.dictionary.to_pylist()
     ranks = np.argsort(np.argsort(np.array(names, dtype=object)))
-    return Labels(_numbers(_wrap(ranks).take(encoded.indices)), sorted(names))
-
-
-def _wrap(values: NDArray[Any], valid: NDArray[np.bool_] | None = None) -> pa.Array:
-    validity = None if valid is None else pa.py_buffer(np.packbits(valid, bitorder="little"))
-    buffers = [validity, pa.py_buffer(np.ascontiguousarray(values))]
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+    return Labels(_numbers(to_arrow(ranks, pa.int32()).take(encoded.indices)), sorted(names))
 
 
 def _strings(names: Sequence[str]) -> pa.Array:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from . import checks
 from .arrays import Labels, Lists, Records, blank, fields, leading
-from .declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, STORED_VALUES, TEXT, struct, udf
+from .declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
 from .design import scan
 
 _OPTIONS = struct(
@@ -68,7 +68,7 @@ def stratify(values: Lists, options: Records) -> dict[str, Any]:
 
 @udf(
     struct(**_STRATA, positions=pa.list_(INTEGER)),
-    stored=STORED_VALUES,
+    stored=PACKED,
     design=TEXT,
     options=_OPTIONS,
 )

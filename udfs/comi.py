@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from . import checks
 from .arrays import Floats, Ints, Labels, Lists, blank, fields
-from .declare import DOUBLE, DOUBLES, INTEGER, STORED_VALUES, TEXT, struct, udf
+from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
 from .design import scan
 
 _SAMPLE_SYMBOLS = pa.list_(struct(position=INTEGER, symbol=INTEGER))
@@ -35,7 +35,7 @@ def score(values: Lists, is_tumor: Lists, sigma: Floats) -> dict[str, Any]:
     return _scores(values, *_groups(values, is_tumor), sigma)
 
 
-@udf(DOUBLE, stored=STORED_VALUES, design=TEXT, pseudocount=DOUBLE)
+@udf(DOUBLE, stored=PACKED, design=TEXT, pseudocount=DOUBLE)
 def scan_sd(stored: Lists, design: Labels, pseudocount: Floats) -> Floats:
     """The SD of a stored gene's log values over a design's samples."""
     from .kernels import comi
@@ -43,7 +43,7 @@ def scan_sd(stored: Lists, design: Labels, pseudocount: Floats) -> Floats:
     return comi.sd_rows(*scan(stored, design, pseudocount).genes)
 
 
-@udf(_SAMPLE_SYMBOLS, stored=STORED_VALUES, design=TEXT, pseudocount=DOUBLE, sigma=DOUBLE)
+@udf(_SAMPLE_SYMBOLS, stored=PACKED, design=TEXT, pseudocount=DOUBLE, sigma=DOUBLE)
 def scan_symbols(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> Lists:
     """A stored gene's symbol in each of a design's samples."""
     batch = scan(stored, design, pseudocount)
@@ -51,7 +51,7 @@ def scan_symbols(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floa
     return Lists({"position": batch.positions(np.diff(offsets)).values, "symbol": symbols}, offsets)
 
 
-@udf(_SCORE, stored=STORED_VALUES, design=TEXT, pseudocount=DOUBLE, sigma=DOUBLE)
+@udf(_SCORE, stored=PACKED, design=TEXT, pseudocount=DOUBLE, sigma=DOUBLE)
 def scan_score(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> dict[str, Any]:
     """A stored gene's CoMI between a design's two groups."""
     batch = scan(stored, design, pseudocount)
@@ -63,7 +63,7 @@ def sample_sds(block: np.typing.NDArray[np.float32], pseudocount: float) -> Floa
     from .kernels import comi, vectors
 
     values, offsets = block.astype(np.float64).ravel(), np.arange(len(block) + 1) * block.shape[1]
-    vectors.log2_rows(values, offsets, np.full(len(block), pseudocount))
+    vectors.to_log2(values, pseudocount)
     return comi.sd_rows(values, offsets)
 
 

@@ -15,6 +15,7 @@ from .arrays import (
     Labels,
     Lists,
     blank,
+    constant,
     fields,
     leading,
     lists_of,
@@ -22,7 +23,7 @@ from .arrays import (
     record,
     rows_of,
 )
-from .declare import DOUBLE, DOUBLES, INTEGER, STORED_VALUES, TEXT, struct, udf
+from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
 from .design import recall_rows, scan
 
 _ESTIMATES = dict.fromkeys(
@@ -40,7 +41,7 @@ _UNBOUNDED_SE = 20
 
 @udf(
     struct(**_FIT),
-    stored=STORED_VALUES,
+    stored=PACKED,
     design=TEXT,
     covariates=TEXT,
     pseudocount=DOUBLE,
@@ -50,13 +51,20 @@ def scan_cox(
     stored: Lists, design: Labels, covariates: Labels, pseudocount: Floats, expressed_level: Floats
 ) -> dict[str, Any]:
     """The Cox model of a stored gene's log values, for a design in the kernel's order."""
-    batch = scan(stored, design, pseudocount)
+    batch = scan(stored, design)
     patients = np.column_stack([batch.samples[name] for name in ("months", "event", "grp")])
     matrix, matrix_starts, sizes = recall_rows(covariates)
     widths = sizes // np.maximum(np.diff(batch.genes.offsets), 1)
-    with np.errstate(divide="ignore"):
-        level = np.log2(expressed_level + pseudocount) - 1e-12
-    return _fits(batch.genes, patients, batch.starts, matrix, matrix_starts, widths, level)
+    return _fits(
+        batch.genes,
+        patients,
+        batch.starts,
+        matrix,
+        matrix_starts,
+        widths,
+        pseudocount,
+        expressed_level,
+    )
 
 
 @udf(
@@ -96,7 +104,8 @@ def cox(
         matrix,
         offsets_of(sizes * widths),
         widths,
-        np.full(len(sizes), -np.inf),
+        constant(len(sizes), np.nan),
+        constant(len(sizes), -np.inf),
     )
     return fits | {"n_dropped": (lengths - sizes).astype(np.float64)}
 
@@ -108,12 +117,15 @@ def _fits(
     covariates: Floats,
     covariate_starts: Ints,
     widths: Ints,
+    pseudocount: Floats,
     level: Floats,
 ) -> dict[str, Any]:
     from .kernels import cox
 
     out = blank(len(widths), cox.FIT)
-    cox.fit_rows(*genes, patients, starts, covariates, covariate_starts, widths, level, out)
+    cox.fit_rows(
+        *genes, patients, starts, covariates, covariate_starts, widths, pseudocount, level, out
+    )
     return fields(out) | {"status": Labels(out["status"], cox.STATUSES)}
 
 

@@ -14,7 +14,7 @@ INTEGER = pa.int32()
 DOUBLE = pa.float64()
 TEXT = pa.string()
 DOUBLES = pa.list_(DOUBLE)
-STORED_VALUES = pa.list_(pa.float32())
+PACKED = pa.binary()  # 32-bit floats, end to end.
 
 
 @dataclass(frozen=True)

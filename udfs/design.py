@@ -16,8 +16,8 @@ import pyarrow as pa
 
 from comi_sql.errors import ComiError
 
-from .arrays import Floats, Ints, Labels, Lists, Records, leading, offsets_of
-from .declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
+from .arrays import Floats, Ints, Labels, Lists, Records, constant, leading, offsets_of
+from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
 
 # Far more than the cohorts of all running queries; a scan renews its key with every batch.
 _CAPACITY = 2048
@@ -57,6 +57,12 @@ def design(samples: Lists) -> Labels:
 def keep(numbers: Lists) -> Labels:
     """Keep a cohort's matrix, such as its covariates, and return its key."""
     return remember(numbers)
+
+
+@udf(PACKED, values=pa.list_(pa.float32()))
+def pack(values: Lists) -> Lists:
+    """A gene's values as scans take them, for a study of format 1, which holds only lists."""
+    return values
 
 
 def remember(lists: Lists) -> Labels:
@@ -103,8 +109,7 @@ def scan(stored: Lists, keys: Labels, pseudocount: Floats | None = None) -> Scan
 
     samples, starts, sizes = recall_rows(keys)
     offsets, columns = offsets_of(sizes), (samples["position"] - 1).astype(np.uint32)
-    values = vectors.gather(*stored, columns, starts, offsets)
-    if pseudocount is not None:
-        vectors.log2_rows(values, offsets, pseudocount)
+    pseudocount = constant(len(sizes), np.nan) if pseudocount is None else pseudocount
+    values = vectors.gather(*stored, columns, starts, offsets, pseudocount)
     values.flags.writeable = False
     return Scan(Lists(values, offsets), samples, starts)

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Floats, Labels, Lists, blank, fields, rows_of
-from .declare import BOOLEAN, DOUBLE, INTEGER, STORED_VALUES, TEXT, struct, udf
+from .declare import BOOLEAN, DOUBLE, INTEGER, PACKED, TEXT, struct, udf
 from .design import scan
 
 _MOMENTS = struct(
@@ -21,7 +21,7 @@ _PAIRS = pa.list_(struct(x=DOUBLE, y=DOUBLE))
 _LEAST_GENES_FOR_S0 = 500
 
 
-@udf(_MOMENTS, stored=STORED_VALUES, design=TEXT, pseudocount=DOUBLE, paired=BOOLEAN)
+@udf(_MOMENTS, stored=PACKED, design=TEXT, pseudocount=DOUBLE, paired=BOOLEAN)
 def scan_moments(
     stored: Lists, design: Labels, pseudocount: Floats, paired: Floats
 ) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def scan_moments(
     return fields(out) | {"status": Labels(out["status"], differential.STATUSES)}
 
 
-@udf(DOUBLE, stored=STORED_VALUES, design=TEXT, pseudocount=DOUBLE, percentile=DOUBLE)
+@udf(DOUBLE, stored=PACKED, design=TEXT, pseudocount=DOUBLE, percentile=DOUBLE)
 def scan_copa(stored: Lists, design: Labels, pseudocount: Floats, percentile: Floats) -> Floats:
     """A stored gene's cancer outlier profile score."""
     from .kernels import differential

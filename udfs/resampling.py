@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Floats, Labels, Lists, blank, fields, offsets_of, record
-from .declare import BOOLEAN, DOUBLE, DOUBLES, STORED_VALUES, TEXT, struct, udf
+from .declare import BOOLEAN, DOUBLE, DOUBLES, PACKED, TEXT, struct, udf
 from .design import recall, runs, scan
 
 _DRAWS = {"draws": DOUBLE, "seed": DOUBLE}
-_SCAN = {"stored": STORED_VALUES, "design": TEXT, "pseudocount": DOUBLE}
+_SCAN = {"stored": PACKED, "design": TEXT, "pseudocount": DOUBLE}
 _NULL = pa.list_(pa.float32())
 _STATUSES = ("ok", "too_few_samples", "not_expressed", "constant")
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Floats, Labels, Lists, leading, lists_of, record, rows_of
-from .declare import DOUBLE, DOUBLES, INTEGER, STORED_VALUES, TEXT, struct, udf
+from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
 from .design import scan
 
 _LEAF = record("cluster", "leaf_order", "join_height")
@@ -21,7 +21,7 @@ _PENALTY = 0.1
 
 @udf(
     pa.list_(struct(position=INTEGER, z=DOUBLE)),
-    stored=STORED_VALUES,
+    stored=PACKED,
     design=TEXT,
     pseudocount=DOUBLE,
 )

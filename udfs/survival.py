@@ -9,7 +9,7 @@ from comi_sql.errors import ComiError
 
 from . import checks
 from .arrays import Floats, Ints, Labels, Lists, blank, fields, leading, offsets_of
-from .declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, STORED_VALUES, TEXT, struct, udf
+from .declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
 from .design import scan
 
 MAX_GROUPS = 200
@@ -81,9 +81,9 @@ def km_steps(times: Lists, events: Lists) -> Lists:
 
 @udf(
     struct(**_TEST, cutoff=DOUBLE, cutoff_low=DOUBLE, n_high=INTEGER, excess_high=DOUBLE),
-    stored=STORED_VALUES,
+    stored=PACKED,
     design=TEXT,
-    split=INTEGER,
+    split=DOUBLE,
     expressed_level=DOUBLE,
 )
 def scan_split(

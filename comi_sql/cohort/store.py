@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,22 +11,14 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .. import progress
+from .. import progress, vectors
 from ..readers.matrix import ahead
 from ..study import Snapshot
 from ..tables import SCHEMAS, genes_per_row_group, vacate
 from ..udfs.arrays import Lists
-from ..udfs.arrow import to_arrow
 from ..udfs.comi import sample_sds
 from .genes import Gene
 from .values import Values
-
-_VECTOR_OPTIONS = {
-    "compression": "lz4",
-    "use_dictionary": False,
-    "write_statistics": ["gene"],
-    "write_batch_size": 1 << 16,
-}
 
 
 @dataclass(frozen=True)
@@ -55,26 +48,27 @@ class Store:
 
     def write_expression(self, genes: list[Gene], values: Values) -> float | None:
         """Write the genes, already sorted, and return their mean SD over tumors and normals."""
-        schema = SCHEMAS["expression"]
         names = pl.Series([gene.gene for gene in genes]).to_arrow().cast(pa.string())
         compared = np.flatnonzero([s.state in ("tumor", "normal") for s in values.samples])
         size, sds = genes_per_row_group(len(values.samples)), []
 
-        def batches() -> Iterator[pa.RecordBatch]:
+        def batches(packed: pq.ParquetWriter) -> Iterator[tuple[pa.Array, Lists]]:
+            """Everything but writing the lists, which takes as long and has the other thread."""
             blocks = values.blocks([gene.row for gene in genes], size)
             for start, block in zip(itertools.count(0, size), blocks):
                 sds.append(sample_sds(block.take(compared, axis=1), values.pseudocount))
-                vectors = Lists(block.ravel(), np.arange(len(block) + 1) * block.shape[1])
-                columns = [names.slice(start, len(block)), to_arrow(vectors, schema.types[1])]
-                yield pa.RecordBatch.from_arrays(columns, schema=schema)
+                lists = Lists(block.ravel(), np.arange(len(block) + 1) * block.shape[1])
+                vectors.write(packed, names.slice(start, len(block)), lists)
+                yield names.slice(start, len(block)), lists
 
         with (
             progress.step(f"Writing {self.cohort}", len(genes)) as advance,
-            vacate(self.snapshot.file("expression", self.cohort)).open("wb") as file,
-            pq.ParquetWriter(file, schema, **_VECTOR_OPTIONS) as out,
+            vectors.writer(self.snapshot, self.cohort, "expression") as out,
+            vectors.writer(self.snapshot, self.cohort, "packed") as packed,
+            closing(ahead(batches(packed))) as coming,
         ):
-            for batch in ahead(batches()):
-                out.write_batch(batch)
+            for batch in coming:
+                vectors.write(out, *batch)
                 advance(len(sds) * size)
         known = np.concatenate(sds)
         known = known[~np.isnan(known)]

@@ -2,7 +2,7 @@
 
 import itertools
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -122,7 +122,7 @@ class Expression:
     notes: list[str] = field(default_factory=list)
 
 
-def ahead(items: Iterator[Item]) -> Iterator[Item]:
+def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
     """The items, each made on another thread while the one before it is being used."""
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(next, items, None)

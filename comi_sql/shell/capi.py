@@ -52,6 +52,7 @@ _TYPE_CODES = {
     pa.float32(): 10,
     pa.float64(): 11,
     pa.string(): 17,
+    pa.binary(): 18,
 }
 
 _Result = c_uint64 * 6  # Room for a duckdb_result, which only DuckDB reads.

@@ -18,6 +18,7 @@ SCORE = record(
 STATUSES = ("ok", "too_few_samples")
 _OK, _TOO_FEW_SAMPLES = range(len(STATUSES))
 _SYMBOLS = 7
+_TARGET = 1 << 32
 
 Weights = np.typing.NDArray[np.int32]
 
@@ -191,17 +192,23 @@ def group_means(x: Floats, target: Floats) -> tuple[float, float, float, float]:
 @kernel
 def _count_symbols(x: Floats, target: Floats, centre: float, sigma: float, counts: Floats) -> None:
     """Split each group's count, held at symbol 0, at one cut after another."""
-    for cut in range(_SYMBOLS - 1):
-        controls, targets = _count_above(x, target, _cut(cut, centre, sigma))
+    for cut, above in enumerate(_count_above_cuts(x, target, centre, sigma)):
+        targets, controls = divmod(above, _TARGET)
         counts[0, cut] -= controls
         counts[1, cut] -= targets
         counts[0, cut + 1], counts[1, cut + 1] = controls, targets
 
 
-@vector_kernel
-def _count_above(x: Floats, target: Floats, level: float) -> tuple[int, int]:
-    controls = targets = 0
+@kernel
+def _count_above_cuts(x: Floats, target: Floats, centre: float, sigma: float) -> tuple[int, ...]:
+    """For each cut, the controls above it plus `_TARGET` times the targets: all in one pass."""
+    a = b = c = d = e = f = 0
     for i in range(len(x)):
-        controls += (x[i] > level) & (target[i] == 0)
-        targets += (x[i] > level) & (target[i] == 1)
-    return controls, targets
+        weight = (1 if target[i] == 0 else 0) + (_TARGET if target[i] == 1 else 0)
+        a += weight if x[i] > _cut(0, centre, sigma) else 0
+        b += weight if x[i] > _cut(1, centre, sigma) else 0
+        c += weight if x[i] > _cut(2, centre, sigma) else 0
+        d += weight if x[i] > _cut(3, centre, sigma) else 0
+        e += weight if x[i] > _cut(4, centre, sigma) else 0
+        f += weight if x[i] > _cut(5, centre, sigma) else 0
+    return a, b, c, d, e, f

@@ -42,7 +42,8 @@ def _compile(function: Function, **options: Any) -> Function:
 
 
 def kernel(function: Function) -> Function:
-    return _compile(function)
+    # Left unsaid, fastmath would come from whichever kernel happened to call this one first.
+    return _compile(function, fastmath=False)
 
 
 def vector_kernel(function: Function) -> Function:

@@ -12,7 +12,7 @@ from ..arrays import Floats, Ints, Record, Records, record
 from .compiler import inline, kernel, vector_kernel
 from .elementary import exp, log2
 from .tails import Z_95
-from .vectors import count_reaching, dot, extremes, is_expressed, mean_and_sd, present
+from .vectors import count_reaching, dot, extremes, is_expressed, mean_and_sd, present, to_log2
 
 FIT = record(
     "n", "events", "beta", "se", "hazard_ratio", "hr_lower", "hr_upper", "p_value", "status"
@@ -42,10 +42,14 @@ def fit_rows(
     covariates: Floats,
     covariate_starts: Ints,
     widths: Ints,
+    pseudocount: Floats,
     expressed_level: Floats,
     out: Records,
 ) -> None:
-    """`patients` has a time, event and stratum in each row; `covariates` has `widths` for each."""
+    """`patients` has a time, event and stratum in each row; `covariates` has `widths` for each.
+
+    The model is of the values as `to_log2` leaves them.
+    """
     shared = -1
     risk, terms, null = _prepare(patients[:0], covariates, 0, np.empty(0, np.int64))
     for row in range(len(out)):
@@ -60,7 +64,7 @@ def fit_rows(
             risk, terms, null = _prepare(own, own_covariates, widths[row], _known(x))
             shared = starts[row] if n == len(x) else -1
         out[row]["events"] = len(risk[1])
-        out[row]["status"] = _fit(x, risk, terms, null, out[row])
+        out[row]["status"] = _fit(x, pseudocount[row], risk, terms, null, out[row])
 
 
 @kernel
@@ -117,13 +121,16 @@ def _standardise(x: Floats) -> float:
 
 
 @kernel
-def _fit(x: Floats, risk: RiskSets, terms: Floats, null: Floats, fit: Record) -> int:
+def _fit(
+    x: Floats, pseudocount: float, risk: RiskSets, terms: Floats, null: Floats, fit: Record
+) -> int:
     if len(risk[1]) == 0:
         return _NO_EVENTS
     gene = terms[-1]
     known = x if len(x) == len(gene) else present(x, np.empty(len(x)))
     for i in range(len(gene)):
         gene[i] = known[i]
+    to_log2(gene, pseudocount)
     sd = _standardise(gene)
     beta = null.copy()
     status, information = _maximise(risk, terms, beta)
@@ -140,9 +147,13 @@ def _maximise(risk: RiskSets, terms: Floats, beta: Floats) -> tuple[int, float]:
     """Newton's method with step halving, in place. Returns the last term's status and precision."""
     p = len(beta)
     score, information, step = np.empty(p), np.empty((p, p)), np.zeros(p)
-    best = -math.inf
+    weight, best = np.empty(terms.shape[1]), -math.inf
     for iteration in range(_MAX_ITERATIONS):
-        likelihood = _derivatives(risk, terms, beta, score, information)
+        likelihood = _weigh(terms, beta, risk[3], weight)
+        if p == 1:
+            likelihood += _derivatives_of_one(risk, terms[0], weight, score, information)
+        else:
+            likelihood += _derivatives(risk, terms, weight, score, information)
         if not likelihood >= best - 1e-10 * abs(best):
             for j in range(p):
                 step[j] /= 2
@@ -162,10 +173,28 @@ def _maximise(risk: RiskSets, terms: Floats, beta: Floats) -> tuple[int, float]:
 
 
 @vector_kernel
+def _weigh(terms: Floats, beta: Floats, event: Floats, weight: Floats) -> float:
+    """Set the weights, scaled to 1 at most, and return the sum of the events' log weights."""
+    if dot(beta, beta) == 0:
+        weight.fill(1.0)
+        return 0.0
+    weight.fill(0.0)
+    for j in range(len(beta)):
+        term, coefficient = terms[j], beta[j]
+        for i in range(len(weight)):
+            weight[i] += coefficient * term[i]
+    top, total = extremes(weight)[1], 0.0
+    for i in range(len(weight)):
+        total += (weight[i] - top) * event[i]
+        weight[i] = exp(weight[i] - top)
+    return total
+
+
+@vector_kernel
 def _derivatives(
-    risk: RiskSets, terms: Floats, beta: Floats, score: Floats, information: Floats
+    risk: RiskSets, terms: Floats, weight: Floats, score: Floats, information: Floats
 ) -> float:
-    """The log partial likelihood, with its gradient and the lower triangle of its information.
+    """The rest of the log partial likelihood, its gradient, and the lower half of its information.
 
     With w = exp(terms' beta), S_e the sum of w over event e's risk set, m_e the w-weighted mean of
     the terms there, and H_i the sum of 1 / S_e over the sets that hold patient i:
@@ -173,33 +202,29 @@ def _derivatives(
     """
     ends, shares, bounds, event = risk
     p, n = terms.shape
-    weight, work = np.zeros(n), np.zeros(n + 1)
-    for j in range(p):
-        term, coefficient = terms[j], beta[j]
-        for i in range(n):
-            weight[i] += coefficient * term[i]
-    top = extremes(weight)[1]
-    likelihood = dot(weight, event) - top * len(shares)
+    likelihood, work = 0.0, np.empty(n + 1)
     for i in range(n):
-        weight[i] = work[i] = exp(weight[i] - top)
+        work[i] = weight[i]
+    work[n] = 0.0
 
-    totals, means = np.empty(len(shares)), np.empty((p, len(shares)))
-    _risk_set_sums(risk, work, totals)
-    for e in range(len(totals)):
-        likelihood -= math.log(2) * log2(totals[e])
+    inverses, means = np.empty(len(shares)), np.empty((p, len(shares)))
+    _risk_set_sums(risk, work, inverses)
+    for e in range(len(inverses)):
+        likelihood -= math.log(2) * log2(inverses[e])
+        inverses[e] = 1 / inverses[e]
     for j in range(p):
         term, mean = terms[j], means[j]
         for i in range(n):
             work[i] = weight[i] * term[i]
         _risk_set_sums(risk, work, mean)
-        for e in range(len(totals)):
-            mean[e] /= totals[e]
+        for e in range(len(inverses)):
+            mean[e] *= inverses[e]
 
     work.fill(0.0)
-    for e in range(len(totals)):
-        work[ends[e, 0]] += (1 - shares[e]) / totals[e]
+    for e in range(len(inverses)):
+        work[ends[e, 0]] += (1 - shares[e]) * inverses[e]
         if shares[e]:
-            work[ends[e, 1]] += shares[e] / totals[e]
+            work[ends[e, 1]] += shares[e] * inverses[e]
     for stratum in range(len(bounds) - 1):
         _accumulate(work, bounds[stratum + 1] - 1, bounds[stratum + 1] - bounds[stratum], -1)
     for i in range(n):
@@ -211,6 +236,36 @@ def _derivatives(
             work[i] = weight[i] * term[i]
         for k in range(j + 1):
             information[j, k] = dot(terms[k], work) - dot(means[j], means[k])
+    return likelihood
+
+
+@vector_kernel
+def _derivatives_of_one(
+    risk: RiskSets, z: Floats, weight: Floats, score: Floats, information: Floats
+) -> float:
+    """`_derivatives` for a lone term, in half the time: one pass totals w, w z and w z^2."""
+    ends, shares, bounds, event = risk
+    running, sums = np.empty((len(z) + 1, 3)), np.empty((3, len(shares)))
+    running[-1, 0] = running[-1, 1] = running[-1, 2] = 0.0
+    for stratum in range(len(bounds) - 1):
+        total = first = second = 0.0
+        for i in range(np.uint64(bounds[stratum]), np.uint64(bounds[stratum + 1])):
+            total = running[i, 0] = total + weight[i]
+            first = running[i, 1] = first + weight[i] * z[i]
+            second = running[i, 2] = second + weight[i] * z[i] * z[i]
+    for e in range(len(shares)):
+        for k in range(3):
+            sums[k, e] = (1 - shares[e]) * running[ends[e, 0], k] + shares[e] * running[
+                ends[e, 1], k
+            ]
+
+    likelihood = means = variances = 0.0
+    for e in range(len(shares)):
+        inverse = 1 / sums[0, e]
+        mean = sums[1, e] * inverse
+        means, variances = means + mean, variances + (sums[2, e] * inverse - mean * mean)
+        likelihood -= math.log(2) * log2(sums[0, e])
+    score[0], information[0, 0] = dot(z, event) - means, variances
     return likelihood
 
 

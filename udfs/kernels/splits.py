@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Records, record
 from .compiler import kernel, vector_kernel
-from .survival import NOT_EXPRESSED, TOO_FEW_SAMPLES, logrank
+from .survival import NOT_EXPRESSED, TOO_FEW_SAMPLES, logrank_of_sides
 from .vectors import (
     count_reaching,
     dot,
@@ -39,8 +39,7 @@ def split_rows(
     splits: Records,
 ) -> None:
     """For each gene, test the patients above `cutoff` against those up to `cutoff_low`."""
-    buffer, group = np.empty(longest(offsets)), np.empty(longest(offsets), np.int64)
-    shared, scores = -1, np.empty(0)
+    buffer, shared, scores = np.empty(longest(offsets)), -1, np.empty(0)
     for row in range(len(tests)):
         x = values[offsets[row] : offsets[row + 1]]
         time, event, test = times[starts[row] :], events[starts[row] :], tests[row]
@@ -61,13 +60,11 @@ def split_rows(
             known = present(x, buffer)
             high = quantile(known, 0.75 if kinds[row] == _QUARTILE else 0.5)
             low = quantile(known, 0.25) if kinds[row] == _QUARTILE else high
-        for i in range(len(x)):
-            group[i] = 2 * (x[i] > high) + (x[i] <= low) - 1
-        size, observed, expected = logrank(time, event, group[: len(x)], 2, test)
+        n_high, excess = logrank_of_sides(time, event, x, low, high, test)
         if kinds[row] == _BEST and not math.isnan(test["chi2"]):
             test["chi2"], test["p_value"] = chi2, p_value
         splits[row]["cutoff"], splits[row]["cutoff_low"] = high, low
-        splits[row]["n_high"], splits[row]["excess_high"] = size[1], observed[1] - expected[1]
+        splits[row]["n_high"], splits[row]["excess_high"] = n_high, excess
 
 
 @kernel

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from ..arrays import Floats, Ints, Record, Records, record
-from .compiler import kernel
+from .compiler import inline, kernel, vector_kernel
 from .tails import Z_95, chi2_upper_tail
 from .vectors import count_reaching, longest
 
@@ -19,7 +19,8 @@ STEP = record("time", "at_risk", "events", "censored", "survival", "std_error", 
 STATUSES = ("ok", "too_few_samples", "not_expressed", "one_group", "no_events", "not_comparable")
 _OK, TOO_FEW_SAMPLES, NOT_EXPRESSED, _ONE_GROUP, _NO_EVENTS, _NOT_COMPARABLE = range(6)
 
-_FEW_EVENTS = 5
+_FEW_EVENTS = 5 - 1e-9
+_BITS = 21  # Enough to count ten times the samples that a cohort may have.
 
 
 @kernel
@@ -38,7 +39,7 @@ def logrank_rows(
         patients = slice(offsets[row], offsets[row + 1])
         time, event, group = times[patients], events[patients], groups[patients]
         k = group_offsets[row + 1] - group_offsets[row]
-        size, observed, expected = logrank(time, event, group, k, tests[row])
+        size, observed, expected = _logrank(time, event, group, k, tests[row])
         for g in range(k):
             summary = summaries[group_offsets[row] + g]
             summary["n"], summary["events"], summary["expected"] = size[g], observed[g], expected[g]
@@ -57,23 +58,20 @@ def curve_rows(times: Floats, offsets: Ints, events: Floats, steps: Records) -> 
 
 
 @kernel
-def logrank(
+def _logrank(
     time: Floats, event: Floats, group: Ints, k: int, test: Record
 ) -> tuple[Floats, Floats, Floats]:
     """Fill in the Mantel-Haenszel test; return each group's size, events and expected events.
 
     With d events among n at risk, n_g of them in group g, that group expects d n_g / n, and the
-    covariance grows by d (n - d) / (n - 1) (n_g / n) ([g = h] - n_h / n). Group -1 is left out.
+    covariance grows by d (n - d) / (n - 1) (n_g / n) ([g = h] - n_h / n).
     """
     at_risk, observed, expected = np.zeros(k), np.zeros(k), np.zeros(k)
     covariance = np.zeros((k, k))
     n = d = events = 0.0
     for i in range(len(group) - 1, -1, -1):
-        if group[i] >= 0:
-            own = np.uint64(group[i])
-            at_risk[own], n = at_risk[own] + 1, n + 1
-            if event[i]:
-                observed[own], d = observed[own] + 1, d + 1
+        at_risk[group[i]], n = at_risk[group[i]] + 1, n + 1
+        observed[group[i]], d = observed[group[i]] + event[i], d + event[i]
         if d > 0 and (i == 0 or time[i - 1] != time[i]):
             spread = d * (n - d) / ((n - 1) * n * n) if n > 1 else 0.0
             for g in range(k):
@@ -83,11 +81,65 @@ def logrank(
                     covariance[g, h] -= spread * at_risk[g] * at_risk[h]
             events, d = events + d, 0.0
 
-    test["n"], test["events"] = n, events
     chi2, df = _quadratic_form(observed, expected, covariance)
+    is_few = count_reaching(expected, _FEW_EVENTS) < k
+    _conclude(test, n, events, count_reaching(at_risk, 1.0), chi2, df, is_few)
+    return at_risk, observed, expected
+
+
+@vector_kernel
+def logrank_of_sides(
+    time: Floats, event: Floats, x: Floats, low: float, high: float, test: Record
+) -> tuple[float, float]:
+    """`_logrank` of the patients above `high` against those up to `low`, in half its time.
+
+    Returns how many are above, and their events less those expected.
+    """
+    # One running total, from the last patient back, counts the tested, those above, and deaths.
+    counts, totals = np.empty(len(x), np.int64), np.empty(len(x) + 1, np.int64)
+    observed = np.int64(0)
+    for i in range(len(x)):
+        is_above, is_event = np.int64(x[i] > high), np.int64(event[i] != 0)
+        is_tested = is_above | np.int64(x[i] <= low)
+        counts[i] = is_tested + (is_above << _BITS) + ((is_event & is_tested) << 2 * _BITS)
+        observed += is_event & is_above
+    total = totals[0] = 0
+    times, has_event = np.uint64(1), False
+    for step in range(len(x)):
+        last = np.uint64(len(x) - 1 - step)
+        total = totals[times] = total + counts[last]
+        has_event |= event[last] != 0
+        if has_event and (last == 0 or time[last - np.uint64(1)] != time[last]):
+            times, has_event = times + np.uint64(1), False
+
+    expected = variance = 0.0
+    for t in range(1, np.int64(times)):
+        at_risk, own = _part(totals[t], 0), _part(totals[t], 1)
+        deaths = _part(totals[t] - totals[t - 1], 2)
+        share = own / (at_risk if at_risk > 1 else 1.0)
+        expected += deaths * share
+        spread = deaths * (at_risk - deaths) / (at_risk - 1 if at_risk > 1 else 1.0)
+        variance += spread * share * (1 - share)
+    n, above, events = _part(total, 0), _part(total, 1), _part(total, 2)
+    excess, groups = observed - expected, (above > 0) + (above < n)
+    is_few = min(expected, events - expected) < _FEW_EVENTS
+    _conclude(test, n, events, groups, excess * excess / variance, int(variance > 0), is_few)
+    return above, excess
+
+
+@inline
+def _part(total: int, place: int) -> float:
+    return float(np.int32((total >> place * _BITS) & ((1 << _BITS) - 1)))
+
+
+@kernel
+def _conclude(
+    test: Record, n: float, events: float, groups: int, chi2: float, df: int, is_few: bool
+) -> None:
+    test["n"], test["events"] = n, events
     if n < 2:
         test["status"] = TOO_FEW_SAMPLES
-    elif count_reaching(at_risk, 1.0) < 2:
+    elif groups < 2:
         test["status"] = _ONE_GROUP
     elif events == 0:
         test["status"] = _NO_EVENTS
@@ -95,9 +147,7 @@ def logrank(
         test["status"] = _NOT_COMPARABLE
     else:
         test["chi2"], test["df"], test["p_value"] = chi2, df, chi2_upper_tail(chi2, df)
-        test["few_events"] = count_reaching(expected, _FEW_EVENTS - 1e-9) < k
-        test["status"] = _OK
-    return at_risk, observed, expected
+        test["few_events"], test["status"] = is_few, _OK
 
 
 @kernel

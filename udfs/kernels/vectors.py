@@ -20,17 +20,21 @@ def gather(
     columns: NDArray[np.uint32],
     starts: Ints,
     offsets: Ints,
+    pseudocount: Floats,
 ) -> Floats:
-    """From each stored row, the values at `columns[starts[row]:]`."""
-    values = np.empty(offsets[-1])
+    """From each stored row, the values at `columns[starts[row]:]`, as `to_log2` leaves them."""
+    values, checked, highest = np.empty(offsets[-1]), -1, 0
     for row in range(len(starts)):
         source = stored[stored_offsets[row] : stored_offsets[row + 1]]
-        wanted = columns[starts[row] :]
         target = values[offsets[row] : offsets[row + 1]]
-        if _highest(wanted[: len(target)]) >= len(source):
+        wanted = columns[starts[row] : starts[row] + len(target)]
+        if starts[row] != checked:
+            checked, highest = starts[row], _highest(wanted)
+        if highest >= len(source):
             raise ValueError("The study is damaged: a gene has too few values.")
         for i in range(len(target)):
             target[i] = source[wanted[i]]
+        to_log2(target, pseudocount[row])
     return values
 
 
@@ -43,12 +47,11 @@ def _highest(columns: NDArray[np.uint32]) -> int:
 
 
 @kernel
-def log2_rows(values: Floats, offsets: Ints, pseudocount: Floats) -> None:
-    """Replace each x by log2(x + pseudocount)."""
-    for row in range(len(pseudocount)):
-        x, shift = values[offsets[row] : offsets[row + 1]], pseudocount[row]
+def to_log2(x: Floats, pseudocount: float) -> None:
+    """Replace each x by log2(x + pseudocount), unless the pseudocount is NaN."""
+    if not math.isnan(pseudocount):
         for i in range(len(x)):
-            x[i] = log2(x[i] + shift)
+            x[i] = log2(x[i] + pseudocount)
 
 
 @kernel
