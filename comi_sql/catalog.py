@@ -3,15 +3,19 @@
 import functools
 import re
 import tomllib
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from importlib import resources
 from typing import Any
 
+from .errors import listed
+
 # In order of dependency.
 _FILES = (
     *("guards", "data", "fdr", "groups", "comi", "differential", "bimodality", "confounders"),
-    *("survival", "cox", "bimodal_survival", "pan_cancer", "gene_sets", "rankings", "pathways"),
-    *("signatures", "clusters", "resampling", "scores", "validation", "biomarkers", "help"),
+    *("survival", "covariates", "cox", "bimodal_survival", "pan_cancer", "gene_sets", "rankings"),
+    *("pathways", "signatures", "clusters", "resampling", "scores", "validation", "biomarkers"),
+    "help",
 )
 
 _DEFINITION = re.compile(
@@ -55,6 +59,15 @@ def definitions() -> tuple[Definition, ...]:
         text = (folder / f"{name}.sql").read_text(encoding="utf-8")
         found += map(_definition, _DEFINITION.finditer(text))
     return tuple(found)
+
+
+def definitions_beside(taken: Container[str], warn: Callable[[str], None]) -> list[Definition]:
+    """The definitions, less the views whose names the user's own tables have taken."""
+    hidden = [item for item in definitions() if item.kind == "view" and item.name in taken]
+    if hidden:
+        names = listed(item.name for item in hidden)
+        warn(f"Your own {names} stay, so comi-sql's views of that name are not made.")
+    return [item for item in definitions() if item not in hidden]
 
 
 def column_help(table: str, column: str) -> str:

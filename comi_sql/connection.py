@@ -1,5 +1,6 @@
 """Giving a DuckDB connection the UDFs, the macros and a study's views."""
 
+import functools
 import inspect
 import warnings
 from collections.abc import Callable
@@ -9,7 +10,7 @@ import duckdb
 import numpy as np
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
-from .catalog import Definition, definitions
+from .catalog import Definition, definitions, definitions_beside
 from .errors import ComiError, listed
 from .schema import statements
 from .study import Snapshot, StrPath, open_snapshot
@@ -35,8 +36,8 @@ def register(con: duckdb.DuckDBPyConnection, study: StrPath | None = None) -> No
 
 def attach(con: duckdb.DuckDBPyConnection, snapshot: Snapshot | None) -> None:
     """`register`, for one state of a study."""
-    functions = con.execute("SELECT function_name, macro_definition FROM duckdb_functions()")
-    known = dict(functions.fetchall())
+    functions = con.execute("SELECT function_name FROM duckdb_functions()").fetchall()
+    known = {name for (name,) in functions}
     wanted = _without_clashes(con, known)
     keep_batch_memory()
     for udf in UDFS:
@@ -83,8 +84,7 @@ def _callable(udf: Udf) -> Callable[..., Any]:
 _CALLABLES = {udf.name: _callable(udf) for udf in UDFS}
 
 
-def _without_clashes(con: duckdb.DuckDBPyConnection, functions: dict[str, Any]) -> list[Definition]:
-    """The definitions, less the views whose names the user's own tables have."""
+def _without_clashes(con: duckdb.DuckDBPyConnection, functions: set[str]) -> list[Definition]:
     relations = con.execute(
         "SELECT lower(table_name), '' FROM duckdb_tables()"
         " WHERE database_name IN (current_database(), 'temp')"
@@ -92,13 +92,7 @@ def _without_clashes(con: duckdb.DuckDBPyConnection, functions: dict[str, Any]) 
         " WHERE database_name IN (current_database(), 'temp') AND NOT internal"
     ).fetchall()
     ours = {item.name for item in definitions()}
-    if "_comi_endpoints" not in functions and (taken := sorted(ours & functions.keys())):
+    if "_comi_endpoints" not in functions and (taken := sorted(ours & functions)):
         raise ComiError(f"This connection has macros named {listed(taken)}. Rename them first.")
     theirs = {name for name, sql in relations if "_comi_" not in sql and "all_cohorts" not in sql}
-    hidden = [item for item in definitions() if item.kind == "view" and item.name in theirs]
-    if hidden:
-        names = listed(item.name for item in hidden)
-        warnings.warn(
-            f"Your own {names} stay, so comi-sql's views of that name are not made.", stacklevel=4
-        )
-    return [item for item in definitions() if item not in hidden]
+    return definitions_beside(theirs, functools.partial(warnings.warn, stacklevel=5))

@@ -1,7 +1,6 @@
 """Downloads with a cache and retries. A file is in the cache whole, or not at all."""
 
 import gzip
-import tempfile
 import time
 import zlib
 from pathlib import Path
@@ -11,6 +10,7 @@ import requests
 
 from . import progress
 from .errors import ComiError
+from .files import replacing
 
 _WAITS = (1, 2, 4)
 _TIMEOUT = 60
@@ -29,9 +29,8 @@ def download(url: str, cache: Path) -> Path:
     target.parent.mkdir(parents=True, exist_ok=True)
     for wait in (*_WAITS, None):
         try:
-            with tempfile.TemporaryDirectory(dir=target.parent) as scratch:
-                _receive(url, Path(scratch, name))
-                Path(scratch, name).replace(target)
+            with replacing(target) as draft:
+                _receive(url, draft)
             break
         except (requests.RequestException, EOFError, zlib.error) as error:
             reason, may_pass = _explain(error)

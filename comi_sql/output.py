@@ -4,6 +4,8 @@ import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import duckdb
 
 from . import progress
 from .errors import ComiError, listed
+from .files import replacing
 from .sqltext import identifier, literal, without_ending
 
 _COPY_OPTIONS = {
@@ -38,26 +41,27 @@ def write_result(
         )
     if form == "parquet" and output is None:
         raise ComiError("Parquet needs a file: give --output.")
-    if output and not output.parent.is_dir():
-        raise ComiError(f"There is no folder {output.parent} for --output.")
-
-    with tempfile.TemporaryDirectory(dir=output.parent if output else None) as folder:
-        draft = Path(folder, "result")
-        with progress.query(con):
-            result: duckdb.DuckDBPyRelation | None = con.sql(without_ending(query))
-            if result is None:
-                return
-            if form == "table":
-                most = _MOST_ROWS_ON_SCREEN if output is None and sys.stdout.isatty() else None
-                draft.write_text(as_table(result, most), encoding="utf-8")
-            else:
-                (_defused(result) if form in ("csv", "tsv") else result).create_view("_comi_result")
-                con.execute(f"COPY _comi_result TO {literal(str(draft))} ({_COPY_OPTIONS[form]})")
-        if output:
-            draft.replace(output)
+    with replacing(output) if output else _printing() as draft, progress.query(con):
+        result: duckdb.DuckDBPyRelation | None = con.sql(without_ending(query))
+        if result is None:
+            return
+        if form == "table":
+            most = _MOST_ROWS_ON_SCREEN if output is None and sys.stdout.isatty() else None
+            draft.write_text(as_table(result, most), encoding="utf-8")
         else:
-            with draft.open("rb") as file:
-                shutil.copyfileobj(file, sys.stdout.buffer)
+            (_defused(result) if form in ("csv", "tsv") else result).create_view("_comi_result")
+            con.execute(f"COPY _comi_result TO {literal(str(draft))} ({_COPY_OPTIONS[form]})")
+
+
+@contextmanager
+def _printing() -> Iterator[Path]:
+    """A draft that goes to standard output only if the block ends without an error."""
+    with tempfile.TemporaryDirectory() as folder:
+        draft = Path(folder, "result")
+        draft.touch()
+        yield draft
+        with draft.open("rb") as file:
+            shutil.copyfileobj(file, sys.stdout.buffer)
 
 
 def as_table(result: duckdb.DuckDBPyRelation, most: int | None = None) -> str:

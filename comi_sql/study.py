@@ -4,6 +4,7 @@ A change builds a new snapshot, with unchanged files hard-linked, and swaps the 
 step. Readers hold a shared lock on their snapshot, which keeps writers from deleting it.
 """
 
+import atexit
 import json
 import os
 import re
@@ -34,7 +35,7 @@ StrPath = str | os.PathLike[str]
 
 # The snapshots that this process has opened. A cursor can outlive its connection, so they stay
 # locked until the process ends.
-_held: dict[Path, IO[bytes]] = {}
+_held: set[Path] = set()
 
 
 @dataclass
@@ -101,7 +102,8 @@ def open_snapshot(study: StrPath) -> Snapshot:
         if _current(root) == snapshot:
             if lock is None:
                 raise ComiError(f"The study is damaged: {snapshot.folder} is not whole.")
-            _held[snapshot.folder] = lock
+            _held.add(snapshot.folder)
+            atexit.register(lock.close)
             return snapshot
         if lock:
             lock.close()

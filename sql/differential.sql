@@ -55,7 +55,7 @@ WITH _compared AS MATERIALIZED (
     SELECT
         c.*,
         _comi_whole('permutations', permutations, 0, 1000) AS draws,
-        _comi_whole('seed', seed, 0, 1e15::BIGINT) AS draw_seed
+        _comi_seed(seed) AS draw_seed
     FROM
         _comi_comparison(cohort_name, subset, group_by, control, target, paired) AS c,
         _comi_require(copa_percentile BETWEEN 0 AND 100, 'copa_percentile must be from 0 to 100.')

@@ -166,6 +166,8 @@ _comi_checked(
     'a whole number from ' || _least || ' to ' || _most
 )::BIGINT;
 
+CREATE MACRO _comi_seed(_seed) AS _comi_whole('seed', _seed, 0, 1e15::BIGINT);
+
 -- One row, or an error if a parameter is none of its choices.
 CREATE MACRO _comi_one_of(_name, _value, _choices) AS TABLE
 FROM _comi_require(

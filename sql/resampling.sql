@@ -23,7 +23,7 @@ _scanned AS (
         unnest([_comi_scan_shuffled_comi(
             g.packed, g.design, g.pseudocount, g.mean_sd, g.expressed_level,
             _comi_whole('permutations', permutations, 10, 1000),
-            _comi_whole('seed', seed, 0, 1e15::BIGINT)
+            _comi_seed(seed)
         )]) AS score
     FROM _comi_vectors(cohort_name, '_compared') AS g
 ),
@@ -75,7 +75,7 @@ _scanned AS (
         _comi_scan_bootstrap_comi(
             g.packed, g.design, g.pseudocount, g.mean_sd,
             _comi_whole('resamples', resamples, 10, 1000),
-            _comi_whole('seed', seed, 0, 1e15::BIGINT)
+            _comi_seed(seed)
         ) AS scores
     FROM _comi_vectors(cohort_name, '_compared') AS g
 ),

@@ -137,7 +137,7 @@ WITH _roles AS MATERIALIZED (
         _comi_folds(
             cohort_name, coalesce(test_cohort, cohort_name),
             CASE WHEN weights IS NULL THEN _comi_whole('folds', folds, 2, 20) ELSE 1 END,
-            _comi_whole('seed', seed, 0, 1e15::BIGINT), subset, endpoint, horizon
+            _comi_seed(seed), subset, endpoint, horizon
         ) AS f,
         _comi_one_of('method', method, ['comi', 'cox']) AS m,
         _comi_one_of('cohort_name', cohort_name, study_cohorts()) AS c,

@@ -103,6 +103,11 @@ def clearest(confirmed: pl.DataFrame) -> pl.DataFrame:
     return confirmed.sort(loses_many, -pl.col("bimodality_index"), "gene", "use_log")
 
 
+def first_genes(ranked: pl.DataFrame, count: int) -> list[Row]:
+    """The first row of each of the first genes, which may have a row for each scale."""
+    return ranked.unique("gene", keep="first", maintain_order=True).head(count).to_dicts()
+
+
 def _tumors(analysis: Analysis, fit: Row, unit: str) -> pl.DataFrame:
     """The tumors under the curve: each one's place on the scale, and its mode."""
     cohort, gene, scale = fit["cohort"], fit["gene"], fit["use_log"]

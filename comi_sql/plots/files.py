@@ -1,14 +1,12 @@
 """Writing a figure as PNG, SVG or PDF."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 from matplotlib.figure import Figure
 
 from ..errors import ComiError
+from ..files import check_target, replacing
 from ..study import StrPath
 from .query import check_count
 from .style import styled
@@ -35,23 +33,6 @@ def file_format(path: Path) -> str:
         raise ComiError(f"A figure's file must end in .png, .svg or .pdf, unlike {path.name!r}.")
     check_target(path)
     return form
-
-
-def check_target(path: Path) -> None:
-    if not path.parent.is_dir():
-        raise ComiError(f"There is no folder {path.parent} to write {path.name} in.")
-    if path.is_dir():
-        raise ComiError(f"{path} is a folder. Give the name of a file.")
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft that takes the path's place only if the block ends without an error."""
-    check_target(path)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "draft")
-        yield draft
-        draft.replace(path)
 
 
 @styled

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ..errors import ComiError
 from . import style
-from .bimodality import clearest, density
+from .bimodality import clearest, density, first_genes
 from .query import Analysis, Connection, check_count, names, require_genes
 from .survival import draw_kaplan_meier, survival_analysis, survival_tests
 
@@ -79,8 +79,7 @@ def kaplan_meier_grid(
 def _first(ranked: pl.DataFrame, count: int) -> list[tuple[str, str | None]]:
     """The first genes, each with its first scale."""
     check_count("each", count, _MOST_PANELS)
-    rows = ranked.unique("gene", keep="first", maintain_order=True).head(count).to_dicts()
-    return [(row["gene"], row.get("use_log")) for row in rows]
+    return [(row["gene"], row.get("use_log")) for row in first_genes(ranked, count)]
 
 
 def _panels_for(count: int, columns: int | None, height: float) -> tuple[Figure, list[Axes]]:

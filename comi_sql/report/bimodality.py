@@ -2,8 +2,7 @@
 
 import polars as pl
 
-from ..plots.bimodality import clearest, density
-from ..plots.query import Row
+from ..plots.bimodality import clearest, density, first_genes
 from ..plots.survival import draw_kaplan_meier
 from ..plots.words import counted
 from .parts import Section, picture
@@ -42,13 +41,13 @@ def describe(results: Results) -> Section:
     has_survival = "OS" in results.cohort["endpoints"] and len(results.rows("bimodal_survival")) > 0
     tests = _test_modes(section, results) if has_survival else pl.DataFrame()
     if tests.is_empty() or results.depth.is_full:
-        for row in _first(genes, results.depth.genes if tests.is_empty() else 1):
+        for row in first_genes(genes, results.depth.genes if tests.is_empty() else 1):
             _add_density(section, results, row["gene"], row["use_log"], "both")
     if tests.is_empty():
         return section
 
     analysis = results.analysis("bimodal_survival")
-    for test in _first(tests, results.depth.genes):
+    for test in first_genes(tests, results.depth.genes):
         gene, scale = test["gene"], test["use_log"]
         _add_density(section, results, gene, scale, "before")
         section.pictures.append(
@@ -61,10 +60,6 @@ def describe(results: Results) -> Section:
             )
         )
     return section
-
-
-def _first(rows: pl.DataFrame, count: int) -> list[Row]:
-    return rows.unique("gene", keep="first", maintain_order=True).head(count).to_dicts()
 
 
 def _conclude(section: Section, genes: pl.DataFrame) -> None:

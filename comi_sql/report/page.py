@@ -10,7 +10,7 @@ import jinja2
 
 from .. import progress
 from ..errors import ComiError
-from ..plots.files import check_target, replacing
+from ..files import check_target, replacing
 from ..plots.query import Connection, defaults, fetch
 from ..plots.words import counted
 from ..study import StrPath

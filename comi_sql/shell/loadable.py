@@ -8,7 +8,6 @@ import os
 import struct
 import sys
 import sysconfig
-import uuid
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
@@ -17,6 +16,7 @@ import duckdb
 import platformdirs
 
 from ..errors import ComiError, listed
+from ..files import replacing
 
 _API_VERSION = "v1.5.6"  # The first with stable Arrow conversions. shim.c asks for the same.
 _PATH_BYTES = 4096  # As in shim.c's trailer.
@@ -34,9 +34,8 @@ def extension_file() -> Path:
     )
     if not file.is_file() or file.read_bytes() != content:
         file.parent.mkdir(parents=True, exist_ok=True)
-        draft = file.with_name(uuid.uuid4().hex)
-        draft.write_bytes(content)
-        draft.replace(file)  # A running shell keeps the file that it loaded.
+        with replacing(file) as draft:  # A running shell keeps the file that it loaded.
+            draft.write_bytes(content)
     return file
 
 

@@ -8,12 +8,12 @@ shell runs them itself: PRAGMA import_database(comi_study('folder')).
 import shutil
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from ..catalog import definitions
-from ..errors import listed
+from ..catalog import definitions_beside
 from ..schema import statements
 from ..sqltext import literal
 from ..study import open_snapshot
@@ -46,12 +46,7 @@ class Scripts:
     def _statements(self, study: str | None) -> list[str]:
         """The snapshot stays locked until the shell ends."""
         snapshot = None if study is None else open_snapshot(study)
-        hidden = [d for d in definitions() if d.kind == "view" and d.name in self._taken]
-        if hidden:
-            names = listed(item.name for item in hidden)
-            note = f"Your own {names} stay, so comi-sql's views of that name are not made."
-            print(note, file=sys.stderr)
-        wanted = [item for item in definitions() if item not in hidden]
+        wanted = definitions_beside(self._taken, partial(print, file=sys.stderr))
         return [f"CREATE OR REPLACE TEMP {each}" for each in statements(snapshot, wanted)]
 
     def _write(self, script: list[str]) -> str:
