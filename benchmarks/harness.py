@@ -15,6 +15,7 @@ import comi_sql
 # Linux counts a parent's memory in its child's peak, so a small process stands between them.
 _MEASURE = """
 import resource, subprocess, sys, time
+resource.setrlimit(resource.RLIMIT_DATA, (4_000_000_000,) * 2)
 start = time.perf_counter()
 subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
@@ -51,7 +52,7 @@ def query(con, sql):
 
 
 def python(*arguments, **environment):
-    """Run Python in a process of its own. Returns the seconds, and its peak memory in GB."""
+    """Run Python in a process capped at 4 GB. Returns the seconds, and its peak memory in GB."""
     command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *map(str, arguments)]
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     if done.returncode:
@@ -63,20 +64,24 @@ def comi_sql_command(*arguments, **environment):
     return python("-m", "comi_sql", *arguments, **environment)
 
 
-def bare_scan(con, cohort):
+def bare_scan(con, cohort, packed=False):
     """A job that passes the cohort's values from Parquet through a UDF that does nothing."""
-    if not con.execute("FROM duckdb_functions() WHERE function_name = 'no_op'").fetchall():
+    table, column, kind = (
+        ("_comi_stored_packed", "packed", "BLOB")
+        if packed
+        else ("gene_vectors", "values", "FLOAT[]")
+    )
+    name = f"no_op_{column}"
+    if not con.execute("FROM duckdb_functions() WHERE function_name = ?", [name]).fetchall():
         con.create_function(
-            "no_op",
+            name,
             lambda values: pa.nulls(len(values), pa.int32()),
-            [duckdb.sqltype("FLOAT[]")],
+            [duckdb.sqltype(kind)],
             duckdb.sqltype("INTEGER"),
             type="arrow",
             null_handling="special",
         )
-    return query(
-        con, f"""SELECT gene, no_op("values") FROM gene_vectors WHERE cohort = '{cohort}'"""
-    )
+    return query(con, f"""SELECT gene, {name}("{column}") FROM {table} WHERE cohort = '{cohort}'""")
 
 
 @dataclass
@@ -87,7 +92,7 @@ class Row:
     is_met: bool = True
 
 
-def within(job, baseline, ours, theirs, most):
+def within(job, baseline, ours, theirs, most=None):
     """A row for a job that may take at most `most` times its baseline."""
     cells = {
         "Job": job,
@@ -95,9 +100,9 @@ def within(job, baseline, ours, theirs, most):
         "Job (s)": f"{ours:.2f}",
         "Baseline (s)": f"{theirs:.2f}",
         "Ratio": f"{ours / theirs:.2f}",
-        "At most": f"{most:g}",
+        "At most": f"{most or ''}",
     }
-    return Row(cells, ours <= most * theirs)
+    return Row(cells, not most or ours <= most * theirs)
 
 
 def print_table(title, rows):

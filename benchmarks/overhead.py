@@ -15,8 +15,10 @@ from comi_sql.study import open_snapshot
 def rows(study, expression, scratch):
     con = connect(study)
     for name in ("comi_scores", "survival_scan", "cox_scan"):
-        times = seconds(query(con, f"FROM {name}('BRCA')"), bare_scan(con, "BRCA"), rounds=9)
-        yield within(f"`{name}`", "A bare scan through a no-op UDF", *times, 2)
+        scans = bare_scan(con, "BRCA"), bare_scan(con, "BRCA", packed=True)
+        ours, lists, packed = seconds(query(con, f"FROM {name}('BRCA')"), *scans, rounds=9)
+        yield within(f"`{name}`", "`gene_vectors` through a no-op UDF", ours, lists, 2)
+        yield within(f"`{name}`", "The packed values through one", ours, packed)
 
     command = [sys.executable, "-m", "comi_sql", "shell", study, "-no-init", "-bail", "-list"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
@@ -24,16 +26,16 @@ def rows(study, expression, scratch):
         for name in ("comi_scores", "bimodality"):
             yield within(f"`{name}` in the shell", "From Python", *_both(name, shell, con), 1.3)
 
-    alone = scratch / "alone"
-    clinical = expression.parents[1] / "clinical/brca_clinical_patient.txt"
-    options = {"unit": "counts", "clinical": clinical, "replace": True}
-    times = seconds(
-        lambda: comi_sql.import_cohort(alone, "BRCA", expression, **options),
-        lambda: pl.read_csv(expression, separator="\t"),
-        rounds=3,
-    )
+    clinical, folders = expression.parents[1] / "clinical/brca_clinical_patient.txt", []
+
+    def import_anew():
+        folders.append(scratch / f"alone {len(folders)}")
+        comi_sql.import_cohort(folders[-1], "BRCA", expression, unit="counts", clinical=clinical)
+
+    times = seconds(import_anew, lambda: pl.read_csv(expression, separator="\t"))
     yield within("Import", "polars reading the file", *times, 3)
 
+    alone = folders[0]
     con = connect(alone)
     (scratch / "computed").mkdir()
     analyses, _ = timed(lambda: compute(con, open_snapshot(alone), scratch / "computed"))

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from . import checks
-from .arrays import Floats, Ints, Labels, Lists, blank, fields
+from .arrays import Floats, Ints, Labels, Lists, blank, constant, fields
 from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
 from .design import scan
 
@@ -58,12 +58,15 @@ def scan_score(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats
     return _scores(batch.genes, batch.column("grp"), batch.starts, sigma)
 
 
-def sample_sds(block: np.typing.NDArray[np.float32], pseudocount: float) -> Floats:
-    """What `scan_sd` gives for each row of a matrix. An import stores their mean."""
+def sample_sds(stored: Lists, columns: Ints, pseudocount: float) -> Floats:
+    """What `scan_sd` gives for these columns of each row. An import stores their mean."""
     from .kernels import comi, vectors
 
-    values, offsets = block.astype(np.float64).ravel(), np.arange(len(block) + 1) * block.shape[1]
-    vectors.to_log2(values, pseudocount)
+    rows = len(stored.offsets) - 1
+    offsets, starts = np.arange(rows + 1) * len(columns), np.zeros(rows, np.int64)
+    shifts = constant(rows, pseudocount)
+    values = vectors.gather(*stored, columns.astype(np.uint32), starts, offsets, shifts)
+    values.flags.writeable = False
     return comi.sd_rows(values, offsets)
 
 

@@ -56,8 +56,9 @@ class Store:
             """Everything but writing the lists, which takes as long and has the other thread."""
             blocks = values.blocks([gene.row for gene in genes], size)
             for start, block in zip(itertools.count(0, size), blocks):
-                sds.append(sample_sds(block.take(compared, axis=1), values.pseudocount))
+                block.flags.writeable = False  # As in scans, whose compiled kernels then serve.
                 lists = Lists(block.ravel(), np.arange(len(block) + 1) * block.shape[1])
+                sds.append(sample_sds(lists, compared, values.pseudocount))
                 vectors.write(packed, names.slice(start, len(block)), lists)
                 yield names.slice(start, len(block)), lists
 
