@@ -151,6 +151,41 @@ def test_a_gene_that_cannot_be_scored_has_a_status_and_no_rank(lab):
     ]
 
 
+def test_a_scan_holds_over_thousands_of_values_of_any_size(lab):
+    rng = np.random.default_rng(0)
+    is_tumor = rng.random(2500) < 0.7
+    spreads = np.array([[0.1], [1], [5], [12]])
+    x = np.exp2(rng.normal(10 + is_tumor, spreads, (4, 2500))).astype(np.float32).astype(float)
+    x[0] = np.where(np.arange(2500) == 0, 1023, 2046)  # Each factor just under 2.
+    x[:, 1:][rng.random((4, 2499)) < 0.02] = np.nan
+    names = [f"s{i:04}" for i in range(2500)]
+    lines = [["gene", *names], *([f"G{i}", *map(str, row)] for i, row in enumerate(x))]
+    states = np.where(is_tumor, "tumor", "normal")
+    con = lab.load(
+        "\n".join(map(" ".join, lines)),
+        samples="\n".join(["sample state", *map(" ".join, zip(names, states, strict=True))]),
+    )
+    found = rows(
+        con, "SELECT s_mi, s_dist, log2_fc FROM comi_scores('C', sigma := 2) ORDER BY gene"
+    )
+    for scores, row in zip(found, np.log2(x + 1), strict=True):
+        change = np.nanmean(row[is_tumor]) - np.nanmean(row[~is_tumor])
+        assert scores == pytest.approx((*plain_comi(row, is_tumor, 2)[1:], change), abs=1e-12)
+
+
+def test_a_stored_value_on_a_cut_takes_the_lower_symbol(lab):
+    con = lab.load("gene n t\n G 1 3", samples="sample state\n n normal\n t tumor")
+    assert value(con, "SELECT s_dist FROM comi_scores('C', sigma := 1)") == 2 - 3
+
+
+@pytest.mark.parametrize("scan", ["comi_scores", "comi_symbols"])
+def test_a_gene_with_too_few_stored_values_is_an_error(lab, scan):
+    con = lab.load("gene n t\n G 1 3", samples="sample state\n n normal\n t tumor")
+    (path,) = lab.study.glob("snapshots/*/packed/*/data.parquet")
+    pl.read_parquet(path).with_columns(packed=pl.lit(bytes(4))).write_parquet(path)
+    refuses(con, f"FROM {scan}('C')", "damaged: a gene has too few values")
+
+
 def test_gbm_matches_the_reference(real, expected):
     scores = frame(real, "FROM comi_scores('GBM') ORDER BY rank")
     assert scores["gene"][:5].to_list() == ["RRM2", "UBE2C", "PBK", "KIF20A", "TOP2A"]

@@ -1,5 +1,6 @@
 """UDFs for discretization and CoMI."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 from . import checks
 from .arrays import Floats, Ints, Labels, Lists, blank, constant, fields
 from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
-from .design import scan
+from .design import recall_rows, scan
 
 _SAMPLE_SYMBOLS = pa.list_(struct(position=INTEGER, symbol=INTEGER))
 _SCORE = struct(
@@ -32,7 +33,9 @@ def discretize(values: Lists, is_tumor: Lists, sigma: Floats) -> Lists:
 @udf(_SCORE, values=DOUBLES, is_tumor=DOUBLES, sigma=DOUBLE)
 def score(values: Lists, is_tumor: Lists, sigma: Floats) -> dict[str, Any]:
     """CoMI and its two factors for a list of log values."""
-    return _scores(values, *_groups(values, is_tumor), sigma)
+    from .kernels import comi
+
+    return _scores(comi.score_rows, *values, *_groups(values, is_tumor), sigma=sigma)
 
 
 @udf(DOUBLE, stored=PACKED, design=TEXT, pseudocount=DOUBLE)
@@ -54,8 +57,9 @@ def scan_symbols(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floa
 @udf(_SCORE, stored=PACKED, design=TEXT, pseudocount=DOUBLE, sigma=DOUBLE)
 def scan_score(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> dict[str, Any]:
     """A stored gene's CoMI between a design's two groups."""
-    batch = scan(stored, design, pseudocount)
-    return _scores(batch.genes, batch.column("grp"), batch.starts, sigma)
+    from .kernels import comi
+
+    return _scores(comi.stored_score_rows, *stored, *recall_rows(design), pseudocount, sigma=sigma)
 
 
 def sample_sds(stored: Lists, columns: Ints, pseudocount: float) -> Floats:
@@ -83,9 +87,9 @@ def _symbols(genes: Lists, targets: Floats, starts: Ints, sigma: Floats) -> List
     return Lists(comi.symbol_rows(*genes, targets, starts, sigma), genes.offsets)
 
 
-def _scores(genes: Lists, targets: Floats, starts: Ints, sigma: Floats) -> dict[str, Any]:
+def _scores(kernel: Callable[..., None], *rows: Any, sigma: Floats) -> dict[str, Any]:
     from .kernels import comi
 
     out = blank(len(sigma), comi.SCORE)
-    comi.score_rows(*genes, targets, starts, sigma, out)
+    kernel(*rows, sigma, out)
     return fields(out) | {"status": Labels(out["status"], comi.STATUSES)}

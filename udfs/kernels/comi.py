@@ -5,11 +5,14 @@ Huang et al., BMC Bioinformatics 2022, doi:10.1186/s12859-022-04682-2, equations
 """
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints, Records, record
 from .compiler import inline, kernel, vector_kernel
+from .products import log_means
 from .vectors import mean_and_sd, rising_order
 
 SCORE = record(
@@ -20,7 +23,7 @@ _OK, _TOO_FEW_SAMPLES = range(len(STATUSES))
 _SYMBOLS = 7
 _TARGET = 1 << 32
 
-Weights = np.typing.NDArray[np.int32]
+Weights = NDArray[np.int32]
 
 
 @kernel
@@ -52,25 +55,69 @@ def score_rows(
     values: Floats, offsets: Ints, targets: Floats, starts: Ints, sigma: Floats, out: Records
 ) -> None:
     """CoMI = I(symbol; group) in bits, times |mean control symbol - mean target symbol|."""
-    counts = np.empty((2, _SYMBOLS))
+    counts, levels = np.empty((2, _SYMBOLS)), np.empty(_SYMBOLS - 1)
     for row in range(len(out)):
         x, target = values[offsets[row] : offsets[row + 1]], targets[starts[row] :]
         n_control, n_target, control_mean, target_mean = group_means(x, target)
-        score = out[row]
-        score["n_control"], score["n_target"] = n_control, n_target
-        if n_control == 0 or n_target == 0:
-            score["status"] = _TOO_FEW_SAMPLES
-            continue
+        for cut in range(len(levels)):
+            levels[cut] = _cut(cut, (control_mean + target_mean) / 2, sigma[row])
+        _count_symbols(x, target, levels, n_control, n_target, counts)
+        _write_score(out[row], counts, n_control, n_target, target_mean - control_mean)
 
-        counts[0, 0], counts[1, 0] = n_control, n_target
-        _count_symbols(x, target, (control_mean + target_mean) / 2, sigma[row], counts)
-        n = n_control + n_target
-        entropy = _bits(n_control / n, n, n_control) + _bits(n_target / n, n, n_target)
-        score["s_mi"], score["s_dist"] = _factors(counts, n_control, n_target)
-        score["comi"] = score["s_mi"] * abs(score["s_dist"])
-        score["comi_normalized"] = score["comi"] / entropy
-        score["log2_fc"] = target_mean - control_mean
-        score["status"] = _OK
+
+@kernel
+def stored_score_rows(
+    stored: NDArray[np.float32],
+    offsets: Ints,
+    samples: Records,
+    starts: Ints,
+    sizes: Ints,
+    pseudocount: Floats,
+    sigma: Floats,
+    out: Records,
+) -> None:
+    """`score_rows` of log2(stored + pseudocount), twice as fast: the cuts are made linear."""
+    counts, levels = np.empty((2, _SYMBOLS)), np.empty(_SYMBOLS - 1)
+    target = np.empty(0)
+    for row in range(len(out)):
+        x = stored[offsets[row] : offsets[row + 1]]
+        if len(target) != len(x) or starts[row] != starts[row - 1]:
+            target = _by_position(samples[starts[row] : starts[row] + sizes[row]], len(x))
+        n_control, n_target, origin, control_mean, target_mean = log_means(
+            x, target, pseudocount[row]
+        )
+        for cut in range(len(levels)):
+            level = _cut(cut, (control_mean + target_mean) / 2, sigma[row])
+            levels[cut] = origin * 2.0**level - pseudocount[row]
+        _count_symbols(x, target, levels, n_control, n_target, counts)
+        _write_score(out[row], counts, n_control, n_target, target_mean - control_mean)
+
+
+@kernel
+def _by_position(samples: Records, size: int) -> Floats:
+    target = np.full(size, math.nan)
+    for sample in samples:
+        if sample["position"] > size:
+            raise ValueError("The study is damaged: a gene has too few values.")
+        target[int(sample["position"]) - 1] = sample["grp"]
+    return target
+
+
+@kernel
+def _write_score(
+    score: Records, counts: Floats, n_control: float, n_target: float, log2_fc: float
+) -> None:
+    score["n_control"], score["n_target"] = n_control, n_target
+    if n_control == 0 or n_target == 0:
+        score["status"] = _TOO_FEW_SAMPLES
+        return
+    n = n_control + n_target
+    entropy = _bits(n_control / n, n, n_control) + _bits(n_target / n, n, n_target)
+    score["s_mi"], score["s_dist"] = _factors(counts, n_control, n_target)
+    score["comi"] = score["s_mi"] * abs(score["s_dist"])
+    score["comi_normalized"] = score["comi"] / entropy
+    score["log2_fc"] = log2_fc
+    score["status"] = _OK
 
 
 @kernel
@@ -190,9 +237,17 @@ def group_means(x: Floats, target: Floats) -> tuple[float, float, float, float]:
 
 
 @kernel
-def _count_symbols(x: Floats, target: Floats, centre: float, sigma: float, counts: Floats) -> None:
+def _count_symbols(
+    x: NDArray[Any],
+    target: Floats,
+    levels: Floats,
+    n_control: float,
+    n_target: float,
+    counts: Floats,
+) -> None:
     """Split each group's count, held at symbol 0, at one cut after another."""
-    for cut, above in enumerate(_count_above_cuts(x, target, centre, sigma)):
+    counts[0, 0], counts[1, 0] = n_control, n_target
+    for cut, above in enumerate(_count_above_cuts(x, target, levels)):
         targets, controls = divmod(above, _TARGET)
         counts[0, cut] -= controls
         counts[1, cut] -= targets
@@ -200,15 +255,15 @@ def _count_symbols(x: Floats, target: Floats, centre: float, sigma: float, count
 
 
 @kernel
-def _count_above_cuts(x: Floats, target: Floats, centre: float, sigma: float) -> tuple[int, ...]:
+def _count_above_cuts(x: NDArray[Any], target: Floats, levels: Floats) -> tuple[int, ...]:
     """For each cut, the controls above it plus `_TARGET` times the targets: all in one pass."""
     a = b = c = d = e = f = 0
     for i in range(len(x)):
         weight = (1 if target[i] == 0 else 0) + (_TARGET if target[i] == 1 else 0)
-        a += weight if x[i] > _cut(0, centre, sigma) else 0
-        b += weight if x[i] > _cut(1, centre, sigma) else 0
-        c += weight if x[i] > _cut(2, centre, sigma) else 0
-        d += weight if x[i] > _cut(3, centre, sigma) else 0
-        e += weight if x[i] > _cut(4, centre, sigma) else 0
-        f += weight if x[i] > _cut(5, centre, sigma) else 0
+        a += weight if x[i] > levels[0] else 0
+        b += weight if x[i] > levels[1] else 0
+        c += weight if x[i] > levels[2] else 0
+        d += weight if x[i] > levels[3] else 0
+        e += weight if x[i] > levels[4] else 0
+        f += weight if x[i] > levels[5] else 0
     return a, b, c, d, e, f
