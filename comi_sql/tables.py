@@ -71,7 +71,8 @@ STUDY_SCHEMAS = {
 def genes_per_row_group(samples: int) -> int:
     """Few enough that threads share a scan and one gene is cheap to read; enough that a batch's
     work outweighs its call to Python."""
-    return min(max(700_000 // samples, 64), 2048)
+    # A join gathers batches of up to 64 rows into one of 2,048: gigabytes, in a large cohort.
+    return min(max(700_000 // samples, 65), 2048)
 
 
 def vacate(path: Path) -> Path:

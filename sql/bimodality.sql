@@ -175,7 +175,7 @@ WITH _members AS (
         unnest(b.fit.modes) AS mode,
         unnest(b.fit.nearest_modes) AS nearest_mode,
         unnest(b.fit.uncertainties) AS uncertainty
-    FROM query_table(_screened) AS b
+    FROM query_table(_screened) AS b, _comi_per_sample
 )
 SELECT
     m.cohort,

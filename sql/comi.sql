@@ -44,7 +44,7 @@ _symbols AS (
         g.cohort,
         g.gene,
         unnest(_comi_scan_symbols(g.packed, g.design, g.pseudocount, g.mean_sd)) AS cell
-    FROM _comi_vectors(cohort_name, '_compared') AS g
+    FROM _comi_vectors(cohort_name, '_compared') AS g, _comi_per_sample
 )
 SELECT
     y.cohort,

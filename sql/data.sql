@@ -63,6 +63,13 @@ SELECT
 FROM _comi_stored_expression AS v
 JOIN _comi_stored_cohorts AS c ON c.cohort = v.cohort;
 
+-- One row, which DuckDB takes for a thousand. It counts an unnested list as one row, so without
+-- this it may join a large cohort's samples to its values by holding all the values in memory.
+-- Were it taken for more than the genes, they would be held instead.
+CREATE VIEW _comi_per_sample AS
+FROM range(5000) AS r(_one)
+WHERE r._one < 1;
+
 -- One row per gene and sample: the linear value and its log2. Both are NULL where it is missing.
 -- Example: FROM expression WHERE cohort = {cohort} AND gene = {gene}
 CREATE VIEW expression AS
@@ -72,7 +79,7 @@ WITH _cells AS (
         v.gene,
         generate_subscripts(v."values", 1) AS position,
         unnest(v."values") AS value
-    FROM _comi_stored_expression AS v
+    FROM _comi_stored_expression AS v, _comi_per_sample
 )
 SELECT
     e.cohort,

@@ -98,11 +98,19 @@ WITH _everyone AS MATERIALIZED (
         'Cohort ' || _comi_quote(s.cohort) || ' has fewer than 2 tumors, so it has no z-scores.'
     END)
 ),
+_gathered AS (
+    -- As a list, the genes look few. Else DuckDB may hold the whole matrix in the join's memory.
+    SELECT
+        g.cohort,
+        list(struct_pack(*COLUMNS(g.* EXCLUDE (cohort)))) AS genes
+    FROM query_table(_genes) AS g
+    GROUP BY g.cohort
+),
 _wanted AS (
     SELECT
-        g.*,
-        e.* EXCLUDE (cohort)
-    FROM query_table(_genes) AS g
+        e.*,
+        unnest(g.genes, max_depth := 2)
+    FROM _gathered AS g
     JOIN _everyone AS e ON e.cohort = g.cohort
 ),
 _cells AS (

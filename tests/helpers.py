@@ -72,16 +72,23 @@ def cli(*arguments, **options):
 
 
 @contextmanager
-def udf_rows():
-    """Counts the rows that each UDF is given."""
-    seen, run = Counter(), Udf.run
-    batches = []
+def udf_batches():
+    """Lists the name and the number of rows of each call of a UDF."""
+    batches, run = [], Udf.run
 
     def counting(self, *batch):
         batches.append((self.name, len(batch[0])))
         return run(self, *batch)
 
     with mock.patch.object(Udf, "run", counting):
+        yield batches
+
+
+@contextmanager
+def udf_rows():
+    """Counts the rows that each UDF is given."""
+    seen = Counter()
+    with udf_batches() as batches:
         yield seen
     for name, size in batches:
         seen[name] += size

@@ -220,6 +220,8 @@ def test_filters_reach_below_the_udfs_and_never_repeat_them(con):
         "FROM kaplan_meier('A', 'UP01')",
         "FROM kaplan_meier('A', 'SWITCH1', split := 'mode')",
         "FROM density('A', 'UP01')",
+        """WITH listed AS (SELECT 'A' AS cohort, 'UP01' AS gene FROM range(99999) WHERE range < 1)
+            FROM _comi_z_scores('A', all_patients(), 'listed')""",
     ],
 )
 def test_one_gene_reads_one_row_group(con, one_row_group, query):
