@@ -40,6 +40,23 @@ TumorStates = Annotated[
 ]
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"comi-sql {version('comi-sql')}, on DuckDB {version('duckdb')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_print_version)
+    ] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def demo(study: Study = Path("demo-study")) -> None:
     """Simulate a study with planted truth, analyse it and print the findings."""

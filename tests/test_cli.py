@@ -5,10 +5,17 @@ import re
 import shlex
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pytest
 from helpers import cli
+
+
+def test_the_version_is_the_changelogs_latest():
+    changes = (Path(__file__).parents[1] / "CHANGELOG.md").read_text(encoding="utf-8")
+    latest = re.search(r"^## (\d.*)", changes, re.MULTILINE)[1]
+    assert cli("--version").stdout.startswith(f"comi-sql {latest}, on DuckDB 2.")
 
 
 def test_import_then_sql_then_remove(lab):
