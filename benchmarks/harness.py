@@ -54,6 +54,8 @@ def query(con, sql):
 def python(*arguments, **environment):
     """Run Python in a process capped at 4 GB. Returns the seconds, and its peak memory in GB."""
     command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *map(str, arguments)]
+    # Some machines turn off Python's cache of bytecode, which users have.
+    environment |= {"PYTHONDONTWRITEBYTECODE": ""}
     done = subprocess.run(command, capture_output=True, text=True, env=os.environ | environment)
     if done.returncode:
         raise RuntimeError(done.stderr)
