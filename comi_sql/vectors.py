@@ -1,6 +1,6 @@
 """Writing genes' values, which a study holds twice: as lists for any tool, and packed for scans.
 
-DuckDB hands a blob of 32-bit floats to a UDF four times as fast as it does a list.
+DuckDB hands a blob of 32-bit floats to a UDF much faster than it does a list.
 """
 
 from collections.abc import Iterator

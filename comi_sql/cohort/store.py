@@ -59,8 +59,9 @@ class Store:
                 block.flags.writeable = False  # As in scans, whose compiled kernels then serve.
                 lists = Lists(block.ravel(), np.arange(len(block) + 1) * block.shape[1])
                 sds.append(sample_sds(lists, compared, values.pseudocount))
-                vectors.write(packed, names.slice(start, len(block)), lists)
-                yield names.slice(start, len(block)), lists
+                batch = names.slice(start, len(block)), lists
+                vectors.write(packed, *batch)
+                yield batch
 
         with (
             progress.step(f"Writing {self.cohort}", len(genes)) as advance,
