@@ -1,0 +1,36 @@
+"""The built-in table of human genes, which scripts/make_human_genes.py makes.
+
+Its facts are those of HGNC (genenames.org) and GENCODE (gencodegenes.org). An earlier symbol or
+an alias is listed only if it leads to one gene.
+"""
+
+import functools
+from collections.abc import Sequence
+from importlib import resources
+
+import polars as pl
+
+
+@functools.cache
+def table() -> pl.DataFrame:
+    """symbol, ensembl_id, entrez_id, chromosome, gene_type, previous_symbols and aliases.
+
+    The last two are split by |. Of rows that share a symbol, the first is the current gene.
+    """
+    packed = (resources.files(__package__) / "human_genes.tsv.gz").read_bytes()
+    return pl.read_csv(packed, separator="\t", infer_schema=False, quote_char=None)
+
+
+def rows_of(names: Sequence[str | None] | pl.Series) -> pl.Series:
+    """The table's row for each Ensembl id (without its version), Entrez id, symbol or earlier
+    symbol; null where there is none. Letter case counts: it tells a mouse's Foxm1 from FOXM1."""
+    wanted = pl.DataFrame({"name": pl.Series(names, dtype=pl.String)})
+    return wanted.join(_names(), "name", "left", maintain_order="left")["row"]
+
+
+@functools.cache
+def _names() -> pl.DataFrame:
+    genes = table().with_row_index("row")
+    previous = genes.select("row", name=pl.col("previous_symbols").str.split("|")).explode("name")
+    own = [genes.select("row", name=kind) for kind in ("ensembl_id", "entrez_id", "symbol")]
+    return pl.concat([*own, previous]).drop_nulls().unique("name", keep="first")
