@@ -214,7 +214,9 @@ def sql(
     form: Annotated[
         str | None,
         _option(
-            "FORMAT", "table, csv, tsv, json or parquet; else by --output's ending.", "--format"
+            "FORMAT",
+            "table, csv, tsv, json, parquet or xlsx; else by --output's ending.",
+            "--format",
         ),
     ] = None,
     output: Annotated[Path | None, _option("FILE", "Write the result here.")] = None,
@@ -309,12 +311,16 @@ def serve(
     time_limit: Annotated[float, _option("SECONDS", "For one query; 300 if not given.")] = 300,
     max_connections: Annotated[int, _option("N", "Clients at once; 50 if not given.")] = 50,
     cache_mb: Annotated[int, _option("MB", "Room for computed analyses; 512 if not given.")] = 512,
+    memory_limit: Annotated[
+        str | None, _option("SIZE", "For all queries, such as 4GB; half the memory if not given.")
+    ] = None,
 ) -> None:
     """Serve a study, read-only, to PostgreSQL clients: user comi, password COMI_SQL_PASSWORD."""
     from .serve.options import Options
     from .serve.server import serve
 
-    serve(study, Options(host, port, tls_cert, tls_key, time_limit, max_connections, cache_mb))
+    limits = time_limit, max_connections, cache_mb, memory_limit
+    serve(study, Options(host, port, tls_cert, tls_key, *limits))
 
 
 def main() -> None:

@@ -23,8 +23,10 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 
 
 class Database:
-    def __init__(self, study: StrPath, cache_bytes: int) -> None:
+    def __init__(self, study: StrPath, cache_bytes: int, memory: str | None) -> None:
         self._connection = connection = duckdb.connect(config=_SETTINGS)
+        if memory:
+            connection.execute("SET memory_limit = ?", [memory])
         self._lock = threading.Lock()
         self.snapshot = open_snapshot(study)
         attach(connection, self.snapshot)
@@ -48,16 +50,17 @@ class Database:
 class Databases:
     """Hands out the latest. An earlier one, and its cache, go with their last client."""
 
-    def __init__(self, study: StrPath, cache_bytes: int) -> None:
+    def __init__(self, study: StrPath, cache_bytes: int, memory: str | None) -> None:
         self._study = study
         self._cache_bytes = cache_bytes
-        self._latest = Database(study, cache_bytes)
+        self._memory = memory
+        self._latest = Database(study, cache_bytes, memory)
         self._lock = threading.Lock()
 
     def latest(self) -> Database:
         with self._lock:
             if open_snapshot(self._study) != self._latest.snapshot:
-                self._latest = Database(self._study, self._cache_bytes)
+                self._latest = Database(self._study, self._cache_bytes, self._memory)
             return self._latest
 
 

@@ -19,6 +19,7 @@ class Options:
     time_limit: float = 300
     max_connections: int = 50
     cache_mb: int = 512
+    memory_limit: str | None = None
 
     def __post_init__(self) -> None:
         if self.key and not self.certificate:

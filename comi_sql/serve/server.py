@@ -58,7 +58,7 @@ class Server(PgServer):
         self.parameter_status = REPORTED
         self._options = options
         self._tls = options.tls()
-        self._databases = Databases(study, options.cache_mb << 20)
+        self._databases = Databases(study, options.cache_mb << 20, options.memory_limit)
         self._stopped = asyncio.Event()
 
     async def listen(self) -> int:
