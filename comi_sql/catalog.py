@@ -6,6 +6,7 @@ import tomllib
 from collections.abc import Callable, Container
 from dataclasses import dataclass
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 from .errors import listed
@@ -51,9 +52,9 @@ class Definition:
 
 @functools.cache
 def definitions() -> tuple[Definition, ...]:
-    folder = resources.files("comi_sql") / "sql"
-    if not folder.is_dir():  # An editable install from a clone without symlinks.
-        folder = resources.files("comi_sql.sql")
+    folder = Path(__file__).with_name("sql")
+    if not folder.is_dir():  # In a clone without symbolic links, it is a small text file.
+        folder = Path(__file__).parents[1] / "sql"
     found: list[Definition] = []
     for name in _FILES:
         text = (folder / f"{name}.sql").read_text(encoding="utf-8")
