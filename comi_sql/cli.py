@@ -76,7 +76,10 @@ def import_(
         str | None,
         _option("UNIT", "counts, rsem, fpkm, tpm, fpkm-uq, intensity or log2.", "--unit"),
     ] = None,
-    logged: Annotated[bool, _flag("--logged", "The file holds log2(x + 1) of the unit.")] = False,
+    logged: Annotated[
+        bool | None,
+        _flag("--logged/--not-logged", "Whether the file holds log2(x + 1) of the unit."),
+    ] = None,
     clinical: Annotated[list[Path] | None, _option("PATH", "A clinical table. Repeatable.")] = None,
     samples: Annotated[
         Path | None, _option("PATH", "A table of sample, and optionally patient and state.")
@@ -84,6 +87,9 @@ def import_(
     genes: Genes = None,
     protein_coding: ProteinCoding = False,
     keep_genes: KeepGenes = None,
+    reference_genes: Annotated[
+        Path | None, _option("PATH", "A list of the genes to scale a panel's samples by.")
+    ] = None,
     samples_in_rows: Annotated[bool, _flag("--samples-in-rows", "Genes are the columns.")] = False,
     value_column: Annotated[
         str | None, _option("COLUMN", "The measure to read, where a file has several.")
@@ -96,6 +102,7 @@ def import_(
         _option("WORD=STATE", "Read a word as tumor, normal, recurrent, metastatic or exclude."),
     ] = None,
     tumor_states: TumorStates = None,
+    all_tumors: Annotated[bool, _flag("--all-tumors", "No sample is a normal.")] = False,
     time: Annotated[str | None, _option("COLUMN", "The column of follow-up times.")] = None,
     event: Annotated[str | None, _option("COLUMN", "The column of event statuses.")] = None,
     time_unit: Annotated[str | None, _option("UNIT", "days, weeks, months or years.")] = None,
@@ -120,6 +127,7 @@ def import_(
         samples=samples,
         genes=genes or (),
         keep_genes=keep_genes,
+        reference_genes=reference_genes,
         replace=replace,
         protein_coding=protein_coding,
         samples_in_rows=samples_in_rows,
@@ -131,6 +139,7 @@ def import_(
         state_column=state_column,
         states=dict(pair.rsplit("=", 1) for pair in state or ()),
         tumor_states=tumor_states or (),
+        all_tumors=all_tumors,
         time=time,
         event=event,
         time_unit=time_unit,

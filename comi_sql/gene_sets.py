@@ -10,13 +10,12 @@ from . import study as studies
 from .cohort.genes import ensembl_id, entrez_id, match_key
 from .connection import connect
 from .errors import ComiError, listed
+from .progress import note
 from .readers.gene_sets import Member, read_gene_sets, stem
 from .readers.hierarchy import read_hierarchy
-from .tables import STUDY_SCHEMAS, vacate
+from .tables import STUDY_SCHEMAS
 
-_MATCHED = """
-    SELECT cohort, count(DISTINCT gene) FROM gene_set_members
-    WHERE collection = ? GROUP BY cohort ORDER BY cohort"""
+_MATCHED = "SELECT count(DISTINCT gene) FROM gene_set_members WHERE collection = ? AND cohort = ?"
 
 
 def annotate(
@@ -39,6 +38,11 @@ def annotate(
     rows = list(dict.fromkeys(map(_row, members)))
 
     with studies.change(study) as draft:
+        if replace and any(map(draft.damage, STUDY_SCHEMAS)):
+            note("The study's gene sets were damaged. Add its other collections again too.")
+            draft.lost.pop(None, None)
+            for table in STUDY_SCHEMAS:
+                draft.vacate(table)
         if name in _collections(draft) and not replace:
             raise ComiError(
                 f"The study already has a collection {name!r}. Name this one with --collection, "
@@ -50,9 +54,12 @@ def annotate(
     lines = [f"Collection {name}: {len(sets):,} gene sets, {genes:,} genes"]
     if links:
         lines.append(f"  {len({link[0] for link in links}):,} leaf pathways are in the hierarchy")
-    for cohort, matched in connect(study).execute(_MATCHED, [name]).fetchall():
-        advice = "" if matched else ". If it has only ids, import it with --genes"
-        lines.append(f"  {matched:,} genes match in {cohort}{advice}")
+    con = connect(study)
+    for cohort in draft.cohorts:
+        if not any(draft.damage(table, cohort) for table in ("assays", "genes")):
+            ((matched,),) = con.execute(_MATCHED, [name, cohort]).fetchall()
+            advice = "" if matched else ". If it has only ids, import it with --genes"
+            lines.append(f"  {matched:,} genes match in {cohort}{advice}")
     return "\n".join(lines)
 
 
@@ -73,9 +80,9 @@ def _row(member: Member) -> tuple[str | None, ...]:
 
 
 def _read(snapshot: studies.Snapshot, table: str) -> pl.DataFrame:
-    path = snapshot.file(table)
-    empty = pl.DataFrame(schema=pl.Schema(STUDY_SCHEMAS[table]))
-    return pl.read_parquet(path.read_bytes()) if path.exists() else empty
+    if not snapshot.damage(table) and not snapshot.file(table).exists():
+        return pl.DataFrame(schema=pl.Schema(STUDY_SCHEMAS[table]))
+    return pl.read_parquet(snapshot.read(table))
 
 
 def _collections(snapshot: studies.Snapshot) -> list[str]:
@@ -86,5 +93,5 @@ def _rewrite(draft: studies.Snapshot, name: str, tables: dict[str, Sequence[Any]
     for table, rows in tables.items():
         others = _read(draft, table).filter(pl.col("collection") != name)
         own = pl.DataFrame([(name, *row) for row in rows], schema=others.schema, orient="row")
-        with vacate(draft.file(table)).open("wb") as file:
+        with draft.vacate(table).open("wb") as file:
             others.vstack(own).write_parquet(file)

@@ -11,9 +11,9 @@ _BARCODE = re.compile(
     re.IGNORECASE,
 )
 _TYPE_STATES = {
-    **dict.fromkeys((1, 3, 9), "tumor"),
+    **dict.fromkeys((1, 3, 5, 9), "tumor"),
     **dict.fromkeys((2, 4), "recurrent"),
-    **dict.fromkeys((5, 6, 7), "metastatic"),
+    **dict.fromkeys((6, 7), "metastatic"),
     **dict.fromkeys(range(10, 15), "normal"),
 }
 

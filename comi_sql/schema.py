@@ -7,12 +7,16 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from .catalog import Definition, definitions
+from .snapshot import ASSAY_TABLES, Snapshot
 from .sqltext import literal, read_parquet
-from .study import Snapshot
 from .tables import SCHEMAS, STUDY_SCHEMAS
 from .udfs.arrow import sql_type
+from .udfs.stored import enrol
 
 _PATH_COLUMN = "_comi_file"
+# The tables that are views as they stand, and those that go on with the user's own columns.
+_SHOWN = ("genes", "attributes", "survival", "exclusions", "sources")
+_WIDE = ("samples", "patients")
 
 
 def statements(snapshot: Snapshot | None, wanted: Iterable[Definition]) -> list[str]:
@@ -69,22 +73,34 @@ def _view(name: str, query: str) -> str:
 
 def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
     """What the files in `sql/` take as given: the stored tables, the cohorts and the catalogue."""
+    cohorts = snapshot.cohorts if snapshot else {}
+    faults = _faults(snapshot) if snapshot else {}
     for table, schema in SCHEMAS.items():
-        columns = ", ".join(f't."{name}"' for name in schema.names)
-        source = _scan(snapshot, table)
-        if table == "packed" and snapshot and snapshot.format == 1:
-            source = '(SELECT *, _comi_pack("values") AS packed FROM _comi_stored_expression)'
-        yield _view(f"_comi_stored_{table}", f"SELECT cohort, {columns} FROM {source} AS t")
-    for table in ("samples", "patients"):
-        yield _view(f"_comi_wide_{table}", f"FROM {_scan(snapshot, table, wide=True)}")
+        columns = "cohort, " + ", ".join(f't."{name}"' for name in schema.names)
+        # A filter on cohort does not reach every table that an analysis joins. So it meets a
+        # damaged cohort's error only in the two that it starts from, and the others lack its rows.
+        joined = _scan(snapshot, table, faults, fails=table in ("assays", "values"))
+        yield _view(f"_comi_stored_{table}", f"SELECT {columns} FROM {joined} AS t")
+        if table in _WIDE:
+            yield _view(f"_comi_shown_{table}", f"FROM {_scan(snapshot, table, faults, wide=True)}")
+        elif table in _SHOWN:
+            shown = _scan(snapshot, table, faults)
+            yield _view(f"_comi_shown_{table}", f"SELECT {columns} FROM {shown} AS t")
     for table, schema in STUDY_SCHEMAS.items():
         source = f"(SELECT {_nulls(schema)} WHERE false)"
-        if snapshot and snapshot.file(table).exists():
+        if snapshot and (message := snapshot.damage(table)):
+            source = f"(SELECT {_failing(message, schema)})"
+        elif snapshot and snapshot.file(table).exists():
             source = read_parquet([snapshot.file(table)])
         columns = ", ".join(f't."{name}"' for name in schema.names)
         yield _view(f"_comi_stored_{table}", f"SELECT {columns} FROM {source} AS t")
 
-    cohorts = snapshot.cohorts if snapshot else {}
+    yield f"MACRO _comi_study() AS {literal(enrol(snapshot) if snapshot else '')}"
+    cases = "".join(f"WHEN _cohort = {literal(c)} THEN {literal(m)} " for c, m in faults.items())
+    # With no whole cohort, an analysis of them all would have no row on which to fail.
+    otherwise = literal(min(faults.values())) if faults and len(faults) == len(cohorts) else "NULL"
+    damage = f"CASE {cases}ELSE {otherwise} END" if faults else "NULL"
+    yield f"MACRO _comi_damage(_cohort) AS {damage}"
     yield f"MACRO _comi_cohort_names() AS {_constant(list(cohorts), 'VARCHAR[]')}"
     # Any other name gets them all. With OS, a view of a study with none is empty, not an error.
     endpoints = _constant(sorted({"OS"}.union(*cohorts.values())), "VARCHAR[]")
@@ -111,17 +127,47 @@ def _nulls(schema: pa.Schema) -> str:
     return ", ".join(f'NULL::{sql_type(field.type)} AS "{field.name}"' for field in schema)
 
 
-def _scan(snapshot: Snapshot | None, table: str, *, wide: bool = False) -> str:
-    """A subquery over one table's files. A filter on `cohort` opens only that cohort's file.
+def _faults(snapshot: Snapshot) -> dict[str, str]:
+    """For each cohort that has a damaged file, the message that names it."""
+    found = {c: [snapshot.damage(table, c) for table in SCHEMAS] for c in snapshot.cohorts}
+    return {c: first for c, each in found.items() if (first := next(filter(None, each), None))}
+
+
+def _failing(message: str, schema: pa.Schema) -> str:
+    """The columns and the end of a query that fails if it is read at all.
+
+    Were a column a constant, a filter on it could drop the query unread, and the error with it.
+    """
+    failure = f"error({literal(message)} || repeat('', range))"
+    columns = ", ".join(f'_failure::{sql_type(field.type)} AS "{field.name}"' for field in schema)
+    return (
+        f"{columns} FROM (SELECT {failure}::VARCHAR AS _failure FROM range(1)) WHERE _failure <> ''"
+    )
+
+
+def _scan(
+    snapshot: Snapshot | None,
+    table: str,
+    faults: dict[str, str],
+    *,
+    wide: bool = False,
+    fails: bool = True,
+) -> str:
+    """A subquery over one table's files. A filter on `cohort` opens only that cohort's file, and
+    so meets no other cohort's fault.
 
     The cohort is read from the file's own folder: DuckDB's Hive partitioning would also take it
     from a folder above the study, and would turn names such as 001 into numbers.
     """
-    if snapshot is None or not snapshot.cohorts:
-        return f"(SELECT NULL::VARCHAR AS cohort, {_nulls(SCHEMAS[table])} WHERE false)"
-    files = [snapshot.file(table, cohort) for cohort in snapshot.cohorts]
-    rows = read_parquet(files, f"filename = '{_PATH_COLUMN}'", f"union_by_name = {wide}")
-    return (
-        f"(SELECT url_decode(parse_path({_PATH_COLUMN})[-2][8:]) AS cohort,"
-        f" * EXCLUDE ({_PATH_COLUMN}) FROM {rows})"
-    )
+    schema = SCHEMAS[table]
+    parts = [
+        f"SELECT {literal(c)} AS cohort, {_failing(m, schema)}" for c, m in faults.items() if fails
+    ]
+    if snapshot and (whole := [cohort for cohort in snapshot.cohorts if cohort not in faults]):
+        files = [snapshot.file(table, cohort) for cohort in whole]
+        rows = read_parquet(files, f"filename = '{_PATH_COLUMN}'", f"union_by_name = {wide}")
+        folder = f"parse_path({_PATH_COLUMN})[{-3 if table in ASSAY_TABLES else -2}]"
+        cohort = f"url_decode({folder}[8:]) AS cohort"
+        parts.insert(0, f"SELECT {cohort}, * EXCLUDE ({_PATH_COLUMN}) FROM {rows}")
+    none = f"SELECT NULL::VARCHAR AS cohort, {_nulls(schema)} WHERE false"
+    return f"({' UNION ALL BY NAME '.join(parts) or none})"

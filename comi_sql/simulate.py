@@ -105,6 +105,7 @@ def simulate_cohort(tumors: int, normals: int, seed: int, genes: int = 20_000) -
                 "sample": samples,
                 "patient": patients[patient],
                 "state": np.where(is_tumor, "tumor", "normal"),
+                "library_size": (depth * 20e6).astype(int),
             }
         ),
         clinical=pl.DataFrame(

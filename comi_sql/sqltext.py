@@ -4,9 +4,11 @@ import glob
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
 
 import duckdb
 
+from . import checksums
 from .catalog import definitions
 
 
@@ -50,6 +52,10 @@ def plain_message(error: duckdb.Error) -> str:
         parameters = {item.name: item.parameters for item in definitions() if item.kind != "view"}
         if match[1] in parameters:
             return f"The arguments do not fit {match[1]}({parameters[match[1]]})."
+    if match := re.search(
+        r'Failed to read file "(.*[/\\]cohort=([^/\\]*).assay=.*parquet)"', message
+    ):
+        return checksums.damage(Path(match[1]), checksums.CHANGED, unquote(match[2]))
     if message.startswith("Invalid Input Error: "):
         message = message.split("\n\nLINE ")[0].removeprefix("Invalid Input Error: ")
     return message.split("ComiError: ", 1)[-1]

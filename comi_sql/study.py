@@ -12,71 +12,28 @@ import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
-from urllib.parse import quote
 
 import portalocker
 
-from .errors import ComiError, listed
+from .errors import ComiError
 from .progress import note
+from .snapshot import FORMAT, link
+from .snapshot import Snapshot as Snapshot
 
-FORMAT = 2
 POINTER = "comi-study.json"
 _NEXT_POINTER = ".comi-study.next"
 _WRITER_LOCK = ".comi-writer.lock"
 _READER_LOCK = "readers.lock"
 _SNAPSHOTS = "snapshots"
 _SNAPSHOT_NAME = re.compile(r"[0-9a-f]{16}")
-_LONGEST_PARTITION = 240
 
 StrPath = str | os.PathLike[str]
 
 # The snapshots that this process has opened. A cursor can outlive its connection, so they stay
 # locked until the process ends.
-_held: set[Path] = set()
-
-
-@dataclass
-class Snapshot:
-    """One state of a study. `cohorts` has each cohort's survival endpoints."""
-
-    folder: Path
-    cohorts: dict[str, list[str]]
-    format: int = FORMAT
-
-    def file(self, table: str, cohort: str | None = None) -> Path:
-        return self.folder / table / (_partition(cohort) if cohort else "") / "data.parquet"
-
-    def require(self, cohort: str) -> None:
-        if cohort not in self.cohorts:
-            raise ComiError(
-                f"There is no cohort {cohort!r}. The cohorts are: {listed(self.cohorts, 40)}."
-            )
-
-    def add(self, cohort: str) -> None:
-        twins = [name for name in self.cohorts if name.casefold() == cohort.casefold()]
-        if twins:
-            raise ComiError(
-                f"The study already has a cohort {twins[0]!r}. "
-                f"Choose another name, or overwrite it with --cohort {twins[0]!r} --replace."
-            )
-        self.cohorts = dict(sorted({**self.cohorts, cohort: []}.items()))
-
-    def remove(self, cohort: str) -> None:
-        self.require(cohort)
-        del self.cohorts[cohort]
-        for table in self.folder.iterdir():
-            if (table / _partition(cohort)).exists():
-                shutil.rmtree(table / _partition(cohort))
-
-
-def check_cohort_name(name: str) -> None:
-    if not name.strip() or not name.isprintable():
-        raise ComiError(f"A cohort's name must be printable and not blank, but it is {name!r}.")
-    if len(_partition(name)) > _LONGEST_PARTITION:
-        raise ComiError(f"The cohort's name is too long for a folder: {name[:40]!r}...")
+_held: dict[Path, Snapshot] = {}
 
 
 def cohort_names(study: StrPath) -> list[str]:
@@ -93,6 +50,8 @@ def open_snapshot(study: StrPath) -> Snapshot:
         snapshot = _current(root)
         if snapshot is None:
             raise ComiError(f"The study {root} has no cohort yet. Add one with comi-sql import.")
+        if snapshot.folder in _held and snapshot.format < FORMAT:
+            return _held[snapshot.folder]
         if snapshot.folder in _held:
             return snapshot
         lock = None
@@ -102,9 +61,8 @@ def open_snapshot(study: StrPath) -> Snapshot:
         if _current(root) == snapshot:
             if lock is None:
                 raise ComiError(f"The study is damaged: {snapshot.folder} is not whole.")
-            _held.add(snapshot.folder)
             atexit.register(lock.close)
-            return snapshot
+            return _held.setdefault(snapshot.folder, _in_current_format(snapshot))
         if lock:
             lock.close()
 
@@ -123,17 +81,22 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
         try:
             draft.folder.mkdir(parents=True)
             if current:
-                draft.cohorts = dict(current.cohorts)
+                current = _in_current_format(current)
+                draft.cohorts, draft.lost = dict(current.cohorts), dict(current.lost)
+                draft.entries = dict(current.entries)
                 shutil.copytree(
                     current.folder,
                     draft.folder,
-                    ignore=shutil.ignore_patterns(_READER_LOCK),
-                    copy_function=_link,
+                    ignore=shutil.ignore_patterns(_READER_LOCK, "*.json"),
+                    copy_function=link,
                     dirs_exist_ok=True,
                 )
-                _upgrade(draft, current.format)
             (draft.folder / _READER_LOCK).touch()
             yield draft
+            # The upgrade would delete what is left of a cohort that it could not read.
+            for message in draft.lost.values():
+                raise ComiError(message)
+            draft.close()
             for path in (*draft.folder.rglob("*"), draft.folder, draft.folder.parent):
                 _flush(path)
             _point(root, draft)
@@ -147,22 +110,16 @@ def remove_cohort(study: StrPath, cohort: str) -> None:
         draft.remove(cohort)
 
 
-def _upgrade(draft: Snapshot, copied_format: int) -> None:
-    if copied_format == 1:
-        from .vectors import add_packed
+def _in_current_format(snapshot: Snapshot) -> Snapshot:
+    if snapshot.format == FORMAT:
+        return snapshot
+    from .upgrade import upgraded
 
-        note("Upgrading the study to format 2, in which scans are faster.")
-        add_packed(draft)
+    return upgraded(snapshot)
 
 
 def _root(study: StrPath) -> Path:
     return Path(study).expanduser().resolve()
-
-
-def _partition(cohort: str) -> str:
-    # Other tools read a partition called NULL as a missing value; Windows drops a last dot.
-    name = f"%{ord(cohort[0]):02X}{cohort[1:]}" if cohort.upper() == "NULL" else quote(cohort, "")
-    return "cohort=" + name.replace(".", "%2E")
 
 
 def _current(root: Path) -> Snapshot | None:
@@ -174,7 +131,8 @@ def _current(root: Path) -> Snapshot | None:
             if state["snapshot"] is None:
                 return None
             folder = root / _SNAPSHOTS / state["snapshot"]
-            return Snapshot(folder, state["cohorts"], state["format"])
+            seal = state["checksum"] if state["format"] == FORMAT else ""
+            return Snapshot(folder, state["cohorts"], state["format"], seal)
     except (ValueError, KeyError, TypeError) as error:
         raise ComiError(f"The study is damaged: {root / POINTER} cannot be read.") from error
     raise ComiError(
@@ -188,6 +146,7 @@ def _point(root: Path, snapshot: Snapshot | None) -> None:
         "format": FORMAT,
         "snapshot": snapshot.folder.name if snapshot else None,
         "cohorts": snapshot.cohorts if snapshot else {},
+        "checksum": snapshot.seal if snapshot else None,
     }
     (root / _NEXT_POINTER).write_text(json.dumps(state, indent=2) + "\n")
     _flush(root / _NEXT_POINTER)
@@ -256,13 +215,11 @@ def _prune(root: Path) -> None:
             except (portalocker.AlreadyLocked, OSError):
                 continue
             shutil.rmtree(folder, ignore_errors=True)
-
-
-def _link(source: str, target: str) -> None:
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)
+    # An older format's converted copy goes with its snapshot.
+    for copy in (root / _SNAPSHOTS).glob("*.*"):
+        name = copy.name.partition(".")[0]
+        if _SNAPSHOT_NAME.fullmatch(name) and not copy.with_name(name).exists():
+            shutil.rmtree(copy, ignore_errors=True)
 
 
 def _flush(path: Path) -> None:

@@ -1,15 +1,14 @@
-"""The tables of a study, as stored: a Parquet file for each table and cohort."""
-
-from pathlib import Path
+"""The tables of a study, as stored: a Parquet file for each table and cohort, or assay."""
 
 import pyarrow as pa
 
-_TEXT, _INTEGER, _DOUBLE = pa.string(), pa.int32(), pa.float64()
+_TEXT, _BOOLEAN, _INTEGER, _DOUBLE = pa.string(), pa.bool_(), pa.int32(), pa.float64()
 
 # `samples` and `patients` go on with the columns of the user's own tables.
 SCHEMAS = {
-    "cohorts": pa.schema(
+    "assays": pa.schema(
         {
+            "assay": _TEXT,
             "unit": _TEXT,
             "genes": _INTEGER,
             "samples": _INTEGER,
@@ -19,13 +18,27 @@ SCHEMAS = {
             "patients_with_survival": _INTEGER,
             "endpoints": pa.list_(_TEXT),
             "attributes": pa.list_(_TEXT),
+            "has_counts": _BOOLEAN,
             "pseudocount": _DOUBLE,
+            "floor": _DOUBLE,
             "expressed_level": _DOUBLE,
+            # Of tumors against normals in the default universes, which one gene cannot tell.
             "mean_sd": _DOUBLE,
+            "prior": pa.struct(dict.fromkeys(("df", "variance", "pooled_df"), _DOUBLE)),
         }
     ),
-    "expression": pa.schema({"gene": _TEXT, "values": pa.list_(pa.float32())}),
-    "packed": pa.schema({"gene": _TEXT, "packed": pa.binary()}),
+    # `packed` has a gene's values as measured, `checksum` is of those bytes, and `reach` counts
+    # the samples that are not below the expressed level.
+    "values": pa.schema(
+        [
+            pa.field("gene", _TEXT, nullable=False),
+            pa.field("is_coding", _BOOLEAN, nullable=False),
+            pa.field("reach", _INTEGER, nullable=False),
+            pa.field("checksum", pa.int64(), nullable=False),
+            pa.field("packed", pa.binary(), nullable=False),
+        ]
+    ),
+    "scales": pa.schema({"position": _INTEGER, "sample": _TEXT, "scale_factor": pa.float32()}),
     "genes": pa.schema(
         {
             "gene": _TEXT,
@@ -37,6 +50,8 @@ SCHEMAS = {
             "gene_type": _TEXT,
             "other_symbols": pa.list_(_TEXT),
             "mean": _DOUBLE,
+            "aliases": pa.list_(_TEXT),
+            "is_expressed": _BOOLEAN,
         }
     ),
     "samples": pa.schema(
@@ -73,10 +88,3 @@ def genes_per_row_group(samples: int) -> int:
     work outweighs its call to Python."""
     # A join gathers batches of up to 64 rows into one of 2,048: gigabytes, in a large cohort.
     return min(max(700_000 // samples, 65), 2048)
-
-
-def vacate(path: Path) -> Path:
-    """Make room for a new file in a draft, without touching the earlier snapshot's copy."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.unlink(missing_ok=True)
-    return path

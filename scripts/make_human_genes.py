@@ -77,15 +77,18 @@ def keep_unambiguous(genes, column, taken):
 
 
 def retired_genes(genes, earlier):
-    """Ids that GENCODE has dropped: under the gene that now has their name, if there is one."""
+    """Ids that GENCODE has dropped. One that a newer id of the same name replaced is that gene.
+    Any other keeps its name, unless that is now another gene's."""
     names = pl.concat_list("symbol", pl.col("previous_symbols").fill_null("").str.split("|"))
-    heirs = genes.select("symbol", "gene_type", name=names).explode("name")
+    named = genes.select("ensembl_id", "symbol", "gene_type", name=names).explode("name")
+    heirs = named.join(earlier, "ensembl_id", "anti").drop("ensembl_id")
+    is_taken = pl.col("name").is_in(set(named["name"]))
     return (
         earlier.join(genes, "ensembl_id", "anti", maintain_order="left")
-        .join(heirs.unique("name", keep="first"), "name", "left", maintain_order="left")
+        .join(heirs.unique("name", keep="none"), "name", "left", maintain_order="left")
         .select(
             "ensembl_id",
-            symbol=pl.coalesce("symbol", "name"),
+            symbol=pl.coalesce("symbol", pl.when(is_taken).then("ensembl_id").otherwise("name")),
             chromosome="place",
             gene_type=pl.col("gene_type").fill_null("retired"),
         )

@@ -35,9 +35,9 @@ _grouped AS (
         len(_adjust_for::VARCHAR[]) > 0 OR _stratify_by IS NOT NULL AS is_adjusted,
         CASE
             WHEN is_adjusted THEN _comi_outer_modes(r, r.nearest_mode).p_value
-            ELSE logrank_test(r.months, r.event, r.nearest_mode).p_value
+            ELSE _comi_valid_test(r.months, r.event, r.nearest_mode, 5, 1).p_value
         END AS p_all_samples,
-        unnest([logrank_test(r.months, r.event, r.mode)]) AS test,
+        unnest([_comi_valid_test(r.months, r.event, r.mode, 5, 1)]) AS test,
         unnest([_comi_outer_modes(r, r.mode)]) AS model
     FROM _rows AS r
     GROUP BY r.cohort, r.gene, r.use_log, r.modes
@@ -79,7 +79,8 @@ FROM _comi_with_q('_tested') AS t;
 
 -- One row per confirmed gene and scale: the log-rank test between its modes, and the hazard ratio
 -- of the highest against the lowest. With adjust_for or stratify_by, the test is that ratio's.
--- p_all_samples is the same test with every set-aside sample given to its nearest mode.
+-- p_all_samples is the same test with every set-aside sample given to its nearest mode. Where a
+-- mode expects under 5 events, the log-rank p is from shuffles.
 -- Example: FROM bimodal_survival({cohort}) ORDER BY p_value LIMIT 10
 CREATE MACRO bimodal_survival(
     cohort_name,
@@ -95,13 +96,14 @@ CREATE MACRO bimodal_survival(
     stratify_by := NULL,
     endpoint := 'OS',
     horizon := NULL,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _fits AS MATERIALIZED (
     FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
         min_expression, min_sample_size, min_cluster_size,
         threshold_up, threshold_down, smooth, max_uncertainty
-    )) AS b
+    ), universe) AS b
     WHERE b.fit.status = 'confirmed'
 )
 SELECT

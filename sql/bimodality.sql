@@ -16,8 +16,9 @@ CREATE MACRO _comi_paper_options() AS _comi_mode_options(0.02, 50, 0.1, 0.1, 0.2
 
 CREATE MACRO _comi_scale_names() AS ['none', 'log2', 'log10', 'log2p1'];
 
--- The options as the kernels take them, for one scale and unit.
-CREATE MACRO _comi_on_scale(_options, _use_log, _expressed_level, _pseudocount) AS
+-- The options as the kernels take them, for one scale and unit. coarsest is the most that one read
+-- can be worth: much, where values are per kilobase and a gene is short.
+CREATE MACRO _comi_on_scale(_options, _use_log, _expressed_level, _pseudocount, _floor, _unit) AS
 struct_insert(
     _options,
     use_log := coalesce(list_position(_comi_scale_names(), _use_log), error(
@@ -25,7 +26,10 @@ struct_insert(
         || ', not ' || _comi_quote(_use_log) || '.'
     )),
     expressed_level := _expressed_level::DOUBLE,
-    pseudocount := _pseudocount::DOUBLE
+    pseudocount := _pseudocount::DOUBLE,
+    floor := _floor::DOUBLE,
+    coarsest := _expressed_level::DOUBLE
+        * CASE WHEN _unit IN ('counts', 'rsem', 'intensity') THEN 0.5 ELSE 16 END
 );
 
 -- The peaks of a list's density: how many, where, and how high on a scale of 0 to 1.
@@ -34,7 +38,8 @@ CREATE MACRO detect_peaks(value_list, threshold_up := 0.1, threshold_down := 0.2
 _comi_detect_peaks(
     value_list::DOUBLE[],
     _comi_on_scale(
-        _comi_mode_options(NULL, 3, 0, threshold_up, threshold_down, smooth, 1), 'none', 0, 1
+        _comi_mode_options(NULL, 3, 0, threshold_up, threshold_down, smooth, 1),
+        'none', 0, 1, NULL, 'rsem'
     )
 );
 
@@ -61,7 +66,7 @@ _comi_stratify(
             min_expression, min_sample_size, min_cluster_size,
             threshold_up, threshold_down, smooth, max_uncertainty
         ),
-        use_log, expressed_level, 1
+        use_log, expressed_level, 1, 0, 'rsem'
     )
 );
 
@@ -106,7 +111,7 @@ SELECT
             a.options,
             min_expression := CASE WHEN c.unit <> 'log2' THEN a.options.min_expression END
         ),
-        a.use_log, c.expressed_level, c.pseudocount
+        a.use_log, c.expressed_level, c.pseudocount, c.floor, c.unit
     ) AS options
 FROM _comi_cohorts(_cohort) AS c, _asked AS a
 WHERE CASE
@@ -120,7 +125,7 @@ WHERE CASE
 END;
 
 -- One row per gene and scale, with the kernel's whole result over the tumors.
-CREATE MACRO _comi_screen(_cohort, _subset, _use_log, _options) AS TABLE
+CREATE MACRO _comi_screen(_cohort, _subset, _use_log, _options, _universe) AS TABLE
 WITH _tumors AS (
     SELECT
         s.cohort,
@@ -146,7 +151,7 @@ SELECT
     v.gene,
     v.use_log,
     unnest([_comi_scan_strata(v.packed, v.design, v.options)]) AS fit
-FROM _comi_vectors(_cohort, '_screens') AS v;
+FROM _comi_vectors(_cohort, '_screens', _universe) AS v;
 
 -- The public columns of a table of _comi_screen's rows.
 CREATE MACRO _comi_described(_screened) AS TABLE
@@ -204,13 +209,14 @@ CREATE MACRO bimodality(
     threshold_down := 0.2,
     smooth := true,
     max_uncertainty := 0.45,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _fits AS (
     FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
         min_expression, min_sample_size, min_cluster_size,
         threshold_up, threshold_down, smooth, max_uncertainty
-    ))
+    ), universe)
 )
 FROM _comi_described('_fits');
 
@@ -229,13 +235,14 @@ CREATE MACRO strata(
     threshold_down := 0.2,
     smooth := true,
     max_uncertainty := 0.45,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _fits AS (
     FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
         min_expression, min_sample_size, min_cluster_size,
         threshold_up, threshold_down, smooth, max_uncertainty
-    ))
+    ), universe)
 )
 SELECT m.* EXCLUDE (position)
 FROM _comi_members(cohort_name, '_fits') AS m;
@@ -258,13 +265,15 @@ CREATE MACRO density(
 WITH _lists AS (
     SELECT
         t.cohort,
+        t.gene,
         list(t.value ORDER BY t.position) AS tumors
     FROM _comi_tumor_values(cohort_name, gene_name, subset) AS t
-    GROUP BY t.cohort
+    GROUP BY t.cohort, t.gene
 ),
 _curves AS (
     SELECT
         c.cohort,
+        g.gene,
         c.use_log,
         _comi_density_curve(l.tumors, c.options) AS curve
     FROM _comi_scales(
@@ -272,15 +281,15 @@ _curves AS (
         use_log,
         _comi_mode_options(min_expression, 3, 0, threshold_up, threshold_down, smooth, 1)
     ) AS c
-    LEFT JOIN _lists AS l ON l.cohort = c.cohort
+    JOIN _comi_gene(cohort_name, gene_name) AS g ON g.cohort = c.cohort
+    LEFT JOIN _lists AS l ON l.cohort = g.cohort AND l.gene = g.gene
 )
 SELECT
     c.cohort,
-    gene_name AS gene,
+    c.gene,
     c.use_log,
     unnest(c.curve, recursive := true)
 FROM _curves AS c
-JOIN _comi_gene(cohort_name, gene_name) AS g ON g.cohort = c.cohort
 WHERE _comi_usable(cohort_name, CASE WHEN len(c.curve) = 0 AND use_log <> 'both' THEN
-    'Fewer than 2 tumors have a value of ' || _comi_quote(gene_name) || ' on this scale.'
+    'Fewer than 2 tumors have a value of ' || _comi_quote(c.gene) || ' on this scale.'
 END);

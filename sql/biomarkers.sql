@@ -12,7 +12,8 @@ CREATE MACRO biomarkers(
     stratify_by := NULL,
     endpoint := 'OS',
     horizon := NULL,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := NULL
 ) AS TABLE
 WITH _cohorts AS MATERIALIZED (
     SELECT
@@ -23,16 +24,18 @@ WITH _cohorts AS MATERIALIZED (
     GROUP BY c.cohort
 ),
 _comi AS (
-    FROM comi_scores(all_cohorts(), subset := subset) AS s
+    FROM comi_scores(all_cohorts(), subset := subset, universe := coalesce(universe, 'coding')) AS s
     WHERE _comi_wanted(s.cohort, cohort_name)
 ),
 _cox AS (
     FROM cox_scan(_comi_if_followed(cohort_name), adjust_for, stratify_by, endpoint, horizon,
-        subset) AS s
+        subset, coalesce(universe, 'expressed')) AS s
     WHERE _comi_wanted(s.cohort, cohort_name)
 ),
 _fits AS MATERIALIZED (
-    FROM _comi_screen(all_cohorts(), subset, 'both', _comi_paper_options()) AS b
+    FROM _comi_screen(
+        all_cohorts(), subset, 'both', _comi_paper_options(), coalesce(universe, 'expressed')
+    ) AS b
     WHERE _comi_wanted(b.cohort, cohort_name) AND b.fit.status = 'confirmed'
 ),
 _modes AS (
@@ -74,6 +77,8 @@ SELECT
     nullif(concat_ws('; ',
         CASE
             WHEN s.gene IS NULL THEN 'no normals to compare with'
+            WHEN s.status = 'not_coding' THEN 'not protein-coding, so not ranked by CoMI'
+            WHEN s.status = 'not_expressed' THEN 'barely expressed, so not ranked by CoMI'
             WHEN s.n_control < 10 THEN 'CoMI rests on ' || s.n_control || ' normals'
         END,
         CASE
@@ -110,8 +115,10 @@ WHERE _comi_wanted(g.cohort, cohort_name);
 
 CREATE VIEW biomarkers AS FROM biomarkers(all_cohorts());
 
--- One row per cohort that has the gene: tumors against normals by Welch's t and CoMI, bimodality,
--- and the Cox model. It reads that gene alone, so each q_value is across the cohorts.
+-- One row per cohort that has the gene: tumors against normals by the moderated t and CoMI,
+-- bimodality, and the Cox model. Each p is the one that the genome-wide scan gives. Each q is
+-- across this gene's cohorts only: for a gene that a scan found, report the scan's q. A gene
+-- outside the universe is scored too, and its status says so.
 -- Example: FROM gene_summary({gene})
 CREATE MACRO gene_summary(
     gene_name,
@@ -119,56 +126,81 @@ CREATE MACRO gene_summary(
     stratify_by := NULL,
     endpoint := 'OS',
     horizon := NULL,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := NULL
 ) AS TABLE
 WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(all_cohorts(), subset, 'state', 'normal', 'tumor', NULL)
+    FROM _comi_settings(
+        all_cohorts(), subset, 'state', 'normal', 'tumor', NULL, coalesce(universe, 'coding')
+    )
+),
+_priors AS (
+    SELECT d.cohort, _comi_prior(d.moments) AS prior
+    FROM _comi_differences(
+        all_cohorts(), '_compared', coalesce(universe, 'expressed'), false, NULL, false
+    ) AS d
+    WHERE NOT _comi_is_stored(subset, 'state', 'normal', 'tumor') OR universe <> 'expressed'
+    GROUP BY d.cohort
+),
+_genes AS MATERIALIZED (
+    FROM _comi_gene(all_cohorts(), gene_name)
 ),
 _scanned AS (
     SELECT
-        g.cohort AS name,
+        g.cohort,
+        g.gene,
+        g.prior,
         _comi_scan_moments(g.packed, g.design, g.pseudocount, false) AS moments,
         _comi_scan_score(g.packed, g.design, g.pseudocount, g.mean_sd).comi AS comi
-    FROM _comi_vectors(all_cohorts(), '_compared') AS g
-    WHERE g.gene = gene_name
+    FROM _comi_vectors(all_cohorts(), '_compared', coalesce(universe, 'expressed'), true) AS g
+    WHERE _comi_may_be(g.gene, all_cohorts(), gene_name)
 ),
 _differences AS (
     SELECT
-        s.*,
-        _comi_t_p_value(s.moments.welch_t, s.moments.welch_df) AS p_value,
+        s.* RENAME (cohort AS name),
+        _comi_moderated_p(s.moments, coalesce(p.prior, s.prior)) AS p_value,
         NULL AS cohort,
         0 AS family
     FROM _scanned AS s
+    SEMI JOIN _genes AS g ON g.cohort = s.cohort AND g.gene = s.gene
+    LEFT JOIN _priors AS p ON p.cohort = s.cohort
 ),
 _hazards AS (
     SELECT x.* RENAME (cohort AS name), NULL AS cohort
-    FROM _comi_cox_tests(all_cohorts(), subset, adjust_for, stratify_by, endpoint, horizon) AS x
-    WHERE x.gene = gene_name
+    FROM _comi_cox_tests(
+        all_cohorts(), subset, adjust_for, stratify_by, endpoint, horizon,
+        coalesce(universe, 'expressed'), true
+    ) AS x
+    SEMI JOIN _genes AS g ON g.cohort = x.cohort AND g.gene = x.gene
+    WHERE _comi_may_be(x.gene, all_cohorts(), gene_name)
 ),
 _modes AS (
     SELECT
         b.cohort,
+        b.gene,
         string_agg(b.use_log, ' and ' ORDER BY b.use_log)
             FILTER (b.fit.status = 'confirmed') AS scales
-    FROM _comi_screen(all_cohorts(), subset, 'both', _comi_paper_options()) AS b
-    WHERE b.gene = gene_name
-    GROUP BY b.cohort
+    FROM _comi_screen(
+        all_cohorts(), subset, 'both', _comi_paper_options(), coalesce(universe, 'expressed')
+    ) AS b
+    WHERE _comi_may_be(b.gene, all_cohorts(), gene_name)
+    GROUP BY b.cohort, b.gene
 ),
 _levels AS (
-    SELECT t.cohort, count(*) AS tumors, median(t.value) AS median
+    SELECT t.cohort, t.gene, count(*) AS tumors, median(t.value) AS median
     FROM _comi_tumor_values(all_cohorts(), gene_name, subset) AS t
-    GROUP BY t.cohort
+    GROUP BY t.cohort, t.gene
 )
 SELECT
     g.cohort,
-    gene_name AS gene,
+    g.gene,
     l.tumors,
     l.median,
     d.moments.n_control AS normals,
     d.moments.log2_fc,
     d.comi,
     d.p_value AS difference_p_value,
-    d.q_value AS difference_q_value,
+    d.q_value AS difference_q_across_cohorts,
     CASE WHEN m.cohort IS NOT NULL THEN m.scales IS NOT NULL END AS is_bimodal,
     m.scales AS bimodal_on,
     x.events,
@@ -176,11 +208,12 @@ SELECT
     x.hr_lower,
     x.hr_upper,
     x.p_value AS cox_p_value,
-    x.q_value AS cox_q_value,
-    coalesce(x.status, 'no_survival_or_covariate') AS cox_status
-FROM _comi_gene(all_cohorts(), gene_name) AS g
-LEFT JOIN _levels AS l ON l.cohort = g.cohort
+    x.q_value AS cox_q_across_cohorts,
+    coalesce(x.status, 'no_survival_or_covariate') AS cox_status,
+    coalesce(d.moments.status, 'no_normals') AS difference_status
+FROM _genes AS g
+LEFT JOIN _levels AS l ON l.cohort = g.cohort AND l.gene = g.gene
 LEFT JOIN _comi_with_q('_differences') AS d ON d.name = g.cohort
 LEFT JOIN _comi_with_q('_hazards') AS x ON x.name = g.cohort
-LEFT JOIN _modes AS m ON m.cohort = g.cohort
+LEFT JOIN _modes AS m ON m.cohort = g.cohort AND m.gene = g.gene
 ORDER BY g.cohort ASC;

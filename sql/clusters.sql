@@ -13,7 +13,8 @@ CREATE MACRO signature_clusters(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _matrices AS (
     SELECT
@@ -22,7 +23,9 @@ WITH _matrices AS (
         list({'sample': z.sample, 'patient': z.patient} ORDER BY z.sample ASC)
             FILTER (z.rank = 1) AS tumors,
         _comi_whole('clusters', clusters, 2, 1000000) AS k
-    FROM signature_values(cohort_name, size, method, genes, group_by, control, target, subset) AS z
+    FROM signature_values(
+        cohort_name, size, method, genes, group_by, control, target, subset, universe
+    ) AS z
     GROUP BY z.cohort
 ),
 _usable AS (
@@ -57,7 +60,7 @@ JOIN _comi_follow_up(_cohort, _endpoint, _horizon) AS f
     ON f.cohort = c.cohort AND f.patient = c.patient;
 
 -- One row per comparison: the log-rank test across all clusters, then each pair, whose p_adjusted
--- is Holm's over the pairs.
+-- is Holm's over the pairs. Where a cluster expects under 20 events, p_value is from shuffles.
 -- Example: FROM cluster_survival({cohort})
 CREATE MACRO cluster_survival(
     cohort_name,
@@ -67,15 +70,18 @@ CREATE MACRO cluster_survival(
     clusters := 4,
     linkage := 'ward',
     endpoint := 'OS',
-    horizon := 12,
+    horizon := NULL,
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding',
+    seed := 1
 ) AS TABLE
 WITH _clustered AS (
     FROM signature_clusters(
-        cohort_name, size, method, genes, clusters, linkage, group_by, control, target, subset
+        cohort_name, size, method, genes, clusters, linkage, group_by, control, target, subset,
+        universe
     )
 ),
 _patients AS (
@@ -95,7 +101,7 @@ _tests AS (
         p.cohort,
         c.one,
         c.other,
-        unnest([logrank_test(p.months, p.event, p.cluster)]) AS test
+        unnest([_comi_valid_test(p.months, p.event, p.cluster, 20, min(_comi_seed(seed)))]) AS test
     FROM _patients AS p
     JOIN _comparisons AS c ON c.one IS NULL OR p.cluster IN (c.one, c.other)
     GROUP BY p.cohort, c.one, c.other
@@ -120,7 +126,8 @@ SELECT
         PARTITION BY b.cohort, b.one IS NULL ORDER BY b.test.p_value ASC
     )) END AS p_adjusted,
     b.test.few_events,
-    b.test.status
+    b.test.status,
+    b.test.p_chi2
 FROM _bounded AS b
 ORDER BY b.cohort ASC, b.one ASC NULLS FIRST, b.other ASC;
 
@@ -136,15 +143,17 @@ CREATE MACRO cluster_curves(
     clusters := 4,
     linkage := 'ward',
     endpoint := 'OS',
-    horizon := 12,
+    horizon := NULL,
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _clustered AS (
     FROM signature_clusters(
-        cohort_name, size, method, genes, clusters, linkage, group_by, control, target, subset
+        cohort_name, size, method, genes, clusters, linkage, group_by, control, target, subset,
+        universe
     )
 ),
 _curves AS (

@@ -26,7 +26,8 @@ comi(
     END
 );
 
--- One row per gene and sample of the two groups: the symbol, 0 to 6, of its log2 value.
+-- One row per gene and sample of the two groups: the symbol, 0 to 6, of its log2 value. Every
+-- gene has symbols; the universe gives their width.
 -- Example: FROM comi_symbols({cohort}) WHERE gene = {gene}
 CREATE MACRO comi_symbols(
     cohort_name,
@@ -34,17 +35,18 @@ CREATE MACRO comi_symbols(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma)
+    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma, universe)
 ),
 _symbols AS (
     SELECT
         g.cohort,
         g.gene,
         unnest(_comi_scan_symbols(g.packed, g.design, g.pseudocount, g.mean_sd)) AS cell
-    FROM _comi_vectors(cohort_name, '_compared') AS g, _comi_per_sample
+    FROM _comi_vectors(cohort_name, '_compared', 'all') AS g, _comi_per_sample
 )
 SELECT
     y.cohort,
@@ -68,10 +70,11 @@ CREATE MACRO comi_scores(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma)
+    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma, universe)
 ),
 _scored AS (
     -- unnest([...]) keeps DuckDB from running the UDF again for each field that a WHERE names.
@@ -80,7 +83,7 @@ _scored AS (
         g.gene,
         g.mean_sd,
         unnest([_comi_scan_score(g.packed, g.design, g.pseudocount, g.mean_sd)]) AS score
-    FROM _comi_vectors(cohort_name, '_compared') AS g
+    FROM _comi_vectors(cohort_name, '_compared', universe) AS g
 )
 SELECT
     s.cohort,

@@ -65,7 +65,8 @@ SELECT
     list(c.name ORDER BY c.name ASC) AS names,
     _comi_keep_levels(list(c.codes ORDER BY c.name ASC), min(o.samples)) AS levels
 FROM _columns AS c
-JOIN _comi_cohorts(_cohort) AS o ON o.cohort = c.cohort
+JOIN (SELECT t.cohort, max(t.position) AS samples FROM _tumors AS t GROUP BY t.cohort) AS o
+    ON o.cohort = c.cohort
 GROUP BY c.cohort;
 
 -- One row per usable column and row of the named table of confirmed genes.
@@ -106,13 +107,14 @@ CREATE MACRO bimodal_confounders(
     threshold_down := 0.2,
     smooth := true,
     max_uncertainty := 0.45,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _fits AS MATERIALIZED (
     FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
         min_expression, min_sample_size, min_cluster_size,
         threshold_up, threshold_down, smooth, max_uncertainty
-    )) AS b
+    ), universe) AS b
     WHERE b.fit.status = 'confirmed'
 ),
 _tested AS (
@@ -140,13 +142,14 @@ CREATE MACRO bimodal_genes(
     threshold_down := 0.2,
     smooth := true,
     max_uncertainty := 0.45,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _fits AS MATERIALIZED (
     FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
         min_expression, min_sample_size, min_cluster_size,
         threshold_up, threshold_down, smooth, max_uncertainty
-    )) AS b
+    ), universe) AS b
     WHERE b.fit.status = 'confirmed'
 )
 SELECT

@@ -38,7 +38,6 @@ SELECT
     c.cohort,
     o.fold,
     c.pseudocount,
-    c.expressed_level,
     o.followed,
     _comi_design(_comi_field(o.patients, 'member')) AS design,
     _comi_keep(flatten(_comi_field(o.patients, 'covariates'))) AS covariates
@@ -50,7 +49,7 @@ WHERE _comi_usable(_cohort, CASE WHEN coalesce(len(o.patients), 0) < 2 THEN
 END);
 
 -- One row per gene and row of the named table of Cox designs.
-CREATE MACRO _comi_cox_genes(_cohort, _designs) AS TABLE
+CREATE MACRO _comi_cox_genes(_cohort, _designs, _universe, _by_name := false) AS TABLE
 WITH _scanned AS (
     SELECT
         v.cohort,
@@ -58,9 +57,9 @@ WITH _scanned AS (
         v.fold,
         v.followed,
         unnest([
-            _comi_scan_cox(v.packed, v.design, v.covariates, v.pseudocount, v.expressed_level)
+            _comi_scan_cox(v.packed, v.design, v.covariates, v.pseudocount)
         ]) AS model
-    FROM _comi_vectors(_cohort, _designs) AS v
+    FROM _comi_vectors(_cohort, _designs, _universe, _by_name) AS v
 )
 SELECT
     s.* EXCLUDE (model, followed),
@@ -70,7 +69,7 @@ SELECT
 FROM _scanned AS s;
 
 CREATE MACRO _comi_cox_tests(
-    _cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon
+    _cohort, _subset, _adjust_for, _stratify_by, _endpoint, _horizon, _universe, _by_name := false
 ) AS TABLE
 WITH _modelled AS (
     SELECT
@@ -81,7 +80,7 @@ WITH _modelled AS (
 _models AS MATERIALIZED (
     FROM _comi_cox_designs(_cohort, '_modelled')
 )
-FROM _comi_cox_genes(_cohort, '_models');
+FROM _comi_cox_genes(_cohort, '_models', _universe, _by_name);
 
 -- One row per gene: its hazard ratio per doubling, with the 95% interval and Wald's test, adjusted
 -- for the columns listed. n_dropped counts patients who lack a covariate or the gene's value.
@@ -92,10 +91,11 @@ CREATE MACRO cox_scan(
     stratify_by := NULL,
     endpoint := 'OS',
     horizon := NULL,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _tested AS (
-    FROM _comi_cox_tests(cohort_name, subset, adjust_for, stratify_by, endpoint, horizon)
+    FROM _comi_cox_tests(cohort_name, subset, adjust_for, stratify_by, endpoint, horizon, universe)
 )
 SELECT
     t.cohort,
@@ -130,11 +130,12 @@ CREATE MACRO cox_model(
 WITH _patients AS (
     SELECT
         p.cohort,
+        t.gene,
         count(*) AS n,
         sum(p.event)::BIGINT AS events,
-        list_prepend(gene_name, any_value(p.terms)) AS terms,
+        list_prepend(t.gene, any_value(p.terms)) AS terms,
         list({
-            't': p.months, 'e': p.event, 'x': log2(t.value + c.pseudocount),
+            't': p.months, 'e': p.event, 'x': _comi_log2(t.value, c.pseudocount),
             'z': p.covariates, 's': p.stratum
         } ORDER BY p.position ASC) AS patients
     FROM _comi_cox_patients(cohort_name, subset, adjust_for, stratify_by, endpoint, horizon) AS p
@@ -142,19 +143,20 @@ WITH _patients AS (
         ON t.cohort = p.cohort AND t.position = p.position
     JOIN _comi_cohorts(cohort_name) AS c ON c.cohort = p.cohort
     WHERE p.is_whole
-    GROUP BY p.cohort
+    GROUP BY p.cohort, t.gene
 ),
 _fitted AS MATERIALIZED (
     SELECT
-        p.*,
+        g.*,
+        p.* EXCLUDE (cohort, gene),
         _comi_cox_of(p.patients).status AS status
     FROM _comi_gene(cohort_name, gene_name) AS g
-    LEFT JOIN _patients AS p ON p.cohort = g.cohort
+    LEFT JOIN _patients AS p ON p.cohort = g.cohort AND p.gene = g.gene
 ),
 _sound AS MATERIALIZED (
     FROM _fitted AS f
     WHERE _comi_usable(cohort_name, CASE WHEN f.status <> 'ok' THEN
-        'There is no model for ' || _comi_quote(gene_name) || ': its status is ' || f.status || '.'
+        'There is no model for ' || _comi_quote(f.gene) || ': its status is ' || f.status || '.'
     END)
 )
 SELECT

@@ -2,7 +2,9 @@
 
 -- One row per gene of the named table of designs: the parts of its t statistics, its COPA unless
 -- the percentile is NULL, and its CoMI on request.
-CREATE MACRO _comi_differences(_cohort, _designs, _paired, _percentile, _with_comi) AS TABLE
+CREATE MACRO _comi_differences(
+    _cohort, _designs, _universe, _paired, _percentile, _with_comi
+) AS TABLE
 WITH _scanned AS (
     SELECT
         g.cohort,
@@ -14,7 +16,7 @@ WITH _scanned AS (
         CASE WHEN _with_comi THEN
             _comi_scan_score(g.packed, g.design, g.pseudocount, g.mean_sd)
         END AS consensus
-    FROM _comi_vectors(_cohort, _designs) AS g
+    FROM _comi_vectors(_cohort, _designs, _universe) AS g
 )
 SELECT
     s.*,
@@ -36,6 +38,11 @@ _moments.log2_fc / nullif(sqrt(
     / (_prior.df + _moments.df)
 ), 0);
 
+CREATE MACRO _comi_moderated_p(_moments, _prior) AS
+_comi_t_p_value(
+    _comi_moderated_t(_moments, _prior), least(_moments.df + _prior.df, _prior.pooled_df)
+);
+
 -- One row per gene: the target group against the control by fold change, Student's, Welch's and
 -- the moderated t (whose p_value and q_value these are), SAM with its permutation FDR, and COPA.
 -- permutations := 0 leaves out sam_q_value, which takes most of the time.
@@ -49,7 +56,8 @@ CREATE MACRO differential_expression(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _compared AS MATERIALIZED (
     SELECT
@@ -61,13 +69,12 @@ WITH _compared AS MATERIALIZED (
         _comi_require(copa_percentile BETWEEN 0 AND 100, 'copa_percentile must be from 0 to 100.')
 ),
 _genes AS MATERIALIZED (
-    FROM _comi_differences(cohort_name, '_compared', paired, copa_percentile, false)
+    FROM _comi_differences(cohort_name, '_compared', universe, paired, copa_percentile, false)
 ),
 _priors AS NOT MATERIALIZED (
     -- Read twice, and a filter on cohort would stop at a second level of shared CTEs.
     SELECT
         g.cohort,
-        sum(g.moments.df) AS pooled_df,
         _comi_prior(g.moments) AS prior,
         _comi_s0(g.moments, g.error) AS s0
     FROM _genes AS g
@@ -78,7 +85,7 @@ _tested AS (
         g.*,
         p.s0,
         _comi_moderated_t(g.moments, p.prior) AS moderated_t,
-        _comi_t_p_value(moderated_t, least(g.moments.df + p.prior.df, p.pooled_df)) AS p_value,
+        _comi_moderated_p(g.moments, p.prior) AS p_value,
         0 AS family
     FROM _genes AS g
     JOIN _priors AS p ON p.cohort = g.cohort
@@ -99,7 +106,7 @@ _nulls AS (
         _comi_scan_shuffled_sam(
             g.packed, g.design, g.pseudocount, paired, g.s0, g.draws, g.draw_seed
         ) AS null_values
-    FROM _comi_vectors(cohort_name, '_fudged') AS g
+    FROM _comi_vectors(cohort_name, '_fudged', universe) AS g
 ),
 _shuffled AS (
     SELECT

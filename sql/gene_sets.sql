@@ -11,31 +11,19 @@ FROM _comi_stored_gene_sets;
 CREATE VIEW pathway_hierarchy AS
 FROM _comi_stored_hierarchy;
 
--- One row per cohort and name that a gene goes by. Ids go before symbols, and those before old
--- symbols; of rows that share a name, the highest mean has it. A row with no value has none.
-CREATE MACRO _comi_gene_keys(_cohort) AS TABLE
-WITH _names AS (
-    SELECT
-        g.cohort,
-        g.gene,
-        g.mean,
-        unnest([g.ensembl_id, g.entrez_id, g.gene, g.gene_id] || g.other_symbols) AS name,
-        unnest(range(4 + len(g.other_symbols))) AS priority
-    FROM _comi_stored_genes AS g
-    WHERE _comi_wanted(g.cohort, _cohort) AND g.mean IS NOT NULL
-)
-SELECT
-    n.cohort,
-    upper(n.name) AS key,
-    arg_min(n.gene, (n.priority, -n.mean, n.gene)) AS gene
-FROM _names AS n
-WHERE n.name IS NOT NULL
-GROUP BY n.cohort, upper(n.name);
-
 -- One row per cohort and row of the named table of set members, with the cohort's gene or NULL.
 CREATE MACRO _comi_matched(_cohort, _listed) AS TABLE
 WITH _keys AS MATERIALIZED (
-    FROM _comi_gene_keys(_cohort)
+    SELECT
+        c.cohort,
+        unnest(n.names) AS key,
+        unnest(_comi_find_genes(_comi_study(), c.cohort, n.names)) AS gene
+    FROM
+        _comi_cohorts(_cohort) AS c,
+        (
+            SELECT list_distinct(list(m.id_key) || list(m.symbol_key)) AS names
+            FROM query_table(_listed) AS m
+        ) AS n
 )
 SELECT
     c.cohort,

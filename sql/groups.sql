@@ -12,7 +12,7 @@ AND list_sort([lower(_control::VARCHAR), lower(_target::VARCHAR)]) = ['normal', 
 
 -- One row per cohort in which two values of a column can be compared, with the key of the design.
 -- A value stands for the tumors that have it or, if none does, for all samples that have it.
--- Paired, only patients with one sample on each side count.
+-- A patient counts once on each side. Paired, only patients who are on both count.
 CREATE MACRO _comi_comparison(_cohort, _subset, _group_by, _control, _target, _paired) AS TABLE
 WITH _column AS (
     SELECT
@@ -27,8 +27,11 @@ WITH _column AS (
 _sides AS (
     SELECT
         c.*,
-        s.state = 'tumor' OR NOT bool_or(s.state = 'tumor') OVER (PARTITION BY c.cohort, c.side)
-            AS eligible
+        s.state = 'tumor' OR (s.state = 'repeat' AND s.original_state = 'tumor') AS is_tumor,
+        is_tumor OR NOT bool_or(is_tumor) OVER (PARTITION BY c.cohort, c.side) AS eligible,
+        s.position = first(s.position) OVER (
+            PARTITION BY c.cohort, c.side, s.patient ORDER BY is_tumor DESC, s.position ASC
+        ) AS is_first
     FROM _column AS c
     JOIN _comi_stored_samples AS s ON s.cohort = c.cohort AND s.sample = c.sample
     WHERE _comi_wanted(s.cohort, _cohort)
@@ -40,13 +43,12 @@ _eligible AS (
         g.side,
         s.position,
         dense_rank() OVER (PARTITION BY g.cohort ORDER BY s.patient) AS person,
-        g.side IS NOT NULL AND (NOT _paired OR (
-            count(g.side) OVER (PARTITION BY g.cohort, s.patient) = 2
-            AND sum(g.side) OVER (PARTITION BY g.cohort, s.patient) = 1
-        )) AS is_compared
+        g.side IS NOT NULL
+            AND (NOT _paired OR count(g.side) OVER (PARTITION BY g.cohort, s.patient) = 2)
+            AS is_compared
     FROM _sides AS g
     JOIN _comi_samples(_cohort, _subset) AS s ON s.cohort = g.cohort AND s.sample = g.sample
-    WHERE g.eligible
+    WHERE g.eligible AND (g.is_first OR g.side IS NULL)
 ),
 _groups AS (
     SELECT
@@ -64,8 +66,8 @@ _groups AS (
 SELECT
     c.cohort,
     c.pseudocount,
-    c.expressed_level,
     c.mean_sd,
+    c.prior,
     _comi_design(g.members) AS design
 FROM _comi_cohorts(_cohort) AS c
 LEFT JOIN _groups AS g ON g.cohort = c.cohort
@@ -85,7 +87,8 @@ WHERE _comi_usable(CASE WHEN (
     WHEN coalesce(g.controls, 0) = 0 OR g.targets = 0 THEN
         'Cohort ' || _comi_quote(c.cohort) || ' has no sample whose ' || _group_by || ' is '
         || _comi_quote(CASE WHEN g.targets = 0 THEN _target::VARCHAR ELSE _control::VARCHAR END)
-        || CASE WHEN _subset::VARCHAR[] = all_patients() THEN '' ELSE ' in the subset' END
+        || CASE WHEN _subset::VARCHAR[] = all_patients() THEN ''
+            ELSE ' among the subset''s patients' END
         || '. The values are: ' || _comi_choices(g.choices)
         || '. Choose two groups with group_by, control and target.'
     WHEN _paired AND coalesce(len(g.members), 0) < 4 THEN
@@ -93,9 +96,15 @@ WHERE _comi_usable(CASE WHEN (
         || 'group, so it cannot be paired.'
 END);
 
+-- Whether the import stored what a comparison's genes say together.
+CREATE MACRO _comi_is_stored(_subset, _group_by, _control, _target) AS
+_comi_is_usual(_group_by, _control, _target) AND _subset::VARCHAR[] = all_patients();
+
 -- _comi_comparison's rows with CoMI's sigma. The mean SD of tumors and normals is stored; for
 -- other samples it takes a pass of its own, summed as DECIMAL so that thread order cannot move it.
-CREATE MACRO _comi_settings(_cohort, _subset, _group_by, _control, _target, _sigma) AS TABLE
+CREATE MACRO _comi_settings(
+    _cohort, _subset, _group_by, _control, _target, _sigma, _universe
+) AS TABLE
 WITH _comparisons AS MATERIALIZED (
     FROM _comi_comparison(_cohort, _subset, _group_by, _control, _target, false)
 ),
@@ -103,9 +112,9 @@ _spread AS (
     SELECT
         v.cohort,
         avg(_comi_scan_sd(v.packed, v.design, v.pseudocount)::DECIMAL(18, 12)) AS mean_sd
-    FROM _comi_vectors(_cohort, '_comparisons') AS v
+    FROM _comi_vectors(_cohort, '_comparisons', _universe) AS v
     WHERE _sigma IS NULL AND NOT (
-        _comi_is_usual(_group_by, _control, _target) AND _subset::VARCHAR[] = all_patients()
+        _comi_is_stored(_subset, _group_by, _control, _target) AND _universe = 'coding'
     )
     GROUP BY v.cohort
 )

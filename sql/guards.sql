@@ -49,11 +49,15 @@ END;
 CREATE MACRO _comi_cohorts(_cohort) AS TABLE
 SELECT c.*
 FROM
-    _comi_stored_cohorts AS c,
+    _comi_stored_assays AS c,
     _comi_require(
-        _cohort = all_cohorts() OR list_contains(_comi_cohort_names(), _cohort),
-        'There is no cohort ' || _comi_quote(_cohort) || '. The cohorts are: '
-        || _comi_choices(_comi_cohort_names()) || '.'
+        (_cohort = all_cohorts() OR list_contains(_comi_cohort_names(), _cohort))
+            AND _comi_damage(_cohort) IS NULL,
+        coalesce(
+            _comi_damage(_cohort),
+            'There is no cohort ' || _comi_quote(_cohort) || '. The cohorts are: '
+            || _comi_choices(_comi_cohort_names()) || '.'
+        )
     )
 WHERE _comi_wanted(c.cohort, _cohort);
 
@@ -100,7 +104,7 @@ SELECT unnest(CASE
 END) AS patient
 FROM _found AS f;
 
--- One row per sample that an analysis may use: the subset's, and all normals.
+-- One row per sample that an analysis may use: those of the subset's patients.
 CREATE MACRO _comi_samples(_cohort, _subset) AS TABLE
 WITH _chosen AS (
     FROM _comi_subset(_subset)
@@ -123,36 +127,32 @@ _counted AS (
 SELECT c.* EXCLUDE (listed, any_listed)
 FROM _counted AS c
 WHERE CASE
-    WHEN c.any_listed THEN c.listed OR c.state = 'normal'
+    WHEN c.any_listed THEN c.listed
     ELSE _comi_usable(_cohort,
         'No patient of the subset is in cohort ' || _comi_quote(c.cohort) || '.')
 END;
 
--- One row per cohort asked for that has the gene.
+-- A cohort's own name for a gene that is given in any letter case, or by an id, an earlier symbol
+-- or an alias.
+-- Example: FROM expression WHERE cohort = {cohort} AND gene = find_gene({cohort}, {gene})
+CREATE MACRO find_gene(cohort_name, gene_name) AS
+list_any_value(_comi_find_gene(_comi_study(), cohort_name::VARCHAR, gene_name::VARCHAR));
+
+-- A filter that reaches the files. Cohorts may name a gene apart, so join with _comi_gene too.
+CREATE MACRO _comi_may_be(_column, _cohort, _gene) AS
+list_contains(
+    list_distinct(_comi_find_gene(_comi_study(), _cohort::VARCHAR, _gene::VARCHAR)), _column
+);
+
+-- One row per cohort asked for that has the gene, with its name there.
 CREATE MACRO _comi_gene(_cohort, _gene) AS TABLE
-WITH _found AS MATERIALIZED (
-    SELECT list(g.cohort) AS cohorts
-    FROM _comi_stored_genes AS g
-    WHERE _comi_wanted(g.cohort, _cohort) AND g.gene = _gene
-),
-_suggested AS (
-    -- The join is empty, and compares no names, unless the gene is missing.
-    SELECT list_distinct(arg_max(g.gene, (
-        greatest(
-            jaro_winkler_similarity(upper(g.gene), upper(_gene)),
-            (starts_with(upper(g.gene_id), upper(_gene))
-                OR list_contains(g.other_symbols, _gene))::INTEGER
-        ),
-        g.gene
-    ), 5)) AS nearest
-    FROM _comi_stored_genes AS g, _found AS f
-    WHERE _comi_wanted(g.cohort, _cohort) AND f.cohorts IS NULL
+WITH _names AS (
+    SELECT
+        unnest(_comi_cohort_names()) AS cohort,
+        unnest(_comi_find_gene(_comi_study(), _cohort::VARCHAR, _gene::VARCHAR)) AS gene
 )
-SELECT unnest(coalesce(f.cohorts, error(
-    'There is no gene ' || _comi_quote(_gene) || '. The nearest are: '
-    || _comi_choices(list_sort(s.nearest)) || '. All are in: FROM genes.'
-))) AS cohort
-FROM _found AS f, _suggested AS s;
+FROM _names AS n
+WHERE n.gene IS NOT NULL;
 
 -- One field of a list of structs. An aggregate gathers one such list, because two calls of
 -- list() need not see the rows in the same order.

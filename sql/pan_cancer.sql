@@ -20,13 +20,14 @@ CREATE MACRO bimodal_counts(
     max_uncertainty := 0.45,
     endpoint := 'OS',
     horizon := NULL,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _screened AS MATERIALIZED (
     FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
         min_expression, min_sample_size, min_cluster_size,
         threshold_up, threshold_down, smooth, max_uncertainty
-    ))
+    ), universe)
 ),
 _genes AS (
     SELECT
@@ -76,12 +77,13 @@ LEFT JOIN _prognostic AS p ON p.cohort = b.cohort;
 
 CREATE VIEW bimodal_counts AS FROM bimodal_counts(all_cohorts());
 
--- One row per gene screened in any of the cohorts, matched by name.
-CREATE MACRO _comi_recurrence(_cohorts, _subset, _use_log, _options) AS TABLE
+-- One row per gene screened in any of the cohorts, matched by name. One that they have under
+-- different symbols goes by its present one.
+CREATE MACRO _comi_recurrence(_cohorts, _subset, _use_log, _options, _universe) AS TABLE
 WITH _fits AS (
     SELECT b.cohort, b.gene, b.fit.peaks, b.fit.status
     FROM
-        _comi_screen(all_cohorts(), _subset, _use_log, _options) AS b,
+        _comi_screen(all_cohorts(), _subset, _use_log, _options, _universe) AS b,
         _comi_require(
             _cohorts::VARCHAR[] = [all_cohorts()] OR (
                 list_unique(_cohorts::VARCHAR[]) > 1
@@ -92,20 +94,23 @@ WITH _fits AS (
         )
     WHERE list_has_any(_cohorts::VARCHAR[], [all_cohorts(), b.cohort])
 ),
-_places AS (
-    SELECT g.gene, min(g.chromosome) AS chromosome
-    FROM _comi_stored_genes AS g
-    GROUP BY g.gene
+_named AS (
+    SELECT
+        f.*,
+        CASE WHEN list_contains(g.other_symbols, g.gene) THEN g.symbol ELSE g.gene END AS key,
+        g.chromosome
+    FROM _fits AS f
+    JOIN _comi_stored_genes AS g ON g.cohort = f.cohort AND g.gene = f.gene
+    WHERE list_has_any(_cohorts::VARCHAR[], [all_cohorts(), g.cohort])
 )
 SELECT
-    f.gene,
-    p.chromosome,
+    CASE WHEN min(f.gene) = max(f.gene) THEN min(f.gene) ELSE f.key END AS gene,
+    min(f.chromosome) AS chromosome,
     count(DISTINCT f.cohort) FILTER (f.status = 'confirmed') AS n_cohorts,
     count(DISTINCT f.cohort) FILTER (f.peaks IS NOT NULL) AS n_screened,
     list(DISTINCT f.cohort ORDER BY f.cohort ASC) FILTER (f.status = 'confirmed') AS cohorts
-FROM _fits AS f
-JOIN _places AS p ON p.gene = f.gene
-GROUP BY f.gene, p.chromosome;
+FROM _named AS f
+GROUP BY f.key;
 
 -- The names of the study's cohorts.
 -- Example: SELECT study_cohorts()
@@ -124,7 +129,8 @@ CREATE MACRO bimodal_recurrence(
     threshold_down := 0.2,
     smooth := true,
     max_uncertainty := 0.45,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 SELECT
     r.*,
@@ -132,7 +138,7 @@ SELECT
 FROM _comi_recurrence(cohort_names, subset, use_log, _comi_mode_options(
         min_expression, min_sample_size, min_cluster_size,
         threshold_up, threshold_down, smooth, max_uncertainty
-    )) AS r
+    ), universe) AS r
 WHERE r.n_cohorts > 0;
 
 -- bimodal_recurrence() with its defaults.
@@ -153,7 +159,8 @@ CREATE MACRO chromosome_bias(
     threshold_down := 0.2,
     smooth := true,
     max_uncertainty := 0.45,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _counts AS (
     SELECT
@@ -163,7 +170,7 @@ WITH _counts AS (
     FROM _comi_recurrence(cohort_names, subset, use_log, _comi_mode_options(
         min_expression, min_sample_size, min_cluster_size,
         threshold_up, threshold_down, smooth, max_uncertainty
-    )) AS r
+    ), universe) AS r
     WHERE r.n_screened >= _comi_whole('min_cohorts', min_cohorts, 1, 10000)
     GROUP BY r.chromosome
     QUALIFY CASE

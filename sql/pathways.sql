@@ -1,9 +1,13 @@
 -- Pathways and the subsystems above them, among each method's top genes.
 
 -- One row per method and pathway, and with _levels also per subsystem and system, whose genes are
--- those of its leaf pathways. The universe is the genes both measured and in the collection.
+-- those of its leaf pathways. The background is the collection's genes that are in the universe.
+--
+-- The hypergeometric test takes genes for independent, and the top genes of pure noise are a few
+-- correlated modules. So a top gene counts only if it differs between the groups.
 CREATE MACRO _comi_enrichment(
-    _cohort, _collection, _top, _min_size, _methods, _group_by, _control, _target, _subset, _levels
+    _cohort, _collection, _top, _min_size, _methods, _group_by, _control, _target, _subset,
+    _universe, _max_q, _levels
 ) AS TABLE
 WITH _collections AS (
     SELECT list(DISTINCT g.collection ORDER BY g.collection) AS names
@@ -27,13 +31,38 @@ _listed AS (
     LEFT JOIN _comi_stored_gene_sets AS g ON g.collection = u.name
     WHERE u.name = coalesce(_collection, u.name)
 ),
+_ranked AS (
+    SELECT
+        r.*,
+        r.method AS family
+    FROM _comi_rankings(_cohort, _methods, _group_by, _control, _target, _subset, _universe) AS r
+    WHERE r.log2_fc IS NOT NULL
+),
+_tops AS MATERIALIZED (
+    SELECT
+        r.cohort,
+        r.method,
+        list(r.gene) AS background,
+        coalesce(list(r.gene) FILTER (
+            r.rank <= _comi_whole('top', _top, 1, 1000000)
+            AND coalesce(r.q_value, 1) <= _comi_share('max_q', _max_q)
+        ), []) AS genes
+    FROM _comi_with_q('_ranked') AS r
+    GROUP BY r.cohort, r.method
+),
+_background AS (
+    SELECT t.cohort, unnest(any_value(t.background)) AS gene
+    FROM _tops AS t
+    GROUP BY t.cohort
+),
 _sets AS MATERIALIZED (
     SELECT
         m.cohort,
         m.collection AS owner,
         m.gene_set,
-        list(DISTINCT m.gene) FILTER (m.gene IS NOT NULL) AS genes
+        list(DISTINCT b.gene) FILTER (b.gene IS NOT NULL) AS genes
     FROM _comi_matched(_cohort, '_listed') AS m
+    LEFT JOIN _background AS b ON b.cohort = m.cohort AND b.gene = m.gene
     GROUP BY m.cohort, m.collection, m.gene_set
     QUALIFY _comi_usable(_cohort, CASE
         WHEN coalesce(max(len(genes)) OVER (PARTITION BY m.cohort), 0)
@@ -59,14 +88,6 @@ _groups AS (
     JOIN _comi_stored_hierarchy AS h ON h.collection = p.owner AND h.gene_set = p.gene_set
     WHERE _levels
     GROUP BY p.cohort, p.owner, h.level, h.name
-),
-_tops AS (
-    SELECT
-        r.cohort,
-        r.method,
-        list(r.gene) FILTER (r.rank <= _comi_whole('top', _top, 1, 1000000)) AS genes
-    FROM gene_rankings(_cohort, _methods, _group_by, _control, _target, _subset) AS r
-    GROUP BY r.cohort, r.method
 ),
 _overlaps AS (
     SELECT
@@ -101,8 +122,9 @@ SELECT
 FROM _counted AS c
 WHERE c.size < c.universe;
 
--- One row per method and pathway: its overlap with the method's top genes, as a z-score and a
--- hypergeometric test. q_value is within the method and collection.
+-- One row per method and pathway: its overlap with those of the method's top genes that differ
+-- between the groups (the moderated t's q is max_q or less), as a z-score and a hypergeometric
+-- test. q_value is within the method and collection.
 -- Example: FROM pathway_enrichment({cohort}, methods := ['comi']) ORDER BY z DESC LIMIT 10
 CREATE MACRO pathway_enrichment(
     cohort_name,
@@ -113,11 +135,14 @@ CREATE MACRO pathway_enrichment(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding',
+    max_q := 0.05
 ) AS TABLE
 WITH _enriched AS (
     FROM _comi_enrichment(
-        cohort_name, collection, top, min_size, methods, group_by, control, target, subset, false
+        cohort_name, collection, top, min_size, methods, group_by, control, target, subset,
+        universe, max_q, false
     )
 )
 SELECT
@@ -148,11 +173,14 @@ CREATE MACRO subsystem_scores(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding',
+    max_q := 0.05
 ) AS TABLE
 WITH _enriched AS MATERIALIZED (
     FROM _comi_enrichment(
-        cohort_name, collection, top, min_size, methods, group_by, control, target, subset, true
+        cohort_name, collection, top, min_size, methods, group_by, control, target, subset,
+        universe, max_q, true
     )
 ),
 _sums AS (

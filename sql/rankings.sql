@@ -12,27 +12,21 @@ CREATE MACRO usual_cutoffs() AS [50, 100, 200, 300, 400, 500, 1000, 2000];
 CREATE MACRO _comi_uses_comi(_methods) AS
 list_has_any(_methods::VARCHAR[], ['comi', 's_mi', 's_dist']);
 
--- One row per method and gene. Ranks go by strength: the score's size, or COPA's signed score.
--- Example: FROM gene_rankings({cohort}) WHERE rank <= 3 ORDER BY method, rank
-CREATE MACRO gene_rankings(
-    cohort_name,
-    methods := all_methods(),
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients()
+-- gene_rankings' rows, with the moderated t's p of each gene.
+CREATE MACRO _comi_rankings(
+    _cohort, _methods, _group_by, _control, _target, _subset, _universe
 ) AS TABLE
 WITH _compared AS MATERIALIZED (
     SELECT s.*
     FROM
         _comi_settings(
-            cohort_name, subset, group_by, control, target,
-            CASE WHEN NOT _comi_uses_comi(methods) THEN 1 END
+            _cohort, _subset, _group_by, _control, _target,
+            CASE WHEN NOT _comi_uses_comi(_methods) THEN 1 END, _universe
         ) AS s,
         _comi_require(
-            len(methods::VARCHAR[]) > 0 AND list_has_all(all_methods(), methods::VARCHAR[])
-                AND list_count(methods::VARCHAR[]) = len(methods::VARCHAR[]),
-            'There is no such method in ' || coalesce(methods::VARCHAR, 'NULL')
+            len(_methods::VARCHAR[]) > 0 AND list_has_all(all_methods(), _methods::VARCHAR[])
+                AND list_count(_methods::VARCHAR[]) = len(_methods::VARCHAR[]),
+            'There is no such method in ' || coalesce(_methods::VARCHAR, 'NULL')
             || '. The methods are: ' || _comi_choices(all_methods()) || '.'
         )
 ),
@@ -45,8 +39,8 @@ _gathered AS (
         _comi_s0(d.moments, d.error) AS s0,
         list(d) AS genes
     FROM _comi_differences(
-        cohort_name, '_compared', false,
-        CASE WHEN list_contains(methods::VARCHAR[], 'copa') THEN 90 END, _comi_uses_comi(methods)
+        _cohort, '_compared', _universe, false,
+        CASE WHEN list_contains(_methods::VARCHAR[], 'copa') THEN 90 END, _comi_uses_comi(_methods)
     ) AS d
     GROUP BY d.cohort
 ),
@@ -56,11 +50,18 @@ _spread AS (
         unnest(g.genes) AS own
     FROM _gathered AS g
 ),
+_tested AS (
+    SELECT
+        g.*,
+        _comi_moderated_p(g.own.moments, g.prior) AS p_value
+    FROM _spread AS g
+),
 _scores AS (
     SELECT
         g.cohort,
         g.own.gene,
         g.own.moments.log2_fc,
+        g.p_value,
         unnest(all_methods()) AS name,
         unnest([
             g.own.consensus.comi,
@@ -73,14 +74,14 @@ _scores AS (
             g.own.consensus.s_mi,
             g.own.consensus.s_dist
         ]) AS score
-    FROM _spread AS g
+    FROM _tested AS g
 ),
 _strengths AS (
     SELECT
         s.*,
         round(CASE s.name WHEN 'copa' THEN s.score ELSE abs(s.score) END, 12) AS strength
     FROM _scores AS s
-    WHERE list_contains(methods::VARCHAR[], s.name)
+    WHERE list_contains(_methods::VARCHAR[], s.name)
 )
 SELECT
     s.cohort,
@@ -91,8 +92,24 @@ SELECT
     ) END AS rank,
     s.score,
     s.strength,
-    s.log2_fc
+    s.log2_fc,
+    s.p_value
 FROM _strengths AS s;
+
+-- One row per method and gene. Ranks go by strength: the score's size, or COPA's signed score.
+-- A gene outside the universe has neither.
+-- Example: FROM gene_rankings({cohort}) WHERE rank <= 3 ORDER BY method, rank
+CREATE MACRO gene_rankings(
+    cohort_name,
+    methods := all_methods(),
+    group_by := 'state',
+    control := 'normal',
+    target := 'tumor',
+    subset := all_patients(),
+    universe := 'coding'
+) AS TABLE
+SELECT r.* EXCLUDE (p_value)
+FROM _comi_rankings(cohort_name, methods, group_by, control, target, subset, universe) AS r;
 
 CREATE VIEW gene_rankings AS FROM gene_rankings(all_cohorts());
 
@@ -110,7 +127,8 @@ CREATE MACRO ranking_agreement(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _lists AS MATERIALIZED (
     SELECT
@@ -118,7 +136,7 @@ WITH _lists AS MATERIALIZED (
         r.method,
         list(r.strength ORDER BY r.gene ASC) AS strengths,
         list(r.rank ORDER BY r.gene ASC) AS ranks
-    FROM gene_rankings(cohort_name, methods, group_by, control, target, subset) AS r
+    FROM gene_rankings(cohort_name, methods, group_by, control, target, subset, universe) AS r
     GROUP BY r.cohort, r.method
 ),
 _pairs AS (
@@ -156,7 +174,8 @@ CREATE MACRO ranking_precision(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _ranks AS (
     SELECT
@@ -164,7 +183,7 @@ WITH _ranks AS (
         r.method,
         count(r.rank) AS ranked,
         coalesce(list(r.rank) FILTER (s.gene IS NOT NULL AND r.rank IS NOT NULL), []) AS own
-    FROM gene_rankings(cohort_name, methods, group_by, control, target, subset) AS r
+    FROM gene_rankings(cohort_name, methods, group_by, control, target, subset, universe) AS r
     LEFT JOIN _comi_set(cohort_name, gene_set_name, collection) AS s
         ON s.cohort = r.cohort AND s.gene = r.gene
     GROUP BY r.cohort, r.method
@@ -202,11 +221,13 @@ CREATE MACRO specificity_odds(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _precision AS MATERIALIZED (
     FROM ranking_precision(
-        cohort_name, gene_set_name, cutoffs, collection, methods, group_by, control, target, subset
+        cohort_name, gene_set_name, cutoffs, collection, methods, group_by, control, target,
+        subset, universe
     )
 )
 SELECT
@@ -235,7 +256,8 @@ CREATE MACRO ranking_prognosis(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _tests AS (
     SELECT
@@ -243,7 +265,7 @@ WITH _tests AS (
         s.gene,
         s.p_value < _comi_share('alpha', alpha) AS is_prognostic,
         avg((s.p_value < alpha)::INTEGER) OVER (PARTITION BY s.cohort) AS background
-    FROM survival_scan(cohort_name, 'median', endpoint, horizon, subset) AS s
+    FROM survival_scan(cohort_name, 'median', endpoint, horizon, subset, universe) AS s
 )
 SELECT
     r.cohort,
@@ -253,7 +275,7 @@ SELECT
     avg(t.is_prognostic::INTEGER) AS share,
     min(t.background) AS background,
     coalesce(list(r.gene ORDER BY r.rank) FILTER (t.is_prognostic), []) AS prognostic_genes
-FROM gene_rankings(cohort_name, methods, group_by, control, target, subset) AS r
+FROM gene_rankings(cohort_name, methods, group_by, control, target, subset, universe) AS r
 JOIN _tests AS t ON t.cohort = r.cohort AND t.gene = r.gene
 WHERE r.rank <= _comi_whole('top', top, 1, 1000000)
 GROUP BY r.cohort, r.method;

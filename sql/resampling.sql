@@ -1,7 +1,7 @@
 -- How far a CoMI result could be chance: permutations and bootstraps.
 
 -- One row per gene: the permutation p and q of its CoMI. Each gene's CoMI is divided by its mean
--- under shuffled labels, and set against all expressed genes' shuffled ratios.
+-- under shuffled labels, and set against the shuffled ratios of all the universe's genes.
 -- Example: FROM comi_significance({cohort}) ORDER BY p_value, comi DESC LIMIT 10
 CREATE MACRO comi_significance(
     cohort_name,
@@ -11,21 +11,22 @@ CREATE MACRO comi_significance(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma)
+    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma, universe)
 ),
 _scanned AS (
     SELECT
         g.cohort,
         g.gene,
         unnest([_comi_scan_shuffled_comi(
-            g.packed, g.design, g.pseudocount, g.mean_sd, g.expressed_level,
+            g.packed, g.design, g.pseudocount, g.mean_sd,
             _comi_whole('permutations', permutations, 10, 1000),
             _comi_seed(seed)
         )]) AS score
-    FROM _comi_vectors(cohort_name, '_compared') AS g
+    FROM _comi_vectors(cohort_name, '_compared', universe) AS g
 ),
 _shuffled AS MATERIALIZED (
     SELECT
@@ -63,10 +64,11 @@ CREATE MACRO signature_stability(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma)
+    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma, universe)
 ),
 _scanned AS (
     SELECT
@@ -77,7 +79,7 @@ _scanned AS (
             _comi_whole('resamples', resamples, 10, 1000),
             _comi_seed(seed)
         ) AS scores
-    FROM _comi_vectors(cohort_name, '_compared') AS g
+    FROM _comi_vectors(cohort_name, '_compared', universe) AS g
 ),
 _scores AS (
     SELECT

@@ -19,20 +19,14 @@ WITH _given AS (
 ),
 _items AS (
     SELECT
+        c.cohort,
+        generate_subscripts(g.names, 1) AS place,
         unnest(g.names) AS name,
-        generate_subscripts(g.names, 1) AS place
-    FROM _given AS g
+        unnest(_comi_find_genes(_comi_study(), c.cohort, g.names)) AS gene
+    FROM _comi_cohorts(_cohort) AS c, _given AS g
 )
-SELECT
-    c.cohort,
-    i.place,
-    coalesce(i.name, 'NULL') AS name,
-    k.gene
-FROM _comi_cohorts(_cohort) AS c
-CROSS JOIN _items AS i
-LEFT JOIN _comi_gene_keys(_cohort) AS k
-    ON k.cohort = c.cohort
-        AND k.key = regexp_replace(upper(i.name), '^(ENS[A-Z]*G\d+)\.\d+$', '\1');
+SELECT i.* REPLACE (coalesce(i.name, 'NULL') AS name)
+FROM _items AS i;
 
 -- One row per gene of a signature: a method's top genes with their scores, or a list of one's own.
 -- Example: FROM signature({cohort}) ORDER BY rank
@@ -44,7 +38,8 @@ CREATE MACRO signature(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _own AS (
     SELECT
@@ -73,7 +68,7 @@ SELECT
     r.score,
     CASE WHEN r.log2_fc > 0 THEN 'up' WHEN r.log2_fc < 0 THEN 'down' END AS direction,
     r.log2_fc
-FROM gene_rankings(cohort_name, [method], group_by, control, target, subset) AS r
+FROM gene_rankings(cohort_name, [method], group_by, control, target, subset, universe) AS r
 WHERE _comi_is_top(genes) AND r.rank <= _comi_whole('size', size, 1, 5000)
 UNION ALL
 SELECT l.cohort, l.gene, min(l.place), NULL, NULL, NULL
@@ -117,7 +112,7 @@ _cells AS (
     SELECT
         w.* EXCLUDE (design, pseudocount),
         unnest(_comi_scan_z(v.packed, w.design, w.pseudocount), recursive := true)
-    FROM _comi_stored_packed AS v
+    FROM _comi_packed('all', false) AS v
     JOIN _wanted AS w ON w.cohort = v.cohort AND w.gene = v.gene
     WHERE _comi_wanted(v.cohort, _cohort)
 )
@@ -140,11 +135,14 @@ CREATE MACRO signature_values(
     group_by := 'state',
     control := 'normal',
     target := 'tumor',
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'coding'
 ) AS TABLE
 WITH _signature AS (
     SELECT s.cohort, s.gene, s.rank
-    FROM signature(cohort_name, size, method, genes, group_by, control, target, subset) AS s
+    FROM signature(
+        cohort_name, size, method, genes, group_by, control, target, subset, universe
+    ) AS s
 )
 SELECT
     z.cohort,

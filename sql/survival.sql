@@ -13,6 +13,19 @@ logrank(_comi_field(_patients, 't'), _comi_field(_patients, 'e'), _comi_field(_p
 CREATE MACRO logrank_test(time, event, grp) AS
 _comi_logrank_of(list({'t': time::DOUBLE, 'e': event::DOUBLE, 'g': grp::VARCHAR}));
 
+CREATE MACRO _comi_valid_logrank_of(_patients, _least, _seed) AS
+_comi_valid_logrank(
+    _comi_field(_patients, 't'), _comi_field(_patients, 'e'), _comi_field(_patients, 'g'),
+    _least, _seed
+);
+
+-- logrank_test, whose chi-square p is far too small for a group that expects few events. With
+-- under _least of them, p_value is from shuffles.
+CREATE MACRO _comi_valid_test(_time, _event, _grp, _least, _seed) AS
+_comi_valid_logrank_of(
+    list({'t': _time::DOUBLE, 'e': _event::DOUBLE, 'g': _grp::VARCHAR}), _least, _seed
+);
+
 CREATE MACRO _comi_km_of(_patients) AS
 _comi_km_steps(_comi_field(_patients, 't'), _comi_field(_patients, 'e'));
 
@@ -50,9 +63,8 @@ WHERE _comi_wanted(f.cohort, _cohort) AND f.endpoint = upper(_endpoint);
 
 CREATE MACRO _comi_split_names() AS ['median', 'quartile', 'best'];
 
--- One row per gene: its split of the tumors with follow-up, and the log-rank test. Unless _all,
--- genes that are not expressed are skipped.
-CREATE MACRO _comi_splits(_cohort, _subset, _split, _endpoint, _horizon, _all) AS TABLE
+-- One row per gene: its split of the tumors with follow-up, and the log-rank test.
+CREATE MACRO _comi_splits(_cohort, _subset, _split, _endpoint, _horizon, _universe) AS TABLE
 WITH _patients AS (
     SELECT
         s.cohort,
@@ -68,7 +80,6 @@ WITH _patients AS (
 _followed AS MATERIALIZED (
     SELECT
         c.cohort,
-        CASE WHEN _all THEN 0 ELSE c.expressed_level END AS level,
         _comi_design(p.members) AS design
     FROM _comi_cohorts(_cohort) AS c
     JOIN _patients AS p ON p.cohort = c.cohort
@@ -81,10 +92,9 @@ _scanned AS (
         v.cohort,
         v.gene,
         unnest([
-            _comi_scan_split(v.packed, v.design, list_position(_comi_split_names(), _split),
-                v.level)
+            _comi_scan_split(v.packed, v.design, list_position(_comi_split_names(), _split))
         ]) AS test
-    FROM _comi_vectors(_cohort, '_followed') AS v
+    FROM _comi_vectors(_cohort, '_followed', _universe) AS v
 )
 SELECT
     s.cohort,
@@ -102,10 +112,11 @@ CREATE MACRO survival_scan(
     split := 'median',
     endpoint := 'OS',
     horizon := NULL,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := 'expressed'
 ) AS TABLE
 WITH _tested AS (
-    FROM _comi_splits(cohort_name, subset, split, endpoint, horizon, false)
+    FROM _comi_splits(cohort_name, subset, split, endpoint, horizon, universe)
 )
 SELECT
     t.cohort,
@@ -158,24 +169,27 @@ _fits AS (
     FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
         min_expression, min_sample_size, min_cluster_size,
         threshold_up, threshold_down, smooth, max_uncertainty
-    )) AS b
-    WHERE split = 'mode' AND b.gene = gene_name
+    ), 'all') AS b
+    WHERE split = 'mode' AND _comi_may_be(b.gene, cohort_name, gene_name)
 ),
 _patients AS (
     SELECT
         t.cohort,
+        t.gene,
         NULL AS scale,
         CASE WHEN t.value > c.cutoff THEN 'high' ELSE 'low' END AS stratum,
         f.months,
         f.event
     FROM _comi_tumor_values(cohort_name, gene_name, subset) AS t
     JOIN _follow_up AS f ON f.cohort = t.cohort AND f.position = t.position
-    JOIN _comi_splits(cohort_name, subset, split, endpoint, horizon, true) AS c
-        ON c.cohort = t.cohort
-    WHERE split <> 'mode' AND c.gene = gene_name AND (t.value > c.cutoff OR t.value <= c.cutoff_low)
+    JOIN _comi_splits(cohort_name, subset, split, endpoint, horizon, 'all') AS c
+        ON c.cohort = t.cohort AND c.gene = t.gene
+    WHERE split <> 'mode' AND _comi_may_be(c.gene, cohort_name, gene_name)
+        AND (t.value > c.cutoff OR t.value <= c.cutoff_low)
     UNION ALL
     SELECT
         m.cohort,
+        m.gene,
         m.use_log,
         'mode ' || m.mode,
         f.months,
@@ -187,15 +201,16 @@ _patients AS (
 _curves AS (
     SELECT
         p.cohort,
+        p.gene,
         p.scale,
         p.stratum,
         unnest(km_curve(p.months, p.event)) AS step
     FROM _patients AS p
-    GROUP BY p.cohort, p.scale, p.stratum
+    GROUP BY p.cohort, p.gene, p.scale, p.stratum
 )
 SELECT
     g.cohort,
-    gene_name AS gene,
+    g.gene,
     c.scale AS use_log,
     c.stratum,
     c.step.time AS months,
@@ -207,10 +222,10 @@ SELECT
     c.step.lower,
     c.step.upper
 FROM _comi_gene(cohort_name, gene_name) AS g
-LEFT JOIN _curves AS c ON c.cohort = g.cohort
+LEFT JOIN _curves AS c ON c.cohort = g.cohort AND c.gene = g.gene
 CROSS JOIN _comi_one_of('split', split, list_append(_comi_split_names(), 'mode'))
 WHERE _comi_usable(cohort_name, CASE WHEN c.stratum IS NULL THEN
-    'There is no curve for ' || _comi_quote(gene_name) || ': ' || CASE split
+    'There is no curve for ' || _comi_quote(g.gene) || ': ' || CASE split
         WHEN 'mode' THEN
             'it is not a confirmed bimodal gene with follow-up. See its status in bimodality.'
         ELSE 'fewer than 2 tumors have both a value and follow-up.'

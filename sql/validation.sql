@@ -59,7 +59,7 @@ JOIN _dealt AS d ON d.cohort = c.cohort AND d.patient = c.patient
 CROSS JOIN range(1, CASE WHEN _test <> _train THEN 1 ELSE _folds END + 1) AS k(fold);
 
 -- One row per fold and gene chosen on that fold's training samples, by CoMI or by Cox p.
-CREATE MACRO _comi_choose(_cohort, _roles, _method, _size) AS TABLE
+CREATE MACRO _comi_choose(_cohort, _roles, _method, _size, _universe) AS TABLE
 WITH _training AS MATERIALIZED (
     FROM query_table(_roles) AS r
     WHERE r.trains
@@ -98,11 +98,11 @@ _scores AS (
         v.fold,
         v.gene,
         _comi_scan_score(v.packed, v.design, v.pseudocount, v.mean_sd).comi AS score
-    FROM _comi_vectors(_cohort, '_contrasts') AS v
+    FROM _comi_vectors(_cohort, '_contrasts', coalesce(_universe, 'coding')) AS v
     WHERE _method = 'comi'
     UNION ALL
     SELECT m.fold, m.gene, abs(m.beta / m.se)
-    FROM _comi_cox_genes(_cohort, '_models') AS m
+    FROM _comi_cox_genes(_cohort, '_models', coalesce(_universe, 'expressed')) AS m
     WHERE _method = 'cox'
 )
 SELECT
@@ -129,7 +129,8 @@ CREATE MACRO signature_validation(
     seed := 1,
     endpoint := 'OS',
     horizon := NULL,
-    subset := all_patients()
+    subset := all_patients(),
+    universe := NULL
 ) AS TABLE
 WITH _roles AS MATERIALIZED (
     SELECT f.*
@@ -151,7 +152,7 @@ _named AS MATERIALIZED (
         c.gene AS trained,
         NULL AS tested,
         NULL AS weight
-    FROM _comi_choose(cohort_name, '_roles', method, size) AS c
+    FROM _comi_choose(cohort_name, '_roles', method, size, universe) AS c
     WHERE _comi_is_top(genes)
     UNION ALL
     SELECT r.fold, a.name, a.gene, b.gene, CASE WHEN weights IS NOT NULL THEN b.weight END
@@ -160,14 +161,19 @@ _named AS MATERIALIZED (
         ON b.place = a.place
     CROSS JOIN (SELECT DISTINCT r.fold FROM _roles AS r) AS r
 ),
+_found AS (
+    SELECT
+        n.*,
+        _comi_find_genes(_comi_study(), coalesce(test_cohort, cohort_name), [n.trained])[1] AS twin
+    FROM _named AS n
+),
 _matched AS (
     SELECT
-        n.* EXCLUDE (tested),
-        coalesce(n.tested, k.gene) AS tested,
-        coalesce(n.tested, k.gene) IS NOT NULL AND (n.trained IS NOT NULL OR n.weight IS NOT NULL)
+        n.* EXCLUDE (tested, twin),
+        coalesce(n.tested, n.twin) AS tested,
+        coalesce(n.tested, n.twin) IS NOT NULL AND (n.trained IS NOT NULL OR n.weight IS NOT NULL)
             AS is_used
-    FROM _named AS n
-    LEFT JOIN _comi_gene_keys(coalesce(test_cohort, cohort_name)) AS k ON k.key = upper(n.trained)
+    FROM _found AS n
 ),
 _paired AS MATERIALIZED (
     -- Gathered into one row, so that DuckDB expects few. Expecting many, it would hold a whole

@@ -40,7 +40,7 @@ def study(tmp_path_factory):
             clinical = clinical.drop(pl.selectors.starts_with("OS_"))
         tables = {"samples": cohort.samples, "clinical": clinical}
         # Small row groups, so that even these cohorts come in several batches.
-        with mock.patch("comi_sql.cohort.store.genes_per_row_group", return_value=256):
+        with mock.patch("comi_sql.cohort.assay.genes_per_row_group", return_value=256):
             comi_sql.import_cohort(folder, name, cohort.expression, unit="counts", **tables)
     gene_sets, systems = write_gene_sets(folder.parent, 800)
     comi_sql.annotate(folder, gene_sets, hierarchy=[systems])

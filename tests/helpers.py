@@ -114,7 +114,7 @@ class Lab:
 
     def load(self, expression=None, cohort="C", **options):
         """Import and connect. A source given as text is written to a .tsv file first."""
-        options = ({} if expression is None else {"unit": "tpm", "replace": True}) | options
+        options = ({} if expression is None else {"unit": "rsem", "replace": True}) | options
         options["expression"] = expression
         for name in ("expression", "samples", "clinical", "genes", "keep_genes"):
             if isinstance(options.get(name), str):

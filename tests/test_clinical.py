@@ -81,7 +81,7 @@ def test_several_rows_make_one_patient(lab):
 
 def test_clinical_data_is_added_and_corrected_without_the_expression(lab):
     lab.load(MATRIX)
-    expression = {content for name, content in lab.files().items() if "expression" in name}
+    expression = {content for name, content in lab.files().items() if "values" in name}
     old = lab.load(clinical=lab.write("c.csv", PLAIN))
     con = lab.load(
         clinical=f"patient SEX age OS_MONTHS OS_STATUS\n {A} Female 50 _ _\n {B} _ 60 40 1"
@@ -89,7 +89,7 @@ def test_clinical_data_is_added_and_corrected_without_the_expression(lab):
     assert rows(con, FOLLOW_UP) == [(A, "Female", 16, 1), (B, "Female", 40, 1)]
     assert "replaced earlier values (2) and follow-ups (1)." in str(lab.report)
     assert rows(old, FOLLOW_UP) == [(A, "Male", 16, 1), (B, "Female", 32, 0)]
-    assert {content for name, content in lab.files().items() if "expression" in name} == expression
+    assert {content for name, content in lab.files().items() if "values" in name} == expression
     assert column(con, "SELECT file FROM sources") == ["expression.tsv", "c.csv", "clinical.tsv"]
 
     con = lab.load(clinical=f"patient grade\n {A} 3", replace=True)

@@ -46,7 +46,7 @@ def test_layouts(add, name, text, members):
 
 @pytest.mark.parametrize("title", ["RNA TS TPM", "RNA tissue specific nTPM"])
 def test_the_protein_atlas(lab, title):
-    lab.load(MATRIX)
+    lab.load(MATRIX, samples=STATES)
     with zipfile.ZipFile(lab.folder / "proteinatlas.tsv.zip", "w") as archive:
         archive.writestr(
             "proteinatlas.tsv",
@@ -89,7 +89,7 @@ def test_collections_are_kept_apart_replaced_and_removed(lab, add):
     refuses(con, "FROM ranking_precision('C', 'set', collection := 'b')", "matches no gene")
     refuses(con, "FROM subsystem_scores('C')", "no collection of gene sets with a hierarchy")
     assert cli("remove", lab.study, "a", "--collection").returncode == 0
-    assert column(lab.load(MATRIX, "D"), "SELECT gene FROM gene_sets") == ["Z"]
+    assert column(lab.load(MATRIX, "D", samples=STATES), "SELECT gene FROM gene_sets") == ["Z"]
 
 
 def test_without_gene_sets_the_macros_say_so_and_the_views_are_empty(lab):

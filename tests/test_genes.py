@@ -78,8 +78,9 @@ def test_a_probe_map_gives_symbols_their_chromosomes(lab):
 )
 def test_narrowing_matches_any_name_and_changes_no_value(lab, wanted):
     matrix = "gene a b\n CDK1 50 10\n MARCHF1 60 900\n X 5000 70"
-    whole = rows(lab.load(matrix, unit="counts"), VECTORS)
-    con = lab.load(matrix, unit="counts", genes=HGNC, keep_genes=lab.write("list.txt", wanted))
+    scaled = {"unit": "counts", "reference_genes": ["X"]}
+    whole = rows(lab.load(matrix, **scaled), VECTORS)
+    con = lab.load(matrix, genes=HGNC, keep_genes=lab.write("list.txt", wanted), **scaled)
     assert rows(con, VECTORS) == whole[:2]
     assert rows(con, "SELECT id, reason FROM exclusions") == [("X", "not in --keep-genes")]
 
@@ -119,3 +120,69 @@ def test_row_numbers_in_a_gene_list_are_not_entrez_ids(lab, wanted):
 def test_a_length_or_description_is_not_a_symbol(lab, table):
     con = lab.load("gene a\n TP53 50", genes=lab.write("genes.csv", table))
     assert column(con, "SELECT gene FROM genes") == ["TP53"]
+
+
+HUMAN = """gene a b
+    ENSG00000141736.13 900 800
+    ENSG00000120217 50 60
+    ENSG00000229807.8 70 80
+    CDC2 90 95
+    FOXM1 40 45
+    my_transgene 30 35"""
+
+
+def test_the_built_in_table_names_ids_and_keeps_the_files_symbols(lab):
+    query = "SELECT gene, symbol, entrez_id, chromosome, gene_type FROM genes ORDER BY gene"
+    assert rows(lab.load(HUMAN), query) == [
+        ("CD274", "CD274", "29126", "9", "protein_coding"),
+        ("CDC2", "CDK1", "983", "10", "protein_coding"),
+        ("ERBB2", "ERBB2", "2064", "17", "protein_coding"),
+        ("FOXM1", "FOXM1", "2305", "12", "protein_coding"),
+        ("XIST", "XIST", "7503", "X", "lncRNA"),
+        ("my_transgene", None, None, None, None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "gene"),
+    [
+        ("HER2", "ERBB2"),
+        ("PD-L1", "CD274"),
+        ("foxm1", "FOXM1"),
+        ("CDK1", "CDC2"),
+        ("2064", "ERBB2"),
+        ("ensg00000111206.12", "FOXM1"),
+        ("MY_TRANSGENE", "my_transgene"),
+    ],
+)
+def test_a_gene_is_found_by_any_of_its_names(lab, name, gene):
+    con = lab.load(HUMAN, clinical="patient OS_MONTHS OS_STATUS\n a 5 1\n b 9 1")
+    assert column(con, "SELECT find_gene('C', ?)", name) == [gene]
+    for call in ("kaplan_meier('C', ?)", "density('C', ?)", "gene_summary(?)"):
+        assert column(con, f"SELECT DISTINCT gene FROM {call}", name) == [gene]
+    assert column(con, "SELECT gene FROM signature('C', genes := [?])", name) == [gene]
+
+
+def test_cohorts_that_name_a_gene_apart_each_give_their_own_row(lab):
+    lab.load("gene a b\n CDC2 20 40\n TP53 1 1", "OLD")
+    con = lab.load("gene a b\n CDK1 60 80\n CDC2 500 700", "BOTH")
+    query = "SELECT cohort, gene, median FROM gene_summary('CDK1')"
+    assert rows(con, query) == [("BOTH", "CDK1", 70), ("OLD", "CDC2", 30)]
+
+
+def test_the_users_annotation_wins(lab):
+    own = "id symbol gene_type chromosome\n ENSG00000141736.13 MINE lncRNA 3"
+    con = lab.load(HUMAN, genes=own)
+    query = "SELECT gene, gene_type, chromosome FROM genes WHERE gene = find_gene('C', 'ERBB2')"
+    assert rows(con, query) == [("MINE", "lncRNA", "3")]
+
+
+@pytest.mark.parametrize(
+    "matrix",
+    [
+        "gene a\n Trp53 50\n Foxm1 60\n Xist 70\n Actb 80\n Myc 90\n H19 99",
+        "gene_id symbol a\n ENSSSCG00000017950 TP53 50\n ENSSSCG00000007585 ACTB 60",
+    ],
+)
+def test_another_species_is_not_taken_for_human(lab, matrix):
+    assert column(lab.load(matrix), "SELECT DISTINCT gene_type FROM genes") == [None]

@@ -103,11 +103,16 @@ TEXTS = {
 }
 
 
+# Five genes are a panel.
+SCALED = {"unit": "counts", "reference_genes": GENES}
+
+
 @pytest.fixture(scope="module")
 def clean(tmp_path_factory):
     lab = Lab(tmp_path_factory.mktemp("clean"))
-    con = lab.load(lab.write("e.txt", text(WIDE)), unit="counts")
-    scaled = COUNTS * 1000 / np.quantile(COUNTS, 0.75, axis=0)
+    con = lab.load(lab.write("e.txt", text(WIDE)), **SCALED)
+    depths = np.exp(np.log(COUNTS).mean(axis=0))
+    scaled = COUNTS * np.median(depths) / depths
     assert value(con, "SELECT \"values\" FROM gene_vectors WHERE gene = 'NA'") == pytest.approx(
         scaled[1]
     )
@@ -116,7 +121,7 @@ def clean(tmp_path_factory):
 
 @pytest.mark.parametrize("name", TEXTS)
 def test_text_layouts(lab, clean, name):
-    assert rows(lab.load(lab.write("e.txt", TEXTS[name]), unit="counts"), STUDY) == clean
+    assert rows(lab.load(lab.write("e.txt", TEXTS[name]), **SCALED), STUDY) == clean
 
 
 @pytest.mark.parametrize(
@@ -133,7 +138,7 @@ def test_text_layouts(lab, clean, name):
 )
 def test_other_files(lab, clean, name, write):
     write(lab.folder / name)
-    assert rows(lab.load(lab.folder / name, unit="counts"), STUDY) == clean
+    assert rows(lab.load(lab.folder / name, **SCALED), STUDY) == clean
 
 
 @pytest.mark.parametrize(
@@ -142,15 +147,15 @@ def test_other_files(lab, clean, name, write):
     ids=["polars", "long", "pandas", "pandas index"],
 )
 def test_frames(lab, clean, source):
-    assert rows(lab.load(source, unit="counts"), STUDY) == clean
+    assert rows(lab.load(source, **SCALED), STUDY) == clean
 
 
 def test_samples_in_rows_need_their_option(lab, clean):
     turned = [[*row, 60 if i else "age"] for i, row in enumerate(zip(*WIDE, strict=True))]
     turned[0][0] = "sample"
     path = lab.write("e.txt", text(turned))
-    lab.refuses("--samples-in-rows", path, unit="counts")
-    con = lab.load(path, unit="counts", samples_in_rows=True)
+    lab.refuses("--samples-in-rows", path, **SCALED)
+    con = lab.load(path, **SCALED, samples_in_rows=True)
     assert rows(con, STUDY) == clean
     assert column(con, "SELECT DISTINCT age FROM samples") == [60]
 
@@ -193,23 +198,24 @@ STAR = ".rna_seq.augmented_star_gene_counts.tsv"
 
 @pytest.mark.parametrize(("ending", "lines"), [(".htseq.counts", htseq), (STAR, star)])
 def test_gdc_folders_tell_their_unit(lab, clean, ending, lines):
-    assert rows(lab.load(write_gdc_folder(lab, ending, lines), unit=None), STUDY) == clean
+    con = lab.load(write_gdc_folder(lab, ending, lines), unit=None, reference_genes=GENES)
+    assert rows(con, STUDY) == clean
     assert "lists files that are not there: 1." in str(lab.report)
 
 
 def test_a_gdc_folder_with_its_sheet_elsewhere_and_another_unit(lab):
     folder = write_gdc_folder(lab, STAR, star, sheet="sheet.txt")
-    lab.refuses("needs one sample sheet", folder)
+    lab.refuses("needs one sample sheet", folder, unit="tpm")
     options = {"samples": lab.folder / "sheet.txt"}
     lab.refuses("offer --unit", folder, unit="rsem", **options)
     con = lab.load(folder, unit="tpm", protein_coding=True, **options)
     assert value(con, "SELECT \"values\" FROM gene_vectors WHERE gene = 'TP53'") == list(
         COUNTS[0] / 8
     )
-    lab.refuses("holds one sample", folder / f"0/f0{STAR}")
+    lab.refuses("holds one sample", folder / f"0/f0{STAR}", unit="tpm")
 
     (folder / f"3/f3{STAR}").write_text(text(star(COUNTS[:3, 3], 3)))
-    lab.refuses("f3.* do not have the same genes", folder, **options)
+    lab.refuses("f3.* do not have the same genes", folder, unit="tpm", **options)
 
 
 def test_newer_gdc_sheets_give_states_without_barcodes(lab):
@@ -218,7 +224,8 @@ def test_newer_gdc_sheets_give_states_without_barcodes(lab):
     for i, kind in enumerate(kinds):
         lab.write(f"gdc/{i}.htseq.counts", text(htseq(COUNTS[:, i], 1)))
         sheet.append([f"{i}.htseq.counts", "C3L-1, C3L-1", f"s{i}", *kind])
-    con = lab.load(lab.folder / "gdc", unit=None, samples=lab.write("sheet.txt", text(sheet)))
+    sheet = lab.write("sheet.txt", text(sheet))
+    con = lab.load(lab.folder / "gdc", unit=None, samples=sheet, reference_genes=GENES)
     assert rows(con, "SELECT patient, state FROM samples") == [
         ("C3L-1", s) for s in ("tumor", "normal", "metastatic")
     ]
@@ -250,12 +257,12 @@ def test_a_layouts_unit_is_used_and_not_contradicted(lab):
 
 def test_a_long_table_never_pools_a_repeated_symbol(lab):
     table = "sample gene_id symbol tpm\n a 1 G 50\n a 2 G 60\n a 3 H 70\n a 3 H 70"
-    assert rows(lab.load(table), "SELECT gene, value FROM expression") == [
+    assert rows(lab.load(table, unit="tpm"), "SELECT gene, value FROM expression") == [
         ("G", 60),
         ("G_1", 50),
         ("H", 70),
     ]
-    con = lab.load(table.replace("gene_id", "lane"))
+    con = lab.load(table.replace("gene_id", "lane"), unit="tpm")
     assert rows(con, "SELECT gene, value FROM expression") == [("H", 70)]
     assert rows(con, "SELECT id, reason FROM exclusions") == [
         ("G", "several values for a sample, and no id")
@@ -317,7 +324,7 @@ def test_damaged_binary_files_are_refused(lab, name):
     ],
 )
 def test_numbers_as_spreadsheets_write_them(lab, cells, values):
-    con = lab.load(lab.write("e.csv", f"gene;a;b\nG;{cells}\n"))
+    con = lab.load(lab.write("e.csv", f"gene;a;b\nG;{cells}\n"), logged=False)
     assert column(con, "SELECT value FROM expression") == values
 
 
@@ -348,4 +355,4 @@ def test_block_sizes_change_nothing(lab, clean, monkeypatch, name):
         "long._ROWS_PER_BATCH",
     ):
         monkeypatch.setattr(f"comi_sql.readers.{size}", 15)
-    assert rows(lab.load(lab.write("e.txt", TEXTS[name]), unit="counts"), STUDY) == clean
+    assert rows(lab.load(lab.write("e.txt", TEXTS[name]), **SCALED), STUDY) == clean

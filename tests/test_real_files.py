@@ -35,14 +35,14 @@ def number(cell):
             "cohorts/TCGA-GBM.legacy_rsem_normalized.tsv.gz",
             {"unit": "rsem"},
             20_531,
-            {"tumor": 154, "recurrent": 13},
+            {"tumor": 154, "recurrent": 13, "repeat": 2},
             float,
         ),
         (
             "formats/xena/KIRC_miRNA_HiSeq_gene.gz",
             {"logged": True},
             2048,
-            {"tumor": 240, "normal": 70, "metastatic": 1},
+            {"tumor": 240, "normal": 70, "repeat": 1},
             lambda x: 2**x - 1,
         ),
         (
@@ -86,7 +86,7 @@ def test_matrices(lab, data, name, options, genes, samples, linear):
             "cohorts/TCGA-GBM.htseq_counts.tsv.gz",
             0,
             1,
-            {"tumor": 154, "normal": 5, "recurrent": 13},
+            {"tumor": 154, "normal": 5, "recurrent": 13, "repeat": 2},
         ),
         ("cohorts/TCGA-CHOL.htseq_counts.tsv.gz", 0, 1, {"tumor": 36, "normal": 9}),
         (
@@ -99,7 +99,8 @@ def test_matrices(lab, data, name, options, genes, samples, linear):
     ],
 )
 def test_counts(lab, data, name, skip, step, samples):
-    con = lab.load(data / name, unit=None if skip else "counts")
+    options = {"unit": None, "reference_genes": ["hsa-let-7b"]} if skip else {"unit": "counts"}
+    con = lab.load(data / name, **options)
     assert lab.report.samples == samples
     header, *body = table(data / name)
     body = [row for row in body[skip:] if not row[0].startswith("__")]
@@ -107,17 +108,16 @@ def test_counts(lab, data, name, skip, step, samples):
     counts = np.array([row[1::step] for row in body], float)[
         :, list(map(header[1::step].index, kept))
     ]
-    quartiles = np.quantile(counts[(counts > 0).mean(axis=1) >= 0.5], 0.75, axis=0)
+    query = """SELECT sample, count FROM raw_counts('C')
+        WHERE gene = (SELECT gene FROM genes WHERE gene_id = ?)"""
     for i in (0, 100, len(body) - 1):
-        ours = stored(con, body[i][0])
-        assert [ours[sample] for sample in kept] == pytest.approx(
-            counts[i] * 1000 / quartiles, rel=1e-6
-        )
+        ours = dict(rows(con, query, body[i][0]))
+        assert [ours[sample] for sample in kept] == pytest.approx(counts[i], rel=1e-6)
 
 
 def test_the_brca_counts(real):
     query = "SELECT genes, tumors, normals, samples FROM cohorts WHERE cohort = 'BRCA'"
-    assert rows(real, query) == [(60_483, 1091, 113, 1211)]
+    assert rows(real, query) == [(60_483, 1091, 113, 1222)]
     # The file's first sample has 651 and 1877 counts of these genes.
     query = """SELECT value FROM expression WHERE cohort = 'BRCA' AND sample = 'TCGA-3C-AAAU-01A'
         AND gene IN ('TSPAN6', 'DPM1') ORDER BY gene DESC"""
@@ -133,10 +133,12 @@ def test_gdc_htseq_folder(lab, data):
     samples = {row[1]: row[6] for row in table(next(folder.glob("*.tsv")))}
     ours = stored(con, "ENSG00000167578.15")
     assert len(ours) == 3
+    other = stored(con, "ENSG00000000003.13")
     for path in folder.glob("*/*.gz"):
+        sample = samples[path.name]
         cells = {gene: float(cell) for gene, cell in table(path)}
-        assert ours[samples[path.name]] == pytest.approx(
-            cells["ENSG00000167578.15"] / sum(cells.values()) * 1e6
+        assert ours[sample] / other[sample] == pytest.approx(
+            cells["ENSG00000167578.15"] / cells["ENSG00000000003.13"]
         )
     assert rows(con, "SELECT chromosome FROM genes WHERE gene = 'XIST'") == [("X",)]
 
@@ -144,9 +146,10 @@ def test_gdc_htseq_folder(lab, data):
 def test_gdc_star_folder(lab, data):
     files = sorted((data / "formats/gdc_star").glob("*/*.gz"))
     sheet = pl.DataFrame({"File Name": [path.name for path in files], "Sample ID": list("abc")})
-    con = lab.load(data / "formats/gdc_star", samples=sheet, protein_coding=True)
-    theirs = [float(table(path)[5][6]) for path in files]
-    assert column(con, "SELECT value FROM expression WHERE gene = 'TSPAN6'") == pytest.approx(
+    con = lab.load(data / "formats/gdc_star", unit="tpm", samples=sheet, protein_coding=True)
+    theirs = [float(table(path)[5][6]) / float(table(path)[7][6]) for path in files]
+    query = "SELECT value FROM expression WHERE gene = ? ORDER BY sample"
+    assert np.divide(column(con, query, "TSPAN6"), column(con, query, "DPM1")) == pytest.approx(
         theirs
     )
     assert 19_000 < lab.report.genes < 20_500

@@ -1,5 +1,7 @@
 """Which samples are analysed, and as what."""
 
+import numpy as np
+import polars as pl
 import pytest
 from helpers import column, refuses, rows, value
 
@@ -24,14 +26,19 @@ def matrix(*samples):
 )
 def test_a_patient_counts_once_whatever_the_column_order(lab, first, second, step):
     con = lab.load(f"gene {' '.join([first, second][::step])}\n G {' '.join('28'[::step])}")
-    assert rows(con, "SELECT sample, value FROM expression") == [(first, 2)]
+    query = "SELECT sample, state, value FROM expression ORDER BY value"
+    assert rows(con, query) == [(first, "tumor", 2), (second, "repeat", 8)]
+    assert value(con, "SELECT tumors FROM cohorts") == 1
     assert rows(con, LEFT_OUT) == [(second, "the patient has another sample of this state")]
 
 
 @pytest.mark.parametrize("numbers", ["2 8", "8 2"])
 def test_of_a_repeated_header_the_higher_total_is_kept(lab, numbers):
     con = lab.load(f"gene TCGA-AA-0001-01A TCGA-AA-0001-01A\n G {numbers}")
-    assert column(con, "SELECT value FROM expression") == [8]
+    assert rows(con, "SELECT sample, state, value FROM expression ORDER BY sample") == [
+        ("TCGA-AA-0001-01A", "tumor", 8),
+        ("TCGA-AA-0001-01A.1", "repeat", 2),
+    ]
     assert len(rows(con, LEFT_OUT)) == 1
 
 
@@ -55,7 +62,8 @@ def test_barcodes_in_any_spelling_join_the_clinical_rows(lab):
 def test_barcode_types_give_the_states(lab):
     types = ["01", "03", "09", "02", "04", "05", "06", "07", "10", "11", "14", "20"]
     con = lab.load(matrix(*(f"TCGA-AA-00{code}-{code}" for code in types)))
-    assert lab.report.samples == {"tumor": 3, "normal": 3, "recurrent": 2, "metastatic": 3}
+    counts = {"tumor": 4, "normal": 1, "recurrent": 2, "metastatic": 2, "other_normal": 2}
+    assert lab.report.samples == counts
     assert rows(con, LEFT_OUT) == [("TCGA-AA-0020-20", "no tumor or normal state")]
 
 
@@ -186,3 +194,85 @@ def test_options_take_effect_or_are_refused(lab):
     lab.refuses("--state maps 'biopsy'", matrix("a"), samples=table, states={"biopsy": "tumor"})
     lab.refuses("no option 'state'", matrix("a"), state=["a=tumor"])
     lab.refuses("could be in 'No', 'ID'", matrix("1", "2"), samples="No ID\n 1 2\n 2 1")
+
+
+BLOOD = "gene {} {} {} {} {} {}\n EPCAM 160 0 150 170 0 160"
+
+
+def test_blood_does_not_displace_normal_tissue(lab):
+    names = [f"TCGA-AA-000{patient}-{kind}A" for patient in (1, 2) for kind in ("01", "10", "11")]
+    words = ["Primary Tumor", "Blood Derived Normal", "Solid Tissue Normal"] * 2
+    table = pl.DataFrame({"sample": list("abcdef"), "patient": list("xxxyyy"), "type": words})
+    for samples, options in ((names, {}), ("abcdef", {"samples": table})):
+        con = lab.load(BLOOD.format(*samples), **options)
+        assert value(con, "SELECT log2_fc FROM differential_expression") == pytest.approx(
+            np.log2(161 * 171 / 151 / 161) / 2
+        )
+
+
+def test_blood_is_the_normal_of_a_cohort_that_has_no_other(lab):
+    lab.load(matrix("TCGA-AA-0001-03", "TCGA-AA-0001-10", "TCGA-AA-0002-14"))
+    assert lab.report.samples == {"tumor": 1, "normal": 2}
+
+
+@pytest.mark.parametrize(
+    ("title", "normal", "tumor"),
+    [
+        ("tissue", "Normal", "HCC"),
+        ("diagnosis", "Adjacent normal", "LUAD"),
+        ("x", "NAT", "ccRCC"),
+        ("histology", "benign", "malignant"),
+        ("source", "non-malignant liver", "carcinoma"),
+        ("group", "para-cancerous", "ESCC"),
+    ],
+)
+def test_a_word_that_may_mean_normal_is_asked_about(lab, title, normal, tumor):
+    table = pl.DataFrame({"sample": list("abcd"), title: [normal, tumor] * 2})
+    lab.refuses(
+        f"'{normal}' may mean normal.*--state '{tumor}=tumor'", matrix(*"abcd"), samples=table
+    )
+    con = lab.load(matrix(*"abcd"), samples=table, states={normal: "normal", tumor: "tumor"})
+    assert column(con, "SELECT sample FROM samples WHERE state = 'tumor'") == ["b", "d"]
+    lab.load(matrix(*"abcd"), samples=table, all_tumors=True)
+    assert lab.report.samples == {"tumor": 4}
+
+
+@pytest.mark.parametrize(
+    "cells", [["Normal", "LumA", "Basal"], ["normal", "high", "low"], ["control", "treated", "x"]]
+)
+def test_normal_in_another_sense_is_not_asked_about(lab, cells):
+    lab.load(matrix(*"abc"), samples=pl.DataFrame({"sample": list("abc"), "result": cells}))
+    assert lab.report.samples == {"tumor": 3}
+
+
+@pytest.mark.parametrize("names", [("P1_N", "P1_T"), ("Normal1", "HCC1"), ("1N", "1T")])
+def test_samples_named_as_normals_do_not_count_as_tumors(lab, names):
+    lab.refuses(f"'{names[0]}' may be a normal.*--all-tumors", matrix(*names))
+
+
+VISITS = "sample patient visit\n" + "".join(
+    f"{patient}_{visit} {patient} {visit}\n" for patient in "xyz" for visit in ("post", "pre")
+)
+BEFORE_AND_AFTER = "gene x_post x_pre y_post y_pre z_post z_pre\n G 63 15 255 31 255 127"
+
+
+def test_several_samples_of_a_patient_need_states(lab):
+    lab.refuses("Patient 'x' has several samples.*--state-column", BEFORE_AND_AFTER, samples=VISITS)
+    lab.refuses("states already", matrix("TCGA-AA-0001-01"), all_tumors=True)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"all_tumors": True},
+        {"state_column": "visit", "states": {"pre": "tumor", "post": "recurrent"}},
+    ],
+)
+@pytest.mark.parametrize("paired", [False, True])
+def test_a_patient_counts_once_in_each_group(lab, options, paired):
+    expression = BEFORE_AND_AFTER.replace("\n", " z_pre2\n") + " 9000"
+    con = lab.load(expression, samples=VISITS + "z_pre2 z pre", **options)
+    query = """SELECT log2_fc, n_control, n_target
+        FROM differential_expression('C', ?, group_by := 'visit', control := 'pre', target := 'post')"""
+    assert rows(con, query, paired) == [(pytest.approx(2), 3, 3)]
+    assert rows(con, "SELECT samples, tumors FROM cohorts") == [(7, 3)]

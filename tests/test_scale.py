@@ -17,7 +17,7 @@ SIZE = genes_per_row_group(100_000)
 def wide(tmp_path_factory):
     """More samples than genes, in the row groups of the largest cohorts."""
     cohort, folder = simulate_cohort(6000, 200, 1, 80 * SIZE), tmp_path_factory.mktemp("wide")
-    with mock.patch("comi_sql.cohort.store.genes_per_row_group", return_value=SIZE):
+    with mock.patch("comi_sql.cohort.assay.genes_per_row_group", return_value=SIZE):
         comi_sql.import_cohort(folder, "W", unit="counts", **vars(cohort))
     return comi_sql.connect(folder)
 

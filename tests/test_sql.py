@@ -260,7 +260,7 @@ def rearranged(tmp_path_factory):
         t.sample(fraction=1, shuffle=True, seed=0) for t in vars(cohort).values()
     )
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("comi_sql.cohort.store.genes_per_row_group", lambda samples: 37)
+        patch.setattr("comi_sql.cohort.assay.genes_per_row_group", lambda samples: 37)
         expression = genes.select("gene", "chromosome", *samples["sample"])
         comi_sql.import_cohort(
             folder, "B", expression, unit="counts", samples=samples, clinical=clinical

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
-from helpers import FIXTURES, Lab, cli, column, matrix_frame, rows, value
+from helpers import Lab, cli, column, matrix_frame, rows, value
 
 import comi_sql
 from comi_sql import ComiError
@@ -84,15 +84,19 @@ def test_a_study_can_be_moved_and_is_read_without_being_written_to(lab):
 def test_other_tools_read_the_parquet(lab):
     lab.load(OLD, "A/1")
     (snapshot,) = snapshots(lab)
-    table = pl.read_parquet(snapshot / "expression", hive_partitioning=True)
-    assert table.to_dicts() == [{"gene": "G", "values": [10, 50], "cohort": "A/1"}]
+    values, scales = (
+        pl.read_parquet(snapshot / table, hive_partitioning=True) for table in ("values", "scales")
+    )
+    assert values.select("cohort", "assay", "gene").rows() == [("A/1", "expression", "G")]
+    measured = np.frombuffer(values["packed"][0], "<f4")
+    assert (measured * scales["scale_factor"].to_numpy()).tolist() == [10, 50]
 
 
-@pytest.mark.parametrize("state", [{"format": 3, "anything": "else"}, [], "cut off"])
+@pytest.mark.parametrize("state", [{"format": 4, "anything": "else"}, [], "cut off"])
 def test_a_newer_or_damaged_study_is_refused_and_untouched(lab, state):
     lab.load(OLD)
     (lab.study / "comi-study.json").write_text(json.dumps(state))
-    before, message = lab.files(), "format 3.*Upgrade" if isinstance(state, dict) else "damaged"
+    before, message = lab.files(), "format 4.*Upgrade" if isinstance(state, dict) else "damaged"
     with pytest.raises(ComiError, match=message):
         comi_sql.connect(lab.study)
     lab.refuses(message, NEW)
@@ -150,53 +154,3 @@ def test_imports_at_once_all_land(lab):
     with ThreadPoolExecutor() as pool:
         assert [done.returncode for done in pool.map(load, "ABC")] == [0, 0, 0]
     assert column(comi_sql.connect(lab.study), "SELECT cohort FROM cohorts") == ["A", "B", "C"]
-
-
-@pytest.mark.parametrize("name", ["format-1", "format-2"])
-def test_a_stored_study_opens_whole_and_takes_changes(lab, name):
-    """The fixtures stand for users' stored studies. They are never written again."""
-    shutil.copytree(FIXTURES / name, lab.study)
-    before = lab.files()
-    assert_whole(comi_sql.connect(lab.study))
-    assert lab.files() == before
-
-    assert_whole(lab.load("gene a b\n X 1 2", cohort="NEW"))
-    assert json.loads((lab.study / "comi-study.json").read_text())["format"] == 2
-
-
-def test_a_failed_change_does_not_upgrade_a_study(lab):
-    shutil.copytree(FIXTURES / "format-1", lab.study)
-    with pytest.raises(ComiError, match="no cohort 'Z'"):
-        comi_sql.remove_cohort(lab.study, "Z")
-    assert json.loads((lab.study / "comi-study.json").read_text())["format"] == 1
-    assert_whole(comi_sql.connect(lab.study))
-
-
-def test_the_packed_values_are_the_lists(lab):
-    lab.load("gene a b c\n G 1.5 NA 0\n H 7 8 900")
-    (snapshot,) = snapshots(lab)
-    packed = pl.read_parquet(snapshot / "packed")["packed"]
-    np.testing.assert_array_equal(
-        [np.frombuffer(row, "<f4") for row in packed], [[1.5, np.nan, 0], [7, 8, 900]]
-    )
-
-
-def assert_whole(con):
-    for cohort in ("A", "it's 001"):
-        expected = {
-            "unit, genes, tumors, normals, endpoints FROM cohorts WHERE": ("tpm", 3, 4, 2, ["OS"]),
-            "chromosome FROM genes WHERE gene = 'UP' AND": ("7",),
-            "patient, state, batch FROM samples WHERE sample = 'N2' AND": ("P2", "normal", "b"),
-            "age FROM patients WHERE patient = 'P3' AND": (72,),
-            "number FROM attributes WHERE sample = 'T4' AND name = 'age' AND": (45,),
-            "count(*), sum(months), sum(event) FROM survival WHERE": (3, 47.5, 2),
-            "id, reason FROM exclusions WHERE": ("P4", "no follow-up time"),
-            "file FROM sources WHERE role = 'clinical' AND": ("clinical.tsv",),
-            "count(value), sum(value) FROM expression WHERE": (17, 567),
-            "log2_fc FROM comi_scores WHERE gene = 'UP' AND": (4.5,),
-            "n_control + n_target FROM comi_scores WHERE gene = 'GAP' AND": (5,),
-            "list(gene ORDER BY gene) FROM gene_set_members WHERE": (["GAP", "UP"],),
-        }
-        for query, row in expected.items():
-            assert rows(con, f"SELECT {query} cohort = ?", cohort) == [row]
-    assert column(con, "SELECT name FROM pathway_hierarchy ORDER BY name") == ["Cell", "Cycle"]

@@ -1,8 +1,9 @@
 """Units, scaling and the checks on the numbers."""
 
 import numpy as np
+import polars as pl
 import pytest
-from helpers import column, floats, log2_matrix, matrix_frame, rows, value
+from helpers import column, floats, frame, log2_matrix, matrix_frame, refuses, rows, value
 
 STATES = "sample state\n n1 normal\n n2 normal\n t1 tumor\n t2 tumor"
 
@@ -13,7 +14,7 @@ def stored(con):
 
 def genome(matrix):
     genes = {f"G{i:05}": row for i, row in enumerate(matrix.tolist())}
-    return matrix_frame(genes, [f"s{i}" for i in range(matrix.shape[1])])
+    return matrix_frame(genes, names(matrix.shape[1]))
 
 
 @pytest.mark.parametrize(("numbers", "logged"), [("3 3 7 31", False), ("2 2 3 5", True)])
@@ -23,35 +24,119 @@ def test_linear_and_logged_files_agree(lab, numbers, logged):
     assert stored(con).tolist() == [[3, 3, 7, 31]]
 
 
-@pytest.mark.parametrize(("unit", "level"), [("rsem", 10), ("fpkm", 1), ("TPM", 1)])
-def test_normalised_units_are_kept(lab, unit, level):
-    con = lab.load("gene a b\n G 0.25 300", unit=unit)
-    assert stored(con).tolist() == [[0.25, 300]]
-    assert value(con, "SELECT expressed_level FROM cohorts") == level
-
-
-@pytest.mark.parametrize("depth", [0.02, 50])
-def test_counts_are_scaled_by_the_upper_quartile_of_common_genes(lab, depth):
-    rng = np.random.default_rng(0)
-    counts = rng.poisson(rng.lognormal(4, 3, (300, 1)) * depth * [1, 2, 3, 4, 9]).astype(float)
-    quartiles = np.quantile(counts[(counts > 0).mean(axis=1) >= 0.5], 0.75, axis=0)
-    con = lab.load(genome(counts), unit="counts")
-    assert stored(con) == pytest.approx(counts * 1000 / quartiles, rel=1e-6)
-    level = max(10, 10 * 1000 / np.median(quartiles))
+@pytest.mark.parametrize(
+    ("unit", "high", "level"),
+    [("rsem", 300, 10), ("fpkm", 300, 0.1), ("TPM", 300, 0.2), ("fpkm-uq", 3e6, 2500)],
+)
+def test_a_normalised_panel_is_kept(lab, unit, high, level):
+    con = lab.load(f"gene a b\n G 0.25 {high}", unit=unit)
+    assert stored(con).tolist() == [[0.25, high]]
     assert value(con, "SELECT expressed_level FROM cohorts") == pytest.approx(level)
 
 
+@pytest.mark.parametrize("unit", ["fpkm", "tpm"])
+def test_a_hazard_ratio_is_per_doubling_at_every_level(lab, unit):
+    rng = np.random.default_rng(0)
+    z = rng.normal(size=600)
+    con = lab.load(
+        genome(np.outer([0.5, 1, 100], 2**z)),
+        unit=unit,
+        clinical=pl.DataFrame(
+            {"patient": names(600), "OS_MONTHS": rng.exponential(20 / 2**z), "OS_STATUS": 1}
+        ),
+    )
+    assert column(con, "SELECT hazard_ratio FROM cox_scan") == pytest.approx([2] * 3, rel=0.08)
+
+
+def transcriptome(seed=0):
+    """Counts of 8 normals and 8 tumors that differ in 20 genes only, which fill the normals."""
+    rng = np.random.default_rng(seed)
+    means = np.tile(rng.lognormal(6, 1.5, (3000, 1)), 16)
+    means[:20] = 3000
+    means[:20, :8] *= 100
+    depths = rng.lognormal(0, 0.4, 16)
+    return rng.poisson(rng.gamma(20, means * depths / 20)).astype(float), depths
+
+
+def in_unit(counts, unit):
+    rate = counts / np.random.default_rng(1).uniform(0.5, 5, (len(counts), 1))
+    return {
+        "counts": counts,
+        "fpkm": 1e6 * rate / counts.sum(axis=0),
+        "tpm": 1e6 * rate / rate.sum(axis=0),
+        "fpkm-uq": 1e6 * rate / np.quantile(counts, 0.75, axis=0),
+    }[unit]
+
+
+def names(count):
+    return [f"s{i}" for i in range(count)]
+
+
+HALVES = pl.DataFrame({"sample": names(16), "state": ["normal"] * 8 + ["tumor"] * 8})
+
+
+@pytest.mark.parametrize("unit", ["counts", "fpkm", "tpm", "fpkm-uq"])
+def test_a_few_dominant_genes_shift_no_other_in_any_unit(lab, unit):
+    given = in_unit(transcriptome()[0], unit)
+    con = lab.load(genome(given), unit=unit, samples=HALVES)
+    found = frame(con, "FROM differential_expression('C') ORDER BY gene")
+    assert abs(found["log2_fc"][20:].median()) < 0.02
+    assert found["log2_fc"][:20].mean() == pytest.approx(-np.log2(100), abs=0.1)
+    assert (found["q_value"][20:] < 0.05).sum() <= 3
+    # In the user's own unit, at the typical depth; the logarithm is on the paper's scale.
+    _, samples, logs = log2_matrix(con, "C")
+    given = given[:, [int(name[1:]) for name in samples["sample"]]]
+    assert np.median(given[0] / stored(con)[0]) == pytest.approx(1, abs=0.01)
+    assert np.quantile(2**logs - 1, 0.75) == pytest.approx(1000, rel=0.1)
+
+
+def test_counts_are_kept_with_the_factors_that_undo_their_depths(lab):
+    counts, depths = transcriptome()
+    con = lab.load(genome(counts), unit="counts", samples=HALVES)
+    query = """SELECT count, scale_factor, value FROM raw_counts('C') NATURAL JOIN expression
+        WHERE gene = 'G00100' ORDER BY sample[2:]::INTEGER"""
+    raw, factors, values = floats(rows(con, query)).T
+    assert raw.tolist() == counts[100].tolist()
+    assert factors == pytest.approx(np.median(depths) / depths, rel=0.03)
+    assert values == pytest.approx(raw * factors)
+    refuses(lab.load(genome(counts)), "FROM raw_counts('C')", "holds rsem, not counts")
+
+
+def test_shallow_counts_are_expressed_from_ten_reads(lab):
+    shallow = np.random.default_rng(0).binomial(transcriptome()[0].astype(int), 0.05)
+    con = lab.load(genome(shallow), unit="counts")
+    assert value(con, "SELECT expressed_level FROM cohorts") == 10
+
+
 def test_a_sample_of_zeros_cannot_be_scaled_and_is_left_out(lab):
-    con = lab.load("gene a b c\n G 40 50 0\n H 80 70 0", unit="counts")
-    assert column(con, "SELECT sample FROM samples") == ["a", "b"]
-    assert rows(con, "SELECT id, reason FROM exclusions") == [
-        ("c", "too many zeros to scale by its quartile")
-    ]
+    con = lab.load(genome(transcriptome()[0][:, :3] * [1, 1, 0]), unit="counts")
+    assert column(con, "SELECT sample FROM samples") == ["s0", "s1"]
+    assert rows(con, "SELECT id, reason FROM exclusions") == [("s2", "too many zeros to be scaled")]
 
 
-def test_fpkm_uq_becomes_tpm(lab):
-    con = lab.load("gene a b\n G 100 5\n H 300 45", unit="fpkm-uq")
-    assert stored(con).tolist() == [[250_000, 100_000], [750_000, 900_000]]
+def test_a_panels_counts_need_reference_genes_or_library_sizes(lab):
+    counts, depths = transcriptome()
+    panel, query = genome(counts[:26]), "SELECT avg(log2_fc) FROM comi_scores WHERE gene < 'G00020'"
+    lab.refuses("26 genes are a panel.*--reference-genes", panel, unit="counts", samples=HALVES)
+    for options in (
+        {"samples": HALVES, "reference_genes": [f"g000{i}" for i in range(20, 26)]},
+        {"samples": HALVES.with_columns(pl.Series("Library size", depths * 3e7))},
+    ):
+        con = lab.load(panel, unit="counts", **options)
+        assert value(con, query) == pytest.approx(-np.log2(100), abs=0.2)
+    lab.refuses("--reference-genes matches no gene", panel, unit="counts", reference_genes=["X"])
+    lab.refuses("not rsem", panel, reference_genes=["G00020"])
+
+
+def test_a_logged_panel_is_refused_unless_it_is_said_to_be_linear(lab):
+    panel = "gene a b c\n G 5.57 6.92 9.3"
+    lab.refuses("looks logged.*--not-logged", panel, unit="tpm")
+    assert stored(lab.load(panel, unit="tpm", logged=False))[0] == pytest.approx([5.57, 6.92, 9.3])
+
+
+def test_xenas_logged_file_is_not_logged_again_when_a_value_passes_30(lab):
+    con = lab.load(lab.write("TCGA-X.htseq_fpkm-uq.tsv", "gene a b\n G 12 32"), unit=None)
+    assert stored(con)[0] == pytest.approx([2**12 - 1, 2**32 - 1])
 
 
 def test_negative_intensities_become_zero_and_are_counted(lab):

@@ -7,15 +7,17 @@ from . import (
     cox,
     design,
     differential,
+    gene_names,
     rankings,
     resampling,
     signatures,
+    stored,
     survival,
 )
 from .declare import Udf
 
 _MODULES = (
     *(bimodality, comi, confounders, cox, design),
-    *(differential, rankings, resampling, signatures, survival),
+    *(differential, gene_names, rankings, resampling, signatures, stored, survival),
 )
 UDFS = tuple(item for module in _MODULES for item in vars(module).values() if isinstance(item, Udf))

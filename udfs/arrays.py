@@ -1,6 +1,7 @@
 """The plain arrays that pass between the Arrow wrappers and the kernels."""
 
-from collections.abc import Iterable, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,18 @@ class Labels(NamedTuple):
 
     codes: Floats
     names: Sequence[str]
+
+
+class Stored(NamedTuple):
+    """A batch of stored genes, with the code of the universe that is asked for."""
+
+    source: Labels
+    packed: Lists
+    checksum: Ints
+    reach: Floats
+    is_coding: Floats
+    universe: Floats
+    by_name: Floats
 
 
 def record(*names: str) -> np.dtype[Any]:
@@ -69,3 +82,10 @@ def leading(records: Records, room: Ints, counts: NDArray[Any]) -> Lists:
     offsets = offsets_of(lengths)
     kept = np.repeat(room[: len(lengths)] - offsets[:-1], lengths) + np.arange(offsets[-1])
     return Lists(records[kept], offsets)
+
+
+def runs(keys: Labels, *settings: Floats) -> Iterator[tuple[int, int, str]]:
+    """The stretches of a batch that share a key and settings. Nearly always there is one."""
+    changes = np.any([np.diff(column) != 0 for column in (keys.codes, *settings)], axis=0)
+    for start, end in itertools.pairwise([0, *(np.flatnonzero(changes) + 1), len(keys.codes)]):
+        yield start, end, keys.names[int(keys.codes[start])]

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from .arrays import Labels, Lists, constant, fields, offsets_of, record
+from .arrays import Labels, Lists, Stored, constant, fields, offsets_of, record
 
 _SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
@@ -54,6 +54,10 @@ def from_arrow(array: pa.Array) -> Any:
     if isinstance(array, pa.ListArray | pa.LargeListArray | pa.ListViewArray):
         lengths = np.nan_to_num(_numbers(array.value_lengths()))
         return Lists(from_arrow(array.flatten()), offsets_of(lengths))
+    if isinstance(array, pa.StructArray) and tuple(array.type.names) == Stored._fields:
+        source, packed, checksum, *others = map(array.field, Stored._fields)
+        exact = _buffer(checksum, np.int64, len(checksum))
+        return Stored(from_arrow(source), from_arrow(packed), exact, *map(_numbers, others))
     if isinstance(array, pa.StructArray):
         records = np.empty(len(array), record(*array.type.names))
         for name, child in zip(array.type.names, array.flatten(), strict=True):
@@ -70,9 +74,6 @@ def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
         buffers = [None, pa.py_buffer(data.offsets.astype(np.int32))]
         items = to_arrow(data.values, kind.value_type)
         return pa.Array.from_buffers(kind, len(data.offsets) - 1, buffers, children=[items])
-    if pa.types.is_binary(kind):
-        parts = 4 * data.offsets.astype(np.int32), np.ascontiguousarray(data.values, "<f4")
-        return pa.Array.from_buffers(kind, len(data.offsets) - 1, [None, *map(pa.py_buffer, parts)])
     if pa.types.is_struct(kind):
         columns = data if isinstance(data, dict) else fields(data)
         plain = [field for field in kind if field.type in _PLAIN]
@@ -106,16 +107,24 @@ def _numbers(array: pa.Array) -> NDArray[Any]:
     dtype = np.dtype(np.float32 if array.type == pa.float32() else np.float64)
     if len(array) == 0:
         return np.empty(0, dtype)
-    if not pa.types.is_floating(array.type):
-        array = array.cast(pa.float64())
-    values = _buffer(array, dtype, len(array))
+    if array.type == pa.bool_():
+        values = _flags(array, 1).astype(dtype)
+    elif array.type == pa.int32():
+        values = _buffer(array, np.int32, len(array)).astype(dtype)
+    else:
+        is_float = pa.types.is_floating(array.type)
+        array = array if is_float else array.cast(pa.float64())
+        values = _buffer(array, dtype, len(array))
     if array.null_count:
-        validity, end = array.buffers()[0], array.offset + len(array)
-        valid = np.unpackbits(np.frombuffer(validity, np.uint8), count=end, bitorder="little")
-        values = np.where(valid[array.offset :], values, np.nan)
+        values = np.where(_flags(array, 0), values, np.nan)
     # Numba compiles again for each flavour of array, so every input is made read-only.
     values.flags.writeable = False
     return values
+
+
+def _flags(array: pa.Array, buffer: int) -> NDArray[Any]:
+    bits, end = np.frombuffer(array.buffers()[buffer], np.uint8), array.offset + len(array)
+    return np.unpackbits(bits, count=end, bitorder="little")[array.offset :]
 
 
 def _unpacked(array: pa.Array) -> Lists:

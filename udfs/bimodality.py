@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from . import checks
 from .arrays import Labels, Lists, Records, blank, fields, leading
-from .declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
+from .declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
 from .design import scan
+from .universe import scan_udf
 
 _OPTIONS = struct(
     use_log=INTEGER,
@@ -21,6 +22,8 @@ _OPTIONS = struct(
     max_uncertainty=DOUBLE,
     expressed_level=DOUBLE,
     pseudocount=DOUBLE,
+    floor=DOUBLE,
+    coarsest=DOUBLE,
 )
 _CURVE = pa.list_(struct(x=DOUBLE, density=DOUBLE, height=DOUBLE, is_peak=BOOLEAN))
 _PEAKS = struct(n=INTEGER, peaks=INTEGER, positions=DOUBLES, heights=DOUBLES)
@@ -66,10 +69,8 @@ def stratify(values: Lists, options: Records) -> dict[str, Any]:
     return _strata(values, options)
 
 
-@udf(
+@scan_udf(
     struct(**_STRATA, positions=pa.list_(INTEGER)),
-    stored=PACKED,
-    design=TEXT,
     options=_OPTIONS,
 )
 def scan_strata(stored: Lists, design: Labels, options: Records) -> dict[str, Any]:

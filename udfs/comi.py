@@ -7,9 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from . import checks
-from .arrays import Floats, Ints, Labels, Lists, blank, constant, fields
-from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
+from .arrays import Floats, Ints, Labels, Lists, blank, fields
+from .declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
 from .design import recall_rows, scan
+from .universe import scan_udf
 
 _SAMPLE_SYMBOLS = pa.list_(struct(position=INTEGER, symbol=INTEGER))
 _SCORE = struct(
@@ -38,7 +39,7 @@ def score(values: Lists, is_tumor: Lists, sigma: Floats) -> dict[str, Any]:
     return _scores(comi.score_rows, *values, *_groups(values, is_tumor), sigma=sigma)
 
 
-@udf(DOUBLE, stored=PACKED, design=TEXT, pseudocount=DOUBLE)
+@scan_udf(DOUBLE, pseudocount=DOUBLE)
 def scan_sd(stored: Lists, design: Labels, pseudocount: Floats) -> Floats:
     """The SD of a stored gene's log values over a design's samples."""
     from .kernels import comi
@@ -46,7 +47,7 @@ def scan_sd(stored: Lists, design: Labels, pseudocount: Floats) -> Floats:
     return comi.sd_rows(*scan(stored, design, pseudocount).genes)
 
 
-@udf(_SAMPLE_SYMBOLS, stored=PACKED, design=TEXT, pseudocount=DOUBLE, sigma=DOUBLE)
+@scan_udf(_SAMPLE_SYMBOLS, pseudocount=DOUBLE, sigma=DOUBLE)
 def scan_symbols(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> Lists:
     """A stored gene's symbol in each of a design's samples."""
     batch = scan(stored, design, pseudocount)
@@ -54,24 +55,12 @@ def scan_symbols(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floa
     return Lists({"position": batch.positions(np.diff(offsets)).values, "symbol": symbols}, offsets)
 
 
-@udf(_SCORE, stored=PACKED, design=TEXT, pseudocount=DOUBLE, sigma=DOUBLE)
+@scan_udf(_SCORE, pseudocount=DOUBLE, sigma=DOUBLE)
 def scan_score(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> dict[str, Any]:
     """A stored gene's CoMI between a design's two groups."""
     from .kernels import comi
 
     return _scores(comi.stored_score_rows, *stored, *recall_rows(design), pseudocount, sigma=sigma)
-
-
-def sample_sds(stored: Lists, columns: Ints, pseudocount: float) -> Floats:
-    """What `scan_sd` gives for these columns of each row. An import stores their mean."""
-    from .kernels import comi, vectors
-
-    rows = len(stored.offsets) - 1
-    offsets, starts = np.arange(rows + 1) * len(columns), np.zeros(rows, np.int64)
-    shifts = constant(rows, pseudocount)
-    values = vectors.gather(*stored, columns.astype(np.uint32), starts, offsets, shifts)
-    values.flags.writeable = False
-    return comi.sd_rows(values, offsets)
 
 
 def _groups(values: Lists, is_tumor: Lists) -> tuple[Floats, Ints]:

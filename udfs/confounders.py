@@ -5,9 +5,9 @@ import itertools
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Floats, Labels, Lists, blank, lists_of, offsets_of, rows_of
+from .arrays import Floats, Labels, Lists, blank, lists_of, offsets_of, rows_of, runs
 from .declare import DOUBLE, INTEGER, TEXT, struct, udf
-from .design import recall, remember, runs
+from .design import recall, remember
 
 _ASSOCIATION = struct(n=INTEGER, cramers_v=DOUBLE, chi2=DOUBLE, df=INTEGER, p_value=DOUBLE)
 _INTEGERS = pa.list_(INTEGER)

@@ -23,8 +23,9 @@ from .arrays import (
     record,
     rows_of,
 )
-from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
+from .declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
 from .design import recall_rows, scan
+from .universe import scan_udf
 
 _ESTIMATES = dict.fromkeys(
     ("beta", "se", "hazard_ratio", "hr_lower", "hr_upper", "p_value"), DOUBLE
@@ -39,16 +40,13 @@ _RIDGE = 1e-9
 _UNBOUNDED_SE = 20
 
 
-@udf(
+@scan_udf(
     struct(**_FIT),
-    stored=PACKED,
-    design=TEXT,
     covariates=TEXT,
     pseudocount=DOUBLE,
-    expressed_level=DOUBLE,
 )
 def scan_cox(
-    stored: Lists, design: Labels, covariates: Labels, pseudocount: Floats, expressed_level: Floats
+    stored: Lists, design: Labels, covariates: Labels, pseudocount: Floats
 ) -> dict[str, Any]:
     """The Cox model of a stored gene's log values, for a design in the kernel's order."""
     batch = scan(stored, design)
@@ -63,7 +61,6 @@ def scan_cox(
         matrix_starts,
         widths,
         pseudocount,
-        expressed_level,
     )
 
 
@@ -105,7 +102,6 @@ def cox(
         offsets_of(sizes * widths),
         widths,
         constant(len(sizes), np.nan),
-        constant(len(sizes), -np.inf),
     )
     return fits | {"n_dropped": (lengths - sizes).astype(np.float64)}
 
@@ -118,14 +114,11 @@ def _fits(
     covariate_starts: Ints,
     widths: Ints,
     pseudocount: Floats,
-    level: Floats,
 ) -> dict[str, Any]:
     from .kernels import cox
 
     out = blank(len(widths), cox.FIT)
-    cox.fit_rows(
-        *genes, patients, starts, covariates, covariate_starts, widths, pseudocount, level, out
-    )
+    cox.fit_rows(*genes, patients, starts, covariates, covariate_starts, widths, pseudocount, out)
     return fields(out) | {"status": Labels(out["status"], cox.STATUSES)}
 
 

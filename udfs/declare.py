@@ -14,7 +14,17 @@ INTEGER = pa.int32()
 DOUBLE = pa.float64()
 TEXT = pa.string()
 DOUBLES = pa.list_(DOUBLE)
-PACKED = pa.binary()  # 32-bit floats, end to end.
+PACKED = pa.struct(
+    {
+        "source": TEXT,
+        "packed": pa.binary(),  # 32-bit floats, end to end.
+        "checksum": pa.int64(),
+        "reach": INTEGER,
+        "is_coding": BOOLEAN,
+        "universe": INTEGER,
+        "by_name": BOOLEAN,
+    }
+)
 
 
 @dataclass(frozen=True)
@@ -27,7 +37,8 @@ class Udf:
 
     def run(self, *batch: pa.Array) -> pa.Array:
         """Compute one Arrow batch: an array per parameter in, one array out."""
-        return to_arrow(self.function(*map(from_arrow, batch)), self.returns)
+        result = self.function(*map(from_arrow, batch))
+        return result if isinstance(result, pa.Array) else to_arrow(result, self.returns)
 
 
 def udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Callable[..., Any]], Udf]:

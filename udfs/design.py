@@ -8,7 +8,6 @@ import hashlib
 import itertools
 import threading
 from collections import OrderedDict
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +16,7 @@ import pyarrow as pa
 from comi_sql.errors import ComiError
 
 from .arrays import Floats, Ints, Labels, Lists, Records, constant, leading, offsets_of
-from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
+from .declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
 
 # Far more than the cohorts of all running queries; a scan renews its key with every batch.
 _CAPACITY = 2048
@@ -59,12 +58,6 @@ def keep(numbers: Lists) -> Labels:
     return remember(numbers)
 
 
-@udf(PACKED, values=pa.list_(pa.float32()))
-def pack(values: Lists) -> Lists:
-    """A gene's values as scans take them, for a study of format 1, which holds only lists."""
-    return values
-
-
 def remember(lists: Lists) -> Labels:
     keys = []
     with _lock:
@@ -94,13 +87,6 @@ def recall_rows(keys: Labels) -> tuple[Any, Ints, Ints]:
     parts = [recall(key) for key in keys.names]
     sizes, which = np.array([len(part) for part in parts]), keys.codes.astype(np.int64)
     return np.concatenate(parts), offsets_of(sizes)[which], sizes[which]
-
-
-def runs(keys: Labels, *settings: Floats) -> Iterator[tuple[int, int, str]]:
-    """The stretches of a batch that share a key and settings. Nearly always there is one."""
-    changes = np.any([np.diff(column) != 0 for column in (keys.codes, *settings)], axis=0)
-    for start, end in itertools.pairwise([0, *(np.flatnonzero(changes) + 1), len(keys.codes)]):
-        yield start, end, keys.names[int(keys.codes[start])]
 
 
 def scan(stored: Lists, keys: Labels, pseudocount: Floats | None = None) -> Scan:

@@ -6,8 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Floats, Labels, Lists, blank, fields, rows_of
-from .declare import BOOLEAN, DOUBLE, INTEGER, PACKED, TEXT, struct, udf
+from .declare import BOOLEAN, DOUBLE, INTEGER, TEXT, struct, udf
 from .design import scan
+from .universe import scan_udf
 
 _MOMENTS = struct(
     n_control=INTEGER,
@@ -21,7 +22,7 @@ _PAIRS = pa.list_(struct(x=DOUBLE, y=DOUBLE))
 _LEAST_GENES_FOR_S0 = 500
 
 
-@udf(_MOMENTS, stored=PACKED, design=TEXT, pseudocount=DOUBLE, paired=BOOLEAN)
+@scan_udf(_MOMENTS, pseudocount=DOUBLE, paired=BOOLEAN)
 def scan_moments(
     stored: Lists, design: Labels, pseudocount: Floats, paired: Floats
 ) -> dict[str, Any]:
@@ -33,7 +34,7 @@ def scan_moments(
     return fields(out) | {"status": Labels(out["status"], differential.STATUSES)}
 
 
-@udf(DOUBLE, stored=PACKED, design=TEXT, pseudocount=DOUBLE, percentile=DOUBLE)
+@scan_udf(DOUBLE, pseudocount=DOUBLE, percentile=DOUBLE)
 def scan_copa(stored: Lists, design: Labels, pseudocount: Floats, percentile: Floats) -> Floats:
     """A stored gene's cancer outlier profile score."""
     from .kernels import differential
@@ -42,18 +43,22 @@ def scan_copa(stored: Lists, design: Labels, pseudocount: Floats, percentile: Fl
     return differential.copa_rows(*batch.genes, batch.column("grp"), batch.starts, percentile)
 
 
-@udf(struct(df=DOUBLE, variance=DOUBLE), genes=_PAIRS)
+@udf(struct(df=DOUBLE, variance=DOUBLE, pooled_df=DOUBLE), genes=_PAIRS)
 def variance_prior(genes: Lists) -> dict[str, Any]:
-    """The moderated t's prior, from each gene's variance and df: Smyth, SAGMB 2004, section 6.2."""
-    priors = [_prior(own["x"], own["y"]) for own in rows_of(genes)]
-    return dict(zip(("df", "variance"), np.array(priors, float).reshape(-1, 2).T, strict=True))
+    """The moderated t's prior, from each gene's variance and df."""
+    priors = [fit_prior(own["x"], own["y"]) for own in rows_of(genes)]
+    return {name: np.array([prior[name] for prior in priors]) for name in priors[0]}
+
+
+def fit_prior(variance: Floats, df: Floats) -> dict[str, float]:
+    """Smyth, SAGMB 2004, section 6.2. No gene's df may exceed those of all genes, pooled."""
+    prior_df, prior_variance = _prior(variance, df) if len(variance) > 1 else (0, 0)
+    return {"df": float(prior_df), "variance": float(prior_variance), "pooled_df": float(df.sum())}
 
 
 def _prior(variance: Floats, df: Floats) -> tuple[float, float]:
     from scipy.special import digamma, polygamma
 
-    if len(variance) < 2:
-        return 0, 0
     # In sorted order, so that the sums do not depend on the order in which genes arrived.
     halves, which = np.unique(df / 2, return_inverse=True)
     variance = np.maximum(variance, 1e-5 * (np.median(variance) or 1))

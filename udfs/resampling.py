@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Floats, Labels, Lists, blank, fields, offsets_of, record
-from .declare import BOOLEAN, DOUBLE, DOUBLES, PACKED, TEXT, struct, udf
-from .design import recall, runs, scan
+from .arrays import Floats, Labels, Lists, blank, fields, offsets_of, record, runs
+from .declare import BOOLEAN, DOUBLE, DOUBLES, TEXT, struct, udf
+from .design import recall, scan
+from .universe import scan_udf
 
 _DRAWS = {"draws": DOUBLE, "seed": DOUBLE}
-_SCAN = {"stored": PACKED, "design": TEXT, "pseudocount": DOUBLE}
 _NULL = pa.list_(pa.float32())
-_STATUSES = ("ok", "too_few_samples", "not_expressed", "constant")
+_STATUSES = ("ok", "too_few_samples", "constant")
 
 
-@udf(_NULL, **_SCAN, paired=BOOLEAN, s0=DOUBLE, **_DRAWS)
+@scan_udf(_NULL, pseudocount=DOUBLE, paired=BOOLEAN, s0=DOUBLE, **_DRAWS)
 def scan_shuffled_sam(
     stored: Lists,
     design: Labels,
@@ -40,11 +40,10 @@ def scan_shuffled_sam(
     return Lists(np.concatenate(parts, axis=None), offsets_of(draws))
 
 
-@udf(
+@scan_udf(
     struct(comi=DOUBLE, null_mean=DOUBLE, ratio=DOUBLE, status=TEXT, null_ratios=_NULL),
-    **_SCAN,
+    pseudocount=DOUBLE,
     sigma=DOUBLE,
-    expressed_level=DOUBLE,
     **_DRAWS,
 )
 def scan_shuffled_comi(
@@ -52,7 +51,6 @@ def scan_shuffled_comi(
     design: Labels,
     pseudocount: Floats,
     sigma: Floats,
-    expressed_level: Floats,
     draws: Floats,
     seed: Floats,
 ) -> dict[str, Any]:
@@ -63,19 +61,9 @@ def scan_shuffled_comi(
     out, nulls = blank(len(sigma), record("comi", "null_mean", "ratio", "status")), []
     for start, end, key in runs(design, draws, seed):
         targets = _shuffled(key, int(draws[start]), int(seed[start]))
-        x = values[offsets[start] : offsets[end]].reshape(end - start, -1)
-        # A gene that is on in the smaller group alone must count, whatever that group's share.
-        smaller = min(targets[:, 0].sum(), (1 - targets[:, 0]).sum())
-        with np.errstate(divide="ignore"):
-            level = np.log2(expressed_level[start] + pseudocount[start]) - 1e-12
-        is_expressed = (x >= level).sum(axis=1) >= min(len(targets) / 10, smaller / 2)
-
-        scores, genes = np.empty((is_expressed.sum(), targets.shape[1])), x[is_expressed].ravel()
-        genes.flags.writeable = False
-        bounds = np.arange(len(scores) + 1) * len(targets)
-        comi.reweighted_rows(genes, bounds, targets, 1 - targets, sigma[start:], scores)
-        out["status"][start:end] = _STATUSES.index("not_expressed")
-        nulls.append(_scale(scores, out, start + np.flatnonzero(is_expressed)))
+        scores = np.empty((end - start, targets.shape[1]))
+        comi.reweighted_rows(values, offsets[start:], targets, 1 - targets, sigma[start:], scores)
+        nulls.append(_scale(scores, out, slice(start, end)))
     return fields(out) | {
         "status": Labels(out["status"], _STATUSES),
         "null_ratios": Lists(
@@ -96,12 +84,12 @@ def _scale(scores: Floats, out: Any, rows: Any) -> Floats:
         ratios = scores / np.where(means > 0, means, scores / scores.shape[1])
     out["comi"][rows], out["null_mean"][rows] = scores[:, 0], means[:, 0]
     out["ratio"][rows] = ratios[:, 0]
-    status = np.select([np.isnan(scores[:, 0]), np.isnan(ratios[:, 0])], [1, 3], 0)
+    status = np.select([np.isnan(scores[:, 0]), np.isnan(ratios[:, 0])], [1, 2], 0)
     out["status"][rows] = status
     return np.asarray(ratios[status == 0, 1:])
 
 
-@udf(DOUBLES, **_SCAN, sigma=DOUBLE, **_DRAWS)
+@scan_udf(DOUBLES, pseudocount=DOUBLE, sigma=DOUBLE, **_DRAWS)
 def scan_bootstrap_comi(
     stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats, draws: Floats, seed: Floats
 ) -> Lists:

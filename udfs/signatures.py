@@ -10,8 +10,9 @@ import numpy as np
 import pyarrow as pa
 
 from .arrays import Floats, Labels, Lists, leading, lists_of, record, rows_of
-from .declare import DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
+from .declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
 from .design import scan
+from .universe import scan_udf
 
 _LEAF = record("cluster", "leaf_order", "join_height")
 
@@ -19,10 +20,8 @@ _LEAF = record("cluster", "leaf_order", "join_height")
 _PENALTY = 0.1
 
 
-@udf(
+@scan_udf(
     pa.list_(struct(position=INTEGER, z=DOUBLE)),
-    stored=PACKED,
-    design=TEXT,
     pseudocount=DOUBLE,
 )
 def scan_z(stored: Lists, design: Labels, pseudocount: Floats) -> Lists:

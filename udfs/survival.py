@@ -9,8 +9,9 @@ from comi_sql.errors import ComiError
 
 from . import checks
 from .arrays import Floats, Ints, Labels, Lists, blank, fields, leading, offsets_of
-from .declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, PACKED, TEXT, struct, udf
+from .declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
 from .design import scan
+from .universe import scan_udf
 
 MAX_GROUPS = 200
 
@@ -36,9 +37,29 @@ _STEP = struct(
 )
 
 
-@udf(struct(**_TEST, groups=pa.list_(_GROUP)), times=DOUBLES, events=DOUBLES, groups=pa.list_(TEXT))
+_PATIENTS = {"times": DOUBLES, "events": DOUBLES, "groups": pa.list_(TEXT)}
+
+
+@udf(struct(**_TEST, groups=pa.list_(_GROUP)), **_PATIENTS)
 def logrank(times: Lists, events: Lists, groups: Lists) -> dict[str, Any]:
     """The log-rank test between any number of groups, with a summary of each."""
+    never = np.zeros(len(times.offsets) - 1)
+    return _logrank(times, events, groups, never, never)
+
+
+@udf(
+    struct(**_TEST, groups=pa.list_(_GROUP), p_chi2=DOUBLE), **_PATIENTS, least=DOUBLE, seed=DOUBLE
+)
+def valid_logrank(
+    times: Lists, events: Lists, groups: Lists, least: Floats, seed: Floats
+) -> dict[str, Any]:
+    """`logrank`, with p from shuffles where a group expects fewer than `least` events."""
+    return _logrank(times, events, groups, least, seed)
+
+
+def _logrank(
+    times: Lists, events: Lists, groups: Lists, least: Floats, seed: Floats
+) -> dict[str, Any]:
     from .kernels import survival
 
     checks.same_lengths(times=times, events=events, groups=groups)
@@ -59,10 +80,21 @@ def logrank(times: Lists, events: Lists, groups: Lists) -> dict[str, Any]:
     tests, summaries = blank(len(counts), survival.TEST), blank(len(pairs), survival.GROUP)
     time, event, group = times.values[patients], events.values[patients], pair - group_offsets[rows]
     survival.logrank_rows(time, offsets, event, group, group_offsets, tests, summaries)
+    chi2, p_chi2 = tests["chi2"], tests["p_value"].copy()
+    is_small = summaries["expected"] < np.repeat(least, counts)
+    for row in np.unique(pairs[is_small] // stride):
+        if not np.isnan(p_chi2[row]):
+            own = slice(*offsets[row : row + 2])
+            # In an order of their own, so that the draws do not depend on how the rows came.
+            order = own.start + np.lexsort((group[own], event[own], time[own]))
+            tests["p_value"][row] = survival.shuffled_p(
+                time[order], event[order], group[order], int(counts[row]), chi2[row], int(seed[row])
+            )
     named = fields(summaries) | {"name": Labels((pairs % stride).astype(np.float64), names)}
     return fields(tests) | {
         "status": Labels(tests["status"], survival.STATUSES),
         "groups": Lists(named, group_offsets),
+        "p_chi2": p_chi2,
     }
 
 
@@ -79,23 +111,18 @@ def km_steps(times: Lists, events: Lists) -> Lists:
     return leading(steps, room, counts)
 
 
-@udf(
+@scan_udf(
     struct(**_TEST, cutoff=DOUBLE, cutoff_low=DOUBLE, n_high=INTEGER, excess_high=DOUBLE),
-    stored=PACKED,
-    design=TEXT,
     split=DOUBLE,
-    expressed_level=DOUBLE,
 )
-def scan_split(
-    stored: Lists, design: Labels, split: Floats, expressed_level: Floats
-) -> dict[str, Any]:
+def scan_split(stored: Lists, design: Labels, split: Floats) -> dict[str, Any]:
     """The log-rank test of a stored gene's split, for a design in order of time."""
     from .kernels import splits, survival
 
     batch = scan(stored, design)
     tests, cuts = blank(len(split), survival.TEST), blank(len(split), splits.SPLIT)
     follow_up = batch.column("months"), batch.column("event")
-    splits.split_rows(*batch.genes, *follow_up, batch.starts, split, expressed_level, tests, cuts)
+    splits.split_rows(*batch.genes, *follow_up, batch.starts, split, tests, cuts)
     return fields(tests) | fields(cuts) | {"status": Labels(tests["status"], survival.STATUSES)}
 
 

@@ -5,13 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeVar
 
+import polars as pl
+
 from ..errors import ComiError
-from ..readers.table import key
-from .genes import READERS, Gene, ensembl_id, match_key
+from . import human_genes
+from .genes import READERS, Gene, ensembl_id, is_protein_coding, match_key
 from .report import Report
 
 Annotation = dict[str, list[str]]
 Value = TypeVar("Value")
+
+# A few of another species' symbols are spelled as human ones.
+_LEAST_HUMAN_SHARE = 0.25
 
 
 def annotate(genes: list[Gene], tables: list[Annotation], report: Report) -> None:
@@ -51,6 +56,37 @@ def annotate(genes: list[Gene], tables: list[Annotation], report: Report) -> Non
         )
     updated = f", and brought {renamed:,} symbols up to date" if renamed else ""
     report.notes.append(f"--genes matched {len(matched):,} of {len(genes):,} genes{updated}.")
+
+
+def annotate_as_human(genes: list[Gene]) -> None:
+    """Fill in from the built-in table what is still unknown. A gene that has a symbol keeps it as
+    its name, however old it is; one that has only an id is named by its symbol."""
+    rows = human_genes.rows_of([g.ensembl_id or g.entrez_id for g in genes])
+    # Another species' id rules out a match by symbol.
+    symbols = [
+        None
+        if (g.ensembl_id or "ENSG")[:4] != "ENSG" or g.gene_id.isdigit() > bool(g.symbol)
+        else g.symbol or g.gene_id
+        for g in genes
+    ]
+    rows = rows.fill_null(human_genes.rows_of(symbols))
+    if rows.count() < _LEAST_HUMAN_SHARE * len(genes):
+        return
+    known = human_genes.table().select(pl.all().gather(rows)).iter_rows()
+    for gene, (symbol, ensembl, entrez, place, kind, previous, aliases) in zip(
+        genes, known, strict=True
+    ):
+        if symbol is None:
+            continue
+        earlier = previous.split("|") if previous else []
+        name = gene.symbol or (gene.gene_id if gene.gene_id in earlier else symbol)
+        gene.gene, gene.symbol = gene.gene or name, symbol if name in earlier else name
+        if gene.other_symbols or symbol != gene.symbol:
+            earlier = list(dict.fromkeys([*gene.other_symbols, *earlier, symbol]))
+            earlier = [other for other in earlier if other != gene.symbol]
+        gene.other_symbols, gene.aliases = earlier, aliases.split("|") if aliases else ()
+        gene.ensembl_id, gene.entrez_id = gene.ensembl_id or ensembl, gene.entrez_id or entrez
+        gene.chromosome, gene.gene_type = gene.chromosome or place, gene.gene_type or kind
 
 
 def _entries(table: Annotation) -> list[Gene]:
@@ -107,35 +143,38 @@ def _bring_up_to_date(genes: list[Gene], entries: list[Gene], matched: set[int])
 
 
 def keep_protein_coding(genes: list[Gene], report: Report) -> list[Gene]:
-    kept = [gene for gene in genes if key(gene.gene_type or "").startswith("protein_coding")]
+    kept = [gene for gene in genes if is_protein_coding(gene.gene_type or "")]
     if not kept:
         raise ComiError(
             "--protein-coding needs gene types, and no gene is known to be protein-coding. Give "
-            "--genes a table with a gene_type column, such as any GDC STAR counts file or HGNC's "
-            "complete set, or list the genes with --keep-genes."
+            "--genes a table with a gene_type column, or list the genes with --keep-genes."
         )
     return _narrowed(genes, kept, "not known to be protein-coding", report)
 
 
 def keep_listed(genes: list[Gene], wanted: list[list[str]], report: Report) -> list[Gene]:
-    """Keep the genes that are listed under any of their names."""
+    rows = listed_rows(genes, wanted, "--keep-genes", report)
+    return _narrowed(
+        genes, [gene for gene in genes if gene.row in rows], "not in --keep-genes", report
+    )
+
+
+def listed_rows(
+    genes: list[Gene], wanted: list[list[str]], option: str, report: Report
+) -> set[int]:
+    """The rows of the genes that are listed under any of their names."""
     by_name = defaultdict(list)
     for gene in genes:
         for name in gene.match_keys():
             by_name[name].append(gene.row)
     found = [{row for name in names for row in by_name[match_key(name)]} for names in wanted]
-    rows = set().union(*found)
-    if not rows:
+    if not any(found):
         raise ComiError(
-            f"--keep-genes matches no gene: the expression has {genes[0].gene_id!r}. To match "
+            f"{option} matches no gene: the expression has {genes[0].gene_id!r}. To match "
             "symbols to ids, add --genes."
         )
-    report.notes.append(
-        f"--keep-genes matched {sum(map(bool, found)):,} of {len(wanted):,} listed."
-    )
-    return _narrowed(
-        genes, [gene for gene in genes if gene.row in rows], "not in --keep-genes", report
-    )
+    report.notes.append(f"{option} matched {sum(map(bool, found)):,} of {len(wanted):,} listed.")
+    return set[int]().union(*found)
 
 
 def _narrowed(genes: list[Gene], kept: list[Gene], reason: str, report: Report) -> list[Gene]:

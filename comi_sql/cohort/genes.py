@@ -1,13 +1,15 @@
 """The rows of the matrix as genes: their ids, and a name for each that is unique in the cohort."""
 
+import functools
 import math
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import ComiError, listed
 from ..readers.matrix import Expression
+from ..readers.table import key
 from .report import Report
 
 _ENSEMBL = re.compile(r"(ENS[A-Z]*GR?\d+)(\.\d+)?(_PAR_Y)?", re.IGNORECASE)
@@ -37,10 +39,24 @@ class Gene:
     mean: float = math.nan
     gene: str = ""
     other_symbols: list[str] = field(default_factory=list)
+    aliases: Sequence[str] = ()
+    reach: int = 0
+    is_expressed: bool = False
+
+    @property
+    def is_coding(self) -> bool:
+        """Whether it codes for protein, or might: a gene of unknown type is not ruled out."""
+        return self.gene_type is None or is_protein_coding(self.gene_type)
 
     def match_keys(self) -> set[str]:
         names = self.gene_id, self.symbol, self.ensembl_id, self.entrez_id, *self.other_symbols
-        return {match_key(name) for name in names if name}
+        return {match_key(name) for name in (*names, *self.aliases) if name}
+
+
+@functools.cache
+def is_protein_coding(gene_type: str) -> bool:
+    """As GENCODE, NCBI and HGNC word it."""
+    return key(gene_type).startswith(("protein_coding", "gene_with_protein_product"))
 
 
 def match_key(name: str) -> str:
@@ -128,7 +144,7 @@ def name_genes(genes: list[Gene], report: Report) -> list[Gene]:
     id_counts = Counter(gene.gene_id for gene in genes)
     taken, clashing = set(), []
     for gene in sorted(genes, key=lambda g: (math.isnan(g.mean) or -g.mean, g.gene_id)):
-        gene.gene = gene.symbol or gene.gene_id
+        gene.gene = gene.gene or gene.symbol or gene.gene_id
         if gene.gene in taken:
             clashing.append(gene)
         taken.add(gene.gene)

@@ -21,22 +21,22 @@ from ..readers.gdc import is_sample_sheet
 from ..readers.genes import read_annotation, read_gene_list
 from ..readers.matrix import Expression, Request
 from ..readers.table import Table
+from ..snapshot import check_cohort_name
 from ..tables import SCHEMAS
-from .annotation import annotate, keep_listed, keep_protein_coding
+from .annotation import annotate, annotate_as_human, keep_listed, keep_protein_coding, listed_rows
+from .assay import measure, write_assay
 from .clinical import Clinical
 from .follow_up import check_time_unit
 from .genes import find_genes, name_genes
 from .options import Options, make_options
 from .records import read_clinical, sample_frame, write_records
 from .report import Report
-from .samples import choose_samples, sample_id_column
+from .roles import assign_roles
+from .samples import choose_samples, library_sizes, sample_id_column
 from .store import Store
-from .values import check_unit, prepare_values
+from .values import Yardsticks, check_unit, prepare_values
 
-_ROLES = ("expression", "samples", "clinical", "genes", "keep_genes")
-
-# The CoMI paper scored 20,531 genes.
-_MANY_GENES = 30_000
+_ROLES = ("expression", "samples", "clinical", "genes", "keep_genes", "reference_genes")
 
 
 def import_cohort(
@@ -48,6 +48,7 @@ def import_cohort(
     samples: Source = None,
     genes: Source | Sequence[Source] = (),
     keep_genes: Source = None,
+    reference_genes: Source = None,
     replace: bool = False,
     **options: Any,
 ) -> Report:
@@ -58,12 +59,10 @@ def import_cohort(
     is already there. The study changes in one step, or not at all.
     """
     chosen = make_options(options, is_update=expression is None)
-    studies.check_cohort_name(cohort)
+    check_cohort_name(cohort)
     check_unit(chosen.unit)
     check_time_unit(chosen.time_unit)
-    if isinstance(keep_genes, list | tuple | set):
-        keep_genes = pl.DataFrame({"gene": list(keep_genes)})
-    given = expression, samples, clinical, genes, keep_genes
+    given = expression, samples, clinical, genes, *map(_gene_list, (keep_genes, reference_genes))
     sources = {role: _many(source) for role, source in zip(_ROLES, given, strict=True)}
     if expression is None and [role for role in _ROLES if sources[role]] != ["clinical"]:
         raise ComiError("Give --expression to import a cohort, or only --clinical to update one.")
@@ -82,6 +81,10 @@ def import_cohort(
             _create(store, sources, chosen, report)
         store.write("sources", earlier + _checksums(sources))
     return report
+
+
+def _gene_list(genes: Source) -> Source:
+    return pl.DataFrame({"gene": list(genes)}) if isinstance(genes, list | tuple | set) else genes
 
 
 @contextmanager
@@ -142,6 +145,7 @@ def _create(
 ) -> None:
     annotations = [read_annotation(source) for source in sources["genes"]]
     wanted = [read_gene_list(source) for source in sources["keep_genes"]]
+    references = [read_gene_list(source) for source in sources["reference_genes"]]
     expression, table, tables = _read(sources, store.snapshot.folder, options)
     _check_named_columns([*tables, *filter(None, [table])], options)
     report.notes += expression.notes
@@ -153,8 +157,12 @@ def _create(
     samples, table = choose_samples(expression, table, is_roll, options, report)
     genes = find_genes(expression, report)
     annotate(genes, annotations, report)
+    annotate_as_human(genes)
+    found = [listed_rows(genes, names, "--reference-genes", report) for names in references]
+    yardsticks = Yardsticks(sorted(set[int]().union(*found)), library_sizes(samples, table))
     # Samples are scaled over all genes, so that narrowing them changes no value.
-    values = prepare_values(expression, [gene.row for gene in genes], samples, options, report)
+    values = prepare_values(expression, genes, samples, yardsticks, options, report)
+    values.samples = assign_roles(values.samples, options, report)
     if options.protein_coding:
         genes = keep_protein_coding(genes, report)
     for names in wanted:
@@ -169,22 +177,8 @@ def _create(
         clinical.add_outcomes(table, rows, options, report)
     _add_tables(clinical, tables, options, report)
 
-    for gene, mean in zip(genes, values.means([g.row for g in genes]).tolist(), strict=True):
-        gene.mean = mean
-    genes = name_genes(genes, report)
-    if len(genes) > _MANY_GENES:
-        report.notes.append(
-            "So many silent genes lower CoMI's mean SD and crowd its top ranks. The paper used "
-            "20,531: see --protein-coding and --keep-genes."
-        )
-    store.write_genes(genes)
-    facts = {
-        "unit": values.unit,
-        "genes": len(genes),
-        "pseudocount": values.pseudocount,
-        "expressed_level": values.expressed_level,
-        "mean_sd": store.write_expression(genes, values),
-    }
+    measure(genes, values)
+    facts = write_assay(store, name_genes(genes, report), values)
     write_records(store, facts, sample_frame(values.samples, table), clinical, report)
 
 
@@ -204,7 +198,7 @@ def _update(
         )
     _add_tables(clinical, tables, options, report)
     write_records(
-        store, store.read("cohorts").row(0, named=True), store.read("samples"), clinical, report
+        store, store.read("assays").row(0, named=True), store.read("samples"), clinical, report
     )
 
 

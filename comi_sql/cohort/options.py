@@ -17,7 +17,7 @@ class Options:
     """Each is the command-line option of the same name; docs/importing.md describes them."""
 
     unit: str | None = None
-    logged: bool = False
+    logged: bool | None = None
     samples_in_rows: bool = False
     value_column: str | None = None
     protein_coding: bool = False
@@ -27,6 +27,7 @@ class Options:
     state_column: str | None = None
     states: Mapping[str, str] = field(default_factory=dict)
     tumor_states: str | Sequence[str] = ()
+    all_tumors: bool = False
 
     time: str | None = None
     event: str | None = None

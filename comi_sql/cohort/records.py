@@ -53,7 +53,7 @@ def write_records(
     store.write("attributes", attributes)
     store.write("survival", survival)
     store.write("exclusions", [exclusion._asdict() for exclusion in report.exclusions])
-    store.write("cohorts", [cohort])
+    store.write("assays", [cohort])
     store.snapshot.cohorts[store.cohort] = list(report.survival)
 
 

@@ -1,19 +1,33 @@
-"""Which columns of the matrix are analysed, and the patient and state of each."""
+"""Which columns of the matrix are stored, and the patient and state of each."""
 
+import itertools
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .. import ids
 from ..errors import ComiError, listed
 from ..readers.matrix import Expression
-from ..readers.numbers import is_missing
+from ..readers.numbers import Numbers, is_missing
 from ..readers.table import Table
-from .options import Options, several
+from .options import Options
 from .report import Report
-from .states import EXCLUDE, STATES, TUMOR_STATES, given_states, read_states
+from .states import (
+    EXCLUDE,
+    OTHER_NORMAL,
+    REPEAT,
+    STATES,
+    given_states,
+    normal_among,
+    read_states,
+    refuse_unknown_states,
+)
+
+_SOLID_NORMAL = "11"
+_LIBRARY_KEYS = ("library_size", "lib_size", "libsize", "total_reads", "total_counts")
 
 
 @dataclass(frozen=True)
@@ -57,6 +71,8 @@ def choose_samples(
         table, rows, id_column = _rows_for(names, table, options)
         has_barcodes = all((code := ids.barcode(name)) and code.type for name in names)
         states = read_states(table, options, report, guess=not has_barcodes)
+        if states is None and not has_barcodes and not options.all_tumors:
+            refuse_unknown_states(table)
         patient_column = patient_id_column(table, options)
         patients = table.columns[patient_column] if patient_column else None
         used = (id_column, patient_column, table.find("state"))
@@ -65,10 +81,13 @@ def choose_samples(
     nothing_gives_states = states is None and not any(
         code.type for code in map(ids.barcode, names) if code
     )
-    if nothing_gives_states:
-        report.notes.append(
-            f"Nothing gives the samples' states, so all count as tumor: {listed(names, 6)}."
+    if options.all_tumors and not nothing_gives_states:
+        raise ComiError("The samples have states already, so leave out --all-tumors.")
+    if nothing_gives_states and not options.all_tumors:
+        _refuse_mixed(
+            names, [patients[row] for row in sorted(set(rows.values()))] if patients else []
         )
+        report.notes.append("Nothing gives the samples' states, so all count as tumor.")
 
     given = given_states(options)
     cells = {cell.casefold() for cells in (all_columns or {}).values() for cell in cells}
@@ -82,6 +101,8 @@ def choose_samples(
         row = rows.get(first)
         state = (code.state if code else None) or ("tumor" if nothing_gives_states else "")
         state = states[row] if states and row is not None else given.get(state, state)
+        if state == "normal" and code and code.state == "normal" and code.type != _SOLID_NORMAL:
+            state = OTHER_NORMAL
         patient = patients[row] if patients and row is not None else ""
         patient = ids.patient_of(first if code or is_missing(patient) else patient)
         if is_roll and row is None and not code:
@@ -97,7 +118,30 @@ def choose_samples(
 
     if not samples:
         raise ComiError(f"No sample of {expression.name} is left: {report.exclusions[-1].reason}.")
-    return _widen(_one_each(samples, expression, report), options, report), table
+    return _in_order(samples, expression), table
+
+
+def library_sizes(samples: list[Sample], table: Table | None) -> NDArray[np.float64] | None:
+    """Each sample's reads in all, or NaN, if the sample table has them."""
+    if table is None or (column := table.find(*_LIBRARY_KEYS)) is None:
+        return None
+    numbers = Numbers(f"{table.name}, column {column!r}", table.separator)
+    sizes = numbers.parse_cells(table.columns[column], lambda row: table.place(row, column))
+    return np.array([np.nan if sample.row is None else sizes[sample.row] for sample in samples])
+
+
+def _refuse_mixed(names: list[str], patients: list[str]) -> None:
+    """Without states, all samples would count as tumors. Stop at any sign that they are not."""
+    advice = (
+        "Give --samples a column state, or name one with --state-column and map its words with "
+        "--state, as in --state pre=tumor --state post=recurrent. If all are tumors, add "
+        "--all-tumors."
+    )
+    repeated = [name for name, count in Counter(patients).items() if count > 1]
+    if patient := next((name for name in repeated if not is_missing(name)), None):
+        raise ComiError(f"Patient {patient!r} has several samples, and none has a state. {advice}")
+    if name := normal_among(names):
+        raise ComiError(f"Sample {name!r} may be a normal, but nothing gives states. {advice}")
 
 
 def _rows_for(
@@ -140,7 +184,7 @@ def _first_copy(name: str, names: set[str], rows: dict[str, int]) -> str:
     return first if first in names and name not in rows else name
 
 
-def _empty_columns(expression: Expression) -> np.typing.NDArray[np.bool_]:
+def _empty_columns(expression: Expression) -> NDArray[np.bool_]:
     matrix = expression.matrix
     empty = np.ones(matrix.width, bool)
     for block in matrix.blocks(range(matrix.height)):
@@ -150,8 +194,8 @@ def _empty_columns(expression: Expression) -> np.typing.NDArray[np.bool_]:
     return empty
 
 
-def _one_each(samples: list[Sample], expression: Expression, report: Report) -> list[Sample]:
-    """Of one patient's samples in one state, keep the id that sorts first."""
+def _in_order(samples: list[Sample], expression: Expression) -> list[Sample]:
+    """Sorted by id. A second column with the very same id gets a number, as R would give it."""
     repeats = Counter(ids.canonical(sample.id) for sample in samples)
     matrix = expression.matrix
 
@@ -163,39 +207,18 @@ def _one_each(samples: list[Sample], expression: Expression, report: Report) -> 
         values = matrix.read(range(matrix.height), sample.column, sample.column + 1)
         return name, -float(np.nansum(values, dtype=np.float64)), values.tobytes()
 
-    kept: dict[tuple[str, str], Sample] = {}
+    ordered, taken = [], {sample.id for sample in samples}
+    seen: set[str] = set()
     for sample in sorted(samples, key=order):
-        if kept.setdefault((sample.patient, sample.state), sample) is not sample:
-            report.exclude("sample", sample.id, "the patient has another sample of this state")
-    return list(kept.values())
-
-
-def _widen(samples: list[Sample], options: Options, report: Report) -> list[Sample]:
-    """Let a sample of one of `--tumor-states` stand in where a patient has no primary tumor."""
-    asked = {
-        part.strip().lower() for text in several(options.tumor_states) for part in text.split(",")
-    }
-    if wrong := sorted(asked - {*TUMOR_STATES, "primary"}):
-        raise ComiError(f"--tumor-states takes {listed(TUMOR_STATES)}, not {listed(wrong)}.")
-    by_patient: dict[str, dict[str, Sample]] = defaultdict(dict)
-    for sample in samples:
-        by_patient[sample.patient][sample.state] = sample
-    lacking = [own for own in by_patient.values() if "tumor" not in own]
-    stand_ins = {
-        next((own[state] for state in TUMOR_STATES if state in own and state in asked), None)
-        for own in lacking
-    } - {None}
-    unused = sum(bool(own.keys() & TUMOR_STATES) for own in lacking) - len(stand_ins)
-    if stand_ins:
-        report.notes.append(f"By --tumor-states, {len(stand_ins):,} more samples count as tumor.")
-    if unused:
-        report.notes.append(
-            f"Patients with only a recurrent or metastatic sample ({unused:,}) are not in the "
-            "analyses of tumors. --tumor-states takes them in."
-        )
-    return [replace(s, state="tumor") if s in stand_ins else s for s in samples]
+        if sample.id in seen:
+            names = (f"{sample.id}.{number}" for number in itertools.count(1))
+            sample = replace(sample, id=next(name for name in names if name not in taken))
+            taken.add(sample.id)
+        seen.add(sample.id)
+        ordered.append(sample)
+    return ordered
 
 
 def count_states(samples: list[Sample]) -> dict[str, int]:
     counts = Counter(sample.state for sample in samples)
-    return {state: counts[state] for state in STATES if counts[state]}
+    return {state: counts[state] for state in (*STATES, OTHER_NORMAL, REPEAT) if counts[state]}

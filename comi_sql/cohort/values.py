@@ -1,59 +1,53 @@
 """From the file's unit to linear values that compare across samples."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..errors import ComiError, listed
 from ..readers.matrix import Block, Expression, Matrix, ahead
+from . import floors, scaling
+from .genes import Gene
 from .options import Options
 from .report import Report
 from .samples import Sample
+from .scaling import LEVEL, UPPER_QUARTILE, Floats, Scale
 
-# Each unit, with the value from which a gene counts as expressed.
-UNITS = {"counts": 10, "rsem": 10, "fpkm": 1, "tpm": 1, "fpkm-uq": 1, "intensity": 0, "log2": 0}
+UNITS = ("counts", "rsem", "fpkm", "tpm", "fpkm-uq", "intensity", "log2")
 
-_UPPER_QUARTILE = 1000
+# With fewer rows, a matrix is a panel: its genes were chosen, and may all move together.
 _GENOME_WIDE = 1000
+# For a panel, the upper quartile that a whole transcriptome has in each unit.
+_USUAL_QUARTILES = {"counts": 1000, "fpkm": 10, "tpm": 20, "fpkm-uq": 12.5}
+# Until 2022, the GDC did not divide FPKM-UQ by the number of coding genes.
+_CODING_GENES = 20_000
 _HIGHEST_LOG2 = 40
-_LEAST_LINEAR_MAXIMUM = 30
 _HIGHEST_VALUE = 1e20
 
 
 @dataclass
 class Values:
-    """The stored values: the samples' columns of the matrix, each times its factor."""
+    """The stored values: the samples' columns of the matrix, and how they are scaled."""
 
     matrix: Matrix
     samples: list[Sample]
-    factors: NDArray[np.float64]
     unit: str
-    expressed_level: float
-
-    @property
-    def pseudocount(self) -> float:
-        """log2_value is log2(value + pseudocount)."""
-        return 0.0 if self.unit == "log2" else 1.0
+    has_counts: bool
+    scale: Scale
 
     def blocks(self, rows: Sequence[int], size: int | None = None) -> Iterator[Block]:
+        """The values as they were measured."""
         columns = np.array([sample.column for sample in self.samples])
-        for block in self.matrix.blocks(rows, size):
-            chosen = block.take(columns, axis=1)
-            yield np.multiply(chosen, self.factors, out=chosen, casting="same_kind")
+        return (block.take(columns, axis=1) for block in self.matrix.blocks(rows, size))
 
-    def means(self, rows: Sequence[int]) -> NDArray[np.float64]:
-        """Each row's mean; NaN where it has no value."""
-        means = []
-        for block in ahead(self.blocks(rows)):
-            means.append(block.mean(axis=1, dtype=np.float64))
-            gaps = np.isnan(means[-1])
-            with np.errstate(invalid="ignore"):
-                sums = np.nansum(block[gaps], axis=1, dtype=np.float64)
-                means[-1][gaps] = sums / (~np.isnan(block[gaps])).sum(axis=1)
-        return np.concatenate(means)
+
+@dataclass(frozen=True)
+class Yardsticks:
+    """What the user gave to scale the samples by."""
+
+    reference_rows: Sequence[int] = ()
+    library_sizes: Floats | None = None
 
 
 def check_unit(unit: str | None) -> None:
@@ -63,36 +57,92 @@ def check_unit(unit: str | None) -> None:
 
 def prepare_values(
     expression: Expression,
-    genes: list[int],
+    genes: list[Gene],
     samples: list[Sample],
+    yardsticks: Yardsticks,
     options: Options,
     report: Report,
 ) -> Values:
     """Check the numbers against their unit, undo a logarithm, and scale the samples."""
-    low, high = _extremes(expression.matrix, genes)
+    matrix, rows = expression.matrix, [gene.row for gene in genes]
+    low, high = _extremes(matrix, rows)
     unit, logged = _unit(expression, options, high, report)
-    _check_range(expression.name, low, high, len(genes), unit, logged, report)
-    matrix = _linear(expression.matrix, unit, logged, report)
+    _check_range(expression.name, low, high, unit, logged)
+    if high <= _HIGHEST_LOG2 and unit != "log2" and not logged and options.logged is None:
+        _refuse_logged(expression, rows, high)
+    if yardsticks.reference_rows and unit not in _USUAL_QUARTILES:
+        raise ComiError(f"--reference-genes scales {listed(_USUAL_QUARTILES)}, not {unit}.")
+    if logged or unit == "log2":
+        matrix = matrix.mapped(lambda block: np.exp2(block, dtype=np.float64) - logged)
+    return scaled_values(matrix, genes, samples, unit, yardsticks, report)
 
-    columns = np.array([sample.column for sample in samples])
-    if unit == "counts":
-        depths, goal, lack = _upper_quartiles(matrix, genes, columns), _UPPER_QUARTILE, "quartile"
-    elif unit == "fpkm-uq":
-        totals = [np.nansum(block, axis=0, dtype=np.float64) for block in matrix.blocks(genes)]
-        depths, goal, lack = np.sum(totals, axis=0)[columns], 1_000_000, "total"
-    else:
-        return Values(matrix, samples, np.ones(len(samples)), unit, UNITS[unit])
 
+def scaled_values(
+    matrix: Matrix,
+    genes: list[Gene],
+    samples: list[Sample],
+    unit: str,
+    yardsticks: Yardsticks,
+    report: Report,
+) -> Values:
+    """Linear values with their scale. Samples that cannot be scaled are left out."""
+    if unit not in _USUAL_QUARTILES:
+        return _kept(matrix, [gene.row for gene in genes], samples, unit, report)
+    depths, quartile = _depths(matrix, genes, samples, unit, yardsticks)
     usable = depths > 0
     if not usable.any():
-        raise ComiError(f"{expression.name} cannot be scaled: its samples are nearly all zeros.")
+        raise ComiError("The samples cannot be scaled: the genes to scale by are nearly all zeros.")
     for i in np.flatnonzero(~usable):
-        report.exclude("sample", samples[i].id, f"too many zeros to scale by its {lack}")
-    level = float(UNITS[unit])
-    if unit == "counts":
-        level *= max(1, goal / float(np.median(depths[usable])))
+        report.exclude("sample", samples[i].id, "too many zeros to be scaled")
+    factors = np.median(depths[usable]) / depths[usable]
+    pseudocount = quartile / UPPER_QUARTILE
+    level = LEVEL * max(pseudocount, unit == "counts")
+    scale = Scale(factors.astype(np.float32), pseudocount, 0.0, level)
     kept = [samples[i] for i in np.flatnonzero(usable)]
-    return Values(matrix, kept, goal / depths[usable], unit, level)
+    return Values(matrix, kept, unit, unit == "counts", scale)
+
+
+def _depths(
+    matrix: Matrix, genes: list[Gene], samples: list[Sample], unit: str, yardsticks: Yardsticks
+) -> tuple[Floats, float]:
+    """Each sample's depth, and the upper quartile of a transcriptome at the median depth."""
+    columns = np.array([sample.column for sample in samples])
+    depths, quartile = np.ones(len(samples)), float(_USUAL_QUARTILES[unit])
+    if len(genes) >= _GENOME_WIDE:
+        coding = [gene.row for gene in genes if gene.is_coding]
+        rows = coding if len(coding) >= _GENOME_WIDE else [gene.row for gene in genes]
+        depths, quartile = scaling.genome_depths(matrix, rows, columns)
+        quartile *= float(np.median(depths[depths > 0])) if depths.any() else 0
+    elif unit == "fpkm-uq":
+        is_earlier = _extremes(matrix, [gene.row for gene in genes])[1] > _CODING_GENES
+        quartile *= _CODING_GENES if is_earlier else 1
+    elif unit == "counts" and yardsticks.library_sizes is not None:
+        depths = yardsticks.library_sizes
+    elif unit == "counts" and not yardsticks.reference_rows:
+        raise ComiError(
+            f"These {len(genes):,} genes are a panel, whose counts do not tell how deeply each "
+            "sample was read. Give its housekeeping genes with --reference-genes, or a column "
+            "library_size in --samples. If the counts are normalised already, give --unit rsem."
+        )
+    if yardsticks.reference_rows:
+        depths = scaling.reference_depths(matrix, yardsticks.reference_rows, columns)
+    return depths, quartile
+
+
+def _kept(
+    matrix: Matrix, rows: list[int], samples: list[Sample], unit: str, report: Report
+) -> Values:
+    floor: float | None = 0.0
+    level = float(LEVEL)
+    if unit == "intensity":
+        negatives, level = floors.noise_level(matrix, rows)
+        if negatives:
+            report.notes.append(f"Values below 0 became 0: {negatives:,}.")
+            matrix = matrix.mapped(lambda block: np.maximum(block, 0))
+    if unit == "log2" or not level:
+        floor, level = floors.floor_and_level(matrix, rows, _extremes(matrix, rows)[0], unit)
+    scale = Scale(np.ones(len(samples), np.float32), float(unit != "log2"), floor, level)
+    return Values(matrix, samples, unit, False, scale)
 
 
 def _extremes(matrix: Matrix, genes: list[int]) -> tuple[float, float]:
@@ -100,7 +150,7 @@ def _extremes(matrix: Matrix, genes: list[int]) -> tuple[float, float]:
     for block in ahead(matrix.blocks(genes)):
         low = np.fmin.reduce(block, axis=None, initial=low)
         high = np.fmax.reduce(block, axis=None, initial=high)
-    return low, high
+    return float(low), float(high)
 
 
 def _unit(
@@ -111,9 +161,11 @@ def _unit(
     if given and stated and given not in (stated, "log2"):
         raise ComiError(f"--unit is {given}, but {expression.name} says that it holds {stated}.")
     if unit := given or stated:
-        return unit, options.logged
+        return unit, bool(options.logged)
     if unit := expression.usual_unit:
-        logged = options.logged or (expression.usually_logged and high < _LEAST_LINEAR_MAXIMUM)
+        logged = options.logged
+        if logged is None:
+            logged = expression.usually_logged and high <= _HIGHEST_LOG2
         held = f"log2({unit} + 1)" if logged else unit
         report.notes.append(f"Going by its name, {expression.name} holds {held}.")
         return unit, logged
@@ -123,9 +175,7 @@ def _unit(
     )
 
 
-def _check_range(
-    name: str, low: float, high: float, genes: int, unit: str, logged: bool, report: Report
-) -> None:
+def _check_range(name: str, low: float, high: float, unit: str, logged: bool) -> None:
     if unit == "log2" and logged:
         raise ComiError("--unit log2 is logged already. Leave out --logged.")
     if unit == "log2" and max(high, -low) > _HIGHEST_LOG2:
@@ -142,39 +192,14 @@ def _check_range(
             f"{name} has negative values, down to {low:g}, which {unit} cannot have. For log "
             "values or ratios give --unit log2; for a linear microarray, --unit intensity."
         )
-    if high < _LEAST_LINEAR_MAXIMUM and unit != "log2" and not logged:
-        doubt = (
-            f"{name} reaches only {high:g}, so it looks logged. If it holds log2(x + 1), add "
-            "--logged; for other log2 values give --unit log2."
+
+
+def _refuse_logged(expression: Expression, rows: list[int], high: float) -> None:
+    """Only a panel of whole numbers can be so low and not be logarithms."""
+    blocks = expression.matrix.blocks(rows)
+    if len(rows) >= _GENOME_WIDE or any((block % 1 > 0).any() for block in blocks):
+        raise ComiError(
+            f"{expression.name} reaches only {high:g}, so it looks logged. If it holds "
+            "log2(x + 1), add --logged; for other log2 values give --unit log2. If these are "
+            "linear values, add --not-logged."
         )
-        if genes >= _GENOME_WIDE:
-            raise ComiError(doubt)
-        report.notes.append(doubt)
-
-
-def _linear(matrix: Matrix, unit: str, logged: bool, report: Report) -> Matrix:
-    if logged or unit == "log2":
-        return matrix.mapped(lambda block: np.exp2(block, dtype=np.float64) - logged)
-    if unit == "intensity":
-        negatives = sum(int((block < 0).sum()) for block in matrix.blocks(range(matrix.height)))
-        if negatives:
-            report.notes.append(f"Values below 0 became 0: {negatives:,}.")
-            return matrix.mapped(lambda block: np.maximum(block, 0))
-    return matrix
-
-
-def _upper_quartiles(
-    matrix: Matrix, genes: list[int], columns: NDArray[np.int64]
-) -> NDArray[np.float64]:
-    """Each sample's upper quartile, over the genes above zero in at least half the samples."""
-    detected = np.concatenate(
-        [(b > 0).take(columns, 1).sum(axis=1) for b in ahead(matrix.blocks(genes))]
-    )
-    common = np.array(genes)[2 * detected >= len(columns)].tolist()
-    quartiles = np.zeros(matrix.width)
-    for i, column in enumerate(matrix.columns(common)):
-        column.sort()
-        if known := int(np.searchsorted(column, np.float32(np.nan))):
-            place = 0.75 * (known - 1)
-            quartiles[i] = np.interp(place % 1, (0, 1), column[[int(place), math.ceil(place)]])
-    return quartiles[columns]

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from ..errors import ComiError, listed
 from . import palette, style
-from .query import Analysis, Connection, Row, cohort_row, fetch, require_genes
+from .query import Analysis, Connection, Row, cohort_row, fetch, find_genes
 from .words import counted, expression_label, scale_name, short
 
 _STATUSES = {
@@ -46,8 +46,8 @@ def density(
     `ax` is given. `scale` picks one of those screened; else a confirmed one, the log scale first.
     """
     analysis = Analysis(con, "bimodality", options)
-    require_genes(con, cohort, [gene])
-    fit = on_scale(analysis.rows("bimodality", cohort, gene=gene), scale)
+    (gene,) = find_genes(con, cohort, [gene])
+    fit = on_scale(analysis.rows("bimodality", cohort, gene=gene, universe="all"), scale)
     is_confirmed = fit["status"] == "confirmed"
     stage = stage or ("both" if is_confirmed and ax is None else "before")
     if stage not in ("before", "after", "both"):
@@ -78,7 +78,7 @@ def density(
         curve, samples = stages[name]
         _draw_samples(own, samples, len(fit["mode_sizes"] or ()))
         _draw_curve(own, curve, analysis)
-        own.set_xlabel(expression_label(unit, scale))
+        own.set_xlabel(expression_label(cohort_row(con, cohort), scale))
         style.legend_below(own, 2)
         title = f"{short(gene)} in {analysis.place(short(cohort))}"
         style.heading(own, title, *_notes(fit, name))

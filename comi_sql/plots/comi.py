@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ..errors import ComiError
 from . import palette, style
-from .query import Analysis, Connection, Row, check_count, cohort_row, fetch, require_genes
+from .query import Analysis, Connection, Row, check_count, cohort_row, fetch, find_genes
 from .words import capital, counted, decimal, expression_label, short
 
 PAPER_CUTOFF = 0.6
@@ -30,8 +30,10 @@ def bands(
 ) -> Figure:
     """A gene's values in two groups over the bands of its symbols. Options as `comi_scores`."""
     analysis = Analysis(con, "comi_scores", options)
-    require_genes(con, cohort, [gene])
-    return draw_bands(analysis, analysis.rows("comi_scores", cohort, gene=gene).to_dicts()[0], ax)
+    (gene,) = find_genes(con, cohort, [gene])
+    own = analysis.rows("comi_scores", cohort, gene=gene)
+    own = analysis.scored("comi_scores", own, gene, sigma=own["mean_sd"][0])
+    return draw_bands(analysis, own.to_dicts()[0], ax)
 
 
 @style.styled
@@ -72,13 +74,13 @@ def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure
     labels = [f"{name}\nn = {len(values):,}" for name, values in zip(names, groups, strict=True)]
     ax.set_xticks([0, 1], labels, parse_math=False, usetex=False)
     ax.set(xlim=(-0.55, 1.55), ylim=(edges[0], edges[-1]))
-    ax.set_ylabel(expression_label(cohort_row(con, cohort)["unit"], "log2p1"))
+    ax.set_ylabel(expression_label(cohort_row(con, cohort), "log2p1"))
     _number_bands(ax, edges)
+    rank = f"rank {score['rank']:,}" if score["rank"] else "not among the ranked genes"
     style.heading(
         ax,
         f"{short(gene)} in {analysis.place(short(cohort))}",
-        f"CoMI {decimal(score['comi'])}, rank {score['rank']:,}; "
-        f"log₂ fold change {decimal(score['log2_fc'])}",
+        f"CoMI {decimal(score['comi'])}, {rank}; log₂ fold change {decimal(score['log2_fc'])}",
         f"Lines are means; a band is {decimal(score['mean_sd'])} wide",
     )
     return figure

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from ..errors import ComiError
 from . import palette, style
-from .query import Analysis, Connection, Row, check_count, names, require_genes
+from .query import Analysis, Connection, Row, check_count, find_genes, names
 from .words import counted, decimal, probability, short
 
 _PER_DOUBLING = "Hazard ratio per doubling of expression"
@@ -29,8 +29,7 @@ def forest(
     check_count("rows", rows, 200)
     analysis = Analysis(con, "cox_scan", options)
     if genes is not None:
-        genes = names("genes", genes)
-        require_genes(con, cohort, genes)
+        genes = find_genes(con, cohort, names("genes", genes))
     return draw_forest(analysis, analysis.rows("cox_scan", cohort), genes, rows, ax)
 
 
@@ -49,7 +48,8 @@ def draw_forest(
         if shown.is_empty():
             raise ComiError("No gene has a hazard ratio. See the status column of cox_scan.")
     else:
-        shown, note = pl.concat(scan.filter(gene=gene) for gene in genes), f"q is over {tested}"
+        shown = pl.concat(analysis.scored("cox_scan", scan, gene) for gene in genes)
+        note = f"q is over {tested}"
     title = f"{analysis.follow_up()} in {analysis.place(short(scan['cohort'][0]))}"
     notes = f"One Cox model for each gene, {analysis.adjustment()}", note
     columns = {"p_value": "p", "q_value": "q"}
@@ -63,7 +63,8 @@ def forest_cohorts(con: Connection, gene: str, *, ax: Axes | None = None, **opti
     rows = rows.rename({"cohort": "name", "cox_status": "status"})
     title = analysis.place(f"{short(gene)} across cohorts")
     notes = f"{analysis.follow_up()}, {analysis.adjustment()}", "q is over the cohorts"
-    return _draw(rows, {"cox_p_value": "p", "cox_q_value": "q"}, _PER_DOUBLING, title, notes, ax)
+    tests = {"cox_p_value": "p", "cox_q_across_cohorts": "q"}
+    return _draw(rows, tests, _PER_DOUBLING, title, notes, ax)
 
 
 def forest_model(

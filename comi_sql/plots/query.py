@@ -1,6 +1,6 @@
 """Calling the public macros with a user's options."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from numbers import Integral
 from typing import Any
 
@@ -13,6 +13,9 @@ from ..sqltext import plain_message
 
 Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
+
+# The statuses of genes outside the universe.
+OUTSIDE = ("not_expressed", "not_coding")
 
 _BAD_INPUT = duckdb.InvalidInputException, duckdb.ConversionException, duckdb.BinderException
 
@@ -55,6 +58,15 @@ class Analysis:
         if gene is not None:
             query, values = f"{query} WHERE gene = ?", [*values, gene]
         return fetch(self.con, query, *values)
+
+    def scored(self, macro: str, rows: pl.DataFrame, gene: str, **more: object) -> pl.DataFrame:
+        """A gene's rows of a scan. One outside the universe is scored alone, with no rank or q."""
+        own = rows.filter(gene=gene)
+        if not own["status"].is_in(OUTSIDE).any():
+            return own
+        alone = self.rows(macro, own["cohort"][0], gene=gene, universe="all", **more)
+        among_all = [name for name in ("rank", "q_value") if name in alone.columns]
+        return alone.with_columns(pl.lit(None, alone[name].dtype).alias(name) for name in among_all)
 
     def setting(self, name: str) -> Any:
         """An option's value, given or by default."""
@@ -110,22 +122,9 @@ def cohort_row(con: Connection, cohort: str) -> Row:
     return cohorts[cohort]
 
 
-def require_genes(con: Connection, cohort: str, genes: Sequence[str]) -> None:
-    known = fetch(con, "SELECT gene FROM genes WHERE cohort = ? AND gene IN ?", cohort, list(genes))
-    if missing := [gene for gene in genes if gene not in known["gene"]]:
-        cohort_row(con, cohort)
-        nearest = fetch(
-            con,
-            "SELECT gene FROM genes WHERE cohort = $1 ORDER BY greatest("
-            " jaro_winkler_similarity(upper(gene), upper($2)),"
-            " starts_with(upper(gene_id), upper($2))::INTEGER) DESC, gene LIMIT 5",
-            cohort,
-            missing[0],
-        )
-        raise ComiError(
-            f"Cohort {cohort!r} has no gene {listed(missing)}. "
-            f"The nearest are: {listed(nearest['gene'])}. All are in: FROM genes."
-        )
+def find_genes(con: Connection, cohort: str, genes: Iterable[str]) -> list[str]:
+    """The cohort's own names for the genes."""
+    return [fetch(con, "SELECT find_gene(?, ?)", cohort, gene).item() for gene in genes]
 
 
 def names(name: str, given: str | Iterable[str]) -> list[str]:

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from ..errors import ComiError
 from . import palette, style
 from .bimodality import on_scale
-from .query import Analysis, Connection, Row, cohort_row, endpoint_name, require_genes
+from .query import Analysis, Connection, Row, cohort_row, endpoint_name, find_genes
 from .words import counted, decimal, scale_name, short, stated, unit_name
 
 _FEW_EVENTS = "A group expects under 5 events, so p is rough"
@@ -50,7 +50,7 @@ def kaplan_meier(
     analysis = survival_analysis(con, split, options)
     if scale is not None and split != "mode":
         raise ComiError("scale applies only with split='mode'.")
-    require_genes(con, cohort, [gene])
+    (gene,) = find_genes(con, cohort, [gene])
     return draw_kaplan_meier(analysis, survival_tests(analysis, cohort), gene, scale, ax)
 
 
@@ -94,7 +94,7 @@ def draw_kaplan_meier(
         if test["explained_by"]:
             notes.append(f"The modes follow {short(test['explained_by'])}")
     else:
-        test = own.to_dicts()[0]
+        test = analysis.scored("survival_scan", own, gene).to_dicts()[0]
         steps = analysis.rows("kaplan_meier", test["cohort"], gene)
         colours = {"low": palette.LOW, "high": palette.HIGH}
         notes = [_split_note(analysis, test)]
@@ -107,7 +107,8 @@ def draw_kaplan_meier(
     figure, ax = _draw_curves(analysis, curves, ax)
     result = _result(analysis, test, tests["p_value"].count())
     title = f"{short(gene)} in {analysis.place(short(test['cohort']))}"
-    style.heading(ax, title, *result, *notes, _FEW_EVENTS if test["few_events"] else "")
+    is_rough = test["few_events"] and not _by_mode(analysis)
+    style.heading(ax, title, *result, *notes, _FEW_EVENTS if is_rough else "")
     return figure
 
 
@@ -125,6 +126,8 @@ def _split_note(analysis: Analysis, test: Row) -> str:
 def _result(analysis: Analysis, test: Row, tests: int) -> list[str]:
     if test["p_value"] is None:
         return [f"Not tested: {test['status'].replace('_', ' ')}"]
+    if test["q_value"] is None:
+        return [f"Log-rank {stated('p', test['p_value'])}; no q, as the scan skips this gene"]
     numbers = f"{stated('p', test['p_value'])}, {stated('q', test['q_value'])}"
     if test.get("test") != "cox":
         return [f"Log-rank {numbers} ({counted(tests, 'test')})"]
@@ -166,7 +169,7 @@ def draw_cluster_survival(
         best = pairs.sort("p_value", "comparison").to_dicts()[0]
         notes.append(f"Best pair, {best['comparison']}: Holm's {stated('p', best['p_adjusted'])}")
     title = f"Signature clusters in {analysis.place(short(overall['cohort']))}"
-    style.heading(ax, title, *notes, _FEW_EVENTS if overall["few_events"] else "")
+    style.heading(ax, title, *notes)
     return figure
 
 

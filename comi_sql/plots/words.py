@@ -1,8 +1,10 @@
 """Numbers and users' names as they read in a figure or the report."""
 
+from typing import Any
+
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 _UNITS = {"counts": "normalised count", "rsem": "normalised count", "fpkm": "FPKM"}
-_UNITS |= {"tpm": "TPM", "fpkm-uq": "TPM", "log2": "log₂"}
+_UNITS |= {"tpm": "TPM", "fpkm-uq": "FPKM-UQ", "log2": "log₂"}
 
 
 def probability(p: float) -> str:
@@ -55,13 +57,14 @@ def unit_name(unit: str) -> str:
     return _UNITS.get(unit, unit)
 
 
-def expression_label(unit: str, scale: str) -> str:
-    """An axis label for values of an imported unit on one of use_log's scales."""
-    if unit == "log2":
+def expression_label(cohort: dict[str, Any], scale: str) -> str:
+    """An axis label for the values of a row of `cohorts`, on one of use_log's scales."""
+    if cohort["unit"] == "log2":
         return "Expression, log₁₀" if scale == "log10" else "Expression, log₂ as imported"
-    name = unit_name(unit)
+    name = unit_name(cohort["unit"])
     forms = {"none": name, "log2": f"log₂({name})", "log10": f"log₁₀({name})"}
-    return f"Expression, {forms.get(scale, f'log₂({name} + 1)')}"
+    per = "" if cohort["pseudocount"] == 1 else f" / {cohort['pseudocount']:.3g}"
+    return f"Expression, {forms.get(scale, f'log₂({name}{per} + 1)')}"
 
 
 def scale_name(scale: str) -> str:

@@ -33,7 +33,8 @@ def compute(con: duckdb.DuckDBPyConnection, snapshot: Snapshot, scratch: Path) -
     """Afterwards the analyses' views read Parquet files in `scratch`. The macros stay live."""
     (screen,) = (item for item in definitions() if item.name == "_comi_screen")
     with progress.step("Screening for bimodal genes"):
-        fits = "_comi_screen(all_cohorts(), all_patients(), 'both', _comi_paper_options())"
+        defaults = "all_patients(), 'both', _comi_paper_options(), 'expressed'"
+        fits = f"_comi_screen(all_cohorts(), {defaults})"
         screened = _store(con, fits, list(snapshot.cohorts), scratch / "screen")
     _replace_macro(con, screen, f"{screened} WHERE _comi_wanted(cohort, _cohort)")
 

@@ -33,7 +33,7 @@ def run(study: StrPath, out: StrPath, *, top: int = 10) -> Path:
     snapshot, folder = open_snapshot(study), Path(out).expanduser().resolve()
     if not snapshot.cohorts:
         raise ComiError(f"The study {study} has no cohort. Add one with comi-sql import.")
-    if folder.is_relative_to(snapshot.folder.parent):
+    if folder.is_relative_to(Path(study).expanduser().resolve() / "snapshots"):
         raise ComiError("--out cannot be inside the study's snapshots.")
     tables = {view.name: view.description for view in views()} | featured.DESCRIPTIONS
     tables["provenance"] = provenance.DESCRIPTION

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Record, Records, record
 from . import mixture
-from .compiler import kernel
+from .compiler import inline, kernel
 from .elementary import log2
 from .peaks import POINTS, density, find_peaks, has_dip, rescaled
 from .vectors import count_reaching, longest, present, rising_order
@@ -45,6 +45,10 @@ _NONE, LOG2, LOG10, LOG2P1 = range(1, 5)
 # On the log2p1 scale a spike of exact zeros is a mode, not a collapsed component.
 _VARIANCE_FLOOR = 0.01
 _SET_ASIDE = -1
+# In doublings: how far below one read the undetected values are taken to reach, at least and most.
+_BAND, _WIDEST_PILE = 2.0, 8.0
+_READS = 10
+_ROUNDING, _TINY = 1 + 1e-6, 1e-12
 
 
 @kernel
@@ -53,18 +57,21 @@ def density_rows(values: Floats, offsets: Ints, options: Records, points: Record
     scaled, buffer = np.empty(longest(offsets)), np.empty(longest(offsets))
     sizes = np.empty(len(options))
     for row in range(len(options)):
-        x = _on_scale(values[offsets[row] : offsets[row + 1]], options[row], scaled)
-        x = present(x, buffer)
+        own = values[offsets[row] : offsets[row + 1]]
+        x, read = (
+            present(_on_scale(own, options[row], scaled), buffer),
+            _one_read(own, options[row]),
+        )
         sizes[row] = len(x)
         if len(x) < 2:
             continue
-        curve, start, step = density(x)
+        curve, start, step = _density(x, read, options[row])
         heights = rescaled(curve)
         for i in range(POINTS):
             point = points[row * POINTS + i]
             point["x"], point["density"] = start + i * step, curve[i]
             point["height"], point["is_peak"] = heights[i], 0
-        for i in find_peaks(heights, options[row])[0]:
+        for i in _peaks(heights, start, step, read, options[row])[0]:
             points[row * POINTS + i]["is_peak"] = 1
     return sizes
 
@@ -98,9 +105,9 @@ def _on_scale(values: Floats, options: Record, buffer: Floats) -> Floats:
     """The values on the scale that `use_log` names, with NaN for those left out."""
     x = buffer[: len(values)]
     if options["use_log"] == LOG2P1:
-        shift = options["pseudocount"]
+        pseudocount = options["pseudocount"]
         for i in range(len(x)):
-            x[i] = log2(values[i] + shift)
+            x[i] = _log2_value(values[i], pseudocount)
         return x
     floor = options["min_expression"]
     for i in range(len(x)):
@@ -110,6 +117,72 @@ def _on_scale(values: Floats, options: Record, buffer: Floats) -> Floats:
         for i in range(len(x)):
             x[i] = factor * log2(x[i])
     return x
+
+
+@inline
+def _log2_value(value: float, pseudocount: float) -> float:
+    return log2(value * (1 / pseudocount) + 1 if pseudocount > 0 else value)
+
+
+@kernel
+def _one_read(values: Floats, options: Record) -> float:
+    """How far above the floor a gene's first read lies; NaN unless the log scale has a floor.
+
+    It is the least value seen, unless that is more than a read can be worth. Then the gap is real.
+    """
+    floor, least = options["floor"], math.inf
+    if options["use_log"] != LOG2P1 or math.isnan(floor):
+        return math.nan
+    above = floor * _ROUNDING + _TINY
+    if count_reaching(values, above) == count_reaching(values, -math.inf):
+        return math.nan
+    for value in values:
+        least = value if above <= value < least else least
+    return float(least - floor if least - floor <= options["coarsest"] else 0.0)
+
+
+@kernel
+def _density(x: Floats, read: float, options: Record) -> tuple[Floats, float, float]:
+    """The density, with the pile at the floor spread over the values that it stands for.
+
+    Those are all below one read. Left as a pile, it would be cut off from the rest by a gap that
+    the logarithm made, where no value could have fallen. Overwrites x.
+    """
+    if not math.isnan(read):
+        pseudocount = options["pseudocount"]
+        floor = _log2_value(options["floor"] * _ROUNDING, pseudocount) + _TINY
+        top = options["floor"] + read if read else options["expressed_level"]
+        top, count, placed = _log2_value(top, pseudocount), len(x) - count_reaching(x, floor), 0
+        width = _pile_width(x, count, max(top, floor))
+        for i in range(len(x)):
+            if x[i] < floor:
+                x[i], placed = top - width * (placed + 0.5) / count, placed + 1
+    return density(x)
+
+
+@kernel
+def _pile_width(x: Floats, count: int, top: float) -> float:
+    """Where the other values run down into the pile, it is their tail, and no denser than they."""
+    first, second = count_reaching(x, top + _BAND), count_reaching(x, top + 2 * _BAND)
+    width = _BAND * count / min(len(x) - count - first, first - second)
+    return width if _BAND < width <= _WIDEST_PILE else _BAND
+
+
+@kernel
+def _peaks(
+    heights: Floats, start: float, step: float, read: float, options: Record
+) -> tuple[Ints, Ints]:
+    """On the log scale, the peaks below the expressed level or 10 reads are one mode, "off"."""
+    peaks, valleys = find_peaks(heights, options)
+    if options["use_log"] == LOG2P1:
+        level = options["expressed_level"]
+        level = _log2_value(
+            _READS * read if _READS * read > level else level, options["pseudocount"]
+        )
+        while len(peaks) > 1 and start + peaks[1] * step < level:
+            peaks[1] = peaks[0] if heights[peaks[0]] > heights[peaks[1]] else peaks[1]
+            peaks, valleys = peaks[1:], valleys[1:]
+    return peaks, valleys
 
 
 @kernel
@@ -133,18 +206,16 @@ def _stratify(
     if by_peak and count_reaching(values, options["expressed_level"]) < least_size:
         return _NOT_EXPRESSED
 
-    curve, start, step = density(x)
+    read = _one_read(values, options)
+    curve, start, step = _density(x, read, options)
     heights = rescaled(curve)
     if not has_dip(heights, options["threshold_up"]):
         result["peaks"] = 1
         return _UNIMODAL
-    peaks, valleys = find_peaks(heights, options)
+    peaks, valleys = _peaks(heights, start, step, read, options)
     k = result["peaks"] = len(peaks)
     if k < 2:
         return _UNIMODAL
-    expressed_from = log2(options["expressed_level"] + options["pseudocount"])
-    if by_peak and start + peaks[-1] * step < expressed_from:
-        return _NOT_EXPRESSED
 
     order = rising_order(scaled)
     for i in range(n):
@@ -164,7 +235,8 @@ def _stratify(
         return _SMALL_CLUSTER
 
     kept = x[cluster != _SET_ASIDE]
-    result["peaks_after"] = len(find_peaks(rescaled(density(kept)[0]), options)[0])
+    curve, start, step = _density(kept, read, options)
+    result["peaks_after"] = len(_peaks(rescaled(curve), start, step, read, options)[0])
     if result["peaks_after"] < 2:
         return _NOT_CONFIRMED
 

@@ -12,13 +12,13 @@ from ..arrays import Floats, Ints, Record, Records, record
 from .compiler import inline, kernel, vector_kernel
 from .elementary import exp, log2
 from .tails import Z_95
-from .vectors import count_reaching, dot, extremes, is_expressed, mean_and_sd, present, to_log2
+from .vectors import count_reaching, dot, extremes, mean_and_sd, present, to_log2
 
 FIT = record(
     "n", "events", "beta", "se", "hazard_ratio", "hr_lower", "hr_upper", "p_value", "status"
 )
-STATUSES = ("ok", "too_few_samples", "not_expressed", "no_events", "not_identifiable", "unbounded")
-_OK, _TOO_FEW_SAMPLES, _NOT_EXPRESSED, _NO_EVENTS, _NOT_IDENTIFIABLE, _UNBOUNDED = range(6)
+STATUSES = ("ok", "too_few_samples", "no_events", "not_identifiable", "unbounded")
+_OK, _TOO_FEW_SAMPLES, _NO_EVENTS, _NOT_IDENTIFIABLE, _UNBOUNDED = range(len(STATUSES))
 
 _MAX_ITERATIONS = 80
 _CONVERGED = 1e-9
@@ -43,7 +43,6 @@ def fit_rows(
     covariate_starts: Ints,
     widths: Ints,
     pseudocount: Floats,
-    expressed_level: Floats,
     out: Records,
 ) -> None:
     """`patients` has a time, event and stratum in each row; `covariates` has `widths` for each.
@@ -56,8 +55,8 @@ def fit_rows(
         x = values[offsets[row] : offsets[row + 1]]
         own, own_covariates = patients[starts[row] :], covariates[covariate_starts[row] :]
         n = out[row]["n"] = count_reaching(x, -math.inf)
-        if n < 2 or not is_expressed(x, expressed_level[row]):
-            out[row]["status"] = _TOO_FEW_SAMPLES if n < 2 else _NOT_EXPRESSED
+        if n < 2:
+            out[row]["status"] = _TOO_FEW_SAMPLES
             continue
         # Genes with no missing value share their risk sets and the fit of the covariates alone.
         if n < len(x) or shared != starts[row]:

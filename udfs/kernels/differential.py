@@ -17,7 +17,7 @@ MOMENTS = record(
     "n_control", "n_target", "log2_fc", "variance", "df", "spread", "welch_t", "welch_df", "status"
 )
 STATUSES = ("ok", "too_few_samples", "constant")
-_OK, _TOO_FEW_SAMPLES, _CONSTANT = range(len(STATUSES))
+OK, _TOO_FEW_SAMPLES, _CONSTANT = range(len(STATUSES))
 
 # Under this, a variance of log2 values is rounding error.
 _NO_VARIANCE = 1e-24
@@ -55,7 +55,7 @@ def moment_rows(
             result["status"] = _CONSTANT
         else:
             result["variance"] = variance if variance > _NO_VARIANCE else 0.0
-            result["df"], result["spread"], result["status"] = df, spread, _OK
+            result["df"], result["spread"], result["status"] = df, spread, OK
 
 
 @kernel

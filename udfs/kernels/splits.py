@@ -6,12 +6,11 @@ import numpy as np
 
 from ..arrays import Floats, Ints, Records, record
 from .compiler import kernel, vector_kernel
-from .survival import NOT_EXPRESSED, TOO_FEW_SAMPLES, logrank_of_sides
+from .survival import TOO_FEW_SAMPLES, logrank_of_sides
 from .vectors import (
     count_reaching,
     dot,
     extremes,
-    is_expressed,
     longest,
     mean_and_sd,
     present,
@@ -34,7 +33,6 @@ def split_rows(
     events: Floats,
     starts: Ints,
     kinds: Floats,
-    expressed_level: Floats,
     tests: Records,
     splits: Records,
 ) -> None:
@@ -44,8 +42,8 @@ def split_rows(
         x = values[offsets[row] : offsets[row + 1]]
         time, event, test = times[starts[row] :], events[starts[row] :], tests[row]
         n = test["n"] = count_reaching(x, -math.inf)
-        if n < 2 or not is_expressed(x, expressed_level[row]):
-            test["status"] = TOO_FEW_SAMPLES if n < 2 else NOT_EXPRESSED
+        if n < 2:
+            test["status"] = TOO_FEW_SAMPLES
             continue
 
         chi2 = p_value = math.nan

@@ -16,10 +16,11 @@ TEST = record("n", "events", "chi2", "df", "p_value", "few_events", "status")
 GROUP = record("n", "events", "expected", "median")
 STEP = record("time", "at_risk", "events", "censored", "survival", "std_error", "lower", "upper")
 
-STATUSES = ("ok", "too_few_samples", "not_expressed", "one_group", "no_events", "not_comparable")
-_OK, TOO_FEW_SAMPLES, NOT_EXPRESSED, _ONE_GROUP, _NO_EVENTS, _NOT_COMPARABLE = range(6)
+STATUSES = ("ok", "too_few_samples", "one_group", "no_events", "not_comparable")
+_OK, TOO_FEW_SAMPLES, _ONE_GROUP, _NO_EVENTS, _NOT_COMPARABLE = range(len(STATUSES))
 
 _FEW_EVENTS = 5 - 1e-9
+_MOST_DRAWS, _ENOUGH_DRAWS = 20_000, 1000
 _BITS = 21  # Enough to count ten times the samples that a cohort may have.
 
 
@@ -45,6 +46,28 @@ def logrank_rows(
             summary["n"], summary["events"], summary["expected"] = size[g], observed[g], expected[g]
             count = _kaplan_meier(time[group == g], event[group == g], steps)
             summary["median"] = _median(steps[:count])
+
+
+@kernel
+def shuffled_p(time: Floats, event: Floats, group: Ints, k: int, chi2: float, seed: int) -> float:
+    """The share of shuffles of the groups whose chi2 is as large, counting the true one.
+
+    It stops at a thousand such shuffles: Besag and Clifford, Biometrika 1991.
+    """
+    shuffled, test = group.copy(), np.empty(1, TEST)[0]
+    state, reaching = np.uint64(seed), 0
+    for draw in range(1, _MOST_DRAWS + 1):
+        for i in range(len(shuffled) - 1, 0, -1):
+            # Knuth's 64-bit congruential generator, of which the high half is used.
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            j = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+            shuffled[i], shuffled[j] = shuffled[j], shuffled[i]
+        test["chi2"] = 0.0
+        _logrank(time, event, shuffled, k, test)
+        reaching += test["chi2"] >= chi2 * (1 - 1e-9)
+        if reaching == _ENOUGH_DRAWS:
+            return float(reaching / draw)
+    return (reaching + 1) / (_MOST_DRAWS + 1)
 
 
 @kernel

@@ -80,12 +80,6 @@ def count_reaching(x: Floats, level: float) -> int:
     return count
 
 
-@kernel
-def is_expressed(x: Floats, level: float) -> bool:
-    """Whether a tenth of the values that are not missing reach the level."""
-    return 10 * count_reaching(x, level) >= count_reaching(x, -math.inf)
-
-
 @vector_kernel
 def mean_and_sd(x: Floats) -> tuple[float, float]:
     """The mean and the sample SD (n - 1) of the values that are not missing."""

@@ -1,0 +1,49 @@
+"""The size and checksum of each file of a snapshot, by which damage is found and named."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+import xxhash
+
+CHANGED = "has changed since it was written"
+
+_BLOCK = 1 << 20
+
+
+class Entry(NamedTuple):
+    """`digest` is of the whole file but for the byte ranges `skipped`. Those hold genes' values,
+    which have a checksum for each gene, so that reading one gene need not read them all."""
+
+    size: int
+    digest: str
+    skipped: list[list[int]]
+
+
+def entry_of(path: Path, skipped: list[list[int]]) -> Entry:
+    size, digest = path.stat().st_size, xxhash.xxh3_64()
+    bounds = [0, *(bound for span in skipped for bound in span), size]
+    with path.open("rb", buffering=0) as file:
+        for start, end in zip(bounds[::2], bounds[1::2], strict=True):
+            file.seek(start)
+            for place in range(start, end, _BLOCK):
+                digest.update(file.read(min(_BLOCK, end - place)))
+    return Entry(size, digest.hexdigest(), skipped)
+
+
+def fault(path: Path, entry: Entry) -> str | None:
+    """What is wrong with the file, in words that follow its name."""
+    if not path.is_file():
+        return "is missing"
+    if (size := path.stat().st_size) != entry.size:
+        return f"has {size:,} bytes, not {entry.size:,}"
+    return None if entry_of(path, entry.skipped) == entry else CHANGED
+
+
+def damage(path: Path, wrong: str, cohort: str | None) -> str:
+    """The message for a file's fault."""
+    mend = (
+        f"import cohort {cohort!r} again with --replace"
+        if cohort
+        else "add the gene sets again with annotate --replace"
+    )
+    return f"The study is damaged: {path} {wrong}. Restore it from a copy, or {mend}."

@@ -1,0 +1,113 @@
+"""Finding a cohort's genes by any of their names."""
+
+import difflib
+import functools
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from comi_sql.errors import ComiError, listed
+
+from .arrays import Labels, Lists, offsets_of, rows_of
+from .arrow import to_arrow
+from .declare import TEXT, udf
+from .stored import opened, read_table
+
+# In the order in which they count. Of rows that share a name, the highest mean has it.
+_NAMES = ("ensembl_id", "entrez_id", "gene", "gene_id", "symbol", "other_symbols", "aliases")
+_TEXTS = pa.list_(TEXT)
+
+# What `all_cohorts()` gives.
+_ALL = "\x01all cohorts"
+
+
+@udf(_TEXTS, study=TEXT, cohort=TEXT, names=_TEXTS)
+def find_genes(study: Labels, cohort: Labels, names: Lists) -> Lists:
+    """The cohort's gene for each of a list of names, or NULL."""
+    codes, texts = names.values
+    found: list[str | None] = []
+    for own, wanted in zip(_texts(cohort), rows_of(Lists(codes, names.offsets)), strict=True):
+        found += _find(study.names[0], own or "", _texts(Labels(wanted, texts)))
+    return Lists(_labels(found), names.offsets)
+
+
+@udf(_TEXTS, study=TEXT, cohort=TEXT, name=TEXT)
+def find_gene(study: Labels, cohort: Labels, name: Labels) -> Lists:
+    """A gene in each of the study's cohorts: NULL where it is not there, or not asked for."""
+    pairs = zip(_texts(cohort), _texts(name), strict=True)
+    rows = [_everywhere(study.names[0], *pair) for pair in pairs]
+    genes = [gene for row in rows for gene in row]
+    return Lists(_labels(genes), offsets_of(np.array(list(map(len, rows)))))
+
+
+@functools.lru_cache(maxsize=4096)
+def _everywhere(study: str, cohort: str | None, name: str | None) -> list[str | None]:
+    snapshot = opened.get(study)
+    cohorts = list(snapshot.cohorts) if snapshot else []
+    if snapshot and cohort != _ALL:
+        snapshot.require(cohort or "NULL")
+    asked = [own for own in cohorts if cohort in (own, _ALL)]
+    found = [_find(study, own, [name])[0] if own in asked else None for own in cohorts]
+    if any(found):
+        return found
+    known = {gene.upper(): gene for own in asked for gene in _genes(study, own).to_pylist()}
+    nearest = difflib.get_close_matches((name or "").upper(), known, 5, 0.5)
+    raise ComiError(
+        f"There is no gene {'NULL' if name is None else repr(name)}. "
+        f"The nearest are: {listed(known[key] for key in nearest)}. All are in: FROM genes."
+    )
+
+
+def _find(study: str, cohort: str, names: list[str | None]) -> list[str | None]:
+    """A gene's exact name is that gene. Any other is matched in any letter case."""
+    import pyarrow.compute as pc
+
+    given, genes = to_arrow(_labels(names), TEXT), _genes(study, cohort)
+    exact = given.filter(pc.is_in(given, genes.filter(pc.is_in(genes, given))))
+    if len(exact) == len(names):
+        return names
+    keys, owners = _keys(study, cohort)
+    wanted = to_arrow(_labels([name and _key(name) for name in names]), TEXT)
+    is_wanted = pc.is_in(keys, wanted)
+    matched = owners.filter(is_wanted).take(pc.index_in(wanted, keys.filter(is_wanted)))
+    found: list[str | None] = pc.if_else(pc.is_in(given, exact), given, matched).to_pylist()
+    return found
+
+
+def _key(name: str) -> str:
+    return re.sub(r"^(ENS[A-Z]*G\d+)\.\d+$", r"\1", name.upper())
+
+
+@functools.lru_cache(maxsize=64)
+def _genes(study: str, cohort: str) -> pa.Array:
+    return _read(study, cohort, "gene")[0].combine_chunks().cast(TEXT)
+
+
+@functools.lru_cache(maxsize=4)
+def _keys(study: str, cohort: str) -> tuple[pa.Array, pa.Array]:
+    """Every name in capitals, the one that counts first, and the gene of each."""
+    import pyarrow.compute as pc
+
+    genes = _read(study, cohort, *_NAMES, "mean")
+    genes = genes.sort_by([("mean", "descending"), ("gene", "ascending")])
+    own, keys, owners = genes["gene"].combine_chunks().cast(TEXT), [], []
+    for column in (genes[name].combine_chunks() for name in _NAMES):
+        is_list = isinstance(column, pa.ListArray | pa.LargeListArray)
+        keys.append((column.flatten() if is_list else column).cast(TEXT))
+        owners.append(own.take(pc.list_parent_indices(column)) if is_list else own)
+    names, named = pa.concat_arrays(keys), pa.concat_arrays(owners)
+    return pc.utf8_upper(names.drop_null()), named.filter(names.is_valid())
+
+
+def _read(study: str, cohort: str, *columns: str) -> pa.Table:
+    return read_table(opened[study], "genes", cohort, *columns)
+
+
+def _texts(labels: Labels) -> list[str | None]:
+    return [None if np.isnan(code) else labels.names[int(code)] for code in labels.codes.tolist()]
+
+
+def _labels(texts: list[str | None]) -> Labels:
+    codes = np.array([np.nan if text is None else i for i, text in enumerate(texts)], float)
+    return Labels(codes, [text or "" for text in texts])
