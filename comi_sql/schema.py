@@ -14,21 +14,23 @@ from .udfs.arrow import sql_type
 from .udfs.stored import enrol
 
 _PATH_COLUMN = "_comi_file"
-# The tables that are views as they stand, and those that go on with the user's own columns.
-_SHOWN = ("genes", "attributes", "survival", "exclusions", "sources")
-_WIDE = ("samples", "patients")
+# The views that hold nothing of any cohort.
+_OF_THE_STUDY = ("gene_sets", "pathway_hierarchy", "comi_help")
 
 
 def statements(snapshot: Snapshot | None, wanted: Iterable[Definition]) -> list[str]:
     """Each goes after CREATE OR REPLACE, or CREATE OR REPLACE TEMP. The UDFs must be there."""
-    return [*_study_objects(snapshot), *map(_statement, wanted)]
+    faults = _faults(snapshot) if snapshot else {}
+    return [*_study_objects(snapshot, faults), *(_statement(item, faults) for item in wanted)]
 
 
-def _statement(item: Definition) -> str:
-    if item.kind == "view":
-        return _view(item.name, item.body)
+def _statement(item: Definition, faults: dict[str, str]) -> str:
     if item.kind == "function":
         return f"MACRO {item.name}({item.parameters}) AS {item.body}"
+    if item.kind == "view":
+        is_data = item.name not in _OF_THE_STUDY and not item.body.startswith(f"FROM {item.name}(")
+        failures = _failures(item, f"({item.body}\n)", faults) if is_data else ""
+        return _view(item.name, f"FROM ({item.body}\n){failures}" if failures else item.body)
     # DuckDB binds a macro as it is made, which would be most of the time that connecting takes.
     # It cannot when the body is reached by a name in a parameter.
     rows = f"_rows_of_{item.name}"
@@ -36,8 +38,34 @@ def _statement(item: Definition) -> str:
     guard = f"WHERE true OR {_no_columns(item)}" if item.is_public else ""
     return (
         f"MACRO {item.name}({item.parameters}, _rows := '{rows}') AS TABLE "
-        f"WITH {steps}{rows} AS ({body}\n) FROM query_table(_rows) {guard}"
+        f"WITH {steps}{rows} AS NOT MATERIALIZED ({body}\n) FROM query_table(_rows) {guard}"
+        + _failures(item, "query_table(_rows)", faults)
     )
+
+
+def _failures(item: Definition, rows: str, faults: dict[str, str]) -> str:
+    """The stored tables leave a damaged cohort out. In its place, each public view and macro gets
+    a row that fails when it is read, unless an argument or a filter on cohort rules it out."""
+    parts = []
+    for cohort, message in faults.items() if item.is_public else ():
+        name, failure = literal(cohort), _failure(message)
+        # Were a column a constant, a filter on it could drop the row unread, and its error too.
+        columns = f"{name} AS cohort, cast_to_type({failure}, COLUMNS(t.* EXCLUDE (cohort)))"
+        wanted = f"_comi_wanted({name}, cohort_name)" if "cohort_name" in item.signature else "true"
+        if "cohort_names" in item.signature:
+            columns = f"cast_to_type({failure}, COLUMNS(t.*))"
+            wanted = f"list_has_any(cohort_names::VARCHAR[], [all_cohorts(), {name}])"
+        parts.append(
+            f" UNION ALL SELECT {columns} FROM range(1) AS _one"
+            f" LEFT JOIN (FROM {rows} LIMIT 0) AS t ON true"
+            f" WHERE CASE WHEN {wanted} THEN {failure} <> '' ELSE false END"
+        )
+    return "".join(parts)
+
+
+def _failure(message: str) -> str:
+    """An error that is raised for a row of `range(1) AS _one`, and not while a query is planned."""
+    return f"error({literal(message)} || repeat('', _one.range))::VARCHAR"
 
 
 def _lists_first(item: Definition) -> tuple[str, str]:
@@ -71,25 +99,21 @@ def _view(name: str, query: str) -> str:
     return f"VIEW {name} WITH (defer_binding) AS {query}"
 
 
-def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
+def _study_objects(snapshot: Snapshot | None, faults: dict[str, str]) -> Iterable[str]:
     """What the files in `sql/` take as given: the stored tables, the cohorts and the catalogue."""
     cohorts = snapshot.cohorts if snapshot else {}
-    faults = _faults(snapshot) if snapshot else {}
+    whole = [cohort for cohort in cohorts if cohort not in faults]
     for table, schema in SCHEMAS.items():
-        columns = "cohort, " + ", ".join(f't."{name}"' for name in schema.names)
-        # A filter on cohort does not reach every table that an analysis joins. So it meets a
-        # damaged cohort's error only in the two that it starts from, and the others lack its rows.
-        joined = _scan(snapshot, table, faults, fails=table in ("assays", "values"))
-        yield _view(f"_comi_stored_{table}", f"SELECT {columns} FROM {joined} AS t")
-        if table in _WIDE:
-            yield _view(f"_comi_shown_{table}", f"FROM {_scan(snapshot, table, faults, wide=True)}")
-        elif table in _SHOWN:
-            shown = _scan(snapshot, table, faults)
-            yield _view(f"_comi_shown_{table}", f"SELECT {columns} FROM {shown} AS t")
+        columns = ", ".join(f't."{name}"' for name in schema.names)
+        source = _scan(snapshot, table, whole)
+        yield _view(f"_comi_stored_{table}", f"SELECT cohort, {columns} FROM {source} AS t")
+    for table in ("samples", "patients"):
+        yield _view(f"_comi_wide_{table}", f"FROM {_scan(snapshot, table, whole, wide=True)}")
     for table, schema in STUDY_SCHEMAS.items():
         source = f"(SELECT {_nulls(schema)} WHERE false)"
         if snapshot and (message := snapshot.damage(table)):
-            source = f"(SELECT {_failing(message, schema)})"
+            texts = ", ".join(f'{_failure(message)} AS "{name}"' for name in schema.names)
+            source = f"(SELECT {texts} FROM range(1) AS _one WHERE {_failure(message)} <> '')"
         elif snapshot and snapshot.file(table).exists():
             source = read_parquet([snapshot.file(table)])
         columns = ", ".join(f't."{name}"' for name in schema.names)
@@ -97,10 +121,7 @@ def _study_objects(snapshot: Snapshot | None) -> Iterable[str]:
 
     yield f"MACRO _comi_study() AS {literal(enrol(snapshot) if snapshot else '')}"
     cases = "".join(f"WHEN _cohort = {literal(c)} THEN {literal(m)} " for c, m in faults.items())
-    # With no whole cohort, an analysis of them all would have no row on which to fail.
-    otherwise = literal(min(faults.values())) if faults and len(faults) == len(cohorts) else "NULL"
-    damage = f"CASE {cases}ELSE {otherwise} END" if faults else "NULL"
-    yield f"MACRO _comi_damage(_cohort) AS {damage}"
+    yield f"MACRO _comi_damage(_cohort) AS {f'CASE {cases}END' if faults else 'NULL'}"
     yield f"MACRO _comi_cohort_names() AS {_constant(list(cohorts), 'VARCHAR[]')}"
     # Any other name gets them all. With OS, a view of a study with none is empty, not an error.
     endpoints = _constant(sorted({"OS"}.union(*cohorts.values())), "VARCHAR[]")
@@ -133,41 +154,15 @@ def _faults(snapshot: Snapshot) -> dict[str, str]:
     return {c: first for c, each in found.items() if (first := next(filter(None, each), None))}
 
 
-def _failing(message: str, schema: pa.Schema) -> str:
-    """The columns and the end of a query that fails if it is read at all.
-
-    Were a column a constant, a filter on it could drop the query unread, and the error with it.
-    """
-    failure = f"error({literal(message)} || repeat('', range))"
-    columns = ", ".join(f'_failure::{sql_type(field.type)} AS "{field.name}"' for field in schema)
-    return (
-        f"{columns} FROM (SELECT {failure}::VARCHAR AS _failure FROM range(1)) WHERE _failure <> ''"
-    )
-
-
-def _scan(
-    snapshot: Snapshot | None,
-    table: str,
-    faults: dict[str, str],
-    *,
-    wide: bool = False,
-    fails: bool = True,
-) -> str:
-    """A subquery over one table's files. A filter on `cohort` opens only that cohort's file, and
-    so meets no other cohort's fault.
+def _scan(snapshot: Snapshot | None, table: str, cohorts: list[str], *, wide: bool = False) -> str:
+    """A subquery over one table's files. A filter on `cohort` opens only that cohort's file.
 
     The cohort is read from the file's own folder: DuckDB's Hive partitioning would also take it
     from a folder above the study, and would turn names such as 001 into numbers.
     """
-    schema = SCHEMAS[table]
-    parts = [
-        f"SELECT {literal(c)} AS cohort, {_failing(m, schema)}" for c, m in faults.items() if fails
-    ]
-    if snapshot and (whole := [cohort for cohort in snapshot.cohorts if cohort not in faults]):
-        files = [snapshot.file(table, cohort) for cohort in whole]
-        rows = read_parquet(files, f"filename = '{_PATH_COLUMN}'", f"union_by_name = {wide}")
-        folder = f"parse_path({_PATH_COLUMN})[{-3 if table in ASSAY_TABLES else -2}]"
-        cohort = f"url_decode({folder}[8:]) AS cohort"
-        parts.insert(0, f"SELECT {cohort}, * EXCLUDE ({_PATH_COLUMN}) FROM {rows}")
-    none = f"SELECT NULL::VARCHAR AS cohort, {_nulls(schema)} WHERE false"
-    return f"({' UNION ALL BY NAME '.join(parts) or none})"
+    if snapshot is None or not cohorts:
+        return f"(SELECT NULL::VARCHAR AS cohort, {_nulls(SCHEMAS[table])} WHERE false)"
+    files = [snapshot.file(table, cohort) for cohort in cohorts]
+    rows = read_parquet(files, f"filename = '{_PATH_COLUMN}'", f"union_by_name = {wide}")
+    folder = f"parse_path({_PATH_COLUMN})[{-3 if table in ASSAY_TABLES else -2}]"
+    return f"(SELECT url_decode({folder}[8:]) AS cohort, * EXCLUDE ({_PATH_COLUMN}) FROM {rows})"

@@ -65,8 +65,7 @@ SELECT
     list(c.name ORDER BY c.name ASC) AS names,
     _comi_keep_levels(list(c.codes ORDER BY c.name ASC), min(o.samples)) AS levels
 FROM _columns AS c
-JOIN (SELECT t.cohort, max(t.position) AS samples FROM _tumors AS t GROUP BY t.cohort) AS o
-    ON o.cohort = c.cohort
+JOIN _comi_cohorts(_cohort) AS o ON o.cohort = c.cohort
 GROUP BY c.cohort;
 
 -- One row per usable column and row of the named table of confirmed genes.

@@ -29,7 +29,7 @@ _cohorts AS (
     WHERE _comi_usable(CASE WHEN list_has_all((
         SELECT coalesce(flatten(list(o.attributes)), [])
         FROM _comi_stored_assays AS o
-        WHERE _cohort = all_cohorts() AND _comi_damage(o.cohort) IS NULL
+        WHERE _cohort = all_cohorts()
     ), lacking) THEN _cohort ELSE c.cohort END, CASE WHEN len(lacking) > 0 THEN
         'Cohort ' || _comi_quote(c.cohort) || ' has no column ' || _comi_choices(lacking)
         || '. Its columns are: ' || _comi_choices(c.attributes) || '.'

@@ -25,39 +25,39 @@ FROM _comi_stored_assays AS a;
 -- One row per gene: its name in the study, its other names, its type and its mean value.
 -- Example: FROM genes WHERE gene = {gene}
 CREATE VIEW genes AS
-FROM _comi_shown_genes;
+FROM _comi_stored_genes;
 
 -- One row per sample: its patient, its state, its position in the gene vectors, and every column
 -- of the sample table.
 -- Example: SELECT cohort, state, count(*) FROM samples GROUP BY ALL ORDER BY ALL
 CREATE VIEW samples AS
-FROM _comi_shown_samples;
+FROM _comi_wide_samples;
 
 -- One row per patient with a sample: every clinical column.
 -- Example: FROM patients WHERE cohort = {cohort} LIMIT 5
 CREATE VIEW patients AS
-FROM _comi_shown_patients;
+FROM _comi_wide_patients;
 
 -- One row per sample and column of the sample and clinical tables: the value as text and, in a
 -- numeric column, as a number.
 -- Example: SELECT DISTINCT name FROM attributes WHERE cohort = {cohort} ORDER BY name
 CREATE VIEW attributes AS
-FROM _comi_shown_attributes;
+FROM _comi_stored_attributes;
 
 -- One row per patient with a tumor, and endpoint: months of follow-up, and event as 0 or 1.
 -- Example: SELECT cohort, endpoint, count(*), sum(event) FROM survival GROUP BY ALL ORDER BY ALL
 CREATE VIEW survival AS
-FROM _comi_shown_survival;
+FROM _comi_stored_survival;
 
 -- One row per sample, gene or follow-up that the import left out, with the reason.
 -- Example: SELECT cohort, kind, reason, count(*) FROM exclusions GROUP BY ALL ORDER BY ALL
 CREATE VIEW exclusions AS
-FROM _comi_shown_exclusions;
+FROM _comi_stored_exclusions;
 
 -- One row per file that a cohort was imported from, with its checksum.
 -- Example: FROM sources
 CREATE VIEW sources AS
-FROM _comi_shown_sources;
+FROM _comi_stored_sources;
 
 CREATE MACRO _comi_universe(_universe) AS
 coalesce(

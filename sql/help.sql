@@ -6,7 +6,6 @@ CREATE VIEW comi_help AS
 WITH _cohort AS (
     SELECT arg_max(c.cohort, (c.normals > 0, len(c.endpoints) > 0, c.tumors, c.cohort)) AS name
     FROM _comi_stored_assays AS c
-    WHERE _comi_damage(c.cohort) IS NULL
 ),
 _gene AS (
     SELECT arg_max(g.gene, (g.mean, g.gene)) FILTER (g.mean IS NOT NULL) AS name

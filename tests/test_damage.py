@@ -6,7 +6,7 @@ import shutil
 import duckdb
 import numpy as np
 import pytest
-from helpers import cli, refuses, rows
+from helpers import cli, column, refuses, rows
 
 import comi_sql
 from comi_sql.sqltext import plain_message
@@ -80,6 +80,18 @@ def test_a_lost_cohort_harms_no_other_and_can_be_removed(copy, con):
         )
     comi_sql.remove_cohort(copy, "B")
     assert len(rows(comi_sql.connect(copy), "FROM cohorts")) == 4
+
+
+def test_no_view_passes_over_a_damaged_cohort(copy):
+    file_of(copy, "survival").unlink()
+    harmed = comi_sql.connect(copy)
+    for name in column(harmed, "SELECT name FROM comi_help WHERE kind = 'view'"):
+        if name not in ("gene_sets", "pathway_hierarchy", "comi_help"):
+            last = harmed.sql(f"FROM {name}").columns[-1]
+            query = f'FROM {name} WHERE "{last}" IS NOT NULL'
+            is_by_cohort = name not in ("bimodal_recurrence", "chromosome_bias")
+            refuses(harmed, query + " AND cohort = 'B'" * is_by_cohort, "is missing")
+    refuses(harmed, "FROM gene_summary('UP01')", "is missing")
 
 
 def test_a_later_change_does_not_bless_the_damage(copy, lab):

@@ -116,10 +116,10 @@ def endpoint_name(endpoint: str) -> str:
 
 
 def cohort_row(con: Connection, cohort: str) -> Row:
-    cohorts = {row["cohort"]: row for row in fetch(con, "FROM cohorts ORDER BY cohort").to_dicts()}
-    if cohort not in cohorts:
-        raise ComiError(f"There is no cohort {cohort!r}. The cohorts are: {listed(cohorts, 40)}.")
-    return cohorts[cohort]
+    if found := fetch(con, "FROM cohorts WHERE cohort = ?", cohort).to_dicts():
+        return found[0]
+    cohorts = fetch(con, "SELECT study_cohorts()").item()
+    raise ComiError(f"There is no cohort {cohort!r}. The cohorts are: {listed(cohorts, 40)}.")
 
 
 def find_genes(con: Connection, cohort: str, genes: Iterable[str]) -> list[str]:
