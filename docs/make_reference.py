@@ -16,6 +16,7 @@ REQUIRED = {
     "gene_set_name": "''",
     "genes": "['UP01']",
 }
+IMPORTED = ("OS_MONTHS", "OS_STATUS", "library_size")
 
 INTRODUCTION = """# SQL reference
 
@@ -35,7 +36,9 @@ INTRODUCTION = """# SQL reference
 
 | Parameter | Meaning |
 |---|---|
-| `subset` | The patients whose tumors count, such as `ARRAY(SELECT patient FROM patients WHERE ...)`. All normals stay. Where cohorts share ids, select `cohort \\|\\| '/' \\|\\| patient`. |
+| `subset` | The patients whose samples count, normals too, such as `ARRAY(SELECT patient FROM patients WHERE ...)`. Where cohorts share ids, select `cohort \\|\\| '/' \\|\\| patient`. |
+| `universe` | [The genes that are tested and ranked](methods.md#the-universe): `'coding'`, `'expressed'` or `'all'`. NULL gives each analysis within its own default. |
+| `gene_name` | A symbol in any letter case, an earlier symbol, an alias or an id. The gene is scored whatever the universe. |
 | `group_by`, `control`, `target` | A sample or clinical column and two of its values, in any letter case |
 | `sigma` | CoMI's mean SD, in place of the cohort's own |
 | `paired` | Compare within patients who have a sample in each group |
@@ -47,9 +50,10 @@ INTRODUCTION = """# SQL reference
 | `min_expression` to `max_uncertainty` | [The bimodality paper's](methods.md#bimodal-genes) |
 | `method`, `methods` | Of `all_methods()`; in `signature_validation`, `'comi'` or `'cox'` |
 | `top`, `size`, `cutoffs` | How many top genes |
-| `genes`, `weights` | Your own signature. Genes are symbols or ids. |
+| `genes`, `weights` | Your own signature. Genes go by any name, as `gene_name`. |
 | `clusters`, `linkage` | `linkage` is `'ward'`, `'complete'`, `'average'` or `'single'`. Clustering holds every pair's distance, so it takes up to 12,000 tumors. |
-| `collection`, `min_size` | Of gene sets; and the fewest measured genes that a pathway may have |
+| `collection`, `min_size` | Of gene sets; and the fewest genes of the universe that a pathway may have |
+| `max_q` | A top gene counts for a pathway only if its moderated t has this q or less. 1 counts them all. |
 | `permutations`, `resamples`, `folds`, `seed` | Up to 1,000 draws, and 20 folds |
 """
 
@@ -91,7 +95,7 @@ def _entry(con, item, is_view):
     if item.kind != "function":
         needed = [REQUIRED[name] for name in item.parameters.split(", ") if name in REQUIRED]
         call = "" if item.kind == "view" else f"({', '.join(needed)})"
-        columns = [c for c in con.sql(f"FROM {item.name}{call}").columns if c[:3] != "OS_"]
+        columns = [c for c in con.sql(f"FROM {item.name}{call}").columns if c not in IMPORTED]
         rows = (f"| `{name}` | {column_help(item.name, name)} |\n" for name in columns)
         lines.append(f"| Column | Meaning |\n|---|---|\n{''.join(rows)}")
     return "\n".join(lines)

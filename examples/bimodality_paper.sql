@@ -10,27 +10,30 @@
 -- and then set the cohort to one of those.
 SET VARIABLE cohort = 'DEMO_A';
 
--- The paper screens linear values. 'both', the default, adds log2(x + 1), which finds far more.
+-- The paper screens linear values. 'both', the default, adds the log scale, which finds far more.
 SET VARIABLE scale = 'none';
+
+-- It screens every gene, where the default is the expressed ones.
+SET VARIABLE universe = 'all';
 
 -- Figure 1: how many genes pass peak detection, the mixture and confirmation.
 SELECT status, count(*) AS genes
-FROM bimodality(getvariable('cohort'), use_log := getvariable('scale'))
+FROM bimodality(getvariable('cohort'), use_log := getvariable('scale'), universe := getvariable('universe'))
 GROUP BY status
 ORDER BY genes DESC;
 
 -- Table 1: each cohort's bimodal genes, and how many are prognostic. The paper stops at p; the
 -- last column corrects for testing them all.
-FROM bimodal_counts(all_cohorts(), use_log := getvariable('scale'))
+FROM bimodal_counts(all_cohorts(), use_log := getvariable('scale'), universe := getvariable('universe'))
 ORDER BY cohort;
 
 -- Table 2: the genes that are bimodal in more than one cohort, and their chromosomes.
 SELECT gene, chromosome, n_cohorts, cohorts
-FROM bimodal_recurrence(use_log := getvariable('scale'))
+FROM bimodal_recurrence(use_log := getvariable('scale'), universe := getvariable('universe'))
 WHERE recurrent
 ORDER BY n_cohorts DESC, gene;
 
-FROM chromosome_bias(use_log := getvariable('scale'))
+FROM chromosome_bias(use_log := getvariable('scale'), universe := getvariable('universe'))
 ORDER BY p_value, chromosome
 LIMIT 3;
 
@@ -42,7 +45,7 @@ ORDER BY gene, use_log;
 
 -- Figure 3: the genes whose modes differ most in survival.
 CREATE OR REPLACE TEMP TABLE prognostic AS
-FROM bimodal_survival(getvariable('cohort'), use_log := getvariable('scale'));
+FROM bimodal_survival(getvariable('cohort'), use_log := getvariable('scale'), universe := getvariable('universe'));
 
 SELECT gene, mode_sizes, median_months, p_value, q_value, p_all_samples, explained_by
 FROM prognostic
@@ -63,7 +66,7 @@ WHERE is_peak
 ORDER BY x;
 
 SELECT mode, count(*) AS tumors, max(uncertainty) AS most_uncertain
-FROM strata(getvariable('cohort'), getvariable('scale'))
+FROM strata(getvariable('cohort'), getvariable('scale'), universe := getvariable('universe'))
 WHERE gene = getvariable('gene')
 GROUP BY mode
 ORDER BY mode;

@@ -46,7 +46,6 @@ _modes AS (
         t.p_value,
         t.q_value,
         t.p_all_samples,
-        t.few_events,
         string_agg(b.use_log, ' and ' ORDER BY b.use_log)
             OVER (PARTITION BY b.cohort, b.gene) AS scales
     FROM _comi_described('_fits') AS b
@@ -103,8 +102,7 @@ SELECT
         CASE WHEN m.p_value < 0.05 AND m.p_all_samples >= 0.05 THEN
             'the modes'' p is lost when no sample is set aside'
         END,
-        CASE WHEN m.n_set_aside > m.n / 10 THEN m.n_set_aside || ' samples fit no mode' END,
-        CASE WHEN m.few_events THEN 'a mode expects under 5 events' END
+        CASE WHEN m.n_set_aside > m.n / 10 THEN m.n_set_aside || ' samples fit no mode' END
     ), '') AS caveats
 FROM _cohorts AS c
 JOIN _comi_stored_genes AS g ON g.cohort = c.cohort
@@ -134,12 +132,16 @@ WITH _compared AS MATERIALIZED (
         all_cohorts(), subset, 'state', 'normal', 'tumor', NULL, coalesce(universe, 'coding')
     )
 ),
+_unstored AS MATERIALIZED (
+    FROM _compared
+    WHERE NOT _comi_is_stored(subset, 'state', 'normal', 'tumor')
+        OR coalesce(universe, 'expressed') <> 'expressed'
+),
 _priors AS (
     SELECT d.cohort, _comi_prior(d.moments) AS prior
     FROM _comi_differences(
-        all_cohorts(), '_compared', coalesce(universe, 'expressed'), false, NULL, false
+        all_cohorts(), '_unstored', coalesce(universe, 'expressed'), false, NULL, false
     ) AS d
-    WHERE NOT _comi_is_stored(subset, 'state', 'normal', 'tumor') OR universe <> 'expressed'
     GROUP BY d.cohort
 ),
 _genes AS MATERIALIZED (

@@ -1,5 +1,13 @@
 -- Pathways and the subsystems above them, among each method's top genes.
 
+CREATE MACRO _comi_has_set(_cohort, _own, _largest, _min_size) AS
+_comi_usable(_cohort, CASE
+    WHEN coalesce(_largest, 0) < _comi_whole('min_size', _min_size, 1, 100000) THEN
+        'No gene set matches ' || _min_size || ' genes of the universe in cohort '
+        || _comi_quote(_own) || '. Lower min_size or, if the cohort has only ids, import it with '
+        || '--genes.'
+END);
+
 -- One row per method and pathway, and with _levels also per subsystem and system, whose genes are
 -- those of its leaf pathways. The background is the collection's genes that are in the universe.
 --
@@ -31,71 +39,79 @@ _listed AS (
     LEFT JOIN _comi_stored_gene_sets AS g ON g.collection = u.name
     WHERE u.name = coalesce(_collection, u.name)
 ),
-_ranked AS (
-    SELECT
-        r.*,
-        r.method AS family
-    FROM _comi_rankings(_cohort, _methods, _group_by, _control, _target, _subset, _universe) AS r
-    WHERE r.log2_fc IS NOT NULL
-),
-_tops AS MATERIALIZED (
-    SELECT
-        r.cohort,
-        r.method,
-        list(r.gene) AS background,
-        coalesce(list(r.gene) FILTER (
-            r.rank <= _comi_whole('top', _top, 1, 1000000)
-            AND coalesce(r.q_value, 1) <= _comi_share('max_q', _max_q)
-        ), []) AS genes
-    FROM _comi_with_q('_ranked') AS r
-    GROUP BY r.cohort, r.method
-),
-_background AS (
-    SELECT t.cohort, unnest(any_value(t.background)) AS gene
-    FROM _tops AS t
-    GROUP BY t.cohort
-),
-_sets AS MATERIALIZED (
+_sets AS (
     SELECT
         m.cohort,
         m.collection AS owner,
         m.gene_set,
-        list(DISTINCT b.gene) FILTER (b.gene IS NOT NULL) AS genes
+        list(DISTINCT m.gene) FILTER (m.gene IS NOT NULL) AS genes
     FROM _comi_matched(_cohort, '_listed') AS m
-    LEFT JOIN _background AS b ON b.cohort = m.cohort AND b.gene = m.gene
     GROUP BY m.cohort, m.collection, m.gene_set
-    QUALIFY _comi_usable(_cohort, CASE
-        WHEN coalesce(max(len(genes)) OVER (PARTITION BY m.cohort), 0)
-            < _comi_whole('min_size', _min_size, 1, 100000) THEN
-            'No gene set matches ' || _min_size || ' genes of cohort ' || _comi_quote(m.cohort)
-            || '. Lower min_size or, if the cohort has only ids, import it with --genes.'
-    END)
+    QUALIFY _comi_has_set(_cohort, m.cohort, max(len(genes)) OVER (PARTITION BY m.cohort), _min_size)
 ),
-_pathways AS MATERIALIZED (
-    FROM _sets AS s
-    WHERE len(s.genes) >= _min_size
+_parents AS (
+    SELECT
+        h.collection AS owner,
+        h.gene_set,
+        list({'level': h.level, 'name': h.name}) AS groups
+    FROM _comi_stored_hierarchy AS h
+    WHERE _levels
+    GROUP BY h.collection, h.gene_set
+),
+_ranked AS (
+    SELECT
+        r.cohort,
+        r.gene,
+        min(r.p_value) AS p_value,
+        0 AS family,
+        list(r.method) FILTER (r.rank <= _comi_whole('top', _top, 1, 1000000)) AS tops
+    FROM _comi_rankings(_cohort, _methods, _group_by, _control, _target, _subset, _universe) AS r
+    WHERE r.log2_fc IS NOT NULL
+    GROUP BY r.cohort, r.gene
+),
+_members AS (
+    SELECT
+        s.*,
+        CASE WHEN coalesce(r.q_value, 1) <= _comi_share('max_q', _max_q) THEN r.tops END AS tops,
+        count(*) OVER (PARTITION BY s.cohort, s.owner, s.gene_set) AS size
+    FROM (SELECT * EXCLUDE (genes), unnest(genes) AS gene FROM _sets) AS s
+    JOIN _comi_with_q('_ranked') AS r ON r.cohort = s.cohort AND r.gene = s.gene
+),
+_memberships AS (
+    SELECT
+        m.cohort,
+        m.owner,
+        m.gene,
+        m.tops,
+        unnest([{'level': 'universe', 'name': ''}] || CASE
+            WHEN m.size < _min_size THEN []
+            ELSE [{'level': 'pathway', 'name': m.gene_set}] || coalesce(p.groups, [])
+        END, recursive := true)
+    FROM _members AS m
+    LEFT JOIN _parents AS p ON p.owner = m.owner AND p.gene_set = m.gene_set
 ),
 _groups AS (
-    SELECT p.cohort, p.owner, 'universe' AS level, '' AS name, flatten(list(p.genes)) AS genes
-    FROM _sets AS p
-    GROUP BY p.cohort, p.owner
-    UNION ALL
-    SELECT p.cohort, p.owner, 'pathway', p.gene_set, p.genes
-    FROM _pathways AS p
-    UNION ALL
-    SELECT p.cohort, p.owner, h.level, h.name, flatten(list(p.genes))
-    FROM _pathways AS p
-    JOIN _comi_stored_hierarchy AS h ON h.collection = p.owner AND h.gene_set = p.gene_set
-    WHERE _levels
-    GROUP BY p.cohort, p.owner, h.level, h.name
+    SELECT
+        m.cohort,
+        m.owner,
+        m.level,
+        m.name,
+        count(DISTINCT m.gene) AS size,
+        coalesce(list({'gene': m.gene, 'tops': m.tops}) FILTER (m.tops IS NOT NULL), []) AS hits
+    FROM _memberships AS m
+    GROUP BY m.cohort, m.owner, m.level, m.name
+    QUALIFY _comi_has_set(
+        _cohort, m.cohort, max(size) FILTER (m.level = 'pathway') OVER (PARTITION BY m.cohort),
+        _min_size
+    )
 ),
 _overlaps AS (
     SELECT
-        g.* EXCLUDE (genes),
-        t.method,
-        list_sort(list_intersect(g.genes, t.genes)) AS genes
-    FROM (SELECT *, list_unique(genes) AS size FROM _groups) AS g
-    JOIN _tops AS t ON t.cohort = g.cohort
+        g.* EXCLUDE (hits),
+        list_sort(list_distinct(
+            [_hit.gene FOR _hit IN g.hits IF list_contains(_hit.tops, g.method)]
+        )) AS genes
+    FROM (SELECT *, unnest(list_distinct(_methods::VARCHAR[])) AS method FROM _groups) AS g
 ),
 _counted AS (
     SELECT

@@ -134,7 +134,7 @@ def test_planted_genes_are_confirmed_and_noise_is_not(con):
         "SELECT rtrim(gene, '0123456789'), count(*) FROM bimodal_genes('A', use_log := 'log2p1')"
     )
     found = dict(rows(con, f"{query} GROUP BY 1"))
-    assert found.pop("GENE", 0) <= 3
+    assert found.pop("GENE", 0) + found.pop("RISK", 0) <= 3  # Both are drawn with one mode.
     assert found == {"BIMODAL": 20, "SWITCH": 2, "MALE": 5, "FEMALE": 1}
 
 
@@ -156,7 +156,7 @@ def test_a_subset_is_screened_by_itself(con):
 def test_the_aggregate_agrees_with_the_scan(con):
     aggregate = """SELECT gene, modality(value, min_expression := 0.02).status FROM expression
         WHERE cohort = 'B' AND state = 'tumor' GROUP BY gene ORDER BY gene"""
-    scan = "SELECT gene, status FROM bimodality('B', use_log := 'none') ORDER BY gene"
+    scan = "SELECT gene, status FROM bimodality('B', 'none', universe := 'all') ORDER BY gene"
     assert rows(con, aggregate) == rows(con, scan)
 
 
@@ -177,13 +177,13 @@ def test_log2_data_is_screened_on_its_own_scale_with_no_floor(lab):
 
 
 def test_gbm_matches_the_authors_program(real, expected):
-    ours = frame(real, f"FROM bimodality('GBM', {AS_THE_AUTHORS})")
+    ours = frame(real, f"FROM bimodality('GBM', {AS_THE_AUTHORS}, universe := 'all')")
     both = ours.join(expected("bimodality"), on="gene")
     assert len(both) == 20_124
     assert (both["status"] == both["status_right"]).mean() >= 0.999
     assert len(both.filter(status="confirmed", status_right="confirmed")) >= 32
 
-    strata = frame(real, f"FROM strata('GBM', {AS_THE_AUTHORS})")
+    strata = frame(real, f"FROM strata('GBM', {AS_THE_AUTHORS}, universe := 'all')")
     modes = expected("strata").join(strata, on=["gene", "sample"], how="left")
     assert modes.select(pl.col("mode").eq_missing(pl.col("mode_right")).mean()).item() >= 0.99
 
@@ -199,3 +199,49 @@ def test_the_log_scale_finds_the_textbook_genes(real):
     assert len(brca) < 300
     esr1, pgr, gstm1 = "ENSG00000091831", "ENSG00000082175", "ENSG00000134184"
     assert {esr1, pgr, gstm1} <= set(brca["ensembl_id"])
+
+
+def cohort_of(lab, matrix, **options):
+    genes = {f"G{i:04}": row for i, row in enumerate(matrix.tolist())}
+    return lab.load(matrix_frame(genes, [f"s{i}" for i in range(matrix.shape[1])]), **options)
+
+
+ON_THE_LOG_SCALE = "SELECT gene FROM bimodal_genes WHERE use_log = 'log2p1' ORDER BY gene"
+
+
+@pytest.mark.parametrize("kind", ["counts", "tpm", "log2"])
+def test_the_gap_below_one_read_is_no_valley(lab, kind):
+    """Only the first ten genes have two modes. 600 are barely read, and some of them are short."""
+    rng = np.random.default_rng(0)
+    means = np.r_[np.full(10, 400), 2 ** rng.uniform(0, 6, 600), 2 ** rng.uniform(8, 11, 600)]
+    means = means[:, None] * rng.lognormal(0, 0.3, 300)
+    means[:10, :120] /= 2000
+    shapes = np.r_[np.full(10, 10), np.full(600, 0.7), np.full(600, 10)][:, None]
+    counts = rng.poisson(rng.gamma(shapes, means / shapes))
+    rates = counts / np.r_[np.ones(10), rng.choice([0.1, 1, 3], 600), np.ones(600)][:, None] / 50
+    matrix = {"counts": counts, "tpm": rates, "log2": np.log2(rates + 0.001)}[kind]
+    found = column(cohort_of(lab, matrix, unit=kind), ON_THE_LOG_SCALE)
+    assert found[:10] == [f"G{i:04}" for i in range(10)]
+    assert len(found[10:]) <= 12
+
+
+@pytest.mark.parametrize("clamp", [-np.inf, 20])
+def test_an_arrays_background_is_no_second_population(lab, clamp):
+    rng = np.random.default_rng(0)
+    matrix = rng.normal(rng.uniform(0, 80, (200, 1)), 50, (200, 100))
+    matrix[:5, :50] += 3000
+    con = cohort_of(lab, np.maximum(matrix, clamp), unit="intensity")
+    found = column(con, ON_THE_LOG_SCALE)
+    assert found[:5] == [f"G{i:04}" for i in range(5)]
+    assert len(found[5:]) <= 4
+
+
+def test_the_textbook_genes_are_found_and_no_reads_is_no_mode(real):
+    textbook = {"XIST", "RPS4Y1", "DDX3Y", "KDM5D", "GSTM1", "ERAP2", "CDKN2A", "MTAP", "EGFR"}
+    assert textbook <= set(column(real, "SELECT gene FROM bimodal_genes('GBM')"))
+    found = set(column(real, "SELECT gene FROM bimodal_genes('BRCA')"))
+    assert {"ESR1", "PGR", "GSTM1"} <= found
+    assert not {"DBX2", "AMPD1"} & found
+    query = """SELECT mode_sizes FROM bimodal_genes('BRCA', 'log2p1', threshold_down := 0.1)
+        WHERE gene = 'OR7D2'"""
+    assert value(real, query) == [959, 131]

@@ -80,7 +80,7 @@ def test_bad_lists_are_refused(bare, arguments, message):
         ("", pl.col("state") == "normal", pl.col("state") == "tumor"),
         (
             ", subset := ARRAY(SELECT patient FROM patients WHERE sex = 'Male')",
-            pl.col("state") == "normal",
+            (pl.col("state") == "normal") & (pl.col("sex") == "Male"),
             (pl.col("state") == "tumor") & (pl.col("sex") == "Male"),
         ),
         (
@@ -91,6 +91,7 @@ def test_bad_lists_are_refused(bare, arguments, message):
     ],
 )
 def test_scores_follow_the_equations_on_the_compared_samples(con, arguments, control, target):
+    arguments += ", universe := 'all'"
     genes, samples, x = log2_matrix(con, "B")
     patients = frame(con, "SELECT patient, sex FROM patients WHERE cohort = 'B'")
     samples = samples.join(patients, on="patient", maintain_order="left")
@@ -131,7 +132,7 @@ def test_the_aggregate_agrees_with_the_scan(con):
         FROM (
             SELECT gene, comi_score(log2_value, state = 'tumor', 1.5) AS score
             FROM expression WHERE cohort = 'B' GROUP BY gene
-        ) AS a JOIN comi_scores('B', sigma := 1.5) AS s USING (gene)""",
+        ) AS a JOIN comi_scores('B', sigma := 1.5, universe := 'all') AS s USING (gene)""",
     )
     assert len(differences) == 800
     assert max(differences) < 1e-12
@@ -139,7 +140,7 @@ def test_the_aggregate_agrees_with_the_scan(con):
 
 def test_a_gene_that_cannot_be_scored_has_a_status_and_no_rank(lab):
     con = lab.load(
-        "gene n1 n2 t1 t2\n FLAT 77 77 77 77\n GONE NA NA 5 6\n UP 3 3 7 31",
+        "gene n1 n2 t1 t2\n FLAT 77 77 77 77\n GONE NA NA 50 60\n UP 3 3 7 31",
         samples="sample state\n n1 normal\n n2 normal\n t1 tumor\n t2 tumor",
     )
     assert rows(
@@ -175,19 +176,11 @@ def test_a_scan_holds_over_thousands_of_values_of_any_size(lab):
 
 def test_a_stored_value_on_a_cut_takes_the_lower_symbol(lab):
     con = lab.load("gene n t\n G 1 3", samples="sample state\n n normal\n t tumor")
-    assert value(con, "SELECT s_dist FROM comi_scores('C', sigma := 1)") == 2 - 3
-
-
-@pytest.mark.parametrize("scan", ["comi_scores", "comi_symbols"])
-def test_a_gene_with_too_few_stored_values_is_an_error(lab, scan):
-    con = lab.load("gene n t\n G 1 3", samples="sample state\n n normal\n t tumor")
-    (path,) = lab.study.glob("snapshots/*/packed/*/data.parquet")
-    pl.read_parquet(path).with_columns(packed=pl.lit(bytes(4))).write_parquet(path)
-    refuses(con, f"FROM {scan}('C')", "damaged: a gene has too few values")
+    assert value(con, "SELECT s_dist FROM comi_scores('C', 1, universe := 'all')") == 2 - 3
 
 
 def test_gbm_matches_the_reference(real, expected):
-    scores = frame(real, "FROM comi_scores('GBM') ORDER BY rank")
+    scores = frame(real, "FROM comi_scores('GBM', universe := 'all') ORDER BY rank")
     assert scores["gene"][:5].to_list() == ["RRM2", "UBE2C", "PBK", "KIF20A", "TOP2A"]
     assert scores.filter(gene="CCNB2")["rank"].item() == 77
     assert round(scores["mean_sd"][0], 6) == 0.797213

@@ -124,17 +124,16 @@ def test_the_list_of_cohorts_and_files_is_checked_too(copy, name):
 def test_no_flipped_bit_of_the_values_changes_a_result(copy, con):
     path, rng = file_of(copy, "values", "SMALL"), np.random.default_rng(0)
     query, whole = "FROM cox_scan('SMALL', universe := 'all') ORDER BY gene", path.read_bytes()
-    right, named = rows(con, query), 0
+    right, messages = rows(con, query), []
     for place, bit in rng.integers(0, (len(whole), 8), (40, 2)).tolist():
         flip(path, place, bit)
         try:
             assert rows(comi_sql.connect(copy), query) == right
         except duckdb.Error as error:
-            message = plain_message(error)
-            named += f"damaged: {path}" in message
-            assert f"damaged: {path}" in message
+            messages.append(plain_message(error))
         path.write_bytes(whole)
-    assert named > 30
+    assert len(messages) > 30
+    assert all(f"damaged: {path}" in message for message in messages)
 
 
 def test_the_command_line_names_the_file(copy):

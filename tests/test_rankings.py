@@ -65,14 +65,17 @@ def test_the_prognostic_share_counts_median_splits(con, ranks):
 
 
 def test_pathways_and_subsystems_agree_with_scipy(con, ranks):
-    universe = set(column(con, "SELECT gene FROM gene_sets"))
-    drawn = top(ranks, "sam", 100) & universe
+    query = "SELECT gene FROM differential_expression('A') WHERE q_value <= ?"
+    universe = set(column(con, "SELECT gene FROM gene_sets")) & set(column(con, query, 1))
+    drawn = top(ranks, "sam", 200) & universe & set(column(con, query, 0.05))
+    assert len(drawn) < len(top(ranks, "sam", 200) & universe)
 
     def test(genes):
+        genes = genes & universe
         law, overlap = stats.hypergeom(len(universe), len(genes), len(drawn)), len(genes & drawn)
         return (overlap - law.mean()) / law.std(), law.sf(overlap - 1)
 
-    pathways = frame(con, "FROM pathway_enrichment('A', top := 100) WHERE method = 'sam'")
+    pathways = frame(con, "FROM pathway_enrichment('A') WHERE method = 'sam'")
     assert len(pathways) == 20
     for name, z, p in pathways.select("pathway", "z", "p_value").rows():
         assert (z, p) == pytest.approx(test(members(con, name)), rel=1e-8)
@@ -81,7 +84,9 @@ def test_pathways_and_subsystems_agree_with_scipy(con, ranks):
     )
 
     growth = [members(con, f"Growth pathway {i}") for i in range(1, 7)]
-    query = "SELECT meta_z, p_value FROM subsystem_scores('A', top := 100) WHERE method = 'sam' AND name = 'Growth'"
+    query = (
+        "SELECT meta_z, p_value FROM subsystem_scores('A') WHERE method = 'sam' AND name = 'Growth'"
+    )
     meta_z = sum(test(genes)[0] for genes in growth) / np.sqrt(6)
     assert rows(con, query) == [pytest.approx((meta_z, test(set().union(*growth))[1]))]
 
@@ -150,26 +155,35 @@ def annotated(real_study, data, tmp_path_factory):
 
 
 def test_the_comi_papers_figures_in_gbm(annotated):
-    query = (
-        "SELECT method, hits FROM ranking_precision('GBM', 'cerebral cortex', [200], methods := ?)"
-    )
+    every = "universe := 'all'"
+    query = f"""SELECT method, hits
+        FROM ranking_precision('GBM', 'cerebral cortex', [200], methods := ?, {every})"""
     hits = {"comi": 72, "student_t": 21, "fold_change": 128}
     assert dict(rows(annotated, query, list(hits))) == hits
-    query = "SELECT rival, round(spearman, 2) FROM ranking_agreement('GBM', [200], ?) WHERE method = 'comi'"
+    query = f"""SELECT rival, round(spearman, 2)
+        FROM ranking_agreement('GBM', [200], ?, {every}) WHERE method = 'comi'"""
     # SciPy gives 0.884 over the genes that have a t, and 0.888 if constant genes count as t = 0.
     assert dict(rows(annotated, query, list(hits))) == {"student_t": 0.88, "fold_change": 0.96}
-    meta_z = dict(
-        rows(
-            annotated,
-            "SELECT name, round(meta_z, 1) FROM subsystem_scores('GBM', methods := ['comi'])",
-        )
-    )
+    query = f"""SELECT name, round(meta_z, 1)
+        FROM subsystem_scores('GBM', methods := ['comi'], {every}, max_q := 1)"""
+    meta_z = dict(rows(annotated, query))
     assert (meta_z["Neuronal System"], meta_z["Cell Cycle"]) == (10.0, 22.1)
-    assert column(
-        annotated, "SELECT count(*) FROM signature_clusters('GBM') GROUP BY cluster ORDER BY 1"
-    ) == [7, 17, 47, 83]
-    everyone, *pairs = column(annotated, "SELECT p_value FROM cluster_survival('GBM')")
+    query = f"SELECT count(*) FROM signature_clusters('GBM', {every}) GROUP BY cluster ORDER BY 1"
+    assert column(annotated, query) == [7, 17, 47, 83]
+    query = f"SELECT p_chi2 FROM cluster_survival('GBM', horizon := 12, {every})"
+    everyone, *pairs = column(annotated, query)
     assert (round(everyone, 3), round(min(pairs), 4)) == (0.048, 0.0065)
+
+
+def test_the_defaults_find_gbms_brain_genes_and_pathways(annotated):
+    query = (
+        "SELECT hits FROM ranking_precision('GBM', 'cerebral cortex', [200], methods := ['comi'])"
+    )
+    assert 80 <= value(annotated, query) <= 92
+    query = (
+        "SELECT pathway FROM pathway_enrichment('GBM', methods := ['comi']) WHERE q_value < 1e-3"
+    )
+    assert {"Cell Cycle", "Neuronal System"} <= set(column(annotated, query))
 
 
 def test_recurrent_genes_crowd_on_y(annotated):
@@ -177,5 +191,5 @@ def test_recurrent_genes_crowd_on_y(annotated):
         annotated,
         "SELECT chromosome, recurrent, q_value FROM chromosome_bias ORDER BY p_value LIMIT 1",
     )
-    assert (chromosome, recurrent) == ("Y", 11)
+    assert (chromosome, recurrent) == ("Y", 12)
     assert q < 1e-20

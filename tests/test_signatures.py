@@ -65,11 +65,11 @@ def test_cluster_tests_lead_with_all_and_adjust_the_pairs_by_holm(con):
     options = "'A', genes := ['SWITCH1', 'RISK01', 'RISK02']"
     tests = frame(con, f"FROM cluster_survival({options})")
     assert tests["comparison"][:3].to_list() == ["all", "1 vs 2", "1 vs 3"]
-    query = f"SELECT least(months, 12) AS t, cluster, event = 1 AND months <= 12 AS e FROM signature_clusters({options}) NATURAL JOIN survival"
+    query = f"SELECT months AS t, cluster, event AS e FROM signature_clusters({options}) NATURAL JOIN survival"
     own = frame(con, query)
     for row, part in ((0, own), (2, own.filter(pl.col("cluster").is_in([1, 3])))):
         theirs = multivariate_logrank_test(*(c.to_list() for c in part))
-        assert tests["p_value"][row] == pytest.approx(theirs.p_value)
+        assert tests["p_chi2"][row] == pytest.approx(theirs.p_value)
     pairs = tests[1:].sort("p_value")
     holm = np.minimum(np.maximum.accumulate(pairs["p_value"].to_numpy() * np.arange(6, 0, -1)), 1)
     assert pairs["p_adjusted"].to_numpy() == pytest.approx(holm)
@@ -175,7 +175,7 @@ def test_biomarkers_put_the_analyses_side_by_side(con):
     query = """SELECT count(*) FROM biomarkers('A', ['age']) AS b
         JOIN comi_scores('A') AS c USING (gene) JOIN cox_scan('A', ['age']) AS x USING (gene)
         LEFT JOIN (FROM bimodal_survival('A', adjust_for := ['age']) WHERE use_log = 'log2p1') AS m USING (gene)
-        WHERE comi_rank = rank AND cox_q_value IS NOT DISTINCT FROM x.q_value
+        WHERE comi_rank IS NOT DISTINCT FROM rank AND cox_q_value IS NOT DISTINCT FROM x.q_value
             AND (m.gene IS NULL OR mode_q_value = m.q_value)"""
     assert value(con, query) == 1000
     caveats = dict(rows(con, "SELECT cohort, caveats FROM biomarkers WHERE gene = 'UP01'"))
@@ -194,8 +194,12 @@ def test_a_gene_summary_reads_that_gene_alone(con):
     scans = frame(con, "FROM biomarkers WHERE gene = 'SWITCH1' ORDER BY cohort")
     for name in ("comi", "hazard_ratio", "cox_p_value", "bimodal_on"):
         assert summary[name].equals(scans[name])
+    tests = frame(con, "FROM differential_expression WHERE gene = 'SWITCH1' ORDER BY cohort")
+    assert summary["difference_p_value"].drop_nulls().to_list() == pytest.approx(
+        tests["p_value"].to_list(), rel=1e-9
+    )
     p = summary["cox_p_value"].drop_nulls()
-    assert summary["cox_q_value"].min() == pytest.approx(
+    assert summary["cox_q_across_cohorts"].min() == pytest.approx(
         (p.sort() * len(p) / np.arange(1, 5)).min()
     )
 

@@ -67,8 +67,8 @@ def test_a_parameter_has_one_default_in_all_table_macros():
     for item in MACROS.values():
         for name, default in re.findall(r"(\w+) := ([^,\[]+)", item.parameters):
             defaults[name].add(default)
-    # The papers look at 10 genes and 12 months in places.
-    assert {name for name, found in defaults.items() if len(found) > 1} == {"top", "horizon"}
+    # The paper looks at 10 genes in one place, and ranks coding genes alone.
+    assert {name for name, found in defaults.items() if len(found) > 1} == {"top", "universe"}
 
 
 @pytest.mark.parametrize("name", COHORT_MACROS)
@@ -103,7 +103,9 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
         ("survival_scan('NO_SURVIVAL')", "no survival data"),
         ("survival_scan('A', split := 'mean')", "split must be"),
         ("survival_scan('A', horizon := 0)", "horizon must be above 0"),
-        ("kaplan_meier('A', 'up01')", "no gene 'up01'.*nearest are: .*'UP01'"),
+        ("kaplan_meier('A', 'up1')", "no gene 'up1'.*nearest are: .*'UP1\\d'"),
+        ("cox_scan('A', universe := 'some')", "universe must be 'coding', .*not 'some'"),
+        ("pathway_enrichment('A', max_q := 5)", "max_q must be from 0 to 1"),
         ("kaplan_meier('A', NULL)", "no gene NULL"),
         ("kaplan_meier('A', 'UP01', split := 'mode')", "not a confirmed bimodal gene"),
         ("kaplan_meier('A', 'UP01', split := 'mean')", "split must be"),
@@ -235,14 +237,17 @@ def test_one_gene_reads_one_row_group(con, one_row_group, query):
 
 @pytest.fixture(scope="module")
 def one_row_group(study, tmp_path_factory):
-    """The study with every value destroyed, but for the last row group of cohort A."""
+    """The study with every value destroyed, but for cohort A's row group of UP01 and SWITCH1."""
     copy = shutil.copytree(study, tmp_path_factory.mktemp("destroyed") / "study")
-    for path in (*copy.glob("*/*/expression/*/*"), *copy.glob("*/*/packed/*/*")):
-        if path.parent.name != "cohort=A":
-            path.write_bytes(b"gone")
-            continue
-        start = pq.read_metadata(path).row_group(3).column(0).data_page_offset
-        path.write_bytes(b"PAR1" + b"\xff" * (start - 4) + path.read_bytes()[start:])
+    for path in copy.glob("*/*/values/*/*/*"):
+        content, file = bytearray(path.read_bytes()), pq.ParquetFile(path)
+        for group in range(file.num_row_groups):
+            genes = file.read_row_group(group)["gene"].to_pylist()
+            if path.parents[1].name != "cohort=A" or "UP01" not in genes:
+                chunk = file.metadata.row_group(group).column(file.metadata.num_columns - 1)
+                start, size = chunk.data_page_offset, chunk.total_compressed_size
+                content[start : start + size] = b"\xff" * size
+        path.write_bytes(content)
     return comi_sql.connect(copy)
 
 
@@ -289,7 +294,7 @@ def test_a_users_own_names_are_not_captured(con):
     subset = "ARRAY(SELECT patient FROM survival WHERE endpoint = 'OS' AND months > 10)"
     count = value(con, "SELECT count(*) FROM survival WHERE cohort = 'A' AND months > 10")
     query = f"""WITH samples AS (SELECT 1), cohorts AS (SELECT 1)
-        SELECT DISTINCT n FROM survival_scan('A', subset := {subset})"""
+        SELECT max(n) FROM survival_scan('A', subset := {subset})"""
     assert value(con, query) == count
 
 

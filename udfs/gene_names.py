@@ -24,11 +24,13 @@ _ALL = "\x01all cohorts"
 
 @udf(_TEXTS, study=TEXT, cohort=TEXT, names=_TEXTS)
 def find_genes(study: Labels, cohort: Labels, names: Lists) -> Lists:
-    """The cohort's gene for each of a list of names, or NULL."""
+    """The cohort's gene for each of a list of names; NULL if it has none, or no value of it."""
     codes, texts = names.values
     found: list[str | None] = []
     for own, wanted in zip(_texts(cohort), rows_of(Lists(codes, names.offsets)), strict=True):
-        found += _find(study.names[0], own or "", _texts(Labels(wanted, texts)))
+        empty = _without_values(study.names[0], own or "")
+        genes = _find(study.names[0], own or "", _texts(Labels(wanted, texts)))
+        found += [None if gene in empty else gene for gene in genes]
     return Lists(_labels(found), names.offsets)
 
 
@@ -82,6 +84,12 @@ def _key(name: str) -> str:
 @functools.lru_cache(maxsize=64)
 def _genes(study: str, cohort: str) -> pa.Array:
     return _read(study, cohort, "gene")[0].combine_chunks().cast(TEXT)
+
+
+@functools.lru_cache(maxsize=64)
+def _without_values(study: str, cohort: str) -> set[str]:
+    genes = _read(study, cohort, "gene", "mean")
+    return set(genes["gene"].filter(genes["mean"].is_null()).to_pylist())
 
 
 @functools.lru_cache(maxsize=4)

@@ -96,14 +96,11 @@ def _test_modes(section: Section, results: Results) -> pl.DataFrame:
         )
     )
     found = ranked(tests).filter(pl.col("q_value") < FDR)
-    for is_weak, weakness in (
-        (pl.col("p_all_samples") >= FDR, "is lost when no tumor is set aside"),
-        (pl.col("few_events"), "rests on a mode that expects under 5 events"),
-    ):
-        if len(weak := found.filter(is_weak)):
-            section.caveats.append(
-                f"The survival difference between the modes of {series(weak['gene'])} {weakness}."
-            )
+    if len(weak := found.filter(pl.col("p_all_samples") >= FDR)):
+        section.caveats.append(
+            f"The survival difference between the modes of {series(weak['gene'])} is lost when no "
+            "tumor is set aside."
+        )
     return ranked(tests)
 
 

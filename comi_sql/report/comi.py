@@ -9,7 +9,7 @@ from .results import Results, series
 from .verdicts import FDR
 
 _TOPIC = "Tumor against normal"
-_FEW_NORMALS, _MANY_GENES = 10, 30_000
+_FEW_NORMALS = 10
 
 
 def describe(results: Results) -> Section:
@@ -25,7 +25,7 @@ def describe(results: Results) -> Section:
 
     _conclude(section, results, scores)
     analysis = results.analysis("comi_scores")
-    caption = "Every gene's CoMI against its fold change. The top genes are named."
+    caption = "CoMI against fold change for the expressed coding genes. The top genes are named."
     figure = draw_fold_change(analysis, scores)
     section.pictures.append(picture(figure, caption, "fold-change", cohort=results.name))
     for score in scores.head(results.depth.genes).to_dicts():
@@ -72,10 +72,4 @@ def _conclude(section: Section, results: Results, scores: pl.DataFrame) -> None:
         section.caveats.append(
             f"With this share of normals no CoMI can exceed {decimal(cohort['max_comi'])}, so go "
             f"by the ranks rather than by the cut-off of {PAPER_CUTOFF}."
-        )
-    if cohort["genes"] > _MANY_GENES:
-        section.caveats.append(
-            f"CoMI's bands are as wide as the mean SD of all {cohort['genes']:,} genes. Silent "
-            "non-coding genes lower it and pseudogenes may crowd the top ranks; the paper had "
-            "20,531 mostly coding genes. See comi-sql import --protein-coding."
         )

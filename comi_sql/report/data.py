@@ -13,7 +13,7 @@ def describe(results: Results) -> Section:
         f"{counted(cohort['normals'], 'normal sample')}, imported as {cohort['unit']}."
     )
     if others:
-        text += f" The analyses leave out {counted(others, 'sample')} of other states."
+        text += f" The analyses leave out {counted(others, 'sample')}: repeats, or other states."
     if cohort["endpoints"]:
         text += f" The survival endpoints are: {series(cohort['endpoints'], 10)}."
     section.paragraphs.append(text)

@@ -62,7 +62,8 @@ def _add_pathways(section: Section, results: Results) -> None:
             "pathway, collection, size, overlap, expected, z, p_value, q_value",
             "p_value, collection, pathway",
             where="method = 'comi'",
-            note="q_value is within each collection.",
+            note="Only top genes that differ between tumors and normals count. q_value is within "
+            "each collection.",
         )
     )
 

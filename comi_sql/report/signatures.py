@@ -43,34 +43,24 @@ def describe(results: Results) -> Section:
 def _add_survival(section: Section, results: Results, text: str) -> None:
     analysis, tests = results.analysis("cluster_survival"), results.rows("cluster_survival")
     (overall,) = tests.filter(pl.col("comparison") == "all").to_dicts()
-    p, span = overall["p_value"], f"over the first {analysis.setting('horizon')} months"
-    if p is None:
+    if (p := overall["p_value"]) is None:
         reason = overall["status"].replace("_", " ")
-        section.lack(_TOPIC, f"{text} Their survival {span} could not be compared ({reason}).")
+        section.lack(_TOPIC, f"{text} Their survival could not be compared ({reason}).")
         return
     verdict = "differs" if p < FDR else "shows no clear difference"
-    rough = ", rough because a cluster expects under 5 deaths" if overall["few_events"] else ""
-    section.find(
-        _TOPIC, f"{text} Their survival {span} {verdict} ({stated('p', p)}{rough}).", p < FDR
-    )
+    section.find(_TOPIC, f"{text} Their survival {verdict} ({stated('p', p)}).", p < FDR)
     section.caveats.append(
-        "The clusters' p can change much with the signature's size, the linkage, the number of "
-        "clusters and the horizon. Vary them in cluster_survival before relying on it."
+        "The clusters' p can change much with the signature's size, the linkage and the number "
+        "of clusters. Vary them in cluster_survival before relying on it."
     )
-    deaths = int(results.rows("survival").filter(endpoint="OS")["event"].sum())
-    if overall["events"] < deaths / 2:
-        section.caveats.append(
-            f"The clusters are compared {span}, as in the CoMI paper, and so by only "
-            f"{overall['events']:,} of the {deaths:,} deaths. horizon := NULL uses them all."
-        )
     figure = draw_cluster_survival(analysis, results.rows("cluster_curves"), tests)
-    caption = f"Survival by cluster {span}, with 95% intervals."
+    caption = "Survival by cluster, with 95% intervals."
     section.pictures.append(picture(figure, caption, "cluster-survival", cohort=results.name))
     section.tables.append(
         results.table(
             "Overall survival by cluster",
             "cluster_survival",
-            "comparison, n, events, chi2, p_value, p_adjusted, few_events",
+            "comparison, n, events, chi2, p_value, p_adjusted",
             "comparison <> 'all', comparison",
             note="p_adjusted is Holm's, over the pairs.",
         )
