@@ -1,4 +1,5 @@
-"""How often each p is under 0.05 when there is nothing to find: BRCA with its outcomes shuffled."""
+"""How often each p is small when there is nothing to find: real cohorts, with their follow-up and
+their groups dealt to the patients at random."""
 
 import shutil
 
@@ -8,79 +9,112 @@ from harness import Row, connect
 
 import comi_sql
 
-SHUFFLES = 20
+SHUFFLES = 40
 
-_GROUPS = "group_by := 'shuffled', control := 'a', target := 'b'"
-# Each query, and whether the method is known to be conservative.
-SCANS = {
-    "`survival_scan`, median": ("survival_scan('BRCA')", False),
-    "`survival_scan`, quartile": ("survival_scan('BRCA', 'quartile')", False),
-    "`survival_scan`, best": ("survival_scan('BRCA', 'best')", True),
-    "`cox_scan`": ("cox_scan('BRCA')", False),
-    "`cox_scan`, with age": ("cox_scan('BRCA', ['age'])", False),
-    "`differential_expression`": (
-        f"differential_expression('BRCA', permutations := 0, {_GROUPS})",
-        False,
-    ),
-    "`comi_significance`": (f"comi_significance('BRCA', seed := $seed, {_GROUPS})", False),
-    "`bimodal_survival`": ("bimodal_survival('BRCA')", False),
-    "`bimodal_survival`, with age": ("bimodal_survival('BRCA', adjust_for := ['age'])", False),
-    "`bimodal_confounders`": ("bimodal_confounders('BRCA') WHERE name <> 'tcga_site'", False),
+# The most that may be under 0.05, be under 0.001, and have any q under 0.05. Seven or more of 40
+# shuffles at 5% happen one time in 300.
+_MOST = 0.07, 0.003, 6 / SHUFFLES
+
+# Each cohort's file, unit and clinical table, and the sizes of its group a against the rest.
+_CDR = "TCGA-CDR-SupplementalTableS1.xlsx"
+_COHORTS = {
+    "BRCA": ("TCGA-BRCA.htseq_counts", "counts", "brca_clinical_patient.txt", [109]),
+    "GBM": ("TCGA-GBM.htseq_counts", "counts", "gbm_clinical_patient.txt", [5, 76]),
+    "LIHC": ("TCGA-LIHC.htseq_fpkm.179of424", "fpkm", "lihc_clinical_patient.txt", [5]),
+    "CHOL": ("TCGA-CHOL.htseq_counts", "counts", _CDR, [3, 18]),
 }
-_DECILES = """SELECT gene, ntile(10) OVER (ORDER BY list_stddev_samp(log2_values)) AS decile
-    FROM gene_vectors SEMI JOIN (FROM cox_scan('BRCA') WHERE status = 'ok') USING (cohort, gene)
-    WHERE cohort = 'BRCA'"""
+
+_OF_FOLLOW_UP = {
+    "`survival_scan`": "survival_scan('C')",
+    "`survival_scan`, quartile": "survival_scan('C', 'quartile')",
+    "`survival_scan`, best": "survival_scan('C', 'best')",
+    "`cox_scan`": "cox_scan('C')",
+    "`cox_scan`, with age": "cox_scan('C', ['age'])",
+    "`bimodal_survival`": "bimodal_survival('C')",
+    "`bimodal_survival`, with age": "bimodal_survival('C', adjust_for := ['age'])",
+    "`bimodal_confounders`": "bimodal_confounders('C') WHERE name <> 'tcga_site'",
+    "`cluster_survival`": """(SELECT p_value, p_adjusted AS q_value
+        FROM cluster_survival('C', seed := $seed) WHERE comparison = 'all')""",
+}
+_GROUPS = "group_by := '$groups', control := 'b', target := 'a'"
+_OF_GROUPS = {
+    "`differential_expression`": f"differential_expression('C', permutations := 0, {_GROUPS})",
+    "`comi_significance`": f"comi_significance('C', seed := $seed, {_GROUPS})",
+    "`pathway_enrichment`": f"pathway_enrichment('C', methods := ['comi'], {_GROUPS})",
+    "`subsystem_scores`": f"subsystem_scores('C', methods := ['comi'], {_GROUPS})",
+}
 _PATIENTS = """SELECT patient, months AS OS_MONTHS, event AS OS_STATUS, age
-    FROM survival NATURAL JOIN patients
-    WHERE cohort = 'BRCA' AND endpoint = 'OS' ORDER BY patient"""
+    FROM survival NATURAL JOIN patients WHERE endpoint = 'OS' ORDER BY patient"""
 
 
-def rows(study, scratch):
-    con = connect(study)
-    deciles, patients = con.sql(_DECILES).pl(), con.sql(_PATIENTS).pl()
-    copy = shutil.copytree(study, scratch / "shuffled")
-    tests = {title: [] for title in SCANS}
-    for seed in range(SHUFFLES):
-        con = _shuffled(copy, patients, seed)
-        for title, (scan, _) in SCANS.items():
-            sql = f"SELECT gene, p_value < 0.05 AS is_small FROM {scan.replace('$seed', str(seed))}"
-            tests[title].append(con.sql(sql).pl().drop_nulls())
-    for title, (_, is_conservative) in SCANS.items():
-        found = pl.concat(tests[title]).join(deciles, on="gene")
-        by_shuffle = [own.join(deciles, on="gene")["is_small"].mean() for own in tests[title]]
-        shares = found.group_by("decile").agg(pl.col("is_small").mean(), pl.len()).sort("decile")
-        # Bimodal genes are a few hundred, and nearly all in the top decile.
-        shares = shares.filter(pl.col("len") >= 100 * SHUFFLES)["is_small"]
-        cells = {
-            "Measure": f"{title}: p < 0.05",
-            "Mean": f"{found['is_small'].mean():.1%}",
-            "Its standard error": f"{np.std(by_shuffle, ddof=1) / np.sqrt(SHUFFLES):.1%}",
-            "Over deciles of gene SD": f"{shares.min():.1%} to {shares.max():.1%}",
-        }
-        yield Row(cells, shares.max() <= 0.07 and (is_conservative or shares.min() >= 0.03))
-    yield from _validation(connect(study), patients, scratch)
+def rows(data, scratch):
+    for cohort, (name, unit, clinical, sizes) in _COHORTS.items():
+        study, files = scratch / f"shuffled {cohort}", data / "annotation"
+        expression, clinical = data / f"cohorts/{name}.tsv.gz", data / "clinical" / clinical
+        comi_sql.import_cohort(study, "C", expression, unit=unit, clinical=clinical)
+        hierarchy = sorted(files.glob("ReactomePathways*"))
+        comi_sql.annotate(study, files / "reactome_2025-01.symbols.gmt", hierarchy=hierarchy)
+        patients = connect(study).sql(_PATIENTS).pl()
+        if cohort == "BRCA":
+            yield from _validation(connect(study), patients, scratch)
+
+        scans = dict(_OF_FOLLOW_UP)
+        for size in sizes:
+            for title, scan in _OF_GROUPS.items():
+                title = f"{title}, {size} against {len(patients) - size}"
+                scans[title] = scan.replace("$groups", f"of_{size}")
+        if len(patients) < 50:
+            scans = {title: scan for title, scan in scans.items() if "bimodal" not in title}
+        tests = {title: [] for title in scans}
+        for seed in range(SHUFFLES):
+            con = _shuffled(study, patients, sizes, seed)
+            for title, scan in scans.items():
+                sql = f"SELECT p_value, q_value FROM {scan.replace('$seed', str(seed))}"
+                tests[title].append(con.sql(sql).pl().drop_nulls())
+            con.close()
+        yield from (_row(cohort, title, own) for title, own in tests.items())
 
 
-def _shuffled(study, patients, seed):
-    """Follow-up and age move together to other patients, and a tenth of them are put in group a."""
+def _row(cohort, title, shuffles):
+    p = pl.concat(shuffles)["p_value"]
+    calls = [(own["q_value"] < 0.05).sum() for own in shuffles]
+    with_any = np.count_nonzero(calls)
+    shares = (p < 0.05).mean(), (p < 0.001).mean(), with_any / SHUFFLES
+    cells = {
+        "Cohort": cohort,
+        "Analysis": title,
+        "p < 0.05": f"{shares[0]:.1%}",
+        "p < 0.001": f"{shares[1]:.2%}",
+        f"Shuffles of {SHUFFLES} with any q < 0.05": str(with_any),
+        "Median calls": f"{np.median(calls):g}",
+    }
+    # With one test a shuffle, its share of small p is the last figure.
+    judged = slice(2, None) if len(p) <= SHUFFLES else slice(None)
+    return Row(cells, all(np.less_equal(shares, _MOST)[judged]))
+
+
+def _shuffled(study, patients, sizes, seed):
+    """Follow-up and age move together to other patients, some of whom are put in group a."""
     rng = np.random.default_rng(seed)
-    clinical = patients.with_columns(
-        patient=rng.permutation(patients["patient"].to_numpy()).astype(str),
-        shuffled=np.where(rng.random(len(patients)) < 0.1, "a", "b"),
-    )
-    comi_sql.import_cohort(study, "BRCA", clinical=clinical, replace=True)
+    groups = {
+        f"of_{size}": np.where(rng.permutation(len(patients)) < size, "a", "b") for size in sizes
+    }
+    others = rng.permutation(patients["patient"].to_numpy()).astype(str)
+    clinical = patients.with_columns(patient=others, **groups)
+    comi_sql.import_cohort(study, "C", clinical=clinical, replace=True)
     return connect(study)
 
 
 def _validation(con, patients, scratch):
     """Cross-validation, with the states of the samples shuffled too, which takes a new import."""
-    samples = con.sql("FROM samples WHERE cohort = 'BRCA' ORDER BY position").pl()
+    samples = con.sql("FROM samples WHERE state IN ('tumor', 'normal') ORDER BY position").pl()
     vectors = con.sql(
         """SELECT gene, "values" FROM gene_vectors JOIN cox_scan USING (cohort, gene)
-        WHERE cohort = 'BRCA' AND status = 'ok' ORDER BY gene"""
+        WHERE cohort = 'C' AND status = 'ok' ORDER BY gene"""
     ).pl()
     names = [f"s{position}" for position in samples["position"]]
     values = vectors["values"].explode().to_numpy().reshape(len(vectors), -1)
+    values = values[:, samples["position"].to_numpy() - 1]
     expression = vectors.select("gene").hstack(pl.DataFrame(values, schema=names))
     results = []
     for seed in range(SHUFFLES):
@@ -91,22 +125,17 @@ def _validation(con, patients, scratch):
             state=rng.permutation(samples["state"].to_numpy()).astype(str),
         )
         study = scratch / "relabelled"
-        comi_sql.import_cohort(study, "BRCA", expression, unit="rsem", samples=table, replace=True)
+        comi_sql.import_cohort(study, "C", expression, unit="rsem", samples=table, replace=True)
         for method in ("comi", "cox"):
-            sql = f"FROM signature_validation('BRCA', method := '{method}')"
-            results.append(connect(study).sql(sql).pl().with_columns(method=pl.lit(method)))
+            sql = f"FROM signature_validation('C', method := '{method}')"
+            results.append(
+                connect(study).sql(sql).pl().with_columns(method=pl.lit(method), seed=seed)
+            )
         shutil.rmtree(study)
     results = pl.concat(results)
-    for measure, method in (("auc", "comi"), ("concordance", "cox"), ("logrank", "cox")):
-        own = results.filter(measure=measure, method=method)
-        is_test = measure == "logrank"
-        values = (own["p_value"] < 0.05).cast(float) if is_test else own["value"]
-        form = ".1%" if is_test else ".3f"
-        cells = {
-            "Measure": f"`signature_validation` by {method}: {measure}{' p < 0.05' * is_test}",
-            "Mean": f"{values.mean():{form}}",
-            "Its standard error": f"{values.std() / np.sqrt(SHUFFLES):{form}}",
-            "Over deciles of gene SD": "",
-        }
-        # Three or more of 20 tests at 5% happen one time in 13.
-        yield Row(cells, values.sum() < 3 if is_test else abs(values.mean() - 0.5) < 0.03)
+    for measure, method in (("auc", "comi"), ("concordance", "cox")):
+        mean = results.filter(measure=measure, method=method)["value"].mean()
+        title = f"`signature_validation` by {method}: its mean {measure} is {mean:.3f}"
+        tests = results.filter(measure="logrank", method=method)
+        row = _row("BRCA", title, tests.with_columns(q_value="p_value").partition_by("seed"))
+        yield Row(row.cells, row.is_met and abs(mean - 0.5) < 0.03)

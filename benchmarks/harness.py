@@ -69,7 +69,7 @@ def comi_sql_command(*arguments, **environment):
 def bare_scan(con, cohort, packed=False):
     """A job that passes the cohort's values from Parquet through a UDF that does nothing."""
     table, column, kind = (
-        ("_comi_stored_packed", "packed", "BLOB")
+        ("_comi_stored_values", "packed", "BLOB")
         if packed
         else ("gene_vectors", "values", "FLOAT[]")
     )

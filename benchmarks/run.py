@@ -3,6 +3,7 @@
 DATA is the folder of real cohorts that the tests use. The exit code is 1 if a target is missed.
 """
 
+import functools
 import sys
 import tempfile
 from pathlib import Path
@@ -10,7 +11,9 @@ from pathlib import Path
 import calibration
 import overhead
 import peers
+import release
 import scale
+import units
 from harness import connect, print_table
 
 import comi_sql
@@ -39,13 +42,15 @@ def load(data, study, narrowed_from=None):
 
 
 def main(data, names, scratch):
-    study = load(data, scratch / "study")
+    study = functools.cache(lambda: load(data, scratch / "study"))
     counts = data / f"cohorts/{COHORTS['BRCA'][0]}.tsv.gz"
     sections = {
-        "peers": lambda: peers.rows(load(data, scratch / "expressed", study), scratch),
-        "overhead": lambda: overhead.rows(study, counts, scratch),
+        "peers": lambda: peers.rows(load(data, scratch / "expressed", study()), scratch),
+        "overhead": lambda: overhead.rows(study(), counts, scratch),
+        "release": lambda: release.rows(data, COHORTS, scratch),
         "scale": lambda: scale.rows(scratch),
-        "calibration": lambda: calibration.rows(study, scratch),
+        "calibration": lambda: calibration.rows(data, scratch),
+        "units": lambda: units.rows(data, scratch),
     }
     if unknown := set(names) - sections.keys():
         sys.exit(f"The sections are {', '.join(sections)}, not {', '.join(unknown)}.")

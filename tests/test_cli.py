@@ -20,7 +20,7 @@ def test_the_version_is_the_changelogs_latest():
 
 def test_import_then_sql_then_remove(lab):
     done = cli(
-        *("import", lab.study, "--cohort", "X", "--unit", "tpm", "--state", "edge=normal"),
+        *("import", lab.study, "--cohort", "X", "--unit", "rsem", "--state", "edge=normal"),
         *("--expression", lab.write("e.tsv", "gene a b c d e\n G 3 3 7 31 50")),
         *("--samples", lab.write("s.tsv", "sample state\n a edge\n b normal\n c tumor\n d tumor")),
         *("--clinical", lab.write("c.tsv", "patient OS_MONTHS OS_STATUS\n c 4 1\n d NA 0")),

@@ -113,7 +113,8 @@ def test_a_density_is_the_sqls_with_its_peaks_threshold_and_modes(con):
     assert_array_equal(only(before, "density").get_xydata(), curve["x", "height"])
     assert_array_equal(only(before, "peaks").get_xydata(), curve.filter("is_peak")["x", "height"])
     assert only(before, "floor").get_ydata() == [0.15, 0.15]
-    assert before.get_xlabel() == "Expression, log₂(normalised count + 1)"
+    pseudocount = value(con, "SELECT pseudocount FROM cohorts WHERE cohort = 'A'")
+    assert before.get_xlabel() == f"Expression, log₂(normalised count / {pseudocount:.3g} + 1)"
     for mode, colour in ((1, palette.LOW), (2, palette.HIGH)):
         expected = column(
             con,
@@ -146,11 +147,11 @@ def test_after_stratification_the_density_is_of_the_kept_tumors(con):
 
 def test_the_dots_are_the_tumors_under_the_curve(con):
     subset = column(con, "SELECT patient FROM patients WHERE cohort = 'A' AND age > 55")
-    figure = plots.density(con, "A", "UP01", use_log="log10", min_expression=20000, subset=subset)
+    figure = plots.density(con, "A", "UP01", use_log="log10", min_expression=9000, subset=subset)
     expected = column(
         con,
         "SELECT log10(value) FROM expression WHERE cohort = 'A' AND gene = 'UP01'"
-        " AND state = 'tumor' AND value >= 20000 AND patient IN ? ORDER BY sample",
+        " AND state = 'tumor' AND value >= 9000 AND patient IN ? ORDER BY sample",
         subset,
     )
     assert 50 < len(expected) < len(subset)
@@ -197,7 +198,9 @@ def test_tumors_keep_their_colour_when_the_comparison_is_turned(con):
 
 def test_fold_change_has_every_gene_and_names_the_top(con):
     figure = plots.fold_change(con, "A", labels=7)
-    scores = frame(con, "SELECT log2_fc, comi, gene FROM comi_scores('A') ORDER BY rank")
+    scores = frame(
+        con, "SELECT log2_fc, comi, gene FROM comi_scores('A') WHERE rank > 0 ORDER BY rank"
+    )
     dots = {name: only(figure, name).get_xydata() for name in ("Under 0.6", "Lowered", "Raised")}
     assert sorted(map(tuple, np.vstack(list(dots.values())))) == sorted(scores[:, :2].rows())
     assert dots["Lowered"][:, 0].max() < 0 < dots["Raised"][:, 0].min()
@@ -264,7 +267,14 @@ def test_an_adjusted_or_missing_test_is_named_as_such(con):
     assert notes(figure).startswith(f"Cox {stated('p', p)}")
     assert "adjusted for age; the curves are unadjusted" in notes(figure)
     silent = value(con, "SELECT min(gene) FROM survival_scan('A') WHERE status = 'not_expressed'")
-    assert notes(plots.kaplan_meier(con, "A", silent)).startswith("Not tested: not expressed")
+    p = value(
+        con, "SELECT p_value FROM survival_scan('A', universe := 'all') WHERE gene = ?", silent
+    )
+    assert notes(plots.kaplan_meier(con, "A", silent.lower())).startswith(
+        f"Log-rank {stated('p', p)}; no q"
+    )
+    assert "not among the ranked genes" in notes(plots.bands(con, "A", silent))
+    assert len(only(plots.forest(con, "A", [silent]), "ratios").get_offsets()) == 1
 
 
 def test_cluster_curves_lead_with_the_test_of_all_and_correct_the_best_pair(con):
@@ -360,7 +370,7 @@ def test_each_meta_z_stands_in_its_own_row(con):
         (plots.forest, ["A"], "SELECT gene AS name, * FROM cox_scan('A', ['age']) ORDER BY p_value LIMIT 15"),
         (plots.forest, ["A", ["UP01", "RISK01"]], "SELECT gene AS name, * FROM cox_scan('A', ['age']) WHERE gene IN ('UP01', 'RISK01') ORDER BY gene DESC"),
         (plots.forest_model, ["A", "RISK01"], "SELECT term AS name, * FROM cox_model('A', 'RISK01', ['age'])"),
-        (plots.forest_cohorts, ["RISK01"], "SELECT cohort AS name, cox_p_value AS p_value, cox_q_value AS q_value, * FROM gene_summary('RISK01', ['age'])"),
+        (plots.forest_cohorts, ["RISK01"], "SELECT cohort AS name, cox_p_value AS p_value, cox_q_across_cohorts AS q_value, * FROM gene_summary('RISK01', ['age'])"),
     ],
 )  # fmt: skip
 def test_forests_draw_and_print_the_sqls_ratios(con, draw, arguments, query):
@@ -466,7 +476,7 @@ def test_names_stay_text(tmp_path):
     ("draw", "arguments", "options", "message"),
     [
         (plots.density, ["Z", "UP01"], {}, "no cohort 'Z'. The cohorts are: 'A'"),
-        (plots.bands, ["A", "up01"], {}, "no gene 'up01'. The nearest are: 'UP01'"),
+        (plots.bands, ["A", "up01x"], {}, "no gene 'up01x'. The nearest are: 'UP01'"),
         (plots.bands, ["NO_NORMALS", "UP01"], {}, "no sample whose state is 'normal'"),
         (plots.density, ["SMALL", "UP01"], {}, "has 12 tumors to screen"),
         (plots.density, ["A", "UP01"], {"stage": "after"}, "its status is unimodal"),

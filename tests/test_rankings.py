@@ -158,8 +158,15 @@ def test_the_comi_papers_figures_in_gbm(annotated):
     every = "universe := 'all'"
     query = f"""SELECT method, hits
         FROM ranking_precision('GBM', 'cerebral cortex', [200], methods := ?, {every})"""
-    hits = {"comi": 72, "student_t": 21, "fold_change": 128}
+    hits = {"comi": 73, "student_t": 22, "fold_change": 130}
     assert dict(rows(annotated, query, list(hits))) == hits
+    by_symbol = f"""SELECT method, count(*) FROM gene_rankings('GBM', ?, {every}) WHERE rank <= 200
+        AND gene IN (SELECT gene FROM gene_sets WHERE gene_set = 'cerebral cortex') GROUP BY method"""
+    assert dict(rows(annotated, by_symbol, list(hits))) == {
+        "comi": 72,
+        "student_t": 21,
+        "fold_change": 128,
+    }
     query = f"""SELECT rival, round(spearman, 2)
         FROM ranking_agreement('GBM', [200], ?, {every}) WHERE method = 'comi'"""
     # SciPy gives 0.884 over the genes that have a t, and 0.888 if constant genes count as t = 0.

@@ -53,4 +53,5 @@ def test_values_stream_through_joins(wide, query):
 def test_a_scan_takes_one_row_group_at_a_time(wide):
     with udf_batches() as batches:
         rows(wide, "FROM comi_scores('W')")
-    assert [size for name, size in batches if name == "_comi_scan_score"] == [SIZE] * 80
+    sizes = [size for name, size in batches if name == "_comi_scan_score"]
+    assert (sum(sizes), max(sizes)) == (80 * SIZE, SIZE)

@@ -45,9 +45,14 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
     is_noncoding = pl.col("is_coding").filter(~is_silent).mean().fill_null(1) < _LEAST_CODING_SHARE
     rows = rows.with_row_index().with_columns(pl.col("is_coding") | is_noncoding)
     # The genes that few analyses read come last, so that a scan can pass over whole row groups.
-    rows = rows.sort(is_silent, ~is_silent & ~pl.col("is_coding"), "index")
-    ordered = [genes[index] for index in rows["index"]]
-    _write_values(store, rows.drop("index"), [gene.row for gene in ordered], values, summary)
+    tier = pl.when(is_silent).then(2).otherwise(~pl.col("is_coding"))
+    size = genes_per_row_group(len(samples))
+    tiers = (
+        rows.with_columns(tier=tier).sort("tier", "index").partition_by("tier", include_key=False)
+    )
+    groups = [group for own in tiers for group in own.iter_slices(size)]
+    _write_values(store, groups, [gene.row for gene in genes], values, summary)
+    ordered = (genes[index] for group in groups for index in group["index"])
     for gene, is_expressed in zip(ordered, _joined(summary.is_expressed), strict=True):
         gene.is_expressed = is_expressed
     _write_genes(store, genes)
@@ -80,30 +85,33 @@ def _write_genes(store: Store, genes: list[Gene]) -> None:
 
 
 def _write_values(
-    store: Store, described: pl.DataFrame, rows: list[int], values: Values, summary: Summary
+    store: Store, groups: list[pl.DataFrame], rows: list[int], values: Values, summary: Summary
 ) -> None:
-    schema, size = SCHEMAS["values"], genes_per_row_group(len(values.samples))
+    """Each of `groups` becomes a row group. Its column `index` leads to `rows` of the matrix."""
+    schema = SCHEMAS["values"]
 
     def row_groups() -> Iterator[pa.Table]:
-        blocks = values.blocks(rows, size)
-        for own, block in zip(described.iter_slices(size), blocks, strict=True):
+        for own in groups:
+            (block,) = values.blocks([rows[index] for index in own["index"]], len(own))
             summary.add(block, values.scale.factors, own["is_coding"].to_numpy())
-            columns = own.with_columns(checksum=checksums_of(block)).to_arrow().columns
+            columns = (
+                own.drop("index").with_columns(checksum=checksums_of(block)).to_arrow().columns
+            )
             yield pa.table([*columns, _packed(block)], schema.names).cast(schema)
 
     path = store.snapshot.vacate("values", store.cohort)
-    footers: list[pq.FileMetaData] = []
     with (
-        progress.step(f"Writing {store.cohort}", len(rows)) as advance,
+        progress.step(f"Writing {store.cohort}", len(groups)) as advance,
         path.open("wb") as file,
-        pq.ParquetWriter(file, schema, metadata_collector=footers, **_OPTIONS) as out,
+        pq.ParquetWriter(file, schema, **_OPTIONS) as out,
         closing(ahead(row_groups())) as coming,
     ):
         for number, group in enumerate(coming, 1):
             out.write_table(group)
-            advance(number * size)
-    place = schema.get_field_index("packed")
-    chunks = [footers[0].row_group(i).column(place) for i in range(footers[0].num_row_groups)]
+            advance(number)
+    with path.open("rb") as written:
+        footer, place = pq.read_metadata(written), schema.get_field_index("packed")
+    chunks = [footer.row_group(i).column(place) for i in range(footer.num_row_groups)]
     spans = [[c.data_page_offset, c.data_page_offset + c.total_compressed_size] for c in chunks]
     store.snapshot.record(path, spans)
 
