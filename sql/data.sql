@@ -59,15 +59,6 @@ FROM _comi_stored_exclusions;
 CREATE VIEW sources AS
 FROM _comi_stored_sources;
 
-CREATE MACRO _comi_universe(_universe) AS
-coalesce(
-    list_position(['coding', 'expressed', 'all'], _universe::VARCHAR),
-    error(
-        'universe must be ''coding'', ''expressed'' or ''all'', not '
-        || _comi_quote(_universe) || '.'
-    )
-)::INTEGER;
-
 -- One row per gene, as the UDFs take it. A scan computes the genes of the universe or, _by_name,
 -- all that it is given.
 CREATE MACRO _comi_packed(_universe, _by_name) AS TABLE
@@ -80,7 +71,7 @@ SELECT
         'checksum': v.checksum,
         'reach': v.reach,
         'is_coding': v.is_coding,
-        'universe': _comi_universe(_universe),
+        'universe': coalesce(_universe::VARCHAR, 'NULL'),
         'by_name': _by_name
     } AS packed
 FROM _comi_stored_values AS v;

@@ -104,7 +104,7 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
         ("survival_scan('A', split := 'mean')", "split must be"),
         ("survival_scan('A', horizon := 0)", "horizon must be above 0"),
         ("kaplan_meier('A', 'up1')", "no gene 'up1'.*nearest are: .*'UP1\\d'"),
-        ("cox_scan('A', universe := 'some')", "universe must be 'coding', .*not 'some'"),
+        ("cox_scan('A', universe := 'some')", "universe must be one of 'coding', .*not 'some'"),
         ("pathway_enrichment('A', max_q := 5)", "max_q must be from 0 to 1"),
         ("kaplan_meier('A', NULL)", "no gene NULL"),
         ("kaplan_meier('A', 'UP01', split := 'mode')", "not a confirmed bimodal gene"),

@@ -28,14 +28,14 @@ class Labels(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """A batch of stored genes, with the code of the universe that is asked for."""
+    """A batch of stored genes, with the universe that is asked for."""
 
     source: Labels
     packed: Lists
     checksum: Ints
     reach: Floats
     is_coding: Floats
-    universe: Floats
+    universe: Labels
     by_name: Floats
 
 

@@ -57,7 +57,7 @@ def from_arrow(array: pa.Array) -> Any:
     if isinstance(array, pa.StructArray) and tuple(array.type.names) == Stored._fields:
         source, packed, checksum, *others = map(array.field, Stored._fields)
         exact = _buffer(checksum, np.int64, len(checksum))
-        return Stored(from_arrow(source), from_arrow(packed), exact, *map(_numbers, others))
+        return Stored(from_arrow(source), from_arrow(packed), exact, *map(from_arrow, others))
     if isinstance(array, pa.StructArray):
         records = np.empty(len(array), record(*array.type.names))
         for name, child in zip(array.type.names, array.flatten(), strict=True):

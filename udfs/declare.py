@@ -21,7 +21,7 @@ PACKED = pa.struct(
         "checksum": pa.int64(),
         "reach": INTEGER,
         "is_coding": BOOLEAN,
-        "universe": INTEGER,
+        "universe": TEXT,
         "by_name": BOOLEAN,
     }
 )

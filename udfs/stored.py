@@ -20,6 +20,8 @@ from .declare import BOOLEAN, PACKED, udf
 
 Block = NDArray[np.float32]
 
+_MOST_BATCHES = 10_000
+
 # The snapshots that this process has given SQL for, by their keys.
 opened: dict[str, Snapshot] = {}
 
@@ -31,14 +33,19 @@ class Source(NamedTuple):
     file: Path
     factors: NDArray[np.float32]
     level: float
+    passed: set[int]
 
     def damaged(self) -> ComiError:
         return ComiError(checksums.damage(self.file, checksums.CHANGED, self.cohort))
 
-    def check(self, block: Block, expected: Ints, rows: Ints) -> None:
-        digest = xxhash.xxh3_64_intdigest
-        if [digest(block[row]) for row in rows.tolist()] != expected[rows].view(np.uint64).tolist():
-            raise self.damaged()
+    def check(self, block: Block, expected: Ints) -> None:
+        """One checksum of a whole batch is much quicker, and does for one that has passed."""
+        digest = xxhash.xxh3_64_intdigest(block)
+        if digest not in self.passed:
+            if not np.array_equal(checksums_of(block), expected):
+                raise self.damaged()
+            if len(self.passed) < _MOST_BATCHES:
+                self.passed.add(digest)
 
 
 def enrol(snapshot: Snapshot) -> str:
@@ -62,7 +69,7 @@ def _source(key: str) -> Source:
     snapshot = opened[name]
     factors = from_arrow(read_table(snapshot, "scales", cohort, "scale_factor")[0])
     level = read_table(snapshot, "assays", cohort, "expressed_level")[0][0].as_py()
-    return Source(cohort, snapshot.file("values", cohort), factors, level)
+    return Source(cohort, snapshot.file("values", cohort), factors, level, set())
 
 
 def blocks(stored: Stored) -> Iterator[tuple[slice, Source, Block]]:
@@ -86,6 +93,6 @@ def unpack(stored: Stored, is_scaled: Floats) -> Lists:
     """A stored gene's values, scaled or as they were measured."""
     parts = []
     for rows, source, block in blocks(stored):
-        source.check(block, stored.checksum[rows], np.arange(len(block)))
+        source.check(block, stored.checksum[rows])
         parts.append(block * source.factors if is_scaled[0] else block)
     return Lists(np.concatenate(parts, axis=None), offsets_of(np.diff(stored.packed.offsets)))

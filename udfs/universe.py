@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from comi_sql.errors import ComiError, listed
+
 from .arrays import Floats, Labels, Lists, Stored, offsets_of
 from .arrow import to_arrow
 from .declare import INTEGER, PACKED, TEXT, Udf
@@ -18,8 +20,7 @@ from .stored import Block, blocks
 Flags = NDArray[np.bool_]
 Sides = NDArray[np.int8]
 
-# The codes that `_comi_universe` gives.
-_CODING, _EXPRESSED, _ALL = 1, 2, 3
+_UNIVERSES = ("coding", "expressed", "all")
 _OUTSIDE = ("not_expressed", "not_coding")
 
 
@@ -78,14 +79,20 @@ def scaled(
 
 def _choose(stored: Stored, design: Labels) -> tuple[Lists, Flags, Floats]:
     """The values of the genes to compute, which rows those are, and why a row is outside."""
-    is_all = stored.universe == _ALL
-    is_eligible = (stored.is_coding == 1) | (stored.universe != _CODING)
+    codes, names = stored.universe
+    if wrong := [name for name in names if name not in _UNIVERSES]:
+        raise ComiError(f"universe must be one of {listed(_UNIVERSES)}, not {listed(wrong)}.")
+    asked = np.array([[name == "all", name == "coding"] for name in names])
+    is_all, must_code = asked[codes.astype(np.int64)].T
+    is_eligible = (stored.is_coding == 1) | ~must_code
     is_forced, is_inside, parts = is_all | (stored.by_name == 1), is_all.copy(), []
     for rows, source, block in blocks(stored):
-        codes, which = np.unique(design.codes[rows].astype(np.int64), return_inverse=True)
-        sides, least = zip(*(_sides(design.names[c], block.shape[1]) for c in codes), strict=True)
+        keys, which = np.unique(design.codes[rows].astype(np.int64), return_inverse=True)
+        sides, least = zip(*(_sides(design.names[c], block.shape[1]) for c in keys), strict=True)
         is_candidate = is_eligible[rows] & (stored.reach[rows] >= np.array(least)[which])
-        source.check(block, stored.checksum[rows], np.flatnonzero(is_candidate | is_forced[rows]))
+        if not (is_candidate | is_forced[rows]).any():
+            continue
+        source.check(block, stored.checksum[rows])
         values, is_expressed = scaled(
             block,
             source.factors,
@@ -97,7 +104,8 @@ def _choose(stored: Stored, design: Labels) -> tuple[Lists, Flags, Floats]:
         )
         is_inside[rows] |= is_expressed
         parts.append(values.ravel())
-    values, is_kept = parts[0] if len(parts) == 1 else np.concatenate(parts), is_inside | is_forced
+    is_kept = is_inside | is_forced
+    values = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.float32), *parts])
     values.flags.writeable = False
     genes = Lists(values, offsets_of(np.diff(stored.packed.offsets)[is_kept]))
     return genes, is_kept, np.where(is_inside, np.nan, ~is_eligible)
