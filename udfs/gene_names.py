@@ -37,28 +37,40 @@ def find_genes(study: Labels, cohort: Labels, names: Lists) -> Lists:
 @udf(_TEXTS, study=TEXT, cohort=TEXT, name=TEXT)
 def find_gene(study: Labels, cohort: Labels, name: Labels) -> Lists:
     """A gene in each of the study's cohorts: NULL where it is not there, or not asked for."""
-    pairs = zip(_texts(cohort), _texts(name), strict=True)
-    rows = [_everywhere(study.names[0], *pair) for pair in pairs]
+    rows = []
+    for own, wanted in zip(_texts(cohort), _texts(name), strict=True):
+        rows.append(_everywhere(study.names[0], own, wanted))
+        if not any(rows[-1]):
+            nearest = listed(_nearest(study.names[0], own, wanted or ""))
+            raise ComiError(
+                f"There is no gene {'NULL' if wanted is None else repr(wanted)}. "
+                f"The nearest are: {nearest}. All are in: FROM genes."
+            )
     genes = [gene for row in rows for gene in row]
     return Lists(_labels(genes), offsets_of(np.array(list(map(len, rows)))))
 
 
+def _cohorts(study: str, cohort: str | None) -> dict[str, bool]:
+    """The study's cohorts, and whether each is asked for."""
+    if study not in opened:
+        return {}
+    if cohort != _ALL:
+        opened[study].require(cohort or "NULL")
+    return {own: cohort in (own, _ALL) for own in opened[study].cohorts}
+
+
+# DuckDB asks again for each mention of a gene in a macro, so answers are kept.
 @functools.lru_cache(maxsize=4096)
 def _everywhere(study: str, cohort: str | None, name: str | None) -> list[str | None]:
-    snapshot = opened.get(study)
-    cohorts = list(snapshot.cohorts) if snapshot else []
-    if snapshot and cohort != _ALL:
-        snapshot.require(cohort or "NULL")
-    asked = [own for own in cohorts if cohort in (own, _ALL)]
-    found = [_find(study, own, [name])[0] if own in asked else None for own in cohorts]
-    if any(found):
-        return found
+    cohorts = _cohorts(study, cohort).items()
+    return [_find(study, own, [name])[0] if is_asked else None for own, is_asked in cohorts]
+
+
+@functools.lru_cache(maxsize=64)
+def _nearest(study: str, cohort: str | None, name: str) -> list[str]:
+    asked = (own for own, is_asked in _cohorts(study, cohort).items() if is_asked)
     known = {gene.upper(): gene for own in asked for gene in _genes(study, own).to_pylist()}
-    nearest = difflib.get_close_matches((name or "").upper(), known, 5, 0.5)
-    raise ComiError(
-        f"There is no gene {'NULL' if name is None else repr(name)}. "
-        f"The nearest are: {listed(known[key] for key in nearest)}. All are in: FROM genes."
-    )
+    return [known[key] for key in difflib.get_close_matches(name.upper(), known, 5)]
 
 
 def _find(study: str, cohort: str, names: list[str | None]) -> list[str | None]:

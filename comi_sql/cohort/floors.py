@@ -1,5 +1,6 @@
 """The limit of detection of arrays and of log2 values, which their unit does not tell."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -8,7 +9,7 @@ from ..readers.matrix import Matrix
 
 # A background's noise ends at about three SDs.
 _NOISE_SDS = 3
-# It takes this many genes that are often at the least value to call that a floor.
+# It takes this many genes that are often at the least value, or below 0, to tell a floor.
 _LEAST_GENES = 20
 _MOST_GENES = 2000
 # Above a floor, the lowest tenth of a gene's values ends at about one read, and 10 reads are
@@ -18,11 +19,17 @@ _STEPS = {"log2": 10, "intensity": 8 * _NOISE_SDS}
 
 def noise_level(matrix: Matrix, rows: Sequence[int]) -> tuple[int, float]:
     """How many intensities are negative, and the level that their spread gives the background."""
-    count, squares = 0, 0.0
+    count, depths = 0, []
     for block in matrix.blocks(rows):
-        negatives = block[block < 0].astype(np.float64)
-        count, squares = count + len(negatives), squares + float(negatives @ negatives)
-    return count, _NOISE_SDS * (squares / count) ** 0.5 if count >= _LEAST_GENES else 0.0
+        own = np.count_nonzero(block < 0, axis=1)
+        count += int(own.sum())
+        depths += (
+            -np.fmin(block, 0).sum(axis=1, dtype=np.float64)[own > 0] / own[own > 0]
+        ).tolist()
+    if len(depths) < _LEAST_GENES:
+        return count, 0.0
+    # Half a Gaussian has a mean of sqrt(2 / pi) SDs.
+    return count, _NOISE_SDS * float(np.median(depths)) * math.sqrt(math.pi / 2)
 
 
 def floor_and_level(
