@@ -40,7 +40,7 @@ class Source(NamedTuple):
 
     def check(self, block: Block, expected: Ints) -> None:
         """One checksum of a whole batch is much quicker, and does for one that has passed."""
-        digest = xxhash.xxh3_64_intdigest(block)
+        digest = xxhash.xxh3_64_intdigest(block.data)
         if digest not in self.passed:
             if not np.array_equal(checksums_of(block), expected):
                 raise self.damaged()
