@@ -1,26 +1,64 @@
 """Writing a file whole or not at all."""
 
+import os
+import shutil
+import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from .errors import ComiError
 
 
 def check_target(path: Path) -> None:
-    if not path.parent.is_dir():
-        raise ComiError(f"There is no folder {path.parent} to write {path.name} in.")
     if path.is_dir():
         raise ComiError(f"{path} is a folder. Give the name of a file.")
+    if path.exists():
+        if not os.access(path, os.W_OK):
+            raise ComiError(f"{path} is read-only. Give another name.")
+        return
+    folder = Path(os.path.realpath(path)).parent if path.is_symlink() else path.parent
+    if not folder.is_dir():
+        raise ComiError(f"There is no folder {folder} to write {path.name} in.")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft that, if written, takes the path's place when the block ends without an error."""
+    """A draft that, if written, becomes the path's content when the block ends without an error.
+
+    A link, a pipe or a device stays what it is, and a file keeps its permissions.
+    """
     check_target(path)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+    target = Path(os.path.realpath(path))
+    in_place = path.exists() and (_is_stream(path) or path.stat().st_nlink > 1)
+    with tempfile.TemporaryDirectory(dir=None if in_place else target.parent) as folder:
         draft = Path(folder, path.name)
         yield draft
-        if draft.exists():
-            draft.replace(path)
+        if draft.exists() and in_place:
+            with draft.open("rb") as source, _opened(path) as file:
+                shutil.copyfileobj(source, file)
+        elif draft.exists():
+            with suppress(FileNotFoundError):
+                shutil.copymode(target, draft)
+            draft.replace(target)
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether it is a pipe, a device, or a file that the caller opened for us."""
+    return not path.is_file() or _is_stdout(path) or path.parent == Path("/dev/fd")
+
+
+def _is_stdout(path: Path) -> bool:
+    try:
+        return os.path.samestat(path.stat(), os.fstat(sys.stdout.fileno()))
+    except (OSError, AttributeError):  # A notebook's output is no file.
+        return False
+
+
+def _opened(path: Path) -> AbstractContextManager[BinaryIO]:
+    if path.is_file() and _is_stdout(path):
+        sys.stdout.flush()
+        return nullcontext(sys.stdout.buffer)
+    return path.open("ab") if _is_stream(path) else path.open("wb")
