@@ -5,20 +5,24 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 from collections import defaultdict
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import psycopg
 import pytest
 from helpers import FIXTURES
 
+from comi_sql.catalog import definitions
 from comi_sql.serve.options import Options
 from comi_sql.serve.server import Server
 
 PASSWORD = "s3cret word"
+VIEWS = sorted(d.name for d in definitions() if d.kind == "view" and d.is_public)
 ENDLESS = "SELECT sum(hash(range)) FROM range(1000000000000)"
 JOIN = """
 SELECT s.gene, b.use_log, s.rank, s.comi, b.p_value, b.mode_sizes
@@ -34,6 +38,10 @@ _JDBC = Path("/usr/share/java/postgresql.jar")
 @dataclass
 class Endpoint:
     port: int
+
+    @property
+    def url(self):
+        return f"postgresql://comi:{quote(PASSWORD)}@127.0.0.1:{self.port}/study"
 
     def connect(self, **options):
         defaults = {"user": "comi", "password": PASSWORD, "dbname": "study", "autocommit": True}
@@ -66,6 +74,13 @@ def serving(study, **options):
         assert not thread.is_alive(), "The server did not stop."
 
 
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
 def require(found, what):
     """Skip without an outside program, except in CI."""
     if not found:
@@ -86,6 +101,17 @@ def jdbc(server, *arguments):
     for label, *cells in _cells("java", "-cp", _JDBC, source, url, *arguments):
         printed[label].append(cells)
     return printed
+
+
+def odbc(server, **options):
+    try:
+        import pyodbc
+    except ImportError:  # Its library, unixODBC, is missing.
+        pyodbc = None
+    require(pyodbc and "PostgreSQL Unicode" in pyodbc.drivers(), "odbc-postgresql")
+    login = {"server": "127.0.0.1", "port": server.port, "uid": "comi", "pwd": PASSWORD}
+    login |= {"database": "study", "commlog": 0}
+    return closing(pyodbc.connect(driver="{PostgreSQL Unicode}", **login, **options))
 
 
 def _cells(*command):

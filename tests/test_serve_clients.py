@@ -14,12 +14,9 @@ import pytest
 import sqlalchemy
 from helpers import rows, udf_rows
 from psycopg.generators import execute
-from serving import ENDLESS, JOIN, Endpoint, jdbc, psql, serving
+from serving import ENDLESS, JOIN, VIEWS, Endpoint, jdbc, psql, serving
 
-from comi_sql.catalog import definitions
 from comi_sql.serve.guard import macro_parameters
-
-VIEWS = sorted(d.name for d in definitions() if d.kind == "view" and d.is_public)
 
 # DuckDB's type as psql, the JDBC driver, java.sql.Types and SQLAlchemy name it.
 TYPES = {
@@ -68,6 +65,10 @@ def test_jdbc_lists_views_and_columns_without_an_analysis(server, con):
     assert ["public"] in printed["schema"]
     assert printed["catalog"] == [["study"]]
     assert printed["key"] == []
+    assert printed["escaped"] == [[name] for name, *_ in rows(con, "DESCRIBE comi_scores")]
+    assert printed["privilege"] == [["comi", "SELECT"]]
+    assert printed["function"] == []
+    assert printed["zone"] == [["America/Chicago", "2019-12-31 18:00:00-06"]]
     assert printed["paged"] == [[str(number)] for number in range(30)]
 
 

@@ -11,9 +11,10 @@ from unittest import mock
 import duckdb
 import psycopg
 import pytest
-from serving import ENDLESS, require, serving
+from serving import ENDLESS, eventually, require, serving
 
 from comi_sql import ComiError
+from comi_sql.serve.activity import Activity
 from comi_sql.serve.database import Database
 from comi_sql.serve.options import Options
 from comi_sql.serve.query import Query
@@ -38,13 +39,6 @@ def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
-def eventually(condition):
-    deadline = time.monotonic() + 10
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-
-
 def socket_of(client):
     raw = socket.fromfd(client.fileno(), socket.AF_INET, socket.SOCK_STREAM)
     raw.settimeout(5)
@@ -61,6 +55,14 @@ def socket_of(client):
         "SELECT 1; COPY (SELECT 1) TO '{inside}'",
         "DECLARE c CURSOR FOR WITH t AS (COPY (SELECT 1) TO '{inside}') SELECT 1",
         "EXPLAIN ANALYZE COPY (SELECT 1) TO '{inside}'",
+        "COPY (WITH t AS (COPY (SELECT 1) TO '{inside}') SELECT 1) TO STDOUT (FORMAT binary)",
+        "COPY (FROM read_text('{outside}')) TO STDOUT (FORMAT binary)",
+        "COPY (COMMIT) TO STDOUT (FORMAT binary)",
+        "SELECT set_config('threads', '1', false)",
+        "SELECT set_config('TimeZone', 'UTC', false) FROM cohorts",
+        "SET memory_limit = '100GB'",
+        "FROM sleep_ms(1)",
+        "FROM _comi_pg_activity()",
         "EXPORT DATABASE '{folder}'",
         "WITH t AS (DELETE FROM served_pg.pg_class RETURNING 1) FROM t",
         "FROM read_text('{outside}')",
@@ -105,7 +107,7 @@ def test_refused(server, copy, tmp_path, query):
 
 def test_the_database_is_locked_behind_the_guard(copy, tmp_path):
     (tmp_path / "private.csv").write_text("word\nhidden\n")
-    cursor = Database(copy, 0).cursor()
+    cursor = Database(copy, Options(), Activity()).cursor()
     with pytest.raises(duckdb.PermissionException):
         cursor.execute(f"FROM read_text('{tmp_path}/private.csv')")
     with pytest.raises(duckdb.Error, match="locked"):
@@ -248,6 +250,39 @@ def test_results_are_streamed_no_faster_than_they_are_read(server):
     stream.close()
     assert client.execute("SELECT 1").fetchall() == [(1,)]
     client.close()
+
+
+def test_a_query_above_the_memory_limit_fails_alone(copy):
+    with serving(copy, memory_limit="200MB") as server, server.connect() as client:
+        for query in (
+            "SELECT len(list(range)) FROM range(100000000)",
+            "SELECT count(DISTINCT range) FROM range(100000000)",
+        ):
+            with pytest.raises(psycopg.errors.OutOfMemory, match="raise --memory-limit"):
+                client.execute(query)
+        assert client.execute("SELECT count(*) FROM comi_scores('B')").fetchall() == [(800,)]
+
+
+def test_the_memory_limit_is_half_the_memory_unless_given(copy):
+    def limit(connection):
+        number, unit = (
+            connection.sql("SELECT current_setting('memory_limit')").fetchall()[0][0].split()
+        )
+        return float(number) * {"MiB": 2**20, "GiB": 2**30, "TiB": 2**40}[unit]
+
+    memory = limit(duckdb.connect()) / 0.8
+    assert Options().memory_bytes() == pytest.approx(memory / 2)
+    assert limit(Database(copy, Options(), Activity()).cursor()) <= memory / 2
+    assert (
+        limit(Database(copy, Options(memory_limit="1.5 GiB"), Activity()).cursor()) == 1.5 * 2**30
+    )
+    assert Options(memory_limit="4gb").memory_bytes() == 4 * 10**9
+
+
+@pytest.mark.parametrize("size", ["4", "", "50%", "-1GB", "1MB", "lots"])
+def test_a_memory_limit_is_a_size_with_its_unit(size):
+    with pytest.raises(ComiError, match="--memory-limit must be a size .* such as 4GB"):
+        Options(memory_limit=size)
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::", "", "192.0.2.1", "localhost.example"])

@@ -1,10 +1,13 @@
-"""Recognising the statements that concern the connection, and never reach DuckDB."""
+"""Recognising the statements that are not queries. Only a query inside one reaches DuckDB."""
 
 import re
 from typing import NamedTuple
 
-_NAME = r'(?P<name>"[^"]+"|\w+)'
-_SET = r"SET (?:SESSION |LOCAL )?"
+_WORD = r'"[^"]+"|\w+'
+_NAME = rf"(?P<name>{_WORD})"
+_PHRASE = r"TIME ZONE|TRANSACTION ISOLATION LEVEL|SESSION AUTHORIZATION"
+_BINARY = r"""BINARY|\(\s*FORMAT ['"]?BINARY['"]?\s*\)"""
+_SET = r"SET (?:SESSION |(?P<local>LOCAL) )?"
 
 # The first that fits wins. A space stands for any white space.
 _PATTERNS = (
@@ -15,11 +18,14 @@ _PATTERNS = (
     ("SAVEPOINT", rf"SAVEPOINT {_NAME}"),
     ("RELEASE", rf"RELEASE (?:SAVEPOINT )?{_NAME}"),
     ("SET", r"SET (?:SESSION CHARACTERISTICS AS )?TRANSACTION [\w\s,]+"),
-    ("SET", rf"{_SET}(?P<name>TIME ZONE) (?P<value>.+)"),
     ("SET", rf"{_SET}{_NAME}(?: TO |\s*=\s*)(?P<value>.+)"),
-    ("RESET", rf"RESET {_NAME}"),
-    ("SHOW", r"SHOW (?P<name>TIME ZONE|TRANSACTION ISOLATION LEVEL|\w+)"),
+    ("SET", rf"{_SET}(?P<name>{_PHRASE}|NAMES|ROLE) (?P<value>.+)"),
+    ("RESET", rf"RESET (?P<name>{_PHRASE}|{_WORD})"),
+    ("SHOW", rf"SHOW (?P<name>{_PHRASE}|{_WORD})"),
     ("DISCARD ALL", r"DISCARD ALL"),
+    ("DISCARD", r"DISCARD (?:PLANS|SEQUENCES|TEMP|TEMPORARY)"),
+    ("UNLISTEN", rf"UNLISTEN (?:\*|{_WORD})"),
+    ("COPY", rf"COPY\s*\((?P<value>.+)\)\s*TO STDOUT\s*(?:WITH\s*)?(?:{_BINARY})"),
     ("DEALLOCATE", rf"DEALLOCATE (?:PREPARE )?{_NAME}"),
     (
         "DECLARE CURSOR",
@@ -32,7 +38,12 @@ _COMPILED = [
     (tag, re.compile(pattern.replace(" ", r"\s++"), re.IGNORECASE | re.DOTALL))
     for tag, pattern in _PATTERNS
 ]
-_SYNONYMS = {"time zone": "timezone", "transaction isolation level": "transaction_isolation"}
+_SYNONYMS = {
+    "time zone": "timezone",
+    "transaction isolation level": "transaction_isolation",
+    "session authorization": "session_authorization",
+    "names": "client_encoding",
+}
 
 ENDING_FAILURE = ("ROLLBACK", "ROLLBACK TO", "COMMIT")
 
@@ -42,6 +53,11 @@ class Command(NamedTuple):
     name: str
     value: str
 
+    @property
+    def query(self) -> str:
+        """The query inside the command, if it has one."""
+        return self.value if self.tag in ("DECLARE CURSOR", "COPY") else ""
+
 
 def recognise(sql: str) -> Command | None:
     for tag, pattern in _COMPILED:
@@ -50,5 +66,7 @@ def recognise(sql: str) -> Command | None:
             name = name[1:-1] if name.startswith('"') else " ".join(name.lower().split())
             if tag == "SET" and value.startswith("'") and value.endswith("'"):
                 value = value[1:-1].replace("''", "'")
+            if match.groupdict().get("local"):
+                tag = "SET LOCAL"
             return Command(tag, _SYNONYMS.get(name, name), value)
     return None

@@ -3,6 +3,7 @@
 import glob
 import os
 import threading
+from functools import partial
 
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
@@ -11,7 +12,9 @@ from ..catalog import definitions
 from ..connection import attach
 from ..study import StrPath, open_snapshot
 from . import pg_catalog
+from .activity import Activity
 from .cache import Cache
+from .options import Options
 from .tree import Cursor
 
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
@@ -23,10 +26,11 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 
 
 class Database:
-    def __init__(self, study: StrPath, cache_bytes: int, memory: str | None) -> None:
-        self._connection = connection = duckdb.connect(config=_SETTINGS)
-        if memory:
-            connection.execute("SET memory_limit = ?", [memory])
+    def __init__(self, study: StrPath, options: Options, activity: Activity) -> None:
+        memory = options.memory_bytes()
+        self._connection = connection = duckdb.connect(
+            config=_SETTINGS | {"memory_limit": f"{memory}B"}
+        )
         self._lock = threading.Lock()
         self.snapshot = open_snapshot(study)
         attach(connection, self.snapshot)
@@ -35,11 +39,14 @@ class Database:
             for item in definitions()
             if item.kind == "view" and item.is_public
         }
+        # DuckDB crashes if these are freed while a cursor lives, and a query holds its database.
+        self._functions = pg_catalog.register_functions(connection, activity)
         pg_catalog.create(connection, self.views)
-        self.cache = Cache(connection, cache_bytes)
+        self.cache = Cache(connection, min(options.cache_mb << 20, memory // 2))
         connection.execute("SET GLOBAL TimeZone = 'UTC'")
         folder = f"{self.snapshot.folder}{os.sep}"  # DuckDB checks it as a pattern, then as a path.
         connection.execute("SET allowed_directories = ?", [[folder, glob.escape(folder)]])
+        connection.execute("SET allowed_configs = ['TimeZone']")
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
     def cursor(self) -> Cursor:
@@ -50,17 +57,16 @@ class Database:
 class Databases:
     """Hands out the latest. An earlier one, and its cache, go with their last client."""
 
-    def __init__(self, study: StrPath, cache_bytes: int, memory: str | None) -> None:
+    def __init__(self, study: StrPath, options: Options, activity: Activity) -> None:
         self._study = study
-        self._cache_bytes = cache_bytes
-        self._memory = memory
-        self._latest = Database(study, cache_bytes, memory)
+        self._open = partial(Database, study, options, activity)
+        self._latest = self._open()
         self._lock = threading.Lock()
 
     def latest(self) -> Database:
         with self._lock:
             if open_snapshot(self._study) != self._latest.snapshot:
-                self._latest = Database(self._study, self._cache_bytes, self._memory)
+                self._latest = self._open()
             return self._latest
 
 

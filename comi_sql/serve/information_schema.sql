@@ -4,7 +4,7 @@ CREATE VIEW served_information.schemata AS
 SELECT
     served_pg.current_database() AS catalog_name,
     n.nspname AS schema_name,
-    'comi' AS schema_owner
+    'study_owner' AS schema_owner
 FROM served_pg.pg_namespace AS n;
 
 CREATE VIEW served_information.tables AS
@@ -52,7 +52,8 @@ SELECT
     'NO' AS is_updatable
 FROM served_pg.given_columns AS c
 JOIN served_pg.given_views AS v ON v.oid = c.view_oid
-JOIN served_pg.pg_type AS t ON t.oid = c.type_oid;
+JOIN served_pg.pg_type AS t ON t.oid = c.type_oid
+ORDER BY c.view_oid, c.place;
 
 CREATE TABLE served_information.character_sets AS
 SELECT 'UTF8' AS character_set_name;

@@ -1,13 +1,18 @@
 """Where the server listens, and its limits."""
 
 import ipaddress
+import re
 import ssl
 from dataclasses import dataclass
 from pathlib import Path
 
+import duckdb
+
 from ..errors import ComiError
 
 USER = "comi"
+
+_LEAST_MEMORY = 100 * 10**6
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,19 @@ class Options:
         ):
             if not ok:
                 raise ComiError(f"{name} must be {rule}, not {value}.")
+        if self.memory_limit is not None and _bytes(self.memory_limit) < _LEAST_MEMORY:
+            raise ComiError(
+                "--memory-limit must be a size of 100MB or more with its unit, such as 4GB,"
+                f" not {self.memory_limit!r}."
+            )
+
+    def memory_bytes(self) -> int:
+        """By default half of the machine's memory, or of the container's."""
+        if self.memory_limit is not None:
+            return _bytes(self.memory_limit)
+        with duckdb.connect() as connection:
+            ((usual,),) = connection.sql("SELECT current_setting('memory_limit')").fetchall()
+        return _bytes(usual) * 5 // 8  # DuckDB's own default is four fifths.
 
     def tls(self) -> ssl.SSLContext | None:
         if self.certificate is None:
@@ -49,6 +67,14 @@ class Options:
                 f"--tls-cert and --tls-key must be a matching pair of PEM files: {error}"
             ) from error
         return context
+
+
+def _bytes(size: str) -> int:
+    """0 for what is not a size."""
+    match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])(i?)b?", size.strip().lower())
+    if match is None:
+        return 0
+    return int(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2]) + 1))
 
 
 def _is_loopback(host: str) -> bool:

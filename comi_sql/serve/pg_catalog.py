@@ -6,29 +6,61 @@ DuckDB's own list the private objects, bind every view at each query and give ot
 import functools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import resources
+from typing import Any
 
 from duckdb.sqltypes import DuckDBPyType
 from pg_mimic.arrays import ARRAY_OID
 
 from ..catalog import definitions
 from ..sqltext import literal
+from .activity import Activity
+from .pg_text import parse_ident, pg_format
 from .pgtypes import TYPES, oid_of
 from .tree import Cursor
 
 # The names that clients use, and the schemas that answer to them.
 SCHEMAS = {"pg_catalog": "served_pg", "information_schema": "served_information"}
 
-_FILES = ("pg_tables", "pg_empty", "pg_functions", "information_schema")
+_FILES = ("pg_tables", "pg_empty", "pg_functions", "pg_privileges", "information_schema")
 _FIRST_OID = 16384
+
+
+def register_functions(connection: Cursor, activity: Activity) -> list[Callable[..., Any]]:
+    """The Python behind some macros. Returns the callables, which must outlive every cursor."""
+    reserved = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+    keywords = frozenset(word for (word,) in connection.execute(reserved).fetchall())
+    declared: list[tuple[str, Callable[..., Any], list[str], str]] = [
+        (
+            "format",
+            lambda text, values: pg_format(text, values, keywords),
+            ["TEXT", "TEXT[]"],
+            "TEXT",
+        ),
+        ("parse_ident", parse_ident, ["TEXT", "BOOL"], "TEXT[]"),
+        ("activity", activity.as_json, [], "TEXT"),
+        ("stop", activity.stop, ["BIGINT", "BOOL"], "BOOL"),
+    ]
+    for name, function, takes, gives in declared:
+        connection.create_function(
+            f"_comi_pg_{name}",
+            function,
+            [connection.sqltype(kind) for kind in takes],
+            connection.sqltype(gives),
+            side_effects=name in ("activity", "stop"),
+        )
+    return [function for _, function, *_ in declared]
 
 
 def create(connection: Cursor, views: Mapping[str, Mapping[str, DuckDBPyType]]) -> None:
     descriptions = {item.name: item.description for item in definitions() if item.kind == "view"}
     numbered = list(enumerate(views, _FIRST_OID))
     given = {
-        "types": [kind._asdict() | {"array_oid": ARRAY_OID[kind.oid]} for kind in TYPES],
+        "types": [
+            kind._asdict() | {"array_oid": ARRAY_OID[kind.oid], "routines": kind.routines}
+            for kind in TYPES
+        ],
         "views": [
             {"oid": oid, "name": view, "description": descriptions[view]} for oid, view in numbered
         ],
@@ -51,7 +83,8 @@ def create(connection: Cursor, views: Mapping[str, Mapping[str, DuckDBPyType]]) 
 
 
 def set_session(cursor: Cursor, settings: Mapping[str, str]) -> None:
-    """For current_setting() and its like. Only this cursor sees the variable."""
+    """The time zone, and the values for current_setting(). Only this cursor sees them."""
+    cursor.execute(f"SET SESSION TimeZone = {literal(settings['timezone'])}")
     entries = ", ".join(f"{literal(name)}: {literal(value)}" for name, value in settings.items())
     cursor.execute(f"SET VARIABLE settings = MAP {{{entries}}}")
 

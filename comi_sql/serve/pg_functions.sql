@@ -16,8 +16,12 @@ CREATE MACRO served_pg.current_schemas(_all) AS if(_all, ['pg_catalog', 'public'
 CREATE MACRO served_pg."current_user"() AS 'comi';
 CREATE MACRO served_pg."current_role"() AS 'comi';
 CREATE MACRO served_pg."session_user"() AS 'comi';
-CREATE MACRO served_pg.pg_get_userbyid(_oid) AS 'comi';
+CREATE MACRO main."user"() AS 'comi';  -- DuckDB calls it for the word, if no column has the name.
+CREATE MACRO served_pg.pg_get_userbyid(_oid) AS if(_oid = 10, 'study_owner', 'comi');
 CREATE MACRO served_pg.pg_backend_pid() AS served_pg.current_setting('backend_pid', true)::INTEGER;
+CREATE MACRO served_pg.pg_cancel_backend(_pid) AS _comi_pg_stop(_pid::BIGINT, false);
+CREATE MACRO served_pg.pg_terminate_backend(_pid) AS _comi_pg_stop(_pid::BIGINT, true);
+CREATE MACRO served_pg.pg_advisory_unlock_all() AS '';  -- No lock can be taken.
 CREATE MACRO served_pg.pg_is_in_recovery() AS false;
 CREATE MACRO served_pg.pg_encoding_to_char(_encoding) AS 'UTF8';
 CREATE MACRO served_pg.pg_client_encoding() AS 'UTF8';
@@ -37,6 +41,9 @@ CREATE MACRO served_pg.pg_get_viewdef(_oid) AS '-- ' || served_pg.obj_descriptio
 -- The casts to regclass, regtype and regproc: from a name to its number, and back.
 CREATE MACRO served_pg.regproc_number(_name) AS replace(split_part(_name, '.', -1), '"', '');
 CREATE MACRO served_pg.regproc_name(_name) AS _name;
+
+CREATE MACRO served_pg.regproc_oid(_name) AS
+(SELECT map(list(proname), list(oid)) FROM served_pg.pg_proc)[_name];
 
 CREATE MACRO served_pg.regclass_number(_name) AS
 coalesce(
@@ -78,10 +85,25 @@ CREATE MACRO served_pg.pg_total_relation_size(_oid) AS 0::BIGINT;
 CREATE MACRO served_pg._pg_expandarray(_array) AS
 unnest(list_transform(_array, lambda _x, _n: {'x': _x, 'n': _n}));
 
-CREATE MACRO served_pg.array_upper(_array, _dimension) AS nullif(len(_array), 0);
+-- An array here has one dimension, and starts at 1.
+CREATE MACRO served_pg.array_upper(_array, _dimension) AS
+if(_dimension = 1, nullif(len(_array), 0)::INTEGER, NULL);
+
+CREATE MACRO served_pg.array_lower(_array, _dimension) AS
+if(_dimension = 1 AND len(_array) > 0, 1, NULL);
+
+-- dialect.py gathers the values of format() into a list.
+CREATE MACRO served_pg.format_values(_text, _values) AS _comi_pg_format(_text, _values);
+CREATE MACRO served_pg.quote_literal(_value) AS
+nullif(_comi_pg_format('%L', [_value::VARCHAR]), 'NULL');
+
+CREATE MACRO served_pg.quote_nullable(_value) AS _comi_pg_format('%L', [_value::VARCHAR]);
 
 CREATE MACRO served_pg.quote_ident(_name) AS
-if(regexp_full_match(_name, '[a-z_][a-z0-9_]*'), _name, '"' || replace(_name, '"', '""') || '"');
+if(_name IS NULL, NULL, _comi_pg_format('%I', [coalesce(_name, '')]));
+
+CREATE MACRO served_pg.parse_ident(_text) AS _comi_pg_parse_ident(_text, true),
+(_text, _strict) AS _comi_pg_parse_ident(_text, _strict);
 
 CREATE MACRO served_pg.pg_get_keywords() AS TABLE
 SELECT keyword_name AS word

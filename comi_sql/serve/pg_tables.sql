@@ -1,26 +1,27 @@
 -- The tables of pg_catalog that have rows. pg_catalog.py supplies given_types, given_views and
 -- given_columns. As in PostgreSQL, 10 is the owner, 11 pg_catalog and 2200 the schema public.
+-- The user is not the owner, because drivers report that an owner may write.
 
 CREATE TABLE served_pg.pg_namespace AS
 SELECT
     n.*,
     10 AS nspowner,
-    NULL::VARCHAR[] AS nspacl
+    ['comi=U/study_owner'] AS nspacl
 FROM (VALUES (11, 'pg_catalog'), (2200, 'public'), (13000, 'information_schema')) AS n(oid, nspname);
 
 CREATE TABLE served_pg.pg_roles AS
 SELECT
-    10 AS oid,
-    'comi' AS rolname,
+    r.*,
     false AS rolsuper,
     true AS rolinherit,
     false AS rolcreaterole,
     false AS rolcreatedb,
-    true AS rolcanlogin,
+    r.rolname = 'comi' AS rolcanlogin,
     false AS rolreplication,
     false AS rolbypassrls,
     -1 AS rolconnlimit,
-    NULL::TIMESTAMPTZ AS rolvaliduntil;
+    NULL::TIMESTAMPTZ AS rolvaliduntil
+FROM (VALUES (10, 'study_owner'), (100, 'comi')) AS r(oid, rolname);
 
 CREATE TABLE served_pg.pg_user AS
 SELECT
@@ -51,7 +52,7 @@ SELECT
     'C' AS datcollate,
     'C' AS datctype,
     NULL::VARCHAR AS daticulocale,
-    NULL::VARCHAR[] AS datacl;
+    ['comi=c/study_owner'] AS datacl;
 
 -- One row per scalar type, and one for its array.
 CREATE TABLE served_pg.pg_type AS
@@ -70,9 +71,10 @@ SELECT
     0 AS typrelid,
     if(a.is_array, t.oid, 0) AS typelem,
     if(a.is_array, 0, t.array_oid) AS typarray,
-    if(a.is_array, 'array_in', t.name || 'in') AS typinput,
-    if(a.is_array, 'array_out', t.name || 'out') AS typoutput,
-    if(a.is_array, 2400, 0) AS typreceive,
+    if(a.is_array, 'array_', t.routines) || 'in' AS typinput,
+    if(a.is_array, 'array_', t.routines) || 'out' AS typoutput,
+    if(a.is_array, 'array_', t.routines) || 'recv' AS typreceive,
+    if(a.is_array, 'array_', t.routines) || 'send' AS typsend,
     'i' AS typalign,
     'p' AS typstorage,
     false AS typnotnull,
@@ -85,16 +87,40 @@ SELECT
     t.sql_name || if(a.is_array, '[]', '') AS sql_name
 FROM served_pg.given_types AS t, (VALUES (false), (true)) AS a(is_array);
 
--- Drivers know an array type by this function.
+-- One row per function that reads or writes a type. Drivers know the types by these.
 CREATE TABLE served_pg.pg_proc AS
 SELECT
-    2400 AS oid,
-    'array_recv' AS proname,
+    (2400 + row_number() OVER (ORDER BY f.name))::INTEGER AS oid,
+    f.name AS proname,
     11 AS pronamespace,
     10 AS proowner,
     'f' AS prokind,
     false AS proretset,
-    0 AS prorettype;
+    0 AS prorettype,
+    0::SMALLINT AS pronargs,
+    []::INTEGER[] AS proargtypes,
+    NULL::INTEGER[] AS proallargtypes,
+    NULL::VARCHAR[] AS proargmodes,
+    NULL::VARCHAR[] AS proargnames
+FROM (
+    SELECT DISTINCT unnest([typinput, typoutput, typreceive, typsend]) AS name
+    FROM served_pg.pg_type
+) AS f;
+
+-- One row per connection.
+CREATE VIEW served_pg.pg_stat_activity AS
+SELECT
+    1 AS datid,
+    100 AS usesysid,
+    'comi' AS usename,
+    'client backend' AS backend_type,
+    NULL::VARCHAR AS wait_event_type,
+    NULL::VARCHAR AS wait_event,
+    unnest(from_json(_comi_pg_activity(), '[{
+        "pid": "INTEGER", "datname": "TEXT", "application_name": "TEXT", "client_addr": "TEXT",
+        "client_port": "INTEGER", "backend_start": "TIMESTAMPTZ", "query_start": "TIMESTAMPTZ",
+        "state": "TEXT", "query": "TEXT"
+    }]'), recursive := true);
 
 -- One row per view.
 CREATE TABLE served_pg.pg_class AS
@@ -125,7 +151,7 @@ SELECT
     true AS relispopulated,
     'n' AS relreplident,
     false AS relispartition,
-    NULL::VARCHAR[] AS relacl,
+    ['comi=r'] AS relacl,  -- psqlODBC would read the letters of a grantor's name as privileges.
     NULL::VARCHAR[] AS reloptions,
     NULL::VARCHAR AS relpartbound
 FROM served_pg.given_views AS v;
@@ -135,7 +161,7 @@ CREATE TABLE served_pg.pg_attribute AS
 SELECT
     c.view_oid AS attrelid,
     c.name AS attname,
-    c.type_oid AS atttypid,
+    c.type_oid::UINTEGER AS atttypid,
     -1 AS attstattarget,
     t.typlen AS attlen,
     c.place::SMALLINT AS attnum,
@@ -155,7 +181,8 @@ SELECT
     NULL::VARCHAR[] AS attoptions,
     NULL::VARCHAR[] AS attfdwoptions
 FROM served_pg.given_columns AS c
-JOIN served_pg.pg_type AS t ON t.oid = c.type_oid;
+JOIN served_pg.pg_type AS t ON t.oid = c.type_oid
+ORDER BY c.view_oid, c.place;
 
 -- One row per view. 1259 is the number of pg_class.
 CREATE TABLE served_pg.pg_description AS
@@ -170,6 +197,6 @@ CREATE TABLE served_pg.pg_views AS
 SELECT
     'public' AS schemaname,
     v.name AS viewname,
-    'comi' AS viewowner,
+    'study_owner' AS viewowner,
     '-- ' || v.description AS definition
 FROM served_pg.given_views AS v;

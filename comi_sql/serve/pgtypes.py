@@ -19,6 +19,13 @@ class PgType(NamedTuple):
     length: int
     duckdb: str
 
+    @property
+    def routines(self) -> str:
+        """How the names of its functions start, as in int4recv and date_recv."""
+        return f"{self.name}_" if self.category in "DT" or self.name in _SPACED else self.name
+
+
+_SPACED = ("json", "jsonb", "numeric", "uuid")
 
 TYPES = (
     PgType(pg.BOOL, "bool", "boolean", "B", 1, "BOOLEAN"),
@@ -67,7 +74,8 @@ _NESTED = (*_LISTS, "struct", "tuple", "map")
 def oid_of(kind: DuckDBPyType) -> int:
     """A list of scalars is an array, anything else nested is JSON, and the unknown is text."""
     if kind.id in _LISTS:
-        element = oid_of(_element(kind))
+        # A list of pg_attribute's type numbers must be oid[]: asyncpg looks any other up, with it.
+        element = pg.OID if _element(kind).id == "uinteger" else oid_of(_element(kind))
         return pg.JSON if _element(kind).id in _NESTED else ARRAY_OID[element]
     if kind.id in _NESTED or str(kind) == "JSON":
         return pg.JSON

@@ -18,17 +18,24 @@ from pg_mimic.session import Session as UnusedSession
 from pg_mimic.stream import PgStream
 from pg_mimic.types import TEXT
 
+from . import rows
+from .activity import Backend
 from .commands import Command
 from .database import Database
+from .parameters import with_zone
 from .query import Query
-from .rows import encode
-from .session import FAILED, IDLE, Portal, Session, Statement
+from .session import FAILED, IDLE, IN_TRANSACTION, Portal, Session, Statement
 from .settings import Settings
-from .tree import split
+from .tree import not_a_query, split
 from .watch import Watch
 
 _VALUES_PER_BATCH = 16384
 _LAST_OF_A_STATEMENT = (messages.QUERY, messages.EXECUTE, messages.SYNC, messages.FLUSH)
+_STATES = {
+    IDLE: "idle",
+    IN_TRANSACTION: "idle in transaction",
+    FAILED: "idle in transaction (aborted)",
+}
 
 
 class Client(Connection):
@@ -39,6 +46,11 @@ class Client(Connection):
         self._state = Session(Settings(self.database, pid))
         self._watch = Watch(stream)
         self._between_statements = True
+        self._reported: dict[str, str] = {}
+        terminate = partial(asyncio.get_running_loop().call_soon_threadsafe, self._terminate)
+        address, port, *_ = stream.writer.get_extra_info("peername")
+        known = {"datname": self.database, "client_addr": address, "client_port": port}
+        self.backend = Backend(self.request_cancel, terminate, known)
 
     async def log_in(self) -> bool:
         return await self._authenticate()
@@ -46,13 +58,42 @@ class Client(Connection):
     async def talk(self, database: Database, time_limit: float) -> None:
         self._database, self._time_limit = database, time_limit
         try:
-            await self._send_startup_completion()
+            await self._greet()
             await self._command_loop()
         finally:
             self._state.close_portals(declared=True)
 
     def request_cancel(self) -> None:
         self._watch.cancel()
+
+    def _terminate(self) -> None:
+        text = "terminating connection due to administrator command"
+        if not self.stream.writer.is_closing():
+            fields = {"S": "FATAL", "V": "FATAL", "C": "57P01", "M": text}
+            self.stream.write(messages.make_error_response(fields))
+            self.stream.writer.close()
+
+    async def _greet(self) -> None:
+        for warning in await asyncio.to_thread(
+            self._state.settings.start_with, self.startup_params
+        ):
+            fields = f"SWARNING\0VWARNING\0C01000\0M{warning}\0\0"
+            self.stream.write(rows.message(b"N", fields.encode()))
+        self._rest()
+        self.stream.write(messages.make_backend_key_data(self.pid, self.secret))
+        self.stream.write(messages.make_ready_for_query(IDLE))
+        await self.stream.drain()
+
+    def _rest(self) -> None:
+        """Before saying that it is ready, tell the client of the settings that have changed."""
+        if self._state.status == IDLE:
+            self._state.close_portals(declared=False)
+            self._state.settings.end_transaction()
+        before, self._reported = self._reported, self._state.settings.reported()
+        for name, value in self._reported.items():
+            if before.get(name) != value:
+                self.stream.write(messages.make_parameter_status(name, value))
+        self.backend.rest(_STATES[self._state.status], self._reported["application_name"])
 
     async def _dispatch(self, tag: bytes, payload: bytes) -> None:
         if self._between_statements:
@@ -62,8 +103,8 @@ class Client(Connection):
         if self._ignore_until_sync and self._state.status != IDLE:
             self._state.status = FAILED
         self.tx_status = self._state.status
-        if tag in (messages.QUERY, messages.SYNC) and self.tx_status == IDLE:
-            self._state.close_portals(declared=False)
+        if tag in (messages.QUERY, messages.SYNC):
+            self._rest()
 
     async def _handle_simple_query(self, sql: str) -> None:
         for text in await asyncio.to_thread(split, sql) or [""]:
@@ -77,10 +118,9 @@ class Client(Connection):
         if more:
             raise PgError(SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement")
         statement = Statement(text, [oid or None for oid in parsed.param_oids])
-        command = statement.command
-        if statement.is_query or (command and command.tag == "DECLARE CURSOR"):
+        if sql := statement.command.query if statement.command else text:
             with closing(self._query()) as query:
-                count = partial(query.count_parameters, command.value if command else text)
+                count = partial(query.count_parameters, sql)
                 statement.oids += [None] * (
                     await self._watch.run(query, count) - len(statement.oids)
                 )
@@ -95,10 +135,9 @@ class Client(Connection):
                 f"The statement takes {len(statement.oids)} parameters, not {len(parsed.params)}.",
             )
         oids: list[int | None] = [oid or TEXT for oid in statement.oids]
-        values = [
-            self._decode_param(value, format_code_for(parsed.param_format_codes, i), oids, i)
-            for i, value in enumerate(parsed.params)
-        ]
+        binary = [format_code_for(parsed.param_format_codes, i) for i in range(len(oids))]
+        values = [self._decode_param(v, binary[i], oids, i) for i, v in enumerate(parsed.params)]
+        values = list(map(with_zone, values, oids, binary))
         portal = Portal(statement, values, parsed.result_format_codes)
         self._state.add_portal(parsed.portal_name, portal)
         self.stream.write(messages.make_bind_complete())
@@ -111,6 +150,8 @@ class Client(Connection):
         statement = self._state.statement(parsed.name)
         if statement.is_query:
             with closing(self._query()) as query:
+                infer = partial(query.infer, statement.sql, statement.oids)
+                statement.oids = await self._watch.run(query, infer)
                 describe = partial(query.describe, statement.sql, statement.oids)
                 statement.columns = await self._watch.run(query, describe)
         oids = [oid or TEXT for oid in statement.oids]
@@ -149,12 +190,15 @@ class Client(Connection):
             return self._state.columns(statement.command)
         if portal.columns is None:
             portal.close()
+            self.backend.begin(statement.sql)
             portal.query = query = self._query()
             start = partial(query.start, statement.sql, statement.oids, portal.values)
             columns = await self._watch.run(query, start)
             promised = statement.columns or columns
             if [column.oid for column in promised] != [column.oid for column in columns]:
                 raise PgError("0A000", "The result's types depend on a parameter. Give it a cast.")
+            for name, value, local in query.changes:
+                self._state.settings.set(name, value, local=local)
             portal.columns = columns
         return portal.columns
 
@@ -187,20 +231,39 @@ class Client(Connection):
             most = 0 if command.value.lower() == "all" else int(command.value or 1)
             sent = await self._send_rows(self._state.portal(command.name), portal.formats, most)
             return f"FETCH {sent}"
+        if command.tag == "COPY":
+            inner = Statement(command.query, portal.statement.oids)
+            with closing(Portal(inner, portal.values)) as source:
+                return f"COPY {await self._copy(source)}"
         return self._state.apply(command)
 
-    async def _send_rows(self, portal: Portal, formats: list[int], most: int) -> int:
+    async def _copy(self, portal: Portal) -> int:
+        """ADBC reads every result as a binary COPY, and wants the header with the first row."""
+        if not portal.statement.is_query:
+            raise not_a_query()
+        self.stream.write(rows.copy_response(len(await self._open(portal) or ())))
+        sent = await self._send_rows(portal, [1], 0, copy=True)
+        ending = rows.COPY_TRAILER if sent else rows.COPY_HEADER + rows.COPY_TRAILER
+        self.stream.write(rows.message(rows.COPY_DATA, ending) + rows.message(b"c", b""))
+        return sent
+
+    async def _send_rows(
+        self, portal: Portal, formats: list[int], most: int, *, copy: bool = False
+    ) -> int:
         """Send `most` rows, or with 0 all, no faster than the client reads. Returns how many."""
         sent, columns = 0, portal.columns or []
         left = most if most > 0 else math.inf
+        tag = rows.COPY_DATA if copy else messages.DATA_ROW
         try:
             while portal.query and sent < left:
                 wanted = int(min(left - sent, _VALUES_PER_BATCH // len(columns) + 1))
-                batch = partial(_encoded, portal.query, wanted, columns, formats)
-                rows = await self._watch.run(portal.query, batch)
-                self.stream.write(b"".join(rows))
-                sent += len(rows)
-                if len(rows) < wanted:
+                fetch = partial(_encoded, portal.query, wanted, columns, formats, tag)
+                batch = await self._watch.run(portal.query, fetch)
+                if copy and batch and not sent:
+                    batch[0] = rows.with_copy_header(batch[0])
+                self.stream.write(b"".join(batch))
+                sent += len(batch)
+                if len(batch) < wanted:
                     portal.close()
                 await self._watch.drain()
         except PgError:
@@ -210,6 +273,6 @@ class Client(Connection):
 
 
 def _encoded(
-    query: Query, most: int, columns: list[ResultColumn], formats: list[int]
+    query: Query, most: int, columns: list[ResultColumn], formats: list[int], tag: bytes
 ) -> list[bytes]:
-    return encode(query.fetch(most), columns, formats)
+    return rows.encode(query.fetch(most), columns, formats, tag)

@@ -1,4 +1,4 @@
-"""Rows as DataRow messages. Going column by column is several times as fast as pg-mimic's way."""
+"""Rows as messages. Going column by column is several times as fast as pg-mimic's way."""
 
 import struct
 from collections.abc import Callable, Sequence
@@ -6,24 +6,39 @@ from functools import partial
 from typing import Any
 
 from pg_mimic import types as pg
-from pg_mimic.messages import DATA_ROW
 from pg_mimic.results import ResultColumn, format_code_for
 
 _length = struct.Struct("!i").pack
 _header = struct.Struct("!cih").pack
 _NULL = _length(-1)
 
+COPY_DATA = b"d"
+COPY_HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)  # No flags and no extension.
+COPY_TRAILER = b"\xff\xff"
+
+
+def message(tag: bytes, body: bytes) -> bytes:
+    return tag + _length(len(body) + 4) + body
+
+
+def with_copy_header(row: bytes) -> bytes:
+    return message(COPY_DATA, COPY_HEADER + row[5:])
+
+
+def copy_response(columns: int) -> bytes:
+    return message(b"H", struct.pack(f"!bh{columns}h", 1, columns, *[1] * columns))
+
 
 def encode(
-    values: Sequence[Sequence[Any]], columns: list[ResultColumn], formats: list[int]
+    values: Sequence[Sequence[Any]], columns: list[ResultColumn], formats: list[int], tag: bytes
 ) -> list[bytes]:
-    """One message a row, from one sequence of values a column."""
+    """One message a row, from one sequence of values a column. Binary COPY has its own tag."""
     fields = [
         _fields(cells, columns[place].oid, bool(format_code_for(formats, place)))
         for place, cells in enumerate(values)
     ]
     bodies = map(b"".join, zip(*fields, strict=True))
-    return [_header(DATA_ROW, len(body) + 6, len(columns)) + body for body in bodies]
+    return [_header(tag, len(body) + 6, len(columns)) + body for body in bodies]
 
 
 def _fields(values: Sequence[Any], oid: int, binary: bool) -> list[bytes]:

@@ -21,10 +21,10 @@ from pg_mimic.stream import ConnectionClosed, PgStream
 from ..errors import ComiError
 from ..progress import note
 from ..study import StrPath
+from .activity import Activity
 from .database import Databases
 from .options import USER, Options
 from .protocol import Client
-from .settings import REPORTED
 
 _PROTOCOL_3_0 = 3 << 16
 _LOGIN_SECONDS = 10
@@ -55,10 +55,10 @@ def serve(study: StrPath, options: Options) -> None:
 class Server(PgServer):
     def __init__(self, study: StrPath, password: str, options: Options) -> None:
         super().__init__(Session, lambda user: ScramSha256AuthPlugin(), _OneUser(password))
-        self.parameter_status = REPORTED
         self._options = options
         self._tls = options.tls()
-        self._databases = Databases(study, options.cache_mb << 20, options.memory_limit)
+        self._activity = Activity()
+        self._databases = Databases(study, options, self._activity)
         self._stopped = asyncio.Event()
 
     async def listen(self) -> int:
@@ -132,6 +132,7 @@ class Server(PgServer):
         if len(self._connections) >= self._options.max_connections:
             raise PgError("53300", "sorry, too many clients already (see --max-connections)")
         self._connections[client.pid] = client
+        self._activity.backends[client.pid] = client.backend
         try:
             try:
                 database = await asyncio.to_thread(self._databases.latest)
@@ -139,7 +140,7 @@ class Server(PgServer):
                 raise PgError("58000", str(error)) from error
             await client.talk(database, self._options.time_limit)
         finally:
-            del self._connections[client.pid]
+            del self._connections[client.pid], self._activity.backends[client.pid]
 
 
 async def _start_tls(stream: PgStream, context: ssl.SSLContext) -> None:

@@ -11,7 +11,7 @@ from pg_mimic.types import TEXT
 from . import commands
 from .commands import Command
 from .query import Query
-from .settings import Settings
+from .settings import Saved, Settings
 
 IDLE, IN_TRANSACTION, FAILED = b"I", b"T", b"E"
 
@@ -57,6 +57,7 @@ class Session:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.status = IDLE
+        self._savepoints: dict[str, Saved] = {}  # The transaction's start has no name.
         self._statements: dict[str, Statement] = {}
         self._portals: dict[str, Portal] = {}
 
@@ -116,19 +117,25 @@ class Session:
     def apply(self, command: Command) -> str:
         """Carry out a command that has no result, and return its tag.
 
-        The data cannot change under a connection, so a transaction is only a status.
+        The data cannot change under a connection, so a transaction holds only settings.
         """
         match command:
             case ("BEGIN", _, _):
                 self.status = IN_TRANSACTION
+                self._savepoints.setdefault("", self.settings.saved)
             case ("COMMIT" | "ROLLBACK", _, _):
-                failed, self.status = self.status == FAILED, IDLE
-                return "ROLLBACK" if failed else command.tag
-            case ("ROLLBACK TO", _, _):
+                return self._end_transaction("ROLLBACK" if self.status == FAILED else command.tag)
+            case ("SAVEPOINT", name, _) if self.status != IDLE:
+                self._savepoints[name] = self.settings.saved
+            case ("RELEASE", name, _):
+                self._savepoints.pop(name, None)
+            case ("ROLLBACK TO", name, _):
                 self.status = IDLE if self.status == IDLE else IN_TRANSACTION
+                self.settings.saved = self._savepoints.get(name, self.settings.saved)
                 return "ROLLBACK"
-            case ("SET", name, value) if name:
-                self.settings.set(name.lower(), value)
+            case ("SET" | "SET LOCAL", name, value) if name:
+                self.settings.set(name.lower(), value, local=command.tag == "SET LOCAL")
+                return "SET"
             case ("RESET", "all", _):
                 self.settings.reset()
             case ("RESET", name, _):
@@ -147,3 +154,11 @@ class Session:
                 self._statements.clear()
                 self.close_portals(declared=True)
         return command.tag
+
+    def _end_transaction(self, tag: str) -> str:
+        if tag == "ROLLBACK":
+            self.settings.saved = self._savepoints.get("", self.settings.saved)
+        self.settings.end_transaction()
+        self._savepoints.clear()
+        self.status = IDLE
+        return tag

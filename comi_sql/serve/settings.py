@@ -1,13 +1,18 @@
-"""A connection's PostgreSQL settings. None of them reaches DuckDB or another connection."""
+"""A connection's PostgreSQL settings. Only the time zone reaches DuckDB, for its own queries."""
 
 import re
+from collections.abc import Mapping
+from typing import NamedTuple
 
 from pg_mimic.errors import PgError
 
 from .guard import NOT_ALLOWED
 from .options import USER
+from .zones import zone_name
 
-REPORTED = {
+# A client is told these as it connects, and again when one changes.
+_REPORTED = {
+    "application_name": "",
     "server_version": "15.0",
     "server_encoding": "UTF8",
     "client_encoding": "UTF8",
@@ -20,15 +25,18 @@ REPORTED = {
     "session_authorization": USER,
 }
 
-_DEFAULTS = {name.lower(): value for name, value in REPORTED.items()} | {
-    "application_name": "",
+_DEFAULTS = {name.lower(): value for name, value in _REPORTED.items()} | {
+    "bytea_output": "hex",
     "client_min_messages": "notice",
     "default_transaction_isolation": "repeatable read",
     "default_transaction_read_only": "on",
     "extra_float_digits": "1",
+    "jit": "off",
     "lc_collate": "C",
+    "lock_timeout": "0",
     "max_identifier_length": "63",
     "max_index_keys": "32",
+    "role": "none",
     "search_path": "public",
     "server_version_num": "150000",
     "statement_timeout": "0",
@@ -36,49 +44,102 @@ _DEFAULTS = {name.lower(): value for name, value in REPORTED.items()} | {
     "transaction_read_only": "on",
 }
 
+_DURATION = r"(\d{1,9}) ?(ms|s|min|h|)"
+_SECONDS = {"": 0.001, "ms": 0.001, "s": 1, "min": 60, "h": 3600}
+
 # What drivers set as they connect, and the values with which the answers stay true.
 _SETTABLE = {
-    "application_name": r".{0,200}",
-    "client_encoding": r"utf-?8|unicode",
+    "application_name": r"[^\0]{0,200}",
     "client_min_messages": r"\w+",
-    "datestyle": r"iso(, ?\w+)?",
     "default_transaction_isolation": r"[a-z ]+",
-    "default_transaction_read_only": r"on|true",
     "extra_float_digits": r"[0-3]",
-    "intervalstyle": r"postgres",
+    "lock_timeout": _DURATION,
     "search_path": r".*\bpublic\b.*",
-    "standard_conforming_strings": r"on",
-    "statement_timeout": r"(\d{1,9}) ?(ms|s|min|h|)",
-    "timezone": r"(etc/)?(utc|gmt)",
+    "statement_timeout": _DURATION,
 }
-_SECONDS = {"": 0.001, "ms": 0.001, "s": 1, "min": 60, "h": 3600}
+
+# What they may also set, because it is another way to say what holds already.
+_FIXED = {
+    "bytea_output": r"hex",
+    "client_encoding": r"utf-?8|unicode",
+    "datestyle": r"iso(, ?\w+)?",
+    "default_transaction_read_only": r"on|true",
+    "intervalstyle": r"postgres",
+    "jit": r"off|false",
+    "role": rf'none|"?{USER}"?',
+    "session_authorization": rf'"?{USER}"?',
+    "standard_conforming_strings": r"on",
+}
+
+
+class Saved(NamedTuple):
+    """The settings at one moment. The local ones last until the transaction ends."""
+
+    lasting: Mapping[str, str]
+    local: Mapping[str, str]
 
 
 class Settings:
     def __init__(self, database: str, pid: int) -> None:
         self._initial = _DEFAULTS | {"database": database, "backend_pid": str(pid)}
-        self.values = dict(self._initial)
+        self.saved = Saved({}, {})
+
+    @property
+    def values(self) -> dict[str, str]:
+        return {**self._initial, **self.saved.lasting, **self.saved.local}
+
+    def start_with(self, startup: Mapping[str, str]) -> list[str]:
+        """Take what a client asked for as it logged in. Returns a warning for each that fails."""
+        options = re.findall(r"(?:-c\s*|--)(\w+)=((?:\\.|\S)+)", startup.get("options", ""))
+        asked = {name: re.sub(r"\\(.)", r"\1", value) for name, value in options} | dict(startup)
+        warnings = []
+        for name, value in asked.items():
+            if name.lower() in (*_SETTABLE, "timezone"):
+                try:
+                    self._initial[name.lower()] = self._checked(name.lower(), value)
+                except PgError as error:
+                    warnings.append(f"{error.message} It stays {self.show(name.lower())!r}.")
+        return warnings
+
+    def reported(self) -> dict[str, str]:
+        values = self.values
+        return {name: values[name.lower()] for name in _REPORTED}
 
     def show(self, name: str) -> str:
         if name not in self.values:
             raise PgError("42704", f'unrecognized configuration parameter "{name}"')
         return self.values[name]
 
-    def set(self, name: str, value: str) -> None:
-        if name in _SETTABLE and value.lower() == "default":
-            self.values[name] = self._initial[name]
-        elif name in _SETTABLE and re.fullmatch(_SETTABLE[name], value, re.IGNORECASE):
-            self.values[name] = value
-        else:
-            raise PgError(NOT_ALLOWED, f"{name} cannot be set to {value!r} on this server.")
+    def set(self, name: str, value: str, *, local: bool = False) -> None:
+        change = {name: self._checked(name, value)}
+        lasting = self.saved.lasting if local else {**self.saved.lasting, **change}
+        self.saved = Saved(lasting, {**self.saved.local, **change})
+
+    def end_transaction(self) -> None:
+        self.saved = Saved(self.saved.lasting, {})
 
     def reset(self) -> None:
-        self.values = dict(self._initial)
+        self.saved = Saved({}, {})
 
     def time_limit(self, most: float) -> float:
         """In seconds. A client may shorten the server's limit, not lengthen it."""
-        match = re.fullmatch(
-            _SETTABLE["statement_timeout"], self.values["statement_timeout"].lower()
-        )
+        match = re.fullmatch(_DURATION, self.show("statement_timeout").lower())
         assert match
         return min(most, int(match[1]) * _SECONDS[match[2]] or most)
+
+    def _checked(self, name: str, value: str) -> str:
+        if name == "timezone":
+            zone = (
+                self._initial[name] if value.lower() in ("default", "local") else zone_name(value)
+            )
+            if zone is None:
+                raise PgError(
+                    "22023",
+                    f"The time zone must be a name, such as 'Asia/Kolkata', or an offset of whole"
+                    f" hours, not {value!r}.",
+                )
+            return zone
+        pattern = (_SETTABLE | _FIXED).get(name)
+        if pattern is None or not re.fullmatch(f"default|{pattern}", value, re.IGNORECASE):
+            raise PgError(NOT_ALLOWED, f"{name} cannot be set to {value!r} on this server.")
+        return self._initial[name] if name in _FIXED or value.lower() == "default" else value

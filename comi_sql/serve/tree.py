@@ -55,6 +55,14 @@ def expression(cursor: Cursor, sql: str) -> Node:
     return node
 
 
+def filled(cursor: Cursor, sql: str, *parts: Node) -> Node:
+    """An expression in which $1, $2 and so on stand for the given ones."""
+    node = expression(cursor, sql)
+    for place in [part for part in walk(node) if is_a(part, "VALUE_PARAMETER")]:
+        replace(place, parts[int(place["identifier"]) - 1])
+    return node
+
+
 def walk(tree: Any) -> Iterator[Node]:
     """Every node, children first, so that the caller may replace the node that it is given."""
     for child in list(tree.values() if isinstance(tree, dict) else tree):

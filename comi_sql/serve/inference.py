@@ -1,0 +1,147 @@
+"""The types of parameters that a client leaves open, and asks to be told.
+
+asyncpg and pgx encode a value as the type that they are told, so they could not send a number to a
+server that called every parameter text. DuckDB does not report what it infers, so it is asked by
+binding altered copies of the query. Nothing is run.
+"""
+
+import copy
+import re
+from collections.abc import Callable, Sequence
+
+import duckdb
+from pg_mimic import types as pg
+from pg_mimic.arrays import ARRAY_OID
+
+from . import parameters
+from .guard import macro_parameters
+from .pgtypes import TYPES, oid_of
+from .tree import Cursor, Node, expression, filled, is_a, path, replace, walk
+
+# The macros' parameters whose default does not show their type.
+NUMBERS = {"horizon", "sigma"}
+NUMBER_LISTS = {"cutoffs", "weights"}
+TEXT_LISTS = {"cohort_names", "genes", "methods", "samples", "subset"}
+
+_MARK = "the type is "
+_TRIED = (pg.TEXT, pg.FLOAT8, pg.INT8, pg.INT4, pg.INTERVAL, pg.TIMESTAMPTZ, pg.BOOL)
+_NAMED = {kind.name: kind.oid for kind in TYPES} | {"decimal": pg.NUMERIC, "float": pg.FLOAT8}
+
+# Binds a tree for its shape. A macro's argument that holds the given node is bound as it stands.
+Binder = Callable[[Node, Sequence[int | None], Node], object]
+
+
+class Inference:
+    def __init__(
+        self, cursor: Cursor, tree: Node, oids: Sequence[int | None], bind: Binder
+    ) -> None:
+        self._cursor = cursor
+        self._tree = tree
+        self._oids = list(oids)
+        self._bind = bind
+
+    def oids(self) -> list[int | None]:
+        """The surest evidence is taken first. None is left where a text will do."""
+        for evidence in (self._stated, self._compared):
+            for node in walk(self._tree):
+                evidence(node)
+        for node in walk(self._tree):
+            if self._is_open(node):
+                self._settle(node, self._first_that_binds(node))
+        return [oid if oid not in (pg.TEXT, pg.VARCHAR) else None for oid in self._oids]
+
+    def _is_open(self, node: Node | None) -> bool:
+        if node is None or not is_a(node, "VALUE_PARAMETER"):
+            return False
+        return self._oids[parameters.number(node) - 1] is None
+
+    def _settle(self, node: Node | None, oid: int | None) -> None:
+        if node and self._is_open(node):
+            self._oids[parameters.number(node) - 1] = oid
+
+    def _stated(self, node: Node) -> None:
+        """By a cast, a LIMIT, a macro's parameter, or standing as a condition."""
+        is_logic = node.get("class") == "CONJUNCTION" or is_a(node, "OPERATOR_NOT")
+        conditions = [node.get(key) for key in ("when_expr", "where_clause", "having", "condition")]
+        for condition in node["children"] if is_logic else conditions:
+            self._settle(condition, pg.BOOL)
+        if is_a(node, "OPERATOR_CAST") and self._is_open(node["child"]):
+            self._settle(node["child"], self._of_type(node["type_expr"]))
+        elif is_a(node, "LIMIT_MODIFIER"):
+            self._settle(node["limit"], pg.INT8)
+            self._settle(node["offset"], pg.INT8)
+        elif is_a(node, "TABLE_FUNCTION"):
+            macro = macro_parameters().get(path(node["function"])[-1], {})
+            for argument, placed in zip(node["function"]["arguments"], macro, strict=False):
+                name = argument["name"].lower() or placed
+                self._settle(argument["expression"], _of_argument(name, macro.get(name, "")))
+
+    def _of_type(self, kind: Node) -> int | None:
+        name = path(kind)[-1]
+        if name == "list":
+            return ARRAY_OID.get(self._of_type(kind["children"][0]) or pg.TEXT)
+        try:
+            return _NAMED.get(name) or oid_of(self._cursor.sqltype(name))
+        except duckdb.Error:  # Such as regclass.
+            return pg.TEXT
+
+    def _compared(self, node: Node) -> None:
+        """A parameter has the type of what it is compared with."""
+        if node.get("subquery_type") == "ANY":
+            for call in node["subquery"]["node"].get("select_list", ()):
+                if call.get("function_name") == "unnest" and call["arguments"]:
+                    array = call["arguments"][0]["expression"]
+                    if self._is_open(array):
+                        self._settle(array, ARRAY_OID.get(self._type_of(node["child"]) or pg.TEXT))
+            return
+        if node.get("class") == "COMPARISON":
+            operands = [node["left"], node["right"]]
+        elif node.get("class") == "BETWEEN":
+            operands = [node["input"], node["lower"], node["upper"]]
+        elif node.get("type") in ("COMPARE_IN", "COMPARE_NOT_IN"):
+            operands = node["children"]
+        else:
+            return
+        known = [operand for operand in operands if not self._is_open(operand)]
+        if 0 < len(known) < len(operands):
+            oid = self._type_of(known[0])
+            for operand in operands:
+                self._settle(operand, oid)
+
+    def _type_of(self, node: Node) -> int | None:
+        """In its place in the query, where a missing field's name brings the type out."""
+        sql = f"struct_extract({{'a': 1}}, '{_MARK}' || typeof($1))"
+        probe = filled(self._cursor, sql, copy.deepcopy(node))
+        found = re.search(rf'Could not find key "{_MARK}([^"]+)"', self._error(node, probe))
+        return oid_of(self._cursor.sqltype(found[1])) if found else None
+
+    def _first_that_binds(self, node: Node) -> int | None:
+        kinds = {kind.oid: kind.duckdb for kind in TYPES}
+        for oid in _TRIED:
+            if not self._error(node, expression(self._cursor, f"NULL::{kinds[oid]}")):
+                return oid
+        return None
+
+    def _error(self, node: Node, other: Node) -> str:
+        """What the binder says of the query with another expression in a node's place."""
+        copies: dict[int, Node] = {}
+        tree = copy.deepcopy(self._tree, copies)
+        replace(copies[id(node)], other)
+        try:
+            self._bind(tree, self._oids, copies[id(node)])
+        except duckdb.BinderException as error:
+            return str(error)
+        except (duckdb.InvalidInputException, duckdb.ConversionException):
+            pass  # About the stand-in's value, and not its type.
+        return ""
+
+
+def _of_argument(name: str, default: str) -> int:
+    """A number is numeric, which is bound as it is written: whole if it is whole."""
+    if name in NUMBERS or re.fullmatch(r"-?[\d.]+(e-?\d+)?", default):
+        return pg.NUMERIC
+    if default in ("true", "false"):
+        return pg.BOOL
+    if name in NUMBER_LISTS:
+        return ARRAY_OID[pg.NUMERIC]
+    return ARRAY_OID[pg.TEXT] if name in TEXT_LISTS or default.startswith("[") else pg.TEXT
