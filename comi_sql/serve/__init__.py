@@ -2,5 +2,6 @@
 
 `server` accepts clients, and `protocol` talks to each. A statement is either one of `commands`, or
 a `query`: `parameters` and `dialect` make it DuckDB's, `guard` checks it, `reuse` points it at the
-analyses in `cache`, and it runs in a locked `database`.
+analyses in `cache`, and it runs in a locked `database`. `pg_catalog` answers what tools ask of
+PostgreSQL's catalogue.
 """
