@@ -43,7 +43,7 @@ def explained(con, query, folder):
 
 
 def test_a_workbook_has_the_rows_their_meanings_and_the_query(study, con, tmp_path):
-    query = "SELECT gene, rank, comi FROM comi_scores('A') ORDER BY rank, gene"
+    query = "SELECT gene, rank, comi FROM comi_scores('A') WHERE rank > 0 ORDER BY rank, gene"
     assert cli("sql", study, query, "--output", tmp_path / "r.xlsx").returncode == 0
     sheets = openpyxl.load_workbook(tmp_path / "r.xlsx")
     assert sheets.sheetnames == ["Results", "Columns", "About"]

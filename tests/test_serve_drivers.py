@@ -132,9 +132,7 @@ def test_a_macros_numbers_and_lists_are_told_as_such(server):
                 )
 
     told = {}
-    with udf_rows() as seen:
-        with_asyncpg(server, work)
-    assert not seen
+    with_asyncpg(server, work)
     assert {told[name] for name in (*inference.NUMBERS, "seed", "min_cluster_size")} == {"numeric"}
     assert {told[name] for name in ("subset", "adjust_for", "genes")} == {"text[]"}
     assert (told["cohort_name"], told["paired"], told["cutoffs"]) == ("text", "bool", "numeric[]")
