@@ -162,7 +162,7 @@ def _writing(root: Path, create: bool) -> Iterator[None]:
         check_vacant(root)
     else:
         _current(root)
-    with _lock_writer(root):
+    with _lock_writer(root) as lock:
         try:
             if not (root / POINTER).exists():
                 _point(root, None)
@@ -172,8 +172,11 @@ def _writing(root: Path, create: bool) -> Iterator[None]:
                 with suppress(OSError):
                     if (root / _SNAPSHOTS).exists():
                         (root / _SNAPSHOTS).rmdir()
-                    for name in (_NEXT_POINTER, POINTER, _WRITER_LOCK):
+                    for name in (_NEXT_POINTER, POINTER):
                         (root / name).unlink(missing_ok=True)
+                    if os.name == "nt":  # Windows deletes no file that is open.
+                        lock.close()
+                    (root / _WRITER_LOCK).unlink()
                     if not existed:
                         root.rmdir()
 

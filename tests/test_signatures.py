@@ -9,6 +9,7 @@ from helpers import column, frame, log2_matrix, matrix_frame, refuses, rows, udf
 from lifelines.statistics import multivariate_logrank_test
 from lifelines.utils import concordance_index
 from scipy.cluster import hierarchy
+from scipy.spatial.distance import squareform
 from scipy.stats import zscore
 from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
@@ -44,7 +45,7 @@ def test_clusters_agree_with_scikit_learn(con, linkage):
     tree = hierarchy.linkage(z.T, linkage)
     order = np.argsort(ours["leaf_order"])
     neighbours = [(min(pair), max(pair)) for pair in itertools.pairwise(order)]
-    heights = hierarchy.distance.squareform(hierarchy.cophenet(tree))
+    heights = squareform(hierarchy.cophenet(tree))
     assert ours["join_height"][order][:-1].to_list() == pytest.approx(
         [heights[pair] for pair in neighbours]
     )
