@@ -2,7 +2,6 @@
 
 import functools
 import json
-import os
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -131,11 +130,3 @@ def partition(key: str, value: str) -> str:
     # Other tools read a partition called NULL as a missing value; Windows drops a last dot.
     name = f"%{ord(value[0]):02X}{value[1:]}" if value.upper() == "NULL" else quote(value, "")
     return f"{key}={name.replace('.', '%2E')}"
-
-
-def link(source: str | Path, target: str | Path) -> None:
-    """Share an unchanged file with another snapshot."""
-    try:
-        os.link(source, target)
-    except OSError:
-        shutil.copyfile(source, target)

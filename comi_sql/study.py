@@ -19,7 +19,7 @@ import portalocker
 
 from .errors import ComiError
 from .progress import note
-from .snapshot import FORMAT, link
+from .snapshot import FORMAT
 from .snapshot import Snapshot as Snapshot
 
 POINTER = "comi-study.json"
@@ -87,8 +87,8 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
                 shutil.copytree(
                     current.folder,
                     draft.folder,
-                    ignore=shutil.ignore_patterns(_READER_LOCK, "*.json"),
-                    copy_function=link,
+                    ignore=shutil.ignore_patterns(_READER_LOCK, "*.json", "*.txt"),
+                    copy_function=_link,
                     dirs_exist_ok=True,
                 )
             (draft.folder / _READER_LOCK).touch()
@@ -223,6 +223,13 @@ def _prune(root: Path) -> None:
         name = copy.name.partition(".")[0]
         if _SNAPSHOT_NAME.fullmatch(name) and not copy.with_name(name).exists():
             shutil.rmtree(copy, ignore_errors=True)
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
 
 
 def _flush(path: Path) -> None:

@@ -5,7 +5,6 @@ study's next change starts from the copy, and then deletes both.
 """
 
 import atexit
-import json
 import shutil
 import tempfile
 from contextlib import suppress
@@ -13,23 +12,24 @@ from pathlib import Path
 
 from . import checksums
 from .progress import note
-from .snapshot import FORMAT, Snapshot, link
+from .snapshot import FORMAT, Snapshot
 
 _KEPT = ("samples", "patients", "attributes", "survival", "exclusions", "sources")
 _SETS = ("gene_sets", "hierarchy")
-_SEAL = "seal.json"
+_SEAL = "seal.txt"
 
 
 def upgraded(old: Snapshot) -> Snapshot:
     copy = old.folder.with_name(f"{old.folder.name}.format-{FORMAT}")
-    if not copy.exists():
+    if not (copy / _SEAL).exists():
+        shutil.rmtree(copy, ignore_errors=True)
         note(f"Converting the study from format {old.format} to format {FORMAT}.")
         draft = _convert(old, _scratch(copy))
         if draft.lost or draft.folder.parent != copy.parent:
             return draft
         with suppress(OSError):  # Another process was first.
             draft.folder.rename(copy)
-    return Snapshot(copy, old.cohorts, seal=json.loads((copy / _SEAL).read_bytes()))
+    return Snapshot(copy, old.cohorts, seal=(copy / _SEAL).read_text())
 
 
 def _scratch(copy: Path) -> Path:
@@ -44,23 +44,21 @@ def _scratch(copy: Path) -> Path:
 
 
 def _convert(old: Snapshot, folder: Path) -> Snapshot:
-    from .cohort.earlier import convert_assay, unreadable
+    from .cohort.earlier import UnreadableError, convert_assay, copy_table
 
     draft = Snapshot(folder, old.cohorts)
     wanted: dict[str | None, tuple[str, ...]] = dict.fromkeys(old.cohorts, _KEPT)
     if any((old.folder / table).exists() for table in _SETS):
         wanted[None] = _SETS
     for cohort, tables in wanted.items():
-        read = (*tables, "cohorts", "genes", "expression") if cohort else tables
-        paths = [old.file(table, cohort) for table in read]
-        if path := next(filter(unreadable, paths), None):
-            wrong = "cannot be read" if path.exists() else "is missing"
-            draft.lost[cohort] = checksums.damage(path, wrong, cohort)
-            continue
-        for table in tables:
-            link(old.file(table, cohort), draft.vacate(table, cohort))
-        if cohort:
-            convert_assay(old, draft, cohort)
+        try:
+            for table in tables:
+                copy_table(old, draft, table, cohort)
+            if cohort:
+                convert_assay(old, draft, cohort)
+        except UnreadableError as error:
+            wrong = "cannot be read" if error.path.exists() else "is missing"
+            draft.lost[cohort] = checksums.damage(error.path, wrong, cohort)
     draft.close()
-    (folder / _SEAL).write_text(json.dumps(draft.seal))
+    (folder / _SEAL).write_text(draft.seal)
     return draft

@@ -28,7 +28,11 @@ _sides AS (
     SELECT
         c.*,
         s.state = 'tumor' OR (s.state = 'repeat' AND s.original_state = 'tumor') AS is_tumor,
-        is_tumor OR NOT bool_or(is_tumor) OVER (PARTITION BY c.cohort, c.side) AS eligible,
+        -- A recurrence that stands in for a missing tumor does not shut the other recurrences out.
+        is_tumor OR NOT CASE WHEN s.original_state IN ('recurrent', 'metastatic')
+            THEN bool_or(s.original_state = 'tumor') OVER (PARTITION BY c.cohort, c.side)
+            ELSE bool_or(is_tumor) OVER (PARTITION BY c.cohort, c.side)
+        END AS eligible,
         s.position = first(s.position) OVER (
             PARTITION BY c.cohort, c.side, s.patient ORDER BY is_tumor DESC, s.position ASC
         ) AS is_first

@@ -209,7 +209,7 @@ def cohort_of(lab, matrix, **options):
 ON_THE_LOG_SCALE = "SELECT gene FROM bimodal_genes WHERE use_log = 'log2p1' ORDER BY gene"
 
 
-@pytest.mark.parametrize("kind", ["counts", "tpm", "log2"])
+@pytest.mark.parametrize("kind", ["counts", "tpm", "log2", "log2 by depth", "log2 centred"])
 def test_the_gap_below_one_read_is_no_valley(lab, kind):
     """Only the first ten genes have two modes. 600 are barely read, and some of them are short."""
     rng = np.random.default_rng(0)
@@ -219,8 +219,15 @@ def test_the_gap_below_one_read_is_no_valley(lab, kind):
     shapes = np.r_[np.full(10, 10), np.full(600, 0.7), np.full(600, 10)][:, None]
     counts = rng.poisson(rng.gamma(shapes, means / shapes))
     rates = counts / np.r_[np.ones(10), rng.choice([0.1, 1, 3], 600), np.ones(600)][:, None] / 50
-    matrix = {"counts": counts, "tpm": rates, "log2": np.log2(rates + 0.001)}[kind]
-    found = column(cohort_of(lab, matrix, unit=kind), ON_THE_LOG_SCALE)
+    logs = np.log2(rates + 0.001)
+    matrix = {
+        "counts": counts,
+        "tpm": rates,
+        "log2": logs,
+        "log2 by depth": np.log2((counts + 0.5) / counts.sum(axis=0) * 1e6),
+        "log2 centred": logs - logs.mean(axis=1, keepdims=True),
+    }[kind]
+    found = column(cohort_of(lab, matrix, unit=kind.split()[0]), ON_THE_LOG_SCALE)
     assert found[:10] == [f"G{i:04}" for i in range(10)]
     assert len(found[10:]) <= 12
 

@@ -129,3 +129,14 @@ def test_an_earlier_studys_deleted_gene_sets_are_named(lab):
     shutil.copytree(FIXTURES / "format-2", lab.study)
     shutil.rmtree(next(lab.study.glob("snapshots/*/gene_sets")))
     refuses(comi_sql.connect(lab.study), "FROM gene_sets", "gene_sets/data.parquet is missing")
+
+
+@pytest.mark.parametrize("table", ["samples", "cohorts", "genes", "expression", "survival"])
+def test_a_spoilt_file_of_an_earlier_study_harms_no_other_cohort(tmp_path, table):
+    for seed in range(4):
+        study = shutil.copytree(FIXTURES / "format-2", tmp_path / str(seed))
+        (path,) = study.glob(f"snapshots/*/{table}/cohort=A/data.parquet")
+        content = np.frombuffer(path.read_bytes(), np.uint8).copy()
+        content[np.random.default_rng(seed).integers(len(content), size=3)] ^= 4
+        path.write_bytes(content.tobytes())
+        assert len(rows(comi_sql.connect(study), "FROM comi_scores(?)", "it's 001")) == 3

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
-from helpers import Lab, column, frame, matrix_frame, rows, value
+from helpers import Lab, column, frame, matrix_frame, refuses, rows, value
 from lifelines.statistics import multivariate_logrank_test
 from polars.testing import assert_frame_equal
 
@@ -199,3 +199,34 @@ def test_five_random_tumors_differ_from_the_rest_in_nothing(lab, data):
     query = """SELECT count(*) FILTER (q_value < 0.05) FROM differential_expression('C',
         permutations := 0, group_by := ?, control := 'b', target := 'a')"""
     assert np.median([value(con, query, name) for name in labels]) <= 5
+
+
+def test_genes_that_few_patients_have_do_not_predict_random_survival(lab):
+    rng, samples = np.random.default_rng(0), SAMPLES[:36]
+    x = np.where(rng.random((3000, 36)) < 0.15, 100, 0)
+    lab.load(matrix_frame({f"G{i}": row for i, row in enumerate(x.tolist())}, samples))
+    found = []
+    for _ in range(10):
+        follow_up = {"OS_MONTHS": rng.exponential(20, 36), "OS_STATUS": rng.random(36) < 0.6}
+        con = lab.load(clinical=pl.DataFrame({"patient": samples} | follow_up))
+        found.append(frame(con, "FROM survival_scan('C') WHERE status = 'ok'"))
+    assert sum((own["q_value"] < 0.05).any() for own in found) <= 2
+    assert (pl.concat(found)["p_value"] < 0.001).mean() < 0.002
+
+
+def test_a_stand_in_does_not_shut_the_other_recurrences_out(lab):
+    con = lab.load(
+        "gene a1 a2 b1 b2 c2\n G 15 63 31 127 255",
+        samples="sample patient visit\n a1 a pre\n a2 a post\n b1 b pre\n b2 b post\n c2 c post",
+        states={"pre": "tumor", "post": "recurrent"},
+        tumor_states="recurrent",
+    )
+    query = """SELECT n_control, n_target
+        FROM differential_expression('C', ?, group_by := 'visit', control := 'pre', target := 'post')"""
+    assert [rows(con, query, paired) for paired in (False, True)] == [[(2, 3)], [(2, 2)]]
+
+
+def test_a_short_alias_is_suggested_and_not_taken(lab):
+    con = lab.load("gene a b\n EREG 50 60\n PDCD1 70 80")
+    refuses(con, "FROM gene_summary('ER')", "no gene 'ER'. The nearest are: 'EREG'")
+    refuses(con, "FROM gene_summary('PD1')", "The nearest are: 'PDCD1'")

@@ -117,7 +117,7 @@ def test_a_sample_of_zeros_cannot_be_scaled_and_is_left_out(lab):
 def test_a_panels_counts_need_reference_genes_or_library_sizes(lab):
     counts, depths = transcriptome()
     panel, query = genome(counts[:26]), "SELECT avg(log2_fc) FROM comi_scores WHERE gene < 'G00020'"
-    lab.refuses("26 genes are a panel.*--reference-genes", panel, unit="counts", samples=HALVES)
+    lab.refuses("are a panel.*--reference-genes", panel, unit="counts", samples=HALVES)
     for options in (
         {"samples": HALVES, "reference_genes": [f"g000{i}" for i in range(20, 26)]},
         {"samples": HALVES.with_columns(pl.Series("Library size", depths * 3e7))},
@@ -179,3 +179,34 @@ def test_a_missing_value_is_missing_for_that_gene_alone(lab, missing, place):
     cells[place], expected[place] = missing, None
     con = lab.load(f"gene a b c\n G {' '.join(cells)}\n H 4 5 60\n I {' '.join(cells)}")
     assert column(con, 'SELECT "values" FROM gene_vectors') == [expected, [4, 5, 60], expected]
+
+
+def test_silent_rows_do_not_make_a_panel_a_transcriptome(lab):
+    stray = np.random.default_rng(0).poisson(0.7, (3000, 16))
+    lab.refuses("are a panel", genome(np.r_[transcriptome()[0][:200], stray]), unit="counts")
+
+
+def test_a_large_panel_is_scaled_by_its_library_sizes(lab):
+    counts, depths = transcriptome()
+    counts[:, :8] *= 4
+    table = HALVES.with_columns(library_size=depths * 3e7)
+    con = lab.load(genome(counts[:1500]), unit="counts", samples=table)
+    assert value(con, "SELECT median(log2_fc) FROM comi_scores") == pytest.approx(-2, abs=0.05)
+
+
+def test_a_panel_of_tpm_that_moves_as_a_whole_needs_reference_genes(lab):
+    panel = genome(in_unit(transcriptome()[0], "tpm")[100:200])
+    lab.refuses("times higher in tumors.*--reference-genes", panel, unit="tpm", samples=HALVES)
+    references = panel["gene"][:20].to_list()
+    con = lab.load(panel, unit="tpm", samples=HALVES, reference_genes=references)
+    assert abs(value(con, "SELECT median(log2_fc) FROM comi_scores")) < 0.05
+
+
+def test_all_the_mirnas_are_no_panel(lab):
+    counts, depths = transcriptome()
+    mirnas = genome(np.r_[counts[20:320], np.zeros((700, 16))]).with_columns(
+        gene="hsa-mir-" + pl.col("gene").str.slice(1)
+    )
+    con = lab.load(mirnas, unit="counts")
+    query = "SELECT DISTINCT sample[2:]::INTEGER, scale_factor FROM raw_counts('C') ORDER BY 1"
+    assert floats(rows(con, query))[:, 1] == pytest.approx(np.median(depths) / depths, rel=0.06)

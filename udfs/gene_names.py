@@ -68,9 +68,17 @@ def _everywhere(study: str, cohort: str | None, name: str | None) -> list[str | 
 
 @functools.lru_cache(maxsize=64)
 def _nearest(study: str, cohort: str | None, name: str) -> list[str]:
+    import pyarrow.compute as pc
+
     asked = (own for own, is_asked in _cohorts(study, cohort).items() if is_asked)
-    known = {gene.upper(): gene for own in asked for gene in _genes(study, own).to_pylist()}
-    return [known[key] for key in difflib.get_close_matches(name.upper(), known, 5)]
+    known: dict[str, str] = {}
+    for own in asked:
+        keys, owners, _ = _keys(study, own)
+        is_near = pc.less_equal(pc.abs(pc.subtract(pc.utf8_length(keys), len(name))), 2)
+        keys, owners = (column.filter(is_near).to_pylist()[::-1] for column in (keys, owners))
+        known.update(zip(keys, owners, strict=True))
+    nearest = (known[key] for key in difflib.get_close_matches(name.upper(), known, 8))
+    return list(dict.fromkeys(nearest))[:5]
 
 
 def _find(study: str, cohort: str, names: list[str | None]) -> list[str | None]:
@@ -81,9 +89,9 @@ def _find(study: str, cohort: str, names: list[str | None]) -> list[str | None]:
     exact = given.filter(pc.is_in(given, genes.filter(pc.is_in(genes, given))))
     if len(exact) == len(names):
         return names
-    keys, owners = _keys(study, cohort)
+    keys, owners, is_clear = _keys(study, cohort)
     wanted = to_arrow(_labels([name and _key(name) for name in names]), TEXT)
-    is_wanted = pc.is_in(keys, wanted)
+    is_wanted = pc.and_(pc.is_in(keys, wanted), is_clear)
     matched = owners.filter(is_wanted).take(pc.index_in(wanted, keys.filter(is_wanted)))
     found: list[str | None] = pc.if_else(pc.is_in(given, exact), given, matched).to_pylist()
     return found
@@ -105,19 +113,22 @@ def _without_values(study: str, cohort: str) -> set[str]:
 
 
 @functools.lru_cache(maxsize=4)
-def _keys(study: str, cohort: str) -> tuple[pa.Array, pa.Array]:
-    """Every name in capitals, the one that counts first, and the gene of each."""
+def _keys(study: str, cohort: str) -> tuple[pa.Array, pa.Array, pa.Array]:
+    """Every name in capitals, the one that counts first; the gene of each; and whether it is
+    clear. A short alias is not: ER is listed for EREG, and is nearly always meant for ESR1."""
     import pyarrow.compute as pc
 
     genes = _read(study, cohort, *_NAMES, "mean")
     genes = genes.sort_by([("mean", "descending"), ("gene", "ascending")])
-    own, keys, owners = genes["gene"].combine_chunks().cast(TEXT), [], []
+    own, parts = genes["gene"].combine_chunks().cast(TEXT), []
     for column in (genes[name].combine_chunks() for name in _NAMES):
         is_list = isinstance(column, pa.ListArray | pa.LargeListArray)
-        keys.append((column.flatten() if is_list else column).cast(TEXT))
-        owners.append(own.take(pc.list_parent_indices(column)) if is_list else own)
-    names, named = pa.concat_arrays(keys), pa.concat_arrays(owners)
-    return pc.utf8_upper(names.drop_null()), named.filter(names.is_valid())
+        keys = pc.utf8_upper((column.flatten() if is_list else column).cast(TEXT))
+        owners = own.take(pc.list_parent_indices(column)) if is_list else own
+        is_clear = pc.match_substring_regex(keys, r"\d|.{4}") if is_list else keys.is_valid()
+        parts.append([each.filter(keys.is_valid()) for each in (keys, owners, is_clear)])
+    keys, owners, is_clear = map(pa.concat_arrays, zip(*parts, strict=True))
+    return keys, owners, is_clear
 
 
 def _read(study: str, cohort: str, *columns: str) -> pa.Table:

@@ -1,15 +1,16 @@
 """A cohort's expression as formats 1 and 2 stored it, written again as an assay."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..readers.matrix import Matrix
+from ..readers.matrix import Block, Matrix
 from ..snapshot import Snapshot
+from ..tables import SCHEMAS, STUDY_SCHEMAS
 from .annotation import annotate_as_human
 from .assay import measure, write_assay
 from .genes import Gene
@@ -20,28 +21,38 @@ from .store import Store
 from .values import Values, Yardsticks, scaled_values
 
 
-def unreadable(path: Path) -> bool:
-    try:
-        for _ in _row_groups(path):
-            pass
-    except (OSError, pa.ArrowException):
-        return True
-    return False
+class UnreadableError(Exception):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+
+def copy_table(old: Snapshot, draft: Snapshot, table: str, cohort: str | None) -> None:
+    """Read and written again, so that DuckDB meets no file that it cannot read."""
+    with _reading(old.file(table, cohort)) as file:
+        rows = file.read()
+        rows.validate(full=True)
+        rows.select((SCHEMAS | STUDY_SCHEMAS)[table].names)
+    with draft.vacate(table, cohort).open("wb") as out:
+        pq.write_table(rows, out, compression="zstd", store_schema=False)
 
 
 def convert_assay(old: Snapshot, draft: Snapshot, cohort: str) -> None:
-    facts = pl.read_parquet(old.read("cohorts", cohort)).row(0, named=True)
-    columns = ("sample", "patient", "state", "original_state", pl.col("position") - 1)
-    stored = pl.read_parquet(old.read("samples", cohort)).sort("position").select(columns)
-    samples = [Sample(*row) for row in stored.iter_rows()]
-    described = pl.read_parquet(old.read("genes", cohort)).drop("mean")
-    genes = [Gene(row, **own) for row, own in enumerate(described.iter_rows(named=True))]
+    with _reading(old.file("cohorts", cohort)) as file:
+        (facts,) = file.read().to_pylist()
+    with _reading(old.file("samples", cohort)) as file:
+        listed = file.read(list(SCHEMAS["samples"].names)).sort_by("position").to_pylist()
+        samples = [
+            Sample(row["sample"], row["patient"], row["state"], row["original_state"], place)
+            for place, row in enumerate(listed)
+        ]
+        _require([row["position"] for row in listed] == list(range(1, facts["samples"] + 1)))
+    with _reading(old.file("genes", cohort)) as file:
+        genes = [Gene(row, **own) for row, own in enumerate(file.read().to_pylist())]
     annotate_as_human(genes)
 
-    matrix = Matrix(len(samples), draft.folder)
-    for group in _row_groups(old.file("expression", cohort)):
-        cells = group["values"].combine_chunks().flatten().to_numpy(zero_copy_only=False)
-        matrix.append(cells.reshape(-1, len(samples)))
+    matrix, path = Matrix(len(samples), draft.folder), old.file("expression", cohort)
+    for block in _blocks(path, [gene.gene for gene in genes], len(samples)):
+        matrix.append(block)
     values = _values(matrix, genes, samples, facts["unit"], facts["expressed_level"])
     measure(genes, values)
     store = Store(draft, cohort)
@@ -62,7 +73,26 @@ def _values(
     return Values(matrix, samples, unit, False, values.scale._replace(factors=factors))
 
 
-def _row_groups(path: Path) -> Iterator[pa.Table]:
-    with path.open("rb") as file:
-        groups = pq.ParquetFile(file)
-        yield from map(groups.read_row_group, range(groups.num_row_groups))
+def _blocks(path: Path, genes: list[str], width: int) -> Iterator[Block]:
+    with _reading(path) as file:
+        names = []
+        for group in map(file.read_row_group, range(file.num_row_groups)):
+            names += group["gene"].to_pylist()
+            cells = group["values"].combine_chunks().flatten().to_numpy(zero_copy_only=False)
+            yield cells.reshape(len(group), width)
+        _require(names == genes)
+
+
+def _require(is_sound: bool) -> None:
+    if not is_sound:
+        raise ValueError
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[pq.ParquetFile]:
+    """These formats have no checksums, so damage shows only as a file that makes no sense."""
+    try:
+        with path.open("rb") as file:
+            yield pq.ParquetFile(file)
+    except (OSError, ValueError, LookupError, TypeError, pa.ArrowException) as error:
+        raise UnreadableError(path) from error

@@ -1,17 +1,23 @@
 """The limit of detection of arrays and of log2 values, which their unit does not tell."""
 
+import itertools
 import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ..readers.matrix import Matrix
+from ..readers.matrix import Block, Matrix
 
 # A background's noise ends at about three SDs.
 _NOISE_SDS = 3
 # It takes this many genes that are often at the least value, or below 0, to tell a floor.
 _LEAST_GENES = 20
-_MOST_GENES = 2000
+_MOST_GENES, _MOST_SAMPLES = 2000, 200
+# In fewer samples, a tenth could be one or two that tie by chance.
+_LEAST_SAMPLES = 50
+# As a floor: each gene has its own, as it does once the genes are centred.
+OWN_FLOOR = -1.0
 # Above a floor, the lowest tenth of a gene's values ends at about one read, and 10 reads are
 # expressed. Above a clamp in Gaussian noise it ends at an eighth of an SD.
 _STEPS = {"log2": 10, "intensity": 8 * _NOISE_SDS}
@@ -26,7 +32,7 @@ def noise_level(matrix: Matrix, rows: Sequence[int]) -> tuple[int, float]:
         depths += (
             -np.fmin(block, 0).sum(axis=1, dtype=np.float64)[own > 0] / own[own > 0]
         ).tolist()
-    if len(depths) < _LEAST_GENES:
+    if count < _LEAST_GENES:
         return count, 0.0
     # Half a Gaussian has a mean of sqrt(2 / pi) SDs.
     return count, _NOISE_SDS * float(np.median(depths)) * math.sqrt(math.pi / 2)
@@ -39,10 +45,30 @@ def floor_and_level(
     one, and the level from which a gene is clear of it."""
     steps: list[float] = []
     for block in matrix.blocks(rows):
-        share = (block == least).mean(axis=1)
-        for row in block[(share >= 0.1) & (share <= 0.9)][: _MOST_GENES - len(steps)]:
+        for row in block[_are_piled(block, least)][: _MOST_GENES - len(steps)]:
             if len(above := row[row > least]):
                 steps.append(np.partition(above, len(above) // 10)[len(above) // 10] - least)
-    if len(steps) < _LEAST_GENES:
-        return None, 0.0
-    return least, least + _STEPS[unit] * float(np.median(steps))
+    if len(steps) >= _LEAST_GENES:
+        return least, least + _STEPS[unit] * float(np.median(steps))
+    if level := _level_by_sample(matrix, rows):
+        return None, level
+    piled = sum(
+        int(_are_piled(block, np.fmin.reduce(block, axis=1, keepdims=True)).sum())
+        for block in matrix.blocks(rows)
+    )
+    return OWN_FLOOR if piled >= _LEAST_GENES and matrix.width >= _LEAST_SAMPLES else None, 0.0
+
+
+def _are_piled(block: Block, least: float | Block) -> NDArray[np.bool_]:
+    share = (block == least).mean(axis=1)
+    return np.asarray((share >= 0.1) & (share <= 0.9))
+
+
+def _level_by_sample(matrix: Matrix, rows: Sequence[int]) -> float:
+    """Ten reads, where each sample has a floor of its own, as log counts per million do. Else 0."""
+    levels = []
+    for column in itertools.islice(matrix.columns(rows), _MOST_SAMPLES):
+        least = np.fmin.reduce(column)
+        if (column == least).sum() >= _LEAST_GENES and (column > least).any():
+            levels.append(least + _STEPS["log2"] * (column[column > least].min() - least))
+    return float(np.median(levels)) if 2 * len(levels) > min(matrix.width, _MOST_SAMPLES) else 0.0

@@ -1,5 +1,7 @@
 """From the file's unit to linear values that compare across samples."""
 
+import math
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -16,8 +18,13 @@ from .scaling import LEVEL, UPPER_QUARTILE, Floats, Scale
 
 UNITS = ("counts", "rsem", "fpkm", "tpm", "fpkm-uq", "intensity", "log2")
 
-# With fewer rows, a matrix is a panel: its genes were chosen, and may all move together.
-_GENOME_WIDE = 1000
+# With fewer expressed genes, a matrix is a panel: they were chosen, and may all move together.
+# One that has library sizes is taken for a panel up to the second figure.
+_GENOME_WIDE, _SURELY_GENOME_WIDE = 800, 5000
+_MIRNA = re.compile(r"(^|-)(mir|let)-?\d|^MIMAT\d", re.IGNORECASE)
+_LEAST_MIRNAS = 100
+# This many genes of a panel, and this shift in their median log2 value, put its unit in doubt.
+_LEAST_FOR_SHIFT, _DOUBTFUL_SHIFT = 20, 0.5
 # For a panel, the upper quartile that a whole transcriptome has in each unit.
 _USUAL_QUARTILES = {"counts": 1000, "fpkm": 10, "tpm": 20, "fpkm-uq": 12.5}
 # Until 2022, the GDC did not divide FPKM-UQ by the number of coding genes.
@@ -35,6 +42,7 @@ class Values:
     unit: str
     has_counts: bool
     scale: Scale
+    is_scaled: bool = True
 
     def blocks(self, rows: Sequence[int], size: int | None = None) -> Iterator[Block]:
         """The values as they were measured."""
@@ -74,7 +82,10 @@ def prepare_values(
         raise ComiError(f"--reference-genes scales {listed(_USUAL_QUARTILES)}, not {unit}.")
     if logged or unit == "log2":
         matrix = matrix.mapped(lambda block: np.exp2(block, dtype=np.float64) - logged)
-    return scaled_values(matrix, genes, samples, unit, yardsticks, report)
+    values = scaled_values(matrix, genes, samples, unit, yardsticks, report)
+    if unit in ("fpkm", "tpm") and not values.is_scaled:
+        _refuse_shifted(values, rows)
+    return values
 
 
 def scaled_values(
@@ -89,6 +100,7 @@ def scaled_values(
     if unit not in _USUAL_QUARTILES:
         return _kept(matrix, [gene.row for gene in genes], samples, unit, report)
     depths, quartile = _depths(matrix, genes, samples, unit, yardsticks)
+    is_scaled, depths = depths is not None, np.ones(len(samples)) if depths is None else depths
     usable = depths > 0
     if not usable.any():
         raise ComiError("The samples cannot be scaled: the genes to scale by are nearly all zeros.")
@@ -99,34 +111,74 @@ def scaled_values(
     level = LEVEL * max(pseudocount, unit == "counts")
     scale = Scale(factors.astype(np.float32), pseudocount, 0.0, level)
     kept = [samples[i] for i in np.flatnonzero(usable)]
-    return Values(matrix, kept, unit, unit == "counts", scale)
+    return Values(matrix, kept, unit, unit == "counts", scale, is_scaled)
 
 
 def _depths(
     matrix: Matrix, genes: list[Gene], samples: list[Sample], unit: str, yardsticks: Yardsticks
-) -> tuple[Floats, float]:
-    """Each sample's depth, and the upper quartile of a transcriptome at the median depth."""
+) -> tuple[Floats | None, float]:
+    """Each sample's depth, if it can be told, and the upper quartile at the median depth."""
     columns = np.array([sample.column for sample in samples])
-    depths, quartile = np.ones(len(samples)), float(_USUAL_QUARTILES[unit])
-    if len(genes) >= _GENOME_WIDE:
-        coding = [gene.row for gene in genes if gene.is_coding]
-        rows = coding if len(coding) >= _GENOME_WIDE else [gene.row for gene in genes]
-        depths, quartile = scaling.genome_depths(matrix, rows, columns)
-        quartile *= float(np.median(depths[depths > 0])) if depths.any() else 0
-    elif unit == "fpkm-uq":
-        is_earlier = _extremes(matrix, [gene.row for gene in genes])[1] > _CODING_GENES
-        quartile *= _CODING_GENES if is_earlier else 1
-    elif unit == "counts" and yardsticks.library_sizes is not None:
-        depths = yardsticks.library_sizes
+    means = scaling.common_means(matrix, [gene.row for gene in genes], columns)
+    sizes = yardsticks.library_sizes if unit == "counts" else None
+    depths, quartile = None, float(_USUAL_QUARTILES[unit])
+    if expressed := _genes_to_scale_by(genes, means, sizes is not None):
+        depths = scaling.genome_depths(matrix, expressed, columns)
+        typical = np.median(depths[depths > 0]) if depths.any() else 0
+        quartile = float(np.quantile(list(expressed.values()), 0.75) * typical)
+    elif unit == "fpkm-uq" and max(means.values(), default=0) > _CODING_GENES:
+        quartile *= _CODING_GENES
+    elif sizes is not None:
+        depths = sizes
     elif unit == "counts" and not yardsticks.reference_rows:
         raise ComiError(
-            f"These {len(genes):,} genes are a panel, whose counts do not tell how deeply each "
-            "sample was read. Give its housekeeping genes with --reference-genes, or a column "
-            "library_size in --samples. If the counts are normalised already, give --unit rsem."
+            f"With under {_GENOME_WIDE} expressed genes, these are a panel, whose counts do not "
+            "tell how deeply each sample was read. Give its housekeeping genes with "
+            "--reference-genes, or a column library_size in --samples. If the counts are "
+            "normalised already, give --unit rsem."
         )
     if yardsticks.reference_rows:
         depths = scaling.reference_depths(matrix, yardsticks.reference_rows, columns)
     return depths, quartile
+
+
+def _genes_to_scale_by(
+    genes: list[Gene], means: dict[int, float], has_sizes: bool
+) -> dict[int, float]:
+    """The expressed genes, and of those the coding ones if they are enough. None in a panel."""
+    least = _SURELY_GENOME_WIDE if has_sizes else _GENOME_WIDE
+    coding = scaling.reaching_level(
+        {g.row: means[g.row] for g in genes if g.is_coding and g.row in means}
+    )
+    if len(coding) >= least:
+        return coding
+    expressed = scaling.reaching_level(means)
+    # All the miRNAs that there are, are few.
+    mirnas = sum(bool(_MIRNA.search(g.symbol or g.gene_id)) for g in genes if g.row in expressed)
+    is_mirnome = len(genes) >= least and mirnas >= max(_LEAST_MIRNAS, len(expressed) / 2)
+    return expressed if len(expressed) >= least or is_mirnome else {}
+
+
+def _refuse_shifted(values: Values, rows: list[int]) -> None:
+    """A few dominant genes outside a panel lower all of its FPKM or TPM, unseen."""
+    states = np.array([sample.state for sample in values.samples])
+    if not {"tumor", "normal"} <= set(states):
+        return
+    shifts = []
+    for block in values.blocks(rows):
+        logs = np.log2(
+            block[scaling.row_means(block) >= values.scale.level] + values.scale.pseudocount
+        )
+        tumors, normals = (scaling.row_means(logs[:, states == s]) for s in ("tumor", "normal"))
+        shifts += [shift for shift in (tumors - normals).tolist() if not math.isnan(shift)]
+    if len(shifts) >= _LEAST_FOR_SHIFT and abs(shift := np.median(shifts)) >= _DOUBTFUL_SHIFT:
+        raise ComiError(
+            f"The median gene of this panel is {2 ** abs(shift):.1f} times "
+            f"{'higher' if shift > 0 else 'lower'} in tumors than in normals, which may come of "
+            f"{values.unit} and not of the genes. Give its housekeeping genes with "
+            "--reference-genes, or import the whole matrix with --keep-genes. To take the values "
+            "as they are, give --unit rsem."
+        )
 
 
 def _kept(

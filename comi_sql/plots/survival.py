@@ -15,7 +15,6 @@ from .bimodality import on_scale
 from .query import Analysis, Connection, Row, cohort_row, endpoint_name, find_genes
 from .words import counted, decimal, scale_name, short, stated, unit_name
 
-_FEW_EVENTS = "A group expects under 5 events, so p is rough"
 _SPLITS = {
     "median": "Split at the median",
     "quartile": "Split at the outer quartiles",
@@ -107,8 +106,7 @@ def draw_kaplan_meier(
     figure, ax = _draw_curves(analysis, curves, ax)
     result = _result(analysis, test, tests["p_value"].count())
     title = f"{short(gene)} in {analysis.place(short(test['cohort']))}"
-    is_rough = test["few_events"] and not _by_mode(analysis)
-    style.heading(ax, title, *result, *notes, _FEW_EVENTS if is_rough else "")
+    style.heading(ax, title, *result, *notes)
     return figure
 
 

@@ -50,6 +50,8 @@ _BAND, _WIDEST_PILE = 2.0, 8.0
 _READS = 10
 _ROUNDING, _TINY = 1 + 1e-6, 1e-12
 
+Undetected = tuple[float, float]
+
 
 @kernel
 def density_rows(values: Floats, offsets: Ints, options: Records, points: Records) -> Floats:
@@ -58,20 +60,20 @@ def density_rows(values: Floats, offsets: Ints, options: Records, points: Record
     sizes = np.empty(len(options))
     for row in range(len(options)):
         own = values[offsets[row] : offsets[row + 1]]
-        x, read = (
+        x, undetected = (
             present(_on_scale(own, options[row], scaled), buffer),
-            _one_read(own, options[row]),
+            _undetected(own, options[row]),
         )
         sizes[row] = len(x)
         if len(x) < 2:
             continue
-        curve, start, step = _density(x, read, options[row])
+        curve, start, step = _density(x, undetected, options[row])
         heights = rescaled(curve)
         for i in range(POINTS):
             point = points[row * POINTS + i]
             point["x"], point["density"] = start + i * step, curve[i]
             point["height"], point["is_peak"] = heights[i], 0
-        for i in _peaks(heights, start, step, read, options[row])[0]:
+        for i in _peaks(heights, start, step, undetected, options[row])[0]:
             points[row * POINTS + i]["is_peak"] = 1
     return sizes
 
@@ -125,37 +127,46 @@ def _log2_value(value: float, pseudocount: float) -> float:
 
 
 @kernel
-def _one_read(values: Floats, options: Record) -> float:
-    """How far above the floor a gene's first read lies; NaN unless the log scale has a floor.
+def _undetected(values: Floats, options: Record) -> Undetected:
+    """On the log scale, a gene's floor and how far above it one read lies. NaN if none is there.
 
-    It is the least value seen, unless that is more than a read can be worth. Then the gap is real.
+    One read is the least value seen, unless that is more than a read can be worth. Then the gap
+    is real, and the read is 0. A negative floor stands for the gene's own least value, if shared.
     """
-    floor, least = options["floor"], math.inf
+    floor, least, is_own = options["floor"], math.inf, options["floor"] < 0
     if options["use_log"] != LOG2P1 or math.isnan(floor):
-        return math.nan
-    above = floor * _ROUNDING + _TINY
-    if count_reaching(values, above) == count_reaching(values, -math.inf):
-        return math.nan
+        return math.nan, math.nan
+    if is_own:
+        floor = math.inf
+        for value in values:
+            floor = value if value < floor else floor
+    above, known = floor * _ROUNDING + _TINY, count_reaching(values, -math.inf)
+    if known - count_reaching(values, above) < 1 + is_own:
+        return math.nan, math.nan
     for value in values:
         least = value if above <= value < least else least
-    return float(least - floor if least - floor <= options["coarsest"] else 0.0)
+    is_a_read = least < math.inf if is_own else least - floor <= options["coarsest"]
+    return floor, least - floor if is_a_read else 0.0
 
 
 @kernel
-def _density(x: Floats, read: float, options: Record) -> tuple[Floats, float, float]:
+def _density(x: Floats, undetected: Undetected, options: Record) -> tuple[Floats, float, float]:
     """The density, with the pile at the floor spread over the values that it stands for.
 
     Those are all below one read. Left as a pile, it would be cut off from the rest by a gap that
     the logarithm made, where no value could have fallen. Overwrites x.
     """
+    (floor, read), pseudocount = undetected, options["pseudocount"]
     if not math.isnan(read):
-        pseudocount = options["pseudocount"]
-        floor = _log2_value(options["floor"] * _ROUNDING, pseudocount) + _TINY
-        top = options["floor"] + read if read else options["expressed_level"]
-        top, count, placed = _log2_value(top, pseudocount), len(x) - count_reaching(x, floor), 0
-        width = _pile_width(x, count, max(top, floor))
+        top = floor + read if read else max(options["expressed_level"], floor)
+        top, bound = (
+            _log2_value(top, pseudocount),
+            _log2_value(floor * _ROUNDING, pseudocount) + _TINY,
+        )
+        count, placed = len(x) - count_reaching(x, bound), 0
+        width = _pile_width(x, count, max(top, bound))
         for i in range(len(x)):
-            if x[i] < floor:
+            if x[i] < bound:
                 x[i], placed = top - width * (placed + 0.5) / count, placed + 1
     return density(x)
 
@@ -170,12 +181,12 @@ def _pile_width(x: Floats, count: int, top: float) -> float:
 
 @kernel
 def _peaks(
-    heights: Floats, start: float, step: float, read: float, options: Record
+    heights: Floats, start: float, step: float, undetected: Undetected, options: Record
 ) -> tuple[Ints, Ints]:
     """On the log scale, the peaks below the expressed level or 10 reads are one mode, "off"."""
     peaks, valleys = find_peaks(heights, options)
     if options["use_log"] == LOG2P1:
-        level = options["expressed_level"]
+        level, read = options["expressed_level"], undetected[1]
         level = _log2_value(
             _READS * read if _READS * read > level else level, options["pseudocount"]
         )
@@ -206,13 +217,13 @@ def _stratify(
     if by_peak and count_reaching(values, options["expressed_level"]) < least_size:
         return _NOT_EXPRESSED
 
-    read = _one_read(values, options)
-    curve, start, step = _density(x, read, options)
+    undetected = _undetected(values, options)
+    curve, start, step = _density(x, undetected, options)
     heights = rescaled(curve)
     if not has_dip(heights, options["threshold_up"]):
         result["peaks"] = 1
         return _UNIMODAL
-    peaks, valleys = _peaks(heights, start, step, read, options)
+    peaks, valleys = _peaks(heights, start, step, undetected, options)
     k = result["peaks"] = len(peaks)
     if k < 2:
         return _UNIMODAL
@@ -235,8 +246,8 @@ def _stratify(
         return _SMALL_CLUSTER
 
     kept = x[cluster != _SET_ASIDE]
-    curve, start, step = _density(kept, read, options)
-    result["peaks_after"] = len(_peaks(rescaled(curve), start, step, read, options)[0])
+    curve, start, step = _density(kept, undetected, options)
+    result["peaks_after"] = len(_peaks(rescaled(curve), start, step, undetected, options)[0])
     if result["peaks_after"] < 2:
         return _NOT_CONFIRMED
 

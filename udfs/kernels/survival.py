@@ -147,7 +147,18 @@ def logrank_of_sides(
     excess, groups = observed - expected, (above > 0) + (above < n)
     is_few = min(expected, events - expected) < _FEW_EVENTS
     _conclude(test, n, events, groups, excess * excess / variance, int(variance > 0), is_few)
+    if is_few and variance > 0:
+        # A small group's events are skewed, which their likelihood ratio allows for.
+        deviance = _deviance(float(observed), expected) + _deviance(
+            events - observed, events - expected
+        )
+        test["p_value"] = max(test["p_value"], chi2_upper_tail(deviance, 1))
     return above, excess
+
+
+@inline
+def _deviance(observed: float, expected: float) -> float:
+    return 2 * observed * math.log(observed / expected) if observed > 0 else 0.0
 
 
 @inline
