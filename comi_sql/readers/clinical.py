@@ -6,18 +6,25 @@ from ..ids import PATIENT_KEYS, SAMPLE_KEYS
 from . import firehose, geo
 from .frames import Source
 from .sheet import Sheet, open_sheet
-from .table import Table, distinct_names, extent, find_header, key, table_of, wrong_width
+from .table import Table, distinct_names, extent, find_whole_header, key, table_of, wrong_width
 
 
 def read_clinical_table(source: Source, id_names: Iterable[str] = ()) -> Table:
     """A table with a row per sample or patient, whichever way the file lies."""
     with open_sheet(source) as sheet:
-        if firehose.is_firehose(sheet):
-            return _turned(sheet)
-        if geo.is_series(sheet):
-            return geo.sample_table(sheet)
-        header = find_header(sheet, {*PATIENT_KEYS, *SAMPLE_KEYS, "barcode_s", *map(key, id_names)})
-        return table_of(sheet, header)
+        return clinical_table(sheet, id_names)
+
+
+def clinical_table(sheet: Sheet, id_names: Iterable[str] = ()) -> Table:
+    if firehose.is_firehose(sheet):
+        return _turned(sheet)
+    if geo.is_series(sheet):
+        return geo.sample_table(sheet)
+    id_keys = {*PATIENT_KEYS, *SAMPLE_KEYS, "barcode_s", *map(key, id_names)}
+    header = find_whole_header(sheet, id_keys)
+    # With a column of ids among its names, a header cannot have lost its first cell.
+    has_ids = any(key(cell) in (*id_keys, "id") for cell in header.cells)
+    return table_of(sheet, header, () if has_ids else id_keys)
 
 
 def _turned(sheet: Sheet) -> Table:

@@ -2,17 +2,21 @@
 
 import re
 from dataclasses import replace
+from pathlib import Path
 
 from .. import ids
 from ..errors import ComiError, listed
-from . import cbioportal, firehose, gct, gdc, geo, long, wide
-from .frames import Source, path_of
+from . import cbioportal, depmap, firehose, gct, gdc, geo, h5ad, long, quantifiers, r_objects, wide
+from .frames import Source, name_of, path_of
+from .gene_ids import is_trait, share_of_genes
+from .layout import find_layout
 from .matrix import Expression, Request
-from .sheet import open_sheet
+from .per_sample import files_in
+from .sheet import Sheet, open_sheet
 from .table import key
 
 # Each has `recognises(sheet, request)` and `read(sheet, request)`. The first that fits is used.
-_LAYOUTS = (geo, gct, firehose, long)
+_LAYOUTS = (geo, gct, firehose, long, depmap)
 
 # Files that Xena names after their unit. It serves them as log2(x + 1).
 _XENA_NAMES = {
@@ -30,53 +34,103 @@ _MEASURES = {
     "est_counts",
     "expected_count",
 }
-_COMMON_GENES = {"ACTB", "GAPDH", "TP53", "EGFR", "MYC", "A1BG", "PTEN", "KRAS", "ESR1", "BRCA1"}
 
 
 def read_expression(source: Source, request: Request) -> Expression:
     path = path_of(source)
     if path and path.is_dir():
-        if not cbioportal.recognises(path):
-            return gdc.read(path, request)
-        expression = read_expression(cbioportal.expression_file(path), request)
-        return cbioportal.with_clinical(expression, path)
+        return _read_folder(path, request)
+    if request.tx2gene is not None:
+        raise _no_transcripts(name_of(source))
+    if path and path.is_file() and h5ad.recognises(path):
+        return _check_orientation(h5ad.read(path, request), request)
+    if path and path.is_file() and r_objects.recognises(path):
+        found = r_objects.load(path, source, request)
+        if isinstance(found, Expression):
+            return _check_orientation(found, request)
+        return replace(read_expression(found, request), name=path.name)
 
     with open_sheet(source) as sheet:
         layout = next((each for each in _LAYOUTS if each.recognises(sheet, request)), None)
         if layout is not None:
-            found: Expression = layout.read(sheet, request)
-            return found
-        if request.value_column:
-            raise ComiError(f"--value-column is for a long or Firehose table; {sheet.name} is not.")
-        if request.samples_in_rows:
-            return wide.read_samples_in_rows(sheet, request.scratch)
-        if _MEASURES & {key(cell) for row in sheet.head[:3] for cell in row.cells[1:12]}:
-            raise ComiError(
-                f"{sheet.name} holds one sample. Give --expression the folder of all such files."
-            )
-        expression = wide.read_genes_in_rows(sheet, request.scratch)
-    _check_orientation(expression, request)
-    if path is None:
-        return expression
-    if units := [unit for name, unit in _XENA_NAMES.items() if re.search(name, path.name)]:
+            expression: Expression = layout.read(sheet, request)
+            return expression
+        expression = _read_wide(sheet, request)
+    if path and (units := [u for name, u in _XENA_NAMES.items() if re.search(name, path.name)]):
         return replace(expression, usual_unit=units[0], usually_logged=True)
-    return replace(expression, usual_unit=cbioportal.unit_of(path))
+    if path and path.name.startswith("data_") and not request.samples_in_rows:
+        return cbioportal.completed(expression, path, request)
+    return expression
 
 
-def _check_orientation(expression: Expression, request: Request) -> None:
-    rows, columns = expression.gene_columns["gene_id"], expression.samples
+def expression_fit(sheet: Sheet) -> int:
+    """How much a workbook's sheet looks like expression: 2 for a matrix, 1 for a single column."""
+    request = Request(Path())
+    if any(layout.recognises(sheet, request) for layout in _LAYOUTS):
+        return 2
+    layout = find_layout(sheet)
+    columns = [layout.names[i] for i in layout.values]
+    rows = [row.cells[layout.labels[0]] for row in sheet.head if len(row.cells) > layout.labels[0]]
+    is_clinical = any(map(is_trait, columns)) or key(layout.names[0]) in ids.PATIENT_KEYS
+    if is_clinical and max(share_of_genes(rows), share_of_genes(columns)) < 0.3:
+        return 0
+    return min(len(columns), 2)
 
-    def samples_among(names: list[str]) -> int:
-        listed_samples = sum(name in request.known_ids and not name.isdigit() for name in names)
-        return listed_samples + sum(bool(ids.barcode(n) or re.match(r"GSM\d", n)) for n in names)
 
-    def genes_among(names: list[str]) -> int:
-        return sum(name in _COMMON_GENES or name.startswith(("ENSG0", "AFFX-")) for name in names)
+def _read_folder(folder: Path, request: Request) -> Expression:
+    if cbioportal.recognises(folder):
+        expression = read_expression(cbioportal.expression_file(folder, request), request)
+        return cbioportal.with_clinical(expression, folder)
+    files = files_in(folder)
+    if quantifiers.recognises(files):
+        return quantifiers.read(folder, files, request)
+    if request.tx2gene is not None:
+        raise _no_transcripts(folder.name)
+    return gdc.read(folder, files, request)
 
-    if not samples_among(columns) and (
-        2 * samples_among(rows) > len(rows) or genes_among(columns) > genes_among(rows)
-    ):
+
+def _no_transcripts(name: str) -> ComiError:
+    return ComiError(f"--tx2gene is for a folder of Salmon, kallisto or RSEM files; {name} is not.")
+
+
+def _read_wide(sheet: Sheet, request: Request) -> Expression:
+    if request.value_column:
+        raise ComiError(f"--value-column is for a long or Firehose table; {sheet.name} is not.")
+    if request.samples_in_rows:
+        expression = wide.read_samples_in_rows(sheet, request)
+    elif _MEASURES & {key(cell) for row in sheet.head[:3] for cell in row.cells[1:12]}:
         raise ComiError(
-            f"{expression.name} seems to have samples in its rows ({listed(rows, 2)}) and genes "
-            f"in its columns ({listed(columns, 2)}). Add --samples-in-rows."
+            f"{sheet.name} holds one sample. Give --expression the folder of all such files."
         )
+    else:
+        expression = wide.read_genes_in_rows(sheet, request.scratch)
+    return _check_orientation(expression, request)
+
+
+def _check_orientation(expression: Expression, request: Request) -> Expression:
+    """Refuse a matrix whose supposed samples are genes, or whose supposed genes are samples."""
+    genes, samples = expression.gene_columns["gene_id"], expression.samples
+
+    def samples_among(names: list[str]) -> float:
+        some = names[:1000]
+        known = (n in request.known_ids and not n.isdigit() for n in some)
+        coded = (ids.barcode(n) or re.match(r"GSM\d|[SE]RR\d|ACH-\d", n) for n in some)
+        return sum(bool(a or b) for a, b in zip(known, coded, strict=True)) / len(some)
+
+    if samples_among(samples):
+        return expression
+    named = expression.gene_columns.get("symbol", genes)
+    share = share_of_genes(samples)
+    # Samples may be called after genes, as sorted cells and knock-outs are.
+    is_turned = share >= 0.3 and share > 2 * max(share_of_genes(genes), share_of_genes(named))
+    if is_turned or samples_among(genes) > 0.5:
+        if request.samples_in_rows:
+            found, advice = ("columns", "rows"), "Leave out --samples-in-rows"
+        else:
+            found, advice = ("rows", "columns"), "Add --samples-in-rows"
+        raise ComiError(
+            f"{expression.name} seems to have samples in its {found[0]} ({listed(genes, 2)}) and "
+            f"genes in its {found[1]} ({listed(samples, 2)}). {advice}, or if the samples really "
+            "have those names, list them in --samples."
+        )
+    return expression

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ..errors import ComiError, listed
 from . import wide
+from .layout import Layout
 from .matrix import Expression, Request
 from .numbers import is_missing_number, is_number
 from .sheet import Sheet
@@ -43,7 +44,7 @@ def read(sheet: Sheet, request: Request) -> Expression:
         raise ComiError(f"{sheet.name}: give --value-column, one of {listed(offered)}.")
 
     values = [i for i, name in enumerate(measures.cells[: len(names)]) if i and name == measure]
-    layout = wide.Layout(measures.line, names, [0], values)
+    layout = Layout(measures.line, names, [0], values)
     expression = wide.read_genes_in_rows(sheet, request.scratch, layout)
     if len(offered) > 1:
         expression.notes.append(f"Of each sample's columns, {measure!r} was read.")

@@ -1,4 +1,4 @@
-"""Workbooks, Parquet and data frames, as lines of tab-separated text."""
+"""What a source is, and Parquet files and data frames as lines of tab-separated text."""
 
 import io
 import os
@@ -6,32 +6,45 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-import fastexcel
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..errors import ComiError
 
-# A path, or a pandas or polars frame.
+# A path, or a pandas or polars frame. `book.xlsx#TPM` is a sheet, and `all.zip#a.tsv` a member.
 Source = Any
 
-_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_PARQUET = (".parquet", ".pq")
 _CELLS_PER_BATCH = 2_000_000
+_NANOSECONDS_PER_DAY = 86_400 * 10**9
 
 
 def path_of(source: Source) -> Path | None:
-    return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
+    return _split(source)[0] if isinstance(source, str | os.PathLike) else None
+
+
+def part_of(source: Source) -> str | None:
+    """The sheet or the archive's member that is named after the file."""
+    return _split(source)[1] if isinstance(source, str | os.PathLike) else None
 
 
 def name_of(source: Source) -> str:
-    path = path_of(source)
-    return (path.name or str(path)) if path else "the data frame"
+    path, part = path_of(source), part_of(source)
+    if path is None:
+        return "the data frame"
+    return f"{path.name}#{part}" if part else path.name or str(path)
 
 
-def is_binary_table(path: Path) -> bool:
-    return path.suffix.lower() in _WORKBOOKS + _PARQUET
+def _split(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    text = str(Path(source).expanduser())
+    for place, character in enumerate(text):
+        if character == "#" and Path(text[:place]).is_file() and not Path(text).exists():
+            return Path(text[:place]), text[place + 1 :]
+    return Path(text), None
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
 
 
 def as_lines(source: Source) -> tuple[Iterator[str], Callable[[], float]]:
@@ -46,9 +59,10 @@ def as_lines(source: Source) -> tuple[Iterator[str], Callable[[], float]]:
                 yield "\t".join('"{}"'.format(name.replace('"', '""')) for name in header) + "\n"
             for batch in batches:
                 read += len(batch)
-                yield from io.StringIO(batch.write_csv(separator="\t", include_header=False))
-        except (fastexcel.FastExcelError, pa.ArrowException, pl.exceptions.PolarsError) as error:
-            reason = str(error).splitlines()[0]
+                text = _in_days(batch).write_csv(separator="\t", include_header=False)
+                yield from io.StringIO(text, newline=None)
+        except (OSError, pa.ArrowException, pl.exceptions.PolarsError) as error:
+            reason = str(error).partition("\n")[0]
             raise ComiError(f"{name_of(source)} cannot be read as a table: {reason}") from error
 
     return lines(), lambda: read / max(total, 1)
@@ -56,12 +70,9 @@ def as_lines(source: Source) -> tuple[Iterator[str], Callable[[], float]]:
 
 def _open(source: Source) -> tuple[list[str], Iterable[pl.DataFrame], int]:
     """The column names, the rows in batches, and the number of rows."""
-    path = path_of(source)
-    if path and path.suffix.lower() in _PARQUET:
+    if path := path_of(source):
         return _open_parquet(path)
-    if path:
-        header, frame = [], _first_sheet(path)
-    elif isinstance(source, pl.DataFrame):
+    if isinstance(source, pl.DataFrame):
         header, frame = source.columns, source
     elif hasattr(source, "reset_index") and hasattr(source, "columns"):
         header, frame = _from_pandas(source)
@@ -76,10 +87,10 @@ def _batch_rows(width: int) -> int:
     return max(_CELLS_PER_BATCH // max(width, 1), 1)
 
 
-def _first_sheet(path: Path) -> pl.DataFrame:
-    """As text, with its blank top rows, so that line numbers are the workbook's row numbers."""
-    book = fastexcel.read_excel(path)
-    return book.load_sheet(0, header_row=None, skip_rows=0, dtypes="string").to_polars()
+def _in_days(frame: pl.DataFrame) -> pl.DataFrame:
+    """Durations as text that states their unit."""
+    days = pl.col(pl.Duration).dt.total_nanoseconds() / _NANOSECONDS_PER_DAY
+    return frame.with_columns(days.cast(pl.String) + " days")
 
 
 def _open_parquet(path: Path) -> tuple[list[str], Iterable[pl.DataFrame], int]:

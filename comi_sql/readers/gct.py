@@ -3,6 +3,7 @@
 from ..errors import ComiError
 from . import wide
 from .frames import Source
+from .layout import Layout
 from .matrix import Expression, Request
 from .sheet import Sheet, open_sheet
 from .table import Table, distinct_names, extent
@@ -24,7 +25,7 @@ def read(sheet: Sheet, request: Request) -> Expression:
     wide.check_count(sheet, "samples", samples, len(names) - first)
 
     last = (traits or [header])[-1]
-    layout = wide.Layout(last.line, names, list(range(first)), list(range(first, len(names))))
+    layout = Layout(last.line, names, list(range(first)), list(range(first, len(names))))
     expression = wide.read_genes_in_rows(sheet, request.scratch, layout)
     wide.check_count(sheet, "rows", genes, expression.matrix.height)
     if traits:

@@ -1,21 +1,19 @@
 """A GDC download: a file per sample, and the sample sheet that says whose each is."""
 
-import os
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 
-from .. import progress
 from ..errors import ComiError, listed
 from .matrix import Expression, Matrix, Request, check_size
+from .per_sample import plain, read_file, read_values
 from .table import Table, read_table
 
 FILE_KEYS = ("file_name", "filename", "file")
 _SAMPLE_KEYS = ("sample_id", "sample", "barcode_s")
 _STAR = "augmented_star_gene_counts.tsv"
-_GENE_COLUMNS = {"gene_id": "gene_id", "gene_name": "symbol", "gene_type": "gene_type"}
+_GENE_COLUMNS = {"id": "gene_id", "gene_name": "symbol", "gene_type": "gene_type"}
 
 
 class Measure(NamedTuple):
@@ -43,28 +41,22 @@ _MEASURES = (
 )
 
 
-def read(folder: Path, request: Request) -> Expression:
-    everything = sorted(
-        Path(parent, name)
-        for parent, _, names in os.walk(folder)
-        for name in names
-        if not name.startswith(".")
-    )
+def read(folder: Path, everything: list[Path], request: Request) -> Expression:
     measure, files = _choose_files(folder, everything, request)
     sheet = request.sample_table if is_sample_sheet(request.sample_table) else None
     sheet = sheet or _find_sheet(folder, everything)
     file_column, sample_column = sheet.find(*FILE_KEYS), sheet.find(*_SAMPLE_KEYS)
     if file_column is None or sample_column is None:
         raise ComiError(f"{sheet.name} needs the columns 'File Name' and 'Sample ID'.")
-    row_of = {_plain(name): row for row, name in enumerate(sheet.columns[file_column])}
-    known = [path for path in files if _plain(path.name) in row_of]
+    row_of = {plain(name): row for row, name in enumerate(sheet.columns[file_column])}
+    known = [path for path in files if plain(path.name) in row_of]
     if not known:
         raise ComiError(
             f"{sheet.name} lists none of the files: it has {sheet.columns[file_column][0]!r}, "
             f"and the folder {files[0].name!r}."
         )
     check_size(folder.name, samples=len(known))
-    own = sheet.take([row_of[_plain(path.name)] for path in known])
+    own = sheet.take([row_of[plain(path.name)] for path in known])
 
     genes, matrix = _read_files(known, measure, request.scratch)
     expression = Expression(folder.name, matrix, own.columns[sample_column], genes, measure.unit)
@@ -82,13 +74,9 @@ def is_sample_sheet(table: Table | None) -> bool:
     return table is not None and table.find(*FILE_KEYS) is not None
 
 
-def _plain(name: str) -> str:
-    return name.removesuffix(".gz")
-
-
 def _choose_files(folder: Path, paths: list[Path], request: Request) -> tuple[Measure, list[Path]]:
     """The first measure that fits the options, and its files; unpacked copies count once."""
-    by_name = {_plain(path.name): path for path in paths}
+    by_name = {plain(path.name): path for path in paths}
     offered = {
         measure: files
         for measure in _MEASURES
@@ -96,7 +84,8 @@ def _choose_files(folder: Path, paths: list[Path], request: Request) -> tuple[Me
     }
     if not offered:
         raise ComiError(
-            f"{folder} is a folder with no GDC (STAR, HTSeq, RSEM) or cBioPortal expression file."
+            f"{folder} is a folder with no expression file of the GDC, cBioPortal, Salmon, "
+            "kallisto or RSEM."
         )
     for measure, files in offered.items():
         if request.unit in (None, measure.unit) and request.value_column in (None, measure.column):
@@ -120,51 +109,16 @@ def _find_sheet(folder: Path, paths: list[Path]) -> Table:
 def _read_files(
     paths: list[Path], measure: Measure, scratch: Path
 ) -> tuple[dict[str, list[str]], Matrix]:
-    first = _read_file(paths[0], measure)
-    check_size(paths[0].name, genes=len(first))
-    order = first["gene_id"]
+    first = read_file(paths[0], measure.column)
     by_sample = Matrix(len(first), scratch)
-    with progress.step(f"Reading {len(paths):,} files", len(paths)) as advance:
-        for done, path in enumerate(paths, 1):
-            table = _read_file(path, measure)
-            if not table["gene_id"].equals(order):
-                if not table["gene_id"].sort().equals(order.sort()) or order.is_duplicated().any():
-                    raise ComiError(
-                        f"{path.name} and {paths[0].name} do not have the same genes. One is cut "
-                        "off, or they come from different GDC releases."
-                    )
-                table = order.to_frame().join(table, on="gene_id", maintain_order="left")
-            by_sample.append(table["value"].to_numpy()[np.newaxis])
-            advance(done)
+    for values in read_values(paths, measure.column, first["id"]):
+        by_sample.append(values[np.newaxis])
     genes = {
         role: first[name].fill_null("").to_list()
         for name, role in _GENE_COLUMNS.items()
         if name in first.columns
     }
     return genes, by_sample.transposed()
-
-
-def _read_file(path: Path, measure: Measure) -> pl.DataFrame:
-    """Programs write these files, so they need none of the care that people's tables do."""
-    try:
-        table = pl.read_csv(
-            path.read_bytes(),
-            separator="\t",
-            comment_prefix="#",
-            infer_schema=False,
-            has_header=measure.column is not None,
-            new_columns=None if measure.column else ["gene_id", "value"],
-        )
-        text = table[measure.column or "value"]
-        is_summary = table["gene_id"].str.starts_with("N_")
-    except (pl.exceptions.PolarsError, OSError) as error:
-        reason = str(error).splitlines()[0]
-        raise ComiError(f"{path.name} is cut off or damaged ({reason}). Get it again.") from error
-    values = text.cast(pl.Float64, strict=False)
-    if len(wrong := (~values.is_finite().fill_null(False) & ~is_summary).arg_true()):
-        gene, cell = table["gene_id"][wrong[0]], text[wrong[0]]
-        raise ComiError(f"{path.name}, gene {gene!r}: {cell or ''!r} is not a number.")
-    return table.with_columns(value=values)
 
 
 def _sample_table(sheet: Table, sample_column: str) -> Table:

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import ComiError
-from .genes import read_gene_list
+from .frames import part_of
+from .gene_ids import NAMING_KEYS, are_entrez_ids, share_of_genes
+from .genes import genes_fit, read_gene_list
 from .numbers import is_missing, looks_numeric
-from .sheet import open_sheet
+from .sheet import Sheet, open_sheet, tidy
 from .table import Table, extent, find_header, key, table_of
-from .wide import NAMING_KEYS
+from .worksheets import choose_sheet
 
 _SET_KEYS = ("gene_set", "set", "gs_name", "pathway", "term", "tissue", "signature", "set_name")
 _GENE_KEYS = sorted(NAMING_KEYS - {"id", "name"})
@@ -26,13 +28,16 @@ class Member(NamedTuple):
 
 
 def stem(path: Path) -> str:
-    return re.sub(r"(?i)(\.(gz|zip|bz2|xz|gmt|tsv|csv|txt|grp|xlsx))+$", "", path.name)
+    name = part_of(path) or path.name
+    return re.sub(r"(?i)(\.(gz|zip|bz2|xz|gmt|gmx|tsv|csv|txt|grp|xlsx))+$", "", name)
 
 
 def read_gene_sets(path: Path) -> list[Member]:
-    if ".gmt" in path.name.lower():
-        return list(_gmt(path))
-    with open_sheet(path) as sheet:
+    with open_sheet(choose_sheet(path, genes_fit)) as sheet:
+        if separator := _gmt_separator(sheet, ".gmt" in path.name.lower()):
+            return list(_gmt(sheet, separator))
+        if _has_sets_in_columns(sheet):
+            return list(_sets_in_columns(sheet))
         header = find_header(sheet, {*_GENE_KEYS, *_SET_KEYS})
         if {*_GENE_KEYS, *_SET_KEYS} & set(map(key, header.cells)):
             table = table_of(sheet, header)
@@ -52,18 +57,76 @@ def read_gene_sets(path: Path) -> list[Member]:
     return [Member(title, own) for title, own in zip(titles, names, strict=False) if title and own]
 
 
-def _gmt(path: Path) -> Iterator[Member]:
-    with open_sheet(path) as sheet:
-        # Sets differ in size, so the rows' widths say nothing of the separator.
-        sheet.separator = "\t"
-        for number, line in sheet.lines(after=0):
-            name, *rest = (cell.strip(' "') for cell in line.split("\t"))
-            if not rest:
-                raise ComiError(
-                    f"{sheet.name}, line {number}: a GMT line has a name, a description and "
-                    "genes, set apart by tabs."
-                )
-            yield from (Member(name, [gene], rest[0] or None) for gene in rest[1:] if gene)
+def _gmt_separator(sheet: Sheet, is_named_so: bool) -> str | None:
+    """Sets differ in size, so the rows' widths say nothing of it. None if this is no GMT."""
+    for separator in "\t;,":
+        rows = [line.split(separator) for line in sheet.first_lines[:50] if line.strip()]
+        if _is_gmt([tidy(cells)[: extent(tidy(cells))] for cells in rows if cells[0][:1] != "#"]):
+            return separator
+        if is_named_so and any(len(cells) > 1 for cells in rows) and separator == "\t":
+            break
+    return "\t" if is_named_so else None
+
+
+def _is_gmt(rows: list[list[str]]) -> bool:
+    """Rows of a set's name, perhaps a description, and genes."""
+    if not rows or {*NAMING_KEYS, *_SET_KEYS} & {key(c) for r in rows[:5] for c in r}:
+        return False
+    if 2 * sum(len(cells) > 2 and bool(cells[0]) for cells in rows) <= len(rows):
+        return False
+    if all(not cells[1] or "://" in cells[1] for cells in rows if len(cells) > 2):
+        return not all(looks_numeric(cell) for cells in rows for cell in cells[2:])
+    names, genes = [cells[0] for cells in rows], [cell for cells in rows for cell in cells[2:]]
+    return share_of_genes(names) < 0.3 and share_of_genes(genes) > 0.5
+
+
+def _gmt(sheet: Sheet, separator: str) -> Iterator[Member]:
+    """The description is often left out, and then the second cell is a gene too."""
+    rows = []
+    sheet.separator = separator
+    for number, line in sheet.raw_lines():
+        cells = line.split("\t") if separator == "\t" else sheet.split(line)
+        name, *rest = tidy([cell.strip(' "') for cell in cells])
+        if rest:
+            rows.append((name, rest))
+        elif not name.startswith("#"):
+            raise ComiError(
+                f"{sheet.name}, line {number}: a GMT line has a name, a description and "
+                "genes, set apart by tabs."
+            )
+    seconds = [rest[0] for _, rest in rows]
+    # A regulator's targets may be described by the regulator, which the name then has too.
+    own = [second not in name for (name, _), second in zip(rows, seconds, strict=True)]
+    are_ids = all(map(str.isdigit, seconds)) and are_entrez_ids(seconds)
+    is_bare = (
+        all(seconds) and 2 * sum(own) > len(own) and (are_ids or share_of_genes(seconds) > 0.5)
+    )
+    for name, rest in rows:
+        # Enrichr puts a weight after each gene.
+        genes = (re.sub(r",-?[\d.]+$", "", cell) for cell in rest[0 if is_bare else 1 :])
+        set_id = None if is_bare else rest[0] or None
+        yield from (Member(name, [gene], set_id) for gene in genes if name and gene)
+
+
+def _has_sets_in_columns(sheet: Sheet) -> bool:
+    """A header of names, each with genes below it. A GMX file has descriptions between them."""
+    header = find_header(sheet)
+    names = [cell for cell in header.cells if cell]
+    body = [row.cells for row in sheet.head if row.line > header.line]
+    if len(names) < 2 or sheet.separator == " " or share_of_genes(names) > 0.3:
+        return False
+    if {*NAMING_KEYS, *_SET_KEYS} & set(map(key, names)):
+        return False
+    columns = ([row[i] for row in body if i < len(row)] for i, n in enumerate(header.cells) if n)
+    return all(share_of_genes(cells) >= 0.5 for cells in columns)
+
+
+def _sets_in_columns(sheet: Sheet) -> Iterator[Member]:
+    header = find_header(sheet)
+    first, *rows = (row.cells for row in sheet.rows(after=header.line))
+    for cells in [first, *rows] if share_of_genes(first) else rows:
+        pairs = zip(header.cells, cells, strict=False)
+        yield from (Member(name, [gene]) for name, gene in pairs if name and not is_missing(gene))
 
 
 def _headless(name: str, rows: list[list[str]]) -> Table:

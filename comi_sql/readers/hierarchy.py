@@ -21,6 +21,8 @@ def read_hierarchy(paths: list[Path], sets: dict[str, str | None]) -> set[tuple[
     for path in paths:
         with open_sheet(path) as sheet:
             rows = [row for row in sheet.rows() if not row.is_comment]
+        if not rows:
+            raise ComiError(f"{sheet.name} has only comments.")
         if all(row.cells[0].startswith("R-") for row in rows[1:]) and len(rows[-1].cells) > 1:
             pairs = [(row.cells[0], row.cells[1]) for row in rows if len(row.cells) > 1]
             if all(second.startswith("R-") for _, second in pairs[1:]):

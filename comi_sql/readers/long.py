@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from .. import ids, progress
 from ..errors import ComiError, listed
+from .gene_ids import GENE_COLUMNS, ID_KEYS, gene_columns
 from .matrix import Expression, Matrix, Request, check_size
 from .numbers import Numbers
-from .sheet import Sheet
-from .table import Table, column_names, distinct_names, find_header, key, wrong_width
-from .wide import GENE_COLUMNS, ID_KEYS, gene_columns
+from .sheet import Sheet, tidy
+from .table import Table, column_names, distinct_names, find_header, is_remark, key, wrong_width
 
 MAX_VALUES = 200_000_000
 
@@ -114,16 +114,17 @@ def _batches(
     with progress.step(f"Reading {sheet.name}", 1) as advance:
         while batch := list(itertools.islice(numbered, _ROWS_PER_BATCH)):
             cells: list[str] = []
+            lines = []
             for number, line in batch:
                 row = sheet.split(line)
+                if (len(row) != len(names) or not row[-1]) and is_remark(row, len(names)):
+                    continue
+                lines.append(number)
                 if len(row) != len(names) and (len(row) < len(names) or any(row[len(names) :])):
                     raise wrong_width(sheet, number, len(row), names)
                 cells += row[: len(names)]
-            cells = list(map(str.strip, cells))
-            yield (
-                [number for number, _ in batch],
-                [cells[i :: len(names)] for i in range(len(names))],
-            )
+            if lines:
+                yield lines, [tidy(cells[i :: len(names)]) for i in range(len(names))]
             advance(sheet.done())
 
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ComiError
+from .frames import Source
 from .table import Table
 
 MAX_GENES = 1_000_000
@@ -80,8 +81,9 @@ class Matrix:
             turned.append(column[np.newaxis])
         return turned
 
-    def mapped(self, function: Callable[[Block], NDArray[np.floating]]) -> "Matrix":
-        result = Matrix(self.width, self._folder)
+    def mapped(self, function: Callable[[Block], NDArray[np.floating]], width: int = 0) -> "Matrix":
+        """`width` is that of the function's blocks, where it changes."""
+        result = Matrix(width or self.width, self._folder)
         for block in self.blocks(range(self.height)):
             result.append(function(block))
         return result
@@ -89,7 +91,8 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Request:
-    """What a reader may need beside its source. `known_ids` are the other tables' first cells."""
+    """What a reader may need beside its source. `known_ids` are the other tables' first cells,
+    and `named_columns` those that options name, such as the follow-up time."""
 
     scratch: Path
     unit: str | None = None
@@ -98,6 +101,8 @@ class Request:
     samples_in_rows: bool = False
     sample_table: Table | None = None
     known_ids: frozenset[str] = frozenset()
+    named_columns: tuple[str, ...] = ()
+    tx2gene: Source = None
 
 
 @dataclass
@@ -106,7 +111,8 @@ class Expression:
 
     `gene_columns` has the rows' `gene_id`, and whichever of `symbol`, `ensembl_id`, `entrez_id`,
     `chromosome` and `gene_type` the file gave. `unit` is one that the file states, and
-    `usual_unit` one that its name suggests. `left_out` holds kinds, ids and reasons.
+    `usual_unit` one that its name suggests. `left_out` holds kinds, ids and reasons. `normals`
+    are the samples that the download sets apart as normal.
     """
 
     name: str
@@ -120,6 +126,7 @@ class Expression:
     clinical_tables: list[Table] = field(default_factory=list)
     left_out: list[tuple[str, str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    normals: frozenset[str] = frozenset()
 
 
 def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:

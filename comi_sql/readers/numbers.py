@@ -26,6 +26,12 @@ _MISSING_NUMBER = _MISSING | {
     "not available",
     "not known",
     "nd",
+    "n.d.",
+    "n.a.",
+    "not stated",
+    "not done",
+    "\N{EN DASH}",
+    "\N{EM DASH}",
 }
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
@@ -34,11 +40,11 @@ _OTHER_MARK = {",": ".", ".": ","}
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in _MISSING
+    return cell.lower() in _MISSING or cell == "NaT"  # NAT is normal adjacent tissue.
 
 
 def is_missing_number(cell: str) -> bool:
-    return cell.lower() in _MISSING_NUMBER
+    return cell.lower() in _MISSING_NUMBER or cell == "NaT"
 
 
 def is_number(cell: str) -> bool:

@@ -2,28 +2,26 @@
 
 import _csv
 import csv
-import io
 import itertools
-import os
-import zipfile
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
-from typing import IO, NamedTuple
-
-from xopen import xopen
+from typing import NamedTuple
 
 from ..errors import ComiError
-from . import frames
+from . import frames, text, workbook
 from .frames import Source
 
-MAX_LINE = 20_000_000
-
-# Enough to get past titles and comments, and then to see what the columns hold.
+# Enough to get past titles and comments, and then to see what the columns hold. A GEO platform
+# starts with a comment for each sample that was ever run on it.
 _HEAD_LINES = 200
-_MOST_HEAD_LINES = 10_000
 _HEAD_CHARACTERS = 4_000_000
+_MOST_HEAD_LINES = 1_000_000
+_MOST_HEAD_CHARACTERS = 200_000_000
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
 
 # In order of preference: a semicolon file may hold decimal commas, and any file spaces.
 _SEPARATORS = "\t;,|"
@@ -45,14 +43,11 @@ class Sheet:
         self.name = name
         self.done = done
         rest = iter(lines)
-        first, sizes = [], []
-        for line in itertools.islice(rest, _MOST_HEAD_LINES):
-            first.append(line)
-            sizes += [len(line)] * _is_content(line)
-            if len(sizes) >= _HEAD_LINES or (sum(sizes) > _HEAD_CHARACTERS and len(sizes) > 10):
-                break
+        self.first_lines = first = _first_lines(rest)
         if any("\0" in line for line in first):
-            raise _not_text(name)
+            raise text.not_text(name)
+        if re.match(r"(?i)\s*<(\?xml|!doctype|html|table)", "".join(first[:5])):
+            raise ComiError(f"{name} is a web page or XML. Open it, and save it as xlsx or CSV.")
         self.separator = _find_separator(first)
         self.head = list(self._parse(first, strict=False))
         self._lines = itertools.chain(first, rest)
@@ -65,9 +60,24 @@ class Sheet:
     def lines(self, after: int) -> Iterator[tuple[int, str]]:
         """The numbered lines that are not blank, unparsed and without their line ends."""
         blank = self.separator + ' "\n'
-        for number, line in itertools.islice(enumerate(self._lines, 1), after, None):
+        numbered = itertools.islice(enumerate(self._lines, 1), after, None)
+        for number, line in numbered:
+            if '"' in line and line.count('"') % 2:
+                line = self._whole_row(number, line, (later for _, later in numbered))
             if line.lstrip(blank):
                 yield number, line.rstrip("\n")
+
+    def raw_lines(self, after: int = 0) -> Iterator[tuple[int, str]]:
+        """The same, for formats in which a quotation mark is a character like any other."""
+        numbered = itertools.islice(enumerate(self._lines, 1), after, None)
+        return ((number, line.rstrip("\n")) for number, line in numbered if line.strip())
+
+    def _whole_row(self, number: int, line: str, rest: Iterator[str]) -> str:
+        """The line, with those that a quoted cell runs on into."""
+        lines, taken = itertools.tee(itertools.chain([line], rest))
+        reader = _reader(lines, self.separator)
+        self._check_quotes(number, next(reader))
+        return "".join(itertools.islice(taken, reader.line_num)).rstrip("\n").replace("\n", " ")
 
     def split(self, line: str) -> list[str]:
         if '"' in line or self.separator == " ":
@@ -77,85 +87,62 @@ class Sheet:
     def _parse(self, lines: Iterable[str], strict: bool) -> Iterator[Row]:
         reader, line = _reader(lines, self.separator), 1
         for cells in reader:
-            if strict and reader.line_num > line and any(map(self._swallowed_rows, cells)):
-                raise ComiError(f"{self.name}, line {line}: a quotation mark is never closed.")
-            cells = [cell.strip() for cell in cells]
+            if strict and reader.line_num > line:
+                self._check_quotes(line, cells)
+            cells = tidy(cells)
             if any(cells):
                 yield Row(line, cells)
             line = reader.line_num + 1
 
-    def _swallowed_rows(self, cell: str) -> bool:
+    def _check_quotes(self, line: int, cells: list[str]) -> None:
         """A cell may span lines, but one that holds a whole row began with a stray quote."""
-        gaps = max(len(row.cells) for row in self.head) - 1
-        return any(part.count(self.separator) >= max(gaps, 1) for part in cell.split("\n")[1:])
+        gaps = max(max(len(row.cells) for row in self.head) - 1, 1)
+        if any(part.count(self.separator) >= gaps for c in cells for part in c.split("\n")[1:]):
+            raise ComiError(f"{self.name}, line {line}: a quotation mark is never closed.")
+
+
+def tidy(cells: list[str]) -> list[str]:
+    """Cells that look the same are the same: no odd spaces, line breaks or invisible marks."""
+    joined = "".join(cells)
+    if not joined.isascii():
+        cells = [unicodedata.normalize("NFC", cell).translate(_INVISIBLE) for cell in cells]
+    elif " " not in joined and joined.isprintable():
+        return cells
+    return [" ".join(cell.split()) for cell in cells]
 
 
 @contextmanager
 def open_sheet(source: Source) -> Iterator[Sheet]:
     """Open delimited text (compressed or not), a workbook, Parquet or a data frame."""
-    name = frames.name_of(source)
-    path = frames.path_of(source)
+    name, path, part = frames.name_of(source), frames.path_of(source), frames.part_of(source)
     if path and not path.is_file():
         raise ComiError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
     try:
-        if path is None or frames.is_binary_table(path):
+        if path and workbook.is_workbook(path):
+            yield Sheet(name, *workbook.as_lines(path, part))
+        elif path and part and not text.is_archive(path):
+            raise ComiError(f"{path.name} is not a workbook, so it has no sheet {part!r}.")
+        elif path is None or frames.is_parquet(path):
             yield Sheet(name, *frames.as_lines(source))
         else:
-            with _open_text(path) as (text, done):
-                yield Sheet(name, _bounded_lines(name, text), done)
+            with text.open_lines(name, path, part) as (lines, done):
+                yield Sheet(name, lines, done)
     except csv.Error as error:
         raise ComiError(f"{name} cannot be read as a table: {error}.") from error
 
 
-@contextmanager
-def _open_text(path: Path) -> Iterator[tuple[IO[str], Callable[[], float]]]:
-    if path.suffix.lower() == ".zip":
-        with _only_member(path) as member:
-            yield io.TextIOWrapper(member, encoding="utf-8-sig"), lambda: 0
-        return
-    size = max(path.stat().st_size, 1)
-    # Opened by descriptor, so that xopen goes by the content: browsers unpack files named .gz.
-    descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-    with os.fdopen(descriptor, "rb") as raw, xopen(raw, "rb", threads=0) as plain:
-        yield io.TextIOWrapper(plain, encoding="utf-8-sig"), lambda: raw.tell() / size
-
-
-def _only_member(path: Path) -> IO[bytes]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
-            if len(names) == 1:
-                return archive.open(names[0])
-    except (zipfile.BadZipFile, RuntimeError) as error:
-        raise ComiError(f"{path.name} cannot be opened ({error}). Get it again.") from error
-    raise ComiError(f"{path.name} holds {len(names)} files. Unpack it, and give the one meant.")
-
-
-def _bounded_lines(name: str, text: IO[str]) -> Iterator[str]:
-    number = 0
-    try:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
-            if len(line) == MAX_LINE:
-                raise ComiError(
-                    f"{name}, line {number}: over the limit of {MAX_LINE:,} characters."
-                )
-            yield line
-    except UnicodeDecodeError as error:
-        raise _not_text(name) from error
-    except ComiError:
-        raise
-    except Exception as error:  # Each decompressor has an exception class of its own.
-        raise ComiError(
-            f"{name} is cut off or damaged after line {number:,} ({error}). Get it again."
-        ) from error
+def _first_lines(lines: Iterator[str]) -> list[str]:
+    first, rows, size = [], 0, 0
+    for line in itertools.islice(lines, _MOST_HEAD_LINES):
+        first.append(line)
+        rows, size = rows + _is_content(line), size + len(line)
+        if rows >= _HEAD_LINES or size > (_HEAD_CHARACTERS if rows > 10 else _MOST_HEAD_CHARACTERS):
+            break
+    return first
 
 
 def _is_content(line: str) -> bool:
-    return bool(line.strip()) and not line.startswith(("#", "!", "sep=", '"#', '"!'))
-
-
-def _not_text(name: str) -> ComiError:
-    return ComiError(f"{name} is not UTF-8 text. Save it as 'CSV UTF-8' or as an xlsx workbook.")
+    return bool(line.strip(" \t,;\n")) and not line.startswith(("#", "!", "^", "sep=", '"#', '"!'))
 
 
 def _reader(lines: Iterable[str], separator: str) -> "_csv.Reader":

@@ -9,12 +9,18 @@ from dataclasses import dataclass, replace
 
 from ..errors import ComiError, listed
 from .frames import Source
+from .numbers import looks_numeric
 from .sheet import Row, Sheet, open_sheet
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 
 _SUM_KEYS = ("total", "totals", "grand_total", "sum")
+_DEPENDENT_KEYS = {
+    *("time", "days", "weeks", "months", "years", "in"),
+    *("status", "event", "censored", "date"),
+}
+_FOOTNOTE = re.compile(r"(?i)[*†‡§¶]|(notes?|source|abbreviations?|legend|key)( ?:|$)")
 
 
 @functools.lru_cache(maxsize=1 << 16)
@@ -79,14 +85,94 @@ def find_header(sheet: Sheet, id_keys: Collection[str] = ()) -> Row:
     return next(filter(is_full, itertools.chain(named, rows)), rows[0])
 
 
-def column_names(sheet: Sheet, header: Row) -> list[str]:
-    """The header's cells, with a blank first one where R's `write.table` left it out."""
+def find_whole_header(sheet: Sheet, id_keys: Collection[str]) -> Row:
+    """The header, made one row where a row of groups stands over it or one of units under it."""
+    header = find_header(sheet, id_keys)
+    rows = {row.line: row for row in sheet.head if len(row.cells) == len(header.cells)}
+    above, below = rows.get(header.line - 1), rows.get(header.line + 1)
+    if below and _is_lower_header(header.cells, below.cells, id_keys):
+        return Row(below.line, _joined(header.cells, below.cells))
+    if above and not above.is_comment and _has_groups(above.cells):
+        return Row(header.line, _joined(above.cells, header.cells))
+    return header
+
+
+def _has_groups(cells: list[str]) -> bool:
+    """Merged cells repeat their text, or in a text file leave gaps. A title is a first cell."""
+    has_runs = any(not right or left == right for left, right in itertools.pairwise(cells))
+    return has_runs and any(cells[1:]) and not cells[0].endswith(":")
+
+
+def _is_lower_header(upper: list[str], lower: list[str], id_keys: Collection[str]) -> bool:
+    """A row with no id of its own and no number, which names what the upper row leaves open."""
+    place = next((i for i, cell in enumerate(upper) if key(cell) in id_keys), None)
+    if place is None:
+        place = next(i for i, cell in enumerate(upper) if cell)
+    if lower == upper or lower[place] not in ("", upper[place]) or any(map(looks_numeric, lower)):
+        return False
+    return _has_groups(upper[: extent(lower)]) or any(map(_needs_group, lower))
+
+
+def _needs_group(name: str) -> bool:
+    """`months` and `status` say nothing until one knows of what."""
+    return bool(name) and (name[0] in "([" or set(key(name).split("_")) <= _DEPENDENT_KEYS)
+
+
+def _joined(upper: list[str], lower: list[str]) -> list[str]:
+    """The lower names, with their group before those that repeat or cannot stand alone."""
+    groups, counts = spread(upper, range(len(upper))), Counter(lower)
+    names = []
+    for own, group, name in zip(upper, groups, lower, strict=True):
+        is_joint = name and group != name and (counts[name] > 1 or _needs_group(name))
+        names.append(f"{group} {name}".strip() if is_joint else name or own)
+    return names
+
+
+def spread(cells: list[str], columns: Sequence[int]) -> list[str]:
+    """Fill the gaps that merged cells leave in a text file, where each group is named once."""
+    cells, filled = cells.copy(), [cells[i] for i in columns if cells[i]]
+    if len(set(filled)) == len(filled):
+        for before, column in itertools.pairwise(columns):
+            cells[column] = cells[column] or cells[before]
+    return cells
+
+
+def column_names(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> list[str]:
+    """The header's cells, with a blank first one where R's `write.table` left it out.
+
+    A spreadsheet pads such a header at its end. That shows where it starts with none of `id_keys`.
+    """
     names = [header.cells[0].lstrip("#").strip(), *header.cells[1:]]
     body = [row.cells for row in sheet.head if row.line > header.line and not row.is_comment]
     longer = [cells for cells in body if len(cells) == len(names) + 1]
     if 2 * len(longer) > len(body) and any(cells[-1] for cells in longer):
         return ["", *names]
-    return names[: max(map(extent, [names, *body]))]
+    names = names[: max(map(extent, [names, *body]))]
+    is_padded = len(names) > 1 and not names[-1] and all(names[:-1])
+    if not (id_keys and is_padded) or key(names[0]) in id_keys:
+        return names
+    shapes = [re.sub(r"\d+", "0", name) for name in names]
+    if shapes[0] in shapes[1:]:
+        return ["", *names[:-1]]
+    if 2 * sum(extent(cells) == len(names) for cells in body) > len(body):
+        raise ComiError(
+            f"{sheet.name}, line {header.line}: the last column has no name. If the header is "
+            f"shifted left by one, as R leaves it, insert a cell before {names[0]!r} that names "
+            "the ids. Else name the last column."
+        )
+    return names
+
+
+def is_remark(cells: list[str], width: int) -> bool:
+    """A comment, a footnote or a heading: words at the start of a row, and no values after them."""
+    if len(cells) < width and cells[0].startswith(("#", "!")):
+        return True
+    first, *others = [cell for cell in cells if cell] or [""]
+    if _FOOTNOTE.match(first):
+        return not any(map(looks_numeric, others)) and (len(cells) < width or len(others) < 2)
+    is_sentence = first.count(" ") > 1 or ": " in first
+    is_alone = not others or (len(cells) < width and not any(map(looks_numeric, others)))
+    return width > 1 and is_sentence and is_alone
 
 
 def extent(cells: list[str]) -> int:
@@ -94,14 +180,15 @@ def extent(cells: list[str]) -> int:
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
 
 
-def table_of(sheet: Sheet, header: Row) -> Table:
-    names = column_names(sheet, header)
+def table_of(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> Table:
+    names = column_names(sheet, header, id_keys)
     if len(names) > MAX_COLUMNS:
         raise ComiError(f"{sheet.name} is over the limit of {MAX_COLUMNS:,} columns.")
     rows: list[Row] = []
     for row in sheet.rows(after=header.line):
-        is_remark = row.is_comment and len(row.cells) < len(names)
-        if is_remark or row.cells == header.cells or key(row.cells[0]) in _SUM_KEYS:
+        is_trimmed = sheet.separator == "\t" and not row.is_comment
+        cells = row.cells + [""] * (len(names) - len(row.cells)) if is_trimmed else row.cells
+        if is_remark(cells, len(names)) or row.cells == header.cells or key(cells[0]) in _SUM_KEYS:
             continue
         if extent(row.cells) > len(names) or _is_cut_short(row, names, sheet.separator):
             raise wrong_width(sheet, row.line, len(row.cells), names)
