@@ -16,7 +16,6 @@ from .study import check_vacant, cohort_names
 
 _LEGACY_HUB = "https://tcga.xenahubs.net/download/"
 _GDC_HUB = "https://gdc.xenahubs.net/download/"
-_PROBE_MAP = "gencode.v36.annotation.gtf.gene.probemap"
 
 
 class Files(NamedTuple):
@@ -26,44 +25,54 @@ class Files(NamedTuple):
     unit: str
     expression: str
     clinical: tuple[str, str]
+    probe_map: str
 
 
+_GDC = Files(
+    _GDC_HUB,
+    "fpkm",
+    "TCGA-{0}.star_fpkm.tsv.gz",
+    ("TCGA-{0}.clinical.tsv.gz", "TCGA-{0}.survival.tsv.gz"),
+    "gencode.v36.annotation.gtf.gene.probemap",
+)
 _SOURCES = {
+    "gdc": _GDC,
+    "gdc-counts": _GDC._replace(unit="counts", expression="TCGA-{0}.star_counts.tsv.gz"),
     "legacy": Files(
         _LEGACY_HUB,
         "rsem",
         "TCGA.{0}.sampleMap/HiSeqV2.gz",
         ("TCGA.{0}.sampleMap/{0}_clinicalMatrix", "survival/{0}_survival.txt"),
-    ),
-    "gdc": Files(
-        _GDC_HUB,
-        "fpkm",
-        "TCGA-{0}.star_fpkm.tsv.gz",
-        ("TCGA-{0}.clinical.tsv.gz", "TCGA-{0}.survival.tsv.gz"),
+        "probeMap/hugo_gencode_good_hg19_V24lift37_probemap",
     ),
 }
+# Xena joins these from several projects, and only in its legacy hub.
+_JOINED = ("COADREAD", "GBMLGG", "LUNG")
 
 
 def fetch(
     study: Path,
     projects: Sequence[str],
     *,
-    source: str = "legacy",
+    source: str | None = None,
     mirror: str | None = None,
     cache: Path | None = None,
     genes: Sequence[Path] = (),
     replace: bool = False,
     **options: Any,
 ) -> Iterator[Report]:
-    """Download and import each project in turn. One that the study has already is passed over."""
-    if source not in _SOURCES:
+    """Download and import each project in turn. One that the study has already is passed over.
+
+    The GDC is the default source. The legacy files have only the samples of one kind of
+    sequencer, which for some projects is a third of them.
+    """
+    if source is not None and source not in _SOURCES:
         raise ComiError(f"--source must be one of {listed(_SOURCES)}, not {source!r}.")
     if wrong := [name for name in projects if not re.fullmatch("(?i)(TCGA-)?[A-Z]{2,8}", name)]:
         raise ComiError(f"{listed(wrong)} is not a TCGA project. They are named like TCGA-LIHC.")
     if mirror and not mirror.startswith(("http://", "https://")):
         raise ComiError("--mirror must begin with https:// or http://.")
     check_vacant(study)
-    files = _SOURCES[source]
     folder = cache or platformdirs.user_cache_path("comi-sql") / "downloads"
 
     def get(hub: str, path: str) -> Path:
@@ -74,11 +83,12 @@ def fetch(
         if cohort in cohort_names(study) and not replace:
             progress.note(f"The study has {cohort} already. --replace imports it again.")
             continue
+        files = _SOURCES[source or ("legacy" if code in _JOINED else "gdc")]
         yield import_cohort(
             study,
             cohort,
             clinical=[get(files.hub, path.format(code)) for path in files.clinical],
-            genes=[get(_GDC_HUB, _PROBE_MAP), *genes],
+            genes=[get(files.hub, files.probe_map), *genes],
             expression=get(files.hub, files.expression.format(code)),
             unit=files.unit,
             logged=True,
