@@ -90,6 +90,12 @@ def import_(
     reference_genes: Annotated[
         Path | None, _option("PATH", "A list of the genes to scale a panel's samples by.")
     ] = None,
+    tx2gene: Annotated[
+        Path | None, _option("PATH", "Transcripts and their genes, for Salmon or kallisto.")
+    ] = None,
+    sheet: Annotated[
+        list[str] | None, _option("NAME", "A workbook's sheet. Repeatable; or give FILE#NAME.")
+    ] = None,
     samples_in_rows: Annotated[bool, _flag("--samples-in-rows", "Genes are the columns.")] = False,
     value_column: Annotated[
         str | None, _option("COLUMN", "The measure to read, where a file has several.")
@@ -106,6 +112,11 @@ def import_(
     time: Annotated[str | None, _option("COLUMN", "The column of follow-up times.")] = None,
     event: Annotated[str | None, _option("COLUMN", "The column of event statuses.")] = None,
     time_unit: Annotated[str | None, _option("UNIT", "days, weeks, months or years.")] = None,
+    start: Annotated[str | None, _option("COLUMN", "The dates on which follow-up starts.")] = None,
+    end: Annotated[
+        list[str] | None, _option("COLUMN", "The dates of the event or last contact. Repeatable.")
+    ] = None,
+    date_order: Annotated[str | None, _option("ORDER", "dmy or mdy, for 01/02/2020.")] = None,
     event_value: Annotated[
         list[str] | None, _option("VALUE", "A status that means the event. Repeatable.")
     ] = None,
@@ -128,6 +139,8 @@ def import_(
         genes=genes or (),
         keep_genes=keep_genes,
         reference_genes=reference_genes,
+        tx2gene=tx2gene,
+        sheet=sheet or (),
         replace=replace,
         protein_coding=protein_coding,
         samples_in_rows=samples_in_rows,
@@ -143,6 +156,9 @@ def import_(
         time=time,
         event=event,
         time_unit=time_unit,
+        start=start,
+        end=end or (),
+        date_order=date_order,
         event_value=event_value or (),
         endpoint=endpoint,
     )
@@ -154,8 +170,9 @@ def fetch(
     study: Study,
     projects: Annotated[list[str], typer.Argument(help="Such as TCGA-LIHC.", metavar="PROJECT...")],
     source: Annotated[
-        str, _option("NAME", "legacy (RSEM, the default) or gdc (FPKM).", "--source")
-    ] = "legacy",
+        str | None,
+        _option("NAME", "gdc (FPKM, the default), gdc-counts or legacy (RSEM).", "--source"),
+    ] = None,
     mirror: Annotated[str | None, _option("URL", "Download from here, not from Xena.")] = None,
     cache: Annotated[Path | None, _option("FOLDER", "Where to keep the downloads.")] = None,
     genes: Genes = None,

@@ -1,4 +1,4 @@
-"""Sample and patient ids: TCGA barcodes, and matching one id across files that spell it apart."""
+"""Sample and patient ids: barcodes, and matching one id across files that spell it apart."""
 
 import re
 from collections import defaultdict
@@ -6,26 +6,27 @@ from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 _BARCODE = re.compile(
-    r"TCGA[-._](?P<site>[A-Z\d]{2})[-._](?P<participant>[A-Z\d]{4})"
+    r"(?P<patient>TCGA[-._][A-Z\d]{2}[-._][A-Z\d]{4}|TARGET[-._]\d\d[-._][A-Z\d]{6})"
     r"(?:[-._](?P<type>\d\d)(?P<vial>[A-Z]?))?(?P<rest>[-._].*)?",
     re.IGNORECASE,
 )
 _TYPE_STATES = {
     **dict.fromkeys((1, 3, 5, 9), "tumor"),
-    **dict.fromkeys((2, 4), "recurrent"),
+    **dict.fromkeys((2, 4, 40), "recurrent"),
     **dict.fromkeys((6, 7), "metastatic"),
-    **dict.fromkeys(range(10, 15), "normal"),
+    **dict.fromkeys(range(10, 16), "normal"),
 }
 
 # The columns that hold ids, in order of preference.
 SAMPLE_KEYS = (
     *("sample", "sample_id", "sampleid", "sample_name", "samples", "sample_barcode"),
-    *("bcr_sample_barcode", "geo_accession"),
+    *("bcr_sample_barcode", "geo_accession", "modelid", "depmap_id"),
 )
 PATIENT_KEYS = (
     *("patient", "patient_id", "patientid", "bcr_patient_barcode", "patient_barcode"),
     *("cases_submitter_id", "case_submitter_id", "submitter_id", "case_id"),
     *("subject", "subject_id", "participant", "participant_id", "donor", "donor_id"),
+    *("usubjid", "subjid"),
 )
 
 
@@ -43,7 +44,7 @@ class Barcode(NamedTuple):
 def barcode(text: str) -> Barcode | None:
     if (match := _BARCODE.fullmatch(text.upper())) is None:
         return None
-    patient = f"TCGA-{match['site']}-{match['participant']}"
+    patient = re.sub(r"[._]", "-", match["patient"])
     rest = re.sub(r"[._]", "-", match["rest"] or "")
     return Barcode(patient, match["type"] or "", match["vial"] or "", rest)
 
@@ -65,6 +66,13 @@ def _loose(text: str) -> str:
     """Without the case and punctuation that R changes, or the zeros that a spreadsheet drops."""
     text = re.sub(r"\W", ".", re.sub(r"^x(?=\d)|(?<=\d)\.0$", "", text.casefold()))
     return text.lstrip("0") if text.isdigit() else text
+
+
+def _file_stem(text: str) -> str:
+    """featureCounts names a column after its file, as in bam/A.sorted.bam."""
+    ending = r"(?:[._]?(?:Aligned|sorted(?:ByCoord)?|out|markdup|dedup))*\.(?:bam|sam|cram)"
+    match = re.fullmatch(rf"(?:.*[/\\])?(.+?){ending}", text)
+    return _loose(match[1] if match else text)
 
 
 def _vial(text: str) -> str:
@@ -94,10 +102,12 @@ def match(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
             if len(fitting) == 1:
                 found[name] = fitting[0]
 
-    choices = _grouped(offered - set(found.values()), _loose)
-    for loose, names in _grouped(wanted - found.keys(), _loose).items():
-        if len(names) == len(choices[loose]) == 1:
-            found[names[0]] = choices[loose][0]
+    for spelling in (_loose, _file_stem):
+        if unmatched := wanted - found.keys():
+            choices = _grouped(offered - set(found.values()), spelling)
+            for loose, names in _grouped(unmatched, spelling).items():
+                if len(names) == len(choices[loose]) == 1:
+                    found[names[0]] = choices[loose][0]
     return found
 
 

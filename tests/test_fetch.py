@@ -12,15 +12,17 @@ import comi_sql
 from comi_sql.fetch import fetch
 
 SAMPLES = "TCGA-AA-0001-01\tTCGA-AA-0001-11"
-MATRIX = "/TCGA.LIHC.sampleMap/HiSeqV2.gz"
+MATRIX = "/TCGA-LIHC.star_fpkm.tsv.gz"
 FILES = {
-    MATRIX: f"sample\t{SAMPLES}\nXIST\t5\t2\n",
+    "/TCGA.LIHC.sampleMap/HiSeqV2.gz": f"sample\t{SAMPLES}\nXIST\t5\t2\n",
     "/TCGA.LIHC.sampleMap/LIHC_clinicalMatrix": "sampleID\tgender\tvital_status\tdays_to_death\t"
     "days_to_last_followup\nTCGA-AA-0001-01\tFEMALE\tLIVING\t\t100\n",
     "/survival/LIHC_survival.txt": "sample\t_PATIENT\tOS\tOS.time\nTCGA-AA-0001-01\tTCGA-AA-0001\t1\t487\n",
-    "/TCGA-LIHC.star_fpkm.tsv.gz": f"Ensembl_ID\t{SAMPLES}\nENSG00000229807.12\t5\t2\n",
+    "/TCGA-LIHC.star_counts.tsv.gz": f"Ensembl_ID\t{SAMPLES}\nENSG00000229807.12\t5\t5\n",
+    MATRIX: f"Ensembl_ID\t{SAMPLES}\nENSG00000229807.12\t5\t2\n",
     "/TCGA-LIHC.clinical.tsv.gz": "sample\tsubmitter_id\tgender.demographic\nTCGA-AA-0001-01A\tTCGA-AA-0001\tfemale\n",
     "/TCGA-LIHC.survival.tsv.gz": "sample\tOS.time\tOS\t_PATIENT\nTCGA-AA-0001-01A\t487.0\t1\tTCGA-AA-0001\n",
+    "/probeMap/hugo_gencode_good_hg19_V24lift37_probemap": "#id\tgene\tchrom\nXIST\tXIST\tchrX\n",
     "/gencode.v36.annotation.gtf.gene.probemap": "id\tgene\tchrom\nENSG00000229807.12\tXIST\tchrX\n",
 }
 
@@ -66,7 +68,7 @@ def run(lab, hub, projects=("TCGA-LIHC",), **options):
     return list(fetch(lab.study, projects, mirror=hub.url, cache=lab.folder / "cache", **options))
 
 
-def check(lab, unit="rsem"):
+def check(lab, unit="fpkm"):
     query = """SELECT cohort, unit, gene, chromosome, "values", sex, months, event
         FROM cohorts NATURAL JOIN genes NATURAL JOIN gene_vectors NATURAL JOIN patients NATURAL JOIN survival"""
     assert rows(comi_sql.connect(lab.study), query) == [
@@ -81,6 +83,17 @@ def test_both_sources(lab, hub, source, unit):
     assert "1 tumor, 1 normal" in done.stdout
     assert "Downloading" in done.stderr
     check(lab, unit)
+
+
+def test_counts_are_fetched_as_they_were_measured(lab, hub):
+    run(lab, hub, source="gdc-counts", reference_genes=["XIST"])
+    assert rows(comi_sql.connect(lab.study), "SELECT unit FROM cohorts") == [("counts",)]
+    assert "/TCGA-LIHC.star_counts.tsv.gz" in hub.requests
+
+
+def test_a_joined_cohort_comes_from_the_hub_that_has_it(lab, hub):
+    with pytest.raises(comi_sql.ComiError, match="TCGA.GBMLGG.sampleMap"):
+        run(lab, hub, ["GBMLGG"])
 
 
 def test_a_second_run_skips_the_cohort_and_replace_uses_the_cache(lab, hub):
@@ -98,8 +111,8 @@ def test_redirects_and_passing_faults_are_overcome(lab, hub, faults):
 @pytest.mark.parametrize(
     ("fault", "tries", "message"),
     [
-        (403, 1, "HiSeqV2.gz.*403"),
-        (404, 1, "HiSeqV2.gz.*404"),
+        (403, 1, "star_fpkm.tsv.gz.*403"),
+        (404, 1, "star_fpkm.tsv.gz.*404"),
         (500, 3, "answered 500"),
         ("cut", 3, "cut off"),
         ("page", 1, "a web page"),
@@ -111,7 +124,7 @@ def test_lasting_faults_leave_no_file_and_no_study(lab, hub, fault, tries, messa
         run(lab, hub)
     assert hub.requests.count(MATRIX) == tries
     assert not lab.study.exists()
-    assert list(lab.folder.rglob("HiSeqV2*")) == []
+    assert list(lab.folder.rglob("*star_fpkm*")) == []
     run(lab, hub)
     check(lab)
 

@@ -121,7 +121,7 @@ def test_vital_status_with_two_times(load):
 
 
 def test_a_patients_rows_make_one_follow_up_if_they_agree(load):
-    con = load("patient,OS_MONTHS,OS_STATUS\na,5,1\na,5,1\nb,,\nb,7,0\nc,3,0\nc,9,1\nd,1,1")
+    con = load("patient,OS_MONTHS,OS_STATUS\na,5,1\na,5,1\nb,,\nb,7,0\nc,3,1\nc,9,1\nd,1,1")
     assert rows(con, SURVIVAL) == [("a", 5, 1), ("b", 7, 0), ("d", 1, 1)]
     assert rows(con, LEFT_OUT) == [("c", "contradictory follow-up")]
 
@@ -161,7 +161,11 @@ def test_every_endpoint_is_kept_and_another_can_be_named(load):
         ("patient,PFS_MONTHS,e\na,5,1", {"time": "PFS_MONTHS", "event": "e"}, "--endpoint PFS"),
         ("patient,months,survived\na,5,yes", {"time": "months", "event": "survived"}, "which of"),
         (table([5, 6], ["0:DECEASED", "1:LIVING"]), {}, "which of"),
-        (table([5, 6], ["Dead", "Deceased"]), {"event_value": "Dead"}, "also has 'Deceased'"),
+        (
+            table([5, 6], ["Recurred", "Progressed"], "patient,PFS_MONTHS,PFS_STATUS"),
+            {"event_value": "Recurred"},
+            "also has 'Progressed'",
+        ),
         (table([5, 9999], [1, 0]), {}, "9999 months is over a hundred years"),
         ("patient,OS_5_year,e\na,5,1", {"time": "OS_5_year", "event": "e"}, "--time-unit"),
     ],
@@ -172,12 +176,14 @@ def test_columns_that_could_mislead_are_refused(load, text, options, message):
 
 
 def test_an_event_value_is_for_one_endpoint_alone(lab, load):
-    text = "patient,OS_MONTHS,OS_STATUS,DSS_MONTHS,DSS_STATUS\na,5,DOC,5,DOC\nb,6,DOD,6,DOD"
-    con = load(text, event_value=["DOD", "DOC"])
+    text = (
+        "patient,OS_MONTHS,OS_STATUS,DSS_MONTHS,DSS_STATUS\na,5,other,5,other\nb,6,cancer,6,cancer"
+    )
+    con = load(text, event_value=["cancer", "other"])
     assert rows(con, "SELECT endpoint, event FROM survival") == [("OS", 1), ("OS", 1)]
     assert "DSS was not read" in str(lab.report)
     assert "OS from OS_MONTHS (months) and OS_STATUS" in str(lab.report)
-    con = lab.load(clinical=lab.write("c.csv", text), endpoint="DSS", event_value="DOD")
+    con = lab.load(clinical=lab.write("c.csv", text), endpoint="DSS", event_value="cancer")
     assert column(con, "SELECT event FROM survival") == [1, 1, 0, 1]
 
 

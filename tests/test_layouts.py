@@ -292,8 +292,8 @@ def test_a_long_table_never_pools_a_repeated_symbol(lab):
         ("#1.2\n3\t1\nName\tDescription\ta\nG\tna\t50\n", "says that it has 3 rows, but it has 1"),
         ("sample,gene,x,y\na,G,1,2\n", "--value-column, one of 'x', 'y'"),
         ("sample,gene,tpm\na,G,1\nb,G,high\n", "line 3, column 'tpm'"),
-        ("gene,é\nG,50\n".encode("cp1252"), "not UTF-8"),
-        ("gene,a\nG,50\n".encode("utf-16"), "not UTF-8"),
+        (b"gene,\x81\nG,50\n", "not text in UTF-8"),
+        (b"gene,a\0\nG,50\n", "not text in UTF-8"),
         (gzip.compress(text(WIDE * 99).encode())[:-40], "e.txt is cut off or damaged"),
     ],
     ids=lambda item: None if isinstance(item, str) and len(item) < 40 else "",
@@ -308,7 +308,7 @@ def test_bad_files_are_refused_by_place_and_change_nothing(lab, content, message
 
 @pytest.mark.parametrize("name", ["e.xlsx", "e.parquet"])
 def test_damaged_binary_files_are_refused(lab, name):
-    lab.refuses(f"{name} cannot be read", lab.write(name, "not what it says"))
+    lab.refuses(f"{name} cannot be read", lab.write(name, "PK\3\4, and not what it says"))
 
 
 @pytest.mark.parametrize(
@@ -333,7 +333,7 @@ def test_numbers_as_spreadsheets_write_them(lab, cells, values):
     [
         ("matrix.MAX_GENES", 3),
         ("matrix.MAX_SAMPLES", 3),
-        ("sheet.MAX_LINE", 40),
+        ("text.MAX_LINE", 40),
         ("long.MAX_VALUES", 9),
     ],
 )

@@ -55,7 +55,23 @@ def annotate(genes: list[Gene], tables: list[Annotation], report: Report) -> Non
             f"annotation {tables[0]['id'][0]!r}."
         )
     updated = f", and brought {renamed:,} symbols up to date" if renamed else ""
-    report.notes.append(f"--genes matched {len(matched):,} of {len(genes):,} genes{updated}.")
+    named = sum(gene.symbol is not None for gene in genes if gene.row in matched)
+    if named == len(matched):
+        report.notes.append(f"--genes matched {len(matched):,} of {len(genes):,} genes{updated}.")
+        return
+    shared = {
+        name
+        for table in tables
+        for name, symbols in zip(table["id"], table.get("symbol", ()), strict=False)
+        if re.search("///|[,;]", symbols)
+    }
+    several = [g.gene_id for g in genes if g.symbol is None and g.gene_id in shared]
+    report.notes.append(f"--genes gave a symbol to {named:,} of {len(genes):,} rows{updated}.")
+    if several:
+        report.notes.append(
+            f"Probes that measure several genes ({len(several):,}) keep their own id, as "
+            f"{several[0]!r} does: their values are no one gene's."
+        )
 
 
 def annotate_as_human(genes: list[Gene]) -> None:

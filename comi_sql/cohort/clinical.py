@@ -10,8 +10,9 @@ from .. import ids
 from ..errors import ComiError, listed
 from ..readers.numbers import is_number
 from ..readers.table import Table, distinct_names, key
-from .columns import as_text, typed
-from .follow_up import NO_STATUS, NO_TIME, Outcome, check_whole_pairs, combine, read_outcomes
+from .columns import as_text, typed, with_numbers
+from .endpoints import check_whole_pairs
+from .follow_up import NO_STATUS, NO_TIME, Outcome, read_outcomes
 from .options import Options
 from .report import Report
 from .samples import Sample, sample_id_column
@@ -21,12 +22,15 @@ _BLANKS = (NO_ROW, NO_TIME, NO_STATUS)
 
 # Plain names for what each source calls something else, from the first column that is there.
 _ALIASES = {
-    "sex": ("gender",),
+    "sex": ("sex_at_birth", "gender"),
     "age": ("age_at_initial_pathologic_diagnosis", "age_at_index", "years_to_birth"),
 }
 _STAGE_KEYS = (
     *("ajcc_pathologic_tumor_stage", "ajcc_pathologic_stage", "pathologic_stage"),
     *("ajcc_tumor_pathologic_stage", "ajcc_stage", "tumor_stage", "ajcc_clinical_stage"),
+    *("figo_stage", "clinical_stage", "ann_arbor_pathologic_stage", "ann_arbor_clinical_stage"),
+    *("ann_arbor_stage", "masaoka_stage", "ensat_pathologic_stage"),
+    *("uicc_pathologic_stage", "uicc_clinical_stage"),
 )
 
 
@@ -58,7 +62,7 @@ class Clinical:
                 columns[name] = {p: _one_value([texts[r] for r in own]) for p, own in rows.items()}
                 if any(texts[r] for p, own in rows.items() if not columns[name][p] for r in own):
                     unclear.append(name)
-        for name, by_patient in (columns | _derived(columns)).items():
+        for name, by_patient in (columns | _derived(columns, report)).items():
             name = next((known for known in self.cells if known.lower() == name.lower()), name)
             changed += _update(self.cells.setdefault(name, {}), by_patient)
         if unclear:
@@ -77,16 +81,22 @@ class Clinical:
     ) -> int:
         """Merge a table's survival columns in, and count the follow-ups that changed."""
         changed = 0
-        is_tcga = all(map(ids.barcode, rows))
         check_whole_pairs(table, self.outcomes, options)
-        for endpoint, outcomes in read_outcomes(table, options, is_tcga, report).items():
+        for endpoint, outcomes in read_outcomes(table, rows, options, report).items():
             known = self.outcomes.setdefault(endpoint, {})
-            for patient, own in rows.items():
-                old, new = known.get(patient, NO_ROW), combine([outcomes[row] for row in own])
+            for patient, new in outcomes.items():
+                old = known.get(patient, NO_ROW)
                 if old in _BLANKS or new not in _BLANKS:
                     changed += old not in _BLANKS and old != new
                     known[patient] = new
         return changed
+
+    def settle_numbers(self, report: Report) -> None:
+        """Once all tables are in, keep each column of numbers one, whatever stray words it has."""
+        patients = self.patients
+        columns = {name: [own.get(p, "") for p in patients] for name, own in self.cells.items()}
+        for name, cells in with_numbers(columns, report).items():
+            self.cells[name] = dict(zip(patients, cells, strict=True))
 
     def frame(self) -> pl.DataFrame:
         patients = self.patients
@@ -174,21 +184,36 @@ def _one_value(texts: list[str]) -> str:
     return "" if len(distinct) > 1 and all(map(is_number, distinct)) else "; ".join(distinct)
 
 
-def _derived(columns: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+def _derived(columns: dict[str, dict[str, str]], report: Report) -> dict[str, dict[str, str]]:
     filled = {key(name): cells for name, cells in columns.items() if any(cells.values())}
     derived = {}
     for name, sources in _ALIASES.items():
         if name not in filled and (found := [filled[s] for s in sources if s in filled]):
-            derived[name] = {patient: cell.capitalize() for patient, cell in found[0].items()}
-    if "stage" not in filled and (found := [filled[s] for s in _STAGE_KEYS if s in filled]):
-        derived["stage"] = {patient: cell and _stage(cell) for patient, cell in found[0].items()}
+            # Each patient's first value: the GDC is moving from one column to another.
+            firsts = {p: next(filter(None, (own[p] for own in found)), "") for p in found[0]}
+            derived[name] = {patient: cell.capitalize() for patient, cell in firsts.items()}
+    stages = {
+        source: {patient: cell and _stage(cell) for patient, cell in filled[source].items()}
+        for source in _STAGE_KEYS
+        if source in filled
+    }
+    if "stage" not in filled and stages:
+        # Systems of staging are not mixed. The first is taken, unless it leaves most patients out.
+        counts = {
+            s: sum(cell not in ("", "NA") for cell in own.values()) for s, own in stages.items()
+        }
+        source = next(s for s in stages if 2 * counts[s] >= max(counts.values()))
+        derived["stage"] = stages[source]
+        if source != _STAGE_KEYS[0]:
+            report.notes.append(f"The stage comes from column {source!r}.")
     return derived
 
 
 def _stage(text: str) -> str:
-    """I to IV from the likes of "Stage IIB". Stages 0, X and "I/II" have none."""
-    match = re.fullmatch(r"(?:STAGE ?)?(IV|III|II|I)(?: ?[A-C]\d?|S)?", text.upper())
-    return match[1] if match else "NA"
+    """I to IV from the likes of "Stage IIB" and "3C1". Stages 0, X and "I/II" have none."""
+    pattern = r"(?:FIGO )?(?:STAGE ?)?(IV|III|II|I|[1-4])(?: ?[A-C]\d?(?:\(?II?\)?)?)?[ES]?"
+    match = re.fullmatch(pattern, text.upper())
+    return {"1": "I", "2": "II", "3": "III", "4": "IV"}.get(match[1], match[1]) if match else "NA"
 
 
 def _update(known: dict[str, str], new: dict[str, str]) -> int:

@@ -1,27 +1,18 @@
-"""Finding a table's survival columns, and reading each row's time and event."""
+"""From a table's rows to one follow-up for each patient and endpoint."""
 
 import math
-import re
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..errors import ComiError, listed
-from ..readers.numbers import Numbers
-from ..readers.table import Table, key
-from .events import has_event_words, read_events
+from ..readers.numbers import is_missing_number
+from ..readers.table import Table
+from .dates import read_days
+from .endpoints import Columns, find_columns, plain_dates, row_endpoints
+from .events import DEATHS, has_event_values, read_events
 from .options import Options, several
 from .report import Report
-
-_DAYS_PER_MONTH = 30.4375
-_MONTHS_PER = {"days": 1 / _DAYS_PER_MONTH, "weeks": 7 / _DAYS_PER_MONTH, "months": 1, "years": 12}
-_ENDPOINTS = ("OS", "DSS", "PFI", "PFS", "DFI", "DFS", "RFS", "EFS")
-
-_LONG_NAMES = {
-    "OS": ("overall_survival",),
-    "DFS": ("disease_free",),
-    "PFS": ("progress_free_survival", "progression_free", "progression_free_survival"),
-}
-_MOST_MONTHS = 1200
+from .times import DAYS_PER_MONTH, read_months, time_unit, too_long
 
 NO_TIME, NO_STATUS = "no follow-up time", "no event status"
 NEGATIVE, CONTRADICTORY = "negative follow-up time", "contradictory follow-up"
@@ -32,171 +23,211 @@ class FollowUp(NamedTuple):
     event: int
 
 
-# A row's follow-up, or the reason why it has none.
+# A patient's follow-up, or the reason why there is none.
 Outcome = FollowUp | str
+# The numbers of each patient's rows.
+Rows = dict[str, list[int]]
 
 
-def check_time_unit(unit: str | None) -> None:
-    if unit is not None and _unit_in(unit) is None:
-        raise ComiError(f"--time-unit must be one of {listed(_MONTHS_PER)}, not {unit!r}.")
+class _Visit(NamedTuple):
+    """What one row says. `months` is NaN where it has no time."""
+
+    months: float
+    event: int | None
+    is_contradictory: bool = False
+
+
+class _Part(NamedTuple):
+    """The rows and columns that hold one endpoint."""
+
+    endpoint: str
+    table: Table
+    rows: Rows
+    columns: Columns
 
 
 def read_outcomes(
-    table: Table, options: Options, is_tcga: bool, report: Report
-) -> dict[str, list[Outcome]]:
-    """For each endpoint that the table has, the outcome of each row. Says which columns it read."""
+    table: Table, rows: Rows, options: Options, report: Report
+) -> dict[str, dict[str, Outcome]]:
+    """For each endpoint that the table has, each patient's outcome. Says which columns it read."""
     outcomes, sources = {}, []
-    chosen, event_values = options.endpoint.upper(), several(options.event_value)
-    for endpoint, (time, event) in _find_columns(table, options).items():
+    parts = list(_parts(table, rows, options))
+    values = several(options.event_value)
+    takers = _takers_of_event_values(parts, options) if values else []
+    for part in parts:
         try:
-            events = read_events(table, event, endpoint, event_values * (endpoint == chosen))
+            own = values if part.endpoint in takers else []
+            events = _events(part, own, options, report)
         except ComiError:
-            if endpoint == chosen or not event_values:
+            if own or not values:
                 raise
             report.notes.append(
-                f"{endpoint} was not read: --event-value is for {chosen}. Add it afterwards, with "
-                f"--endpoint {endpoint} and its own --event-value."
+                f"{part.endpoint} was not read: --event-value is for {takers[0]}. "
+                f"Add it afterwards, with --endpoint {part.endpoint} and its own --event-value."
             )
             continue
-        unit = _time_unit(table, time, endpoint, options, is_tcga)
-        outcomes[endpoint] = list(map(_outcome, _months(table, time, unit), events))
-        sources.append(f"{endpoint} from {time} ({unit}) and {event}")
-    if "OS" not in outcomes and (columns := _vital_columns(table)):
-        events = read_events(table, columns[0], "OS", event_values * (chosen == "OS"))
-        death, contact = (_months(table, name, "days") for name in columns[1:])
-        outcomes = {"OS": list(map(_vital_outcome, events, death, contact)), **outcomes}
-        sources.insert(0, f"OS from {', '.join(columns)}")
+        visits, source = _visits(part, events, options)
+        outcomes[part.endpoint] = _outcomes(part, visits, report)
+        sources.append(f"{part.endpoint} from {source}")
+
+    is_asked = options.time or options.end or options.endpoint.upper() != "OS"
+    if not (parts or is_asked) and (columns := plain_dates(table)):
+        # No one asked for these dates, so a fault in them does not stop the import.
+        try:
+            part = _Part("OS", table, rows, columns)
+            visits, source = _visits(part, _events(part, values, options, report), options)
+            outcomes["OS"] = _outcomes(part, visits, report)
+            sources.append(f"OS from {source}")
+        except ComiError as error:
+            report.notes.append(f"OS was not read from the dates. {error}")
     if sources:
         report.notes.append(f"{table.name} gave {'; '.join(sources)}.")
     return outcomes
 
 
-def check_whole_pairs(table: Table, endpoints: Iterable[str], options: Options) -> None:
-    """A correction of a time or a status alone would change its column, and not the follow-up."""
-    for endpoint in set(endpoints) - _find_columns(table, options).keys():
-        if lone := next(filter(None, _own_columns(table, endpoint)), None):
-            raise ComiError(
-                f"{table.name} has {lone!r} without its pair. To change {endpoint}, give both the "
-                "time and the status."
+def _parts(table: Table, rows: Rows, options: Options) -> Iterator[_Part]:
+    for endpoint, columns in find_columns(table, options).items():
+        is_chosen = endpoint == options.endpoint.upper()
+        names = row_endpoints(table, columns) if is_chosen else None
+        if names is None or (len(set(names)) == 1 and endpoint != "OS"):
+            yield _Part(endpoint, table, rows, columns)
+            continue
+        for name in dict.fromkeys(filter(None, names)):
+            taken = [row for row, own in enumerate(names) if own == name]
+            place = {row: i for i, row in enumerate(taken)}
+            own = {p: [place[row] for row in some if row in place] for p, some in rows.items()}
+            yield _Part(
+                name, table.take(taken), {p: some for p, some in own.items() if some}, columns
             )
 
 
-def _own_columns(table: Table, endpoint: str) -> tuple[str | None, str | None]:
-    """The time and event columns that are named after the endpoint."""
-    stems = [key(endpoint), *_LONG_NAMES.get(endpoint, ())]
-    times = (f"{stem}_{unit}" for stem in stems for unit in (*_MONTHS_PER, "time"))
-    events = (f"{stem}_{word}" for stem in stems for word in ("status", "event", "ind"))
-    return table.find(*times, f"{stems[0]}time"), table.find(*events, stems[0])
+def _takers_of_event_values(parts: list[_Part], options: Options) -> list[str]:
+    """--event-value is for --endpoint's column, or else for the other columns that have it."""
+    chosen, values = options.endpoint.upper(), several(options.event_value)
+    own = [part for part in parts if part.endpoint == chosen] or parts[:1]
+    having = [
+        part
+        for part in parts
+        if part.columns.status and has_event_values(part.table.columns[part.columns.status], values)
+    ]
+    if own and any(part is own[0] for part in having):
+        having = [part for part in parts if part.columns.status == own[0].columns.status]
+    return [part.endpoint for part in having] or [chosen]
 
 
-def _find_columns(table: Table, options: Options) -> dict[str, tuple[str, str]]:
-    """Each endpoint's time and event columns."""
-    chosen = options.endpoint.upper()
-    own = {endpoint: _own_columns(table, endpoint) for endpoint in (*_ENDPOINTS, chosen)}
-    named = [name and table.named(name) for name in (options.time, options.event)]
-    if any(named):
-        time, event = (given or usual for given, usual in zip(named, own[chosen], strict=True))
-        # One of the user's columns is never paired with a column that they did not name.
-        if not (time and event and (all(named) or (time, event) == own[chosen])):
-            raise ComiError(
-                f"{table.name}: give both --time and --event, from its columns "
-                f"{listed(table.columns, 40)}."
+def _events(part: _Part, values: list[str], options: Options, report: Report) -> list[int | None]:
+    table, status = part.table, part.columns.status
+    if status is None:
+        cells = zip(*(table.columns[name] for name in part.columns.times), strict=True)
+        return [int(not all(map(is_missing_number, own))) for own in cells]
+    is_chosen = part.endpoint == options.endpoint.upper()
+    return read_events(table, status, part.endpoint, values, is_chosen, report)
+
+
+def _visits(part: _Part, events: list[int | None], options: Options) -> tuple[list[_Visit], str]:
+    """Each row's visit, and the columns that it comes from, in words."""
+    table, columns = part.table, part.columns
+    names = (*columns.times, *columns.contacts)
+    if columns.start:
+        months = _months_since_start(part, columns.start, names, options)
+        source = f"{columns.start} to {' or '.join(names)}" + f", and {columns.status}" * bool(
+            columns.status
+        )
+    elif columns.contacts:
+        months = [read_months(table, name, "days") for name in names]
+        source = ", ".join([str(columns.status), *names])
+    else:
+        unit = time_unit(table, names[0], part.endpoint, options)
+        months = [read_months(table, names[0], unit)]
+        source = f"{names[0]} ({unit}) and {columns.status}"
+
+    visits, split = [], len(columns.times)
+    for event, own in zip(events, zip(*months, strict=True), strict=True):
+        times, contacts = (
+            [t for t in some if not math.isnan(t)] for some in (own[:split], own[split:])
+        )
+        if not columns.contacts:
+            visits.append(_Visit(max(times, default=math.nan), event))
+        elif event:
+            visits.append(_Visit(min(times, default=math.nan), event))
+        else:
+            visits.append(
+                _Visit(max(contacts, default=math.nan), event, event == 0 and bool(times))
             )
-        for endpoint, columns in own.items():
-            if endpoint != chosen and time == columns[0]:
-                raise ComiError(f"{time!r} is not {chosen}. Add --endpoint {endpoint}.")
-        own[chosen] = time, event
-    elif options.time or options.event:
-        del own[chosen]
-    elif not any(own[chosen]):
-        time, event = (
-            table.find("months", "days", "time"),
-            table.find("event", "status", "vital_status"),
-        )
-        # A lab's "time" and "status" may be about something else than survival.
-        if event and (key(event) != "status" or has_event_words(table.columns[event])):
-            own[chosen] = time, event
-    return {endpoint: (time, event) for endpoint, (time, event) in own.items() if time and event}
+    return visits, source
 
 
-def _vital_columns(table: Table) -> tuple[str, str, str] | None:
-    """The GDC's and Firehose's way: vital status, days to death, and days to last follow-up."""
-
-    def find(*names: str) -> str | None:
-        forms = ("{}", "demographic_{}", "diagnoses_{}", "{}_demographic", "{}_diagnoses")
-        return table.find(*(form.format(name) for name in names for form in forms))
-
-    status, death = find("vital_status"), find("days_to_death")
-    contact = find("days_to_last_follow_up", "days_to_last_followup")
-    return (status, death, contact) if status and death and contact else None
-
-
-def _unit_in(text: str) -> str | None:
-    words = {word.rstrip("s") + "s" for word in re.sub(r"\d_?[a-z]+", "", key(text)).split("_")}
-    return next((unit for unit in _MONTHS_PER if unit in words), None)
-
-
-def _time_unit(table: Table, column: str, endpoint: str, options: Options, is_tcga: bool) -> str:
-    given = _unit_in(options.time_unit or "")
-    stated = _unit_in(column)
-    if unit_column := table.find(f"{key(endpoint)}_unit"):
-        units = set(filter(None, map(_unit_in, table.columns[unit_column])))
-        stated = stated or (units.pop() if len(units) == 1 else None)
-    if given and stated and given != stated and endpoint == options.endpoint.upper():
-        raise ComiError(f"--time-unit is {given}, but {table.name} has {column!r} in {stated}.")
-    # Xena and the TCGA-CDR workbook call it OS.time, and count days.
-    usual = (
-        "days" if is_tcga and column == f"{endpoint}.time" and _count_days(table, column) else None
-    )
-    if (unit := stated or given or usual) is None:
-        raise ComiError(
-            f"{table.name}: the unit of column {column!r} is not known. "
-            f"Give --time-unit, one of {listed(_MONTHS_PER)}."
-        )
-    return unit
-
-
-def _count_days(table: Table, column: str) -> bool:
-    """Whole numbers, some beyond anyone's follow-up in months: not converted by the user."""
-    times = [time for time in _times(table, column) if not math.isnan(time)]
-    return not times or (all(time % 1 == 0 for time in times) and max(times) > 370)
-
-
-def _times(table: Table, column: str) -> list[float]:
-    numbers = Numbers(f"{table.name}, column {column!r}", table.separator)
-    values = numbers.parse_cells(table.columns[column], lambda row: table.place(row, column))
-    return [float(value) for value in values]
-
-
-def _months(table: Table, column: str, unit: str) -> list[float]:
-    months = [time * _MONTHS_PER[unit] for time in _times(table, column)]
-    if row := next((i for i, time in enumerate(months, 1) if time > _MOST_MONTHS), 0):
-        raise ComiError(
-            f"{table.place(row - 1, column)}: {table.columns[column][row - 1]} {unit} is over a "
-            "hundred years. Check the column's unit, and leave a missing time blank."
-        )
+def _months_since_start(
+    part: _Part, start: str, ends: tuple[str, ...], options: Options
+) -> list[list[float]]:
+    """For each end, the months of each row. A patient's start need only be on one of the rows."""
+    table = part.table
+    days = read_days(table, (start, *ends), options.date_order)
+    starts = [math.nan] * len(table)
+    for patient, own in part.rows.items():
+        known = {days[cell]: cell for row in own if (cell := table.columns[start][row]) in days}
+        if len(known) > 1:
+            raise ComiError(
+                f"{table.place(own[-1], start)}: patient {patient!r} has several starts, "
+                f"{listed(known.values())}. Keep one."
+            )
+        for row in own:
+            starts[row] = next(iter(known), math.nan)
+    months = []
+    for name in ends:
+        pairs = zip(table.columns[name], starts, strict=True)
+        months.append([(days.get(cell, math.nan) - day) / DAYS_PER_MONTH for cell, day in pairs])
+        if (late := too_long(months[-1])) is not None:
+            raise ComiError(f"{table.place(late, name)}: over a hundred years after the start.")
     return months
 
 
-def _outcome(months: float, event: int | None) -> Outcome:
-    if math.isnan(months):
-        return NO_TIME
-    if event is None:
-        return NO_STATUS
-    return NEGATIVE if months < 0 else FollowUp(months, event)
+def _outcomes(part: _Part, visits: list[_Visit], report: Report) -> dict[str, Outcome]:
+    own = {patient: [visits[row] for row in rows] for patient, rows in part.rows.items()}
+    is_death = part.endpoint in DEATHS
+    outcomes = {patient: _combine(some, is_death) for patient, some in own.items()}
+    seen_often = [some for some in own.values() if len({v.months for v in _usable(some)}) > 1]
+    with_event = [some for some in seen_often if any(visit.event for visit in some)]
+    always = sum(all(visit.event for visit in _usable(some)) for some in with_event)
+    if always > max(len(with_event) / 2, 1):
+        raise ComiError(
+            f"{part.table.name}: column {part.columns.status!r} marks the event on every one of a "
+            "patient's rows, so its time is unclear. Mark it only on the row of the event, or "
+            "keep one row for each patient."
+        )
+    if seen_often:
+        report.notes.append(
+            f"Where a patient has rows at several times ({len(seen_often):,}), {part.endpoint} "
+            "runs to the first event, or else to the last contact."
+        )
+    censored = [p for p, some in own.items() if {visit.event for visit in some} == {0}]
+    if 2 * (untimed := sum(outcomes[p] == NO_TIME for p in censored)) > max(len(censored), 2):
+        report.notes.append(
+            f"{untimed:,} of the {len(censored):,} patients without an event have no time, so "
+            f"{part.endpoint} looks far worse than it is. In a GDC download, their times are in "
+            "follow_up.tsv."
+        )
+    return outcomes
 
 
-def _vital_outcome(event: int | None, death: float, contact: float) -> Outcome:
-    if event == 0 and not math.isnan(death):
+def _usable(visits: list[_Visit]) -> list[_Visit]:
+    return [visit for visit in visits if visit.months >= 0 and visit.event is not None]
+
+
+def _combine(visits: list[_Visit], is_death: bool) -> Outcome:
+    """The first event, or else the last contact. No one is seen alive after their death."""
+    if any(visit.is_contradictory for visit in visits):
         return CONTRADICTORY
-    if event is None:
-        return NO_STATUS
-    return _outcome(death if event else contact, event)
-
-
-def combine(outcomes: list[Outcome]) -> Outcome:
-    """One outcome from a patient's rows: those that have one must agree."""
-    usable = {outcome for outcome in outcomes if isinstance(outcome, FollowUp)}
-    if len(usable) > 1 or CONTRADICTORY in outcomes:
-        return CONTRADICTORY
-    return usable.pop() if usable else min(map(str, outcomes))
+    events = {visit.months for visit in _usable(visits) if visit.event}
+    contacts = {visit.months for visit in _usable(visits) if not visit.event}
+    if events:
+        is_unclear = events == contacts or (len(events) > 1 and not contacts)
+        is_revived = is_death and max(contacts, default=0) > min(events)
+        return CONTRADICTORY if is_unclear or is_revived else FollowUp(min(events), 1)
+    # An event whose time is not known is not made a censored time by an earlier visit.
+    known = [visit for visit in visits if visit.event] or visits
+    if contacts and not known[0].event:
+        return FollowUp(max(contacts), 0)
+    if any(visit.months < 0 and visit.event is not None for visit in known):
+        return NEGATIVE
+    return NO_TIME if all(math.isnan(visit.months) for visit in known) else NO_STATUS

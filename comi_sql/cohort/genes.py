@@ -8,20 +8,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ..errors import ComiError, listed
+from ..readers.gene_ids import entrez_ids_of, split_id
 from ..readers.matrix import Expression
 from ..readers.table import key
+from . import human_genes
 from .report import Report
 
 _ENSEMBL = re.compile(r"(ENS[A-Z]*GR?\d+)(\.\d+)?(_PAR_Y)?", re.IGNORECASE)
+# The summaries of HTSeq, STAR and featureCounts. Pipelines strip the underscores, and R adds an X.
 _NOT_A_GENE = re.compile(
-    r"__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
-    r"|N_(unmapped|multimapping|noFeature|ambiguous)|(grand )?totals?:?|sum",
+    r"(X?[_.]+|N[_.])?(no_?feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
+    r"|unmapped|multimapping)|assigned|unassigned_\w+|(grand )?totals?:?|sum",
     re.IGNORECASE,
 )
-_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-_DATE = re.compile(
-    rf"\d\d?[-. /]+{_MONTH}(-\d+)?|{_MONTH}[- ]\d\d?|\d+[-/]\d\d?[-/]\d+( [\d:]+)?", re.IGNORECASE
+# As spreadsheets shorten them, in the languages of Western Europe.
+_MONTH = (
+    r"(jan|f[eé][bv]r?|m[aä]r[sz]?|mr[zt]|apr|ma[yi]|jun|jul|aug|sept?|set|o[ck]t|out|ott|nov"
+    r"|d[eéi][cz])\.?"
 )
+_DATE = re.compile(
+    rf"\d\d?[-. /]+{_MONTH}([-. /]+\d+)?|{_MONTH}[- ]\d\d?|\d+[-/.]\d\d?[-/.]\d+( [\d:]+)?",
+    re.IGNORECASE,
+)
+# A date in this century, as a spreadsheet's number of the day.
+_DAY_NUMBER = re.compile(r"(3[6-9]|4\d)\d{3}")
 _NO_SYMBOL = ("", "?", "-", "---")
 
 
@@ -111,7 +121,8 @@ def find_genes(expression: Expression, report: Report) -> list[Gene]:
             genes.append(gene)
     if not genes:
         raise ComiError(f"{expression.name} has no row with a gene id.")
-    if dates := [gene.gene_id for gene in genes if _DATE.fullmatch(gene.gene_id)]:
+    _read_dotted([gene for gene in genes if not gene.ensembl_id])
+    if dates := _dates(genes):
         report.notes.append(
             f"A spreadsheet seems to have turned these symbols into dates: {listed(dates, 5)}. "
             "Each stays a row of its own; no symbol is guessed."
@@ -119,13 +130,42 @@ def find_genes(expression: Expression, report: Report) -> list[Gene]:
     return genes
 
 
+def _read_dotted(genes: list[Gene]) -> None:
+    """Mend what R does to names, where the built-in table bears it out: HLA.A, and TP53.7157."""
+    odd = [(g, name) for g in genes if "." in (name := g.symbol or g.gene_id) or "_" in name]
+    dashed = [name.replace(".", "-") for _, name in odd]
+    as_given, as_dashed = human_genes.rows_of([n for _, n in odd]), human_genes.rows_of(dashed)
+    parts = [name.replace("_", "-").rpartition("-") for name in dashed]
+    numbers = entrez_ids_of([symbol for symbol, _, _ in parts])
+    for i, (gene, _) in enumerate(odd):
+        if as_given[i] is None and as_dashed[i] is not None:
+            gene.symbol = dashed[i]
+        elif as_given[i] is None and numbers[i] == parts[i][2]:
+            gene.symbol, _, gene.entrez_id = parts[i]
+
+
+def _dates(genes: list[Gene]) -> list[str]:
+    """The names that are dates. Beside an id, such a symbol is dropped, and the id tells it."""
+    are_numbers = 2 * sum(gene.gene_id.isdigit() for gene in genes) > len(genes)
+    dates = []
+    for gene in genes:
+        if gene.ensembl_id or gene.entrez_id:
+            if gene.symbol and _DATE.fullmatch(gene.symbol):
+                gene.symbol = None
+        elif _DATE.fullmatch(name := gene.symbol or gene.gene_id) or (
+            not are_numbers and _DAY_NUMBER.fullmatch(name)
+        ):
+            dates.append(name)
+    return dates
+
+
 def _gene(row: int, cells: dict[str, str]) -> Gene:
     name = cells["gene_id"] or cells.get("ensembl_id") or cells.get("entrez_id")
     gene = Gene(row, name or cells.get("symbol", ""))
     gene.ensembl_id = ensembl_id(gene.gene_id)
     # TCGA's legacy ids are SYMBOL|ENTREZ; other pipelines join an Ensembl id and a symbol.
-    if gene.gene_id.count("|") == 1:
-        for part in gene.gene_id.split("|"):
+    if not gene.ensembl_id and len(parts := split_id(gene.gene_id)) > 1:
+        for part in parts:
             if ensembl_id(part):
                 gene.ensembl_id = ensembl_id(part)
             elif part.isdigit():

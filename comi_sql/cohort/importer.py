@@ -1,7 +1,7 @@
 """Importing a cohort, or adding clinical data to one."""
 
+import dataclasses
 import gc
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -15,9 +15,10 @@ from .. import study as studies
 from ..errors import ComiError, listed
 from ..readers.clinical import read_clinical_table
 from ..readers.expression import read_expression
-from ..readers.frames import Source, name_of, path_of
+from ..readers.frames import Source, name_of
 from ..readers.gct import read_classes
 from ..readers.gdc import is_sample_sheet
+from ..readers.gdc_clinical import is_empty, with_last_visits
 from ..readers.genes import read_annotation, read_gene_list
 from ..readers.matrix import Expression, Request
 from ..readers.table import Table
@@ -26,17 +27,25 @@ from ..tables import SCHEMAS
 from .annotation import annotate, annotate_as_human, keep_listed, keep_protein_coding, listed_rows
 from .assay import measure, write_assay
 from .clinical import Clinical
-from .follow_up import check_time_unit
+from .columns import with_numbers
+from .dates import check_date_order
+from .endpoints import check_options
 from .genes import find_genes, name_genes
-from .options import Options, make_options
+from .options import Options, make_options, several
 from .records import read_clinical, sample_frame, write_records
 from .report import Report
 from .roles import assign_roles
-from .samples import choose_samples, library_sizes, sample_id_column
+from .samples import (
+    choose_samples,
+    library_sizes,
+    patient_id_column,
+    sample_id_column,
+    with_columns_of,
+)
+from .sources import Sources, checksums, gather, id_names
 from .store import Store
+from .times import check_time_unit
 from .values import Yardsticks, check_unit, prepare_values
-
-_ROLES = ("expression", "samples", "clinical", "genes", "keep_genes", "reference_genes")
 
 
 def import_cohort(
@@ -49,6 +58,7 @@ def import_cohort(
     genes: Source | Sequence[Source] = (),
     keep_genes: Source = None,
     reference_genes: Source = None,
+    tx2gene: Source = None,
     replace: bool = False,
     **options: Any,
 ) -> Report:
@@ -62,12 +72,22 @@ def import_cohort(
     check_cohort_name(cohort)
     check_unit(chosen.unit)
     check_time_unit(chosen.time_unit)
-    given = expression, samples, clinical, genes, *map(_gene_list, (keep_genes, reference_genes))
-    sources = {role: _many(source) for role, source in zip(_ROLES, given, strict=True)}
-    if expression is None and [role for role in _ROLES if sources[role]] != ["clinical"]:
+    check_date_order(chosen.date_order)
+    check_options(chosen)
+    given = {
+        "expression": expression,
+        "samples": samples,
+        "clinical": clinical,
+        "genes": genes,
+        "keep_genes": _gene_list(keep_genes),
+        "reference_genes": _gene_list(reference_genes),
+        "tx2gene": tx2gene,
+    }
+    report = Report(cohort)
+    sources = gather(given, chosen, report)
+    if expression is None and [role for role in sources if sources[role]] != ["clinical"]:
         raise ComiError("Give --expression to import a cohort, or only --clinical to update one.")
 
-    report = Report(cohort)
     with _without_collection(), studies.change(study, create=expression is not None) as draft:
         store, earlier = Store(draft, cohort), []
         if expression is None:
@@ -79,7 +99,8 @@ def import_cohort(
                 draft.remove(cohort)
             draft.add(cohort)
             _create(store, sources, chosen, report)
-        store.write("sources", earlier + _checksums(sources))
+        store.write("sources", earlier + checksums(sources))
+    report.notes = list(dict.fromkeys(report.notes))
     return report
 
 
@@ -100,12 +121,12 @@ def _without_collection() -> Iterator[None]:
 
 
 def _read_tables(sources: list[Source], options: Options) -> list[Table]:
-    id_names = [name for name in (options.sample_column, options.patient_column) if name]
-    return [read_clinical_table(source, id_names) for source in sources]
+    filled = (source for source in sources if not is_empty(source))
+    return with_last_visits([read_clinical_table(source, id_names(options)) for source in filled])
 
 
 def _read(
-    sources: dict[str, list[Source]], scratch: Path, options: Options
+    sources: Sources, scratch: Path, options: Options
 ) -> tuple[Expression, Table | None, list[Table]]:
     """The expression, the sample table and the clinical tables. The small ones are read first."""
     classes = [source for source in sources["samples"] if name_of(source).endswith(".cls")]
@@ -124,6 +145,8 @@ def _read(
         options.samples_in_rows,
         table,
         frozenset().union(*id_columns),
+        tuple(name for _, name in _named_columns(options)),
+        next(iter(sources["tx2gene"]), None),
     )
     if table and options.sample_column:
         table.require(options.sample_column, "--sample-column")
@@ -134,15 +157,19 @@ def _read(
     # Beside the user's sample table, the one that came with the expression only adds columns.
     if own and table and not is_sample_sheet(table):
         expression.clinical_tables.append(own)
+        table = with_columns_of(table, own, list(own.columns), expression.samples, options)
+    elif own and not table and (linking := _stand_in(expression.samples, tables, options)):
+        names = patient_id_column(linking, options), linking.named(options.state_column or "state")
+        table = with_columns_of(
+            own, linking, list(filter(None, names)), expression.samples, options
+        )
     else:
         table = own or table
     tables = expression.clinical_tables + tables
     return expression, table, tables
 
 
-def _create(
-    store: Store, sources: dict[str, list[Source]], options: Options, report: Report
-) -> None:
+def _create(store: Store, sources: Sources, options: Options, report: Report) -> None:
     annotations = [read_annotation(source) for source in sources["genes"]]
     wanted = [read_gene_list(source) for source in sources["keep_genes"]]
     references = [read_gene_list(source) for source in sources["reference_genes"]]
@@ -179,6 +206,10 @@ def _create(
 
     measure(genes, values)
     facts = write_assay(store, name_genes(genes, report), values)
+    if table is not None:
+        table = dataclasses.replace(
+            table, columns=with_numbers(table.columns, report, table.separator)
+        )
     write_records(store, facts, sample_frame(values.samples, table), clinical, report)
 
 
@@ -206,7 +237,11 @@ def _add_tables(clinical: Clinical, tables: list[Table], options: Options, repor
     for table in tables:
         clinical.add_table(table, options, report)
     if tables and not clinical.outcomes:
-        report.notes.append("No survival columns were found. Name them with --time and --event.")
+        report.notes.append(
+            "No survival columns were found. Name them with --time and --event, or dates with "
+            "--start and --end."
+        )
+    clinical.settle_numbers(report)
 
 
 def _stand_in(samples: list[str], tables: list[Table], options: Options) -> Table | None:
@@ -221,30 +256,17 @@ def _stand_in(samples: list[str], tables: list[Table], options: Options) -> Tabl
     return None
 
 
+def _named_columns(options: Options) -> Iterator[tuple[str, str]]:
+    """Each option that names a column of a table, with that name."""
+    for option in ("patient_column", "state_column", "time", "event", "start", "end"):
+        yield from ((option, name) for name in several(getattr(options, option) or ()))
+
+
 def _check_named_columns(tables: list[Table], options: Options) -> None:
-    for option in ("patient_column", "state_column", "time", "event"):
-        name = getattr(options, option)
-        if name and not any(table.named(name) for table in tables):
+    for option, name in _named_columns(options):
+        if not any(table.named(name) for table in tables):
             columns = [column for table in tables for column in table.columns]
             raise ComiError(
                 f"--{option.replace('_', '-')}: no sample or clinical table has a column "
                 f"{name!r}. They have {listed(columns, 40)}."
             )
-
-
-def _many(sources: Source | Sequence[Source]) -> list[Source]:
-    return (
-        list(sources) if isinstance(sources, list | tuple) else [] if sources is None else [sources]
-    )
-
-
-def _checksums(sources: dict[str, list[Source]]) -> list[dict[str, Any]]:
-    rows = []
-    for role, own in sources.items():
-        for source in own:
-            path, digest = path_of(source), None
-            if path and path.is_file():
-                with path.open("rb") as file:
-                    digest = hashlib.file_digest(file, "sha256").hexdigest()
-            rows.append({"role": role, "file": name_of(source), "sha256": digest})
-    return rows

@@ -7,8 +7,8 @@ from typing import Any
 from ..errors import ComiError, listed
 
 _CLINICAL = (
-    *("sample_column", "patient_column"),
-    *("time", "event", "time_unit", "event_value", "endpoint"),
+    *("sample_column", "patient_column", "sheet"),
+    *("time", "event", "time_unit", "event_value", "endpoint", "start", "end", "date_order"),
 )
 
 
@@ -21,6 +21,7 @@ class Options:
     samples_in_rows: bool = False
     value_column: str | None = None
     protein_coding: bool = False
+    sheet: str | Sequence[str] = ()
 
     sample_column: str | None = None
     patient_column: str | None = None
@@ -34,6 +35,9 @@ class Options:
     time_unit: str | None = None
     event_value: str | Sequence[str] = ()
     endpoint: str = "OS"
+    start: str | None = None
+    end: str | Sequence[str] = ()
+    date_order: str | None = None
 
 
 def make_options(given: dict[str, Any], is_update: bool) -> Options:

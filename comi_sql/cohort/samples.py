@@ -12,7 +12,7 @@ from .. import ids
 from ..errors import ComiError, listed
 from ..readers.matrix import Expression
 from ..readers.numbers import Numbers, is_missing
-from ..readers.table import Table
+from ..readers.table import Table, key
 from .options import Options
 from .report import Report
 from .states import (
@@ -56,6 +56,26 @@ def patient_id_column(table: Table, options: Options) -> str | None:
     return table.find(*ids.PATIENT_KEYS)
 
 
+def with_columns_of(
+    table: Table, other: Table, names: list[str], samples: list[str], options: Options
+) -> Table:
+    """A sample table with those of another's columns that it lacks, matched sample by sample."""
+    cells, theirs = (each.columns[_id_column(samples, each, options)] for each in (table, other))
+    places = {cell: row for row, cell in enumerate(theirs)}
+    row_of = {name: places[cell] for name, cell in ids.match(samples, theirs).items()}
+    by_cell = {cell: row_of.get(name) for name, cell in ids.match(samples, cells).items()}
+    rows = [by_cell.get(cell) for cell in cells]
+    taken = {*map(key, table.columns), *ids.SAMPLE_KEYS}
+    if patient_id_column(table, options):
+        taken |= set(ids.PATIENT_KEYS)
+    added = {
+        name: ["" if row is None else other.columns[name][row] for row in rows]
+        for name in names
+        if key(name) not in taken
+    }
+    return replace(table, columns=table.columns | added)
+
+
 def choose_samples(
     expression: Expression, table: Table | None, is_roll: bool, options: Options, report: Report
 ) -> tuple[list[Sample], Table | None]:
@@ -85,9 +105,11 @@ def choose_samples(
         raise ComiError("The samples have states already, so leave out --all-tumors.")
     if nothing_gives_states and not options.all_tumors:
         _refuse_mixed(
-            names, [patients[row] for row in sorted(set(rows.values()))] if patients else []
+            [name for name in names if name not in expression.normals],
+            [patients[row] for row in sorted(set(rows.values()))] if patients else [],
         )
-        report.notes.append("Nothing gives the samples' states, so all count as tumor.")
+        if not expression.normals:
+            report.notes.append("Nothing gives the samples' states, so all count as tumor.")
 
     given = given_states(options)
     cells = {cell.casefold() for cells in (all_columns or {}).values() for cell in cells}
@@ -100,12 +122,14 @@ def choose_samples(
         code, first = ids.barcode(name), _first_copy(name, known, rows)
         row = rows.get(first)
         state = (code.state if code else None) or ("tumor" if nothing_gives_states else "")
+        is_set_apart = name in expression.normals
+        state = "normal" if is_set_apart else state
         state = states[row] if states and row is not None else given.get(state, state)
         if state == "normal" and code and code.state == "normal" and code.type != _SOLID_NORMAL:
             state = OTHER_NORMAL
         patient = patients[row] if patients and row is not None else ""
         patient = ids.patient_of(first if code or is_missing(patient) else patient)
-        if is_roll and row is None and not code:
+        if is_roll and row is None and not (code or is_set_apart):
             report.exclude("sample", name, "not in the sample table")
         elif state == EXCLUDE:
             report.exclude("sample", name, "left out by --state")
@@ -144,10 +168,8 @@ def _refuse_mixed(names: list[str], patients: list[str]) -> None:
         raise ComiError(f"Sample {name!r} may be a normal, but nothing gives states. {advice}")
 
 
-def _rows_for(
-    names: list[str], table: Table, options: Options
-) -> tuple[Table, dict[str, int], str]:
-    """The table cut to the matrix's samples, each sample's row in it, and its id column."""
+def _id_column(names: list[str], table: Table, options: Options) -> str:
+    """The column of sample ids, by its name or else by its cells."""
     column = sample_id_column(table, names, options)
     if column is None:
         counts = {name: len(ids.match(names, cells)) for name, cells in table.columns.items()}
@@ -159,6 +181,14 @@ def _rows_for(
                 f"{table.name}: the sample ids could be in {listed([column, *ties])}. "
                 "Say which with --sample-column."
             )
+    return column
+
+
+def _rows_for(
+    names: list[str], table: Table, options: Options
+) -> tuple[Table, dict[str, int], str]:
+    """The table cut to the matrix's samples, each sample's row in it, and its id column."""
+    column = _id_column(names, table, options)
     cells = table.columns[column]
     matched = ids.match(names, cells)
     if not matched:

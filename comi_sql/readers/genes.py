@@ -36,11 +36,11 @@ def read_annotation(source: Source) -> dict[str, list[str]]:
             table = table_of(sheet, header)
     first, *others = table.columns
     found = {role: table.find(*keys) for role, keys in _ROLES.items()}
-    # Of "gene" and "symbol" side by side, or of any two columns, the second holds the symbols.
-    if len(others) == 1 and not any(name in others for name in found.values()):
-        found["symbol"] = others[0]
     roles = {role: table.columns[name] for role, name in found.items() if name in others}
     roles |= _platform_columns(table, roles)
+    # Of "gene" and "symbol" side by side, or of any two columns, the second holds the symbols.
+    if len(others) == 1 and not roles:
+        roles["symbol"] = table.columns[others[0]]
     if not roles:
         raise ComiError(
             f"{table.name} has no column of symbols, chromosomes or gene types. "
