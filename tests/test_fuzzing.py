@@ -176,7 +176,9 @@ def spoil(text, rng):
 
 def run(lab, options, files):
     paths = {"matrix.csv": lab.write("matrix.csv", MATRIX), "in": lab.folder / "in"}
-    paths |= {name: lab.write(name, text) for name, text in files.items()}
+    for name, text in files.items():
+        paths[name] = lab.write(name, "")
+        paths[name].write_bytes(text.encode())
     options = {k: paths.get(v, v) if isinstance(v, str) else v for k, v in options.items()}
     if "gene_sets" in options:
         if not lab.study.exists():

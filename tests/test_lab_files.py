@@ -89,6 +89,12 @@ def test_the_genes_may_come_with_the_files(lab):
     assert rows(lab.load(write_outputs(lab, transcripts=[*names, "decoy"])), VALUES) == right
 
 
+def test_a_file_that_went_through_a_spreadsheet(lab):
+    path = write_outputs(lab) / "B/quant.sf"
+    path.write_text(path.read_text().replace("\t", ",").replace("NumReads", "numreads "), "utf-16")
+    assert read(lab.folder / "out", lab.folder, tx2gene=lab.write("t.csv", TX2GENE))[1] == COUNTS
+
+
 def test_rsems_genes_need_no_table(lab):
     folder = write_outputs(lab, "{}.isoforms.results")
     assert read(folder, lab.folder)[1] == {"other": {"A": 216.5, "B": 122}}

@@ -144,6 +144,46 @@ def test_a_later_files_stray_word_does_not_turn_the_column(lab):
     assert column(con, "SELECT age FROM patients ORDER BY patient") == [50, 60, 70, None]
 
 
+def test_a_level_has_one_spelling_and_a_date_any(lab):
+    lines = [
+        "P1,South,Aa,31/01/2020",
+        "P2,SOUTH,AA,1 Mar 2020",
+        "P3,South.,aa,",
+        "P4,\uff33outh,aa,",
+    ]
+    table = lab.write("c.csv", "\n".join(["patient,site,alleles,seen", *lines]))
+    con = lab.load(MATRIX, clinical=table)
+    assert rows(con, "SELECT site, alleles, seen::VARCHAR FROM patients ORDER BY patient") == [
+        ("South", "Aa", "2020-01-31"),
+        ("South", "AA", "2020-03-01"),
+        ("South", "aa", None),
+        ("South", "aa", None),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "samples_in_rows"),
+    [
+        ("id,TP53,MYC\n,-,-\nP1,10.5,100\nP2,20,200\nTotal,30.5,300\n", True),
+        (
+            "sample,gene,value\n,,-\nP1,TP53,10.5\nP1,MYC,100\nP2,TP53,20\nP2,MYC,200\nTotal,,330.5\n",
+            False,
+        ),
+    ],
+)
+def test_units_and_totals_are_not_samples(lab, text, samples_in_rows):
+    con = lab.load(lab.write("e.csv", text), samples_in_rows=samples_in_rows)
+    assert rows(con, VALUES) == RIGHT
+
+
+def test_a_matrixs_own_groups_go_with_the_patients_of_another_table(lab):
+    matrix = lab.write("e.csv", ",Tumor,Normal\ngene,P1,P2\nTP53,50,60\n")
+    for role in ("samples", "clinical"):
+        con = lab.load(matrix, **{role: "sample patient\n P2 A\n P1 A"})
+        query = "SELECT patient, state FROM samples ORDER BY sample"
+        assert rows(con, query) == [("A", "tumor"), ("A", "normal")]
+
+
 def test_levels_stay_levels_and_the_summary_says_so(lab):
     con = lab.load(MATRIX, clinical="patient her2 size\n P1 0 1,234\n P2 1 2\n P3 2 3\n P4 3+ 4")
     assert column(con, "SELECT her2 FROM patients ORDER BY patient") == ["0", "1", "2", "3+"]

@@ -17,7 +17,7 @@ COUNTS = [TPM[0], ["TP53", 388, 740, 1110, 1480], ["MYC", 333, 370, 407, 444]]
 PATIENTS = [["P1", 61, 12.5, 1], ["P2", 58, 46, 0], ["P3", 70, 41, 1], ["P4", 45, 3, 0]]
 CLINICAL = [["patient", "age", "OS_MONTHS", "OS_STATUS"], *PATIENTS]
 OLD = [CLINICAL[0], *([name, 1, 1, 0] for name, *_ in PATIENTS)]
-README = [["Supplementary Table 2"], ["The values are described in the paper."]]
+README = [["Supplementary Table 2"], ["Exported on 2022-09-27"]]
 MATRIX = "gene P1 P2 P3 P4\n TP53 10.5 20 30 40\n MYC 900 100 110 120"
 
 VALUES = "SELECT gene, list(value ORDER BY sample) FROM expression GROUP BY 1 ORDER BY 1 DESC"
@@ -160,6 +160,7 @@ def test_replicates_are_named_with_their_group(lab, book):
     [
         ([["patient", "Baseline", "Outcome", ""], ["", *CLINICAL[0][1:]]], ["A1:A2", "C1:D1"]),
         ([["", "Baseline", "Outcome", ""], CLINICAL[0]], ["C1:D1"]),
+        ([["", "Baseline", "Outcome", ""], ["patient", "age", "months", "event"]], ["C1:D1"]),
         ([["Nr", "age", "OS", ""], ["", "", "months", "status"]], ["A1:A2", "B1:B2", "C1:D1"]),
         ([["patient", "age", "OS time", "OS status"], ["", "", "(months)", ""]], []),
     ],

@@ -10,7 +10,7 @@ from .. import ids
 from ..errors import ComiError, listed
 from ..readers.numbers import is_number
 from ..readers.table import Table, distinct_names, key
-from .columns import as_text, typed, with_numbers
+from .columns import as_text, settled, typed
 from .endpoints import check_whole_pairs
 from .follow_up import NO_STATUS, NO_TIME, Outcome, read_outcomes
 from .options import Options
@@ -91,11 +91,11 @@ class Clinical:
                     known[patient] = new
         return changed
 
-    def settle_numbers(self, report: Report) -> None:
+    def settle(self, report: Report) -> None:
         """Once all tables are in, keep each column of numbers one, whatever stray words it has."""
         patients = self.patients
         columns = {name: [own.get(p, "") for p in patients] for name, own in self.cells.items()}
-        for name, cells in with_numbers(columns, report).items():
+        for name, cells in settled(columns, report).items():
             self.cells[name] = dict(zip(patients, cells, strict=True))
 
     def frame(self) -> pl.DataFrame:

@@ -26,6 +26,17 @@ def is_date(cell: str) -> bool:
     return not cell.isdigit() and any(_day(cell, order) for order in ORDERS)
 
 
+def as_dates(cells: set[str]) -> dict[str, datetime.date] | None:
+    """The dates, if every cell is one with its century, and the order of day and month is sure."""
+    if not all(re.search(r"(?<!\d)\d{4}(?!\d)", c) and ":" not in c and is_date(c) for c in cells):
+        return None
+    readings = [{cell: _day(cell, order) for cell in cells} for order in ORDERS]
+    whole = [days for days in readings if all(days.values())]
+    if not whole or whole[0] != whole[-1]:
+        return None
+    return {cell: datetime.date.fromordinal(day) for cell, day in whole[0].items()}
+
+
 def read_days(table: Table, columns: Iterable[str], order: str | None) -> dict[str, int]:
     """The day's number of each date in the columns, which share one order of day and month."""
     places = {

@@ -75,8 +75,9 @@ def row_endpoints(table: Table, columns: Columns) -> list[str] | None:
     if any(columns.times[0] == _own_columns(table, endpoint)[0] for endpoint in _ENDPOINTS):
         return None
     if name := table.find("paramcd"):
-        return [cell.upper() for cell in table.columns[name]]
+        return [key(cell).upper() for cell in table.columns[name]]
     known = {stem: endpoint for endpoint in _ENDPOINTS for stem in _stems(endpoint)}
+    known = {stem: endpoint for stem, endpoint in known.items() if not stem.endswith("free")}
     for name, cells in table.columns.items():
         found = {cell: known.get(key(cell.partition("(")[0])) for cell in set(cells) - {""}}
         if len(set(found.values()) - {None}) > (0 if key(name) in ("endpoint", "param") else 1):

@@ -27,7 +27,7 @@ from ..tables import SCHEMAS
 from .annotation import annotate, annotate_as_human, keep_listed, keep_protein_coding, listed_rows
 from .assay import measure, write_assay
 from .clinical import Clinical
-from .columns import with_numbers
+from .columns import settled
 from .dates import check_date_order
 from .endpoints import check_options
 from .genes import find_genes, name_genes
@@ -207,9 +207,7 @@ def _create(store: Store, sources: Sources, options: Options, report: Report) ->
     measure(genes, values)
     facts = write_assay(store, name_genes(genes, report), values)
     if table is not None:
-        table = dataclasses.replace(
-            table, columns=with_numbers(table.columns, report, table.separator)
-        )
+        table = dataclasses.replace(table, columns=settled(table.columns, report, table.separator))
     write_records(store, facts, sample_frame(values.samples, table), clinical, report)
 
 
@@ -241,7 +239,7 @@ def _add_tables(clinical: Clinical, tables: list[Table], options: Options, repor
             "No survival columns were found. Name them with --time and --event, or dates with "
             "--start and --end."
         )
-    clinical.settle_numbers(report)
+    clinical.settle(report)
 
 
 def _stand_in(samples: list[str], tables: list[Table], options: Options) -> Table | None:

@@ -24,6 +24,10 @@ def check_time_unit(unit: str | None) -> None:
         raise ComiError(f"--time-unit must be one of {listed(UNITS)}, not {unit!r}.")
 
 
+def has_unit(cell: str) -> bool:
+    return _DURATION.fullmatch(cell) is not None
+
+
 def without_units(cells: list[str]) -> tuple[list[str], list[str | None]]:
     """The cells' numbers, and the unit of those that state one."""
     numbers, units = list(cells), list[str | None]([None] * len(cells))

@@ -125,7 +125,9 @@ def _matching_rows(
     wanted: dict[str, list[str]], offered: dict[str, list[str]]
 ) -> np.typing.NDArray[np.intp]:
     """Each wanted gene's row among the offered, or -1: by all its ids, and then by each alone."""
-    roles = [role for role in ("entrez_id", "gene_id") if role in wanted and role in offered]
+    roles = [
+        role for role in ("entrez_id", "symbol", "gene_id") if role in wanted and role in offered
+    ]
     rows = np.full(len(wanted["gene_id"]), -1)
     for some in (roles, *([role] for role in roles)):
         taken, places = set(rows.tolist()), dict[tuple[str, ...], list[int]]()

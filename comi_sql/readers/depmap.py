@@ -4,6 +4,7 @@ import re
 from dataclasses import replace
 
 from . import wide
+from .gene_ids import share_of_genes
 from .matrix import Expression, Request
 from .sheet import Sheet
 from .table import find_header, key
@@ -18,8 +19,11 @@ _UNITS = {
 
 
 def recognises(sheet: Sheet, request: Request) -> bool:
-    keys = map(key, find_header(sheet).cells[:10])
-    return bool(re.search(_FILE_NAMES, sheet.name)) or not set(keys).isdisjoint(_DEFAULT_KEYS)
+    """By its columns, or by its name if no one has turned it round since."""
+    names = find_header(sheet).cells[:10]
+    if re.search(_FILE_NAMES, sheet.name) and share_of_genes(names) > 0.3:
+        return True
+    return any(key(name) in _DEFAULT_KEYS for name in names)
 
 
 def read(sheet: Sheet, request: Request) -> Expression:

@@ -11,6 +11,7 @@ from .frames import Source, name_of, path_of
 from .gene_ids import is_trait, share_of_genes
 from .layout import find_layout
 from .matrix import Expression, Request
+from .numbers import is_number
 from .per_sample import files_in
 from .sheet import Sheet, open_sheet
 from .table import key
@@ -69,7 +70,9 @@ def expression_fit(sheet: Sheet) -> int:
     if any(layout.recognises(sheet, request) for layout in _LAYOUTS):
         return 2
     layout = find_layout(sheet)
-    columns = [layout.names[i] for i in layout.values]
+    body = [row.cells for row in sheet.head if row.line > layout.header_line]
+    numeric = (i for i in layout.values if any(is_number("".join(r[i : i + 1])) for r in body))
+    columns = [layout.names[i] for i in numeric]
     rows = [row.cells[layout.labels[0]] for row in sheet.head if len(row.cells) > layout.labels[0]]
     is_clinical = any(map(is_trait, columns)) or key(layout.names[0]) in ids.PATIENT_KEYS
     if is_clinical and max(share_of_genes(rows), share_of_genes(columns)) < 0.3:

@@ -15,7 +15,7 @@ def recognises(sheet: Sheet, request: Request) -> bool:
 
 def read(sheet: Sheet, request: Request) -> Expression:
     sizes = " ".join(sheet.head[1].cells).split() if len(sheet.head) > 3 else []
-    if len(sizes) not in (2, 4) or not all(map(str.isdigit, sizes)):
+    if len(sizes) not in (2, 4) or not all(map(str.isdecimal, sizes)):
         raise ComiError(f"{sheet.name}, line 2: expected the numbers of rows and of samples.")
     # Version 1.2 has one column about the genes, and no rows about the samples.
     genes, samples, about_genes, about_samples = [*map(int, sizes), 1, 0][:4]

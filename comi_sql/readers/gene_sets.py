@@ -1,5 +1,6 @@
 """Gene sets: GMT, plain lists, tables of set and gene, and the Human Protein Atlas."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -10,8 +11,8 @@ from .frames import part_of
 from .gene_ids import NAMING_KEYS, are_entrez_ids, share_of_genes
 from .genes import genes_fit, read_gene_list
 from .numbers import is_missing, looks_numeric
-from .sheet import Sheet, open_sheet, tidy
-from .table import Table, extent, find_header, key, table_of
+from .sheet import Row, Sheet, open_sheet, tidy
+from .table import Table, extent, find_header, key, one_spelling, table_of
 from .worksheets import choose_sheet
 
 _SET_KEYS = ("gene_set", "set", "gs_name", "pathway", "term", "tissue", "signature", "set_name")
@@ -36,8 +37,8 @@ def read_gene_sets(path: Path) -> list[Member]:
     with open_sheet(choose_sheet(path, genes_fit)) as sheet:
         if separator := _gmt_separator(sheet, ".gmt" in path.name.lower()):
             return list(_gmt(sheet, separator))
-        if _has_sets_in_columns(sheet):
-            return list(_sets_in_columns(sheet))
+        if header := _header_of_sets(sheet):
+            return list(_sets_in_columns(sheet, header))
         header = find_header(sheet, {*_GENE_KEYS, *_SET_KEYS})
         if {*_GENE_KEYS, *_SET_KEYS} & set(map(key, header.cells)):
             table = table_of(sheet, header)
@@ -54,6 +55,8 @@ def read_gene_sets(path: Path) -> list[Member]:
     if table.find("protein_class") or table.find(*_ATLAS_TISSUES):
         return list(_atlas(table, names))
     titles = table.columns[sets] if sets else [stem(path)] * len(table)
+    usual = one_spelling(titles)
+    titles = [usual.get(title, title) for title in titles]
     return [Member(title, own) for title, own in zip(titles, names, strict=False) if title and own]
 
 
@@ -108,24 +111,31 @@ def _gmt(sheet: Sheet, separator: str) -> Iterator[Member]:
         yield from (Member(name, [gene], set_id) for gene in genes if name and gene)
 
 
-def _has_sets_in_columns(sheet: Sheet) -> bool:
-    """A header of names, each with genes below it. A GMX file has descriptions between them."""
-    header = find_header(sheet)
-    names = [cell for cell in header.cells if cell]
-    body = [row.cells for row in sheet.head if row.line > header.line]
-    if len(names) < 2 or sheet.separator == " " or share_of_genes(names) > 0.3:
-        return False
-    if {*NAMING_KEYS, *_SET_KEYS} & set(map(key, names)):
-        return False
-    columns = ([row[i] for row in body if i < len(row)] for i, n in enumerate(header.cells) if n)
-    return all(share_of_genes(cells) >= 0.5 for cells in columns)
+def _has_genes(row: Row) -> bool:
+    return share_of_genes(row.cells) >= 0.5
 
 
-def _sets_in_columns(sheet: Sheet) -> Iterator[Member]:
-    header = find_header(sheet)
-    first, *rows = (row.cells for row in sheet.rows(after=header.line))
-    for cells in [first, *rows] if share_of_genes(first) else rows:
-        pairs = zip(header.cells, cells, strict=False)
+def _header_of_sets(sheet: Sheet) -> Row | None:
+    """The names of sets that each have genes below. A GMX file has descriptions between them."""
+    rows = [row for row in sheet.head if not row.is_comment]
+    above = list(itertools.takewhile(lambda row: not _has_genes(row), rows[:10]))
+    cells = [cell for row in rows[len(above) :] for cell in row.cells if cell]
+    if not above or sheet.separator == " " or any(map(looks_numeric, cells)):
+        return None
+    header = max(above, key=lambda row: len(set(row.cells) - {""}))
+    if {*NAMING_KEYS, *_SET_KEYS} & {key(cell) for row in above for cell in row.cells}:
+        return None
+    body = [row.cells for row in rows[len(above) :]]
+    names = [
+        name if share_of_genes([row[i] for row in body if i < len(row)]) >= 0.5 else ""
+        for i, name in enumerate(header.cells)
+    ]
+    return Row(above[-1].line, names) if sum(map(bool, names)) > 1 else None
+
+
+def _sets_in_columns(sheet: Sheet, header: Row) -> Iterator[Member]:
+    for row in sheet.rows(after=header.line):
+        pairs = zip(header.cells, row.cells, strict=False)
         yield from (Member(name, [gene]) for name, gene in pairs if name and not is_missing(gene))
 
 

@@ -14,7 +14,16 @@ from .gene_ids import GENE_COLUMNS, ID_KEYS, gene_columns
 from .matrix import Expression, Matrix, Request, check_size
 from .numbers import Numbers
 from .sheet import Sheet, tidy
-from .table import Table, column_names, distinct_names, find_header, is_remark, key, wrong_width
+from .table import (
+    Table,
+    column_names,
+    distinct_names,
+    find_header,
+    is_aside,
+    is_remark,
+    key,
+    wrong_width,
+)
 
 MAX_VALUES = 200_000_000
 
@@ -54,7 +63,7 @@ def read(sheet: Sheet, request: Request) -> Expression:
     samples: dict[str, int] = defaultdict(itertools.count().__next__)
     traits = {i: set[tuple[str, str]]() for i in others}
     numbers, batches = Numbers(sheet.name, sheet.separator), []
-    for lines, cells in _batches(sheet, header.line, names):
+    for lines, cells in _batches(sheet, header.line, names, value):
 
         def place(row: int, lines: Sequence[int] = lines) -> str:
             return f"{sheet.name}, line {lines[row]}, column {names[value]!r}"
@@ -107,7 +116,7 @@ def _value_column(sheet: Sheet, names: list[str], others: list[int], request: Re
 
 
 def _batches(
-    sheet: Sheet, after: int, names: list[str]
+    sheet: Sheet, after: int, names: list[str], value: int
 ) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
     """Line numbers, and the cells of each column."""
     numbered = sheet.lines(after)
@@ -118,6 +127,8 @@ def _batches(
             for number, line in batch:
                 row = sheet.split(line)
                 if (len(row) != len(names) or not row[-1]) and is_remark(row, len(names)):
+                    continue
+                if "" in row and len(row) > value and is_aside(row[0], row[value]):
                     continue
                 lines.append(number)
                 if len(row) != len(names) and (len(row) < len(names) or any(row[len(names) :])):

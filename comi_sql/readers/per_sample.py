@@ -1,5 +1,4 @@
-"""What the layouts with a file for each sample share. Programs write these files, so they need
-none of the care that people's tables do."""
+"""What the layouts with a file for each sample share."""
 
 import os
 from collections.abc import Iterator
@@ -12,7 +11,10 @@ from numpy.typing import NDArray
 from .. import progress
 from ..errors import ComiError, listed
 from .matrix import check_size
+from .table import key, read_table
 from .text import open_bytes, unpacking
+
+_ID_KEYS = ("name", "target_id", "transcript_id", "gene_id")
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -36,27 +38,43 @@ def plain(name: str) -> str:
 
 
 def read_file(path: Path, column: str | None) -> pl.DataFrame:
-    """The file as text, with its first column as `id` and the given one as the numbers `value`.
+    """The file as text, with its ids as `id` and the given one as the numbers `value`.
 
     `column` is None in a file of two columns with no header.
     """
     name = f"{path.parent.name}/{path.name}"
+    try:
+        return _with_values(name, _as_written(name, path, column is not None), column)
+    except ComiError:
+        if column is None:
+            raise
+        # It may have been through a spreadsheet, and is then read as people's tables are.
+        table = read_table(path, [key(column)])
+        return _with_values(name, pl.DataFrame(table.columns), table.named(column) or column)
+
+
+def _as_written(name: str, path: Path, has_header: bool) -> pl.DataFrame:
     with open_bytes(path) as (stream, _), unpacking(name):
         table = pl.read_csv(
             stream.read(),
             separator="\t",
             comment_prefix="#",
             infer_schema=False,
-            has_header=column is not None,
-        ).filter(pl.any_horizontal(pl.all().is_not_null()))
+            has_header=has_header,
+        )
+    return table.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+
+def _with_values(name: str, table: pl.DataFrame, column: str | None) -> pl.DataFrame:
     if column is None and table.width == 2:
         column = table.columns[1]
-    if column not in table.columns or table.is_empty():
+    if column is None or column not in table.columns or table.is_empty():
         raise ComiError(
-            f"{name} has no values of {column or 'counts'!r} between tabs, only the columns "
+            f"{name} has no values of {column or 'counts'!r}, only the columns "
             f"{listed(table.columns)}. Give the file as its program wrote it."
         )
-    genes, text = table.to_series(0).fill_null(""), table[str(column)]
+    ids = next((each for each in table.columns if key(each) in _ID_KEYS), table.columns[0])
+    genes, text = table[ids].fill_null(""), table[column]
     values = text.cast(pl.Float64, strict=False)
     is_summary = genes.str.starts_with("N_")
     if len(wrong := (~values.is_finite().fill_null(False) & ~is_summary).arg_true()):

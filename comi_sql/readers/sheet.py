@@ -22,6 +22,8 @@ _MOST_HEAD_LINES = 1_000_000
 _MOST_HEAD_CHARACTERS = 200_000_000
 
 _INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
+# East Asian keyboards have a wide form of each ASCII character.
+_PLAIN = _INVISIBLE | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 
 # In order of preference: a semicolon file may hold decimal commas, and any file spaces.
 _SEPARATORS = "\t;,|"
@@ -105,7 +107,7 @@ def tidy(cells: list[str]) -> list[str]:
     """Cells that look the same are the same: no odd spaces, line breaks or invisible marks."""
     joined = "".join(cells)
     if not joined.isascii():
-        cells = [unicodedata.normalize("NFC", cell).translate(_INVISIBLE) for cell in cells]
+        cells = [unicodedata.normalize("NFC", cell).translate(_PLAIN) for cell in cells]
     elif " " not in joined and joined.isprintable():
         return cells
     return [" ".join(cell.split()) for cell in cells]

@@ -15,11 +15,9 @@ from .sheet import Row, Sheet, open_sheet
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 
-_SUM_KEYS = ("total", "totals", "grand_total", "sum")
-_DEPENDENT_KEYS = {
-    *("time", "days", "weeks", "months", "years", "in"),
-    *("status", "event", "censored", "date"),
-}
+_ENDPOINT = re.compile(r"(?i)\b(os|dss|[dpre]f[si])\b|overall|specific|free|relaps|recur|progress")
+_UNITS = ("days", "weeks", "months", "years")
+_DEPENDENT_KEYS = {*_UNITS, "time", "in", "status", "event", "censored", "date"}
 _FOOTNOTE = re.compile(r"(?i)[*†‡§¶]|(notes?|source|abbreviations?|legend|key)( ?:|$)")
 
 
@@ -123,7 +121,9 @@ def _joined(upper: list[str], lower: list[str]) -> list[str]:
     groups, counts = spread(upper, range(len(upper))), Counter(lower)
     names = []
     for own, group, name in zip(upper, groups, lower, strict=True):
-        is_joint = name and group != name and (counts[name] > 1 or _needs_group(name))
+        is_unit = name.startswith(("(", "[")) or (key(name) in _UNITS and groups.count(group) == 1)
+        is_needed = counts[name] > 1 or is_unit or (_needs_group(name) and _ENDPOINT.search(group))
+        is_joint = name and group != name and is_needed
         names.append(f"{group} {name}".strip() if is_joint else name or own)
     return names
 
@@ -188,7 +188,7 @@ def table_of(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> Table:
     for row in sheet.rows(after=header.line):
         is_trimmed = sheet.separator == "\t" and not row.is_comment
         cells = row.cells + [""] * (len(names) - len(row.cells)) if is_trimmed else row.cells
-        if is_remark(cells, len(names)) or row.cells == header.cells or key(cells[0]) in _SUM_KEYS:
+        if is_remark(cells, len(names)) or row.cells == header.cells or is_total(cells[0]):
             continue
         if extent(row.cells) > len(names) or _is_cut_short(row, names, sheet.separator):
             raise wrong_width(sheet, row.line, len(row.cells), names)
@@ -207,6 +207,28 @@ def table_of(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> Table:
     if not names[0] and len(names) > 1 and columns[first] in (counts, [""] * len(rows)):
         del columns[first]
     return Table(sheet.name, columns, [row.line for row in rows], sheet.separator)
+
+
+def is_total(cell: str) -> bool:
+    return key(cell) in ("total", "totals", "grand_total", "sum")
+
+
+def is_aside(sample: str, values: str) -> bool:
+    """A row of totals, or one of units, which has neither a sample nor a number."""
+    return is_total(sample) if sample.strip() else not re.search(r"\d", values)
+
+
+def one_spelling(cells: list[str]) -> dict[str, str]:
+    """For each word that differs from a commoner one only in its case or a full stop, that one.
+
+    Two letters are left alone, as Aa is not AA.
+    """
+    usual, changes = dict[str, str](), {}
+    for cell, _ in Counter(cells).most_common():
+        word = cell.casefold().removesuffix(".")
+        if len(word) != 2 and word[-1:].isalpha() and usual.setdefault(word, cell) != cell:
+            changes[cell] = usual[word]
+    return changes
 
 
 def _is_cut_short(row: Row, names: list[str], separator: str) -> bool:

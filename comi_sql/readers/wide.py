@@ -14,7 +14,7 @@ from .layout import ROLE_KEYS, Layout, find_layout
 from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, ahead, check_size
 from .numbers import Numbers, is_missing
 from .sheet import Sheet, tidy
-from .table import Table, distinct_names, extent, is_remark, key, wrong_width
+from .table import Table, distinct_names, extent, is_aside, is_remark, key, wrong_width
 
 
 class _Line(NamedTuple):
@@ -128,6 +128,8 @@ def _read_body(sheet: Sheet, layout: Layout, scratch: Path, *, has_traits: bool)
     lines = _split_rows(sheet, layout, body.remarks)
     if has_traits:
         lines = _without_traits(lines, layout.labels[0], body.traits)
+    else:
+        lines = (line for line in lines if not is_aside(line.cells[layout.labels[0]], line.numbers))
     with progress.step(f"Reading {sheet.name}", 1) as advance:
         for batch in ahead(_batches(lines, max(CELLS_PER_BLOCK // width, 1))):
 
