@@ -9,7 +9,7 @@ import polars as pl
 
 from ..errors import ComiError, listed
 from ..readers.numbers import Numbers, is_missing, is_missing_number, looks_numeric
-from ..readers.table import one_spelling
+from ..readers.table import key, one_spelling
 from .dates import as_dates
 from .report import Report
 from .times import has_unit, without_units
@@ -17,6 +17,7 @@ from .times import has_unit, without_units
 _TRUTHS = {"true": True, "false": False}
 # Whole numbers up to this, as grades and scores have, may be the names of levels.
 _HIGHEST_LEVEL = 10
+_CODES = re.compile(r"(^|_)(id|code|barcode|batch|plate|lot|accession)$")
 _BOUND = re.compile(r"[<>≤≥]|\d+\+$")
 
 
@@ -79,7 +80,7 @@ def _stray_words(name: str, cells: list[str], separator: str, report: Report) ->
     counts = {cell: n for cell, n in Counter(cells).items() if not is_missing_number(cell)}
     numbers = set(filter(looks_numeric, counts))
     words = counts.keys() - numbers
-    if not _are_quantities(numbers) or as_dates(numbers):
+    if not _are_quantities(numbers) or as_dates(numbers) or _CODES.search(key(name)):
         return set()
     series = typed(sorted(numbers), separator)
     if not series.dtype.is_numeric():
