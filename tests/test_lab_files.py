@@ -68,6 +68,7 @@ def test_transcripts_are_summed_to_genes(lab, pattern):
     "table",
     [
         "TXNAME,GENEID\n" + TX2GENE,
+        TX2GENE.replace("TP53", "tp53", 1),
         "Gene name\tTranscript stable ID\nTP53\tENST01\nTP53\tENST02\nMYC\tENST03\n",
         '"","TXNAME","GENEID"\n"1","ENST01.9","TP53"\n"2","ENST02.1","TP53"\n"3","ENST03","MYC"\n',
         '"tx" "gene"\n"1" "ENST01" "TP53"\n"2" "ENST02" "TP53"\n"3" "ENST03" "MYC"\n',

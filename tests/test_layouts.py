@@ -244,7 +244,7 @@ def test_a_cbioportal_folder_brings_its_unit_and_clinical_files(lab):
     query = "SELECT unit, gene, sample, value, months FROM expression NATURAL JOIN survival NATURAL JOIN cohorts"
     assert rows(con, query) == [("rsem", "57714", "S2", 90, 3)]
     lab.write("cb/data_mrna_agilent_microarray.txt", "")
-    lab.refuses("must have one expression file", lab.folder / "cb")
+    lab.refuses("must have one expression file", lab.folder / "cb", unit=None)
 
 
 def test_a_layouts_unit_is_used_and_not_contradicted(lab):

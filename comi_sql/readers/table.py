@@ -224,7 +224,8 @@ def one_spelling(cells: list[str]) -> dict[str, str]:
     Two letters are left alone, as Aa is not AA.
     """
     usual, changes = dict[str, str](), {}
-    for cell, _ in Counter(cells).most_common():
+    counts = Counter(cells)
+    for cell in sorted(counts, key=lambda c: (-counts[c], c.endswith("."), c.isupper(), c)):
         word = cell.casefold().removesuffix(".")
         if len(word) != 2 and word[-1:].isalpha() and usual.setdefault(word, cell) != cell:
             changes[cell] = usual[word]

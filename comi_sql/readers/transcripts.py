@@ -39,6 +39,10 @@ def read_transcripts(source: Source, transcripts: list[str]) -> dict[str, Gene]:
     columns = {i: [r[i] if i < len(r) else "" for r in body] for i in range(width) if i not in hits}
     ids, symbols = _gene_columns(sheet.name, header, columns)
 
+    # A symbol that was retyped, as myc beside MYC, would split its gene in two.
+    present = set(ids)
+    ids = [usual if (usual := name.upper().rstrip(".")) in present else name for name in ids]
+
     genes: dict[str, Gene] = {}
     for row, gene in zip(body, map(Gene, ids, symbols), strict=True):
         if is_missing(gene.id):
