@@ -32,7 +32,10 @@ _OF_FOLLOW_UP = {
     "`cox_scan`, with age": "cox_scan('C', ['age'])",
     "`bimodal_survival`": "bimodal_survival('C')",
     "`bimodal_survival`, with age": "bimodal_survival('C', adjust_for := ['age'])",
-    "`bimodal_confounders`": "bimodal_confounders('C') WHERE name <> 'tcga_site'",
+    # The site is not shuffled, and its true findings would loosen the others' q.
+    "`bimodal_confounders`": """(
+        SELECT p_value, p_value * count(*) OVER () / rank() OVER (ORDER BY p_value) AS q_value
+        FROM bimodal_confounders('C') WHERE name <> 'tcga_site' AND p_value IS NOT NULL)""",
     "`cluster_survival`": """(SELECT p_value, p_adjusted AS q_value
         FROM cluster_survival('C', seed := $seed) WHERE comparison = 'all')""",
 }

@@ -6,7 +6,7 @@
 --   comi-sql shell demo-study -f examples/comi_paper.sql
 --
 -- On the paper's cohorts, with the Protein Atlas's and Reactome's downloads:
---   comi-sql fetch tcga TCGA-LIHC TCGA-GBM TCGA-BLCA TCGA-BRCA TCGA-COAD
+--   comi-sql fetch tcga --source legacy TCGA-LIHC TCGA-GBM TCGA-BLCA TCGA-BRCA TCGA-COAD
 --   comi-sql annotate tcga --gene-sets proteinatlas.tsv.zip
 --   comi-sql annotate tcga --gene-sets ReactomePathways.gmt.zip \
 --       --hierarchy ReactomePathways.txt --hierarchy ReactomePathwaysRelation.txt

@@ -101,9 +101,10 @@ def test_a_gene_that_repeats_a_covariate_is_not_identifiable(lab):
     assert value(con, "SELECT status FROM cox_scan('C', ['age'])") == "not_identifiable"
 
 
-def test_a_numeric_column_with_a_stray_word_is_not_taken_for_categories(lab):
+def test_a_numeric_column_with_many_words_is_not_taken_for_categories(lab):
     data = reference("cox")[0]["data"]
-    con = load(lab, data | {"age": [">89", *map(str, data["age"][1:])]})
+    ages = [">89" if place % 3 else str(age) for place, age in enumerate(data["age"])]
+    con = load(lab, data | {"age": ages})
     refuses(con, "FROM cox_scan('C', ['age'])", "mostly numbers, but also has '>89'")
 
 

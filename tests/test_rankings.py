@@ -198,5 +198,5 @@ def test_recurrent_genes_crowd_on_y(annotated):
         annotated,
         "SELECT chromosome, recurrent, q_value FROM chromosome_bias ORDER BY p_value LIMIT 1",
     )
-    assert (chromosome, recurrent) == ("Y", 12)
+    assert (chromosome, recurrent) == ("Y", 11)
     assert q < 1e-20

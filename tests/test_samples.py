@@ -224,6 +224,13 @@ def test_blood_is_the_normal_of_a_cohort_that_has_no_other(lab):
         ("histology", "benign", "malignant"),
         ("source", "non-malignant liver", "carcinoma"),
         ("group", "para-cancerous", "ESCC"),
+        ("tissue", "Normal", "High-grade serous"),
+        ("tissue", "Normal skin", "Basal cell carcinoma"),
+        ("type", "Adjacent normal", "Luminal A"),
+        ("group", "Healthy", "IDH mutant"),
+        ("group", "Control", "HCC"),
+        ("group", "NT", "adenocarcinoma"),
+        ("label", "Normal1", "HCC1"),
     ],
 )
 def test_a_word_that_may_mean_normal_is_asked_about(lab, title, normal, tumor):
@@ -238,14 +245,34 @@ def test_a_word_that_may_mean_normal_is_asked_about(lab, title, normal, tumor):
 
 
 @pytest.mark.parametrize(
-    "cells", [["Normal", "LumA", "Basal"], ["normal", "high", "low"], ["control", "treated", "x"]]
+    ("title", "cells"),
+    [
+        ("result", ["Normal", "LumA", "Basal"]),
+        ("result", ["normal", "high", "low"]),
+        ("condition", ["control", "treated", "x"]),
+        ("afp", ["normal", ">400", "normal"]),
+        ("karyotype", ["Normal", "t(8;21)", "inv(16)"]),
+        ("stage", ["T1 N0", "T2 N1", "T2 N0"]),
+        ("first_event", ["New primary", "Recurrence", "Metastasis"]),
+    ],
 )
-def test_normal_in_another_sense_is_not_asked_about(lab, cells):
-    lab.load(matrix(*"abc"), samples=pl.DataFrame({"sample": list("abc"), "result": cells}))
+def test_normal_in_another_sense_is_not_asked_about(lab, title, cells):
+    lab.load(matrix(*"abc"), samples=pl.DataFrame({"sample": list("abc"), title: cells}))
     assert lab.report.samples == {"tumor": 3}
 
 
-@pytest.mark.parametrize("names", [("P1_N", "P1_T"), ("Normal1", "HCC1"), ("1N", "1T")])
+@pytest.mark.parametrize("samples", [None, "sample batch\n a 1\n b 1\n c 2"])
+def test_states_in_a_clinical_table_are_asked_about(lab, samples):
+    options = {"samples": samples, "clinical": "patient kind\n a Normal\n b Tumor\n c Tumor"}
+    lab.refuses("'Normal' may mean normal.*--state-column 'kind'", matrix(*"abc"), **options)
+    lab.load(matrix(*"abc"), state_column="kind", **options)
+    assert lab.report.samples == {"tumor": 2, "normal": 1}
+
+
+@pytest.mark.parametrize(
+    "names",
+    [("P1_N", "P1_T"), ("Normal1", "HCC1"), ("1N", "1T"), ("Control_1", "Tumor_1"), ("N1", "HCC1")],
+)
 def test_samples_named_as_normals_do_not_count_as_tumors(lab, names):
     lab.refuses(f"'{names[0]}' may be a normal.*--all-tumors", matrix(*names))
 

@@ -166,6 +166,10 @@ def _read(
     else:
         table = own or table
     tables = expression.clinical_tables + tables
+    if table and (name := options.state_column) and not table.named(name):
+        for other in tables:
+            if column := other.named(name):
+                table = with_columns_of(table, other, [column], expression.samples, options)
     return expression, table, tables
 
 
@@ -181,7 +185,7 @@ def _create(store: Store, sources: Sources, options: Options, report: Report) ->
 
     is_roll = table is not None
     table = table or _stand_in(expression.samples, tables, options)
-    samples, table = choose_samples(expression, table, is_roll, options, report)
+    samples, table = choose_samples(expression, table, is_roll, tables, options, report)
     genes = find_genes(expression, report)
     annotate(genes, annotations, report)
     annotate_as_human(genes)

@@ -13,18 +13,10 @@ from ..errors import ComiError, listed
 from ..readers.matrix import Expression
 from ..readers.numbers import Numbers, is_missing
 from ..readers.table import Table, key
+from .hints import refuse_hidden_states
 from .options import Options
 from .report import Report
-from .states import (
-    EXCLUDE,
-    OTHER_NORMAL,
-    REPEAT,
-    STATES,
-    given_states,
-    normal_among,
-    read_states,
-    refuse_unknown_states,
-)
+from .states import EXCLUDE, OTHER_NORMAL, REPEAT, STATES, given_states, read_states
 
 _SOLID_NORMAL = "11"
 _LIBRARY_KEYS = ("library_size", "lib_size", "libsize", "total_reads", "total_counts")
@@ -77,7 +69,12 @@ def with_columns_of(
 
 
 def choose_samples(
-    expression: Expression, table: Table | None, is_roll: bool, options: Options, report: Report
+    expression: Expression,
+    table: Table | None,
+    is_roll: bool,
+    clinical: list[Table],
+    options: Options,
+    report: Report,
 ) -> tuple[list[Sample], Table | None]:
     """The samples to store, sorted by id, and the table's rows for them less its id columns.
 
@@ -91,8 +88,6 @@ def choose_samples(
         table, rows, id_column = _rows_for(names, table, options)
         has_barcodes = all((code := ids.barcode(name)) and code.type for name in names)
         states = read_states(table, options, report, guess=not has_barcodes)
-        if states is None and not has_barcodes and not options.all_tumors:
-            refuse_unknown_states(table)
         patient_column = patient_id_column(table, options)
         patients = table.columns[patient_column] if patient_column else None
         used = (id_column, patient_column, table.find("state"))
@@ -104,9 +99,10 @@ def choose_samples(
     if options.all_tumors and not nothing_gives_states:
         raise ComiError("The samples have states already, so leave out --all-tumors.")
     if nothing_gives_states and not options.all_tumors:
-        _refuse_mixed(
+        refuse_hidden_states(
             [name for name in names if name not in expression.normals],
             [patients[row] for row in sorted(set(rows.values()))] if patients else [],
+            [*filter(None, [table]), *clinical],
         )
         if not expression.normals:
             report.notes.append("Nothing gives the samples' states, so all count as tumor.")
@@ -152,20 +148,6 @@ def library_sizes(samples: list[Sample], table: Table | None) -> NDArray[np.floa
     numbers = Numbers(f"{table.name}, column {column!r}", table.separator)
     sizes = numbers.parse_cells(table.columns[column], lambda row: table.place(row, column))
     return np.array([np.nan if sample.row is None else sizes[sample.row] for sample in samples])
-
-
-def _refuse_mixed(names: list[str], patients: list[str]) -> None:
-    """Without states, all samples would count as tumors. Stop at any sign that they are not."""
-    advice = (
-        "Give --samples a column state, or name one with --state-column and map its words with "
-        "--state, as in --state pre=tumor --state post=recurrent. If all are tumors, add "
-        "--all-tumors."
-    )
-    repeated = [name for name, count in Counter(patients).items() if count > 1]
-    if patient := next((name for name in repeated if not is_missing(name)), None):
-        raise ComiError(f"Patient {patient!r} has several samples, and none has a state. {advice}")
-    if name := normal_among(names):
-        raise ComiError(f"Sample {name!r} may be a normal, but nothing gives states. {advice}")
 
 
 def _id_column(names: list[str], table: Table, options: Options) -> str:

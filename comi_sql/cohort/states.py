@@ -31,15 +31,8 @@ _FILLERS = {
 # Words that mark a column as the states even when its other words are unknown.
 _TELLING = {"tumor", "cancer", "nontumor"}
 _FLUIDS = {"blood", "marrow"}
-_MAYBE_NORMAL = re.compile(
-    r"normals?|norm|nontumor|healthy|adjacent|adj|nat|benign|uninvolved|unaffected"
-    r"|non(malignant|neoplastic)|(para|peri)(tumor|cancer(ous)?)"
-)
-# Beside these, "normal" is a subtype or a laboratory's result, not a tissue.
-_OTHER_SENSES = re.compile(
-    r"like|basal|lum[ab]?|luminal|abnormal|high|low|elevated|raised|increased|decreased|reduced"
-    r"|overweight|obese|complex|gain|loss|amplified|amplification|deleted|deletion|mutant|mutated"
-)
+# What came after the sample cannot be its state.
+_OUTCOMES = re.compile(r"event|death|cause|outcome|relapse|progress|history|response", re.I)
 
 
 def read_states(table: Table, options: Options, report: Report, *, guess: bool) -> list[str] | None:
@@ -63,41 +56,9 @@ def read_states(table: Table, options: Options, report: Report, *, guess: bool) 
             f"or {EXCLUDE}; or name another column with --state-column."
         )
     for cell, state in states.items():
-        if state == "normal" and _words(cell) & _FLUIDS and cell.casefold() not in given:
+        if state == "normal" and words_of(cell) & _FLUIDS and cell.casefold() not in given:
             states[cell] = OTHER_NORMAL
     return [states.get(cell) or "" for cell in table.columns[column]]
-
-
-def refuse_unknown_states(table: Table) -> None:
-    """Stop at a column that gives no states as it stands, but has a word that may mean normal."""
-    for name, cells in _possible_columns(table):
-        words = {cell: _words(cell) for cell in dict.fromkeys(cells) if not is_missing(cell)}
-        normal = next((cell for cell in words if _has(_MAYBE_NORMAL, words[cell])), None)
-        if normal and not any(_has(_OTHER_SENSES, own) for own in words.values()):
-            others = [cell for cell in words if not _has(_MAYBE_NORMAL, words[cell])]
-            mapped = " ".join(
-                f"--state {f'{cell}={state}'!r}"
-                for cell, state in [(normal, "normal"), *((o, "tumor") for o in others[:1])]
-            )
-            raise ComiError(
-                f"{table.place(cells.index(normal), name)}: {normal!r} may mean normal tissue, "
-                f"beside {listed(others, 5)}. Say what each word is, with --state-column {name!r} "
-                f"{mapped}. If all samples are tumors, add --all-tumors."
-            )
-
-
-def normal_among(names: list[str]) -> str | None:
-    """A sample whose own name says that it may be a normal, as Normal_1, or P1_N beside P1_T."""
-    words = {name: _words(re.sub(r"\d+", " ", name)) for name in names}
-    has_tumors = any(own & {"t", "tumor"} for own in words.values())
-    return next(
-        (n for n, own in words.items() if _has(_MAYBE_NORMAL, own) or (has_tumors and "n" in own)),
-        None,
-    )
-
-
-def _has(pattern: re.Pattern[str], words: set[str]) -> bool:
-    return any(map(pattern.fullmatch, words))
 
 
 def given_states(options: Options) -> dict[str, str]:
@@ -109,24 +70,21 @@ def given_states(options: Options) -> dict[str, str]:
     return given
 
 
-def _possible_columns(table: Table) -> list[tuple[str, list[str]]]:
-    """Those of few words that most rows have."""
-    return [
-        (name, cells)
-        for name, cells in table.columns.items()
-        if len(set(cells)) <= 20 and 4 * sum(map(is_missing, cells)) <= len(cells)
-    ]
+def possible_columns(table: Table) -> list[tuple[str, list[str]]]:
+    return [(name, cells) for name, cells in table.columns.items() if not _OUTCOMES.search(name)]
 
 
 def _guess_column(table: Table, given: dict[str, str]) -> str | None:
     """The one column of tumor and normal words."""
     whole, partial = {}, []
-    for name, cells in _possible_columns(table):
+    for name, cells in possible_columns(table):
+        if len(set(cells)) > 20 or 4 * sum(map(is_missing, cells)) > len(cells):
+            continue
         states = _translate(cells, given)
         found = set(states.values())
         is_named = re.search("tissue|type|state|group|condition|class|source", name.lower())
         is_telling = any(
-            state and ((is_named and _words(cell) & _TELLING) or cell.casefold() in given)
+            state and ((is_named and words_of(cell) & _TELLING) or cell.casefold() in given)
             for cell, state in states.items()
         )
         # T and N go with each other; beside "control", a T may be a treatment.
@@ -146,7 +104,7 @@ def _guess_column(table: Table, given: dict[str, str]) -> str | None:
 
 def _translate(cells: Iterable[str], given: dict[str, str]) -> dict[str, str | None]:
     """The state of each distinct cell that is not blank, or None where it is not known."""
-    words = {cell: _words(cell) for cell in dict.fromkeys(cells) if not is_missing(cell)}
+    words = {cell: words_of(cell) for cell in dict.fromkeys(cells) if not is_missing(cell)}
     # In "liver tumor" and "liver non-tumor", the word that all share says nothing.
     shared = set.intersection(*words.values()) - _KEYWORDS if len(words) > 1 else set()
     return {
@@ -155,7 +113,7 @@ def _translate(cells: Iterable[str], given: dict[str, str]) -> dict[str, str | N
     }
 
 
-def _words(cell: str) -> set[str]:
+def words_of(cell: str) -> set[str]:
     text = re.sub(r"tumou?r(s|al|ous)?", "tumor", cell.casefold())
     text = re.sub(r"\b(non|para|peri)[-_ ]+(?=tumor|cancer|malignant|neoplastic)", r"\1", text)
     return set(re.findall(r"[^\W_]+", re.sub(r"non[-_ ]?(tumor|cancer(ous)?)", "nontumor", text)))

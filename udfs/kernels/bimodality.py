@@ -158,11 +158,9 @@ def _density(x: Floats, undetected: Undetected, options: Record) -> tuple[Floats
     """
     (floor, read), pseudocount = undetected, options["pseudocount"]
     if not math.isnan(read):
-        top = floor + read if read else max(options["expressed_level"], floor)
-        top, bound = (
-            _log2_value(top, pseudocount),
-            _log2_value(floor * _ROUNDING, pseudocount) + _TINY,
-        )
+        # The lone reads go with it, since the gap between one read and two is as empty.
+        bound = _log2_value(floor * _ROUNDING + 1.5 * read, pseudocount) + _TINY
+        top = bound if read else _log2_value(max(options["expressed_level"], floor), pseudocount)
         count, placed = len(x) - count_reaching(x, bound), 0
         width = _pile_width(x, count, max(top, bound))
         for i in range(len(x)):
