@@ -62,4 +62,4 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder:
-        sys.exit(not main(Path(sys.argv[1]), sys.argv[2:], Path(folder)))
+        sys.exit(not main(Path(sys.argv[1]).resolve(), sys.argv[2:], Path(folder)))
