@@ -17,8 +17,8 @@ packages = {
 
 # Without a C compiler, everything but `comi-sql shell` still installs.
 shim = Extension(
-    "comi_sql.shell._shim",
-    ["comi_sql/shell/shim.c"],
+    "comi_sql.clients.shell._shim",
+    ["comi_sql/clients/shell/shim.c"],
     libraries=["dl"] if sys.platform == "linux" else [],
     py_limited_api=True,
     optional=True,

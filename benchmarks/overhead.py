@@ -7,9 +7,9 @@ import polars as pl
 from harness import bare_scan, connect, query, seconds, timed, within
 
 import comi_sql
+from comi_sql.clients.results.compute import compute
 from comi_sql.report import write_report
-from comi_sql.results.compute import compute
-from comi_sql.study import open_snapshot
+from comi_sql.study.folder import open_snapshot
 
 
 def rows(study, expression, scratch):

@@ -6,22 +6,22 @@ from typing import TYPE_CHECKING, Any
 from .errors import ComiError
 
 if TYPE_CHECKING:
-    from .cohort.importer import import_cohort
-    from .connection import connect, register
-    from .gene_sets import annotate
-    from .results.run import run
-    from .study import remove_cohort
+    from .clients.results.run import run
+    from .engine.connection import connect, register
+    from .importing.cohort.importer import import_cohort
+    from .importing.gene_sets import annotate
+    from .study.folder import remove_cohort
 
 __all__ = ["ComiError", "annotate", "connect", "import_cohort", "register", "remove_cohort", "run"]
 
 # Loaded on first use, so that the command line starts without DuckDB or polars.
 _HOMES = {
-    "annotate": ".gene_sets",
-    "connect": ".connection",
-    "register": ".connection",
-    "import_cohort": ".cohort.importer",
-    "remove_cohort": ".study",
-    "run": ".results.run",
+    "annotate": ".importing.gene_sets",
+    "connect": ".engine.connection",
+    "register": ".engine.connection",
+    "import_cohort": ".importing.cohort.importer",
+    "remove_cohort": ".study.folder",
+    "run": ".clients.results.run",
 }
 
 

@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import comi_sql
-from comi_sql.catalog import column_help, definitions
+from comi_sql.engine.catalog import column_help, definitions
 from comi_sql.simulate import simulate_cohort
 
 PAGE = Path(__file__).with_name("sql.md")

@@ -7,7 +7,7 @@ import pytest
 from helpers import Lab
 
 import comi_sql
-from comi_sql.demo import build_demo
+from comi_sql.clients.demo import build_demo
 from comi_sql.simulate import simulate_cohort, write_gene_sets
 
 
@@ -40,7 +40,7 @@ def study(tmp_path_factory):
             clinical = clinical.drop(pl.selectors.starts_with("OS_"))
         tables = {"samples": cohort.samples, "clinical": clinical}
         # Small row groups, so that even these cohorts come in several batches.
-        with mock.patch("comi_sql.cohort.assay.genes_per_row_group", return_value=256):
+        with mock.patch("comi_sql.importing.cohort.assay.genes_per_row_group", return_value=256):
             comi_sql.import_cohort(folder, name, cohort.expression, unit="counts", **tables)
     gene_sets, systems = write_gene_sets(folder.parent, 800)
     comi_sql.annotate(folder, gene_sets, hierarchy=[systems])

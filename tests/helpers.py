@@ -14,7 +14,7 @@ import polars as pl
 import pytest
 
 import comi_sql
-from comi_sql.udfs.declare import Udf
+from comi_sql.udfs.core.declare import Udf
 
 FIXTURES = Path(__file__).parent / "fixtures"
 

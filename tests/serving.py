@@ -17,9 +17,9 @@ import psycopg
 import pytest
 from helpers import FIXTURES
 
-from comi_sql.catalog import definitions
-from comi_sql.serve.options import Options
-from comi_sql.serve.server import Server
+from comi_sql.clients.serve.options import Options
+from comi_sql.clients.serve.server import Server
+from comi_sql.engine.catalog import definitions
 
 PASSWORD = "s3cret word"
 VIEWS = sorted(d.name for d in definitions() if d.kind == "view" and d.is_public)

@@ -5,7 +5,7 @@ from helpers import column, floats, frame, matrix_frame, reference, refuses, row
 from scipy.stats import norm
 from sklearn.mixture import GaussianMixture
 
-from comi_sql.udfs.kernels import mixture, peaks, spline
+from comi_sql.udfs.bimodality import mixture, peaks, spline
 
 AS_THE_AUTHORS = "use_log := 'none', threshold_down := 0, smooth := false"
 

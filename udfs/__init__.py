@@ -5,16 +5,14 @@ from . import (
     comi,
     confounders,
     cox,
-    design,
     differential,
-    gene_names,
     rankings,
     resampling,
     signatures,
-    stored,
     survival,
 )
-from .declare import Udf
+from .core import design, gene_names, stored
+from .core.declare import Udf
 
 _MODULES = (
     *(bimodality, comi, confounders, cox, design),

@@ -3,8 +3,8 @@
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Floats, Lists, lists_of, rows_of
-from .declare import DOUBLE, DOUBLES, INTEGER, udf
+from .core.arrays import Floats, Lists, lists_of, rows_of
+from .core.declare import DOUBLE, DOUBLES, INTEGER, udf
 
 
 @udf(DOUBLE, a=DOUBLES, b=DOUBLES)
@@ -35,6 +35,6 @@ def shared_top(a: Lists, b: Lists, cutoffs: Lists) -> Lists:
 @udf(DOUBLE, overlap=DOUBLE, size=DOUBLE, drawn=DOUBLE, universe=DOUBLE)
 def overlap_p(overlap: Floats, size: Floats, drawn: Floats, universe: Floats) -> Floats:
     """The hypergeometric chance of at least this overlap between a set and the genes drawn."""
-    from .kernels import tails
+    from .core import tails
 
     return tails.hypergeometric_rows(overlap, size, drawn, universe)

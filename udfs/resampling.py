@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Floats, Labels, Lists, blank, fields, offsets_of, record, runs
-from .declare import BOOLEAN, DOUBLE, DOUBLES, TEXT, struct, udf
-from .design import recall, scan
-from .universe import scan_udf
+from .core.arrays import Floats, Labels, Lists, blank, fields, offsets_of, record, runs
+from .core.declare import BOOLEAN, DOUBLE, DOUBLES, TEXT, struct, udf
+from .core.design import recall, scan
+from .core.scan import scan_udf
 
 _DRAWS = {"draws": DOUBLE, "seed": DOUBLE}
 _NULL = pa.list_(pa.float32())
@@ -27,7 +27,7 @@ def scan_shuffled_sam(
     seed: Floats,
 ) -> Lists:
     """A stored gene's |SAM d| under shuffled labels or, for pairs, random swaps."""
-    from .kernels import differential
+    from .differential import kernel as differential
 
     values, offsets = scan(stored, design, pseudocount).genes
     parts = []
@@ -55,7 +55,7 @@ def scan_shuffled_comi(
     seed: Floats,
 ) -> dict[str, Any]:
     """A stored gene's CoMI, and that under shuffled labels, each over the mean of the shuffled."""
-    from .kernels import comi
+    from .comi import kernel as comi
 
     values, offsets = scan(stored, design, pseudocount).genes
     out, nulls = blank(len(sigma), record("comi", "null_mean", "ratio", "status")), []
@@ -94,7 +94,7 @@ def scan_bootstrap_comi(
     stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats, draws: Floats, seed: Floats
 ) -> Lists:
     """A stored gene's CoMI in the cohort itself, and then in each bootstrap resample."""
-    from .kernels import comi
+    from .comi import kernel as comi
 
     values, offsets = scan(stored, design, pseudocount).genes
     parts = []

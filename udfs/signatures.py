@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from .arrays import Floats, Labels, Lists, leading, lists_of, record, rows_of
-from .declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
-from .design import scan
-from .universe import scan_udf
+from .core.arrays import Floats, Labels, Lists, leading, lists_of, record, rows_of
+from .core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
+from .core.design import scan
+from .core.scan import scan_udf
 
 _LEAF = record("cluster", "leaf_order", "join_height")
 

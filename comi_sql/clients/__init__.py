@@ -1,0 +1,1 @@
+"""The command line, the shell, the PostgreSQL protocol and result files."""

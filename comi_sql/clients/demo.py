@@ -1,0 +1,81 @@
+"""`comi-sql demo`: a simulated study, its findings, and what to try next."""
+
+import shlex
+import tempfile
+from pathlib import Path
+
+from ..engine.connection import connect
+from ..errors import ComiError, listed
+from ..importing.cohort.importer import import_cohort
+from ..importing.gene_sets import annotate
+from ..report import write_report
+from ..simulate import MEANINGS, simulate_cohort, write_gene_sets
+from ..study.folder import cohort_names
+from .output import as_table
+
+# Tumors, normals and seed.
+COHORTS = {"DEMO_A": (300, 40, 3), "DEMO_B": (200, 20, 4)}
+
+_NOTICE = (
+    "This study is SIMULATED: none of its genes or patients is real. A gene's name says what was "
+    f"planted in it: {'; '.join(f'{kind}, {meaning}' for kind, meaning in MEANINGS.items())}."
+)
+_FINDINGS = {
+    "Genes that tell tumors from normals (CoMI)": """
+        SELECT rank, gene, comi, direction, log2_fc FROM comi_scores('DEMO_A')
+        ORDER BY rank LIMIT 5""",
+    "Bimodal genes, by whether their modes differ in survival": """
+        SELECT gene, use_log, mode_sizes, median_months, p_value, q_value
+        FROM bimodal_survival('DEMO_A') ORDER BY p_value, gene LIMIT 5""",
+    "Prognostic genes at a false discovery rate of 5%, by what was planted": """
+        SELECT cohort, rtrim(gene, '0123456789') AS planted, count(*) AS genes
+        FROM survival_scan WHERE q_value < 0.05 GROUP BY ALL ORDER BY ALL""",
+}
+_NEXT = (
+    "SELECT name, kind, example FROM comi_help",
+    "FROM kaplan_meier('DEMO_A', 'SWITCH1', split := 'mode')",
+    "FROM comi_scores('DEMO_B', group_by := 'sex', control := 'Female', target := 'Male') "
+    "ORDER BY rank LIMIT 10",
+)
+
+
+def build_demo(study: Path, genes: int = 20_000) -> None:
+    if others := sorted(set(cohort_names(study)) - COHORTS.keys()):
+        raise ComiError(f"{study} holds your own {listed(others)}. Give the demo another folder.")
+    for name, (tumors, normals, seed) in COHORTS.items():
+        cohort = simulate_cohort(tumors, normals, seed, genes)
+        import_cohort(
+            study,
+            name,
+            cohort.expression,
+            samples=cohort.samples,
+            clinical=cohort.clinical,
+            unit="counts",
+            replace=True,
+        )
+    with tempfile.TemporaryDirectory() as folder:
+        gene_sets, systems = write_gene_sets(Path(folder), genes)
+        annotate(study, gene_sets, hierarchy=[systems], replace=True)
+
+
+def run_demo(study: Path) -> None:
+    build_demo(study)
+    con = connect(study)
+    con.execute("SET enable_progress_bar = false")
+    print(f"The study in {study} is SIMULATED: none of its genes or patients is real.\n")
+    print(as_table(con.sql("SELECT cohort, genes, tumors, normals FROM cohorts ORDER BY cohort")))
+    print("A gene's name says what was planted in it:")
+    for kind, meaning in MEANINGS.items():
+        print(f"  {kind:<8} {meaning}")
+    print()
+    for title, query in _FINDINGS.items():
+        print(title, as_table(con.sql(query)), sep="\n\n")
+    report = study / "report.html"
+    write_report(con, report, notice=_NOTICE)
+    print(f"The report, with figures, is in {report}. Open it in a browser.\n")
+    print("Try next:")
+    for query in _NEXT:
+        print(f'  uv run comi-sql sql {shlex.quote(str(study))} "{query}"')
+    figure = "kaplan-meier --cohort DEMO_A --gene SWITCH1 --set split=mode -o switch1.pdf"
+    print(f"  uv run comi-sql plot {shlex.quote(str(study))} {figure}")
+    print("  uv run comi-sql import --help")

@@ -1,0 +1,146 @@
+"""What each column of a query's result means.
+
+A column is followed back through the query to the view or macro that gave it, so that a user's own
+column is never explained as one of ours that has the same name.
+"""
+
+import json
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import duckdb
+
+from ...engine.catalog import column_help, definitions
+
+Node = dict[str, Any]
+
+_IMPORTED = ("samples", "patients")
+_IDS = ("cohort", "sample", "patient", "state", "original_state", "position")
+
+
+class Meaning(NamedTuple):
+    """`source` is the table or macro that has the column. Either field may be empty."""
+
+    source: str
+    text: str
+
+
+_UNKNOWN = Meaning("", "")
+_COMPUTED = Meaning("", "Computed by the query.")
+
+
+def meanings(con: duckdb.DuckDBPyConnection, query: str, columns: list[str]) -> list[Meaning]:
+    """For the columns of the query's last statement."""
+    last = con.extract_statements(query)[-1].query
+    ((text,),) = con.execute("SELECT json_serialize_sql(?)", [last]).fetchall()
+    parsed = json.loads(text)
+    if parsed["error"]:
+        return [_UNKNOWN] * len(columns)
+    tree, trace = parsed["statements"][0]["node"], _Trace(con)
+    names = [name.lower() for name in columns]
+    otherwise = _COMPUTED if tree["type"] == "SELECT_NODE" else _UNKNOWN
+    return [
+        trace.in_query(tree, name, {}) or otherwise if names.count(name) == 1 else _UNKNOWN
+        for name in names
+    ]
+
+
+class _Trace:
+    """Each method gives None if its part of the query has no column of that name."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
+        self._con = con
+        self._columns: dict[int, set[str] | None] = {}
+
+    def in_query(self, query: Node, name: str, ctes: dict[str, Any]) -> Meaning | None:
+        for entry in query["cte_map"]["map"]:
+            ctes = ctes | {entry["key"].lower(): (entry["value"], ctes)}
+        if query["type"] == "SET_OPERATION_NODE":
+            return self._in_union(query, name, ctes)
+        if query["type"] != "SELECT_NODE":
+            return _UNKNOWN
+        for item in query["select_list"]:
+            if found := self._in_item(item, query["from_table"], name, ctes):
+                return found
+        return None
+
+    def _in_union(self, query: Node, name: str, ctes: dict[str, Any]) -> Meaning | None:
+        first, *others = found = [self.in_query(part, name, ctes) for part in query["children"]]
+        if not any(found):
+            return None
+        if first and all(other and other.text == first.text for other in others):
+            return Meaning(
+                ", ".join(dict.fromkeys(m.source for m in found if m and m.source)), first.text
+            )
+        return _UNKNOWN
+
+    def _in_item(self, item: Node, table: Node, name: str, ctes: dict[str, Any]) -> Meaning | None:
+        if item["type"] == "STAR":
+            return self._in_star(item, table, name, ctes)
+        *above, column = [part.lower() for part in item.get("column_names", [""])]
+        if (item["alias"].lower() or column) != name:
+            return None
+        if item["type"] != "COLUMN_REF":
+            return _COMPUTED
+        return self._in_table(table, column, above[-1] if above else "", ctes) or _COMPUTED
+
+    def _in_star(self, star: Node, table: Node, name: str, ctes: dict[str, Any]) -> Meaning | None:
+        if star["columns"] or star["expr"] or star["qualified_exclude_list"]:
+            return _UNKNOWN
+        renamed = {e["value"].lower(): e["key"]["column"].lower() for e in star["rename_list"]}
+        gone = {*map(str.lower, star["exclude_list"]), *renamed.values()}
+        if name in gone and name not in renamed:
+            return None
+        if name in (entry["key"].lower() for entry in star["replace_list"]):
+            return _COMPUTED
+        return self._in_table(table, renamed.get(name, name), star["relation_name"].lower(), ctes)
+
+    def _in_table(self, table: Node, name: str, owner: str, ctes: dict[str, Any]) -> Meaning | None:
+        """`owner` is the table that the column was qualified with, if any."""
+        if table["type"] == "JOIN":
+            sides = table["left"], table["right"]
+            found = (self._in_table(side, name, owner, ctes) for side in sides)
+            return next(filter(None, found), None)
+        source = (
+            table.get("table_name") or table.get("function", {}).get("function_name", "")
+        ).lower()
+        if table["type"] == "EMPTY" or owner not in ("", table["alias"].lower() or source):
+            return None
+        if table.get("column_name_alias"):
+            return _UNKNOWN
+        if table["type"] == "SUBQUERY":
+            return self.in_query(table["subquery"]["node"], name, ctes)
+        if table["type"] == "BASE_TABLE" and source in ctes and not table["schema_name"]:
+            cte, earlier = ctes[source]
+            return _UNKNOWN if cte["aliases"] else self.in_query(cte["query_node"], name, earlier)
+        return self._in_source(table, source, name) if source else _UNKNOWN
+
+    def _in_source(self, table: Node, source: str, name: str) -> Meaning | None:
+        if id(table) not in self._columns:
+            self._columns[id(table)] = self._described(table)
+        columns = self._columns[id(table)]
+        if columns is not None and name not in columns:
+            return None
+        is_ours = any(item.name == source and item.is_public for item in definitions())
+        if (
+            is_ours
+            and not table.get("catalog_name")
+            and table.get("schema_name", "") in ("", "main")
+        ):
+            if source in _IMPORTED and name not in _IDS:
+                return Meaning(source, "A column of the imported table.")
+            with suppress(KeyError):
+                return Meaning(source, column_help(source, name))
+        return _UNKNOWN if columns is None else Meaning(source, "")
+
+    def _described(self, table: Node) -> set[str] | None:
+        """The columns of a table or a call; None if its arguments need the query around it."""
+        ((text,),) = self._con.execute("SELECT json_serialize_sql('FROM t')").fetchall()
+        alone = json.loads(text)
+        alone["statements"][0]["node"]["from_table"] = table
+        try:
+            deserialize = "SELECT json_deserialize_sql(?)"
+            ((sql,),) = self._con.execute(deserialize, [json.dumps(alone)]).fetchall()
+            return {name.lower() for name in self._con.sql(sql).columns}
+        except duckdb.Error:
+            return None

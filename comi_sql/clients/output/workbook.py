@@ -1,0 +1,121 @@
+"""An Excel workbook: the rows, what the columns mean, and the query.
+
+Each cell is written with its own type, so that no text turns into a formula, a date or a link.
+"""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from decimal import Decimal
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import xlsxwriter
+
+from ...errors import ComiError
+from .meanings import meanings
+from .rows import batches
+
+_MOST_ROWS = 1_048_575
+_MOST_COLUMNS = 16_384
+_LONGEST_TEXT = 32_767
+_LARGEST_EXACT = 10**15  # Excel keeps 15 digits.
+_FIRST_YEAR = 1901  # Excel has no earlier dates, and miscounts those of 1900.
+
+
+def write_workbook(
+    con: duckdb.DuckDBPyConnection, query: str, result: duckdb.DuckDBPyRelation, draft: Path
+) -> None:
+    """The draft's folder is the caller's own, and serves for scratch."""
+    names = result.columns
+    if len(names) > _MOST_COLUMNS:
+        raise _too_large(f"A sheet holds {_MOST_COLUMNS:,} columns, and the result has more.")
+    explained = [
+        (name, text, source)
+        for name, (source, text) in zip(names, meanings(con, query, names), strict=True)
+    ]
+    about = [(program, version(program)) for program in ("comi-sql", "duckdb")]
+    about += [("query", query[i : i + _LONGEST_TEXT]) for i in range(0, len(query), _LONGEST_TEXT)]
+    rows = (row for batch in batches(con, result) for row in batch)
+    options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
+    with xlsxwriter.Workbook(draft, options) as book:
+        _Sheet(book, "Results", names, [max(len(name) + 4, 12) for name in names]).fill(rows)
+        _Sheet(book, "Columns", ["column", "meaning", "from"], [24, 100, 24]).fill(explained)
+        _Sheet(book, "About", ["name", "value"], [12, 100]).fill(about)
+
+
+class _Sheet:
+    def __init__(self, book: Any, title: str, names: list[str], widths: list[int]) -> None:
+        self._sheet = book.add_worksheet(title)
+        self._names = names
+        self._text = book.add_format({"num_format": "@"})  # It stays text when it is edited, too.
+        self._date = book.add_format({"num_format": "yyyy-mm-dd"})
+        self._moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        heading = book.add_format({"num_format": "@", "bold": True})
+        for column, (name, width) in enumerate(zip(names, widths, strict=True)):
+            self._sheet.set_column(column, column, width)
+            self._write_text(0, column, name, heading)
+        self._sheet.freeze_panes(1, 0)
+
+    def fill(self, rows: Iterable[Sequence[Any]]) -> None:
+        row = 0
+        for row, values in enumerate(rows, 1):
+            if row > _MOST_ROWS:
+                raise _too_large(f"A sheet holds {_MOST_ROWS:,} rows, and the result has more.")
+            for column, value in enumerate(values):
+                self._write(row, column, value)
+        self._sheet.autofilter(0, 0, row, len(self._names) - 1)
+
+    def _write(self, row: int, column: int, value: Any) -> None:
+        match value:
+            case None:
+                pass
+            case bool():
+                self._sheet.write_boolean(row, column, value)
+            case float() if math.isnan(value):
+                pass
+            case float() if math.isfinite(value):
+                self._sheet.write_number(row, column, value)
+            case int() | Decimal() if -_LARGEST_EXACT < value < _LARGEST_EXACT:
+                self._sheet.write_number(row, column, value)
+            case datetime(tzinfo=None) if value.year >= _FIRST_YEAR:
+                self._sheet.write_datetime(row, column, value, self._moment)
+            case date() if not isinstance(value, datetime) and value.year >= _FIRST_YEAR:
+                self._sheet.write_datetime(row, column, value, self._date)
+            case _:
+                self._write_text(row, column, _as_text(value), self._text)
+
+    def _write_text(self, row: int, column: int, text: str, style: Any) -> None:
+        if len(text) > _LONGEST_TEXT:
+            raise _too_large(
+                f"A cell holds {_LONGEST_TEXT:,} characters, and one in the column"
+                f" {self._names[column]!r} has {len(text):,}."
+            )
+        if text.startswith("<r>") and text.endswith("</r>"):  # XlsxWriter would take it for XML.
+            self._sheet.write_rich_string(row, column, text[0], text[1], text[2:], style)
+        else:
+            self._sheet.write_string(row, column, text, style)
+
+
+def _as_text(value: Any) -> str:
+    """A plain list reads as 'a, b', and whatever else is nested as JSON."""
+    if isinstance(value, list | tuple) and not any(
+        isinstance(v, list | tuple | dict) for v in value
+    ):
+        return ", ".join("NULL" if item is None else _as_text(item) for item in value)
+    if isinstance(value, list | tuple | dict | float | bool):
+        return json.dumps(_with_text_keys(value), default=str, ensure_ascii=False)
+    return str(value)
+
+
+def _with_text_keys(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _with_text_keys(item) for key, item in value.items()}
+    return list(map(_with_text_keys, value)) if isinstance(value, list | tuple) else value
+
+
+def _too_large(what: str) -> ComiError:
+    return ComiError(f"{what} Select less, or write .csv or .parquet.")

@@ -1,0 +1,63 @@
+"""Writing flat, commented tables as Parquet files and as one DuckDB database."""
+
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ...engine.catalog import column_help
+from ...engine.sqltext import identifier, literal, read_parquet
+
+DATABASE = "results.duckdb"
+
+# BI tools bring their own DuckDB, often an old one.
+_SETTINGS: dict[str, Any] = {"storage_compatibility_version": "v1.0.0", "memory_limit": "1GB"}
+
+# Tables that go on with the columns of the user's own files.
+_IMPORTED = ("samples", "patients")
+_IDS = ("cohort", "sample", "patient", "state", "original_state", "position")
+
+
+def export(
+    con: duckdb.DuckDBPyConnection,
+    descriptions: dict[str, str],
+    sources: dict[str, str],
+    folder: Path,
+) -> None:
+    """Write each table as <name>.parquet and into the database. `sources` has those that are not
+    the connection's views of the same name."""
+    with duckdb.connect(folder / DATABASE, config=_SETTINGS) as database:
+        database.execute("SET enable_progress_bar = false")
+        for name, description in descriptions.items():
+            source, path = sources.get(name, name), str(folder / f"{name}.parquet")
+            columns = _flat_columns(con, name, source)
+            selected = ", ".join(f"{sql} AS {identifier(title)}" for title, sql, _ in columns)
+            con.execute(f"COPY (SELECT {selected} FROM {source}) TO {literal(path)}")
+
+            database.execute(f"CREATE TABLE {name} AS FROM {read_parquet([path])}")
+            comments = {f"COLUMN {name}.{identifier(title)}": text for title, _, text in columns}
+            for target, text in {f"TABLE {name}": description, **comments}.items():
+                database.execute(f"COMMENT ON {target} IS {literal(text)}")
+        # Closing would do this too, but would keep a full disk to itself.
+        database.execute("CHECKPOINT")
+
+
+def _flat_columns(
+    con: duckdb.DuckDBPyConnection, name: str, source: str
+) -> list[tuple[str, str, str]]:
+    """Each column's title, SQL and meaning. Lists of names are joined, and lists of numbers, which
+    hold one for each mode, become mode_sizes_1, mode_sizes_2 and so on."""
+    rows, columns = con.sql(f"FROM {source}"), []
+    for title, kind in zip(rows.columns, rows.types, strict=True):
+        sql = identifier(title)
+        is_own = name in _IMPORTED and title not in _IDS
+        meaning = "A column of the imported table." if is_own else column_help(name, title)
+        if kind.id != "list":
+            columns.append((title, sql, meaning))
+        elif str(kind) == "VARCHAR[]":
+            columns.append((title, f"array_to_string({sql}, ', ')", meaning))
+        else:
+            ((modes,),) = rows.aggregate(f"greatest(max(len({sql})), 2)").fetchall()
+            for mode in range(1, modes + 1):
+                columns.append((f"{title}_{mode}", f"{sql}[{mode}]", f"{meaning} Mode {mode}."))
+    return columns

@@ -1,0 +1,76 @@
+"""A locked DuckDB database for each state of the study, which its clients share."""
+
+import glob
+import os
+import threading
+from functools import partial
+
+import duckdb
+from duckdb.sqltypes import DuckDBPyType
+
+from ...engine.catalog import definitions
+from ...engine.connection import attach
+from ...study.folder import StrPath, open_snapshot
+from . import pg_catalog
+from .activity import Activity
+from .cache import Cache
+from .options import Options
+from .tree import Cursor
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "temp_directory": "",
+}
+
+
+class Database:
+    def __init__(self, study: StrPath, options: Options, activity: Activity) -> None:
+        memory = options.memory_bytes()
+        self._connection = connection = duckdb.connect(
+            config=_SETTINGS | {"memory_limit": f"{memory}B"}
+        )
+        self._lock = threading.Lock()
+        self.snapshot = open_snapshot(study)
+        attach(connection, self.snapshot)
+        self.views = {
+            item.name: _columns(connection, item.name)
+            for item in definitions()
+            if item.kind == "view" and item.is_public
+        }
+        # DuckDB crashes if these are freed while a cursor lives, and a query holds its database.
+        self._functions = pg_catalog.register_functions(connection, activity)
+        pg_catalog.create(connection, self.views)
+        self.cache = Cache(connection, min(options.cache_mb << 20, memory // 2))
+        connection.execute("SET GLOBAL TimeZone = 'UTC'")
+        folder = f"{self.snapshot.folder}{os.sep}"  # DuckDB checks it as a pattern, then as a path.
+        connection.execute("SET allowed_directories = ?", [[folder, glob.escape(folder)]])
+        connection.execute("SET allowed_configs = ['TimeZone']")
+        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+
+    def cursor(self) -> Cursor:
+        with self._lock:
+            return self._connection.cursor()
+
+
+class Databases:
+    """Hands out the latest. An earlier one, and its cache, go with their last client."""
+
+    def __init__(self, study: StrPath, options: Options, activity: Activity) -> None:
+        self._study = study
+        self._open = partial(Database, study, options, activity)
+        self._latest = self._open()
+        self._lock = threading.Lock()
+
+    def latest(self) -> Database:
+        with self._lock:
+            if open_snapshot(self._study) != self._latest.snapshot:
+                self._latest = self._open()
+            return self._latest
+
+
+def _columns(connection: Cursor, view: str) -> dict[str, DuckDBPyType]:
+    """The view is bound, not run."""
+    relation = connection.sql(f"FROM {view}")
+    return dict(zip(relation.columns, relation.types, strict=True))

@@ -1,0 +1,103 @@
+"""What a client's query may contain.
+
+The database's settings stop reads outside the study. They stop neither a COPY into the study nor
+a table function that changes the database, so those are refused here.
+"""
+
+import functools
+
+from pg_mimic.errors import UNDEFINED_TABLE, PgError
+
+from ...engine.catalog import definitions
+from . import cache, pg_catalog
+from .tree import Cursor, Node, cte_names, is_a, not_a_query, parse, path, render, walk
+
+NOT_ALLOWED = "42501"
+
+_QUERY_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
+_TABLE_FUNCTIONS = {"generate_series", "range", "unnest", "json_each", "json_tree"}
+_REFUSED_FUNCTIONS = {
+    "json_serialize_plan",
+    "nextval",
+    "pg_sleep",
+    "set_config",
+    "setseed",
+    "setval",
+    "sleep_ms",
+    "write_log",
+}
+_SCHEMAS = {cache.SCHEMA, *pg_catalog.SCHEMAS.values()}
+
+
+def public(kind: str) -> set[str]:
+    return {item.name for item in definitions() if item.kind == kind and item.is_public}
+
+
+@functools.cache
+def macro_parameters() -> dict[str, dict[str, str]]:
+    """Each public table macro's parameters, with the SQL of their defaults or an empty text."""
+    return {
+        item.name: item.signature
+        for item in definitions()
+        if item.kind == "table macro" and item.is_public
+    }
+
+
+def checked_sql(cursor: Cursor, tree: Node) -> str:
+    """A tree's SQL. The text is parsed again, because it is the text that will run."""
+    sql = render(cursor, tree)
+    check(parse(cursor, sql))
+    return sql
+
+
+def check(tree: Node) -> None:
+    ctes = cte_names(tree)
+    tables = ctes | public("view") | {f"main.{view}" for view in public("view")}
+    for name in ctes:
+        _check_name(name)
+    for node in walk(tree):
+        if "cte_map" in node and node["type"] not in _QUERY_NODES:
+            raise not_a_query()
+        if "function_name" in node:
+            _check_name(path(node)[-1])
+            if path(node)[-1] in _REFUSED_FUNCTIONS:
+                raise _refusal(path(node)[-1])
+        elif is_a(node, "TABLE_FUNCTION"):
+            *schema, name = path(node["function"])
+            ours = schema == [pg_catalog.SCHEMAS["pg_catalog"]] and name in pg_catalog.functions()
+            if not ours and name not in _TABLE_FUNCTIONS | public("table macro"):
+                raise _refusal(name)
+            _check_arguments(name, node["function"]["arguments"])
+        elif is_a(node, "BASE_TABLE"):
+            *schema, name = path(node)
+            if ".".join(schema) not in _SCHEMAS and ".".join(path(node)) not in tables:
+                raise PgError(
+                    UNDEFINED_TABLE,
+                    f'relation "{".".join(path(node))}" does not exist',
+                    H="The views are listed in comi_help.",
+                )
+        elif is_a(node, "SHOW_REF") and node["query"] is None:
+            raise _refusal("This form of SHOW or DESCRIBE")
+
+
+def _check_arguments(name: str, arguments: list[Node]) -> None:
+    """After its own parameters a table macro has a hidden one, which can name any table."""
+    if declared := macro_parameters().get(name):
+        if len(arguments) > len(declared):
+            raise PgError("42883", f"{name}() takes {len(declared)} arguments at most.")
+        for argument in arguments:
+            if argument["name"].startswith("_"):
+                raise _refusal(argument["name"])
+
+
+def _check_name(name: str) -> None:
+    if name.startswith("_comi_"):
+        raise _refusal(name)
+
+
+def _refusal(name: str) -> PgError:
+    return PgError(
+        NOT_ALLOWED,
+        f"{name} is not available on this server.",
+        H="The views and macros are listed in comi_help.",
+    )

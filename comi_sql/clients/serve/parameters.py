@@ -1,0 +1,89 @@
+"""Bound parameters as constants: the macros check their arguments as a query is bound."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pg_mimic import types as pg
+from pg_mimic.arrays import ELEMENT_OID
+from pg_mimic.errors import PgError
+
+from ...engine.sqltext import literal
+from .guard import macro_parameters
+from .pgtypes import TYPES
+from .tree import Cursor, Node, expression, is_a, path, replace, walk
+
+_MOST = 32767
+_TYPES = {kind.oid: kind.duckdb for kind in TYPES}
+
+
+def count(tree: Node) -> int:
+    return max(map(number, _parameters(tree)), default=0)
+
+
+def bind(cursor: Cursor, tree: Node, oids: Sequence[int | None], values: Sequence[Any]) -> None:
+    """A value is None, a text, or a list of such. One of no type takes the type of its place."""
+    calls = (node for node in walk(tree) if is_a(node, "TABLE_FUNCTION"))
+    arguments = {id(node) for call in calls for node in _parameters(call)}
+    for node in _parameters(tree):
+        place = number(node) - 1
+        if place >= len(values):
+            raise PgError("42P02", f"there is no parameter ${place + 1}")
+        sql = constant(values[place], oids[place], as_written=id(node) in arguments)
+        replace(node, expression(cursor, sql))
+
+
+def bind_for_shape(
+    cursor: Cursor, tree: Node, oids: Sequence[int | None], cohort: str, kept: Node | None = None
+) -> None:
+    """Bind stand-ins that give the query's columns: for a macro, its defaults and `cohort`.
+
+    An argument that holds the node `kept` is not replaced.
+    """
+    macros = macro_parameters()
+    for node in walk(tree):
+        if is_a(node, "TABLE_FUNCTION") and (macro := macros.get(path(node["function"])[-1])):
+            for argument, placed in zip(node["function"]["arguments"], macro, strict=False):
+                if _parameters(argument) and not any(part is kept for part in walk(argument)):
+                    name = argument["name"].lower() or placed
+                    stand_in = cohort if name == "cohort_name" else macro.get(name) or "NULL"
+                    argument["expression"] = expression(cursor, stand_in)
+    bind(cursor, tree, oids, [None] * len(oids))
+
+
+def with_zone(value: Any, oid: int | None, binary: int) -> Any:
+    """A binary timestamp with time zone is in UTC, and pg-mimic's text for it does not say so."""
+    if not binary or value is None or pg.TIMESTAMPTZ not in (oid, ELEMENT_OID.get(oid or 0)):
+        return value
+    return [with_zone(v, oid, binary) for v in value] if isinstance(value, list) else f"{value}+00"
+
+
+def constant(value: Any, oid: int | None, as_written: bool = False) -> str:
+    """With `as_written`, a numeric that is whole is an integer, as a count of genes must be."""
+    if isinstance(value, list):
+        element = ELEMENT_OID.get(oid or 0)
+        items = ", ".join(
+            constant(v, oid if isinstance(v, list) else element, as_written) for v in value
+        )
+        return f"[{items}]"
+    if value is not None and oid == pg.BYTEA:
+        return f"from_hex({literal(value[2:])})"
+    is_whole = value is not None and re.fullmatch(r"\s*[+-]?\d+\s*", value)
+    if is_whole and oid == pg.NUMERIC and as_written:
+        return str(int(value))
+    if value is not None and not is_whole and oid in (pg.INT2, pg.INT4, pg.INT8):
+        raise PgError("22P02", f'invalid input syntax for an integer: "{value}"')  # Not rounded.
+    text = "NULL" if value is None else literal(value)
+    kind = _TYPES.get(oid or 0, "VARCHAR")
+    return text if kind == "VARCHAR" else f"{text}::{kind}"
+
+
+def _parameters(tree: Node) -> list[Node]:
+    return [node for node in walk(tree) if is_a(node, "VALUE_PARAMETER")]
+
+
+def number(node: Node) -> int:
+    name = node["identifier"]
+    if not name.isdecimal() or not 0 < int(name) <= _MOST:
+        raise PgError("42P02", f"there is no parameter ${name}")
+    return int(name)

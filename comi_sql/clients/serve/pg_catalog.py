@@ -1,0 +1,105 @@
+"""PostgreSQL's catalogues, as tables that describe the public views and nothing else.
+
+DuckDB's own list the private objects, bind every view at each query and give other type numbers.
+"""
+
+import functools
+import json
+import re
+from collections.abc import Callable, Mapping
+from importlib import resources
+from typing import Any
+
+from duckdb.sqltypes import DuckDBPyType
+from pg_mimic.arrays import ARRAY_OID
+
+from ...engine.catalog import definitions
+from ...engine.sqltext import literal
+from .activity import Activity
+from .pg_text import parse_ident, pg_format
+from .pgtypes import TYPES, oid_of
+from .tree import Cursor
+
+# The names that clients use, and the schemas that answer to them.
+SCHEMAS = {"pg_catalog": "served_pg", "information_schema": "served_information"}
+
+_FILES = ("pg_tables", "pg_empty", "pg_functions", "pg_privileges", "information_schema")
+_FIRST_OID = 16384
+
+
+def register_functions(connection: Cursor, activity: Activity) -> list[Callable[..., Any]]:
+    """The Python behind some macros. Returns the callables, which must outlive every cursor."""
+    reserved = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+    keywords = frozenset(word for (word,) in connection.execute(reserved).fetchall())
+    declared: list[tuple[str, Callable[..., Any], list[str], str]] = [
+        (
+            "format",
+            lambda text, values: pg_format(text, values, keywords),
+            ["TEXT", "TEXT[]"],
+            "TEXT",
+        ),
+        ("parse_ident", parse_ident, ["TEXT", "BOOL"], "TEXT[]"),
+        ("activity", activity.as_json, [], "TEXT"),
+        ("stop", activity.stop, ["BIGINT", "BOOL"], "BOOL"),
+    ]
+    for name, function, takes, gives in declared:
+        connection.create_function(
+            f"_comi_pg_{name}",
+            function,
+            [connection.sqltype(kind) for kind in takes],
+            connection.sqltype(gives),
+            side_effects=name in ("activity", "stop"),
+        )
+    return [function for _, function, *_ in declared]
+
+
+def create(connection: Cursor, views: Mapping[str, Mapping[str, DuckDBPyType]]) -> None:
+    descriptions = {item.name: item.description for item in definitions() if item.kind == "view"}
+    numbered = list(enumerate(views, _FIRST_OID))
+    given = {
+        "types": [
+            kind._asdict() | {"array_oid": ARRAY_OID[kind.oid], "routines": kind.routines}
+            for kind in TYPES
+        ],
+        "views": [
+            {"oid": oid, "name": view, "description": descriptions[view]} for oid, view in numbered
+        ],
+        "columns": [
+            {"view_oid": oid, "place": place, "name": name, "type_oid": oid_of(kind)}
+            for oid, view in numbered
+            for place, (name, kind) in enumerate(views[view].items(), 1)
+        ],
+    }
+    for schema in SCHEMAS.values():
+        connection.execute(f"CREATE SCHEMA {schema}")
+    for table, rows in given.items():
+        shape = {key: "INTEGER" if isinstance(v, int) else "VARCHAR" for key, v in rows[0].items()}
+        connection.execute(
+            f"CREATE TABLE served_pg.given_{table} AS"
+            f" SELECT unnest(from_json(?, {literal(json.dumps([shape]))}), recursive := true)",
+            [json.dumps(rows)],
+        )
+    connection.execute(_sql())
+
+
+def set_session(cursor: Cursor, settings: Mapping[str, str]) -> None:
+    """The time zone, and the values for current_setting(). Only this cursor sees them."""
+    cursor.execute(f"SET SESSION TimeZone = {literal(settings['timezone'])}")
+    entries = ", ".join(f"{literal(name)}: {literal(value)}" for name, value in settings.items())
+    cursor.execute(f"SET VARIABLE settings = MAP {{{entries}}}")
+
+
+@functools.cache
+def tables() -> frozenset[str]:
+    return frozenset(re.findall(r"CREATE (?:TABLE|VIEW) served_pg\.(\w+)", _sql()))
+
+
+@functools.cache
+def functions() -> frozenset[str]:
+    return frozenset(re.findall(r'CREATE MACRO served_pg\."?(\w+)', _sql()))
+
+
+@functools.cache
+def _sql() -> str:
+    folder = resources.files("comi_sql.clients.serve")
+    return "\n".join((folder / f"{name}.sql").read_text(encoding="utf-8") for name in _FILES)

@@ -1,0 +1,131 @@
+"""One run of a client's query, on a cursor of its own. Its methods block."""
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import duckdb
+from pg_mimic.errors import PgError
+from pg_mimic.results import ResultColumn
+
+from ...engine.sqltext import plain_message
+from . import dialect, guard, parameters, pg_catalog, pgtypes
+from .database import Database
+from .inference import Inference
+from .reuse import Reuse
+from .tree import Node, parse
+
+_STATES: tuple[tuple[type[Exception], str], ...] = (
+    (duckdb.ParserException, "42601"),
+    (duckdb.CatalogException, "42704"),
+    (duckdb.BinderException, "42000"),
+    (duckdb.PermissionException, guard.NOT_ALLOWED),
+    (duckdb.ConversionException, "22P02"),
+)
+
+
+class Query:
+    def __init__(self, database: Database, settings: Mapping[str, str]) -> None:
+        self._database = database
+        self._settings = dict(settings)
+        self._cursor = database.cursor()
+        self._converters: list[tuple[int, Callable[[Any], Any]]] = []
+        self._interrupted = False
+        self.changes: list[dialect.Change] = []
+
+    def count_parameters(self, sql: str) -> int:
+        return parameters.count(parse(self._cursor, sql))
+
+    def infer(self, sql: str, oids: Sequence[int | None]) -> list[int | None]:
+        """The parameters' types, with those that the client left open filled in."""
+        if None not in oids:
+            return list(oids)
+        tree = parse(self._cursor, sql)
+        inferred = Inference(self._cursor, tree, oids, partial(self._shape, sql)).oids()
+        return [given or found for given, found in zip(oids, inferred, strict=True)]
+
+    def describe(self, sql: str, oids: Sequence[int | None]) -> list[ResultColumn]:
+        """The columns, with no values for the parameters. Nothing is run."""
+        return self._shape(sql, parse(self._cursor, sql), oids, None)
+
+    def start(
+        self, sql: str, oids: Sequence[int | None], values: Sequence[Any]
+    ) -> list[ResultColumn]:
+        tree = parse(self._cursor, sql)
+        parameters.bind(self._cursor, tree, oids, values)
+        self._prepare(sql, tree)
+        asked = guard.checked_sql(self._cursor, tree)
+        with ExitStack() as held:
+            Reuse(self._database, self._cursor, self._check, held).rewrite(tree)
+            self._cursor.execute(guard.checked_sql(self._cursor, tree))
+        columns = [(name, kind) for name, kind, *_ in self._cursor.description]
+        self._converters = [
+            (place, convert)
+            for place, (_, kind) in enumerate(columns)
+            if (convert := pgtypes.converter(kind))
+        ]
+        if any("SELECT " in name for name, _ in columns):  # Named after a rewritten subquery.
+            return self._columns(asked)
+        return [ResultColumn(name, pgtypes.oid_of(kind)) for name, kind in columns]
+
+    def fetch(self, most: int) -> list[Sequence[Any]]:
+        """The next rows, as one sequence of values a column."""
+        columns: list[Sequence[Any]] = list(zip(*self._cursor.fetchmany(most), strict=True))
+        for place, convert in self._converters if columns else ():
+            columns[place] = [v if v is None else convert(v) for v in columns[place]]
+        return columns
+
+    def interrupt(self) -> None:
+        """From any thread. DuckDB forgets it between statements, so repeat it until it works."""
+        self._interrupted = True
+        self._cursor.interrupt()
+
+    def close(self) -> None:
+        self._cursor.close()
+
+    def _shape(
+        self, sql: str, asked: Node, oids: Sequence[int | None], kept: Node | None
+    ) -> list[ResultColumn]:
+        def given(cohort: str) -> list[ResultColumn]:
+            self._check()
+            tree, kept_copy = copy.deepcopy((asked, kept))
+            parameters.bind_for_shape(self._cursor, tree, oids, cohort, kept_copy)
+            self._prepare(sql, tree)
+            return self._columns(guard.checked_sql(self._cursor, tree))
+
+        try:
+            return given("all_cohorts()")
+        except duckdb.InvalidInputException:  # A macro that takes only one cohort.
+            return given("study_cohorts()[1]")
+
+    def _prepare(self, sql: str, tree: Node) -> None:
+        self.changes = dialect.take_changes(self._cursor, tree)
+        dialect.translate(self._cursor, sql, tree)
+        guard.check(tree)
+        pg_catalog.set_session(self._cursor, self._settings)
+
+    def _columns(self, sql: str) -> list[ResultColumn]:
+        with self._database.cursor() as cursor:  # Ours may have a result that is being read.
+            pg_catalog.set_session(cursor, self._settings)
+            return [
+                ResultColumn(name, pgtypes.oid_of(cursor.sqltype(kind)))
+                for name, kind, *_ in cursor.execute(f"DESCRIBE {sql}").fetchall()
+            ]
+
+    def _check(self) -> None:
+        if self._interrupted:
+            raise duckdb.InterruptException("Interrupted")
+
+
+def as_pg_error(error: duckdb.Error) -> PgError:
+    """Without DuckDB's excerpt, which is of the rewritten query."""
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return PgError(
+            "53200",
+            "The query needs more memory than the server has free.",
+            H="Ask for fewer rows, try again when others have finished, or raise --memory-limit.",
+        )
+    state = next((state for kind, state in _STATES if isinstance(error, kind)), "22000")
+    return PgError(state, plain_message(error).split("\n\nLINE ")[0].replace("\0", ""))

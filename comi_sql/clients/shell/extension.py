@@ -1,0 +1,29 @@
+"""What LOAD does inside the shell."""
+
+from ctypes import byref
+
+from ...engine.connection import keep_batch_memory
+from ...udfs import UDFS
+from .capi import Api
+from .functions import Registrar
+from .scripts import Scripts
+
+_OWN_RELATIONS = """
+SELECT lower(table_name)
+FROM information_schema.tables
+WHERE table_catalog = current_database() AND table_schema = current_schema()
+"""
+
+
+def load(api_table: int, database: int) -> None:
+    """Called by the shim, with addresses that are valid only until it returns."""
+    keep_batch_memory()
+    api = Api(api_table)
+    registrar = Registrar(api)
+    connection = api.connection(database)
+    try:
+        scripts = Scripts(taken=set(api.texts(connection, _OWN_RELATIONS)))
+        for udf in (*UDFS, *scripts.udfs()):
+            registrar.register(connection, udf)
+    finally:
+        api.disconnect(byref(connection))

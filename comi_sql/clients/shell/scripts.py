@@ -1,0 +1,69 @@
+"""`comi_study`, which hands the shell the SQL of the macros and a study's views.
+
+An extension cannot reach the connection that loads it, and whatever it created through another
+would be written to the user's database file. So `comi_study` only writes the statements, and the
+shell runs them itself: PRAGMA import_database(comi_study('folder')).
+"""
+
+import shutil
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ...engine.catalog import definitions_beside
+from ...engine.schema import statements
+from ...engine.sqltext import literal
+from ...study.folder import open_snapshot
+from ...udfs.core.arrays import Labels
+from ...udfs.core.declare import TEXT, Udf
+
+
+class Scripts:
+    """`taken` has the names of the user's own tables and views, which ours must not hide."""
+
+    def __init__(self, taken: set[str]) -> None:
+        self._taken = taken
+        self._unread: set[str] = set()
+
+    def udfs(self) -> tuple[Udf, Udf]:
+        study = "A folder from which import_database loads a study, or with NULL only the macros."
+        discard = "Delete a folder that comi_study made."
+        return (
+            Udf("comi_study", study, {"study": TEXT}, TEXT, self._folders),
+            Udf("_comi_discard_script", discard, {"folder": TEXT}, TEXT, self._discard),
+        )
+
+    def _folders(self, studies: Labels) -> Labels:
+        paths: list[str | None] = list(studies.names)
+        if np.isnan(studies.codes).any():
+            paths.append(None)
+        codes = np.nan_to_num(studies.codes, nan=len(studies.names))
+        return Labels(codes, [self._write(self._statements(path)) for path in paths])
+
+    def _statements(self, study: str | None) -> list[str]:
+        """The snapshot stays locked until the shell ends."""
+        snapshot = None if study is None else open_snapshot(study)
+        wanted = definitions_beside(self._taken, partial(print, file=sys.stderr))
+        return [f"CREATE OR REPLACE TEMP {each}" for each in statements(snapshot, wanted)]
+
+    def _write(self, script: list[str]) -> str:
+        """DuckDB reads the whole script before it runs any, so it starts by deleting itself."""
+        folder = tempfile.mkdtemp(prefix="comi-sql-")
+        self._unread.add(folder)
+        discard = [
+            f"SET VARIABLE _comi_script = _comi_discard_script({literal(folder)})",
+            "RESET VARIABLE _comi_script",
+        ]
+        text = "".join(f"{statement};\n" for statement in (*discard, *script))
+        Path(folder, "schema.sql").write_text(text, encoding="utf-8")
+        Path(folder, "load.sql").touch()
+        return folder
+
+    def _discard(self, folders: Labels) -> Labels:
+        for folder in self._unread.intersection(folders.names):
+            self._unread.discard(folder)
+            shutil.rmtree(folder, ignore_errors=True)
+        return folders

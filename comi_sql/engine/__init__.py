@@ -1,0 +1,1 @@
+"""The catalogue, a connection's SQL, and the reuse of results."""

@@ -1,0 +1,99 @@
+"""Giving a DuckDB connection the UDFs, the macros and a study's views."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import duckdb
+import numpy as np
+from duckdb.func import FunctionNullHandling, PythonUDFType
+
+from ..errors import ComiError, listed
+from ..study.folder import StrPath, open_snapshot
+from ..study.snapshot import Snapshot
+from ..udfs import UDFS
+from ..udfs.core.arrow import sql_type
+from ..udfs.core.declare import Udf
+from .catalog import Definition, definitions, definitions_beside
+from .schema import statements
+
+
+def connect(study: StrPath | None = None) -> duckdb.DuckDBPyConnection:
+    """An in-memory DuckDB connection with the study's views and every macro and function."""
+    connection = duckdb.connect()
+    register(connection, study)
+    return connection
+
+
+def register(con: duckdb.DuckDBPyConnection, study: StrPath | None = None) -> None:
+    """Equip a connection. Call it again to see later imports, or another study.
+
+    Nothing is written to a database file, and no table, macro or setting of the user's changes.
+    """
+    attach(con, None if study is None else open_snapshot(study))
+
+
+def attach(con: duckdb.DuckDBPyConnection, snapshot: Snapshot | None) -> None:
+    """`register`, for one state of a study."""
+    functions = con.execute("SELECT function_name FROM duckdb_functions()").fetchall()
+    known = {name for (name,) in functions}
+    wanted = _without_clashes(con, known)
+    keep_batch_memory()
+    for udf in UDFS:
+        if udf.name not in known:
+            con.create_function(
+                udf.name,
+                _CALLABLES[udf.name],
+                [duckdb.sqltype(sql_type(kind)) for kind in udf.parameters.values()],
+                duckdb.sqltype(sql_type(udf.returns)),
+                type=PythonUDFType.ARROW,
+                null_handling=FunctionNullHandling.SPECIAL,
+            )
+
+    # Cursors cannot see temporary objects, so those serve only to keep a database file clean.
+    in_file = con.execute(
+        "FROM duckdb_databases() WHERE database_name = current_database() AND path IS NOT NULL"
+    ).fetchall()
+    create = "CREATE OR REPLACE TEMP" if in_file else "CREATE OR REPLACE"
+    for statement in statements(snapshot, wanted):
+        con.execute(f"{create} {statement}")
+
+
+def keep_batch_memory() -> None:
+    """Halve a scan's time under glibc, which otherwise maps and unmaps the memory of every batch.
+
+    Once it has freed a block this large, it keeps smaller ones for reuse. No page is touched.
+    """
+    np.empty(31 << 20, np.uint8)
+
+
+def _callable(udf: Udf) -> Callable[..., Any]:
+    """DuckDB counts a callable's parameters by its signature."""
+
+    def run(*batch: Any) -> Any:
+        return udf.run(*batch)
+
+    positional = inspect.Parameter.POSITIONAL_ONLY
+    parameters = [inspect.Parameter(name, positional) for name in udf.parameters]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    return run
+
+
+# DuckDB crashes if a callable is freed with the cursor that registered it, so these live on.
+_CALLABLES = {udf.name: _callable(udf) for udf in UDFS}
+
+
+def _without_clashes(con: duckdb.DuckDBPyConnection, functions: set[str]) -> list[Definition]:
+    relations = con.execute(
+        "SELECT lower(table_name), '' FROM duckdb_tables()"
+        " WHERE database_name IN (current_database(), 'temp')"
+        " UNION ALL SELECT lower(view_name), sql FROM duckdb_views()"
+        " WHERE database_name IN (current_database(), 'temp') AND NOT internal"
+    ).fetchall()
+    ours = {item.name for item in definitions()}
+    if "_comi_endpoints" not in functions and (taken := sorted(ours & functions)):
+        raise ComiError(f"This connection has macros named {listed(taken)}. Rename them first.")
+    theirs = {name for name, sql in relations if "_comi_" not in sql and "all_cohorts" not in sql}
+    return definitions_beside(theirs, functools.partial(warnings.warn, stacklevel=5))

@@ -1,0 +1,1 @@
+"""Plots, and the pages made of them."""

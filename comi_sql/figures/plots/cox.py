@@ -1,0 +1,133 @@
+"""Forest plots of hazard ratios: of genes, of one gene's cohorts, and of one model's terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from ...errors import ComiError
+from . import palette, style
+from .query import Analysis, Connection, Row, check_count, find_genes, names
+from .words import counted, decimal, probability, short
+
+_PER_DOUBLING = "Hazard ratio per doubling of expression"
+
+
+def forest(
+    con: Connection,
+    cohort: str,
+    genes: Sequence[str] | None = None,
+    *,
+    rows: int = 15,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Figure:
+    """The hazard ratios of `genes`, or of the `rows` with the smallest p. Options as `cox_scan`."""
+    check_count("rows", rows, 200)
+    analysis = Analysis(con, "cox_scan", options)
+    if genes is not None:
+        genes = find_genes(con, cohort, names("genes", genes))
+    return draw_forest(analysis, analysis.rows("cox_scan", cohort), genes, rows, ax)
+
+
+def draw_forest(
+    analysis: Analysis,
+    scan: pl.DataFrame,
+    genes: Sequence[str] | None = None,
+    rows: int = 15,
+    ax: Axes | None = None,
+) -> Figure:
+    """From all of a cohort's rows of `cox_scan`."""
+    tested = counted(scan["p_value"].count(), "gene")
+    if genes is None:
+        shown = scan.drop_nulls("p_value").sort("p_value", "gene").head(rows)
+        note = f"The smallest p of {tested}, so the ratios overstate"
+        if shown.is_empty():
+            raise ComiError("No gene has a hazard ratio. See the status column of cox_scan.")
+    else:
+        shown = pl.concat(analysis.scored("cox_scan", scan, gene) for gene in genes)
+        note = f"q is over {tested}"
+    title = f"{analysis.follow_up()} in {analysis.place(short(scan['cohort'][0]))}"
+    notes = f"One Cox model for each gene, {analysis.adjustment()}", note
+    columns = {"p_value": "p", "q_value": "q"}
+    return _draw(shown.rename({"gene": "name"}), columns, _PER_DOUBLING, title, notes, ax)
+
+
+def forest_cohorts(con: Connection, gene: str, *, ax: Axes | None = None, **options: Any) -> Figure:
+    """A gene's hazard ratio in every cohort that has it. Options as `gene_summary`."""
+    analysis = Analysis(con, "gene_summary", options)
+    rows = analysis.rows("gene_summary", gene).sort("cohort")
+    rows = rows.rename({"cohort": "name", "cox_status": "status"})
+    title = analysis.place(f"{short(gene)} across cohorts")
+    notes = f"{analysis.follow_up()}, {analysis.adjustment()}", "q is over the cohorts"
+    tests = {"cox_p_value": "p", "cox_q_across_cohorts": "q"}
+    return _draw(rows, tests, _PER_DOUBLING, title, notes, ax)
+
+
+def forest_model(
+    con: Connection, cohort: str, gene: str, *, ax: Axes | None = None, **options: Any
+) -> Figure:
+    """Every term of one gene's Cox model. Options as `cox_model`."""
+    analysis = Analysis(con, "cox_model", options)
+    terms = analysis.rows("cox_model", cohort, gene).rename({"term": "name"})
+    counts = f"{counted(terms['n'][0], 'patient')}, {counted(terms['events'][0], 'event')}"
+    notes = (
+        f"{analysis.follow_up()}, {analysis.adjustment()}; {counts}",
+        "A small PH p says that a ratio changes over time",
+    )
+    label = (
+        "Hazard ratio: per doubling of the gene, per unit\n"
+        "of a number, or against the commonest level"
+    )
+    title = f"Cox model of {short(gene)} in {analysis.place(short(cohort))}"
+    return _draw(terms, {"p_value": "p", "ph_p_value": "PH p"}, label, title, notes, ax)
+
+
+@style.styled
+def _draw(
+    rows: pl.DataFrame,
+    tests: dict[str, str],
+    label: str,
+    title: str,
+    notes: Sequence[str],
+    ax: Axes | None,
+) -> Figure:
+    """`tests` maps the columns of probabilities to their headers."""
+    figure, ax = style.panel(ax, style.PAGE, 1.35 + 0.17 * len(rows))
+    is_bounded = (pl.col("hr_lower") > 0) & pl.col("hr_upper").is_finite()
+    fitted = rows.with_row_index("place").filter(is_bounded)
+    colours = [palette.HIGH if ratio > 1 else palette.LOW for ratio in fitted["hazard_ratio"]]
+    bounds = np.r_[1, fitted["hr_lower"].to_numpy(), fitted["hr_upper"].to_numpy()]
+    margin = max((bounds.max() / bounds.min()) ** 0.05, 1.02)
+    low, high = bounds.min() / margin, bounds.max() * margin
+    ax.set(xscale="log", xlim=(low, high), xlabel=label)
+    style.ratio_ticks(ax.xaxis, low, high)
+    ax.axvline(1, color=palette.GREY, linewidth=0.7, linestyle="--", zorder=1)
+    ax.hlines(fitted["place"], fitted["hr_lower"], fitted["hr_upper"], colours, gid="intervals")
+    ax.scatter(fitted["hazard_ratio"], fitted["place"], 14, colours, marker="s", gid="ratios")
+    style.name_rows(ax, [short(name, 34) for name in rows["name"]])
+
+    records, shift = rows.to_dicts(), 8.0
+    columns = {"Hazard ratio (95% CI)": list(map(_ratio, records))}
+    for column, header in tests.items():
+        columns[header] = ["" if r[column] is None else probability(r[column]) for r in records]
+    for header, cells in columns.items():
+        look: dict[str, Any] = {"textcoords": "offset points", "size": style.TYPE - 0.5}
+        ax.annotate(header, (1, 1), (shift, 4), "axes fraction", weight="bold", **look)
+        for place, cell in enumerate(cells):
+            where = ("axes fraction", "data")
+            ax.annotate(cell, (1, place), (shift, 0), where, va="center", gid=header, **look)
+        shift += 10 + max(style.text_width(text) for text in [header, *cells])
+    names_width = max(style.text_width(short(name, 34)) for name in rows["name"])
+    style.heading(ax, title, *notes, width=style.room(ax)[0] - shift - names_width - 20)
+    return figure
+
+
+def _ratio(row: Row) -> str:
+    if None in (row["hazard_ratio"], row["hr_lower"], row["hr_upper"]):
+        return str(row.get("status", "no estimate")).replace("_", " ")
+    ratio, lower, upper = (decimal(row[key]) for key in ("hazard_ratio", "hr_lower", "hr_upper"))
+    return f"{ratio} ({lower} to {upper})"

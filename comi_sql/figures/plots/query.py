@@ -1,0 +1,140 @@
+"""Calling the public macros with a user's options."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from ...engine.catalog import definitions
+from ...engine.sqltext import plain_message
+from ...errors import ComiError, listed
+
+Connection = duckdb.DuckDBPyConnection
+Row = dict[str, Any]
+
+# The statuses of genes outside the universe.
+OUTSIDE = ("not_expressed", "not_coding")
+
+_BAD_INPUT = duckdb.InvalidInputException, duckdb.ConversionException, duckdb.BinderException
+
+
+def fetch(con: Connection, query: str, *parameters: object) -> pl.DataFrame:
+    try:
+        rows: pl.DataFrame = con.sql(query, params=parameters).pl()
+    except _BAD_INPUT as error:
+        raise ComiError(plain_message(error).split("\n\nLINE ")[0]) from error
+    return rows
+
+
+def defaults(macro: str) -> dict[str, str]:
+    """A table macro's named parameters, with their defaults as SQL."""
+    (found,) = (d for d in definitions() if d.name == macro and d.kind == "table macro")
+    return found.defaults
+
+
+class Analysis:
+    """A macro's options, which every other macro behind the same figure also gets."""
+
+    def __init__(self, con: Connection, macro: str, options: Mapping[str, Any]) -> None:
+        self.con, self.defaults = con, defaults(macro)
+        if unknown := [name for name in options if name not in self.defaults]:
+            raise ComiError(
+                f"There is no option {listed(unknown)} here. "
+                f"Those of {macro} are: {listed(self.defaults, 40)}."
+            )
+        self.options = {name: _plain(value) for name, value in options.items()}
+        if isinstance(options.get("adjust_for"), str):
+            self.options["adjust_for"] = [options["adjust_for"]]
+
+    def rows(
+        self, macro: str, *arguments: object, gene: str | None = None, **more: object
+    ) -> pl.DataFrame:
+        taken = defaults(macro)
+        named = {name: value for name, value in self.options.items() if name in taken} | more
+        slots = ["?"] * len(arguments) + [f"{name} := ?" for name in named]
+        query, values = f"FROM {macro}({', '.join(slots)})", [*arguments, *named.values()]
+        if gene is not None:
+            query, values = f"{query} WHERE gene = ?", [*values, gene]
+        return fetch(self.con, query, *values)
+
+    def scored(self, macro: str, rows: pl.DataFrame, gene: str, **more: object) -> pl.DataFrame:
+        """A gene's rows of a scan. One outside the universe is scored alone, with no rank or q."""
+        own = rows.filter(gene=gene)
+        if not own["status"].is_in(OUTSIDE).any():
+            return own
+        alone = self.rows(macro, own["cohort"][0], gene=gene, universe="all", **more)
+        among_all = [name for name in ("rank", "q_value") if name in alone.columns]
+        return alone.with_columns(pl.lit(None, alone[name].dtype).alias(name) for name in among_all)
+
+    def setting(self, name: str) -> Any:
+        """An option's value, given or by default."""
+        if name in self.options:
+            return self.options[name]
+        return self.con.execute(f"SELECT {self.defaults[name]}").fetchall()[0][0]
+
+    def place(self, cohort: str) -> str:
+        """The cohort, for a title."""
+        return f"{cohort} (subset)" if "subset" in self.options else cohort
+
+    def groups(self) -> tuple[str, str]:
+        """The names of the control and target groups."""
+        column = str(self.setting("group_by"))
+        prefix = "" if column.lower() == "state" else f"{column} "
+        return f"{prefix}{self.setting('control')}", f"{prefix}{self.setting('target')}"
+
+    def adjustment(self) -> str:
+        """What a Cox model takes into account, in words."""
+        words = []
+        if columns := self.setting("adjust_for"):
+            words.append(f"adjusted for {', '.join(columns)}")
+        if column := self.setting("stratify_by"):
+            words.append(f"stratified by {column}")
+        return ", ".join(words) or "unadjusted"
+
+    def follow_up(self) -> str:
+        """The endpoint and its horizon, in words."""
+        horizon = self.setting("horizon")
+        name = endpoint_name(self.setting("endpoint"))
+        return name if horizon is None else f"{name} to {float(horizon):g} months"
+
+
+def _plain(value: Any) -> Any:
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
+
+
+def endpoint_name(endpoint: str) -> str:
+    return {
+        "OS": "Overall survival",
+        "DSS": "Disease-specific survival",
+        "DFS": "Disease-free survival",
+        "PFS": "Progression-free survival",
+        "DFI": "Disease-free interval",
+        "PFI": "Progression-free interval",
+    }.get(endpoint.upper(), endpoint.upper())
+
+
+def cohort_row(con: Connection, cohort: str) -> Row:
+    if found := fetch(con, "FROM cohorts WHERE cohort = ?", cohort).to_dicts():
+        return found[0]
+    cohorts = fetch(con, "SELECT study_cohorts()").item()
+    raise ComiError(f"There is no cohort {cohort!r}. The cohorts are: {listed(cohorts, 40)}.")
+
+
+def find_genes(con: Connection, cohort: str, genes: Iterable[str]) -> list[str]:
+    """The cohort's own names for the genes."""
+    return [fetch(con, "SELECT find_gene(?, ?)", cohort, gene).item() for gene in genes]
+
+
+def names(name: str, given: str | Iterable[str]) -> list[str]:
+    """One name or several, each once."""
+    found = [given] if isinstance(given, str) else list(dict.fromkeys(given))
+    if not found:
+        raise ComiError(f"{name} is empty. It takes a list of names.")
+    return found
+
+
+def check_count(name: str, value: object, most: int) -> None:
+    if not isinstance(value, Integral) or not 1 <= int(value) <= most:
+        raise ComiError(f"{name} must be a whole number from 1 to {most}, not {value!r}.")

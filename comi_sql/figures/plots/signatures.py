@@ -1,0 +1,167 @@
+"""A signature's heat map with its dendrogram, clusters and clinical tracks."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+
+from ...errors import ComiError
+from . import palette, style
+from .query import Analysis, Connection
+from .tracks import Track, clinical_tracks
+from .words import counted, short
+
+_Z_LIMIT = 3
+_MOST_NAMED = 100
+_GENE_ROW, _TRACK_ROW, _TREE, _LEGEND_ROW = 0.09, 0.13, 0.8, 0.135  # Inches.
+
+
+def heatmap(
+    con: Connection, cohort: str, *, tracks: Sequence[str] | None = None, **options: Any
+) -> Figure:
+    """A signature's z-scores in the clustered tumors. Options as `signature_clusters`.
+
+    `tracks` names sample or clinical columns; else subtype, stage, sex and age, where known.
+    """
+    analysis = Analysis(con, "signature_clusters", options)
+    genes, leaves = (analysis.rows(name, cohort) for name in ("signature", "signature_clusters"))
+    return draw_heatmap(analysis, genes, leaves, tracks)
+
+
+@style.styled
+def draw_heatmap(
+    analysis: Analysis,
+    genes: pl.DataFrame,
+    leaves: pl.DataFrame,
+    tracks: Sequence[str] | None = None,
+) -> Figure:
+    """From a cohort's rows of `signature` and `signature_clusters`."""
+    if leaves.is_empty():
+        raise ComiError("The signature has no gene, so there is nothing to cluster.")
+    cohort, leaves = leaves["cohort"][0], leaves.sort("leaf_order")
+    names = genes.sort("direction", "rank", descending=[True, False])["gene"].to_list()
+    cells = analysis.rows("signature_values", cohort, genes=names).sort(
+        pl.col("gene").cast(pl.Enum(names)), pl.col("sample").cast(pl.Enum(leaves["sample"]))
+    )
+    z = cells["z"].to_numpy().reshape(len(names), len(leaves))
+    shown = clinical_tracks(analysis.con, cohort, leaves["sample"].to_list(), tracks)
+
+    legend_rows = sum(len(track.legend) + 1.6 for track in shown)
+    body = max(_GENE_ROW * min(len(names), _MOST_NAMED), _LEGEND_ROW * legend_rows, 1)
+    heights = [_TREE, *[_TRACK_ROW] * (1 + len(shown)), body]
+    figure = style.canvas(style.PAGE, sum(heights) + 0.8)
+    figure.set_layout_engine("constrained", h_pad=0.012, hspace=0, rect=(0, 0.01, 1, 0.98))
+    grid = figure.add_gridspec(len(heights), 2, height_ratios=heights, width_ratios=[4.2, 1])
+    tree, bar, *strips, main = (figure.add_subplot(grid[row, 0]) for row in range(len(heights)))
+
+    _draw_tree(tree, leaves)
+    _draw_clusters(bar, leaves["cluster"].to_numpy())
+    for strip, track in zip(strips, shown, strict=True):
+        _draw_strip(strip, track.name, track.colours)
+    image = main.imshow(
+        z, palette.Z_SCORES, vmin=-_Z_LIMIT, vmax=_Z_LIMIT, aspect="auto", interpolation="none"
+    )
+    image.set_gid("z")
+    if len(names) <= _MOST_NAMED:
+        style.name_rows(main, list(map(short, names)), size=5.5)
+    else:
+        main.set(yticks=[], ylabel=counted(len(names), "gene"))
+    main.set(xticks=[], xlabel=f"{counted(len(leaves), 'tumor')}, in the dendrogram's order")
+    main.spines[:].set_visible(False)
+    for edge in np.flatnonzero(np.diff(leaves["cluster"].to_numpy())):
+        main.axvline(edge + 0.5, color=palette.BLACK, linewidth=0.5)
+
+    corner = figure.add_subplot(grid[0, 1])
+    corner.set_axis_off()
+    key = figure.colorbar(
+        image, corner.inset_axes((0.04, 0.45, 0.85, 0.13)), location="bottom", extend="both"
+    )
+    key.set_ticks([-_Z_LIMIT, 0, _Z_LIMIT])
+    key.ax.set_title("z-score of log₂\nexpression", size=style.TYPE - 0.5)
+    _draw_legend(figure.add_subplot(grid[-1, 1]), shown)
+
+    chosen = "Chosen genes"
+    if "genes" not in analysis.options:
+        chosen = f"Top genes by {palette.METHODS[analysis.setting('method')][0]}, raised ones first"
+    style.heading(
+        tree,
+        f"{len(names):,}-gene signature in {analysis.place(short(cohort))}",
+        f"{chosen}; {analysis.setting('linkage').capitalize()} linkage",
+        width=340,
+    )
+    return figure
+
+
+def _draw_tree(ax: Axes, leaves: pl.DataFrame) -> None:
+    """Each leaf has the height at which it joins the next, so closing the gaps from the lowest
+    up builds the tree. A branch is known at its two ends, by its other end and its top."""
+    heights, clusters = leaves["join_height"].to_numpy()[:-1], leaves["cluster"].to_numpy()
+    other_end = list(range(len(leaves)))
+    tops = [(float(leaf), 0.0) for leaf in other_end]
+    links, colours = [], []
+    for gap in np.argsort(heights, kind="stable"):
+        first, last, height = other_end[gap], other_end[gap + 1], heights[gap]
+        left, right = tops[gap], tops[gap + 1]
+        links.append([left, (left[0], height), (right[0], height), right])
+        is_within = clusters[first] == clusters[last]
+        colours.append(palette.category(clusters[first]) if is_within else palette.INK)
+        other_end[first], other_end[last] = last, first
+        tops[first] = tops[last] = ((left[0] + right[0]) / 2, height)
+    ax.add_collection(
+        LineCollection(
+            links, colors=colours, linewidths=0.6, gid="tree", rasterized=len(links) > 500
+        )
+    )
+    ax.set(xlim=(-0.5, len(leaves) - 0.5), ylim=(0, 1.03 * heights.max() or 1), xticks=[])
+    ax.set_ylabel("Distance")
+    ax.locator_params(axis="y", nbins=4, prune="lower")
+    ax.spines["bottom"].set_visible(False)
+
+
+def _draw_clusters(ax: Axes, clusters: np.ndarray) -> None:
+    _draw_strip(ax, "cluster", [palette.category(cluster) for cluster in clusters])
+    for cluster in np.unique(clusters):
+        places = np.flatnonzero(clusters == cluster)
+        share = len(places) / len(clusters)
+        if share > 0.012 * len(str(cluster)):
+            text = f"{cluster} (n = {len(places):,})" if share > 0.15 else str(cluster)
+            is_dark = palette.category(cluster) in (palette.BLACK, palette.BLUE)
+            colour = "white" if is_dark else "black"
+            ax.text(places.mean(), 0.05, text, ha="center", va="center", size=6, color=colour)
+
+
+def _draw_strip(ax: Axes, name: str, colours: list[str]) -> None:
+    ax.imshow(to_rgba_array(colours)[None], aspect="auto", interpolation="none", gid=short(name))
+    style.name_rows(ax, [short(name, 18)], size=6.5)
+    ax.set_xticks([])
+    ax.spines[:].set_visible(False)
+
+
+def _draw_legend(ax: Axes, tracks: list[Track]) -> None:
+    ax.set_axis_off()
+    drop = 0.0
+    for track in tracks:
+        legend = ax.legend(
+            [Patch(facecolor=c, edgecolor=palette.GREY, linewidth=0.3) for _, c in track.legend],
+            [style.fitted(level, 68, 6) for level, _ in track.legend],
+            title=style.fitted(track.name, 68, 6),
+            title_fontproperties={"weight": "bold", "size": 6},
+            fontsize=6,
+            alignment="left",
+            loc="upper left",
+            bbox_to_anchor=(0, 1),
+            bbox_transform=style.shifted(ax, -drop),
+            borderaxespad=0,
+            handlelength=1,
+        )
+        # Axes keep one legend; the others stay as plain artists.
+        ax.legend_ = None
+        ax.add_artist(legend).set_in_layout(False)
+        legend.set_clip_on(False)
+        drop += 72 * _LEGEND_ROW * (len(track.legend) + 1.6)

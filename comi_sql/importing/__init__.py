@@ -1,0 +1,1 @@
+"""From files and downloads to the cohorts and gene sets of a study."""

@@ -1,0 +1,122 @@
+"""Writing an assay: its genes, their values as measured, and the samples' scale factors."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ... import progress
+from ...study.snapshot import EXPRESSION
+from ...study.tables import SCHEMAS, genes_per_row_group
+from ...udfs.core.stored import checksums_of
+from ...udfs.core.summary import Summary
+from ..readers.matrix import Block, ahead
+from .genes import Gene
+from .scaling import row_means
+from .store import Store
+from .values import Values
+
+_LEAST_CODING_SHARE = 0.1
+_OPTIONS = {"compression": "lz4", "use_dictionary": False, "write_statistics": ["gene", "reach"]}
+
+
+def measure(genes: list[Gene], values: Values) -> None:
+    """Give each gene its mean value, and the number of samples that are not below the level."""
+    means, reaches = [], []
+    for block in ahead(values.blocks([gene.row for gene in genes])):
+        block *= values.scale.factors
+        means.append(row_means(block))
+        reaches.append(block.shape[1] - np.count_nonzero(block < values.scale.level, axis=1))
+    for gene, mean, reach in zip(genes, *map(_joined, (means, reaches)), strict=True):
+        gene.mean, gene.reach = mean, reach
+
+
+def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, Any]:
+    """Write the measured genes, sorted by name, and return the assay's facts."""
+    scale, samples = values.scale, values.samples
+    summary = Summary([sample.state for sample in samples], scale.pseudocount, scale.level)
+    rows = pl.DataFrame({n: [getattr(g, n) for g in genes] for n in ("gene", "is_coding", "reach")})
+    is_silent = pl.col("reach") < summary.least_reach
+    # In a matrix of miRNAs or lncRNAs, the few genes that might code are not the ones to rank.
+    is_noncoding = pl.col("is_coding").filter(~is_silent).mean().fill_null(1) < _LEAST_CODING_SHARE
+    rows = rows.with_row_index().with_columns(pl.col("is_coding") | is_noncoding)
+    # The genes that few analyses read come last, so that a scan can pass over whole row groups.
+    tier = pl.when(is_silent).then(2).otherwise(~pl.col("is_coding"))
+    size = genes_per_row_group(len(samples))
+    tiers = (
+        rows.with_columns(tier=tier).sort("tier", "index").partition_by("tier", include_key=False)
+    )
+    groups = [group for own in tiers for group in own.iter_slices(size)]
+    _write_values(store, groups, [gene.row for gene in genes], values, summary)
+    ordered = (genes[index] for group in groups for index in group["index"])
+    for gene, is_expressed in zip(ordered, _joined(summary.is_expressed), strict=True):
+        gene.is_expressed = is_expressed
+    _write_genes(store, genes)
+    factors = {"sample": [sample.id for sample in samples], "scale_factor": scale.factors}
+    store.write("scales", pl.DataFrame(factors).with_row_index("position", 1))
+    return {
+        "assay": EXPRESSION,
+        "unit": values.unit,
+        "genes": len(genes),
+        "has_counts": values.has_counts,
+        "pseudocount": scale.pseudocount,
+        "floor": scale.floor,
+        "expressed_level": scale.level,
+        "mean_sd": summary.mean_sd(),
+        "prior": summary.prior(),
+    }
+
+
+def _joined(parts: list[np.typing.NDArray[Any]]) -> list[Any]:
+    return list(np.concatenate(parts).tolist())
+
+
+def _write_genes(store: Store, genes: list[Gene]) -> None:
+    columns: dict[str, Any] = {n: [getattr(g, n) for g in genes] for n in SCHEMAS["genes"].names}
+    # polars is slow to take many Python lists, and quick to split text.
+    for name in ("other_symbols", "aliases"):
+        joined = ["\0".join(names) or None for names in columns[name]]
+        columns[name] = pl.Series(joined, dtype=pl.String).str.split("\0").fill_null([])
+    store.write("genes", pl.DataFrame(columns).fill_nan(None))
+
+
+def _write_values(
+    store: Store, groups: list[pl.DataFrame], rows: list[int], values: Values, summary: Summary
+) -> None:
+    """Each of `groups` becomes a row group. Its column `index` leads to `rows` of the matrix."""
+    schema = SCHEMAS["values"]
+
+    def row_groups() -> Iterator[pa.Table]:
+        for own in groups:
+            (block,) = values.blocks([rows[index] for index in own["index"]], len(own))
+            summary.add(block, values.scale.factors, own["is_coding"].to_numpy())
+            columns = (
+                own.drop("index").with_columns(checksum=checksums_of(block)).to_arrow().columns
+            )
+            yield pa.table([*columns, _packed(block)], schema.names).cast(schema)
+
+    path = store.snapshot.vacate("values", store.cohort)
+    with (
+        progress.step(f"Writing {store.cohort}", len(groups)) as advance,
+        path.open("wb") as file,
+        pq.ParquetWriter(file, schema, **_OPTIONS) as out,
+        closing(ahead(row_groups())) as coming,
+    ):
+        for number, group in enumerate(coming, 1):
+            out.write_table(group)
+            advance(number)
+    with path.open("rb") as written:
+        footer, place = pq.read_metadata(written), schema.get_field_index("packed")
+    chunks = [footer.row_group(i).column(place) for i in range(footer.num_row_groups)]
+    spans = [[c.data_page_offset, c.data_page_offset + c.total_compressed_size] for c in chunks]
+    store.snapshot.record(path, spans)
+
+
+def _packed(block: Block) -> pa.Array:
+    offsets = np.arange(len(block) + 1, dtype=np.int32) * block[0].nbytes
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(np.ascontiguousarray(block, "<f4"))]
+    return pa.Array.from_buffers(pa.binary(), len(block), buffers)

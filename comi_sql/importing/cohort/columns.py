@@ -1,0 +1,110 @@
+"""Giving a column of text its type."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+
+import numpy as np
+import polars as pl
+
+from ...errors import ComiError, listed
+from ..readers.numbers import Numbers, is_missing, is_missing_number, looks_numeric
+from ..readers.table import key, one_spelling
+from .dates import as_dates
+from .report import Report
+from .times import has_unit, without_units
+
+_TRUTHS = {"true": True, "false": False}
+# Whole numbers up to this, as grades and scores have, may be the names of levels.
+_HIGHEST_LEVEL = 10
+_CODES = re.compile(r"(^|_)(id|code|barcode|batch|plate|lot|accession)$")
+_BOUND = re.compile(r"[<>≤≥]|\d+\+$")
+
+
+def typed(cells: list[str], separator: str = "\t") -> pl.Series:
+    """Integers, decimals, truth values or dates if every cell is one; else text."""
+    texts = [None if is_missing(cell) else cell for cell in cells]
+    known = {text for text in texts if text is not None}
+    if not known:
+        return pl.Series(texts, dtype=pl.Null)
+    if {text.lower() for text in known} <= _TRUTHS.keys():
+        return pl.Series([_TRUTHS[text.lower()] if text else None for text in texts])
+    if dates := as_dates(known):
+        return pl.Series([dates[text] if text else None for text in texts])
+    # Durations of one unit, such as `300 days`, are numbers.
+    if all(map(has_unit, known)) and len(set(without_units(list(known))[1])) == 1:
+        cells = without_units(cells)[0]
+    if _are_quantities({cell for cell in set(cells) if not is_missing_number(cell)}):
+        with suppress(ComiError):
+            values = Numbers("", separator).parse_cells(cells, str)
+            series = pl.Series(values, nan_to_null=True)
+            whole = np.nan_to_num(values) % 1 == 0
+            return (
+                series.cast(pl.Int64) if whole.all() and np.nanmax(abs(values)) < 2**53 else series
+            )
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _are_quantities(texts: set[str]) -> bool:
+    """Codes such as 007, and ids too long for a double, would lose digits as numbers."""
+    return bool(texts) and all(looks_numeric(t) and not re.match(r"0\d|\d{16}", t) for t in texts)
+
+
+def settled(
+    columns: dict[str, list[str]], report: Report, separator: str = "\t"
+) -> dict[str, list[str]]:
+    """The columns as analyses should see them: each level has one spelling, and the few words in
+    a column of numbers, such as >89, are moved to a column beside it."""
+    result = dict(columns)
+    for name, cells in columns.items():
+        if words := _stray_words(name, cells, separator, report):
+            beside = f"{name}_text"
+            beside = next((each for each in columns if each.lower() == beside.lower()), beside)
+            pairs = zip(cells, columns.get(beside, [""] * len(cells)), strict=True)
+            result[beside] = [cell if cell in words else earlier for cell, earlier in pairs]
+            result[name] = ["" if cell in words else cell for cell in cells]
+            report.notes.append(
+                f"Column {name!r} is numbers but for {listed(sorted(words), 4)} "
+                f"({sum(cell in words for cell in cells):,}), which are NULL there and kept in "
+                f"{beside!r}."
+            )
+        elif usual := one_spelling([cell for cell in cells if not is_missing(cell)]):
+            result[name] = [usual.get(cell, cell) for cell in cells]
+            odd = min(usual)
+            report.notes.append(f"In column {name!r}, {odd!r} is taken for {usual[odd]!r}.")
+    return result
+
+
+def _stray_words(name: str, cells: list[str], separator: str, report: Report) -> set[str]:
+    """The words of a column that is mostly quantities. Says so if numbers stay text."""
+    counts = {cell: n for cell, n in Counter(cells).items() if not is_missing_number(cell)}
+    numbers = set(filter(looks_numeric, counts))
+    words = counts.keys() - numbers
+    if not _are_quantities(numbers) or as_dates(numbers) or _CODES.search(key(name)):
+        return set()
+    series = typed(sorted(numbers), separator)
+    if not series.dtype.is_numeric():
+        if not words:
+            marked = sorted(cell for cell in numbers if not cell.isdigit())
+            report.notes.append(
+                f"Column {name!r} is text, as it is unclear what marks the decimals in "
+                f"{listed(marked, 3)}. Save it with decimal points and no thousands separators."
+            )
+        return set()
+    # A spreadsheet's errors are no values, however many there are.
+    spoken = sum(counts[word] for word in words if not word.startswith("#"))
+    is_minority = spoken < sum(counts[number] for number in numbers)
+    are_levels = series.dtype.is_integer() and series.abs().le(_HIGHEST_LEVEL).all()
+    if not spoken or (is_minority and not are_levels):
+        return words
+    if is_minority or any(map(_BOUND.match, words)):
+        report.notes.append(
+            f"Column {name!r} is text, and so a category: beside numbers it has "
+            f"{listed(sorted(words), 4)}."
+        )
+    return set()
+
+
+def as_text(series: pl.Series) -> list[str]:
+    """The reverse of `typed`."""
+    return [(cell or "") for cell in series.cast(pl.String)]

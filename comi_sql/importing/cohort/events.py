@@ -1,0 +1,124 @@
+"""From a column of statuses to events: 1, 0, or None where it is not known."""
+
+import re
+
+from ...errors import ComiError, listed
+from ..readers.numbers import is_missing_number, is_number
+from ..readers.table import Table, key
+from .report import Report
+
+# The endpoints whose event is a death.
+DEATHS = ("OS", "DSS")
+
+_EVENT_WORDS = {
+    **dict.fromkeys(("1", "true", "yes", "y", "dead", "deceased", "died", "death", "event"), 1),
+    **dict.fromkeys(("0", "false", "no", "n", "alive", "living", "censored", "censor"), 0),
+}
+_OF_DISEASE = ("dod", "dead of disease", "died of disease", "dead with tumor")
+_OF_OTHER_CAUSES = ("doc", "dead of other causes", "died of other causes", "dead tumor free")
+_ALIVE = ("ned", "awd", "no evidence of disease", "alive with disease", "lost to follow-up")
+_DEATH_WORDS = _EVENT_WORDS | dict.fromkeys(_OF_DISEASE, 1) | dict.fromkeys(_ALIVE, 0)
+_VOCABULARIES = {
+    "OS": _DEATH_WORDS | dict.fromkeys(_OF_OTHER_CAUSES, 1),
+    "DSS": _DEATH_WORDS | dict.fromkeys((*_OF_OTHER_CAUSES, "alive or dead tumor free"), 0),
+}
+# Vital status says nothing of whether the other endpoints' own event took place.
+_RELAPSE_WORDS = {
+    **_EVENT_WORDS,
+    **dict.fromkeys(("recurred", "progressed", "recurred/progressed", "progression"), 1),
+    **dict.fromkeys(("diseasefree", "disease free", "disease-free"), 0),
+}
+
+_YES_OR_NO = {"0", "1", "true", "false", "yes", "no", "y", "n"}
+# In a column called "censored" or "alive", 1 or yes may mean that there was no event.
+_REVERSIBLE = re.compile(
+    r"cens|cnsr|zensi|alive|living|survive|survivor|free$|(^|_)(cen|cns|csr)(_|$)"
+)
+
+
+def has_event_words(cells: list[str]) -> bool:
+    return bool(set(map(_word, cells)) & _EVENT_WORDS.keys())
+
+
+def has_event_values(cells: list[str], event_values: list[str]) -> bool:
+    return set(map(_word, event_values)) <= set(map(_word, set(cells)))
+
+
+def read_events(
+    table: Table, column: str, endpoint: str, values: list[str], is_chosen: bool, report: Report
+) -> list[int | None]:
+    """`values` are those of --event-value, and `is_chosen` says that this is --endpoint's."""
+    cells = table.columns[column]
+    words = {cell: _word(cell) for cell in dict.fromkeys(cells) if not is_missing_number(cell)}
+    vocabulary = _VOCABULARIES.get(endpoint, _RELAPSE_WORDS)
+    codes = {cell: _code(word, vocabulary) for cell, word in words.items()}
+    if values:
+        codes = _given_codes(table, column, endpoint, codes, values, report)
+    elif "cnsr" in key(column).split("_") and all(map(str.isdecimal, words.values())):
+        # By the standard for trials' tables, 0 is the event, and a code above it a censored time.
+        codes = {cell: int(word == "0") for cell, word in words.items()}
+        report.notes.append(f"In column {column!r}, 0 is the event, as in a trial's ADaM tables.")
+    elif None in codes.values() or _is_reversible(column, set(words.values())):
+        odd = next((cell for cell, code in codes.items() if code is None), next(iter(words)))
+        option = "--event-value" if is_chosen else f"--endpoint {endpoint} and --event-value"
+        raise ComiError(
+            f"{table.place(cells.index(odd), column)}: which of {listed(sorted(words))} is the "
+            f"event? Say with {option}; the others then count as censored."
+        )
+    return [codes.get(cell) for cell in cells]
+
+
+def _is_reversible(column: str, words: set[str]) -> bool:
+    if key(column).endswith("survival") and words & _YES_OR_NO - {"0", "1"}:
+        return True
+    return bool(_REVERSIBLE.search(key(column)) and words & _YES_OR_NO)
+
+
+def _given_codes(
+    table: Table,
+    column: str,
+    endpoint: str,
+    usual: dict[str, int | None],
+    values: list[str],
+    report: Report,
+) -> dict[str, int | None]:
+    """The given values are events. In overall survival, so is every other word for a death."""
+    if not has_event_values(list(usual), values):
+        raise ComiError(
+            f"--event-value {listed(values)} is not in column {column!r} of {table.name}, which "
+            f"has {listed(usual)}."
+        )
+    wanted = [cell for cell in usual if _word(cell) in map(_word, values)]
+    worded = {cell: code for cell, code in usual.items() if _word(cell) not in _YES_OR_NO}
+    meanings = {worded[cell] for cell in wanted if cell in worded}
+    others = {cell: code for cell, code in worded.items() if cell not in wanted}
+    if endpoint == "OS" and meanings and 0 not in meanings:
+        if deaths := [cell for cell, code in others.items() if code == 1]:
+            wanted += deaths
+            report.notes.append(
+                f"In column {column!r}, {listed(deaths)} also count as events: OS counts every "
+                "death. For deaths of the disease alone, add --endpoint DSS."
+            )
+    elif alike := [
+        c
+        for c, code in others.items()
+        if code in meanings - {None} and (endpoint, code) != ("DSS", 1)
+    ]:
+        raise ComiError(
+            f"Column {column!r} of {table.name} also has {listed(alike)}, which would count as "
+            "censored. Give --event-value once for each spelling."
+        )
+    if len(censored := [cell for cell in usual if cell not in wanted]) > 1:
+        report.notes.append(f"In column {column!r}, {listed(censored)} count as censored.")
+    return {cell: int(cell in wanted) for cell in usual}
+
+
+def _word(cell: str) -> str:
+    return f"{float(cell.replace(',', '.')):g}" if is_number(cell) else cell.casefold()
+
+
+def _code(word: str, vocabulary: dict[str, int]) -> int | None:
+    """cBioPortal writes 1:DECEASED. The number counts, unless the word says the opposite."""
+    if (match := re.fullmatch(r"([01]) ?: ?(.*)", word)) is None:
+        return vocabulary.get(word)
+    return int(match[1]) if vocabulary.get(match[2], int(match[1])) == int(match[1]) else None

@@ -1,0 +1,202 @@
+"""The rows of the matrix as genes: their ids, and a name for each that is unique in the cohort."""
+
+import functools
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from ...errors import ComiError, listed
+from ..readers.gene_ids import entrez_ids_of, split_id
+from ..readers.matrix import Expression
+from ..readers.table import key
+from . import human_genes
+from .report import Report
+
+_ENSEMBL = re.compile(r"(ENS[A-Z]*GR?\d+)(\.\d+)?(_PAR_Y)?", re.IGNORECASE)
+# The summaries of HTSeq, STAR and featureCounts. Pipelines strip the underscores, and R adds an X.
+_NOT_A_GENE = re.compile(
+    r"(X?[_.]+|N[_.])?(no_?feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique"
+    r"|unmapped|multimapping)|assigned|unassigned_\w+|(grand )?totals?:?|sum",
+    re.IGNORECASE,
+)
+# As spreadsheets shorten them, in the languages of Western Europe.
+_MONTH = (
+    r"(jan|f[eé][bv]r?|m[aä]r[sz]?|mr[zt]|apr|ma[yi]|jun|jul|aug|sept?|set|o[ck]t|out|ott|nov"
+    r"|d[eéi][cz])\.?"
+)
+_DATE = re.compile(
+    rf"\d\d?[-. /]+{_MONTH}([-. /]+\d+)?|{_MONTH}[- ]\d\d?|\d+[-/.]\d\d?[-/.]\d+( [\d:]+)?",
+    re.IGNORECASE,
+)
+# A date in this century, as a spreadsheet's number of the day.
+_DAY_NUMBER = re.compile(r"(3[6-9]|4\d)\d{3}")
+_NO_SYMBOL = ("", "?", "-", "---")
+
+
+@dataclass(slots=True)
+class Gene:
+    """`row` is its place in the matrix, and `gene` its name in the study."""
+
+    row: int
+    gene_id: str
+    symbol: str | None = None
+    ensembl_id: str | None = None
+    entrez_id: str | None = None
+    chromosome: str | None = None
+    gene_type: str | None = None
+    mean: float = math.nan
+    gene: str = ""
+    other_symbols: list[str] = field(default_factory=list)
+    aliases: Sequence[str] = ()
+    reach: int = 0
+    is_expressed: bool = False
+
+    @property
+    def is_coding(self) -> bool:
+        """Whether it codes for protein, or might: a gene of unknown type is not ruled out."""
+        return self.gene_type is None or is_protein_coding(self.gene_type)
+
+    def match_keys(self) -> set[str]:
+        names = self.gene_id, self.symbol, self.ensembl_id, self.entrez_id, *self.other_symbols
+        return {match_key(name) for name in (*names, *self.aliases) if name}
+
+
+@functools.cache
+def is_protein_coding(gene_type: str) -> bool:
+    """As GENCODE, NCBI and HGNC word it."""
+    return key(gene_type).startswith(("protein_coding", "gene_with_protein_product"))
+
+
+def match_key(name: str) -> str:
+    """A gene's name without its letter case or its Ensembl version."""
+    return ensembl_id(name) or name.upper()
+
+
+def ensembl_id(text: str) -> str | None:
+    """Without its version."""
+    match = _ENSEMBL.fullmatch(text)
+    return match[1].upper() if match else None
+
+
+def entrez_id(text: str) -> str | None:
+    match = re.fullmatch(r"([1-9]\d*)(\.0)?", text)
+    return match[1] if match else None
+
+
+def one_symbol(text: str) -> str | None:
+    """None for a blank, a number, a description, or a probe that hits several genes."""
+    return None if text in _NO_SYMBOL or re.search(r"///|[,; ]|^[\d.]+$", text) else text
+
+
+def chromosome(text: str) -> str | None:
+    """As 1 to 22, X, Y or MT, from the likes of chr7, 7p11.2, or a list of which it is first."""
+    name = re.sub(r"(?i)^chr|[;, ].*|(?<=[\dXY])[pq][\d.].*", "", text)
+    return {"M": "MT", "mitochondria": "MT", "NA": None}.get(name, name or None)
+
+
+# How the text of each column about genes is read.
+READERS: dict[str, Callable[[str], str | None]] = {
+    "symbol": one_symbol,
+    "ensembl_id": ensembl_id,
+    "entrez_id": entrez_id,
+    "chromosome": chromosome,
+    "gene_type": lambda text: text or None,
+}
+
+
+def find_genes(expression: Expression, report: Report) -> list[Gene]:
+    """The rows that are genes, with what their own cells say."""
+    columns = expression.gene_columns
+    genes = []
+    for row in range(expression.matrix.height):
+        cells = {role: cells[row] for role, cells in columns.items()}
+        gene = _gene(row, cells)
+        if _NOT_A_GENE.fullmatch(gene.gene_id):
+            report.exclude("row", gene.gene_id, "a summary of the counts, not a gene")
+        elif not gene.gene_id:
+            report.exclude("row", f"row {row + 1}", "no gene id")
+        else:
+            genes.append(gene)
+    if not genes:
+        raise ComiError(f"{expression.name} has no row with a gene id.")
+    _read_dotted([gene for gene in genes if not gene.ensembl_id])
+    if dates := _dates(genes):
+        report.notes.append(
+            f"A spreadsheet seems to have turned these symbols into dates: {listed(dates, 5)}. "
+            "Each stays a row of its own; no symbol is guessed."
+        )
+    return genes
+
+
+def _read_dotted(genes: list[Gene]) -> None:
+    """Mend what R does to names, where the built-in table bears it out: HLA.A, and TP53.7157."""
+    odd = [(g, name) for g in genes if "." in (name := g.symbol or g.gene_id) or "_" in name]
+    dashed = [name.replace(".", "-") for _, name in odd]
+    as_given, as_dashed = human_genes.rows_of([n for _, n in odd]), human_genes.rows_of(dashed)
+    parts = [name.replace("_", "-").rpartition("-") for name in dashed]
+    numbers = entrez_ids_of([symbol for symbol, _, _ in parts])
+    for i, (gene, _) in enumerate(odd):
+        if as_given[i] is None and as_dashed[i] is not None:
+            gene.symbol = dashed[i]
+        elif as_given[i] is None and numbers[i] == parts[i][2]:
+            gene.symbol, _, gene.entrez_id = parts[i]
+
+
+def _dates(genes: list[Gene]) -> list[str]:
+    """The names that are dates. Beside an id, such a symbol is dropped, and the id tells it."""
+    are_numbers = 2 * sum(gene.gene_id.isdigit() for gene in genes) > len(genes)
+    dates = []
+    for gene in genes:
+        if gene.ensembl_id or gene.entrez_id:
+            if gene.symbol and _DATE.fullmatch(gene.symbol):
+                gene.symbol = None
+        elif _DATE.fullmatch(name := gene.symbol or gene.gene_id) or (
+            not are_numbers and _DAY_NUMBER.fullmatch(name)
+        ):
+            dates.append(name)
+    return dates
+
+
+def _gene(row: int, cells: dict[str, str]) -> Gene:
+    name = cells["gene_id"] or cells.get("ensembl_id") or cells.get("entrez_id")
+    gene = Gene(row, name or cells.get("symbol", ""))
+    gene.ensembl_id = ensembl_id(gene.gene_id)
+    # TCGA's legacy ids are SYMBOL|ENTREZ; other pipelines join an Ensembl id and a symbol.
+    if not gene.ensembl_id and len(parts := split_id(gene.gene_id)) > 1:
+        for part in parts:
+            if ensembl_id(part):
+                gene.ensembl_id = ensembl_id(part)
+            elif part.isdigit():
+                gene.entrez_id = entrez_id(part)
+            else:
+                gene.symbol = one_symbol(part)
+    for role, text in cells.items():
+        # Beside an id, R writes NA for what it could not find.
+        if role in READERS and (text != "NA" or text == gene.gene_id):
+            setattr(gene, role, READERS[role](text) or getattr(gene, role))
+    return gene
+
+
+def name_genes(genes: list[Gene], report: Report) -> list[Gene]:
+    """The genes sorted by name. Of rows that share a symbol, the highest mean keeps it."""
+    id_counts = Counter(gene.gene_id for gene in genes)
+    taken, clashing = set(), []
+    for gene in sorted(genes, key=lambda g: (math.isnan(g.mean) or -g.mean, g.gene_id)):
+        gene.gene = gene.gene or gene.symbol or gene.gene_id
+        if gene.gene in taken:
+            clashing.append(gene)
+        taken.add(gene.gene)
+    for gene in clashing:
+        has_own_id = id_counts[gene.gene_id] == 1 and gene.gene_id != gene.gene
+        suffix = gene.gene_id.removeprefix(f"{gene.gene}|") if has_own_id else gene.row + 1
+        while gene.gene in taken:
+            gene.gene = f"{gene.gene}_{suffix}"
+        taken.add(gene.gene)
+    if clashing:
+        report.notes.append(
+            f"Rows that share their symbol with a row of higher mean ({len(clashing):,}) have "
+            f"their id or row number appended, as in {clashing[0].gene!r}."
+        )
+    return sorted(genes, key=lambda gene: gene.gene)

@@ -1,0 +1,89 @@
+"""Signs that some samples are normals, in a cohort to which nothing gives states."""
+
+import re
+from collections import Counter
+
+from ...errors import ComiError, listed
+from ..readers.numbers import is_missing, is_number
+from ..readers.table import Table
+from .states import possible_columns, words_of
+
+_NORMAL = re.compile(
+    r"normals?|norm|nontumor|healthy|adjacent|adj|nat|benign|uninvolved|unaffected"
+    r"|non(malignant|neoplastic)|(para|peri)(tumor|cancer(ous)?)"
+)
+# These mean normal only beside a cancer. Beside "treated", a control is none.
+_CONTROL = re.compile(r"controls?|ctrl|ctl|n|nt|nl")
+_N, _T = re.compile(r"n|nt|nl"), re.compile("t")
+_CANCER = re.compile(
+    r"tumor|\w*(cancer|noma|homa|ioma|coma|toma|loma|leuka?emia)s?|malignant|hcc|crc|nsclc|sclc"
+    r"|\w{0,3}(rcc|scc)|pdac|tnbc|dcis|idc|gbm|lgg|aml|cll|cml|hgsoc|luad|lusc|brca|prad|coad|stad"
+)
+# In these columns, or beside these words, "normal" is a subtype or a laboratory's result.
+_RESULT_NAMES = re.compile(
+    r"subtype|pam50|karyotype|cytogenetic|weight|level|function|expression"
+    r"|(?<![a-z])(bmi|afp|ldh|cea|psa|crp|mmr|msi|ecg|cnv|cna)(?![a-z])",
+    re.IGNORECASE,
+)
+_RESULTS = re.compile(
+    r"basal|lum(inal)? ?[ab]?|abnormal|high|low|elevated|raised|(in|de)creased|reduced|deficient"
+    r"|(over|under)weight|obese|gain|loss|amplified|deleted|mutant|mutated|[<>].*",
+    re.IGNORECASE,
+)
+_TISSUE_NAMES = re.compile(r"tissue|sample|state|source|site|histolog|diagnosis", re.IGNORECASE)
+
+
+def refuse_hidden_states(names: list[str], patients: list[str], tables: list[Table]) -> None:
+    """Without states, all samples would count as tumors. Stop at any sign that they are not."""
+    for table in tables:
+        _refuse_words(table)
+    advice = (
+        "Give --samples a column state, or name one with --state-column and map its words with "
+        "--state, as in --state pre=tumor --state post=recurrent. If all are tumors, add "
+        "--all-tumors."
+    )
+    repeated = [name for name, count in Counter(patients).items() if count > 1]
+    if patient := next((name for name in repeated if not is_missing(name)), None):
+        raise ComiError(f"Patient {patient!r} has several samples, and none has a state. {advice}")
+    if name := _normal_among(names):
+        raise ComiError(f"Sample {name!r} may be a normal, but nothing gives states. {advice}")
+
+
+def _refuse_words(table: Table) -> None:
+    """Stop at a column that gives no states as it stands, but has a word that may mean normal."""
+    for name, cells in possible_columns(table):
+        distinct = [cell for cell in dict.fromkeys(cells) if not is_missing(cell)]
+        # A free text may mention anything, and a number says nothing.
+        normal = _normal_among([c for c in distinct if len(c) <= 60 and not is_number(c)])
+        if normal and not _is_result(name, normal, distinct):
+            others = [cell for cell in distinct if not _has(_NORMAL, cell) and cell != normal]
+            pairs = [f"{normal}=normal", *(f"{other}=tumor" for other in others[:1])]
+            raise ComiError(
+                f"{table.place(cells.index(normal), name)}: {normal!r} may mean normal tissue, "
+                f"beside {listed(others, 5)}. Say what each word is, with --state-column {name!r} "
+                f"{' '.join(f'--state {pair!r}' for pair in pairs)}. If all samples are tumors, "
+                "add --all-tumors."
+            )
+
+
+def _normal_among(texts: list[str]) -> str | None:
+    """One that may mean normal, as Normal_1 does, or P1_N beside P1_T."""
+    if normal := next((text for text in texts if _has(_NORMAL, text)), None):
+        return normal
+    for other, cancer in ((_CONTROL, _CANCER), (_N, _T)):
+        # The T and the N of one text are a stage, as in T2 N0.
+        rest = [text for text in texts if not _has(cancer, text)]
+        if len(rest) < len(texts) and (found := [text for text in rest if _has(other, text)]):
+            return found[0]
+    return None
+
+
+def _is_result(name: str, normal: str, cells: list[str]) -> bool:
+    if not words_of(normal) <= {"normal", "like", "breast", "weight", "karyotype", "range"}:
+        return False
+    is_beside_results = any(map(_RESULTS.fullmatch, cells)) and not _TISSUE_NAMES.search(name)
+    return "like" in words_of(normal) or bool(_RESULT_NAMES.search(name)) or is_beside_results
+
+
+def _has(pattern: re.Pattern[str], text: str) -> bool:
+    return any(map(pattern.fullmatch, words_of(re.sub(r"\d+", " ", text))))

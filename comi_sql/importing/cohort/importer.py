@@ -1,0 +1,274 @@
+"""Importing a cohort, or adding clinical data to one."""
+
+import dataclasses
+import gc
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ...errors import ComiError, listed
+from ...study import folder as studies
+from ...study.snapshot import check_cohort_name
+from ...study.tables import SCHEMAS
+from .. import ids
+from ..readers.clinical import read_clinical_table
+from ..readers.expression import read_expression
+from ..readers.frames import Source, name_of
+from ..readers.gct import read_classes
+from ..readers.gdc import is_sample_sheet
+from ..readers.gdc_clinical import is_empty, with_last_visits
+from ..readers.genes import read_annotation, read_gene_list
+from ..readers.matrix import Expression, Request
+from ..readers.table import Table
+from .annotation import annotate, annotate_as_human, keep_listed, keep_protein_coding, listed_rows
+from .assay import measure, write_assay
+from .clinical import Clinical
+from .columns import settled
+from .dates import check_date_order
+from .endpoints import check_options
+from .genes import find_genes, name_genes
+from .options import Options, make_options, several
+from .records import read_clinical, sample_frame, write_records
+from .report import Report
+from .roles import assign_roles
+from .samples import (
+    choose_samples,
+    library_sizes,
+    patient_id_column,
+    sample_id_column,
+    with_columns_of,
+)
+from .sources import Sources, checksums, gather, id_names
+from .store import Store
+from .times import check_time_unit
+from .values import Yardsticks, check_unit, prepare_values
+
+
+def import_cohort(
+    study: studies.StrPath,
+    cohort: str,
+    expression: Source = None,
+    *,
+    clinical: Source | Sequence[Source] = (),
+    samples: Source = None,
+    genes: Source | Sequence[Source] = (),
+    keep_genes: Source = None,
+    reference_genes: Source = None,
+    tx2gene: Source = None,
+    replace: bool = False,
+    **options: Any,
+) -> Report:
+    """Import a cohort into a study, which is made if need be, and return the summary.
+
+    Each source is a path, or a pandas or polars frame. `options` are those of `comi-sql import`,
+    such as `unit="counts"`. Without `expression`, the clinical data is merged into a cohort that
+    is already there. The study changes in one step, or not at all.
+    """
+    chosen = make_options(options, is_update=expression is None)
+    check_cohort_name(cohort)
+    check_unit(chosen.unit)
+    check_time_unit(chosen.time_unit)
+    check_date_order(chosen.date_order)
+    check_options(chosen)
+    given = {
+        "expression": expression,
+        "samples": samples,
+        "clinical": clinical,
+        "genes": genes,
+        "keep_genes": _gene_list(keep_genes),
+        "reference_genes": _gene_list(reference_genes),
+        "tx2gene": tx2gene,
+    }
+    report = Report(cohort)
+    sources = gather(given, chosen, report)
+    if expression is None and [role for role in sources if sources[role]] != ["clinical"]:
+        raise ComiError("Give --expression to import a cohort, or only --clinical to update one.")
+
+    with _without_collection(), studies.change(study, create=expression is not None) as draft:
+        store, earlier = Store(draft, cohort), []
+        if expression is None:
+            draft.require(cohort)
+            earlier = store.read("sources").to_dicts()
+            _update(store, _read_tables(sources["clinical"], chosen), replace, chosen, report)
+        else:
+            if replace and cohort in draft.cohorts:
+                draft.remove(cohort)
+            draft.add(cohort)
+            _create(store, sources, chosen, report)
+        store.write("sources", earlier + checksums(sources))
+    report.notes = list(dict.fromkeys(report.notes))
+    return report
+
+
+def _gene_list(genes: Source) -> Source:
+    return pl.DataFrame({"gene": list(genes)}) if isinstance(genes, list | tuple | set) else genes
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Python would search every gene's objects for cycles again and again: a tenth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _read_tables(sources: list[Source], options: Options) -> list[Table]:
+    filled = (source for source in sources if not is_empty(source))
+    return with_last_visits([read_clinical_table(source, id_names(options)) for source in filled])
+
+
+def _read(
+    sources: Sources, scratch: Path, options: Options
+) -> tuple[Expression, Table | None, list[Table]]:
+    """The expression, the sample table and the clinical tables. The small ones are read first."""
+    classes = [source for source in sources["samples"] if name_of(source).endswith(".cls")]
+    tables = _read_tables(sources["clinical"], options)
+    table = next(iter(_read_tables([] if classes else sources["samples"], options)), None)
+    id_columns = (
+        each.columns[name]
+        for each in filter(None, [table, *tables])
+        for name in each.matching((*ids.SAMPLE_KEYS, *ids.PATIENT_KEYS))
+    )
+    request = Request(
+        scratch,
+        options.unit and options.unit.lower(),
+        options.value_column,
+        options.sample_column,
+        options.samples_in_rows,
+        table,
+        frozenset().union(*id_columns),
+        tuple(name for _, name in _named_columns(options)),
+        next(iter(sources["tx2gene"]), None),
+    )
+    if table and options.sample_column:
+        table.require(options.sample_column, "--sample-column")
+    expression = read_expression(sources["expression"][0], request)
+    if classes:
+        table = read_classes(classes[0], expression.samples)
+    own = expression.sample_table
+    # Beside the user's sample table, the one that came with the expression only adds columns.
+    if own and table and not is_sample_sheet(table):
+        expression.clinical_tables.append(own)
+        table = with_columns_of(table, own, list(own.columns), expression.samples, options)
+    elif own and not table and (linking := _stand_in(expression.samples, tables, options)):
+        names = patient_id_column(linking, options), linking.named(options.state_column or "state")
+        table = with_columns_of(
+            own, linking, list(filter(None, names)), expression.samples, options
+        )
+    else:
+        table = own or table
+    tables = expression.clinical_tables + tables
+    if table and (name := options.state_column) and not table.named(name):
+        for other in tables:
+            if column := other.named(name):
+                table = with_columns_of(table, other, [column], expression.samples, options)
+    return expression, table, tables
+
+
+def _create(store: Store, sources: Sources, options: Options, report: Report) -> None:
+    annotations = [read_annotation(source) for source in sources["genes"]]
+    wanted = [read_gene_list(source) for source in sources["keep_genes"]]
+    references = [read_gene_list(source) for source in sources["reference_genes"]]
+    expression, table, tables = _read(sources, store.snapshot.folder, options)
+    _check_named_columns([*tables, *filter(None, [table])], options)
+    report.notes += expression.notes
+    for left_out in expression.left_out:
+        report.exclude(*left_out)
+
+    is_roll = table is not None
+    table = table or _stand_in(expression.samples, tables, options)
+    samples, table = choose_samples(expression, table, is_roll, tables, options, report)
+    genes = find_genes(expression, report)
+    annotate(genes, annotations, report)
+    annotate_as_human(genes)
+    found = [listed_rows(genes, names, "--reference-genes", report) for names in references]
+    yardsticks = Yardsticks(sorted(set[int]().union(*found)), library_sizes(samples, table))
+    # Samples are scaled over all genes, so that narrowing them changes no value.
+    values = prepare_values(expression, genes, samples, yardsticks, options, report)
+    values.samples = assign_roles(values.samples, options, report)
+    if options.protein_coding:
+        genes = keep_protein_coding(genes, report)
+    for names in wanted:
+        genes = keep_listed(genes, names, report)
+
+    clinical = Clinical(values.samples)
+    if table is not None and is_roll:
+        rows = defaultdict(list)
+        for sample in values.samples:
+            if sample.state == "tumor" and sample.row is not None:
+                rows[sample.patient].append(sample.row)
+        clinical.add_outcomes(table, rows, options, report)
+    _add_tables(clinical, tables, options, report)
+
+    measure(genes, values)
+    facts = write_assay(store, name_genes(genes, report), values)
+    if table is not None:
+        table = dataclasses.replace(table, columns=settled(table.columns, report, table.separator))
+    write_records(store, facts, sample_frame(values.samples, table), clinical, report)
+
+
+def _update(
+    store: Store, tables: list[Table], replace: bool, options: Options, report: Report
+) -> None:
+    _check_named_columns(tables, options)
+    clinical = read_clinical(store, report)
+    if replace:
+        clinical = Clinical(clinical.samples)
+    own = {name.lower() for name in store.read("samples").columns[len(SCHEMAS["samples"]) :]}
+    shadowed = {name for table in tables for name in table.columns if name.lower() in own}
+    if shadowed:
+        raise ComiError(
+            f"{listed(sorted(shadowed))} came with the cohort's sample table. To change that, "
+            "import the cohort again with --replace."
+        )
+    _add_tables(clinical, tables, options, report)
+    write_records(
+        store, store.read("assays").row(0, named=True), store.read("samples"), clinical, report
+    )
+
+
+def _add_tables(clinical: Clinical, tables: list[Table], options: Options, report: Report) -> None:
+    for table in tables:
+        clinical.add_table(table, options, report)
+    if tables and not clinical.outcomes:
+        report.notes.append(
+            "No survival columns were found. Name them with --time and --event, or dates with "
+            "--start and --end."
+        )
+    clinical.settle(report)
+
+
+def _stand_in(samples: list[str], tables: list[Table], options: Options) -> Table | None:
+    """Without barcodes or --samples, a clinical table that lists the samples says what they are."""
+    if all(map(ids.barcode, samples)) and not options.state_column:
+        return None
+    for table in tables:
+        column = sample_id_column(table, samples, options)
+        has_states = options.state_column and table.named(options.state_column)
+        if has_states or (column and ids.match(samples, table.columns[column])):
+            return table
+    return None
+
+
+def _named_columns(options: Options) -> Iterator[tuple[str, str]]:
+    """Each option that names a column of a table, with that name."""
+    for option in ("patient_column", "state_column", "time", "event", "start", "end"):
+        yield from ((option, name) for name in several(getattr(options, option) or ()))
+
+
+def _check_named_columns(tables: list[Table], options: Options) -> None:
+    for option, name in _named_columns(options):
+        if not any(table.named(name) for table in tables):
+            columns = [column for table in tables for column in table.columns]
+            raise ComiError(
+                f"--{option.replace('_', '-')}: no sample or clinical table has a column "
+                f"{name!r}. They have {listed(columns, 40)}."
+            )

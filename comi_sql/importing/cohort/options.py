@@ -1,0 +1,56 @@
+"""The choices of an import, beside its files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any
+
+from ...errors import ComiError, listed
+
+_CLINICAL = (
+    *("sample_column", "patient_column", "sheet"),
+    *("time", "event", "time_unit", "event_value", "endpoint", "start", "end", "date_order"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each is the command-line option of the same name; docs/importing.md describes them."""
+
+    unit: str | None = None
+    logged: bool | None = None
+    samples_in_rows: bool = False
+    value_column: str | None = None
+    protein_coding: bool = False
+    sheet: str | Sequence[str] = ()
+
+    sample_column: str | None = None
+    patient_column: str | None = None
+    state_column: str | None = None
+    states: Mapping[str, str] = field(default_factory=dict)
+    tumor_states: str | Sequence[str] = ()
+    all_tumors: bool = False
+
+    time: str | None = None
+    event: str | None = None
+    time_unit: str | None = None
+    event_value: str | Sequence[str] = ()
+    endpoint: str = "OS"
+    start: str | None = None
+    end: str | Sequence[str] = ()
+    date_order: str | None = None
+
+
+def make_options(given: dict[str, Any], is_update: bool) -> Options:
+    names = [each.name for each in fields(Options)]
+    if unknown := sorted(given.keys() - names):
+        raise ComiError(f"There is no option {listed(unknown)}. They are: {listed(names, 40)}.")
+    if not isinstance(given.get("states", {}), Mapping):
+        raise ComiError("states maps words to states, as in {'biopsy': 'tumor'}.")
+    if is_update and (idle := [name for name in given if given[name] and name not in _CLINICAL]):
+        raise ComiError(f"{listed(idle)} cannot change without --expression and --replace.")
+    return Options(**given)
+
+
+def several(value: object) -> list[str]:
+    """An option that takes one value or many."""
+    return [str(item) for item in value] if isinstance(value, list | tuple | set) else [str(value)]

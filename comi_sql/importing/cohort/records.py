@@ -1,0 +1,116 @@
+"""The stored tables that describe a cohort's samples and patients."""
+
+from typing import Any
+
+import polars as pl
+
+from ...study.tables import SCHEMAS
+from ..readers.table import Table, distinct_names
+from .clinical import NO_ROW, Clinical
+from .columns import as_text, typed
+from .follow_up import FollowUp
+from .report import Exclusion, Report
+from .samples import Sample, count_states
+from .store import Store
+
+
+def sample_frame(samples: list[Sample], table: Table | None) -> pl.DataFrame:
+    columns: dict[str, Any] = {
+        "sample": [sample.id for sample in samples],
+        "patient": [sample.patient for sample in samples],
+        "state": [sample.state for sample in samples],
+        "original_state": [sample.original_state for sample in samples],
+        "position": range(1, len(samples) + 1),
+    }
+    if table is not None:
+        names = distinct_names(table.columns, taken=("cohort", *columns))
+        for name, cells in zip(names, table.columns.values(), strict=True):
+            own = ["" if sample.row is None else cells[sample.row] for sample in samples]
+            columns[name] = typed(own, table.separator)
+    return pl.DataFrame(columns)
+
+
+def write_records(
+    store: Store, facts: dict[str, Any], samples: pl.DataFrame, clinical: Clinical, report: Report
+) -> None:
+    """Write all that clinical data bears on. `facts` are the cohort's figures that it does not."""
+    patients = clinical.frame()
+    attributes = _attributes(samples, patients)
+    survival = _survival(clinical, report)
+    report.unit, report.genes = facts["unit"], facts["genes"]
+    report.samples = count_states(clinical.samples)
+    cohort = facts | {
+        "samples": len(samples),
+        "tumors": report.samples.get("tumor", 0),
+        "normals": report.samples.get("normal", 0),
+        "patients": len(patients),
+        "patients_with_survival": len({row["patient"] for row in survival}),
+        "endpoints": list(report.survival),
+        "attributes": sorted(attributes["name"].unique()),
+    }
+    store.write("samples", samples)
+    store.write("patients", patients)
+    store.write("attributes", attributes)
+    store.write("survival", survival)
+    store.write("exclusions", [exclusion._asdict() for exclusion in report.exclusions])
+    store.write("assays", [cohort])
+    store.snapshot.cohorts[store.cohort] = list(report.survival)
+
+
+def read_clinical(store: Store, report: Report) -> Clinical:
+    """The stored clinical data, ready to have more merged in. Other exclusions go to the report."""
+    columns = ("sample", "patient", "state", "original_state", "position")
+    clinical = Clinical([Sample(*row) for row in store.read("samples").select(columns).iter_rows()])
+    patients, *stored = store.read("patients").get_columns()
+    for column in stored:
+        clinical.cells[column.name] = dict(zip(patients, as_text(column), strict=True))
+    for patient, endpoint, months, event in store.read("survival").iter_rows():
+        clinical.outcomes.setdefault(endpoint, {})[patient] = FollowUp(months, event)
+    for row in store.read("exclusions").iter_rows(named=True):
+        if row["endpoint"]:
+            clinical.outcomes.setdefault(row["endpoint"], {})[row["id"]] = row["reason"]
+        else:
+            report.exclusions.append(Exclusion(**row))
+    return clinical
+
+
+def _attributes(samples: pl.DataFrame, patients: pl.DataFrame) -> pl.DataFrame:
+    """Every column in long form. A sample's own column goes before a patient's of the same name."""
+    place = {patient: i for i, patient in enumerate(patients["patient"])}
+    by_sample = patients[[place[patient] for patient in samples["patient"]]]
+    site = samples["patient"].str.extract("^TCGA-(..)-").alias("tcga_site")
+    columns = {
+        column.name.lower(): column
+        for column in (site, *by_sample.get_columns(), *samples.get_columns())
+        if column.name not in ("sample", "patient", "position") and column.count()
+    }
+    parts = [
+        pl.DataFrame(
+            {
+                "sample": samples["sample"],
+                "name": name,
+                "text": column.cast(pl.String),
+                "number": column if column.dtype.is_numeric() else None,
+            },
+            schema=pl.Schema(SCHEMAS["attributes"]),
+            strict=False,
+        ).drop_nulls("text")
+        for name, column in sorted(columns.items())
+    ]
+    return pl.concat(parts)
+
+
+def _survival(clinical: Clinical, report: Report) -> list[dict[str, Any]]:
+    """The follow-up of the patients with a tumor. The rest of them are reported."""
+    patients = sorted(sample.patient for sample in clinical.samples if sample.state == "tumor")
+    rows = []
+    for endpoint, known in clinical.outcomes.items():
+        outcomes = {patient: known.get(patient, NO_ROW) for patient in patients}
+        usable = {p: outcome for p, outcome in outcomes.items() if isinstance(outcome, FollowUp)}
+        rows += [{"patient": p, "endpoint": endpoint, **f._asdict()} for p, f in usable.items()]
+        if usable:
+            report.survival[endpoint] = len(usable), sum(f.event for f in usable.values())
+        for patient, reason in outcomes.items():
+            if isinstance(reason, str):
+                report.exclude("patient", patient, reason, endpoint)
+    return rows

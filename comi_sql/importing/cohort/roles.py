@@ -1,0 +1,63 @@
+"""Which of a patient's samples stands for them: one tumor, and one normal."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from ...errors import ComiError, listed
+from .options import Options, several
+from .report import Report
+from .samples import Sample
+from .states import OTHER_NORMAL, REPEAT, TUMOR_STATES
+
+
+def assign_roles(samples: list[Sample], options: Options, report: Report) -> list[Sample]:
+    """The samples, in their order, each with the state in which the analyses see it."""
+    return _widen(_one_each(_choose_normals(samples), report), options, report)
+
+
+def _choose_normals(samples: list[Sample]) -> list[Sample]:
+    """Blood and marrow are the normals only of a cohort that has no normal tissue."""
+    if any(sample.state == "normal" for sample in samples):
+        return samples
+    return [
+        replace(s, state="normal", original_state="normal") if s.state == OTHER_NORMAL else s
+        for s in samples
+    ]
+
+
+def _one_each(samples: list[Sample], report: Report) -> list[Sample]:
+    """Of one patient's samples in one state, all but the first are repeats."""
+    first: dict[tuple[str, str], Sample] = {}
+    marked = []
+    for sample in samples:
+        if first.setdefault((sample.patient, sample.state), sample) is not sample:
+            report.exclude("sample", sample.id, "the patient has another sample of this state")
+            sample = replace(sample, state=REPEAT)
+        marked.append(sample)
+    return marked
+
+
+def _widen(samples: list[Sample], options: Options, report: Report) -> list[Sample]:
+    """Let a sample of one of `--tumor-states` stand in where a patient has no primary tumor."""
+    asked = {
+        part.strip().lower() for text in several(options.tumor_states) for part in text.split(",")
+    }
+    if wrong := sorted(asked - {*TUMOR_STATES, "primary"}):
+        raise ComiError(f"--tumor-states takes {listed(TUMOR_STATES)}, not {listed(wrong)}.")
+    by_patient: dict[str, dict[str, Sample]] = defaultdict(dict)
+    for sample in samples:
+        by_patient[sample.patient][sample.state] = sample
+    lacking = [own for own in by_patient.values() if "tumor" not in own]
+    stand_ins = {
+        next((own[state] for state in TUMOR_STATES if state in own and state in asked), None)
+        for own in lacking
+    } - {None}
+    unused = sum(bool(own.keys() & TUMOR_STATES) for own in lacking) - len(stand_ins)
+    if stand_ins:
+        report.notes.append(f"By --tumor-states, {len(stand_ins):,} more samples count as tumor.")
+    if unused:
+        report.notes.append(
+            f"Patients with only a recurrent or metastatic sample ({unused:,}) are not in the "
+            "analyses of tumors. --tumor-states takes them in."
+        )
+    return [replace(s, state="tumor") if s in stand_ins else s for s in samples]

@@ -1,0 +1,29 @@
+"""Writing a cohort's tables into a draft snapshot, and reading back what an update needs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from ...study.snapshot import Snapshot
+from ...study.tables import SCHEMAS
+
+
+@dataclass(frozen=True)
+class Store:
+    """One cohort's files in one snapshot."""
+
+    snapshot: Snapshot
+    cohort: str
+
+    def read(self, table: str) -> pl.DataFrame:
+        return pl.read_parquet(self.snapshot.read(table, self.cohort))
+
+    def write(self, table: str, rows: pl.DataFrame | list[dict[str, Any]]) -> None:
+        """Write a table's own columns with their stored types, and then any others."""
+        schema = pl.Schema(SCHEMAS[table])
+        frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, schema=schema)
+        options = {"compression": "zstd", "use_dictionary": table != "genes", "store_schema": False}
+        with self.snapshot.vacate(table, self.cohort).open("wb") as file:
+            pq.write_table(frame.cast(schema).to_arrow(), file, **options)

@@ -1,0 +1,257 @@
+"""From the file's unit to linear values that compare across samples."""
+
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...errors import ComiError, listed
+from ..readers.matrix import Block, Expression, Matrix, ahead
+from . import floors, scaling
+from .genes import Gene
+from .options import Options
+from .report import Report
+from .samples import Sample
+from .scaling import LEVEL, UPPER_QUARTILE, Floats, Scale
+
+UNITS = ("counts", "rsem", "fpkm", "tpm", "fpkm-uq", "intensity", "log2")
+
+# With fewer expressed genes, a matrix is a panel: they were chosen, and may all move together.
+# One that has library sizes is taken for a panel up to the second figure.
+_GENOME_WIDE, _SURELY_GENOME_WIDE = 800, 5000
+_MIRNA = re.compile(r"(^|-)(mir|let)-?\d|^MIMAT\d", re.IGNORECASE)
+_LEAST_MIRNAS = 100
+# This many genes of a panel, and this shift in their median log2 value, put its unit in doubt.
+_LEAST_FOR_SHIFT, _DOUBTFUL_SHIFT = 20, 0.5
+# For a panel, the upper quartile that a whole transcriptome has in each unit.
+_USUAL_QUARTILES = {"counts": 1000, "fpkm": 10, "tpm": 20, "fpkm-uq": 12.5}
+# Until 2022, the GDC did not divide FPKM-UQ by the number of coding genes.
+_CODING_GENES = 20_000
+_HIGHEST_LOG2 = 40
+_HIGHEST_VALUE = 1e20
+
+
+@dataclass
+class Values:
+    """The stored values: the samples' columns of the matrix, and how they are scaled."""
+
+    matrix: Matrix
+    samples: list[Sample]
+    unit: str
+    has_counts: bool
+    scale: Scale
+    is_scaled: bool = True
+
+    def blocks(self, rows: Sequence[int], size: int | None = None) -> Iterator[Block]:
+        """The values as they were measured."""
+        columns = np.array([sample.column for sample in self.samples])
+        return (block.take(columns, axis=1) for block in self.matrix.blocks(rows, size))
+
+
+@dataclass(frozen=True)
+class Yardsticks:
+    """What the user gave to scale the samples by."""
+
+    reference_rows: Sequence[int] = ()
+    library_sizes: Floats | None = None
+
+
+def check_unit(unit: str | None) -> None:
+    if unit is not None and unit.lower() not in UNITS:
+        raise ComiError(f"--unit must be one of {listed(UNITS)}, not {unit!r}.")
+
+
+def prepare_values(
+    expression: Expression,
+    genes: list[Gene],
+    samples: list[Sample],
+    yardsticks: Yardsticks,
+    options: Options,
+    report: Report,
+) -> Values:
+    """Check the numbers against their unit, undo a logarithm, and scale the samples."""
+    matrix, rows = expression.matrix, [gene.row for gene in genes]
+    low, high = _extremes(matrix, rows)
+    unit, logged = _unit(expression, options, high, report)
+    _check_range(expression.name, low, high, unit, logged)
+    if high <= _HIGHEST_LOG2 and unit != "log2" and not logged and options.logged is None:
+        _refuse_logged(expression, rows, high)
+    if yardsticks.reference_rows and unit not in _USUAL_QUARTILES:
+        raise ComiError(f"--reference-genes scales {listed(_USUAL_QUARTILES)}, not {unit}.")
+    if logged or unit == "log2":
+        matrix = matrix.mapped(lambda block: np.exp2(block, dtype=np.float64) - logged)
+    values = scaled_values(matrix, genes, samples, unit, yardsticks, report)
+    if unit in ("fpkm", "tpm") and not values.is_scaled:
+        _refuse_shifted(values, rows)
+    return values
+
+
+def scaled_values(
+    matrix: Matrix,
+    genes: list[Gene],
+    samples: list[Sample],
+    unit: str,
+    yardsticks: Yardsticks,
+    report: Report,
+) -> Values:
+    """Linear values with their scale. Samples that cannot be scaled are left out."""
+    if unit not in _USUAL_QUARTILES:
+        return _kept(matrix, [gene.row for gene in genes], samples, unit, report)
+    depths, quartile = _depths(matrix, genes, samples, unit, yardsticks)
+    is_scaled, depths = depths is not None, np.ones(len(samples)) if depths is None else depths
+    usable = depths > 0
+    if not usable.any():
+        raise ComiError("The samples cannot be scaled: the genes to scale by are nearly all zeros.")
+    for i in np.flatnonzero(~usable):
+        report.exclude("sample", samples[i].id, "too many zeros to be scaled")
+    factors = np.median(depths[usable]) / depths[usable]
+    pseudocount = quartile / UPPER_QUARTILE
+    level = LEVEL * max(pseudocount, unit == "counts")
+    scale = Scale(factors.astype(np.float32), pseudocount, 0.0, level)
+    kept = [samples[i] for i in np.flatnonzero(usable)]
+    return Values(matrix, kept, unit, unit == "counts", scale, is_scaled)
+
+
+def _depths(
+    matrix: Matrix, genes: list[Gene], samples: list[Sample], unit: str, yardsticks: Yardsticks
+) -> tuple[Floats | None, float]:
+    """Each sample's depth, if it can be told, and the upper quartile at the median depth."""
+    columns = np.array([sample.column for sample in samples])
+    means = scaling.common_means(matrix, [gene.row for gene in genes], columns)
+    sizes = yardsticks.library_sizes if unit == "counts" else None
+    depths, quartile = None, float(_USUAL_QUARTILES[unit])
+    if expressed := _genes_to_scale_by(genes, means, sizes is not None):
+        depths = scaling.genome_depths(matrix, expressed, columns)
+        typical = np.median(depths[depths > 0]) if depths.any() else 0
+        quartile = float(np.quantile(list(expressed.values()), 0.75) * typical)
+    elif unit == "fpkm-uq" and max(means.values(), default=0) > _CODING_GENES:
+        quartile *= _CODING_GENES
+    elif sizes is not None:
+        depths = sizes
+    elif unit == "counts" and not yardsticks.reference_rows:
+        raise ComiError(
+            f"With under {_GENOME_WIDE} expressed genes, these are a panel, whose counts do not "
+            "tell how deeply each sample was read. Give its housekeeping genes with "
+            "--reference-genes, or a column library_size in --samples. If the counts are "
+            "normalised already, give --unit rsem."
+        )
+    if yardsticks.reference_rows:
+        depths = scaling.reference_depths(matrix, yardsticks.reference_rows, columns)
+    return depths, quartile
+
+
+def _genes_to_scale_by(
+    genes: list[Gene], means: dict[int, float], has_sizes: bool
+) -> dict[int, float]:
+    """The expressed genes, and of those the coding ones if they are enough. None in a panel."""
+    least = _SURELY_GENOME_WIDE if has_sizes else _GENOME_WIDE
+    coding = scaling.reaching_level(
+        {g.row: means[g.row] for g in genes if g.is_coding and g.row in means}
+    )
+    if len(coding) >= least:
+        return coding
+    expressed = scaling.reaching_level(means)
+    # All the miRNAs that there are, are few.
+    mirnas = sum(bool(_MIRNA.search(g.symbol or g.gene_id)) for g in genes if g.row in expressed)
+    is_mirnome = len(genes) >= least and mirnas >= max(_LEAST_MIRNAS, len(expressed) / 2)
+    return expressed if len(expressed) >= least or is_mirnome else {}
+
+
+def _refuse_shifted(values: Values, rows: list[int]) -> None:
+    """A few dominant genes outside a panel lower all of its FPKM or TPM, unseen."""
+    states = np.array([sample.state for sample in values.samples])
+    if not {"tumor", "normal"} <= set(states):
+        return
+    shifts = []
+    for block in values.blocks(rows):
+        logs = np.log2(
+            block[scaling.row_means(block) >= values.scale.level] + values.scale.pseudocount
+        )
+        tumors, normals = (scaling.row_means(logs[:, states == s]) for s in ("tumor", "normal"))
+        shifts += [shift for shift in (tumors - normals).tolist() if not math.isnan(shift)]
+    if len(shifts) >= _LEAST_FOR_SHIFT and abs(shift := np.median(shifts)) >= _DOUBTFUL_SHIFT:
+        raise ComiError(
+            f"The median gene of this panel is {2 ** abs(shift):.1f} times "
+            f"{'higher' if shift > 0 else 'lower'} in tumors than in normals, which may come of "
+            f"{values.unit} and not of the genes. Give its housekeeping genes with "
+            "--reference-genes, or import the whole matrix with --keep-genes. To take the values "
+            "as they are, give --unit rsem."
+        )
+
+
+def _kept(
+    matrix: Matrix, rows: list[int], samples: list[Sample], unit: str, report: Report
+) -> Values:
+    floor: float | None = 0.0
+    level = float(LEVEL)
+    if unit == "intensity":
+        negatives, level = floors.noise_level(matrix, rows)
+        if negatives:
+            report.notes.append(f"Values below 0 became 0: {negatives:,}.")
+            matrix = matrix.mapped(lambda block: np.maximum(block, 0))
+    if unit == "log2" or not level:
+        floor, level = floors.floor_and_level(matrix, rows, _extremes(matrix, rows)[0], unit)
+    scale = Scale(np.ones(len(samples), np.float32), float(unit != "log2"), floor, level)
+    return Values(matrix, samples, unit, False, scale)
+
+
+def _extremes(matrix: Matrix, genes: list[int]) -> tuple[float, float]:
+    low, high = np.inf, -np.inf
+    for block in ahead(matrix.blocks(genes)):
+        low = np.fmin.reduce(block, axis=None, initial=low)
+        high = np.fmax.reduce(block, axis=None, initial=high)
+    return float(low), float(high)
+
+
+def _unit(
+    expression: Expression, options: Options, high: float, report: Report
+) -> tuple[str, bool]:
+    """The unit, and whether the file holds log2(x + 1) of it."""
+    given, stated = options.unit and options.unit.lower(), expression.unit
+    if given and stated and given not in (stated, "log2"):
+        raise ComiError(f"--unit is {given}, but {expression.name} says that it holds {stated}.")
+    if unit := given or stated:
+        return unit, bool(options.logged)
+    if unit := expression.usual_unit:
+        logged = options.logged
+        if logged is None:
+            logged = expression.usually_logged and high <= _HIGHEST_LOG2
+        held = f"log2({unit} + 1)" if logged else unit
+        report.notes.append(f"Going by its name, {expression.name} holds {held}.")
+        return unit, logged
+    raise ComiError(
+        f"{expression.name} does not tell its unit. Give --unit, one of {listed(UNITS)}, "
+        "and --logged if the file holds log2(x + 1) of it."
+    )
+
+
+def _check_range(name: str, low: float, high: float, unit: str, logged: bool) -> None:
+    if unit == "log2" and logged:
+        raise ComiError("--unit log2 is logged already. Leave out --logged.")
+    if unit == "log2" and max(high, -low) > _HIGHEST_LOG2:
+        raise ComiError(
+            f"{name} runs from {low:g} to {high:g}, which is too far for --unit log2. "
+            "For a linear microarray give --unit intensity."
+        )
+    if logged and high > _HIGHEST_LOG2:
+        raise ComiError(f"{name} reaches {high:g}, too high for log2 values. Leave out --logged.")
+    if high > _HIGHEST_VALUE:
+        raise ComiError(f"{name} has a value over the limit of {_HIGHEST_VALUE:g}.")
+    if low < 0 and unit != "log2" and (logged or unit != "intensity"):
+        raise ComiError(
+            f"{name} has negative values, down to {low:g}, which {unit} cannot have. For log "
+            "values or ratios give --unit log2; for a linear microarray, --unit intensity."
+        )
+
+
+def _refuse_logged(expression: Expression, rows: list[int], high: float) -> None:
+    """Only a panel of whole numbers can be so low and not be logarithms."""
+    blocks = expression.matrix.blocks(rows)
+    if len(rows) >= _GENOME_WIDE or any((block % 1 > 0).any() for block in blocks):
+        raise ComiError(
+            f"{expression.name} reaches only {high:g}, so it looks logged. If it holds "
+            "log2(x + 1), add --logged; for other log2 values give --unit log2. If these are "
+            "linear values, add --not-logged."
+        )

@@ -1,0 +1,98 @@
+"""`comi-sql fetch`: TCGA cohorts from the UCSC Xena hubs."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import platformdirs
+
+from .. import progress
+from ..errors import ComiError, listed
+from ..study.folder import check_vacant, cohort_names
+from .cohort.importer import import_cohort
+from .cohort.report import Report
+from .download import download
+
+_LEGACY_HUB = "https://tcga.xenahubs.net/download/"
+_GDC_HUB = "https://gdc.xenahubs.net/download/"
+
+
+class Files(NamedTuple):
+    """The curated survival table comes after the clinical one, so that its follow-up counts."""
+
+    hub: str
+    unit: str
+    expression: str
+    clinical: tuple[str, str]
+    probe_map: str
+
+
+_GDC = Files(
+    _GDC_HUB,
+    "fpkm",
+    "TCGA-{0}.star_fpkm.tsv.gz",
+    ("TCGA-{0}.clinical.tsv.gz", "TCGA-{0}.survival.tsv.gz"),
+    "gencode.v36.annotation.gtf.gene.probemap",
+)
+_SOURCES = {
+    "gdc": _GDC,
+    "gdc-counts": _GDC._replace(unit="counts", expression="TCGA-{0}.star_counts.tsv.gz"),
+    "legacy": Files(
+        _LEGACY_HUB,
+        "rsem",
+        "TCGA.{0}.sampleMap/HiSeqV2.gz",
+        ("TCGA.{0}.sampleMap/{0}_clinicalMatrix", "survival/{0}_survival.txt"),
+        "probeMap/hugo_gencode_good_hg19_V24lift37_probemap",
+    ),
+}
+# Xena joins these from several projects, and only in its legacy hub.
+_JOINED = ("COADREAD", "GBMLGG", "LUNG")
+
+
+def fetch(
+    study: Path,
+    projects: Sequence[str],
+    *,
+    source: str | None = None,
+    mirror: str | None = None,
+    cache: Path | None = None,
+    genes: Sequence[Path] = (),
+    replace: bool = False,
+    **options: Any,
+) -> Iterator[Report]:
+    """Download and import each project in turn. One that the study has already is passed over.
+
+    The GDC is the default source. The legacy files have only the samples of one kind of
+    sequencer, which for some projects is a third of them.
+    """
+    if source is not None and source not in _SOURCES:
+        raise ComiError(f"--source must be one of {listed(_SOURCES)}, not {source!r}.")
+    if wrong := [name for name in projects if not re.fullmatch("(?i)(TCGA-)?[A-Z]{2,8}", name)]:
+        raise ComiError(f"{listed(wrong)} is not a TCGA project. They are named like TCGA-LIHC.")
+    if mirror and not mirror.startswith(("http://", "https://")):
+        raise ComiError("--mirror must begin with https:// or http://.")
+    check_vacant(study)
+    folder = cache or platformdirs.user_cache_path("comi-sql") / "downloads"
+
+    def get(hub: str, path: str) -> Path:
+        return download(f"{(mirror or hub).rstrip('/')}/{path}", folder)
+
+    for code in dict.fromkeys(name.upper().removeprefix("TCGA-") for name in projects):
+        cohort = f"TCGA-{code}"
+        if cohort in cohort_names(study) and not replace:
+            progress.note(f"The study has {cohort} already. --replace imports it again.")
+            continue
+        files = _SOURCES[source or ("legacy" if code in _JOINED else "gdc")]
+        yield import_cohort(
+            study,
+            cohort,
+            clinical=[get(files.hub, path.format(code)) for path in files.clinical],
+            genes=[get(files.hub, files.probe_map), *genes],
+            expression=get(files.hub, files.expression.format(code)),
+            unit=files.unit,
+            logged=True,
+            time_unit="days",
+            replace=replace,
+            **options,
+        )

@@ -1,0 +1,139 @@
+"""The seam between layouts and the import: any source in, one `Expression` out."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from ...errors import ComiError, listed
+from .. import ids
+from . import cbioportal, depmap, firehose, gct, gdc, geo, h5ad, long, quantifiers, r_objects, wide
+from .frames import Source, name_of, path_of
+from .gene_ids import is_trait, share_of_genes
+from .layout import find_layout
+from .matrix import Expression, Request
+from .numbers import is_number
+from .per_sample import files_in
+from .sheet import Sheet, open_sheet
+from .table import key
+
+# Each has `recognises(sheet, request)` and `read(sheet, request)`. The first that fits is used.
+_LAYOUTS = (geo, gct, firehose, long, depmap)
+
+# Files that Xena names after their unit. It serves them as log2(x + 1).
+_XENA_NAMES = {
+    r"(^|[._])HiSeqV2(\.gz|\.tsv|\.txt)*$": "rsem",
+    r"\.(star|htseq)_counts\.": "counts",
+    r"\.(star|htseq)_fpkm\.": "fpkm",
+    r"\.(star|htseq)_fpkm-uq\.": "fpkm-uq",
+    r"\.star_tpm\.": "tpm",
+}
+_MEASURES = {
+    "unstranded",
+    "normalized_count",
+    "raw_count",
+    "numreads",
+    "est_counts",
+    "expected_count",
+}
+
+
+def read_expression(source: Source, request: Request) -> Expression:
+    path = path_of(source)
+    if path and path.is_dir():
+        return _read_folder(path, request)
+    if request.tx2gene is not None:
+        raise _no_transcripts(name_of(source))
+    if path and path.is_file() and h5ad.recognises(path):
+        return _check_orientation(h5ad.read(path, request), request)
+    if path and path.is_file() and r_objects.recognises(path):
+        found = r_objects.load(path, source, request)
+        if isinstance(found, Expression):
+            return _check_orientation(found, request)
+        return replace(read_expression(found, request), name=path.name)
+
+    with open_sheet(source) as sheet:
+        layout = next((each for each in _LAYOUTS if each.recognises(sheet, request)), None)
+        if layout is not None:
+            expression: Expression = layout.read(sheet, request)
+            return expression
+        expression = _read_wide(sheet, request)
+    if path and (units := [u for name, u in _XENA_NAMES.items() if re.search(name, path.name)]):
+        return replace(expression, usual_unit=units[0], usually_logged=True)
+    if path and path.name.startswith("data_") and not request.samples_in_rows:
+        return cbioportal.completed(expression, path, request)
+    return expression
+
+
+def expression_fit(sheet: Sheet) -> int:
+    """How much a workbook's sheet looks like expression: 2 for a matrix, 1 for a single column."""
+    request = Request(Path())
+    if any(layout.recognises(sheet, request) for layout in _LAYOUTS):
+        return 2
+    layout = find_layout(sheet)
+    body = [row.cells for row in sheet.head if row.line > layout.header_line]
+    numeric = (i for i in layout.values if any(is_number("".join(r[i : i + 1])) for r in body))
+    columns = [layout.names[i] for i in numeric]
+    rows = [row.cells[layout.labels[0]] for row in sheet.head if len(row.cells) > layout.labels[0]]
+    is_clinical = any(map(is_trait, columns)) or key(layout.names[0]) in ids.PATIENT_KEYS
+    if is_clinical and max(share_of_genes(rows), share_of_genes(columns)) < 0.3:
+        return 0
+    return min(len(columns), 2)
+
+
+def _read_folder(folder: Path, request: Request) -> Expression:
+    if cbioportal.recognises(folder):
+        expression = read_expression(cbioportal.expression_file(folder, request), request)
+        return cbioportal.with_clinical(expression, folder)
+    files = files_in(folder)
+    if quantifiers.recognises(files):
+        return quantifiers.read(folder, files, request)
+    if request.tx2gene is not None:
+        raise _no_transcripts(folder.name)
+    return gdc.read(folder, files, request)
+
+
+def _no_transcripts(name: str) -> ComiError:
+    return ComiError(f"--tx2gene is for a folder of Salmon, kallisto or RSEM files; {name} is not.")
+
+
+def _read_wide(sheet: Sheet, request: Request) -> Expression:
+    if request.value_column:
+        raise ComiError(f"--value-column is for a long or Firehose table; {sheet.name} is not.")
+    if request.samples_in_rows:
+        expression = wide.read_samples_in_rows(sheet, request)
+    elif _MEASURES & {key(cell) for row in sheet.head[:3] for cell in row.cells[1:12]}:
+        raise ComiError(
+            f"{sheet.name} holds one sample. Give --expression the folder of all such files."
+        )
+    else:
+        expression = wide.read_genes_in_rows(sheet, request.scratch)
+    return _check_orientation(expression, request)
+
+
+def _check_orientation(expression: Expression, request: Request) -> Expression:
+    """Refuse a matrix whose supposed samples are genes, or whose supposed genes are samples."""
+    genes, samples = expression.gene_columns["gene_id"], expression.samples
+
+    def samples_among(names: list[str]) -> float:
+        some = names[:1000]
+        known = (n in request.known_ids and not n.isdigit() for n in some)
+        coded = (ids.barcode(n) or re.match(r"GSM\d|[SE]RR\d|ACH-\d", n) for n in some)
+        return sum(bool(a or b) for a, b in zip(known, coded, strict=True)) / len(some)
+
+    if samples_among(samples):
+        return expression
+    named = expression.gene_columns.get("symbol", genes)
+    share = share_of_genes(samples)
+    # Samples may be called after genes, as sorted cells and knock-outs are.
+    is_turned = share >= 0.3 and share > 2 * max(share_of_genes(genes), share_of_genes(named))
+    if is_turned or samples_among(genes) > 0.5:
+        if request.samples_in_rows:
+            found, advice = ("columns", "rows"), "Leave out --samples-in-rows"
+        else:
+            found, advice = ("rows", "columns"), "Add --samples-in-rows"
+        raise ComiError(
+            f"{expression.name} seems to have samples in its {found[0]} ({listed(genes, 2)}) and "
+            f"genes in its {found[1]} ({listed(samples, 2)}). {advice}, or if the samples really "
+            "have those names, list them in --samples."
+        )
+    return expression

@@ -1,0 +1,122 @@
+"""What a source is, and Parquet files and data frames as lines of tab-separated text."""
+
+import io
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ...errors import ComiError
+
+# A path, or a pandas or polars frame. `book.xlsx#TPM` is a sheet, and `all.zip#a.tsv` a member.
+Source = Any
+
+_CELLS_PER_BATCH = 2_000_000
+_NANOSECONDS_PER_DAY = 86_400 * 10**9
+
+
+def path_of(source: Source) -> Path | None:
+    return _split(source)[0] if isinstance(source, str | os.PathLike) else None
+
+
+def part_of(source: Source) -> str | None:
+    """The sheet or the archive's member that is named after the file."""
+    return _split(source)[1] if isinstance(source, str | os.PathLike) else None
+
+
+def name_of(source: Source) -> str:
+    path, part = path_of(source), part_of(source)
+    if path is None:
+        return "the data frame"
+    return f"{path.name}#{part}" if part else path.name or str(path)
+
+
+def _split(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    text = str(Path(source).expanduser())
+    for place, character in enumerate(text):
+        if character == "#" and Path(text[:place]).is_file() and not Path(text).exists():
+            return Path(text[:place]), text[place + 1 :]
+    return Path(text), None
+
+
+def is_parquet(path: Path) -> bool:
+    return path.suffix.lower() in (".parquet", ".pq")
+
+
+def as_lines(source: Source) -> tuple[Iterator[str], Callable[[], float]]:
+    """The lines, and a function that tells the share of them that has been read."""
+    read, total = 0, 1
+
+    def lines() -> Iterator[str]:
+        nonlocal read, total
+        try:
+            header, batches, total = _open(source)
+            if header:
+                yield "\t".join('"{}"'.format(name.replace('"', '""')) for name in header) + "\n"
+            for batch in batches:
+                read += len(batch)
+                text = _in_days(batch).write_csv(separator="\t", include_header=False)
+                yield from io.StringIO(text, newline=None)
+        except (OSError, pa.ArrowException, pl.exceptions.PolarsError) as error:
+            reason = str(error).partition("\n")[0]
+            raise ComiError(f"{name_of(source)} cannot be read as a table: {reason}") from error
+
+    return lines(), lambda: read / max(total, 1)
+
+
+def _open(source: Source) -> tuple[list[str], Iterable[pl.DataFrame], int]:
+    """The column names, the rows in batches, and the number of rows."""
+    if path := path_of(source):
+        return _open_parquet(path)
+    if isinstance(source, pl.DataFrame):
+        header, frame = source.columns, source
+    elif hasattr(source, "reset_index") and hasattr(source, "columns"):
+        header, frame = _from_pandas(source)
+    else:
+        raise ComiError(
+            f"Expected a path, or a pandas or polars frame, not {type(source).__name__}."
+        )
+    return header, frame.iter_slices(_batch_rows(frame.width)), len(frame)
+
+
+def _batch_rows(width: int) -> int:
+    return max(_CELLS_PER_BATCH // max(width, 1), 1)
+
+
+def _in_days(frame: pl.DataFrame) -> pl.DataFrame:
+    """Durations as text that states their unit."""
+    days = pl.col(pl.Duration).dt.total_nanoseconds() / _NANOSECONDS_PER_DAY
+    return frame.with_columns(days.cast(pl.String) + " days")
+
+
+def _open_parquet(path: Path) -> tuple[list[str], Iterable[pl.DataFrame], int]:
+    file = pq.ParquetFile(path, buffer_size=1 << 14, pre_buffer=False)
+    # pandas stores its index, which holds the ids, after the other columns.
+    index = (file.schema_arrow.pandas_metadata or {}).get("index_columns", [])
+    index = [name for name in index if isinstance(name, str)]
+    others = [name for name in file.schema_arrow.names if name not in index]
+    names = [name for name in index if _holds_ids(name, file.schema_arrow.field(name).type)]
+    batches = file.iter_batches(_batch_rows(len(others)))
+    frames = (pl.DataFrame(batch).select(pl.selectors.by_name(names + others)) for batch in batches)
+    header = ["" if name.startswith("__index_level") else name for name in names + others]
+    return header, frames, file.metadata.num_rows
+
+
+def _holds_ids(name: str, kind: pa.DataType) -> bool:
+    return not (name.startswith("__index_level") and pa.types.is_integer(kind))
+
+
+def _from_pandas(source: Any) -> tuple[list[str], pl.DataFrame]:
+    """An index that is named or holds text becomes the first column; row numbers do not."""
+    header = [str(name) for name in source.columns]
+    keep_index = source.index.name is not None or source.index.dtype.kind not in "iu"
+    if keep_index:
+        header = [str(name or "") for name in source.index.names] + header
+    frame = source.set_axis([f"column {i}" for i in range(source.shape[1])], axis=1)
+    frame = frame.reset_index(drop=not keep_index)
+    mixed = frame.select_dtypes(["object", "category"]).columns
+    return header, pl.from_pandas(frame.astype(dict.fromkeys(mixed, "string")))

@@ -1,0 +1,52 @@
+"""GCT matrices, versions 1.2 and 1.3, and the CLS files that give their samples' classes."""
+
+from ...errors import ComiError
+from . import wide
+from .frames import Source
+from .layout import Layout
+from .matrix import Expression, Request
+from .sheet import Sheet, open_sheet
+from .table import Table, distinct_names, extent
+
+
+def recognises(sheet: Sheet, request: Request) -> bool:
+    return sheet.head[0].cells[0] in ("#1.2", "#1.3")
+
+
+def read(sheet: Sheet, request: Request) -> Expression:
+    sizes = " ".join(sheet.head[1].cells).split() if len(sheet.head) > 3 else []
+    if len(sizes) not in (2, 4) or not all(map(str.isdecimal, sizes)):
+        raise ComiError(f"{sheet.name}, line 2: expected the numbers of rows and of samples.")
+    # Version 1.2 has one column about the genes, and no rows about the samples.
+    genes, samples, about_genes, about_samples = [*map(int, sizes), 1, 0][:4]
+    header, *traits = sheet.head[2 : 3 + about_samples]
+    names = header.cells[: extent(header.cells)]
+    first = 1 + about_genes
+    wide.check_count(sheet, "samples", samples, len(names) - first)
+
+    last = (traits or [header])[-1]
+    layout = Layout(last.line, names, list(range(first)), list(range(first, len(names))))
+    expression = wide.read_genes_in_rows(sheet, request.scratch, layout)
+    wide.check_count(sheet, "rows", genes, expression.matrix.height)
+    if traits:
+        titles = distinct_names(["sample", *(row.cells[0] for row in traits)])
+        cells = [(row.cells + [""] * len(names))[first : len(names)] for row in (header, *traits)]
+        columns = dict(zip(titles, cells, strict=True))
+        expression.sample_table = Table(sheet.name, columns, [header.line] * samples)
+    return expression
+
+
+def read_classes(source: Source, samples: list[str]) -> Table:
+    """A CLS file lists a class for each sample, in the matrix's order, by name or by number."""
+    with open_sheet(source) as sheet:
+        lines = [line.replace("#", " ").split() for _, line in sheet.lines(after=0)]
+    if len(lines) != 3 or len(lines[2]) != len(samples):
+        raise ComiError(f"{sheet.name} must be three lines, the last with {len(samples)} classes.")
+    _, names, labels = lines
+    seen = list(dict.fromkeys(labels))
+    if not set(seen) <= set(names):
+        # Programs differ on whether 0 is the first name, or the first label to appear is.
+        if seen != [str(number) for number in range(len(names))]:
+            raise ComiError(f"{sheet.name}: it is unclear which label is which class. Use names.")
+        labels = [names[int(label)] for label in labels]
+    return Table(sheet.name, {"sample": samples, "class": labels}, [3] * len(samples))

@@ -1,0 +1,94 @@
+"""Tables about genes: probe maps, the HGNC table, and plain lists."""
+
+import re
+
+from ...errors import ComiError, listed
+from . import geo
+from .frames import Source
+from .gene_ids import GENE_COLUMNS, NAMING_KEYS, share_of_genes
+from .numbers import looks_numeric
+from .sheet import Sheet, open_sheet
+from .table import Table, find_header, is_remark, key, table_of
+from .worksheets import choose_sheet
+
+_ROLES = GENE_COLUMNS | {
+    "chromosome": (*GENE_COLUMNS["chromosome"], "location"),
+    "previous": ("previous_symbols", "prev_symbol", "previous_symbol"),
+}
+
+
+def genes_fit(sheet: Sheet) -> int:
+    """Whether a workbook's sheet lists genes."""
+    cells = [cell for row in sheet.head[:50] for cell in row.cells[:20]]
+    return bool(NAMING_KEYS & set(map(key, cells))) or share_of_genes(cells) > 0.2
+
+
+def read_annotation(source: Source) -> dict[str, list[str]]:
+    """The table's first column as `id`, and each column that has a role by that role's name."""
+    with open_sheet(choose_sheet(source, genes_fit)) as sheet:
+        header = find_header(sheet, NAMING_KEYS)
+        if geo.is_platform(sheet):
+            table = geo.platform_table(sheet)
+        elif len(header.cells) == 2 and not NAMING_KEYS & set(map(key, header.cells)):
+            pairs = [(*row.cells, "") for row in sheet.rows(after=header.line - 1)]
+            return {"id": [pair[0] for pair in pairs], "symbol": [pair[1] for pair in pairs]}
+        else:
+            table = table_of(sheet, header)
+    first, *others = table.columns
+    found = {role: table.find(*keys) for role, keys in _ROLES.items()}
+    roles = {role: table.columns[name] for role, name in found.items() if name in others}
+    roles |= _platform_columns(table, roles)
+    # Of "gene" and "symbol" side by side, or of any two columns, the second holds the symbols.
+    if len(others) == 1 and not roles:
+        roles["symbol"] = table.columns[others[0]]
+    if not roles:
+        raise ComiError(
+            f"{table.name} has no column of symbols, chromosomes or gene types. "
+            f"It has {listed(table.columns)}."
+        )
+    own = {role: table.columns[first] for role, name in found.items() if name == first}
+    return {"id": table.columns[first], **own, **roles}
+
+
+def _platform_columns(table: Table, roles: dict[str, list[str]]) -> dict[str, list[str]]:
+    """Array makers' own names: `Gene ID` is Entrez's, and `gene_assignment` has symbols."""
+    found = {}
+    if "symbol" not in roles and (name := table.find("gene_assignment")):
+        found["symbol"] = list(map(_assigned_symbols, table.columns[name]))
+    elif "symbol" not in roles and (name := table.find("ilmn_gene", "orf")):
+        found["symbol"] = table.columns[name]
+    for name in table.matching(("gene_id", "gene")):
+        is_numbers = any(map(str.isdigit, table.columns[name]))
+        if "entrez_id" not in roles and is_numbers and name != next(iter(table.columns)):
+            found["entrez_id"] = table.columns[name]
+    return found
+
+
+def _assigned_symbols(cell: str) -> str:
+    """Affymetrix lists each transcript as `accession // symbol // title`, with /// between."""
+    fields = (part.split("//") for part in cell.split("///"))
+    return " /// ".join(dict.fromkeys(own[1].strip() for own in fields if len(own) > 1))
+
+
+def read_gene_list(source: Source) -> list[list[str]]:
+    """The names of each gene: a row's cells under gene-like headers, or else every word alone."""
+    with open_sheet(choose_sheet(source, genes_fit)) as sheet:
+        header = find_header(sheet, NAMING_KEYS)
+        keys = list(map(key, header.cells))
+        named = [i for i, name in enumerate(keys) if name in NAMING_KEYS]
+        rows = [row.cells for row in sheet.rows(header.line * bool(named)) if not row.is_comment]
+    # Beside symbols, plain numbers are row numbers or scores, unless a header says Entrez.
+    if named:
+        rows = [cells for cells in rows if not is_remark(cells, 2)]
+        entrez = [i for i in named if keys[i] in GENE_COLUMNS["entrez_id"] or len(named) == 1]
+        return [
+            [
+                c
+                for i, c in enumerate(cells)
+                if c and i in named and (i in entrez or not c.isdigit())
+            ]
+            for cells in rows
+        ]
+    rows = rows[1:] if rows and not rows[0][0] else rows
+    words = [word for cells in rows for cell in cells for word in re.findall(r"[^\s,;]+", cell)]
+    return [[word] for word in [word for word in words if not looks_numeric(word)] or words]

@@ -1,0 +1,187 @@
+"""Where a wide table has its header, its ids and its numbers."""
+
+import functools
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from ...errors import ComiError
+from .. import ids
+from .gene_ids import GENE_COLUMNS, ID_KEYS, NAMING_KEYS, are_genes, entrez_ids_of
+from .numbers import is_missing_number, looks_numeric
+from .sheet import Row, Sheet
+from .table import column_names, extent, find_header, is_remark, key, spread
+
+ROLE_KEYS = {name for names in GENE_COLUMNS.values() for name in names}
+
+_OTHER_GENE_KEYS = (
+    *("description", "start", "end", "strand", "length", "gene_length", "effective_length"),
+    *("start_position", "end_position", "width", "gc", "gc_content", "percentage_gene_gc_content"),
+    *("genelength", "length_bp", "gene_start", "gene_end", "chromstart", "chromend", "stop"),
+    *("basemean", "log2foldchange", "lfcse", "stat", "pvalue", "padj", "logfc", "fdr", "genename"),
+    *("p_value", "q_value", "qvalue", "adj_p_val", "aveexpr", "logcpm", "log2fc", "fold_change"),
+    *("cytoband", "locus_id", "transcript_id", "transcript_id_s", "hgnc_id", "tax_id"),
+)
+_ANNOTATION_KEYS = {*ID_KEYS, *_OTHER_GENE_KEYS, *ROLE_KEYS}
+_NOT_SAMPLE_KEYS = {"total", "sum", "mean", "average", "median", *_ANNOTATION_KEYS}
+_CORNER_KEYS = {"", *NAMING_KEYS, *ids.SAMPLE_KEYS, *ids.PATIENT_KEYS}
+_MOST_HEADER_ROWS = 20
+
+
+@dataclass
+class Layout:
+    """Which columns below the header hold numbers. The first of `labels` holds the rows' ids.
+
+    `traits` are further header rows, each with its name and a cell for every column.
+    """
+
+    header_line: int
+    names: list[str]
+    labels: list[int]
+    values: list[int]
+    traits: list[tuple[str, list[str]]] = field(default_factory=list)
+
+
+def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
+    header, traits = (header, []) if header else _whole_header(sheet, _matrix_header(sheet))
+    names = column_names(sheet, header, _CORNER_KEYS)
+    body = [row.cells for row in _below(sheet, header) if not is_remark(row.cells, len(names))]
+    if not body:
+        raise ComiError(f"{sheet.name} has a header and no rows.")
+
+    def cells(column: int) -> Iterator[str]:
+        return (row[column] for row in body if column < len(row))
+
+    @functools.cache
+    def is_label(column: int) -> bool:
+        known = (cell for cell in cells(column) if not _is_blank(cell))
+        first = list(itertools.islice(known, 2))
+        is_text = len(first) == 2 and not any(map(looks_numeric, itertools.chain(first, known)))
+        name = key(names[column])
+        return is_text or name in _NOT_SAMPLE_KEYS or bool(re.search("detection_p|entrez", name))
+
+    # R and pandas write the row numbers as a first column without a name.
+    first = 0
+    while first + 1 < len(names) and re.fullmatch(r"|x|index|unnamed_\d|\d?", key(names[first])):
+        counts_rows = all(map(str.isdigit, cells(first))) and is_label(first + 1)
+        if any(cells(first)) and (not counts_rows or key(names[first + 1]) == "description"):
+            break
+        first += 1
+
+    labels = list(filter(is_label, range(first, len(names))))
+    if key(names[first]) in _CORNER_KEYS or not all(map(looks_numeric, filter(None, cells(first)))):
+        labels = [first, *(i for i in labels if i != first)]
+    if labels:
+        labels += [i for i in _entrez_columns(body, labels) if first <= i < len(names)]
+    else:
+        raise ComiError(
+            f"{sheet.name} has no column of ids: {names[first]!r} holds numbers. If they are ids, "
+            "call it 'gene'. Else add them; in a pandas frame, give the index a name."
+        )
+    # The ids need not come first, as after a chromosome and a position.
+    if key(names[labels[0]]) in _ANNOTATION_KEYS - NAMING_KEYS or labels[0] != first:
+        labels.sort(key=lambda column: key(names[column]) not in NAMING_KEYS)
+    values = sorted(set(range(first, len(names))) - set(labels))
+    if unnamed := [i + 1 for i in values if not names[i] and any(cells(i))]:
+        raise ComiError(f"{sheet.name}, line {header.line}: column {unnamed[0]} has no name.")
+    values = [i for i in values if names[i]]
+    if not values:
+        raise ComiError(f"{sheet.name} has no column of numbers beside its ids.")
+    return Layout(header.line, names, labels, values, traits)
+
+
+def _below(sheet: Sheet, header: Row) -> list[Row]:
+    return [row for row in sheet.head if row.line > header.line and not row.is_comment]
+
+
+def _is_blank(cell: str) -> bool:
+    """A spreadsheet's #DIV/0! does not make a column one of text."""
+    return is_missing_number(cell) or cell.startswith("#")
+
+
+def _entrez_columns(body: list[list[str]], labels: list[int]) -> list[int]:
+    """The columns that hold the Entrez ids of the rows' genes, whatever they are called."""
+    rows = [row for row in body if len(row) > max(labels)]
+    for label in labels[:3]:
+        pairs = zip(rows, entrez_ids_of([row[label] for row in rows]), strict=True)
+        known = [(row, {number, f"{number}.0"}) for row, number in pairs if number][:20]
+        hits = Counter(i for row, own in known for i, cell in enumerate(row) if cell in own)
+        if found := [i for i, count in hits.items() if count > max(len(known) / 2, 1)]:
+            return [i for i in found if i not in labels]
+    return []
+
+
+def _matrix_header(sheet: Sheet) -> Row:
+    """A row of numbers is the header only if its first cell says so."""
+    header = find_header(sheet)
+    corner, *rest = header.cells[: extent(header.cells)]
+    numeric = all(looks_numeric(cell) or is_missing_number(cell) for cell in rest)
+    if not (rest and numeric) or key(corner) in _CORNER_KEYS or _lacks_corner(sheet, header):
+        return header
+    above = [row for row in sheet.head if row.line < header.line]
+    if above and above[-1].is_comment and len(above[-1].cells) == len(header.cells):
+        return above[-1]
+    raise ComiError(
+        f"{sheet.name}, line {header.line}: expected a header of sample ids, and found numbers "
+        f"after {corner!r}. If they are sample ids, call the first column 'gene'."
+    )
+
+
+def _lacks_corner(sheet: Sheet, header: Row) -> bool:
+    below = _below(sheet, header)
+    return 2 * sum(extent(row.cells) == len(header.cells) + 1 for row in below) > len(below)
+
+
+def _whole_header(sheet: Sheet, header: Row) -> tuple[Row, list[tuple[str, list[str]]]]:
+    """One header from the rows above the numbers: one names the samples, the rest describe them."""
+    block, numeric = _header_rows(sheet, header)
+    if len(block) == 1:
+        return header, []
+
+    def variety(cells: list[str]) -> int:
+        return len({cells[i] for i in numeric} - {""})
+
+    own = max(block, key=lambda r: (variety(r.cells), key(r.cells[0]) in _CORNER_KEYS, r.line))
+    # As with replicates 1 to 3 under each group, no one row may tell the samples apart.
+    is_joint = 3 * variety(own.cells) <= 2 * len(numeric)
+    filled = [spread(r.cells, numeric) if r.line < own.line or is_joint else r.cells for r in block]
+    names = []
+    for i, cells in enumerate(zip(*filled, strict=True)):
+        if i not in numeric:
+            names.append(own.cells[i] or next((c for c in cells if key(c) in NAMING_KEYS), ""))
+        else:
+            names.append(" ".join(dict.fromkeys(filter(None, cells))) if is_joint else own.cells[i])
+    traits = [
+        ("group" if key(cells[0]) in _CORNER_KEYS - {*ids.PATIENT_KEYS} else cells[0], cells)
+        for row, cells in zip(block, filled, strict=True)
+        if (is_joint or row is not own) and variety(cells) > 1
+    ]
+    return Row(block[-1].line, names), traits
+
+
+def _header_rows(sheet: Sheet, header: Row) -> tuple[list[Row], list[int]]:
+    """The header with the rows of words that adjoin it, and the columns of numbers below them."""
+    below = _below(sheet, header)[:_MOST_HEADER_ROWS]
+    data = (r for r in below if key(r.cells[0]) not in NAMING_KEYS)
+    first = next((r for r in data if any(map(looks_numeric, r.cells[1:]))), None)
+    if first is None or len(first.cells) != len(header.cells):
+        return [header], []
+    numeric = [i for i, c in enumerate(first.cells) if i and (looks_numeric(c) or _is_blank(c))]
+    numeric = [i for i in numeric if i < max(extent(row.cells) for row in (header, *below))]
+
+    def words(row: Row) -> set[str]:
+        fits = len(row.cells) == len(header.cells) and not row.is_comment
+        return {row.cells[i] for i in numeric if not _is_blank(row.cells[i])} if fits else set()
+
+    def is_header(row: Row) -> bool:
+        if row.line >= first.line or len(row.cells) != len(header.cells) or len(numeric) < 2:
+            return False
+        return key(row.cells[0]) in NAMING_KEYS or bool(
+            words(row) and not are_genes(row.cells[:1])[0]
+        )
+
+    above = (r for r in sheet.head if r.line == header.line - 1 and not r.cells[0].endswith(":"))
+    groups = [row for row in above if len(words(row)) > 1]
+    return [*groups, header, *itertools.takewhile(is_header, below)], numeric

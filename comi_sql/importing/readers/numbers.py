@@ -1,0 +1,151 @@
+"""Numbers as people's files spell them: missing-value words, decimal commas, thousands."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...errors import ComiError
+
+_MISSING = frozenset(
+    {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "#na", "--", "'--", "not reported"}
+    | {"[not available]", "[not applicable]", "[not evaluated]", "[unknown]", "[discrepancy]"}
+    | {"[completed]", "[pending]", "[not reported]"}
+)
+# These could be real answers in a column of text, but not in a column of numbers.
+_MISSING_NUMBER = _MISSING | {
+    "-",
+    ".",
+    "?",
+    "none",
+    "unknown",
+    "missing",
+    "not available",
+    "not known",
+    "nd",
+    "n.d.",
+    "n.a.",
+    "not stated",
+    "not done",
+    "\N{EN DASH}",
+    "\N{EM DASH}",
+}
+
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
+_SPACED = re.compile(r"[+-]?\d{1,3}([ '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+([.,]\d+)?")
+_OTHER_MARK = {",": ".", ".": ","}
+
+
+def is_missing(cell: str) -> bool:
+    return cell.lower() in _MISSING or cell == "NaT"  # NAT is normal adjacent tissue.
+
+
+def is_missing_number(cell: str) -> bool:
+    return cell.lower() in _MISSING_NUMBER or cell == "NaT"
+
+
+def is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def looks_numeric(cell: str) -> bool:
+    """A number in any spelling, thousands separators and all."""
+    return is_number(cell) or re.fullmatch(r"[+-]?\d[\d.,\s']*", cell) is not None
+
+
+class Numbers:
+    """Parses the numbers of one file or column, once its cells have shown how it marks decimals."""
+
+    def __init__(self, where: str, separator: str) -> None:
+        self._where = where
+        # Where cells are set apart by semicolons, 1.234 may be a thousand and more.
+        self._doubtful = ",." if separator == ";" else ","
+        self._decimal: str | None = None
+        self._example = ""
+        self._has_thousands = False
+
+    def parse(self, text: str, count: int, place: Callable[[int], str]) -> NDArray[np.float64]:
+        """`count` tab-separated cells, with NaN where missing. `place` names a cell."""
+        from ...udfs.core import decimals
+
+        text = self._with_points(text)
+        values = np.empty(count)
+        data = np.frombuffer(f"{text}\t".encode(), np.uint8)
+        if np.count_nonzero(data == ord("\t")) != count:
+            raise ComiError(f"{self._where} has a tab inside a cell of numbers.")
+        if decimals.parse(data, values):
+            left, cells = np.flatnonzero(np.isinf(values)), text.split("\t")
+            values[left] = _parse_each([cells[i] for i in left], lambda i: place(left[i]))
+        return values
+
+    def parse_cells(self, cells: Sequence[str], place: Callable[[int], str]) -> NDArray[np.float64]:
+        text = "\t".join(cell.replace("\t", " ") for cell in cells)
+        return _parse_each(self._with_points(text).split("\t"), place) if cells else np.empty(0)
+
+    def _with_points(self, text: str) -> str:
+        """The text with decimal points, and no comma or point between thousands."""
+        for mark in ",.":
+            if mark != self._decimal and mark in text:
+                self._learn(mark, text)
+        for mark in ",.":
+            if mark != self._decimal and mark in text:
+                text = self._without_thousands(mark, text)
+        return text.replace(",", ".") if self._decimal == "," else text
+
+    def _learn(self, mark: str, text: str) -> None:
+        """Look for a cell that can be read in one way only."""
+        if self._decimal is None or not self._has_thousands:
+            other = _OTHER_MARK[mark]
+            if found := _cell(rf"\d{{1,3}}([{mark}]\d{{3}})+([{mark}]\d{{3}}|[{other}]\d+)", text):
+                self._decide(other, found)
+                self._has_thousands = True
+        ambiguous = rf"[1-9]\d{{0,2}}[{mark}]\d{{3}} *(\t|$)"
+        if found := _cell(rf"(?!{ambiguous})[\d \xa0\u202f']*[{mark}]\d+([eE][+-]?\d+)?", text):
+            self._decide(mark, found)
+
+    def _decide(self, decimal: str, example: str) -> None:
+        if self._decimal not in (None, decimal):
+            raise self._unclear(f"it has both {self._example!r} and {example!r}")
+        self._decimal, self._example = decimal, example
+
+    def _without_thousands(self, mark: str, text: str) -> str:
+        if self._has_thousands:
+            return re.sub(rf"(?<=\d)[{mark}](?=\d{{3}}(?!\d))", "", text)
+        example = _cell(rf"\d+[{mark}]\d+", text)
+        if example and (mark in self._doubtful or self._decimal):
+            raise self._unclear(f"in {example!r} the {mark!r} may mark decimals or thousands")
+        if example:
+            self._decide(mark, example)
+        return text
+
+    def _unclear(self, finding: str) -> ComiError:
+        return ComiError(
+            f"{self._where}: {finding}, so its decimal mark is unclear. Save it comma-separated, "
+            "with decimal points and no thousands separators."
+        )
+
+
+def _cell(pattern: str, text: str) -> str | None:
+    """The first cell that the pattern matches whole."""
+    found = re.search(rf"(?<![^\t]) *+[+-]?{pattern} *(?![^\t])", text)
+    return found[0].strip() if found else None
+
+
+def _parse_each(cells: list[str], place: Callable[[int], str]) -> NDArray[np.float64]:
+    values = {cell: _parse_cell(cell) for cell in set(cells)}
+    if None in values.values():
+        index = next(i for i, cell in enumerate(cells) if values[cell] is None)
+        raise ComiError(f"{place(index)}: {cells[index].strip()[:40]!r} is not a number.")
+    return np.array([values[cell] for cell in cells])
+
+
+def _parse_cell(cell: str) -> float | None:
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("\N{MINUS SIGN}", "-")
+    if _SPACED.fullmatch(cell):
+        cell = re.sub(r"[^\d.,+-]", "", cell)
+    if is_number(cell) and "," not in cell and math.isfinite(value := float(cell)):
+        return value
+    return math.nan if is_missing_number(cell) else None

@@ -1,0 +1,103 @@
+"""What the layouts with a file for each sample share."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ... import progress
+from ...errors import ComiError, listed
+from .matrix import check_size
+from .table import key, read_table
+from .text import open_bytes, unpacking
+
+_ID_KEYS = ("name", "target_id", "transcript_id", "gene_id")
+
+
+def files_in(folder: Path) -> list[Path]:
+    """Every file below the folder that is not hidden. An unpacked copy counts once."""
+    found, seen = {}, set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        # A link may lead back to a folder above it.
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        for name in sorted(names, reverse=True):
+            if not name.startswith("."):
+                found[Path(parent, plain(name))] = Path(parent, name)
+    return sorted(found.values())
+
+
+def plain(name: str) -> str:
+    return name.removesuffix(".gz")
+
+
+def read_file(path: Path, column: str | None) -> pl.DataFrame:
+    """The file as text, with its ids as `id` and the given one as the numbers `value`.
+
+    `column` is None in a file of two columns with no header.
+    """
+    name = f"{path.parent.name}/{path.name}"
+    try:
+        return _with_values(name, _as_written(name, path, column is not None), column)
+    except ComiError:
+        if column is None:
+            raise
+        # It may have been through a spreadsheet, and is then read as people's tables are.
+        table = read_table(path, [key(column)])
+        return _with_values(name, pl.DataFrame(table.columns), table.named(column) or column)
+
+
+def _as_written(name: str, path: Path, has_header: bool) -> pl.DataFrame:
+    with open_bytes(path) as (stream, _), unpacking(name):
+        table = pl.read_csv(
+            stream.read(),
+            separator="\t",
+            comment_prefix="#",
+            infer_schema=False,
+            has_header=has_header,
+        )
+    return table.filter(pl.any_horizontal(pl.all().is_not_null()))
+
+
+def _with_values(name: str, table: pl.DataFrame, column: str | None) -> pl.DataFrame:
+    if column is None and table.width == 2:
+        column = table.columns[1]
+    if column is None or column not in table.columns or table.is_empty():
+        raise ComiError(
+            f"{name} has no values of {column or 'counts'!r}, only the columns "
+            f"{listed(table.columns)}. Give the file as its program wrote it."
+        )
+    ids = next((each for each in table.columns if key(each) in _ID_KEYS), table.columns[0])
+    genes, text = table[ids].fill_null(""), table[column]
+    values = text.cast(pl.Float64, strict=False)
+    is_summary = genes.str.starts_with("N_")
+    if len(wrong := (~values.is_finite().fill_null(False) & ~is_summary).arg_true()):
+        gene, cell = genes[wrong[0]], text[wrong[0]]
+        raise ComiError(f"{name}, row {gene!r}: {cell or ''!r} is not a number.")
+    check_size(name, genes=len(table))
+    return table.with_columns(id=genes, value=values)
+
+
+def read_values(
+    paths: list[Path], column: str | None, order: pl.Series
+) -> Iterator[NDArray[np.float64]]:
+    """Each file's values, in the order of these ids, which are the first file's."""
+    with progress.step(f"Reading {len(paths):,} files", len(paths)) as advance:
+        for done, path in enumerate(paths, 1):
+            table = read_file(path, column)
+            if not table["id"].equals(order):
+                if not table["id"].sort().equals(order.sort()) or order.is_duplicated().any():
+                    one, other = (f"{each.parent.name}/{each.name}" for each in (path, paths[0]))
+                    raise ComiError(
+                        f"{one} and {other} do not have the same genes. One is cut off, or they "
+                        "were made with different annotations."
+                    )
+                table = order.to_frame().join(table, on="id", maintain_order="left")
+            yield table["value"].to_numpy()
+            advance(done)

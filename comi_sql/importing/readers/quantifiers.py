@@ -1,0 +1,145 @@
+"""A folder of Salmon, kallisto or RSEM output. Transcripts are summed to their genes."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from ...errors import ComiError, listed
+from .frames import name_of
+from .matrix import Expression, Matrix, Request, check_size
+from .per_sample import plain, read_file, read_values
+from .transcripts import Gene, genes_of, read_transcripts
+
+
+class Output(NamedTuple):
+    """`columns` are by unit, in order of preference."""
+
+    program: str
+    ending: str
+    columns: dict[str, str]
+    has_genes: bool = False
+
+
+_SALMON = {"counts": "NumReads", "tpm": "TPM"}
+_RSEM = {"counts": "expected_count", "tpm": "TPM", "fpkm": "FPKM"}
+# In order of preference, where a program wrote both.
+_OUTPUTS = (
+    Output("Salmon", "quant.genes.sf", _SALMON, has_genes=True),
+    Output("Salmon", "quant.sf", _SALMON),
+    Output("kallisto", "abundance.tsv", {"counts": "est_counts", "tpm": "tpm"}),
+    Output("RSEM", "genes.results", _RSEM, has_genes=True),
+    Output("RSEM", "isoforms.results", _RSEM),
+)
+_TABLE_NAMES = r"(?i)tx2gene|t2g|transcripts?_to_genes?"
+
+
+def recognises(paths: list[Path]) -> bool:
+    """TCGA's own RSEM files have other columns, and a sample sheet."""
+    return any(_files(output, paths) for output in _OUTPUTS)
+
+
+def read(folder: Path, paths: list[Path], request: Request) -> Expression:
+    output, files = _choose_files(folder, paths, request)
+    unit, column = _choose_column(output, request)
+    check_size(folder.name, samples=len(files))
+    samples = _sample_names(folder, files, output)
+    first = read_file(files[0], column)
+    genes, source = _genes(first, output, paths, request)
+
+    places = {gene: place for place, gene in enumerate(dict.fromkeys(filter(None, genes)))}
+    # Transcripts without a gene are summed in one more place, which is not kept.
+    groups = np.array([places[gene] if gene else len(places) for gene in genes])
+    by_sample, totals = Matrix(len(places), request.scratch), np.zeros(len(places) + 1)
+    for values in read_values(files, column, first["id"]):
+        sums = np.bincount(groups, values, len(totals)).astype(np.float64)
+        by_sample.append(sums[np.newaxis, :-1])
+        totals += sums
+    lost, share = first["id"].filter(groups == len(places)), totals[-1] / max(totals.sum(), 1e-9)
+    if share > 0.5 or not places:
+        raise ComiError(
+            f"{source} lacks the transcripts that have {share:.0%} of the {unit}, such as "
+            f"{listed(lost, 2)}. Give --tx2gene the table of the annotation that {output.program} "
+            "was run with."
+        )
+
+    columns = {"gene_id": [gene.id for gene in places], "symbol": [gene.symbol for gene in places]}
+    expression = Expression(folder.name, by_sample.transposed(), samples, columns, unit)
+    summed = "" if output.has_genes else f", summed to genes by {source}"
+    expression.notes.append(f"{output.program}'s {column} was read{summed}.")
+    if len(lost):
+        expression.left_out += [("transcript", name, f"not in {source}") for name in lost]
+        expression.notes.append(f"The transcripts without a gene have {share:.1%} of the {unit}.")
+    return expression
+
+
+def _files(output: Output, paths: list[Path]) -> list[Path]:
+    own = (path for path in paths if not path.name.startswith("unc.edu."))
+    return [path for path in own if plain(path.name).endswith(output.ending)]
+
+
+def _choose_files(folder: Path, paths: list[Path], request: Request) -> tuple[Output, list[Path]]:
+    """The kind of file that most samples have. With --tx2gene, that of transcripts."""
+    offered = [(output, files) for output in _OUTPUTS if (files := _files(output, paths))]
+    if len(programs := sorted({output.program for output, _ in offered})) > 1:
+        raise ComiError(f"{folder} has the output of {listed(programs)}. Give one's folder.")
+    if request.tx2gene is not None:
+        offered = [pair for pair in offered if not pair[0].has_genes]
+    if not offered:
+        raise ComiError(f"The files in {folder} have genes already. Leave out --tx2gene.")
+    return max(offered, key=lambda pair: len(pair[1]))
+
+
+def _choose_column(output: Output, request: Request) -> tuple[str, str]:
+    for unit, column in output.columns.items():
+        if request.unit in (None, unit) and request.value_column in (None, column):
+            return unit, column
+    raise ComiError(f"{output.program}'s files offer --unit {listed(output.columns)}.")
+
+
+def _sample_names(folder: Path, files: list[Path], output: Output) -> list[str]:
+    """What tells the files apart: `A/salmon/quant.sf`, `A_quant/quant.sf` and `A.genes.results`
+    are all sample A."""
+
+    def parts(path: Path) -> list[str]:
+        stem = plain(path.name).removesuffix(output.ending).rstrip("._-")
+        names = (*path.parent.relative_to(folder).parts, stem)
+        return [re.sub(r"(?i)([._-](quant|salmon|kallisto|rsem|out))+$", "", n) for n in names if n]
+
+    each = [parts(path) for path in files]
+    shared = set(each[0]).intersection(*each[1:])
+    own = [[part for part in one if part not in shared] or one[-1:] for one in each]
+    names = [one[-1] if one else folder.resolve().name for one in own]
+    if len(set(names)) < len(names):
+        names = ["_".join(dict.fromkeys(one)) for one in own]
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise ComiError(f"{folder} has several files for the sample {listed(twice)}. Keep one.")
+    return names
+
+
+def _genes(
+    first: pl.DataFrame, output: Output, paths: list[Path], request: Request
+) -> tuple[list[Gene | None], str]:
+    """The gene of each row, and what tells it."""
+    names = first["id"].to_list()
+    if output.has_genes:
+        return [Gene(name, "") for name in names], "the files"
+    table = request.tx2gene
+    if table is None:
+        if "gene_id" in first.columns:
+            return [name and Gene(name, "") for name in first["gene_id"]], "the files' gene_id"
+        # GENCODE's transcripts are named transcript|gene|...|...|...|symbol|length|type.
+        fields = [name.split("|") for name in names]
+        if any(own := [Gene(f[1], f[5]) if len(f) > 6 else None for f in fields]):
+            return own, "the transcripts' names"
+        tables = [path for path in paths if re.search(_TABLE_NAMES, path.name)]
+        if len(tables) != 1:
+            raise ComiError(
+                f"{output.program} counts transcripts, such as {names[0]!r}. Give --tx2gene a "
+                "table of each transcript and its gene."
+            )
+        (table,) = tables
+    return genes_of(names, read_transcripts(table, names)), name_of(table)

@@ -1,0 +1,172 @@
+"""Any tabular source as numbered lines of delimited text, so that each layout is read once."""
+
+import _csv
+import csv
+import itertools
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from ...errors import ComiError
+from . import frames, text, workbook
+from .frames import Source
+
+# Enough to get past titles and comments, and then to see what the columns hold. A GEO platform
+# starts with a comment for each sample that was ever run on it.
+_HEAD_LINES = 200
+_HEAD_CHARACTERS = 4_000_000
+_MOST_HEAD_LINES = 1_000_000
+_MOST_HEAD_CHARACTERS = 200_000_000
+
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff"))
+# East Asian keyboards have a wide form of each ASCII character.
+_PLAIN = _INVISIBLE | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
+
+# In order of preference: a semicolon file may hold decimal commas, and any file spaces.
+_SEPARATORS = "\t;,|"
+
+
+class Row(NamedTuple):
+    line: int
+    cells: list[str]
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith(("#", "!", "sep="))
+
+
+class Sheet:
+    """Lines to be read once. `head` shows the first rows that are not blank."""
+
+    def __init__(self, name: str, lines: Iterable[str], done: Callable[[], float]) -> None:
+        self.name = name
+        self.done = done
+        rest = iter(lines)
+        self.first_lines = first = _first_lines(rest)
+        if any("\0" in line for line in first):
+            raise text.not_text(name)
+        if re.match(r"(?i)\s*<(\?xml|!doctype|html|table)", "".join(first[:5])):
+            raise ComiError(f"{name} is a web page or XML. Open it, and save it as xlsx or CSV.")
+        self.separator = _find_separator(first)
+        self.head = list(self._parse(first, strict=False))
+        self._lines = itertools.chain(first, rest)
+        if not self.head:
+            raise ComiError(f"{name} is empty.")
+
+    def rows(self, after: int = 0) -> Iterator[Row]:
+        return (row for row in self._parse(self._lines, strict=True) if row.line > after)
+
+    def lines(self, after: int) -> Iterator[tuple[int, str]]:
+        """The numbered lines that are not blank, unparsed and without their line ends."""
+        blank = self.separator + ' "\n'
+        numbered = itertools.islice(enumerate(self._lines, 1), after, None)
+        for number, line in numbered:
+            if '"' in line and line.count('"') % 2:
+                line = self._whole_row(number, line, (later for _, later in numbered))
+            if line.lstrip(blank):
+                yield number, line.rstrip("\n")
+
+    def raw_lines(self, after: int = 0) -> Iterator[tuple[int, str]]:
+        """The same, for formats in which a quotation mark is a character like any other."""
+        numbered = itertools.islice(enumerate(self._lines, 1), after, None)
+        return ((number, line.rstrip("\n")) for number, line in numbered if line.strip())
+
+    def _whole_row(self, number: int, line: str, rest: Iterator[str]) -> str:
+        """The line, with those that a quoted cell runs on into."""
+        lines, taken = itertools.tee(itertools.chain([line], rest))
+        reader = _reader(lines, self.separator)
+        self._check_quotes(number, next(reader))
+        return "".join(itertools.islice(taken, reader.line_num)).rstrip("\n").replace("\n", " ")
+
+    def split(self, line: str) -> list[str]:
+        if '"' in line or self.separator == " ":
+            return next(_reader([line.strip(" ")], self.separator))
+        return line.split(self.separator)
+
+    def _parse(self, lines: Iterable[str], strict: bool) -> Iterator[Row]:
+        reader, line = _reader(lines, self.separator), 1
+        for cells in reader:
+            if strict and reader.line_num > line:
+                self._check_quotes(line, cells)
+            cells = tidy(cells)
+            if any(cells):
+                yield Row(line, cells)
+            line = reader.line_num + 1
+
+    def _check_quotes(self, line: int, cells: list[str]) -> None:
+        """A cell may span lines, but one that holds a whole row began with a stray quote."""
+        gaps = max(max(len(row.cells) for row in self.head) - 1, 1)
+        if any(part.count(self.separator) >= gaps for c in cells for part in c.split("\n")[1:]):
+            raise ComiError(f"{self.name}, line {line}: a quotation mark is never closed.")
+
+
+def tidy(cells: list[str]) -> list[str]:
+    """Cells that look the same are the same: no odd spaces, line breaks or invisible marks."""
+    joined = "".join(cells)
+    if not joined.isascii():
+        cells = [unicodedata.normalize("NFC", cell).translate(_PLAIN) for cell in cells]
+    elif " " not in joined and joined.isprintable():
+        return cells
+    return [" ".join(cell.split()) for cell in cells]
+
+
+@contextmanager
+def open_sheet(source: Source) -> Iterator[Sheet]:
+    """Open delimited text (compressed or not), a workbook, Parquet or a data frame."""
+    name, path, part = frames.name_of(source), frames.path_of(source), frames.part_of(source)
+    if path and not path.is_file():
+        raise ComiError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
+    try:
+        if path and workbook.is_workbook(path):
+            yield Sheet(name, *workbook.as_lines(path, part))
+        elif path and part and not text.is_archive(path):
+            raise ComiError(f"{path.name} is not a workbook, so it has no sheet {part!r}.")
+        elif path is None or frames.is_parquet(path):
+            yield Sheet(name, *frames.as_lines(source))
+        else:
+            with text.open_lines(name, path, part) as (lines, done):
+                yield Sheet(name, lines, done)
+    except csv.Error as error:
+        raise ComiError(f"{name} cannot be read as a table: {error}.") from error
+
+
+def _first_lines(lines: Iterator[str]) -> list[str]:
+    first, rows, size = [], 0, 0
+    for line in itertools.islice(lines, _MOST_HEAD_LINES):
+        first.append(line)
+        rows, size = rows + _is_content(line), size + len(line)
+        if rows >= _HEAD_LINES or size > (_HEAD_CHARACTERS if rows > 10 else _MOST_HEAD_CHARACTERS):
+            break
+    return first
+
+
+def _is_content(line: str) -> bool:
+    return bool(line.strip(" \t,;\n")) and not line.startswith(("#", "!", "^", "sep=", '"#', '"!'))
+
+
+def _reader(lines: Iterable[str], separator: str) -> "_csv.Reader":
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _find_separator(lines: list[str]) -> str:
+    """The separator that splits the most lines into one same number of cells."""
+    lines = (list(filter(_is_content, lines)) or lines)[:40]
+    if all(line.count("\t") == lines[0].count("\t") > 0 for line in lines):
+        return "\t"
+
+    def agreement(separator: str) -> int:
+        try:
+            widths = Counter(len(cells) for cells in _reader(lines, separator))
+        except csv.Error:
+            return 0
+        # R leaves the header one cell short.
+        usable = [n + min(widths[w - 1], w > 2) for w, n in widths.items() if w > 1]
+        return max(usable, default=0)
+
+    best = max(_SEPARATORS, key=agreement)
+    if 2 * agreement(best) <= len(lines) and agreement(" ") >= max(len(lines) - 1, 2):
+        return " "
+    return best

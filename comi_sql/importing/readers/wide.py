@@ -1,0 +1,188 @@
+"""A wide table: a row for each gene and a column for each sample, or the other way round."""
+
+import itertools
+import operator
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from ... import progress
+from ...errors import ComiError, listed
+from .. import ids
+from .gene_ids import are_genes, gene_columns, is_trait, mentions_trait
+from .layout import ROLE_KEYS, Layout, find_layout
+from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, ahead, check_size
+from .numbers import Numbers, is_missing
+from .sheet import Sheet, tidy
+from .table import Table, distinct_names, extent, is_aside, is_remark, key, wrong_width
+
+
+class _Line(NamedTuple):
+    """`cells` go up to the last label at least. `numbers` are set apart by tabs."""
+
+    number: int
+    cells: list[str]
+    numbers: str
+
+
+class _Body(NamedTuple):
+    """The numbers, the cells of each label column, and the rows that were set aside."""
+
+    matrix: Matrix
+    labels: list[list[str]]
+    lines: list[int]
+    traits: list[tuple[str, list[str]]]
+    remarks: list[str]
+
+
+def read_genes_in_rows(sheet: Sheet, scratch: Path, layout: Layout | None = None) -> Expression:
+    """Rows that are about the samples, as their group or their age is, become the sample table."""
+    layout = layout or find_layout(sheet)
+    samples = [layout.names[i] for i in layout.values]
+    check_size(sheet.name, samples=len(samples))
+    _check_measures(sheet, samples, len(layout.labels))
+    body = _read_body(sheet, layout, scratch, has_traits=True)
+
+    keys = [key(layout.names[i]) for i in layout.labels]
+    expression = Expression(sheet.name, body.matrix, samples, gene_columns(keys, body.labels))
+    expression.left_out += [("row", remark, "a remark, not a gene") for remark in body.remarks]
+    unknown = [layout.names[i] for i in layout.labels[1:]]
+    if unknown := [name for name in unknown if key(name) not in ROLE_KEYS]:
+        expression.notes.append(f"These columns are not samples: {listed(unknown)}.")
+    traits = [(name, [cells[i] for i in layout.values]) for name, cells in layout.traits]
+    if traits := traits + body.traits:
+        lines = [layout.header_line] * len(samples)
+        expression.sample_table = _sample_table(sheet, samples, traits, lines)
+        expression.notes.append(f"These rows describe the samples: {listed(dict(traits))}.")
+    return expression
+
+
+def _check_measures(sheet: Sheet, samples: list[str], labels: int) -> None:
+    if labels > 1 and [key(name) for name in samples] == ["value"]:
+        raise ComiError(
+            f"{sheet.name} looks like a long table. Call its columns 'gene', 'sample' and 'value'."
+        )
+    found = (re.search(r"(?:^|_)(count|[fr]pkm|tpm|cpm)s?(?:_|$)", key(name)) for name in samples)
+    if len(measures := {match[1] for match in found if match}) > 1:
+        raise ComiError(
+            f"{sheet.name} has columns of {listed(sorted(measures))}. Keep one measure."
+        )
+
+
+def read_samples_in_rows(sheet: Sheet, request: Request) -> Expression:
+    """Columns of text, and those that are plainly clinical, become the sample table."""
+    layout = find_layout(sheet)
+    clinical = _clinical_columns(layout, request)
+    layout.labels += sorted(clinical)
+    layout.values = [i for i in layout.values if i not in clinical]
+    if not layout.values:
+        raise ComiError(f"{sheet.name} has no column of genes: all are about the samples.")
+    check_size(sheet.name, genes=len(layout.values))
+    body = _read_body(sheet, layout, request.scratch, has_traits=False)
+    check_size(sheet.name, samples=body.matrix.height)
+
+    traits = list(zip((layout.names[i] for i in layout.labels), body.labels, strict=True))
+    keys = [key(name) for name, _ in traits]
+    likely = (key(request.sample_column or "sample"), *ids.SAMPLE_KEYS)
+    _, samples = traits.pop(next((keys.index(name) for name in likely if name in keys), 0))
+    if "" in samples:
+        raise ComiError(f"{sheet.name}, line {body.lines[samples.index('')]}: no sample id.")
+    genes = gene_columns([""], [[layout.names[i] for i in layout.values]])
+    expression = Expression(sheet.name, body.matrix.transposed(), samples, genes)
+    if traits:
+        expression.sample_table = _sample_table(sheet, samples, traits, body.lines)
+        expression.notes.append(f"These columns are not genes: {listed(dict(traits))}.")
+    return expression
+
+
+def _clinical_columns(layout: Layout, request: Request) -> set[int]:
+    """Those that an option names or whose name says so, and plain words beside a run of genes."""
+    names, named = layout.names, set(map(key, request.named_columns))
+    known = are_genes([names[i] for i in layout.values])
+    genes = list(itertools.compress(layout.values, known))
+    others = [i for i, is_gene in zip(layout.values, known, strict=True) if not is_gene]
+    found = {i for i in layout.values if key(names[i]) in named}
+    found |= {i for i in others if mentions_trait(names[i])}
+    if 2 * sum(names[i].isupper() for i in genes) > len(layout.values) - len(found):
+        outer = (i for i in others if not genes[0] < i < genes[-1] and not is_missing(names[i]))
+        found |= {i for i in outer if re.fullmatch(r"\D*[a-z]\D*", names[i])}
+    return found
+
+
+def _sample_table(
+    sheet: Sheet, samples: list[str], traits: list[tuple[str, list[str]]], lines: list[int]
+) -> Table:
+    names = distinct_names(["sample", *(name for name, _ in traits)])
+    columns = dict(zip(names, [samples, *(cells for _, cells in traits)], strict=True))
+    return Table(sheet.name, columns, lines, sheet.separator)
+
+
+def check_count(sheet: Sheet, what: str, stated: int, found: int, *, exact: bool = True) -> None:
+    if found < stated or (exact and found > stated):
+        raise ComiError(f"{sheet.name} says that it has {stated:,} {what}, but it has {found:,}.")
+
+
+def _read_body(sheet: Sheet, layout: Layout, scratch: Path, *, has_traits: bool) -> _Body:
+    width, numbers = len(layout.values), Numbers(sheet.name, sheet.separator)
+    body = _Body(Matrix(width, scratch), [[] for _ in layout.labels], [], [], [])
+    lines = _split_rows(sheet, layout, body.remarks)
+    if has_traits:
+        lines = _without_traits(lines, layout.labels[0], body.traits)
+    else:
+        lines = (line for line in lines if not is_aside(line.cells[layout.labels[0]], line.numbers))
+    with progress.step(f"Reading {sheet.name}", 1) as advance:
+        for batch in ahead(_batches(lines, max(CELLS_PER_BLOCK // width, 1))):
+
+            def place(index: int, batch: list[_Line] = batch) -> str:
+                column = layout.names[layout.values[index % width]]
+                return f"{sheet.name}, line {batch[index // width].number}, column {column!r}"
+
+            text = "\t".join(line.numbers for line in batch)
+            body.matrix.append(numbers.parse(text, len(batch) * width, place).reshape(-1, width))
+            body.lines.extend(line.number for line in batch)
+            for column, position in zip(body.labels, layout.labels, strict=True):
+                column += tidy([line.cells[position] for line in batch])
+            check_size(sheet.name, genes=body.matrix.height)
+            advance(sheet.done())
+    if not body.lines:
+        raise ComiError(f"{sheet.name} has no row of expression values.")
+    return body
+
+
+def _split_rows(sheet: Sheet, layout: Layout, remarks: list[str]) -> Iterator[_Line]:
+    separator, width, first = sheet.separator, len(layout.names), layout.values[0]
+    # Usually the numbers are the rest of the line, and need not be split cell by cell.
+    is_tail = layout.values == list(range(first, width)) and separator != " "
+    pick = operator.itemgetter(*layout.values, 0)
+    for number, line in sheet.lines(after=layout.header_line):
+        if is_tail and line.count(separator) == width - 1 and '"' not in line:
+            cells = line.split(separator, first)
+            if line[-1] != separator or cells[-1].strip(separator):
+                yield _Line(number, cells, cells[-1].replace(separator, "\t"))
+                continue
+        cells = tidy(sheet.split(line))
+        if is_remark(cells, width):
+            remarks += [] if cells[0].startswith(("#", "!")) else [max(cells, key=len)[:60]]
+        elif len(cells) < width or extent(cells) > width:
+            raise wrong_width(sheet, number, len(cells), layout.names)
+        else:
+            yield _Line(number, cells, "\t".join(pick(cells)[:-1]))
+
+
+def _without_traits(
+    lines: Iterator[_Line], label: int, traits: list[tuple[str, list[str]]]
+) -> Iterator[_Line]:
+    for line in lines:
+        name = line.cells[label].strip()
+        # No word for a trait ends in a digit, and most genes' names do.
+        if not name[-1:].isdigit() and is_trait(name):
+            traits.append((name, tidy(line.numbers.split("\t"))))
+        else:
+            yield line
+
+
+def _batches(lines: Iterable[_Line], size: int) -> Iterator[list[_Line]]:
+    lines = iter(lines)
+    while batch := list(itertools.islice(lines, size)):
+        yield batch

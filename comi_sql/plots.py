@@ -1,0 +1,38 @@
+"""Figures drawn from the public SQL. Each function returns its matplotlib figure.
+
+Keyword arguments that a function does not name go to its SQL macro: `horizon=12` is
+`horizon := 12`. A figure of one panel can be drawn into an `ax` of your own.
+"""
+
+from .figures.plots.bimodality import density
+from .figures.plots.comi import bands, fold_change
+from .figures.plots.cox import forest, forest_cohorts, forest_model
+from .figures.plots.files import save
+from .figures.plots.grids import density_grid, kaplan_meier_grid, panels
+from .figures.plots.pan_cancer import bimodal_counts, recurrence
+from .figures.plots.pathways import subsystems
+from .figures.plots.rankings import odds, odds_cohorts, precision
+from .figures.plots.signatures import heatmap
+from .figures.plots.survival import cluster_survival, kaplan_meier
+
+__all__ = [
+    "bands",
+    "bimodal_counts",
+    "cluster_survival",
+    "density",
+    "density_grid",
+    "fold_change",
+    "forest",
+    "forest_cohorts",
+    "forest_model",
+    "heatmap",
+    "kaplan_meier",
+    "kaplan_meier_grid",
+    "odds",
+    "odds_cohorts",
+    "panels",
+    "precision",
+    "recurrence",
+    "save",
+    "subsystems",
+]

@@ -1,0 +1,1 @@
+"""The study folder: its snapshots, their tables, and earlier formats."""

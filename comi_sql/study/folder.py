@@ -1,0 +1,242 @@
+"""The study folder: immutable snapshots, and a pointer file that names the current one.
+
+A change builds a new snapshot, with unchanged files hard-linked, and swaps the pointer in one
+step. Readers hold a shared lock on their snapshot, which keeps writers from deleting it.
+"""
+
+import atexit
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import portalocker
+
+from ..errors import ComiError
+from ..progress import note
+from .snapshot import FORMAT, Snapshot
+
+POINTER = "comi-study.json"
+_NEXT_POINTER = ".comi-study.next"
+_WRITER_LOCK = ".comi-writer.lock"
+_READER_LOCK = "readers.lock"
+_SNAPSHOTS = "snapshots"
+_SNAPSHOT_NAME = re.compile(r"[0-9a-f]{16}")
+
+StrPath = str | os.PathLike[str]
+
+# The snapshots that this process has opened. A cursor can outlive its connection, so they stay
+# locked until the process ends.
+_held: dict[Path, Snapshot] = {}
+
+
+def cohort_names(study: StrPath) -> list[str]:
+    """The study's cohorts; none if there is no study yet."""
+    root = _root(study)
+    snapshot = _current(root) if (root / POINTER).exists() else None
+    return list(snapshot.cohorts) if snapshot else []
+
+
+def open_snapshot(study: StrPath) -> Snapshot:
+    """The study's current state, which stays readable whatever is published later."""
+    root = _root(study)
+    while True:
+        snapshot = _current(root)
+        if snapshot is None:
+            raise ComiError(f"The study {root} has no cohort yet. Add one with comi-sql import.")
+        if snapshot.folder in _held and snapshot.format < FORMAT:
+            return _held[snapshot.folder]
+        if snapshot.folder in _held:
+            return snapshot
+        lock = None
+        with suppress(FileNotFoundError):
+            lock = (snapshot.folder / _READER_LOCK).open("rb")
+            portalocker.lock(lock, portalocker.LOCK_SH)
+        if _current(root) == snapshot:
+            if lock is None:
+                raise ComiError(f"The study is damaged: {snapshot.folder} is not whole.")
+            atexit.register(lock.close)
+            return _held.setdefault(snapshot.folder, _in_current_format(snapshot))
+        if lock:
+            lock.close()
+
+
+@contextmanager
+def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
+    """A draft of the study's next state, published only if the block ends without an error.
+
+    A file of the draft may be shared with earlier snapshots: unlink it, never write into it.
+    """
+    root = _root(study)
+    with _writing(root, create):
+        current = _current(root)
+        draft = Snapshot(root / _SNAPSHOTS / uuid.uuid4().hex[:16], {})
+        _prune(root)
+        try:
+            draft.folder.mkdir(parents=True)
+            if current:
+                current = _in_current_format(current)
+                draft.cohorts, draft.lost = dict(current.cohorts), dict(current.lost)
+                draft.entries = dict(current.entries)
+                shutil.copytree(
+                    current.folder,
+                    draft.folder,
+                    ignore=shutil.ignore_patterns(_READER_LOCK, "*.json", "*.txt"),
+                    copy_function=_link,
+                    dirs_exist_ok=True,
+                )
+            (draft.folder / _READER_LOCK).touch()
+            yield draft
+            # The upgrade would delete what is left of a cohort that it could not read.
+            for message in draft.lost.values():
+                raise ComiError(message)
+            draft.close()
+            for path in (*draft.folder.rglob("*"), draft.folder, draft.folder.parent):
+                _flush(path)
+            _point(root, draft)
+        finally:
+            _prune(root)
+
+
+def remove_cohort(study: StrPath, cohort: str) -> None:
+    """Delete a cohort from a study."""
+    with change(study) as draft:
+        draft.remove(cohort)
+
+
+def _in_current_format(snapshot: Snapshot) -> Snapshot:
+    if snapshot.format == FORMAT:
+        return snapshot
+    from .upgrade import upgraded
+
+    return upgraded(snapshot)
+
+
+def _root(study: StrPath) -> Path:
+    return Path(study).expanduser().resolve()
+
+
+def _current(root: Path) -> Snapshot | None:
+    if not (root / POINTER).is_file():
+        raise ComiError(f"{root} is not a study. Make one with comi-sql import or comi-sql demo.")
+    try:
+        state = json.loads((root / POINTER).read_bytes())
+        if state["format"] <= FORMAT:
+            if state["snapshot"] is None:
+                return None
+            folder = root / _SNAPSHOTS / state["snapshot"]
+            seal = state["checksum"] if state["format"] == FORMAT else ""
+            return Snapshot(folder, state["cohorts"], state["format"], seal)
+    except (ValueError, KeyError, TypeError) as error:
+        raise ComiError(f"The study is damaged: {root / POINTER} cannot be read.") from error
+    raise ComiError(
+        f"The study {root} has format {state['format']}, and this comi-sql reads up to format "
+        f"{FORMAT}. Upgrade comi-sql to open it."
+    )
+
+
+def _point(root: Path, snapshot: Snapshot | None) -> None:
+    state = {
+        "format": FORMAT,
+        "snapshot": snapshot.folder.name if snapshot else None,
+        "cohorts": snapshot.cohorts if snapshot else {},
+        "checksum": snapshot.seal if snapshot else None,
+    }
+    (root / _NEXT_POINTER).write_text(json.dumps(state, indent=2) + "\n")
+    _flush(root / _NEXT_POINTER)
+    (root / _NEXT_POINTER).replace(root / POINTER)
+    _flush(root)
+
+
+@contextmanager
+def _writing(root: Path, create: bool) -> Iterator[None]:
+    """Hold the writer's lock. A study that never got its first snapshot is taken away again."""
+    existed = root.exists()
+    if create:
+        check_vacant(root)
+    else:
+        _current(root)
+    with _lock_writer(root) as lock:
+        try:
+            if not (root / POINTER).exists():
+                _point(root, None)
+            yield
+        finally:
+            if not (root / POINTER).exists() or _current(root) is None:
+                with suppress(OSError):
+                    if (root / _SNAPSHOTS).exists():
+                        (root / _SNAPSHOTS).rmdir()
+                    for name in (_NEXT_POINTER, POINTER):
+                        (root / name).unlink(missing_ok=True)
+                    if os.name == "nt":  # Windows deletes no file that is open.
+                        lock.close()
+                    (root / _WRITER_LOCK).unlink()
+                    if not existed:
+                        root.rmdir()
+
+
+def check_vacant(study: StrPath) -> None:
+    """Refuse a place that is neither a study nor free to become one."""
+    root = _root(study)
+    if root.is_file():
+        raise ComiError(f"{root} is a file. A study is a folder.")
+    names = {path.name for path in root.glob("[!.]*")}
+    if names and POINTER not in names:
+        raise ComiError(f"{root} holds other files and is not a study. Name a new or empty folder.")
+
+
+def _lock_writer(root: Path) -> IO[bytes]:
+    path = root / _WRITER_LOCK
+    while True:
+        root.mkdir(parents=True, exist_ok=True)
+        lock = path.open("ab")
+        try:
+            portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
+        except portalocker.AlreadyLocked:
+            note("Waiting for another change to this study to finish.")
+            portalocker.lock(lock, portalocker.LOCK_EX)
+        # The writer before us deletes the lock file if it failed to create the study.
+        if os.fstat(lock.fileno()).st_nlink:
+            return lock
+        lock.close()
+
+
+def _prune(root: Path) -> None:
+    """Delete the snapshots that are not current and that no reader holds."""
+    current = _current(root)
+    for folder in (root / _SNAPSHOTS).glob("*"):
+        if _SNAPSHOT_NAME.fullmatch(folder.name) and not (current and folder == current.folder):
+            try:
+                with suppress(FileNotFoundError), (folder / _READER_LOCK).open("r+b") as lock:
+                    portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
+            except (portalocker.AlreadyLocked, OSError):
+                continue
+            shutil.rmtree(folder, ignore_errors=True)
+    # An older format's converted copy goes with its snapshot.
+    for copy in (root / _SNAPSHOTS).glob("*.*"):
+        name = copy.name.partition(".")[0]
+        if _SNAPSHOT_NAME.fullmatch(name) and not copy.with_name(name).exists():
+            shutil.rmtree(copy, ignore_errors=True)
+
+
+def _link(source: str, target: str) -> None:
+    try:
+        os.link(source, target)
+    except OSError:
+        shutil.copyfile(source, target)
+
+
+def _flush(path: Path) -> None:
+    """Make a file or a folder's entries survive a power cut. Windows cannot open a folder."""
+    if os.name == "nt" and path.is_dir():
+        return
+    descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

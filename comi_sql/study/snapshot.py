@@ -1,0 +1,132 @@
+"""One state of a study: its files, and their checksums."""
+
+import functools
+import json
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+import xxhash
+
+from ..errors import ComiError, listed
+from . import checksums
+from .checksums import Entry
+
+FORMAT = 3
+EXPRESSION = "expression"
+
+# The tables that a cohort has once for each assay.
+ASSAY_TABLES = ("assays", "values", "genes", "scales")
+
+_CHECKSUMS = "checksums.json"
+_LONGEST_PARTITION = 240
+
+
+@dataclass
+class Snapshot:
+    """`cohorts` has each cohort's survival endpoints. `seal` is the checksum of that and of the
+    list of files; a draft has none yet. `lost` has the message for each cohort of an older format
+    that could not be read, and under None that for its gene sets."""
+
+    folder: Path
+    cohorts: dict[str, list[str]]
+    format: int = FORMAT
+    seal: str = ""
+    lost: dict[str | None, str] = field(default_factory=dict, compare=False)
+
+    def file(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> Path:
+        parts = [partition("cohort", cohort)] if cohort else []
+        if table in ASSAY_TABLES and self.format == FORMAT:
+            parts.append(partition("assay", assay))
+        return self.folder.joinpath(table, *parts, "data.parquet")
+
+    @functools.cached_property
+    def entries(self) -> dict[str, Entry]:
+        """The files that the snapshot should have, by their paths within it."""
+        if not self.seal:
+            return {}
+        path = self.folder / _CHECKSUMS
+        text = path.read_bytes() if path.is_file() else b""
+        if self._seal_of(text) != self.seal:
+            raise ComiError(
+                f"The study is damaged: {path} is missing, or does not fit the study's "
+                "comi-study.json. Restore both from a copy."
+            )
+        return {name: Entry(*entry) for name, entry in json.loads(text).items()}
+
+    def damage(self, table: str, cohort: str | None = None) -> str | None:
+        """The message for a table whose file is not as it was written."""
+        path = self.file(table, cohort)
+        entry = self.entries.get(self._name(path))
+        wrong = entry and checksums.fault(path, entry)
+        return self.lost.get(cohort) or (checksums.damage(path, wrong, cohort) if wrong else None)
+
+    def read(self, table: str, cohort: str | None = None) -> bytes:
+        if message := self.damage(table, cohort):
+            raise ComiError(message)
+        return self.file(table, cohort).read_bytes()
+
+    def require(self, cohort: str) -> None:
+        if cohort not in self.cohorts:
+            raise ComiError(
+                f"There is no cohort {cohort!r}. The cohorts are: {listed(self.cohorts, 40)}."
+            )
+
+    def add(self, cohort: str) -> None:
+        twins = [name for name in self.cohorts if name.casefold() == cohort.casefold()]
+        if twins:
+            raise ComiError(
+                f"The study already has a cohort {twins[0]!r}. "
+                f"Choose another name, or overwrite it with --cohort {twins[0]!r} --replace."
+            )
+        self.cohorts = dict(sorted({**self.cohorts, cohort: []}.items()))
+
+    def remove(self, cohort: str) -> None:
+        self.require(cohort)
+        del self.cohorts[cohort]
+        self.lost.pop(cohort, None)
+        own = partition("cohort", cohort)
+        self.entries = {name: e for name, e in self.entries.items() if name.split("/")[1] != own}
+        for table in self.folder.iterdir():
+            if (table / own).exists():
+                shutil.rmtree(table / own)
+
+    def vacate(self, table: str, cohort: str | None = None) -> Path:
+        """Make room for a new file in a draft, without touching the earlier snapshot's copy."""
+        path = self.file(table, cohort)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.unlink(missing_ok=True)
+        self.entries.pop(self._name(path), None)
+        return path
+
+    def record(self, path: Path, skipped: list[list[int]]) -> None:
+        self.entries[self._name(path)] = checksums.entry_of(path, skipped)
+
+    def close(self) -> None:
+        """Record a draft's new files, and seal it. A file that was damaged stays so."""
+        for path in sorted(self.folder.rglob("*.parquet")):
+            if self._name(path) not in self.entries:
+                self.record(path, [])
+        text = json.dumps(self.entries).encode()
+        (self.folder / _CHECKSUMS).write_bytes(text)
+        self.seal = self._seal_of(text)
+
+    def _seal_of(self, text: bytes) -> str:
+        return xxhash.xxh3_64_hexdigest(json.dumps(self.cohorts).encode() + text)
+
+    def _name(self, path: Path) -> str:
+        return path.relative_to(self.folder).as_posix()
+
+
+def check_cohort_name(name: str) -> None:
+    if not name.strip() or not name.isprintable():
+        raise ComiError(f"A cohort's name must be printable and not blank, but it is {name!r}.")
+    if len(partition("cohort", name)) > _LONGEST_PARTITION:
+        raise ComiError(f"The cohort's name is too long for a folder: {name[:40]!r}...")
+
+
+def partition(key: str, value: str) -> str:
+    # Other tools read a partition called NULL as a missing value; Windows drops a last dot.
+    name = f"%{ord(value[0]):02X}{value[1:]}" if value.upper() == "NULL" else quote(value, "")
+    return f"{key}={name.replace('.', '%2E')}"

@@ -1,0 +1,57 @@
+"""What keeps memory small in a cohort of many samples, tried on a small one of that shape."""
+
+import json
+from unittest import mock
+
+import pytest
+from helpers import rows, udf_batches
+
+import comi_sql
+from comi_sql.simulate import simulate_cohort
+from comi_sql.study.tables import genes_per_row_group
+
+SIZE = genes_per_row_group(100_000)
+
+
+@pytest.fixture(scope="module")
+def wide(tmp_path_factory):
+    """More samples than genes, in the row groups of the largest cohorts."""
+    cohort, folder = simulate_cohort(6000, 200, 1, 80 * SIZE), tmp_path_factory.mktemp("wide")
+    with mock.patch("comi_sql.importing.cohort.assay.genes_per_row_group", return_value=SIZE):
+        comi_sql.import_cohort(folder, "W", unit="counts", **vars(cohort))
+    return comi_sql.connect(folder)
+
+
+def reads_of_values(node, is_held=False):
+    """For each read of the genes' values in a plan, whether a join holds all that comes of it."""
+    details = node["extra_info"]
+    if "Function" in details and any(
+        n in details.get("Projections", "") for n in ("packed", "values")
+    ):
+        yield is_held
+    for place, child in enumerate(node["children"]):
+        is_inner_side = place == 1 and node["name"] in ("HASH_JOIN", "CROSS_PRODUCT")
+        yield from reads_of_values(child, is_held or is_inner_side)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "FROM expression",
+        "FROM expression WHERE cohort = 'W' AND value > 5",
+        "FROM comi_symbols('W', sigma := 1)",
+        "FROM strata('W')",
+        "FROM strata",
+        "FROM expression JOIN patients USING (cohort, patient)",
+    ],
+)
+def test_values_stream_through_joins(wide, query):
+    ((_, plan),) = rows(wide, f"EXPLAIN (FORMAT json) {query}")
+    assert set(reads_of_values(json.loads(plan)[0])) == {False}
+
+
+def test_a_scan_takes_one_row_group_at_a_time(wide):
+    with udf_batches() as batches:
+        rows(wide, "FROM comi_scores('W')")
+    sizes = [size for name, size in batches if name == "_comi_scan_score"]
+    assert (sum(sizes), max(sizes)) == (80 * SIZE, SIZE)

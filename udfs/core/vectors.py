@@ -1,0 +1,225 @@
+"""Small operations on one gene's values, shared by the other kernels."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .arrays import Floats, Ints
+from .compiler import inline, kernel, vector_kernel
+from .elementary import log2
+
+_DIGIT = 11
+
+
+@kernel
+def gather(
+    stored: NDArray[np.float32],
+    stored_offsets: Ints,
+    columns: NDArray[np.uint32],
+    starts: Ints,
+    offsets: Ints,
+    pseudocount: Floats,
+) -> Floats:
+    """From each stored row, the values at `columns[starts[row]:]`, as `to_log2` leaves them."""
+    values, checked, highest = np.empty(offsets[-1]), -1, 0
+    for row in range(len(starts)):
+        source = stored[stored_offsets[row] : stored_offsets[row + 1]]
+        target = values[offsets[row] : offsets[row + 1]]
+        wanted = columns[starts[row] : starts[row] + len(target)]
+        if starts[row] != checked:
+            checked, highest = starts[row], _highest(wanted)
+        if highest >= len(source):
+            raise ValueError("The study is damaged: a gene has too few values.")
+        for i in range(len(target)):
+            target[i] = source[wanted[i]]
+        to_log2(target, pseudocount[row])
+    return values
+
+
+@kernel
+def _highest(columns: NDArray[np.uint32]) -> int:
+    top = np.uint32(0)
+    for i in range(len(columns)):
+        top = max(top, columns[i])
+    return int(top)
+
+
+@kernel
+def to_log2(x: Floats, pseudocount: float) -> None:
+    """Replace each x by log2(x + pseudocount), unless the pseudocount is NaN."""
+    if not math.isnan(pseudocount):
+        for i in range(len(x)):
+            x[i] = log2(x[i] + pseudocount)
+
+
+@kernel
+def longest(offsets: Ints) -> int:
+    size = 0
+    for row in range(len(offsets) - 1):
+        size = max(size, offsets[row + 1] - offsets[row])
+    return size
+
+
+@kernel
+def present(x: Floats, buffer: Floats) -> Floats:
+    """The values that are not missing, as the start of `buffer`."""
+    n = np.uint64(0)
+    for i in range(len(x)):
+        buffer[n] = x[i]
+        n += np.uint64(not math.isnan(x[i]))
+    return buffer[: np.int64(n)]
+
+
+@vector_kernel
+def count_reaching(x: Floats, level: float) -> int:
+    count = 0
+    for i in range(len(x)):
+        count += x[i] >= level
+    return count
+
+
+@vector_kernel
+def mean_and_sd(x: Floats) -> tuple[float, float]:
+    """The mean and the sample SD (n - 1) of the values that are not missing."""
+    n, total = count_reaching(x, -math.inf), 0.0
+    for i in range(len(x)):
+        total += 0.0 if math.isnan(x[i]) else x[i]
+    mean, squares = total / n, 0.0
+    for i in range(len(x)):
+        step = x[i] - mean
+        step = 0.0 if math.isnan(step) else step
+        squares += step * step  # A power would keep the loop from using SIMD.
+    return mean, math.sqrt(squares / (n - 1)) if n > 1 else math.nan
+
+
+@vector_kernel
+def group_means(x: Floats, target: Floats) -> tuple[float, float, float, float]:
+    """Both groups' sizes, then their means."""
+    # Sums are taken about one of the values, so that a constant gene's means are exactly equal.
+    origin = 0.0
+    for i in range(len(x)):
+        if not math.isnan(x[i]):
+            origin = x[i]
+            break
+    n_control = n_target = control_sum = target_sum = 0.0
+    for i in range(len(x)):
+        in_control = (target[i] == 0) & (not math.isnan(x[i]))
+        in_target = (target[i] == 1) & (not math.isnan(x[i]))
+        n_control += 1.0 if in_control else 0.0
+        n_target += 1.0 if in_target else 0.0
+        control_sum += x[i] - origin if in_control else 0.0
+        target_sum += x[i] - origin if in_target else 0.0
+    return n_control, n_target, origin + control_sum / n_control, origin + target_sum / n_target
+
+
+@kernel
+def extremes(x: Floats) -> tuple[float, float]:
+    """The least and the greatest value. They are compared as integers, which can use SIMD."""
+    low = high = _ordered(np.float64(x[0]).view(np.int64))
+    for i in range(len(x)):
+        key = _ordered(np.float64(x[i]).view(np.int64))
+        low, high = min(low, key), max(high, key)
+    low, high = _ordered(low), _ordered(high)
+    return float(np.int64(low).view(np.float64)), float(np.int64(high).view(np.float64))
+
+
+@inline
+def _ordered(bits: np.int64) -> Any:
+    """Between a float's bits and an integer that sorts as the float does, either way."""
+    return np.int64(bits ^ ((bits >> 63) & 0x7FFF_FFFF_FFFF_FFFF))
+
+
+@kernel
+def quantile(x: Floats, share: float) -> float:
+    """R's default (type 7) quantile, in linear time. Reorders x, which has no missing value."""
+    place = (len(x) - 1) * share
+    k = int(place)
+    _select(x, k)
+    if place == k:
+        return float(x[k])
+    return float(x[k] + (place - k) * (extremes(x[k + 1 :])[0] - x[k]))
+
+
+@kernel
+def rising_order(x: Floats) -> Ints:
+    """The places of the values that are not missing, from the least to the greatest.
+
+    Two counting sorts, which have no branch to mispredict, order the values by the leading bits of
+    their distance from the least. An insertion sort then settles the few that share those bits.
+    """
+    order, n = np.empty(len(x) + 1, np.int64), np.uint64(0)
+    for i in range(len(x)):
+        order[n] = i
+        n += np.uint64(not math.isnan(x[i]))
+    order = order[: np.int64(n)]
+    if n == 0:
+        return order
+    low = extremes(x if n == len(x) else x[order])[0]
+    keys = np.empty(len(x), np.uint32)
+    for i in range(len(x)):
+        keys[i] = np.float32(abs(x[i] - low)).view(np.uint32)
+    order = _by_digit(_by_digit(order, keys, 31 - 2 * _DIGIT), keys, 31 - _DIGIT)
+
+    for i in range(1, len(order)):
+        place, j = order[i], i
+        while j > 0 and x[np.uint64(order[np.uint64(j - 1)])] > x[np.uint64(place)]:
+            order[j], order[j - 1], j = order[j - 1], place, j - 1
+    return order
+
+
+@kernel
+def _by_digit(order: Ints, keys: NDArray[np.uint32], shift: int) -> Ints:
+    """The places, in a stable order of one digit of their keys."""
+    starts, digits = np.zeros(1 << _DIGIT, np.uint32), np.empty(len(order), np.uint32)
+    for i in range(len(order)):
+        digits[i] = (keys[np.uint64(order[i])] >> shift) & (len(starts) - 1)
+        starts[digits[i]] += 1
+    total = np.uint32(0)
+    for digit in range(len(starts)):
+        starts[digit], total = total, total + starts[digit]
+    result = np.empty_like(order)
+    for i in range(len(order)):
+        start = starts[digits[i]]
+        result[start], starts[digits[i]] = order[i], start + 1
+    return result
+
+
+@vector_kernel
+def dot(a: Floats, b: Floats) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@kernel
+def _select(x: Floats, k: int) -> None:
+    """Put the k-th smallest value at x[k], with nothing smaller after it (quickselect)."""
+    start, end = 0, len(x)
+    while end - start > 1:
+        a, b, c = x[start], x[(start + end) // 2], x[end - 1]
+        pivot = max(min(a, b), min(max(a, b), c))
+        split = start + _move_below(x[start:end], pivot)
+        if k < split:
+            end = split
+        elif split > start:
+            start = split
+        else:
+            # The pivot is the minimum. Stepping over all its ties keeps runs of zeros cheap.
+            start += _move_below(x[start:end], np.nextafter(pivot, math.inf))
+            if k < start:
+                return
+
+
+@kernel
+def _move_below(x: Floats, pivot: float) -> int:
+    """Move the values under the pivot to the front, without a branch, and count them."""
+    front = np.uint64(0)
+    for i in range(len(x)):
+        value = x[i]
+        x[i] = x[front]
+        x[front] = value
+        front += np.uint64(value < pivot)
+    return int(np.int64(front))

@@ -1,0 +1,144 @@
+"""Two groups' difference in one gene: the parts of t and SAM, and COPA.
+
+`target` is 1 or 0. In a paired row, each control is followed by the same patient's target.
+"""
+
+import math
+
+import numpy as np
+
+from ..core.arrays import Floats, Ints, Records, record
+from ..core.compiler import kernel, vector_kernel
+from ..core.vectors import dot, group_means, longest, present, quantile
+
+# The difference's standard error is sqrt(variance * spread).
+MOMENTS = record(
+    "n_control", "n_target", "log2_fc", "variance", "df", "spread", "welch_t", "welch_df", "status"
+)
+STATUSES = ("ok", "too_few_samples", "constant")
+OK, _TOO_FEW_SAMPLES, _CONSTANT = range(len(STATUSES))
+
+# Under this, a variance of log2 values is rounding error.
+_NO_VARIANCE = 1e-24
+_MAD_FACTOR = 1.4826
+
+
+@kernel
+def moment_rows(
+    values: Floats, offsets: Ints, targets: Floats, starts: Ints, paired: Floats, out: Records
+) -> None:
+    ones = np.ones(longest(offsets))
+    for row in range(len(out)):
+        x, target, result = (
+            values[offsets[row] : offsets[row + 1]],
+            targets[starts[row] :],
+            out[row],
+        )
+        if paired[row]:
+            x, target = _differences(x), ones
+        n0, n1, mean0, mean1 = group_means(x, target)
+        squares0, squares1 = _group_squares(x, target, mean0, mean1)
+        if paired[row]:
+            n0, difference, df, spread = n1, mean1, n1 - 1, 1 / n1
+        else:
+            difference, df, spread = mean1 - mean0, n0 + n1 - 2, 1 / n0 + 1 / n1
+            v0, v1 = squares0 / (n0 * (n0 - 1)), squares1 / (n1 * (n1 - 1))
+            if v0 + v1 > _NO_VARIANCE:
+                result["welch_t"] = difference / math.sqrt(v0 + v1)
+                result["welch_df"] = (v0 + v1) ** 2 / (v0 * v0 / (n0 - 1) + v1 * v1 / (n1 - 1))
+        result["n_control"], result["n_target"], result["log2_fc"] = n0, n1, difference
+        variance = (squares0 + squares1) / df
+        if math.isnan(difference) or df < 1:
+            result["status"] = _TOO_FEW_SAMPLES
+        elif variance < _NO_VARIANCE and difference == 0:
+            result["status"] = _CONSTANT
+        else:
+            result["variance"] = variance if variance > _NO_VARIANCE else 0.0
+            result["df"], result["spread"], result["status"] = df, spread, OK
+
+
+@kernel
+def _differences(x: Floats) -> Floats:
+    differences = np.empty(len(x) // 2)
+    for i in range(len(differences)):
+        differences[i] = x[2 * i + 1] - x[2 * i]
+    return differences
+
+
+@vector_kernel
+def _group_squares(x: Floats, target: Floats, mean0: float, mean1: float) -> tuple[float, float]:
+    squares0 = squares1 = 0.0
+    for i in range(len(x)):
+        known = not math.isnan(x[i])
+        step0 = x[i] - mean0 if known & (target[i] == 0) else 0.0
+        step1 = x[i] - mean1 if known & (target[i] == 1) else 0.0
+        squares0 += step0 * step0
+        squares1 += step1 * step1
+    return squares0, squares1
+
+
+@kernel
+def copa_rows(
+    values: Floats, offsets: Ints, targets: Floats, starts: Ints, percentile: Floats
+) -> Floats:
+    """(a percentile of the targets - the median of all) / the MAD of all; NaN where that is 0."""
+    scores, buffer = np.full(len(percentile), math.nan), np.empty(longest(offsets))
+    for row in range(len(scores)):
+        x, target = values[offsets[row] : offsets[row + 1]], targets[starts[row] :]
+        known = present(x, buffer)
+        if len(known) < 2:
+            continue
+        median = quantile(known, 0.5)
+        for i in range(len(known)):
+            known[i] = abs(known[i] - median)
+        mad = _MAD_FACTOR * quantile(known, 0.5)
+        if mad > 0:
+            for i in range(len(x)):
+                buffer[i] = x[i] if target[i] == 1 else math.nan
+            chosen = present(buffer[: len(x)], buffer)
+            if len(chosen) > 0:
+                scores[row] = (quantile(chosen, percentile[row] / 100) - median) / mad
+    return scores
+
+
+@kernel
+def shuffled_sam_rows(
+    values: Floats, offsets: Ints, chosen: Ints, paired: bool, s0: Floats, out: Floats
+) -> None:
+    """|d| of each gene under each shuffle.
+
+    A row of `chosen` lists one group's samples or, for pairs, ends with -1 after those that swap.
+    The total sum of squares is the same in every shuffle, so one sum gives all of d.
+    """
+    for row in range(len(out)):
+        x = values[offsets[row] : offsets[row + 1]]
+        x = _differences(x) if paired else x.copy()
+        known = np.ones(len(x))
+        n = total = 0.0
+        for i in range(len(x)):
+            if math.isnan(x[i]):
+                x[i] = known[i] = 0.0
+            n, total = n + known[i], total + x[i]
+        centre = 0.0 if paired else total / n
+        for i in range(len(x)):
+            x[i] -= centre * known[i]
+        squares = dot(x, x)
+
+        for b in range(len(chosen)):
+            part = _sum_at(x, chosen[b])
+            if paired:
+                difference, spread, df = (total - 2 * part) / n, 1 / n, n - 1
+            else:
+                m = _sum_at(known, chosen[b]) if n < len(x) else float(chosen.shape[1])
+                spread, df = 1 / m + 1 / (n - m), n - 2
+                difference = part * spread if 0 < m < n else math.nan
+            variance = max(squares - difference * difference / spread, 0.0) / df
+            out[row, b] = abs(difference) / (math.sqrt(variance * spread) + s0[row])
+
+
+@vector_kernel
+def _sum_at(x: Floats, places: Ints) -> float:
+    total = 0.0
+    for i in range(len(places)):
+        total += x[np.uint64(places[i])] if places[i] >= 0 else 0.0
+    return total

@@ -1,0 +1,244 @@
+"""Log-rank tests and Kaplan-Meier curves, as R's `survdiff` and `survfit`.
+
+Every kernel here takes each row's patients in order of rising time. `event` is 0 or 1.
+"""
+
+import math
+
+import numpy as np
+
+from ..core.arrays import Floats, Ints, Record, Records, record
+from ..core.compiler import inline, kernel, vector_kernel
+from ..core.tails import Z_95, chi2_upper_tail
+from ..core.vectors import count_reaching, longest
+
+TEST = record("n", "events", "chi2", "df", "p_value", "few_events", "status")
+GROUP = record("n", "events", "expected", "median")
+STEP = record("time", "at_risk", "events", "censored", "survival", "std_error", "lower", "upper")
+
+STATUSES = ("ok", "too_few_samples", "one_group", "no_events", "not_comparable")
+_OK, TOO_FEW_SAMPLES, _ONE_GROUP, _NO_EVENTS, _NOT_COMPARABLE = range(len(STATUSES))
+
+_FEW_EVENTS = 5 - 1e-9
+_MOST_DRAWS, _ENOUGH_DRAWS = 20_000, 1000
+_BITS = 21  # Enough to count ten times the samples that a cohort may have.
+
+
+@kernel
+def logrank_rows(
+    times: Floats,
+    offsets: Ints,
+    events: Floats,
+    groups: Ints,
+    group_offsets: Ints,
+    tests: Records,
+    summaries: Records,
+) -> None:
+    """Test each row's groups, numbered from 0, and summarise each from `group_offsets[row]`."""
+    steps = np.empty(longest(offsets) + 1, STEP)
+    for row in range(len(tests)):
+        patients = slice(offsets[row], offsets[row + 1])
+        time, event, group = times[patients], events[patients], groups[patients]
+        k = group_offsets[row + 1] - group_offsets[row]
+        size, observed, expected = _logrank(time, event, group, k, tests[row])
+        for g in range(k):
+            summary = summaries[group_offsets[row] + g]
+            summary["n"], summary["events"], summary["expected"] = size[g], observed[g], expected[g]
+            count = _kaplan_meier(time[group == g], event[group == g], steps)
+            summary["median"] = _median(steps[:count])
+
+
+@kernel
+def shuffled_p(time: Floats, event: Floats, group: Ints, k: int, chi2: float, seed: int) -> float:
+    """The share of shuffles of the groups whose chi2 is as large, counting the true one.
+
+    It stops at a thousand such shuffles: Besag and Clifford, Biometrika 1991.
+    """
+    shuffled, test = group.copy(), np.empty(1, TEST)[0]
+    state, reaching = np.uint64(seed), 0
+    for draw in range(1, _MOST_DRAWS + 1):
+        for i in range(len(shuffled) - 1, 0, -1):
+            # Knuth's 64-bit congruential generator, of which the high half is used.
+            state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
+            j = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
+            shuffled[i], shuffled[j] = shuffled[j], shuffled[i]
+        test["chi2"] = 0.0
+        _logrank(time, event, shuffled, k, test)
+        reaching += test["chi2"] >= chi2 * (1 - 1e-9)
+        if reaching == _ENOUGH_DRAWS:
+            return float(reaching / draw)
+    return (reaching + 1) / (_MOST_DRAWS + 1)
+
+
+@kernel
+def curve_rows(times: Floats, offsets: Ints, events: Floats, steps: Records) -> Ints:
+    """Write each row's curve from `steps[offsets[row] + row]`, and return the curves' lengths."""
+    counts = np.empty(len(offsets) - 1, np.int64)
+    for row in range(len(counts)):
+        start, end = offsets[row], offsets[row + 1]
+        counts[row] = _kaplan_meier(times[start:end], events[start:end], steps[start + row :])
+    return counts
+
+
+@kernel
+def _logrank(
+    time: Floats, event: Floats, group: Ints, k: int, test: Record
+) -> tuple[Floats, Floats, Floats]:
+    """Fill in the Mantel-Haenszel test; return each group's size, events and expected events.
+
+    With d events among n at risk, n_g of them in group g, that group expects d n_g / n, and the
+    covariance grows by d (n - d) / (n - 1) (n_g / n) ([g = h] - n_h / n).
+    """
+    at_risk, observed, expected = np.zeros(k), np.zeros(k), np.zeros(k)
+    covariance = np.zeros((k, k))
+    n = d = events = 0.0
+    for i in range(len(group) - 1, -1, -1):
+        at_risk[group[i]], n = at_risk[group[i]] + 1, n + 1
+        observed[group[i]], d = observed[group[i]] + event[i], d + event[i]
+        if d > 0 and (i == 0 or time[i - 1] != time[i]):
+            spread = d * (n - d) / ((n - 1) * n * n) if n > 1 else 0.0
+            for g in range(k):
+                expected[g] += d * at_risk[g] / n
+                covariance[g, g] += spread * at_risk[g] * (n - at_risk[g])
+                for h in range(g):
+                    covariance[g, h] -= spread * at_risk[g] * at_risk[h]
+            events, d = events + d, 0.0
+
+    chi2, df = _quadratic_form(observed, expected, covariance)
+    is_few = count_reaching(expected, _FEW_EVENTS) < k
+    _conclude(test, n, events, count_reaching(at_risk, 1.0), chi2, df, is_few)
+    return at_risk, observed, expected
+
+
+@vector_kernel
+def logrank_of_sides(
+    time: Floats, event: Floats, x: Floats, low: float, high: float, test: Record
+) -> tuple[float, float]:
+    """`_logrank` of the patients above `high` against those up to `low`, in half its time.
+
+    Returns how many are above, and their events less those expected.
+    """
+    # One running total, from the last patient back, counts the tested, those above, and deaths.
+    counts, totals = np.empty(len(x), np.int64), np.empty(len(x) + 1, np.int64)
+    observed = np.int64(0)
+    for i in range(len(x)):
+        is_above, is_event = np.int64(x[i] > high), np.int64(event[i] != 0)
+        is_tested = is_above | np.int64(x[i] <= low)
+        counts[i] = is_tested + (is_above << _BITS) + ((is_event & is_tested) << 2 * _BITS)
+        observed += is_event & is_above
+    total = totals[0] = 0
+    times, has_event = np.uint64(1), False
+    for step in range(len(x)):
+        last = np.uint64(len(x) - 1 - step)
+        total = totals[times] = total + counts[last]
+        has_event |= event[last] != 0
+        if has_event and (last == 0 or time[last - np.uint64(1)] != time[last]):
+            times, has_event = times + np.uint64(1), False
+
+    expected = variance = 0.0
+    for t in range(1, np.int64(times)):
+        at_risk, own = _part(totals[t], 0), _part(totals[t], 1)
+        deaths = _part(totals[t] - totals[t - 1], 2)
+        share = own / (at_risk if at_risk > 1 else 1.0)
+        expected += deaths * share
+        spread = deaths * (at_risk - deaths) / (at_risk - 1 if at_risk > 1 else 1.0)
+        variance += spread * share * (1 - share)
+    n, above, events = _part(total, 0), _part(total, 1), _part(total, 2)
+    excess, groups = observed - expected, (above > 0) + (above < n)
+    is_few = min(expected, events - expected) < _FEW_EVENTS
+    _conclude(test, n, events, groups, excess * excess / variance, int(variance > 0), is_few)
+    if is_few and variance > 0:
+        # A small group's events are skewed, which their likelihood ratio allows for.
+        deviance = _deviance(float(observed), expected) + _deviance(
+            events - observed, events - expected
+        )
+        test["p_value"] = max(test["p_value"], chi2_upper_tail(deviance, 1))
+    return above, excess
+
+
+@inline
+def _deviance(observed: float, expected: float) -> float:
+    return 2 * observed * math.log(observed / expected) if observed > 0 else 0.0
+
+
+@inline
+def _part(total: int, place: int) -> float:
+    return float(np.int32((total >> place * _BITS) & ((1 << _BITS) - 1)))
+
+
+@kernel
+def _conclude(
+    test: Record, n: float, events: float, groups: int, chi2: float, df: int, is_few: bool
+) -> None:
+    test["n"], test["events"] = n, events
+    if n < 2:
+        test["status"] = TOO_FEW_SAMPLES
+    elif groups < 2:
+        test["status"] = _ONE_GROUP
+    elif events == 0:
+        test["status"] = _NO_EVENTS
+    elif df == 0:
+        test["status"] = _NOT_COMPARABLE
+    else:
+        test["chi2"], test["df"], test["p_value"] = chi2, df, chi2_upper_tail(chi2, df)
+        test["few_events"], test["status"] = is_few, _OK
+
+
+@kernel
+def _quadratic_form(observed: Floats, expected: Floats, covariance: Floats) -> tuple[float, int]:
+    """(O - E)' V^- (O - E) and the rank of V, by elimination on V's lower triangle.
+
+    A group that adds nothing, as the last always does, leaves a zero pivot and is passed over.
+    """
+    k = len(observed)
+    excess, scale = np.empty(k), 0.0
+    for g in range(k):
+        excess[g], scale = observed[g] - expected[g], max(scale, covariance[g, g])
+    chi2, rank = 0.0, 0
+    for g in range(k):
+        pivot = covariance[g, g]
+        if pivot > 1e-11 * scale:
+            chi2, rank = chi2 + excess[g] ** 2 / pivot, rank + 1
+            for h in range(g + 1, k):
+                factor = covariance[h, g] / pivot
+                excess[h] -= factor * excess[g]
+                for j in range(g + 1, h + 1):
+                    covariance[h, j] -= factor * covariance[j, g]
+    return chi2, rank
+
+
+@kernel
+def _kaplan_meier(time: Floats, event: Floats, steps: Records) -> int:
+    """Write a step for time 0 and each later time; return how many.
+
+    S is the product of 1 - d / n. Greenwood's sum G of d / (n (n - d)) gives the standard error
+    S sqrt(G), and the 95% log-log interval S^exp(+-1.96 sqrt(G) / ln S).
+    """
+    survival, greenwood, now, i, count = 1.0, 0.0, 0.0, 0, 0
+    while i < len(time):
+        at_risk, d, first = len(time) - i, 0.0, i
+        while i < len(time) and time[i] == now:
+            d, i = d + event[i], i + 1
+        survival *= 1 - d / at_risk
+        greenwood += d / (at_risk * (at_risk - d))
+        step = steps[count]
+        step["time"], step["at_risk"], step["survival"] = now, at_risk, survival
+        step["events"], step["censored"] = d, i - first - d
+        step["std_error"] = survival * math.sqrt(greenwood)
+        margin = Z_95 * math.sqrt(greenwood) / math.log(survival) if survival < 1 else 0.0
+        step["lower"], step["upper"] = survival ** math.exp(-margin), survival ** math.exp(margin)
+        count += 1
+        now = time[i] if i < len(time) else now
+    return count
+
+
+@kernel
+def _median(steps: Records) -> float:
+    """Where the curve first reaches a half; if it rests there, midway to its next fall."""
+    reached = math.nan
+    for step in steps:
+        if step["survival"] < 0.5 - 1e-9:
+            return float(step["time"] if math.isnan(reached) else (reached + step["time"]) / 2)
+        if step["survival"] < 0.5 + 1e-9 and math.isnan(reached):
+            reached = step["time"]
+    return reached

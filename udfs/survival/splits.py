@@ -1,0 +1,140 @@
+"""Splitting patients by a gene's values, and testing the two sides. Times rise along each row."""
+
+import math
+
+import numpy as np
+
+from ..core.arrays import Floats, Ints, Records, record
+from ..core.compiler import kernel, vector_kernel
+from ..core.vectors import (
+    count_reaching,
+    dot,
+    extremes,
+    longest,
+    mean_and_sd,
+    present,
+    quantile,
+    rising_order,
+)
+from .kernel import TOO_FEW_SAMPLES, logrank_of_sides
+
+SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high")
+
+# The codes that `_comi_split_names` gives to `split`.
+_MEDIAN, _QUARTILE, _BEST = 1, 2, 3
+_MARGIN = 0.1
+
+
+@kernel
+def split_rows(
+    values: Floats,
+    offsets: Ints,
+    times: Floats,
+    events: Floats,
+    starts: Ints,
+    kinds: Floats,
+    tests: Records,
+    splits: Records,
+) -> None:
+    """For each gene, test the patients above `cutoff` against those up to `cutoff_low`."""
+    buffer, shared, scores = np.empty(longest(offsets)), -1, np.empty(0)
+    for row in range(len(tests)):
+        x = values[offsets[row] : offsets[row + 1]]
+        time, event, test = times[starts[row] :], events[starts[row] :], tests[row]
+        n = test["n"] = count_reaching(x, -math.inf)
+        if n < 2:
+            test["status"] = TOO_FEW_SAMPLES
+            continue
+
+        chi2 = p_value = math.nan
+        if kinds[row] == _BEST:
+            # Genes with no missing value share their patients' scores.
+            if n < len(x) or shared != starts[row]:
+                scores = _logrank_scores(x, time, event, n)
+                shared = starts[row] if n == len(x) else -1
+            high, chi2, p_value = _best_cut(x, scores)
+            low = high
+        else:
+            known = present(x, buffer)
+            high = quantile(known, 0.75 if kinds[row] == _QUARTILE else 0.5)
+            low = quantile(known, 0.25) if kinds[row] == _QUARTILE else high
+        n_high, excess = logrank_of_sides(time, event, x, low, high, test)
+        if kinds[row] == _BEST and not math.isnan(test["chi2"]):
+            test["chi2"], test["p_value"] = chi2, p_value
+        splits[row]["cutoff"], splits[row]["cutoff_low"] = high, low
+        splits[row]["n_high"], splits[row]["excess_high"] = n_high, excess
+
+
+@kernel
+def _best_cut(x: Floats, scores: Floats) -> tuple[float, float, float]:
+    """The cut with the greatest statistic, that statistic squared, and its corrected p.
+
+    With log-rank scores a, and m of n patients up to a cut, the statistic is
+    |sum of their a| / sqrt(m (n - m) / (n (n - 1)) sum a^2), for m from 10% to 90% of n:
+    Hothorn and Lausen, Comput. Stat. Data Anal. 2003.
+    """
+    order = rising_order(x)
+    n = len(order)
+    sizes, totals, total, cuts = np.empty(n), np.empty(n), 0.0, np.uint64(0)
+    for m in range(1, int((1 - _MARGIN) * n) + 1):
+        last, following = np.uint64(order[m - 1]), np.uint64(order[m])
+        total += scores[last]
+        sizes[cuts], totals[cuts] = m, total
+        cuts += np.uint64((m >= int(_MARGIN * n)) & (x[following] > x[last]))
+    if cuts == 0:
+        return x[order[-1]], math.nan, math.nan
+
+    sizes, statistics = sizes[:cuts], totals[:cuts]
+    for i in range(len(sizes)):
+        statistics[i] *= statistics[i] / (sizes[i] * (n - sizes[i]))
+    best, chosen = extremes(statistics)[1], 0
+    while statistics[chosen] < best:
+        chosen += 1
+    cut, chi2 = x[order[int(sizes[chosen]) - 1]], best * n * (n - 1) / dot(scores, scores)
+    steps, cubes = _steps(sizes, n)
+    return cut, chi2, _corrected_p(math.sqrt(chi2), steps, cubes)
+
+
+@vector_kernel
+def _steps(sizes: Floats, n: int) -> tuple[float, float]:
+    """The sums of t and of t^3, where t = sqrt(1 - the squared correlation of adjacent cuts)."""
+    steps = cubes = 0.0
+    for i in range(len(sizes) - 1):
+        step = math.sqrt(1 - sizes[i] * (n - sizes[i + 1]) / ((n - sizes[i]) * sizes[i + 1]))
+        steps, cubes = steps + step, cubes + step * step * step
+    return steps, cubes
+
+
+@kernel
+def _logrank_scores(x: Floats, time: Floats, event: Floats, n: int) -> Floats:
+    """Event minus cumulative hazard, where tied times all take the highest rank. They sum to 0."""
+    scores = np.empty(len(x))
+    hazard, seen, first = 0.0, 0, 0
+    while first < len(x):
+        end, deaths = first, 0.0
+        while end < len(x) and time[end] == time[first]:
+            if not math.isnan(x[end]):
+                seen, deaths = seen + 1, deaths + event[end]
+            end += 1
+        if deaths:
+            hazard += deaths / (n - seen + 1)
+        for i in range(first, end):
+            scores[i] = event[i] - hazard
+        first = end
+    for i in range(len(x)):
+        scores[i] = math.nan if math.isnan(x[i]) else scores[i]
+    mean = mean_and_sd(scores)[0]
+    for i in range(len(x)):
+        scores[i] = 0.0 if math.isnan(x[i]) else scores[i] - mean
+    return scores
+
+
+@kernel
+def _corrected_p(b: float, steps: float, cubes: float) -> float:
+    """The lesser of two bounds: maxstat's Lau94, best for few cuts, and Lau92, for many."""
+    height, single = math.exp(-b * b / 2), math.erfc(b / math.sqrt(2))
+    odds = 2 * math.log((1 - _MARGIN) / _MARGIN)
+    many = height / math.sqrt(2 * math.pi) * ((b - 1 / b) * odds + 4 / b) if b > 1 else 1.0
+    # Far in the tail Lau94's series would turn negative, so its second term is held to a half.
+    few = single + height / math.pi * max(steps - (b * b / 4 - 1) * cubes / 6, steps / 2)
+    return min(few, many, 1.0)
