@@ -8,11 +8,22 @@ from .errors import ComiError
 if TYPE_CHECKING:
     from .clients.results.run import run
     from .engine.connection import connect, register
+    from .frames import load, matrix
     from .importing.cohort.importer import import_cohort
     from .importing.gene_sets import annotate
     from .study.folder import remove_cohort
 
-__all__ = ["ComiError", "annotate", "connect", "import_cohort", "register", "remove_cohort", "run"]
+__all__ = [
+    "ComiError",
+    "annotate",
+    "connect",
+    "import_cohort",
+    "load",
+    "matrix",
+    "register",
+    "remove_cohort",
+    "run",
+]
 
 # Loaded on first use, so that the command line starts without DuckDB or polars.
 _HOMES = {
@@ -20,6 +31,8 @@ _HOMES = {
     "connect": ".engine.connection",
     "register": ".engine.connection",
     "import_cohort": ".importing.cohort.importer",
+    "load": ".frames",
+    "matrix": ".frames",
     "remove_cohort": ".study.folder",
     "run": ".clients.results.run",
 }

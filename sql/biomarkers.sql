@@ -1,63 +1,58 @@
 -- Both papers side by side.
 
--- The rows of an analysis over all cohorts are filtered to one, so that a cohort that lacks the
--- data for it gets NULLs, not an error.
+-- The cohorts that have the data for a kind of design. Any other is never an error.
+CREATE MACRO _comi_able(_asked, _kind) AS TABLE
+SELECT
+    a.cohort,
+    unnest(_comi_if_able(a.asked, _kind), max_depth := 2)
+FROM query_table(_asked) AS a;
 
 -- One row per gene: its CoMI, its bimodality, its prognosis by Cox regression and by its modes, and
 -- in words what to be wary of.
 -- Example: FROM biomarkers({cohort}) WHERE cox_q_value < 0.05 OR comi_rank <= 5 ORDER BY comi_rank
-CREATE MACRO biomarkers(
-    cohort_name,
-    adjust_for := [],
-    stratify_by := NULL,
-    endpoint := 'OS',
-    horizon := NULL,
-    subset := all_patients(),
-    universe := NULL
-) AS TABLE
-WITH _cohorts AS MATERIALIZED (
-    SELECT
-        c.cohort,
-        count(*) FILTER (s.state = 'tumor') AS tumors
-    FROM _comi_cohorts(cohort_name) AS c
-    JOIN _comi_samples(cohort_name, subset) AS s ON s.cohort = c.cohort
-    GROUP BY c.cohort
+-- Column comi_rank: The gene's rank by CoMI; 1 is the highest.
+-- Column bimodal_on: The scales on which the gene is confirmed as bimodal.
+-- Column mode_p_value: The p for a difference in survival between the modes.
+-- Column mode_q_value: mode_p_value, corrected by Benjamini-Hochberg.
+-- Column cox_p_value: Wald's p of the gene's hazard ratio.
+-- Column cox_q_value: cox_p_value, corrected by Benjamini-Hochberg over the cohort's genes.
+-- Column caveats: What to be wary of, in words.
+CREATE MACRO biomarkers(cohort_name, $model, $follow_up, $choice, universe) AS TABLE
+WITH _compared AS NOT MATERIALIZED (
+    FROM _comi_able(_asked, 'comparison')
 ),
-_comi AS (
-    FROM comi_scores(all_cohorts(), subset := subset, universe := coalesce(universe, 'coding')) AS s
-    WHERE _comi_wanted(s.cohort, cohort_name)
+_followed AS NOT MATERIALIZED (
+    FROM _comi_followed(_asked)
 ),
-_cox AS (
-    FROM cox_scan(_comi_if_followed(cohort_name), adjust_for, stratify_by, endpoint, horizon,
-        subset, coalesce(universe, 'expressed')) AS s
-    WHERE _comi_wanted(s.cohort, cohort_name)
+_screened AS NOT MATERIALIZED (
+    FROM _comi_able(_asked, 'screens')
 ),
 _fits AS MATERIALIZED (
-    FROM _comi_screen(
-        all_cohorts(), subset, 'both', _comi_paper_options(), coalesce(universe, 'expressed')
-    ) AS b
-    WHERE _comi_wanted(b.cohort, cohort_name) AND b.fit.status = 'confirmed'
+    FROM _comi_confirmed('_screened')
 ),
 _modes AS (
     -- Where both scales confirm a gene, the log scale speaks for it: it sets fewer samples aside.
     SELECT
-        b.*,
+        b.cohort,
+        b.gene,
+        b.n,
+        b.n_set_aside,
+        b.bimodality_index,
         e.explained_by,
         t.p_value,
         t.q_value,
         t.p_all_samples,
         string_agg(b.use_log, ' and ' ORDER BY b.use_log)
             OVER (PARTITION BY b.cohort, b.gene) AS scales
-    FROM _comi_described('_fits') AS b
-    LEFT JOIN _comi_explanations(cohort_name, subset, '_fits') AS e
+    FROM _fits AS b
+    LEFT JOIN _comi_explanations('_fits') AS e
         ON e.cohort = b.cohort AND e.gene = b.gene AND e.use_log = b.use_log
-    LEFT JOIN _comi_mode_tests(
-        _comi_if_followed(cohort_name), subset, '_fits', adjust_for, stratify_by, endpoint, horizon
-    ) AS t ON t.cohort = b.cohort AND t.gene = b.gene AND t.use_log = b.use_log
+    LEFT JOIN _comi_mode_tests('_fits', '_followed') AS t
+        ON t.cohort = b.cohort AND t.gene = b.gene AND t.use_log = b.use_log
     QUALIFY row_number() OVER (PARTITION BY b.cohort, b.gene ORDER BY b.use_log ASC) = 1
 )
 SELECT
-    g.cohort,
+    c.cohort,
     g.gene,
     s.rank AS comi_rank,
     s.comi,
@@ -92,9 +87,7 @@ SELECT
         CASE WHEN x.p_value < 0.05 AND x.q_value >= 0.05 THEN
             'the Cox p does not survive correction for testing every gene'
         END,
-        CASE WHEN c.tumors < _comi_paper_options().min_sample_size THEN
-            'too few tumors to screen for modes'
-        END,
+        CASE WHEN b.cohort IS NULL THEN 'too few tumors to screen for modes' END,
         'the modes follow ' || m.explained_by,
         CASE WHEN m.p_value < 0.05 AND m.q_value >= 0.05 THEN
             'the modes'' p does not survive correction'
@@ -104,12 +97,12 @@ SELECT
         END,
         CASE WHEN m.n_set_aside > m.n / 10 THEN m.n_set_aside || ' samples fit no mode' END
     ), '') AS caveats
-FROM _cohorts AS c
-JOIN _comi_stored_genes AS g ON g.cohort = c.cohort
-LEFT JOIN _comi AS s ON s.cohort = g.cohort AND s.gene = g.gene
-LEFT JOIN _cox AS x ON x.cohort = g.cohort AND x.gene = g.gene
-LEFT JOIN _modes AS m ON m.cohort = g.cohort AND m.gene = g.gene
-WHERE _comi_wanted(g.cohort, cohort_name);
+FROM _comi_designs(_asked, 'everyone') AS c
+JOIN _comi_stored_values AS g ON g.file = c.file
+LEFT JOIN _screened AS b ON b.cohort = c.cohort
+LEFT JOIN _comi_rows_of_comi_scores('_compared') AS s ON s.cohort = c.cohort AND s.gene = g.gene
+LEFT JOIN _comi_rows_of_cox_scan('_followed') AS x ON x.cohort = c.cohort AND x.gene = g.gene
+LEFT JOIN _modes AS m ON m.cohort = c.cohort AND m.gene = g.gene;
 
 CREATE VIEW biomarkers AS FROM biomarkers(all_cohorts());
 
@@ -118,104 +111,49 @@ CREATE VIEW biomarkers AS FROM biomarkers(all_cohorts());
 -- across this gene's cohorts only: for a gene that a scan found, report the scan's q. A gene
 -- outside the universe is scored too, and its status says so.
 -- Example: FROM gene_summary({gene})
-CREATE MACRO gene_summary(
-    gene_name,
-    adjust_for := [],
-    stratify_by := NULL,
-    endpoint := 'OS',
-    horizon := NULL,
-    subset := all_patients(),
-    universe := NULL
-) AS TABLE
-WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(
-        all_cohorts(), subset, 'state', 'normal', 'tumor', NULL, coalesce(universe, 'coding')
-    )
-),
-_unstored AS MATERIALIZED (
-    FROM _compared
-    WHERE NOT _comi_is_stored(subset, 'state', 'normal', 'tumor')
-        OR coalesce(universe, 'expressed') <> 'expressed'
-),
-_priors AS (
-    SELECT d.cohort, _comi_prior(d.moments) AS prior
-    FROM _comi_differences(
-        all_cohorts(), '_unstored', coalesce(universe, 'expressed'), false, NULL, false
-    ) AS d
-    GROUP BY d.cohort
-),
-_genes AS MATERIALIZED (
-    FROM _comi_gene(all_cohorts(), gene_name)
-),
-_scanned AS (
+-- Column median: The median value in the tumors.
+-- Column difference_p_value: The moderated t's p for tumors against normals.
+-- Column difference_q_across_cohorts: difference_p_value, corrected across this gene's cohorts
+--   only, not across the genome.
+-- Column is_bimodal: Whether the gene is confirmed as bimodal. NULL with too few tumors.
+-- Column cox_q_across_cohorts: cox_p_value, corrected across this gene's cohorts only, not across
+--   the genome.
+-- Column cox_status: 'ok', or why cox_scan has no hazard ratio for this gene.
+-- Column difference_status: 'ok', or why differential_expression has no test of this gene.
+CREATE MACRO gene_summary(gene_name, $model, $follow_up, $choice, universe) AS TABLE
+WITH _summaries AS (
     SELECT
-        g.cohort,
-        g.gene,
-        g.prior,
-        _comi_scan_moments(g.packed, g.design, g.pseudocount, false) AS moments,
-        _comi_scan_score(g.packed, g.design, g.pseudocount, g.mean_sd).comi AS comi
-    FROM _comi_vectors(all_cohorts(), '_compared', coalesce(universe, 'expressed'), true) AS g
-    WHERE _comi_may_be(g.gene, all_cohorts(), gene_name)
+        a.cohort,
+        unnest(_comi_gene_summary(a.asked), max_depth := 2)
+    FROM query_table(_asked) AS a
 ),
-_differences AS (
+_tested AS (
     SELECT
-        s.* RENAME (cohort AS name),
-        _comi_moderated_p(s.moments, coalesce(p.prior, s.prior)) AS p_value,
-        NULL AS cohort,
-        0 AS family
-    FROM _scanned AS s
-    SEMI JOIN _genes AS g ON g.cohort = s.cohort AND g.gene = s.gene
-    LEFT JOIN _priors AS p ON p.cohort = s.cohort
-),
-_hazards AS (
-    SELECT x.* RENAME (cohort AS name), NULL AS cohort
-    FROM _comi_cox_tests(
-        all_cohorts(), subset, adjust_for, stratify_by, endpoint, horizon,
-        coalesce(universe, 'expressed'), true
-    ) AS x
-    SEMI JOIN _genes AS g ON g.cohort = x.cohort AND g.gene = x.gene
-    WHERE _comi_may_be(x.gene, all_cohorts(), gene_name)
-),
-_modes AS (
-    SELECT
-        b.cohort,
-        b.gene,
-        string_agg(b.use_log, ' and ' ORDER BY b.use_log)
-            FILTER (b.fit.status = 'confirmed') AS scales
-    FROM _comi_screen(
-        all_cohorts(), subset, 'both', _comi_paper_options(), coalesce(universe, 'expressed')
-    ) AS b
-    WHERE _comi_may_be(b.gene, all_cohorts(), gene_name)
-    GROUP BY b.cohort, b.gene
-),
-_levels AS (
-    SELECT t.cohort, t.gene, count(*) AS tumors, median(t.value) AS median
-    FROM _comi_tumor_values(all_cohorts(), gene_name, subset) AS t
-    GROUP BY t.cohort, t.gene
+        s.*,
+        _comi_moderated_p(s.moments, s.prior) AS p_value,
+        row_number() OVER (ORDER BY s.cohort ASC) AS place
+    FROM _summaries AS s
 )
 SELECT
-    g.cohort,
-    g.gene,
-    l.tumors,
-    l.median,
-    d.moments.n_control AS normals,
-    d.moments.log2_fc,
-    d.comi,
-    d.p_value AS difference_p_value,
-    d.q_value AS difference_q_across_cohorts,
-    CASE WHEN m.cohort IS NOT NULL THEN m.scales IS NOT NULL END AS is_bimodal,
-    m.scales AS bimodal_on,
-    x.events,
-    x.hazard_ratio,
-    x.hr_lower,
-    x.hr_upper,
-    x.p_value AS cox_p_value,
-    x.q_value AS cox_q_across_cohorts,
-    coalesce(x.status, 'no_survival_or_covariate') AS cox_status,
-    coalesce(d.moments.status, 'no_normals') AS difference_status
-FROM _genes AS g
-LEFT JOIN _levels AS l ON l.cohort = g.cohort AND l.gene = g.gene
-LEFT JOIN _comi_with_q('_differences') AS d ON d.name = g.cohort
-LEFT JOIN _comi_with_q('_hazards') AS x ON x.name = g.cohort
-LEFT JOIN _modes AS m ON m.cohort = g.cohort AND m.gene = g.gene
-ORDER BY g.cohort ASC;
+    t.cohort,
+    t.gene,
+    t.tumors::BIGINT AS tumors,
+    t.median,
+    t.moments.n_control AS normals,
+    t.moments.log2_fc,
+    t.comi,
+    t.p_value AS difference_p_value,
+    fdr(list(t.p_value) OVER _all)[t.place] AS difference_q_across_cohorts,
+    t.is_bimodal,
+    t.bimodal_on,
+    t.model.events,
+    t.model.hazard_ratio,
+    t.model.hr_lower,
+    t.model.hr_upper,
+    t.model.p_value AS cox_p_value,
+    fdr(list(t.model.p_value) OVER _all)[t.place] AS cox_q_across_cohorts,
+    coalesce(t.model.status, 'no_survival_or_covariate') AS cox_status,
+    coalesce(t.moments.status, 'no_normals') AS difference_status
+FROM _tested AS t
+WINDOW _all AS (ORDER BY t.place ASC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+ORDER BY t.cohort ASC;

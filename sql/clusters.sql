@@ -3,108 +3,73 @@
 -- One row per tumor: its cluster by the signature's z-scores, numbered by falling size, and its
 -- place in the dendrogram with the height at which it joins the next leaf.
 -- Example: SELECT cluster, count(*) FROM signature_clusters({cohort}) GROUP BY ALL ORDER BY ALL
+-- Column cluster: The tumor's cluster, from 1 by falling size.
+-- Column leaf_order: The tumor's place in the dendrogram, from 1.
+-- Column join_height: The height at which the leaf joins the next one in the dendrogram.
 CREATE MACRO signature_clusters(
-    cohort_name,
-    size := 50,
-    method := 'comi',
-    genes := top_genes(),
-    clusters := 4,
-    linkage := 'ward',
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding'
+    cohort_name, $signature, $clustering, $groups, $choice, universe := 'coding'
 ) AS TABLE
-WITH _matrices AS (
-    SELECT
-        z.cohort,
-        list(z.z ORDER BY z.gene ASC, z.sample ASC) AS matrix,
-        list({'sample': z.sample, 'patient': z.patient} ORDER BY z.sample ASC)
-            FILTER (z.rank = 1) AS tumors,
-        _comi_whole('clusters', clusters, 2, 1000000) AS k
-    FROM signature_values(
-        cohort_name, size, method, genes, group_by, control, target, subset, universe
-    ) AS z
-    GROUP BY z.cohort
-),
-_usable AS (
-    SELECT m.*
-    FROM _matrices AS m, _comi_one_of('linkage', linkage, ['ward', 'complete', 'average', 'single'])
-    WHERE _comi_usable(cohort_name, CASE
-        WHEN m.k > len(m.tumors) THEN
-            'There are more clusters (' || m.k || ') than patients (' || len(m.tumors)
-            || ') in cohort ' || _comi_quote(m.cohort) || '.'
-        WHEN len(m.tumors) > 12000 THEN
-            'Clustering holds the distance of every pair of tumors, so its limit is 12,000. '
-            || 'Choose some with subset.'
-    END)
-)
 SELECT
-    u.cohort,
-    unnest(u.tumors, recursive := true),
-    unnest(_comi_cluster(u.matrix, len(u.tumors), u.k, linkage), recursive := true)
-FROM _usable AS u;
+    s.cohort,
+    unnest(_comi_cluster(s.asked, s.genes), max_depth := 2)
+FROM _comi_signatures(_asked) AS s;
 
 CREATE VIEW signature_clusters AS FROM signature_clusters(all_cohorts());
 
--- One row per clustered tumor, with its follow-up if it has any.
-CREATE MACRO _comi_cluster_patients(_cohort, _clustered, _endpoint, _horizon) AS TABLE
+-- One row per clustered tumor that has follow-up.
+CREATE MACRO _comi_cluster_patients(_asked) AS TABLE
+WITH _followed AS NOT MATERIALIZED (
+    FROM _comi_designs(_asked, 'followed')
+),
+_follow_up AS (
+    SELECT
+        f.cohort,
+        unnest(_comi_follow_up_of(f.asked), max_depth := 2)
+    FROM _followed AS f
+)
 SELECT
     c.cohort,
     c.cluster,
     f.months,
     f.event
-FROM query_table(_clustered) AS c
-JOIN _comi_follow_up(_cohort, _endpoint, _horizon) AS f
-    ON f.cohort = c.cohort AND f.patient = c.patient;
+FROM _comi_rows_of_signature_clusters('_followed') AS c
+JOIN _follow_up AS f ON f.cohort = c.cohort AND f.sample = c.sample;
 
 -- One row per comparison: the log-rank test across all clusters, then each pair, whose p_adjusted
 -- is Holm's over the pairs. Where a cluster expects under 20 events, p_value is from shuffles.
 -- Example: FROM cluster_survival({cohort})
+-- Column comparison: 'all' for the test across all clusters, else the pair compared.
+-- Column p_adjusted: Holm's p over the pairs; for 'all', p_value itself.
+-- Column p_chi2: The p of chi2 by the chi-square distribution, as R's survdiff gives it.
 CREATE MACRO cluster_survival(
-    cohort_name,
-    size := 50,
-    method := 'comi',
-    genes := top_genes(),
-    clusters := 4,
-    linkage := 'ward',
-    endpoint := 'OS',
-    horizon := NULL,
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding',
-    seed := 1
+    cohort_name, $signature, $clustering, $follow_up, $groups, $choice, universe := 'coding', seed
 ) AS TABLE
-WITH _clustered AS (
-    FROM signature_clusters(
-        cohort_name, size, method, genes, clusters, linkage, group_by, control, target, subset,
-        universe
-    )
-),
-_patients AS (
-    FROM _comi_cluster_patients(cohort_name, '_clustered', endpoint, horizon)
+WITH _settings AS (
+    SELECT
+        a.cohort,
+        _comi_argument(a.asked, 'seed')::BIGINT AS seed,
+        range(1, least(_comi_argument(a.asked, 'clusters')::INTEGER, 200) + 1) AS numbers
+    FROM query_table(_asked) AS a
 ),
 _comparisons AS (
-    SELECT NULL AS one, NULL AS other
-    UNION ALL
-    SELECT a.i, b.i
-    FROM
-        range(1, least(clusters::BIGINT, 200) + 1) AS a(i),
-        range(1, least(clusters::BIGINT, 200) + 1) AS b(i)
-    WHERE a.i < b.i
+    SELECT
+        s.cohort,
+        s.seed,
+        unnest([{'one': NULL, 'other': NULL}] || flatten([
+            [{'one': _a, 'other': _b} FOR _b IN s.numbers IF _a < _b] FOR _a IN s.numbers
+        ]), max_depth := 2)
+    FROM _settings AS s
 ),
 _tests AS (
     SELECT
         p.cohort,
         c.one,
         c.other,
-        unnest([_comi_valid_test(p.months, p.event, p.cluster, 20, min(_comi_seed(seed)))]) AS test
-    FROM _patients AS p
-    JOIN _comparisons AS c ON c.one IS NULL OR p.cluster IN (c.one, c.other)
-    GROUP BY p.cohort, c.one, c.other
+        unnest([_comi_valid_test(p.months, p.event, p.cluster, 20, c.seed)]) AS test
+    FROM _comi_cluster_patients(_asked) AS p
+    JOIN _comparisons AS c
+        ON c.cohort = p.cohort AND (c.one IS NULL OR p.cluster IN (c.one, c.other))
+    GROUP BY p.cohort, c.seed, c.one, c.other
 ),
 _bounded AS (
     SELECT
@@ -135,33 +100,21 @@ CREATE VIEW cluster_survival AS FROM cluster_survival(all_cohorts());
 
 -- One row per cluster and step of its Kaplan-Meier curve.
 -- Example: FROM cluster_curves({cohort}) ORDER BY cluster, months
+-- Column at_risk: Patients still followed just before this time.
+-- Column censored: Patients whose follow-up ends at this time without an event.
+-- Column survival: The Kaplan-Meier estimate of the share without an event.
+-- Column std_error: Greenwood's standard error of survival.
+-- Column lower: The lower end of the 95% log-log interval.
+-- Column upper: The upper end of the 95% log-log interval.
 CREATE MACRO cluster_curves(
-    cohort_name,
-    size := 50,
-    method := 'comi',
-    genes := top_genes(),
-    clusters := 4,
-    linkage := 'ward',
-    endpoint := 'OS',
-    horizon := NULL,
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding'
+    cohort_name, $signature, $clustering, $follow_up, $groups, $choice, universe := 'coding'
 ) AS TABLE
-WITH _clustered AS (
-    FROM signature_clusters(
-        cohort_name, size, method, genes, clusters, linkage, group_by, control, target, subset,
-        universe
-    )
-),
-_curves AS (
+WITH _curves AS (
     SELECT
         p.cohort,
         p.cluster,
         unnest(km_curve(p.months, p.event), recursive := true)
-    FROM _comi_cluster_patients(cohort_name, '_clustered', endpoint, horizon) AS p
+    FROM _comi_cluster_patients(_asked) AS p
     GROUP BY p.cohort, p.cluster
 )
 SELECT c.* RENAME (time AS months)

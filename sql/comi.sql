@@ -3,12 +3,12 @@
 -- The symbol, 0 to 6, of each of a gene's log2 values. sigma is the mean SD of all genes.
 -- Example: SELECT discretize([10.8, 10.0, 5.9, 5.5], [false, false, true, true], 1.04)
 CREATE MACRO discretize(log2_values, is_tumor, sigma) AS
-_comi_discretize(log2_values::DOUBLE[], is_tumor::DOUBLE[], _comi_sigma(sigma));
+_comi_discretize(log2_values::DOUBLE[], is_tumor::DOUBLE[], sigma::DOUBLE);
 
 -- CoMI and its two factors, from a list of a gene's log2 values.
 -- Example: SELECT unnest(comi([10.8, 10.0, 5.9, 5.5], [false, false, true, true], 1.04))
 CREATE MACRO comi(log2_values, is_tumor, sigma) AS
-_comi_score(log2_values::DOUBLE[], is_tumor::DOUBLE[], _comi_sigma(sigma));
+_comi_score(log2_values::DOUBLE[], is_tumor::DOUBLE[], sigma::DOUBLE);
 
 -- CoMI as an aggregate over a long table of log2 values.
 -- Example: SELECT gene, unnest(comi_score(log2_value, state = 'tumor', 1.0))
@@ -29,81 +29,71 @@ comi(
 -- One row per gene and sample of the two groups: the symbol, 0 to 6, of its log2 value. Every
 -- gene has symbols; the universe gives their width.
 -- Example: FROM comi_symbols({cohort}) WHERE gene = {gene}
-CREATE MACRO comi_symbols(
-    cohort_name,
-    sigma := NULL,
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding'
-) AS TABLE
-WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma, universe)
-),
-_symbols AS (
+-- Column symbol: CoMI's symbol, from 0 to 6.
+CREATE MACRO comi_symbols(cohort_name, sigma, $groups, $choice, universe := 'coding') AS TABLE
+WITH _cells AS (
     SELECT
         g.cohort,
         g.gene,
-        unnest(_comi_scan_symbols(g.packed, g.design, g.pseudocount, g.mean_sd)) AS cell
-    FROM _comi_vectors(cohort_name, '_compared', 'all') AS g, _comi_per_sample
+        unnest(s.samples, max_depth := 2),
+        unnest(_comi_scan_symbols(g.stored)) AS symbol
+    FROM _comi_genes(_asked, 'comparison_of_all') AS g
+    JOIN _comi_samples(_asked, 'comparison_of_all') AS s ON s.cohort = g.cohort
 )
-SELECT
-    y.cohort,
-    y.gene,
-    s.sample,
-    s.patient,
-    s.state,
-    y.cell.symbol
-FROM _symbols AS y
-JOIN _comi_stored_samples AS s ON s.cohort = y.cohort AND s.position = y.cell.position
-WHERE _comi_wanted(s.cohort, cohort_name);
+SELECT c.* EXCLUDE (scale_factor)
+FROM _cells AS c;
 
 CREATE VIEW comi_symbols AS FROM comi_symbols(all_cohorts());
 
 -- One row per gene: its CoMI between two groups (tumors and normals by default), the two factors,
 -- its direction in the target group, and its rank.
 -- Example: FROM comi_scores({cohort}) ORDER BY rank LIMIT 10
-CREATE MACRO comi_scores(
-    cohort_name,
-    sigma := NULL,
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding'
-) AS TABLE
-WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma, universe)
-),
-_scored AS (
-    -- unnest([...]) keeps DuckDB from running the UDF again for each field that a WHERE names.
+-- Column rank: The gene's place in the ranking; 1 is the top.
+-- Column comi: Consensus mutual information: s_mi times the size of s_dist.
+-- Column direction: 'up' or 'down' in the target group, which is the tumors by default.
+-- Column log2_fc: The target group's mean log2 value less the control group's.
+-- Column s_mi: The mutual information of symbol and group, in bits.
+-- Column s_dist: The control group's mean symbol less the target group's.
+-- Column comi_normalized: CoMI over the entropy of the group labels, so that cohorts compare.
+-- Column n_control: Samples of the control group that have a value.
+-- Column n_target: Samples of the target group that have a value.
+-- Column mean_sd: The mean, over the universe's genes, of the SD of log2 values: CoMI's sigma.
+-- Column status: 'ok', or why there is no result, such as not_expressed or not_coding for a gene
+--   outside the universe.
+CREATE MACRO comi_scores(cohort_name, sigma, $groups, $choice, universe := 'coding') AS TABLE
+WITH _scored AS (
     SELECT
         g.cohort,
         g.gene,
-        g.mean_sd,
-        unnest([_comi_scan_score(g.packed, g.design, g.pseudocount, g.mean_sd)]) AS score
-    FROM _comi_vectors(cohort_name, '_compared', universe) AS g
+        unnest([_comi_scan_score(g.stored)], max_depth := 2)
+    FROM _comi_genes(_asked, 'comparison') AS g
+),
+_spreads AS (
+    SELECT
+        d.cohort,
+        _comi_mean_sd(d.asked) AS mean_sd
+    FROM _comi_designs(_asked, 'comparison') AS d
 )
 SELECT
     s.cohort,
     s.gene,
-    CASE WHEN s.score.comi IS NOT NULL THEN
+    CASE WHEN s.comi IS NOT NULL THEN
         -- Rounding lets equal scores tie, whatever their last bits.
         row_number() OVER (
-            PARTITION BY s.cohort ORDER BY round(s.score.comi, 12) DESC NULLS LAST, s.gene ASC
+            PARTITION BY s.cohort ORDER BY round(s.comi, 12) DESC NULLS LAST, s.gene ASC
         )
     END AS rank,
-    s.score.comi,
-    CASE WHEN s.score.log2_fc > 0 THEN 'up' WHEN s.score.log2_fc < 0 THEN 'down' END AS direction,
-    s.score.log2_fc,
-    s.score.s_mi,
-    s.score.s_dist,
-    s.score.comi_normalized,
-    s.score.n_control,
-    s.score.n_target,
-    s.mean_sd,
-    s.score.status
-FROM _scored AS s;
+    s.comi,
+    CASE WHEN s.log2_fc > 0 THEN 'up' WHEN s.log2_fc < 0 THEN 'down' END AS direction,
+    s.log2_fc,
+    s.s_mi,
+    s.s_dist,
+    s.comi_normalized,
+    s.n_control,
+    s.n_target,
+    m.mean_sd,
+    s.status
+FROM _scored AS s
+JOIN _spreads AS m ON m.cohort = s.cohort;
 
 CREATE VIEW comi_scores AS FROM comi_scores(all_cohorts());

@@ -3,6 +3,21 @@
 -- One row per cohort: its unit, sizes and endpoints, CoMI's mean SD, and the highest CoMI that
 -- its share of normals allows.
 -- Example: FROM cohorts
+-- Column cohort: The cohort's name.
+-- Column unit: The unit that the values were imported in.
+-- Column genes: The number of genes.
+-- Column samples: The number of samples.
+-- Column tumors: The number of tumors.
+-- Column normals: The number of normal samples.
+-- Column patients: The number of patients.
+-- Column patients_with_survival: Patients with a tumor and follow-up.
+-- Column endpoints: The cohort's survival endpoints.
+-- Column expressed_level: The value from which a gene counts as expressed.
+-- Column mean_sd here: CoMI's sigma for tumors against normals: the mean SD of the expressed coding
+--   genes.
+-- Column max_comi: The highest CoMI that the cohort's share of normals allows.
+-- Column pseudocount: What log2_value adds to a value: a thousandth of the upper quartile, in a
+--   scaled cohort.
 CREATE VIEW cohorts AS
 WITH _shares AS (
     SELECT
@@ -18,18 +33,38 @@ FROM _shares AS s;
 
 -- One row per cohort and kind of measurement.
 -- Example: FROM assays
+-- Column assay: The kind of measurement, such as expression.
+-- Column has_counts: Whether raw_counts has the cohort's counts.
 CREATE VIEW assays AS
 SELECT a.cohort, a.assay, a.unit, a.genes, a.samples, a.has_counts
 FROM _comi_stored_assays AS a;
 
 -- One row per gene: its name in the study, its other names, its type and its mean value.
 -- Example: FROM genes WHERE gene = {gene}
+-- Column gene: The gene's name in the cohort: the file's symbol, else the symbol of its id, else
+--   its id.
+-- Column gene_id: The gene's id as the file gave it.
+-- Column symbol here: The gene's present symbol, where one is known.
+-- Column ensembl_id: The Ensembl gene id, without its version.
+-- Column entrez_id: The NCBI gene id.
+-- Column chromosome: The gene's chromosome, where it is known.
+-- Column gene_type: Such as protein_coding, where it is known.
+-- Column other_symbols: Earlier symbols of the gene.
+-- Column mean: The gene's mean value over all samples.
+-- Column aliases: Other names that lead to this gene alone, such as HER2.
+-- Column is_expressed: Whether the gene is expressed in a tenth of the tumors and normals, or in
+--   half of either.
 CREATE VIEW genes AS
 FROM _comi_stored_genes;
 
 -- One row per sample: its patient, its state, its position in the gene vectors, and every column
 -- of the sample table.
 -- Example: SELECT cohort, state, count(*) FROM samples GROUP BY ALL ORDER BY ALL
+-- Column sample: The sample's id.
+-- Column patient: The patient's id.
+-- Column state: tumor, normal, recurrent, metastatic, other_normal or repeat.
+-- Column original_state: The state before the sample became a repeat, or a tumor by --tumor-states.
+-- Column position: The sample's place in the gene vectors, from 1.
 CREATE VIEW samples AS
 FROM _comi_wide_samples;
 
@@ -41,47 +76,40 @@ FROM _comi_wide_patients;
 -- One row per sample and column of the sample and clinical tables: the value as text and, in a
 -- numeric column, as a number.
 -- Example: SELECT DISTINCT name FROM attributes WHERE cohort = {cohort} ORDER BY name
+-- Column text: The value as text.
+-- Column number: The value as a number, in a numeric column.
 CREATE VIEW attributes AS
 FROM _comi_stored_attributes;
 
 -- One row per patient with a tumor, and endpoint: months of follow-up, and event as 0 or 1.
 -- Example: SELECT cohort, endpoint, count(*), sum(event) FROM survival GROUP BY ALL ORDER BY ALL
+-- Column endpoint: The survival endpoint, such as OS or PFS.
+-- Column months: Months of follow-up.
+-- Column event: 1 if the event happened, 0 if follow-up was censored.
 CREATE VIEW survival AS
 FROM _comi_stored_survival;
 
 -- One row per sample, gene or follow-up that the import left out, with the reason.
 -- Example: SELECT cohort, kind, reason, count(*) FROM exclusions GROUP BY ALL ORDER BY ALL
+-- Column id: The sample, gene or patient that was left out.
+-- Column reason: Why the row is here.
 CREATE VIEW exclusions AS
 FROM _comi_stored_exclusions;
 
 -- One row per file that a cohort was imported from, with its checksum.
 -- Example: FROM sources
+-- Column role: What the file gave, such as expression or clinical data.
+-- Column file: The file's name.
+-- Column sha256: The file's SHA-256 checksum. NULL for a data frame.
 CREATE VIEW sources AS
 FROM _comi_stored_sources;
-
--- One row per gene, as the UDFs take it. A scan computes the genes of the universe or, _by_name,
--- all that it is given.
-CREATE MACRO _comi_packed(_universe, _by_name) AS TABLE
-SELECT
-    v.cohort,
-    v.gene,
-    {
-        'source': _comi_study() || '/' || v.cohort,
-        'packed': v.packed,
-        'checksum': v.checksum,
-        'reach': v.reach,
-        'is_coding': v.is_coding,
-        'universe': coalesce(_universe::VARCHAR, 'NULL'),
-        'by_name': _by_name
-    } AS packed
-FROM _comi_stored_values AS v;
 
 CREATE VIEW _comi_stored_expression AS
 SELECT
     v.cohort,
     v.gene,
-    _comi_unpack(v.packed, true) AS "values"
-FROM _comi_packed('all', false) AS v;
+    _comi_unpack(_comi_study() || '/' || v.cohort, v.packed, v.checksum) AS "values"
+FROM _comi_stored_values AS v;
 
 -- On the CoMI paper's scale, where the pseudocount is 1.
 CREATE MACRO _comi_log2(_value, _pseudocount) AS
@@ -89,6 +117,8 @@ log2(CASE WHEN _pseudocount > 0 THEN _value / _pseudocount + 1 ELSE _value END);
 
 -- One row per gene: its values as lists, in the order of samples.position.
 -- Example: SELECT gene, list_max(log2_values) FROM gene_vectors WHERE gene = {gene}
+-- Column values: The linear values, in the order of samples.position.
+-- Column log2_values: The log2 values, in the order of samples.position.
 CREATE VIEW gene_vectors AS
 SELECT
     v.cohort,
@@ -107,6 +137,9 @@ WHERE r._one < 1;
 
 -- One row per gene and sample: the linear value and its log2. Both are NULL where it is missing.
 -- Example: FROM expression WHERE cohort = {cohort} AND gene = {gene}
+-- Column value: The expression in the cohort's unit, on the linear scale, comparable across
+--   samples.
+-- Column log2_value: log2(value / pseudocount + 1), or the value as given where the unit is log2.
 CREATE VIEW expression AS
 WITH _cells AS (
     SELECT
@@ -131,69 +164,17 @@ JOIN _comi_stored_assays AS c ON c.cohort = e.cohort;
 -- One row per gene and sample of a cohort that was imported as counts: the count as the file had
 -- it, and the factor that makes it the value.
 -- Example: FROM raw_counts({cohort}) WHERE gene = {gene}
-CREATE MACRO raw_counts(cohort_name, subset := all_patients()) AS TABLE
-WITH _counted AS MATERIALIZED (
-    SELECT s.cohort, s.position, s.sample, s.patient, s.state, f.scale_factor
-    FROM _comi_samples(cohort_name, subset) AS s
-    JOIN _comi_stored_scales AS f ON f.cohort = s.cohort AND f.position = s.position
-    JOIN _comi_cohorts(cohort_name) AS c ON c.cohort = s.cohort
-    WHERE _comi_wanted(f.cohort, cohort_name) AND _comi_usable(cohort_name, CASE
-        WHEN c.has_counts THEN NULL
-        WHEN c.unit = 'counts' THEN
-            'Cohort ' || _comi_quote(c.cohort) || ' was imported by a release that kept no raw '
-            || 'counts. Import it again, with --replace.'
-        ELSE 'Cohort ' || _comi_quote(c.cohort) || ' holds ' || c.unit || ', not counts.'
-    END)
-),
-_lists AS (
-    SELECT v.cohort, v.gene, _comi_unpack(v.packed, false) AS counts
-    FROM _comi_packed('all', false) AS v
-    WHERE _comi_wanted(v.cohort, cohort_name)
-),
-_cells AS (
-    SELECT
-        l.cohort,
-        l.gene,
-        generate_subscripts(l.counts, 1) AS position,
-        unnest(l.counts) AS count
-    FROM _lists AS l, _comi_per_sample
-)
-SELECT e.cohort, e.gene, s.sample, s.patient, s.state, e.count, s.scale_factor
-FROM _cells AS e
-JOIN _counted AS s ON s.cohort = e.cohort AND s.position = e.position;
-
--- One row per tumor of the subset that has a value for the gene.
-CREATE MACRO _comi_tumor_values(_cohort, _gene, _subset) AS TABLE
+-- Column count: The count as the file had it.
+-- Column scale_factor: What the sample's counts are multiplied by to give value.
+CREATE MACRO raw_counts(cohort_name, $choice) AS TABLE
 WITH _cells AS (
     SELECT
-        v.cohort,
-        v.gene,
-        generate_subscripts(v."values", 1) AS position,
-        unnest(v."values")::DOUBLE AS value
-    FROM _comi_stored_expression AS v
-    WHERE _comi_wanted(v.cohort, _cohort) AND _comi_may_be(v.gene, _cohort, _gene)
+        g.cohort,
+        g.gene,
+        unnest(_comi_scan_counts(g.stored)) AS count,
+        unnest(s.samples, max_depth := 2)
+    FROM _comi_genes(_asked, 'counted') AS g
+    JOIN _comi_samples(_asked, 'counted') AS s ON s.cohort = g.cohort
 )
-SELECT
-    s.cohort,
-    e.gene,
-    s.position,
-    s.patient,
-    e.value
-FROM _cells AS e
-JOIN _comi_samples(_cohort, _subset) AS s ON s.cohort = e.cohort AND s.position = e.position
-WHERE s.state = 'tumor' AND e.value IS NOT NULL;
-
--- One sample of a design, as _comi_design takes it.
-CREATE MACRO _comi_member(
-    _position, _grp := NULL, _patient := NULL, _months := NULL, _event := NULL
-) AS
-{'position': _position, 'grp': _grp, 'patient': _patient, 'months': _months, 'event': _event};
-
--- One row per gene and row of the named table of designs, with that row's columns.
-CREATE MACRO _comi_vectors(_cohort, _designs, _universe, _by_name := false) AS TABLE
-SELECT
-    v.*,
-    d.* EXCLUDE (cohort)
-FROM _comi_packed(_universe, _by_name) AS v
-JOIN query_table(_designs) AS d ON d.cohort = v.cohort
-WHERE _comi_wanted(v.cohort, _cohort);
+SELECT c.cohort, c.gene, c.sample, c.patient, c.state, c.count, c.scale_factor
+FROM _cells AS c;

@@ -1,27 +1,6 @@
 -- The methods that CoMI is compared with.
 
--- One row per gene of the named table of designs: the parts of its t statistics, its COPA unless
--- the percentile is NULL, and its CoMI on request.
-CREATE MACRO _comi_differences(
-    _cohort, _designs, _universe, _paired, _percentile, _with_comi
-) AS TABLE
-WITH _scanned AS (
-    SELECT
-        g.cohort,
-        g.gene,
-        unnest([_comi_scan_moments(g.packed, g.design, g.pseudocount, _paired)]) AS moments,
-        CASE WHEN _percentile IS NOT NULL THEN
-            _comi_scan_copa(g.packed, g.design, g.pseudocount, _percentile)
-        END AS copa,
-        CASE WHEN _with_comi THEN
-            _comi_scan_score(g.packed, g.design, g.pseudocount, g.mean_sd)
-        END AS consensus
-    FROM _comi_vectors(_cohort, _designs, _universe) AS g
-)
-SELECT
-    s.*,
-    sqrt(s.moments.variance * s.moments.spread) AS error
-FROM _scanned AS s;
+CREATE MACRO _comi_error(_moments) AS sqrt(_moments.variance * _moments.spread);
 
 -- An aggregate: what a cohort's genes lend one another, for the moderated t and for SAM.
 CREATE MACRO _comi_prior(_moments) AS
@@ -47,29 +26,30 @@ _comi_t_p_value(
 -- the moderated t (whose p_value and q_value these are), SAM with its permutation FDR, and COPA.
 -- permutations := 0 leaves out sam_q_value, which takes most of the time.
 -- Example: FROM differential_expression({cohort}) ORDER BY p_value LIMIT 10
+-- Column t: Student's t.
+-- Column welch_t: Welch's t.
+-- Column moderated_t: The t statistic with limma's moderated variance.
+-- Column sam_d: SAM's d: the difference over its standard error plus sam_s0.
+-- Column sam_q_value: The false discovery rate of sam_d, by permutation.
+-- Column sam_s0: SAM's fudge factor, one for the cohort.
+-- Column copa: Cancer outlier profile score. NULL where the gene's MAD is 0.
 CREATE MACRO differential_expression(
-    cohort_name,
-    paired := false,
-    copa_percentile := 90,
-    permutations := 100,
-    seed := 1,
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
+    cohort_name, paired, copa_percentile, permutations, seed, $groups, $choice,
     universe := 'expressed'
 ) AS TABLE
-WITH _compared AS MATERIALIZED (
+WITH _scanned AS (
     SELECT
-        c.*,
-        _comi_whole('permutations', permutations, 0, 1000) AS draws,
-        _comi_seed(seed) AS draw_seed
-    FROM
-        _comi_comparison(cohort_name, subset, group_by, control, target, paired) AS c,
-        _comi_require(copa_percentile BETWEEN 0 AND 100, 'copa_percentile must be from 0 to 100.')
+        g.cohort,
+        g.gene,
+        unnest([_comi_scan_moments(g.stored)]) AS moments,
+        _comi_scan_copa(g.stored) AS copa
+    FROM _comi_genes(_asked, 'comparison') AS g
 ),
 _genes AS MATERIALIZED (
-    FROM _comi_differences(cohort_name, '_compared', universe, paired, copa_percentile, false)
+    SELECT
+        s.*,
+        _comi_error(s.moments) AS error
+    FROM _scanned AS s
 ),
 _priors AS NOT MATERIALIZED (
     -- Read twice, and a filter on cohort would stop at a second level of shared CTEs.
@@ -90,23 +70,14 @@ _tested AS (
     FROM _genes AS g
     JOIN _priors AS p ON p.cohort = g.cohort
 ),
-_fudged AS (
-    SELECT
-        c.*,
-        p.s0
-    FROM _compared AS c
-    JOIN _priors AS p ON p.cohort = c.cohort
-    WHERE permutations > 0
-),
 _nulls AS (
     SELECT
         g.cohort,
         g.gene,
-        g.s0,
-        _comi_scan_shuffled_sam(
-            g.packed, g.design, g.pseudocount, paired, g.s0, g.draws, g.draw_seed
-        ) AS null_values
-    FROM _comi_vectors(cohort_name, '_fudged', universe) AS g
+        p.s0,
+        _comi_scan_shuffled_sam(g.stored, p.s0) AS null_values
+    FROM _comi_genes(_asked, 'comparison_if_shuffled') AS g
+    JOIN _priors AS p ON p.cohort = g.cohort
 ),
 _shuffled AS (
     SELECT

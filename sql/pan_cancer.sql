@@ -1,40 +1,30 @@
 -- The bimodality paper's tables, across cohorts.
 
--- A cohort that has no survival data at all stands for any, so that only a wrong endpoint is
--- an error.
-CREATE MACRO _comi_if_followed(_cohort) AS
-CASE WHEN len(_comi_endpoints(_cohort)) = 0 THEN all_cohorts() ELSE _cohort END;
+-- The cohorts that have any survival data.
+CREATE MACRO _comi_followed(_asked) AS TABLE
+SELECT
+    a.cohort,
+    unnest(_comi_if_followed(a.asked), max_depth := 2)
+FROM query_table(_asked) AS a;
 
 -- One row per cohort: its bimodal genes, on any scale screened, and how many of them are
 -- prognostic at three thresholds. Those counts are NULL without survival data.
 -- Example: FROM bimodal_counts({cohort})
-CREATE MACRO bimodal_counts(
-    cohort_name,
-    use_log := 'both',
-    min_expression := 0.02,
-    min_sample_size := 50,
-    min_cluster_size := 0.1,
-    threshold_up := 0.1,
-    threshold_down := 0.2,
-    smooth := true,
-    max_uncertainty := 0.45,
-    endpoint := 'OS',
-    horizon := NULL,
-    subset := all_patients(),
-    universe := 'expressed'
-) AS TABLE
+-- Column screened: Genes that were screened for peaks.
+-- Column bimodal: Genes confirmed as bimodal, on any scale.
+-- Column prognostic_p05: Bimodal genes whose modes differ in survival at p < 0.05.
+-- Column prognostic_p01: Bimodal genes whose modes differ in survival at p < 0.01.
+-- Column prognostic_q05: Bimodal genes whose modes differ in survival at q < 0.05.
+CREATE MACRO bimodal_counts(cohort_name, $modes, $follow_up, $choice, universe := 'expressed') AS TABLE
 WITH _screened AS MATERIALIZED (
-    FROM _comi_screen(cohort_name, subset, use_log, _comi_mode_options(
-        min_expression, min_sample_size, min_cluster_size,
-        threshold_up, threshold_down, smooth, max_uncertainty
-    ), universe)
+    FROM _comi_rows_of_screen(_asked)
 ),
 _genes AS (
     SELECT
         b.cohort,
-        max(b.fit.n) AS tumors,
-        bool_or(b.fit.peaks IS NOT NULL) AS is_screened,
-        bool_or(b.fit.status = 'confirmed') AS is_bimodal
+        max(b.n) AS tumors,
+        bool_or(b.peaks IS NOT NULL) AS is_screened,
+        bool_or(b.status = 'confirmed') AS is_bimodal
     FROM _screened AS b
     GROUP BY b.cohort, b.gene
 ),
@@ -43,35 +33,38 @@ _bimodal AS (
         g.cohort,
         max(g.tumors) AS tumors,
         count(*) FILTER (g.is_screened) AS screened,
-        count(*) FILTER (g.is_bimodal) AS bimodal,
-        CASE WHEN list_contains(_comi_endpoints(g.cohort), upper(endpoint)) THEN 0 END AS none
+        count(*) FILTER (g.is_bimodal) AS bimodal
     FROM _genes AS g
     GROUP BY g.cohort
+),
+_followed AS NOT MATERIALIZED (
+    FROM _comi_followed(_asked)
+),
+_fits AS (
+    FROM _screened AS b
+    WHERE b.status = 'confirmed'
 ),
 _tests AS (
     SELECT
         t.cohort,
         min(t.p_value) AS p_value,
         min(t.q_value) AS q_value
-    FROM _comi_mode_tests(
-        _comi_if_followed(cohort_name), subset, '_screened', [], NULL, endpoint, horizon
-    ) AS t
+    FROM _comi_mode_tests('_fits', '_followed') AS t
     GROUP BY t.cohort, t.gene
 ),
 _prognostic AS (
     SELECT
-        t.cohort,
-        count(*) FILTER (t.p_value < 0.05) AS p_05,
-        count(*) FILTER (t.p_value < 0.01) AS p_01,
-        count(*) FILTER (t.q_value < 0.05) AS q_05
-    FROM _tests AS t
-    GROUP BY t.cohort
+        d.cohort,
+        count(*) FILTER (t.p_value < 0.05) AS prognostic_p05,
+        count(*) FILTER (t.p_value < 0.01) AS prognostic_p01,
+        count(*) FILTER (t.q_value < 0.05) AS prognostic_q05
+    FROM _comi_designs('_followed', 'mode_model') AS d
+    LEFT JOIN _tests AS t ON t.cohort = d.cohort
+    GROUP BY d.cohort
 )
 SELECT
-    b.* EXCLUDE (none),
-    coalesce(p.p_05, b.none) AS prognostic_p05,
-    coalesce(p.p_01, b.none) AS prognostic_p01,
-    coalesce(p.q_05, b.none) AS prognostic_q05
+    b.*,
+    p.* EXCLUDE (cohort)
 FROM _bimodal AS b
 LEFT JOIN _prognostic AS p ON p.cohort = b.cohort;
 
@@ -79,29 +72,17 @@ CREATE VIEW bimodal_counts AS FROM bimodal_counts(all_cohorts());
 
 -- One row per gene screened in any of the cohorts, matched by name. One that they have under
 -- different symbols goes by its present one.
-CREATE MACRO _comi_recurrence(_cohorts, _subset, _use_log, _options, _universe) AS TABLE
-WITH _fits AS (
-    SELECT b.cohort, b.gene, b.fit.peaks, b.fit.status
-    FROM
-        _comi_screen(all_cohorts(), _subset, _use_log, _options, _universe) AS b,
-        _comi_require(
-            _cohorts::VARCHAR[] = [all_cohorts()] OR (
-                list_unique(_cohorts::VARCHAR[]) > 1
-                AND list_has_all(_comi_cohort_names(), _cohorts::VARCHAR[])
-            ),
-            'cohort_names must list two or more of ' || _comi_choices(_comi_cohort_names())
-            || ', not ' || coalesce(_cohorts::VARCHAR, 'NULL') || '.'
-        )
-    WHERE list_has_any(_cohorts::VARCHAR[], [all_cohorts(), b.cohort])
-),
-_named AS (
+CREATE MACRO _comi_recurrence(_asked) AS TABLE
+WITH _named AS (
     SELECT
-        f.*,
+        b.cohort,
+        b.gene,
+        b.peaks,
+        b.status,
         CASE WHEN list_contains(g.other_symbols, g.gene) THEN g.symbol ELSE g.gene END AS key,
         g.chromosome
-    FROM _fits AS f
-    JOIN _comi_stored_genes AS g ON g.cohort = f.cohort AND g.gene = f.gene
-    WHERE list_has_any(_cohorts::VARCHAR[], [all_cohorts(), g.cohort])
+    FROM _comi_rows_of_screen(_asked) AS b
+    JOIN _comi_stored_genes AS g ON g.cohort = b.cohort AND g.gene = b.gene
 )
 SELECT
     CASE WHEN min(f.gene) = max(f.gene) THEN min(f.gene) ELSE f.key END AS gene,
@@ -112,33 +93,26 @@ SELECT
 FROM _named AS f
 GROUP BY f.key;
 
--- The names of the study's cohorts.
--- Example: SELECT study_cohorts()
-CREATE MACRO study_cohorts() AS _comi_cohort_names();
+-- One row, with what is asked of all the cohorts alike.
+CREATE MACRO _comi_pooling(_asked) AS TABLE
+SELECT
+    min(_comi_argument(a.asked, 'min_cohorts')::INTEGER) AS least,
+    min(_comi_argument(a.asked, 'cohort_names')::JSON::VARCHAR[]) = [all_cohorts()] AS is_view
+FROM query_table(_asked) AS a;
 
 -- One row per gene that is bimodal anywhere: in how many cohorts, on either scale, and which.
 -- Example: FROM bimodal_recurrence() WHERE recurrent ORDER BY n_cohorts DESC
+-- Column n_cohorts: In how many cohorts the gene is confirmed.
+-- Column n_screened: In how many cohorts the gene was screened.
+-- Column cohorts: The cohorts in which the gene is confirmed.
+-- Column recurrent: Whether the gene is confirmed in min_cohorts cohorts or more.
 CREATE MACRO bimodal_recurrence(
-    cohort_names := study_cohorts(),
-    min_cohorts := 2,
-    use_log := 'both',
-    min_expression := 0.02,
-    min_sample_size := 50,
-    min_cluster_size := 0.1,
-    threshold_up := 0.1,
-    threshold_down := 0.2,
-    smooth := true,
-    max_uncertainty := 0.45,
-    subset := all_patients(),
-    universe := 'expressed'
+    cohort_names, min_cohorts, $modes, $choice, universe := 'expressed'
 ) AS TABLE
 SELECT
     r.*,
-    r.n_cohorts >= _comi_whole('min_cohorts', min_cohorts, 1, 10000) AS recurrent
-FROM _comi_recurrence(cohort_names, subset, use_log, _comi_mode_options(
-        min_expression, min_sample_size, min_cluster_size,
-        threshold_up, threshold_down, smooth, max_uncertainty
-    ), universe) AS r
+    r.n_cohorts >= o.least AS recurrent
+FROM _comi_recurrence(_asked) AS r, _comi_pooling(_asked) AS o
 WHERE r.n_cohorts > 0;
 
 -- bimodal_recurrence() with its defaults.
@@ -148,37 +122,23 @@ CREATE VIEW bimodal_recurrence AS FROM bimodal_recurrence([all_cohorts()]);
 -- One row per chromosome: its recurrent bimodal genes against its share of the genes screened in
 -- enough cohorts, by Fisher's one-sided test.
 -- Example: FROM chromosome_bias() ORDER BY p_value
+-- Column recurrent here: The chromosome's recurrent bimodal genes.
+-- Column expected: The count that chance would give.
+-- Column q_value here: p_value, corrected by Benjamini-Hochberg over the chromosomes.
 CREATE MACRO chromosome_bias(
-    cohort_names := study_cohorts(),
-    min_cohorts := 2,
-    use_log := 'both',
-    min_expression := 0.02,
-    min_sample_size := 50,
-    min_cluster_size := 0.1,
-    threshold_up := 0.1,
-    threshold_down := 0.2,
-    smooth := true,
-    max_uncertainty := 0.45,
-    subset := all_patients(),
-    universe := 'expressed'
+    cohort_names, min_cohorts, $modes, $choice, universe := 'expressed'
 ) AS TABLE
 WITH _counts AS (
     SELECT
         r.chromosome,
         count(*) AS screened,
-        count(*) FILTER (r.n_cohorts >= min_cohorts) AS recurrent
-    FROM _comi_recurrence(cohort_names, subset, use_log, _comi_mode_options(
-        min_expression, min_sample_size, min_cluster_size,
-        threshold_up, threshold_down, smooth, max_uncertainty
-    ), universe) AS r
-    WHERE r.n_screened >= _comi_whole('min_cohorts', min_cohorts, 1, 10000)
-    GROUP BY r.chromosome
+        count(*) FILTER (r.n_cohorts >= o.least) AS recurrent
+    FROM _comi_recurrence(_asked) AS r, _comi_pooling(_asked) AS o
+    WHERE r.n_screened >= o.least
+    GROUP BY r.chromosome, o.is_view
     QUALIFY CASE
-        WHEN count(r.chromosome) OVER () > 0 THEN r.chromosome IS NOT NULL
-        ELSE _comi_usable(
-            (cohort_names::VARCHAR[])[1],
-            'No gene has a chromosome. Import the cohorts with --genes.'
-        )
+        WHEN count(r.chromosome) OVER () > 0 OR o.is_view THEN r.chromosome IS NOT NULL
+        ELSE error('No gene has a chromosome. Import the cohorts with --genes.')
     END
 ),
 _tested AS (

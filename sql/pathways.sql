@@ -1,62 +1,18 @@
 -- Pathways and the subsystems above them, among each method's top genes.
 
-CREATE MACRO _comi_has_set(_cohort, _own, _largest, _min_size) AS
-_comi_usable(_cohort, CASE
-    WHEN coalesce(_largest, 0) < _comi_whole('min_size', _min_size, 1, 100000) THEN
-        'No gene set matches ' || _min_size || ' genes of the universe in cohort '
-        || _comi_quote(_own) || '. Lower min_size or, if the cohort has only ids, import it with '
-        || '--genes.'
-END);
-
--- One row per method and pathway, and with _levels also per subsystem and system, whose genes are
+-- One row per method and pathway, and with _systems also per subsystem and system, whose genes are
 -- those of its leaf pathways. The background is the collection's genes that are in the universe.
 --
 -- The hypergeometric test takes genes for independent, and the top genes of pure noise are a few
 -- correlated modules. So a top gene counts only if it differs between the groups.
-CREATE MACRO _comi_enrichment(
-    _cohort, _collection, _top, _min_size, _methods, _group_by, _control, _target, _subset,
-    _universe, _max_q, _levels
-) AS TABLE
-WITH _collections AS (
-    SELECT list(DISTINCT g.collection ORDER BY g.collection) AS names
-    FROM _comi_stored_gene_sets AS g
-    WHERE NOT _levels OR g.collection IN (SELECT h.collection FROM _comi_stored_hierarchy AS h)
-),
-_usable AS (
-    SELECT unnest(c.names) AS name
-    FROM _collections AS c
-    WHERE _comi_usable(_cohort, CASE
-        WHEN NOT coalesce(list_contains(c.names, coalesce(_collection, c.names[1])), false) THEN
-            'There is no collection ' || coalesce('''' || _collection || ''' ', '')
-            || 'of gene sets'
-            || CASE WHEN _levels THEN ' with a hierarchy' ELSE '' END || '. The choices are: '
-            || _comi_choices(c.names) || '. Add one with comi-sql annotate.'
-    END)
-),
-_listed AS (
-    SELECT g.*
-    FROM _usable AS u
-    LEFT JOIN _comi_stored_gene_sets AS g ON g.collection = u.name
-    WHERE u.name = coalesce(_collection, u.name)
-),
-_sets AS (
+CREATE MACRO _comi_enrichment(_asked, _systems) AS TABLE
+WITH _settings AS NOT MATERIALIZED (
     SELECT
-        m.cohort,
-        m.collection AS owner,
-        m.gene_set,
-        list(DISTINCT m.gene) FILTER (m.gene IS NOT NULL) AS genes
-    FROM _comi_matched(_cohort, '_listed') AS m
-    GROUP BY m.cohort, m.collection, m.gene_set
-    QUALIFY _comi_has_set(_cohort, m.cohort, max(len(genes)) OVER (PARTITION BY m.cohort), _min_size)
-),
-_parents AS (
-    SELECT
-        h.collection AS owner,
-        h.gene_set,
-        list({'level': h.level, 'name': h.name}) AS groups
-    FROM _comi_stored_hierarchy AS h
-    WHERE _levels
-    GROUP BY h.collection, h.gene_set
+        a.cohort,
+        a.asked,
+        _comi_argument(a.asked, 'top')::INTEGER AS top,
+        _comi_argument(a.asked, 'max_q')::DOUBLE AS max_q
+    FROM query_table(_asked) AS a
 ),
 _ranked AS (
     SELECT
@@ -64,61 +20,27 @@ _ranked AS (
         r.gene,
         min(r.p_value) AS p_value,
         0 AS family,
-        list(r.method) FILTER (r.rank <= _comi_whole('top', _top, 1, 1000000)) AS tops
-    FROM _comi_rankings(_cohort, _methods, _group_by, _control, _target, _subset, _universe) AS r
+        list({'method': r.method, 'gene': r.gene}) FILTER (r.rank <= o.top) AS hits
+    FROM _comi_rows_of_rankings(_asked) AS r
+    JOIN _settings AS o ON o.cohort = r.cohort
     WHERE r.log2_fc IS NOT NULL
     GROUP BY r.cohort, r.gene
 ),
-_members AS (
+_lists AS (
     SELECT
-        s.*,
-        CASE WHEN coalesce(r.q_value, 1) <= _comi_share('max_q', _max_q) THEN r.tops END AS tops,
-        count(*) OVER (PARTITION BY s.cohort, s.owner, s.gene_set) AS size
-    FROM (SELECT * EXCLUDE (genes), unnest(genes) AS gene FROM _sets) AS s
-    JOIN _comi_with_q('_ranked') AS r ON r.cohort = s.cohort AND r.gene = s.gene
-),
-_memberships AS (
-    SELECT
-        m.cohort,
-        m.owner,
-        m.gene,
-        m.tops,
-        unnest([{'level': 'universe', 'name': ''}] || CASE
-            WHEN m.size < _min_size THEN []
-            ELSE [{'level': 'pathway', 'name': m.gene_set}] || coalesce(p.groups, [])
-        END, recursive := true)
-    FROM _members AS m
-    LEFT JOIN _parents AS p ON p.owner = m.owner AND p.gene_set = m.gene_set
-),
-_groups AS (
-    SELECT
-        m.cohort,
-        m.owner,
-        m.level,
-        m.name,
-        count(DISTINCT m.gene) AS size,
-        coalesce(list({'gene': m.gene, 'tops': m.tops}) FILTER (m.tops IS NOT NULL), []) AS hits
-    FROM _memberships AS m
-    GROUP BY m.cohort, m.owner, m.level, m.name
-    QUALIFY _comi_has_set(
-        _cohort, m.cohort, max(size) FILTER (m.level = 'pathway') OVER (PARTITION BY m.cohort),
-        _min_size
-    )
-),
-_overlaps AS (
-    SELECT
-        g.* EXCLUDE (hits),
-        list_sort(list_distinct(
-            [_hit.gene FOR _hit IN g.hits IF list_contains(_hit.tops, g.method)]
-        )) AS genes
-    FROM (SELECT *, unnest(list_distinct(_methods::VARCHAR[])) AS method FROM _groups) AS g
+        r.cohort,
+        o.asked,
+        list(r.gene) AS ranked,
+        flatten(list(r.hits) FILTER (coalesce(r.q_value, 1) <= o.max_q)) AS hits
+    FROM _comi_with_q('_ranked') AS r
+    JOIN _settings AS o ON o.cohort = r.cohort
+    GROUP BY r.cohort, o.asked
 ),
 _counted AS (
     SELECT
-        o.*,
-        max(o.size) OVER (PARTITION BY o.cohort, o.owner, o.method) AS universe,
-        max(len(o.genes)) OVER (PARTITION BY o.cohort, o.owner, o.method) AS drawn
-    FROM _overlaps AS o
+        l.cohort,
+        unnest(_comi_overlaps(l.asked, _systems, l.ranked, l.hits), max_depth := 2)
+    FROM _lists AS l
 )
 SELECT
     c.cohort,
@@ -126,9 +48,9 @@ SELECT
     c.method,
     c.level,
     c.name,
-    c.size,
+    c.size::BIGINT AS size,
     len(c.genes) AS overlap,
-    c.drawn * c.size / c.universe AS expected,
+    c.drawn::BIGINT * c.size / c.universe AS expected,
     (overlap - expected) / nullif(sqrt(
         expected * (1 - c.size / c.universe) * (c.universe - c.drawn) / (c.universe - 1)
     ), 0) AS z,
@@ -142,24 +64,16 @@ WHERE c.size < c.universe;
 -- between the groups (the moderated t's q is max_q or less), as a z-score and a hypergeometric
 -- test. q_value is within the method and collection.
 -- Example: FROM pathway_enrichment({cohort}, methods := ['comi']) ORDER BY z DESC LIMIT 10
+-- Column pathway: The gene set's name.
+-- Column size: Its genes that are in the universe.
+-- Column overlap: How many of its genes are among the top genes that differ.
+-- Column z here: (overlap - expected) / SD, under the hypergeometric law.
+-- Column genes here: Its genes that are among the top genes that differ.
 CREATE MACRO pathway_enrichment(
-    cohort_name,
-    collection := NULL,
-    top := 200,
-    min_size := 10,
-    methods := all_methods(),
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding',
-    max_q := 0.05
+    cohort_name, collection, top, min_size, methods, $groups, $choice, universe := 'coding', max_q
 ) AS TABLE
 WITH _enriched AS (
-    FROM _comi_enrichment(
-        cohort_name, collection, top, min_size, methods, group_by, control, target, subset,
-        universe, max_q, false
-    )
+    FROM _comi_enrichment(_asked, false)
 )
 SELECT
     e.cohort,
@@ -180,24 +94,14 @@ CREATE VIEW pathway_enrichment AS FROM pathway_enrichment(all_cohorts());
 -- One row per method and subsystem or system: meta_z, the sum of its k leaf pathways' z over
 -- sqrt(k). Pathways overlap, so p_value tests the union of their genes instead.
 -- Example: FROM subsystem_scores({cohort}, methods := ['comi']) ORDER BY meta_z DESC LIMIT 10
+-- Column pathways: The number of leaf pathways under it.
+-- Column meta_z: The sum of the leaf pathways' z over the root of their number. A score, not a
+--   test.
 CREATE MACRO subsystem_scores(
-    cohort_name,
-    collection := NULL,
-    top := 200,
-    min_size := 10,
-    methods := all_methods(),
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding',
-    max_q := 0.05
+    cohort_name, collection, top, min_size, methods, $groups, $choice, universe := 'coding', max_q
 ) AS TABLE
 WITH _enriched AS MATERIALIZED (
-    FROM _comi_enrichment(
-        cohort_name, collection, top, min_size, methods, group_by, control, target, subset,
-        universe, max_q, true
-    )
+    FROM _comi_enrichment(_asked, true)
 ),
 _sums AS (
     SELECT

@@ -2,33 +2,20 @@
 
 -- The methods that rank genes. t_test is the moderated t; s_mi and s_dist are CoMI's factors.
 -- Example: SELECT all_methods()
-CREATE MACRO all_methods() AS
-['comi', 'fold_change', 't_test', 'student_t', 'welch_t', 'sam', 'copa', 's_mi', 's_dist'];
+CREATE MACRO all_methods() AS _comi_default_methods();
 
 -- The default numbers of top genes at which rankings are judged.
 -- Example: SELECT usual_cutoffs()
-CREATE MACRO usual_cutoffs() AS [50, 100, 200, 300, 400, 500, 1000, 2000];
-
-CREATE MACRO _comi_uses_comi(_methods) AS
-list_has_any(_methods::VARCHAR[], ['comi', 's_mi', 's_dist']);
+CREATE MACRO usual_cutoffs() AS _comi_default_cutoffs();
 
 -- gene_rankings' rows, with the moderated t's p of each gene.
-CREATE MACRO _comi_rankings(
-    _cohort, _methods, _group_by, _control, _target, _subset, _universe
-) AS TABLE
-WITH _compared AS MATERIALIZED (
-    SELECT s.*
-    FROM
-        _comi_settings(
-            _cohort, _subset, _group_by, _control, _target,
-            CASE WHEN NOT _comi_uses_comi(_methods) THEN 1 END, _universe
-        ) AS s,
-        _comi_require(
-            len(_methods::VARCHAR[]) > 0 AND list_has_all(all_methods(), _methods::VARCHAR[])
-                AND list_count(_methods::VARCHAR[]) = len(_methods::VARCHAR[]),
-            'There is no such method in ' || coalesce(_methods::VARCHAR, 'NULL')
-            || '. The methods are: ' || _comi_choices(all_methods()) || '.'
-        )
+CREATE MACRO _rankings(cohort_name, methods, $groups, $choice, universe := 'coding') AS TABLE
+WITH _scanned AS (
+    SELECT
+        g.cohort,
+        g.gene,
+        unnest([_comi_scan_methods(g.stored)]) AS moments
+    FROM _comi_genes(_asked, 'comparison') AS g
 ),
 _gathered AS (
     -- Gathered and spread again, not joined to its priors: a filter on cohort cannot pass through
@@ -36,19 +23,24 @@ _gathered AS (
     SELECT
         d.cohort,
         _comi_prior(d.moments) AS prior,
-        _comi_s0(d.moments, d.error) AS s0,
+        _comi_s0(d.moments, _comi_error(d.moments)) AS s0,
         list(d) AS genes
-    FROM _comi_differences(
-        _cohort, '_compared', _universe, false,
-        CASE WHEN list_contains(_methods::VARCHAR[], 'copa') THEN 90 END, _comi_uses_comi(_methods)
-    ) AS d
+    FROM _scanned AS d
     GROUP BY d.cohort
+),
+_settings AS (
+    SELECT
+        a.cohort,
+        _comi_argument(a.asked, 'methods')::JSON::VARCHAR[] AS wanted
+    FROM query_table(_asked) AS a
 ),
 _spread AS (
     SELECT
         g.* EXCLUDE (genes),
+        o.wanted,
         unnest(g.genes) AS own
     FROM _gathered AS g
+    JOIN _settings AS o ON o.cohort = g.cohort
 ),
 _tested AS (
     SELECT
@@ -62,17 +54,18 @@ _scores AS (
         g.own.gene,
         g.own.moments.log2_fc,
         g.p_value,
+        g.wanted,
         unnest(all_methods()) AS name,
         unnest([
-            g.own.consensus.comi,
+            g.own.moments.comi,
             g.own.moments.log2_fc,
             _comi_moderated_t(g.own.moments, g.prior),
-            g.own.moments.log2_fc / nullif(g.own.error, 0),
+            g.own.moments.log2_fc / nullif(_comi_error(g.own.moments), 0),
             g.own.moments.welch_t,
-            g.own.moments.log2_fc / nullif(g.own.error + g.s0, 0),
-            g.own.copa,
-            g.own.consensus.s_mi,
-            g.own.consensus.s_dist
+            g.own.moments.log2_fc / nullif(_comi_error(g.own.moments) + g.s0, 0),
+            g.own.moments.copa,
+            g.own.moments.s_mi,
+            g.own.moments.s_dist
         ]) AS score
     FROM _tested AS g
 ),
@@ -81,7 +74,7 @@ _strengths AS (
         s.*,
         round(CASE s.name WHEN 'copa' THEN s.score ELSE abs(s.score) END, 12) AS strength
     FROM _scores AS s
-    WHERE list_contains(_methods::VARCHAR[], s.name)
+    WHERE list_contains(s.wanted, s.name)
 )
 SELECT
     s.cohort,
@@ -99,36 +92,31 @@ FROM _strengths AS s;
 -- One row per method and gene. Ranks go by strength: the score's size, or COPA's signed score.
 -- A gene outside the universe has neither.
 -- Example: FROM gene_rankings({cohort}) WHERE rank <= 3 ORDER BY method, rank
-CREATE MACRO gene_rankings(
-    cohort_name,
-    methods := all_methods(),
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding'
-) AS TABLE
+-- Column method: The ranking method.
+-- Column score: The method's or the signature's score.
+-- Column strength: What the ranking sorts by: the score's size, or COPA's signed score.
+CREATE MACRO gene_rankings(cohort_name, methods, $groups, $choice, universe := 'coding') AS TABLE
 SELECT r.* EXCLUDE (p_value)
-FROM _comi_rankings(cohort_name, methods, group_by, control, target, subset, universe) AS r;
+FROM _comi_rows_of_rankings(_asked) AS r;
 
 CREATE VIEW gene_rankings AS FROM gene_rankings(all_cohorts());
 
-CREATE MACRO _comi_cutoffs(_cutoffs) AS TABLE
-SELECT DISTINCT _comi_whole('A cut-off', c.k, 1, 1000000) AS k
-FROM (SELECT unnest(coalesce(nullif(_cutoffs::DOUBLE[], []), [NULL])) AS k) AS c;
+-- One row per cohort, with the list of cut-offs.
+CREATE MACRO _comi_cutoffs(_asked) AS TABLE
+SELECT
+    a.cohort,
+    list_distinct(_comi_argument(a.asked, 'cutoffs')::BIGINT[]) AS ks
+FROM query_table(_asked) AS a;
 
 -- One row per pair of methods and cut-off: Spearman's rho of their strengths over all genes, and
 -- how many of their top k genes they share.
 -- Example: FROM ranking_agreement({cohort}) WHERE method = 'comi' AND k = 200
+-- Column rival: The method that it is compared with.
+-- Column spearman: Spearman's rho of the two methods' strengths, over the genes that have both.
+-- Column k: The cut-off: how many top genes.
+-- Column shared: How many top genes the two methods share.
 CREATE MACRO ranking_agreement(
-    cohort_name,
-    cutoffs := usual_cutoffs(),
-    methods := all_methods(),
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding'
+    cohort_name, cutoffs, methods, $groups, $choice, universe := 'coding'
 ) AS TABLE
 WITH _lists AS MATERIALIZED (
     SELECT
@@ -136,7 +124,7 @@ WITH _lists AS MATERIALIZED (
         r.method,
         list(r.strength ORDER BY r.gene ASC) AS strengths,
         list(r.rank ORDER BY r.gene ASC) AS ranks
-    FROM gene_rankings(cohort_name, methods, group_by, control, target, subset, universe) AS r
+    FROM _comi_rows_of_rankings(_asked) AS r
     GROUP BY r.cohort, r.method
 ),
 _pairs AS (
@@ -145,11 +133,11 @@ _pairs AS (
         a.method AS one,
         b.method AS other,
         _comi_spearman(a.strengths, b.strengths) AS spearman,
-        _comi_shared_top(a.ranks, b.ranks, k.ks) AS shared,
+        _comi_shared_top(a.ranks, b.ranks, k.ks::DOUBLE[]) AS shared,
         k.ks
     FROM _lists AS a
     JOIN _lists AS b ON b.cohort = a.cohort AND b.method > a.method
-    CROSS JOIN (SELECT list(c.k) AS ks FROM _comi_cutoffs(cutoffs) AS c) AS k
+    JOIN _comi_cutoffs(_asked) AS k ON k.cohort = a.cohort
 )
 SELECT
     p.cohort,
@@ -165,27 +153,30 @@ CREATE VIEW ranking_agreement AS FROM ranking_agreement(all_cohorts());
 -- One row per method and cut-off: the share of its top k genes that are in a gene set, beside that
 -- share among all genes, and the mean rank of the set's genes.
 -- Example: FROM ranking_precision({cohort}, {gene_set}) WHERE k = 200
+-- Column n here: k, or the number of ranked genes if that is less.
+-- Column hits: How many of the top genes are in the set.
+-- Column precision: The share of the top genes that are in the set.
+-- Column background: The same share among all genes.
+-- Column set_size: The set's genes that the method ranks.
+-- Column mean_rank: The mean rank of the set's genes.
 CREATE MACRO ranking_precision(
-    cohort_name,
-    gene_set_name,
-    cutoffs := usual_cutoffs(),
-    collection := NULL,
-    methods := all_methods(),
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
+    cohort_name, gene_set_name, cutoffs, collection, methods, $groups, $choice,
     universe := 'coding'
 ) AS TABLE
-WITH _ranks AS (
+WITH _set AS (
+    SELECT
+        a.cohort,
+        unnest(_comi_set_genes(a.asked), max_depth := 2)
+    FROM query_table(_asked) AS a
+),
+_ranks AS (
     SELECT
         r.cohort,
         r.method,
         count(r.rank) AS ranked,
         coalesce(list(r.rank) FILTER (s.gene IS NOT NULL AND r.rank IS NOT NULL), []) AS own
-    FROM gene_rankings(cohort_name, methods, group_by, control, target, subset, universe) AS r
-    LEFT JOIN _comi_set(cohort_name, gene_set_name, collection) AS s
-        ON s.cohort = r.cohort AND s.gene = r.gene
+    FROM _comi_rows_of_rankings(_asked) AS r
+    LEFT JOIN _set AS s ON s.cohort = r.cohort AND s.gene = r.gene
     GROUP BY r.cohort, r.method
 ),
 _counted AS (
@@ -194,7 +185,8 @@ _counted AS (
         c.k,
         least(c.k, r.ranked) AS n,
         len(list_filter(r.own, lambda _rank: _rank <= c.k)) AS hits
-    FROM _ranks AS r, _comi_cutoffs(cutoffs) AS c
+    FROM _ranks AS r
+    JOIN (SELECT cohort, unnest(ks) AS k FROM _comi_cutoffs(_asked)) AS c ON c.cohort = r.cohort
     WHERE len(r.own) > 0
 )
 SELECT
@@ -212,23 +204,15 @@ FROM _counted AS c;
 -- One row per pair of methods and cut-off: the odds that one's top k genes are in a gene set over
 -- the rival's odds, and the set's mean rank under each. NULL where an odds is 0 or infinite.
 -- Example: FROM specificity_odds({cohort}, {gene_set}) WHERE method = 'comi' AND k = 200
+-- Column rival_hits: How many of the rival's top genes are in the set.
+-- Column odds_ratio: The method's odds of a hit over the rival's.
+-- Column rival_mean_rank: The mean rank of the set's genes under the rival.
 CREATE MACRO specificity_odds(
-    cohort_name,
-    gene_set_name,
-    cutoffs := usual_cutoffs(),
-    collection := NULL,
-    methods := all_methods(),
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
+    cohort_name, gene_set_name, cutoffs, collection, methods, $groups, $choice,
     universe := 'coding'
 ) AS TABLE
 WITH _precision AS MATERIALIZED (
-    FROM ranking_precision(
-        cohort_name, gene_set_name, cutoffs, collection, methods, group_by, control, target,
-        subset, universe
-    )
+    FROM _comi_rows_of_ranking_precision(_asked)
 )
 SELECT
     a.cohort,
@@ -246,26 +230,30 @@ JOIN _precision AS b ON b.cohort = a.cohort AND b.k = a.k AND b.method <> a.meth
 -- One row per method: how many of its top genes split survival at their median with p under
 -- alpha, beside that share among all genes.
 -- Example: FROM ranking_prognosis({cohort})
+-- Column tested: How many of the top genes have a log-rank test.
+-- Column prognostic: How many of the top genes split survival at p under alpha.
+-- Column share: prognostic over tested.
+-- Column prognostic_genes: The top genes that split survival.
 CREATE MACRO ranking_prognosis(
-    cohort_name,
-    top := 10,
-    alpha := 0.01,
-    endpoint := 'OS',
-    horizon := NULL,
-    methods := all_methods(),
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding'
+    cohort_name, top := 10, alpha, $follow_up, methods, $groups, $choice, universe := 'coding'
 ) AS TABLE
-WITH _tests AS (
+WITH _halved AS NOT MATERIALIZED (
+    SELECT
+        a.cohort,
+        _comi_amend(a.asked, '{"split": "median"}') AS asked,
+        _comi_argument(a.asked, 'alpha')::DOUBLE AS alpha,
+        _comi_argument(a.asked, 'top')::INTEGER AS top
+    FROM query_table(_asked) AS a
+),
+_tests AS (
     SELECT
         s.cohort,
         s.gene,
-        s.p_value < _comi_share('alpha', alpha) AS is_prognostic,
-        avg((s.p_value < alpha)::INTEGER) OVER (PARTITION BY s.cohort) AS background
-    FROM survival_scan(cohort_name, 'median', endpoint, horizon, subset, universe) AS s
+        o.top,
+        s.p_value < o.alpha AS is_prognostic,
+        avg((s.p_value < o.alpha)::INTEGER) OVER (PARTITION BY s.cohort) AS background
+    FROM _comi_rows_of_survival_scan('_halved') AS s
+    JOIN _halved AS o ON o.cohort = s.cohort
 )
 SELECT
     r.cohort,
@@ -275,9 +263,9 @@ SELECT
     avg(t.is_prognostic::INTEGER) AS share,
     min(t.background) AS background,
     coalesce(list(r.gene ORDER BY r.rank) FILTER (t.is_prognostic), []) AS prognostic_genes
-FROM gene_rankings(cohort_name, methods, group_by, control, target, subset, universe) AS r
+FROM _comi_rows_of_rankings(_asked) AS r
 JOIN _tests AS t ON t.cohort = r.cohort AND t.gene = r.gene
-WHERE r.rank <= _comi_whole('top', top, 1, 1000000)
+WHERE r.rank <= t.top
 GROUP BY r.cohort, r.method;
 
 CREATE VIEW ranking_prognosis AS FROM ranking_prognosis(all_cohorts());

@@ -3,30 +3,17 @@
 -- One row per gene: the permutation p and q of its CoMI. Each gene's CoMI is divided by its mean
 -- under shuffled labels, and set against the shuffled ratios of all the universe's genes.
 -- Example: FROM comi_significance({cohort}) ORDER BY p_value, comi DESC LIMIT 10
+-- Column null_mean: The gene's mean CoMI under shuffled labels.
+-- Column ratio: comi over null_mean: the statistic that is tested.
 CREATE MACRO comi_significance(
-    cohort_name,
-    permutations := 100,
-    seed := 1,
-    sigma := NULL,
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding'
+    cohort_name, permutations, seed, sigma, $groups, $choice, universe := 'coding'
 ) AS TABLE
-WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma, universe)
-),
-_scanned AS (
+WITH _scanned AS (
     SELECT
         g.cohort,
         g.gene,
-        unnest([_comi_scan_shuffled_comi(
-            g.packed, g.design, g.pseudocount, g.mean_sd,
-            _comi_whole('permutations', permutations, 10, 1000),
-            _comi_seed(seed)
-        )]) AS score
-    FROM _comi_vectors(cohort_name, '_compared', universe) AS g
+        unnest([_comi_scan_shuffled_comi(g.stored)]) AS score
+    FROM _comi_genes(_asked, 'comparison') AS g
 ),
 _shuffled AS MATERIALIZED (
     SELECT
@@ -55,56 +42,50 @@ CREATE VIEW comi_significance AS FROM comi_significance(all_cohorts());
 -- One row per gene that is ever among CoMI's top genes: in what share of bootstrap resamples of
 -- the patients it is, and whether it is in the cohort itself.
 -- Example: FROM signature_stability({cohort}) ORDER BY frequency DESC, gene LIMIT 10
+-- Column frequency: The share of bootstrap resamples in which the gene is among the top.
+-- Column in_signature: Whether the gene is among the top in the cohort itself.
 CREATE MACRO signature_stability(
-    cohort_name,
-    size := 50,
-    resamples := 100,
-    seed := 1,
-    sigma := NULL,
-    group_by := 'state',
-    control := 'normal',
-    target := 'tumor',
-    subset := all_patients(),
-    universe := 'coding'
+    cohort_name, size, resamples, seed, sigma, $groups, $choice, universe := 'coding'
 ) AS TABLE
-WITH _compared AS MATERIALIZED (
-    FROM _comi_settings(cohort_name, subset, group_by, control, target, sigma, universe)
-),
-_scanned AS (
+WITH _scanned AS (
     SELECT
         g.cohort,
         g.gene,
-        _comi_scan_bootstrap_comi(
-            g.packed, g.design, g.pseudocount, g.mean_sd,
-            _comi_whole('resamples', resamples, 10, 1000),
-            _comi_seed(seed)
-        ) AS scores
-    FROM _comi_vectors(cohort_name, '_compared', universe) AS g
+        _comi_scan_bootstrap_comi(g.stored) AS scores
+    FROM _comi_genes(_asked, 'comparison') AS g
+),
+_settings AS (
+    SELECT
+        a.cohort,
+        _comi_argument(a.asked, 'size')::INTEGER AS size,
+        _comi_argument(a.asked, 'resamples')::INTEGER AS resamples
+    FROM query_table(_asked) AS a
 ),
 _scores AS (
     SELECT
-        s.cohort,
+        o.*,
         s.gene,
         unnest(s.scores) AS score,
         generate_subscripts(s.scores, 1) - 1 AS resample
     FROM _scanned AS s
+    JOIN _settings AS o ON o.cohort = s.cohort
 ),
 _tops AS (
     SELECT
         s.cohort,
+        s.resamples,
         s.resample,
-        unnest(arg_min(s.gene, (-round(s.score, 12), s.gene), _comi_whole('size', size, 1, 5000)))
-            AS gene
+        unnest(arg_min(s.gene, (-round(s.score, 12), s.gene), s.size)) AS gene
     FROM _scores AS s
     WHERE s.score IS NOT NULL
-    GROUP BY s.cohort, s.resample
+    GROUP BY s.cohort, s.resamples, s.resample
 )
 SELECT
     t.cohort,
     t.gene,
-    count(*) FILTER (t.resample > 0) / resamples AS frequency,
+    count(*) FILTER (t.resample > 0) / t.resamples AS frequency,
     bool_or(t.resample = 0) AS in_signature
 FROM _tops AS t
-GROUP BY t.cohort, t.gene;
+GROUP BY t.cohort, t.resamples, t.gene;
 
 CREATE VIEW signature_stability AS FROM signature_stability(all_cohorts());

@@ -104,7 +104,7 @@ def test_pathways_and_subsystems_agree_with_scipy(con, ranks):
 def test_a_ranking_needed_several_times_is_computed_once(con, query):
     with udf_rows() as seen:
         rows(con, query)
-    assert seen["_comi_scan_score"] == 1000
+    assert seen["_comi_scan_methods"] == 1000
 
 
 def test_counts_and_recurrence_summarise_the_bimodal_genes(con):

@@ -191,7 +191,8 @@ def test_biomarkers_put_the_analyses_side_by_side(con):
 def test_a_gene_summary_reads_that_gene_alone(con):
     with udf_rows() as seen:
         summary = frame(con, "FROM gene_summary('SWITCH1')")
-    assert max(n for name, n in seen.items() if "scan" in name) <= 2 * len(summary) == 10
+    assert not any("scan" in name for name in seen)
+    assert len(summary) == 5
     scans = frame(con, "FROM biomarkers WHERE gene = 'SWITCH1' ORDER BY cohort")
     for name in ("comi", "hazard_ratio", "cox_p_value", "bimodal_on"):
         assert summary[name].equals(scans[name])

@@ -1,21 +1,22 @@
-"""The vectorised UDFs that the SQL calls. All are private; macros give them their public names."""
+"""The vectorised UDFs that the SQL calls. All are private; macros give them their public names.
 
-from . import (
-    bimodality,
-    comi,
-    confounders,
-    cox,
-    differential,
-    rankings,
-    resampling,
-    signatures,
-    survival,
-)
-from .core import design, gene_names, stored
-from .core.declare import Udf
+Each topic is a module or a folder here.
+"""
 
-_MODULES = (
-    *(bimodality, comi, confounders, cox, design),
-    *(differential, gene_names, rankings, resampling, signatures, stored, survival),
-)
-UDFS = tuple(item for module in _MODULES for item in vars(module).values() if isinstance(item, Udf))
+import functools
+import importlib
+import pkgutil
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from .core.declare import Udf
+
+
+@functools.cache
+def udfs() -> list["Udf"]:
+    """Import every topic, which also declares its parameters and designs."""
+    for name in ("core.resolving", *(topic.name for topic in pkgutil.iter_modules(__path__))):
+        importlib.import_module(f"{__name__}.{name}")
+    from .core.declare import DECLARED
+
+    return DECLARED

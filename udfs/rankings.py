@@ -1,10 +1,49 @@
-"""UDFs that compare rankings with each other and with gene sets."""
+"""UDFs that score genes by every method, and compare the rankings."""
 
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.design import rules
+from comi_sql.design.parameters import parameter
+
+from .comi import scan_score
+from .core import tails
 from .core.arrays import Floats, Lists, lists_of, rows_of
-from .core.declare import DOUBLE, DOUBLES, INTEGER, udf
+from .core.declare import DOUBLE, DOUBLES, INTEGER, Columns, struct, udf
+from .core.scan import Genes, scan_udf
+from .differential import MOMENTS, scan_copa, scan_moments
+
+METHODS = ("comi", "fold_change", "t_test", "student_t", "welch_t", "sam", "copa", "s_mi", "s_dist")
+_OF_COMI = ("comi", "s_mi", "s_dist")
+
+parameter(
+    "methods",
+    list(METHODS),
+    rules.list_of(rules.one_of(*METHODS), "methods"),
+    "The ranking methods. `t_test` is the moderated t; `s_mi` and `s_dist` are CoMI's factors.",
+    written="all_methods()",
+)
+parameter(
+    "cutoffs",
+    [50, 100, 200, 300, 400, 500, 1000, 2000],
+    rules.list_of(rules.whole(1, 1_000_000), "numbers of genes"),
+    "The numbers of top genes at which rankings are judged.",
+    written="usual_cutoffs()",
+)
+parameter("top", 200, rules.whole(1, 1_000_000), "How many top genes count.")
+parameter("alpha", 0.01, rules.SHARE, "The log-rank p under which a gene is prognostic.")
+
+
+@scan_udf(struct(**MOMENTS, **dict.fromkeys(("copa", *_OF_COMI), DOUBLE)))
+def scan_methods(genes: Genes) -> Columns:
+    """A gene's moments and, if their methods are asked for, its COPA and CoMI."""
+    methods, logs, nothing = genes.design.choice["methods"], genes.log2(), genes.each(np.nan)
+    consensus = scan_score(genes) if set(_OF_COMI) & set(methods) else {}
+    return {
+        **{name: consensus.get(name, nothing) for name in _OF_COMI},
+        "copa": scan_copa(genes, logs) if "copa" in methods else nothing,
+        **scan_moments(genes, logs),
+    }
 
 
 @udf(DOUBLE, a=DOUBLES, b=DOUBLES)
@@ -35,6 +74,4 @@ def shared_top(a: Lists, b: Lists, cutoffs: Lists) -> Lists:
 @udf(DOUBLE, overlap=DOUBLE, size=DOUBLE, drawn=DOUBLE, universe=DOUBLE)
 def overlap_p(overlap: Floats, size: Floats, drawn: Floats, universe: Floats) -> Floats:
     """The hypergeometric chance of at least this overlap between a set and the genes drawn."""
-    from .core import tails
-
     return tails.hypergeometric_rows(overlap, size, drawn, universe)

@@ -1,125 +1,170 @@
-"""UDFs for gene signatures: z-scores, clusters, fitted weights and their measures.
+"""UDFs for gene signatures: their genes, their z-scores, and a score for each sample."""
 
-A matrix comes as one list: the first gene's samples, then the next gene's.
-"""
-
-import warnings
+import math
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from .core.arrays import Floats, Labels, Lists, leading, lists_of, record, rows_of
-from .core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
-from .core.design import scan
-from .core.scan import scan_udf
+from comi_sql.design import rules
+from comi_sql.design.choice import Choice
+from comi_sql.design.lacking import LackingError, UnknownError
+from comi_sql.design.parameters import group, parameter
+from comi_sql.design.variables import column_names, find_variable
+from comi_sql.errors import ComiError, listed
 
-_LEAF = record("cluster", "leaf_order", "join_height")
+from .core.arrays import Floats, Ints, lists_of_matrix
+from .core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
+from .rankings import METHODS
 
-# The ridge penalty of a risk score, on z-scores, per patient.
-_PENALTY = 0.1
+_TOP_GENES = "\x01top genes"
+_MOST_VALUES = 50_000_000
 
 
-@scan_udf(
-    pa.list_(struct(position=INTEGER, z=DOUBLE)),
-    pseudocount=DOUBLE,
+def _genes(name: str, value: Any) -> Any:
+    return None if value == _TOP_GENES else rules.list_of(rules.TEXT, "genes").check(name, value)
+
+
+def _weights(name: str, value: Any) -> Any:
+    """NULL stands for no weights. A NULL list is what a subquery gives that found no rows."""
+    if value is None or value["type"] == '"NULL"':
+        return None
+    weights = value["value"] if isinstance(value["value"], list) else [value["value"]]
+    return [rules.as_number(weight) for weight in weights]
+
+
+group(
+    "signature",
+    parameter("size", 50, rules.whole(1, 5000), "How many top genes make the signature."),
+    parameter(
+        "method",
+        "comi",
+        rules.one_of(*METHODS, "cox"),
+        "One of `all_methods()`; in `signature_validation`, `'comi'` or `'cox'`.",
+    ),
+    parameter(
+        "genes",
+        _TOP_GENES,
+        rules.Rule("VARCHAR[]", _genes),
+        "Your own signature: genes by any name, or other variables that are numbers. It may hold "
+        f"up to {_MOST_VALUES:,} values, as genes times samples.",
+        written="top_genes()",
+    ),
 )
-def scan_z(stored: Lists, design: Labels, pseudocount: Floats) -> Lists:
-    """A stored gene's log values in SDs from the mean of the design's targets."""
-    batch = scan(stored, design, pseudocount)
-    values, offsets = batch.genes
-    sizes = np.diff(offsets)
-    rows, is_known = np.repeat(np.arange(len(sizes)), sizes), ~np.isnan(values)
-    counted = is_known & (leading(batch.samples["grp"], batch.starts, sizes).values == 1)
-
-    def total(weights: Any) -> Any:
-        return np.bincount(rows, np.where(counted, weights, 0), len(sizes))[rows]
-
-    with np.errstate(invalid="ignore", divide="ignore"):
-        centred = values - total(values) / total(1)
-        sd = np.sqrt(total(centred**2) / (total(1) - 1))
-        z = np.where(is_known, np.where(sd > 1e-10, centred / sd, 0), np.nan)
-    return Lists({"position": batch.positions(sizes).values, "z": z}, offsets)
-
-
-@udf(
-    pa.list_(struct(cluster=INTEGER, leaf_order=INTEGER, join_height=DOUBLE)),
-    matrix=DOUBLES,
-    samples=DOUBLE,
-    clusters=DOUBLE,
-    linkage=TEXT,
+parameter(
+    "weights",
+    None,
+    rules.Rule("DOUBLE[]", _weights),
+    "A number for each of `genes`.",
+    passed="{'value': weights, 'type': typeof(weights)}",
 )
-def cluster(matrix: Lists, samples: Floats, clusters: Floats, linkage: Labels) -> Lists:
-    """Each sample's cluster (1 is the largest), its place in the dendrogram, and the height at
-    which it joins the next leaf."""
-    return lists_of(
-        _cluster(z.reshape(-1, int(n)).T, int(k), linkage.names[int(code)])
-        for z, n, k, code in zip(rows_of(matrix), samples, clusters, linkage.codes, strict=True)
+
+
+def found(choice: Choice, names: Sequence[str | None]) -> list[str | None]:
+    """The cohort's name for each gene that it has values of, and for each other variable."""
+    genes, columns = choice.assay.genes.measured(names), column_names(choice)
+    for place, name in enumerate(names):
+        if name and (name.lower() in columns or (":" in name and not genes[place])):
+            try:
+                variable = find_variable(choice, name, gene_first=True)
+            except UnknownError:
+                continue
+            kind = variable.assay.name if variable.assay else "column"
+            genes[place] = f"{kind}:" * (variable.assay is not choice.assay) + variable.name
+    return genes
+
+
+def weighted(choice: Choice, genes: list[str | None]) -> list[float]:
+    """The weights of the user's genes, none of which may stand twice. All are 1 by default."""
+    if twice := [gene for gene, count in Counter(genes).items() if gene and count > 1]:
+        raise ComiError(f"genes lists {twice[0]!r} twice.")
+    weights: list[float] = [1.0] * len(genes) if choice["weights"] is None else choice["weights"]
+    if len(weights) != len(genes) or not all(map(math.isfinite, weights)):
+        raise ComiError("weights must be a list with one number for each of genes.")
+    return weights
+
+
+def z_scores(choice: Choice, genes: Sequence[str], places: Ints) -> Floats:
+    """Genes by these samples: log2 values, in SDs from the mean of the chosen tumors."""
+    assay, tumors = choice.assay, choice.places("tumor")
+    if len(tumors) < 2:
+        raise choice.lacks("fewer than 2 tumors, so it has no z-scores.")
+    if len(genes) * len(assay.factors) > _MOST_VALUES:
+        raise ComiError(
+            f"A signature may hold {_MOST_VALUES:,} values, and {len(genes):,} genes in "
+            f"{len(assay.factors):,} samples are more. Choose fewer genes."
+        )
+    own = [gene for gene in genes if ":" not in gene or assay.genes.has(gene)]
+    stored, z = dict(zip(own, assay.read(own), strict=True)), np.empty((len(genes), len(places)))
+    for row, gene in zip(z, genes, strict=True):
+        x = (
+            assay.log2(stored[gene].astype(float))
+            if gene in stored
+            else find_variable(choice, gene).modelled
+        )
+        known = x[tumors][~np.isnan(x[tumors])]
+        sd = known.std(ddof=1) if len(known) > 1 else 0
+        row[:] = (x[places] - known.mean()) / sd if sd > 1e-10 else 0 * x[places]
+    return z
+
+
+@table_udf(struct(asked=TEXT, size=INTEGER))
+def if_ranked(choice: Choice) -> Columns | None:
+    """Unless the genes are the user's own, the choice that ranks them."""
+    if choice["genes"] is not None:
+        return None
+    method = rules.one_of(*METHODS).check("method", choice["method"])
+    return {"asked": [choice.amended(methods=[method]).key], "size": [choice["size"]]}
+
+
+@table_udf(struct(gene=TEXT, rank=INTEGER))
+def own_genes(choice: Choice) -> Columns | None:
+    names = choice["genes"]
+    if names is None or not choice.is_chosen.any():
+        return None
+    genes = found(choice, names)
+    if missing := [name for name, gene in zip(names, genes, strict=True) if not gene]:
+        raise UnknownError(
+            f"Cohort {choice.cohort.name!r} has no gene {listed(missing, 40)}. "
+            "The choices are in: FROM genes."
+        )
+    ranks = {gene: rank for rank, gene in reversed(list(enumerate(genes, 1)))}
+    return {"gene": list(ranks), "rank": list(ranks.values())}
+
+
+@table_udf(struct(z=DOUBLES), genes=TEXTS)
+def tumor_z_scores(choice: Choice, genes: list[str]) -> Columns:
+    """A row for each gene, with 0 where a value is missing."""
+    return {
+        "z": lists_of_matrix(
+            np.nan_to_num(z_scores(choice, genes, choice.places("tumor")), copy=False)
+        )
+    }
+
+
+@table_udf(
+    struct(
+        sample=TEXT, patient=TEXT, state=TEXT, score=DOUBLE, n_genes=INTEGER, missing_genes=TEXTS
     )
-
-
-def _cluster(z: Floats, k: int, method: str) -> Any:
-    from scipy.cluster import hierarchy
-
-    n, tree = len(z), hierarchy.linkage(z, method)
-    order = hierarchy.leaves_list(tree)
-    # Each merge closes the gap after the last leaf of its left branch.
-    last, merge_after = list(range(n)), np.full(n, -1)
-    for merge, (left, right) in enumerate(tree[:, :2].astype(int).tolist()):
-        merge_after[last[left]] = merge
-        last.append(last[right])
-    run = np.r_[0, np.cumsum(merge_after[order[:-1]] >= n - k)]
-    by_size = np.argsort(np.argsort(-np.bincount(run), kind="stable"))
-
-    leaves = np.empty(n, _LEAF)
-    leaves["cluster"][order], leaves["leaf_order"][order] = by_size[run] + 1, np.arange(1, n + 1)
-    leaves["join_height"] = np.where(merge_after < 0, np.nan, tree[merge_after, 2])
-    return leaves
-
-
-@udf(DOUBLES, matrix=DOUBLES, is_tumor=DOUBLES)
-def classifier_weights(matrix: Lists, is_tumor: Lists) -> Lists:
-    """The weights of a ridge logistic regression; NULLs unless both classes are there."""
-    from sklearn.linear_model import LogisticRegression
-
-    def fit(z: Floats, y: Floats) -> Any:
-        x = z.reshape(-1, len(y)).T
-        if len(set(y)) < 2:
-            return np.full(x.shape[1], np.nan)
-        return LogisticRegression(class_weight="balanced", max_iter=1000).fit(x, y).coef_[0]
-
-    return lists_of(map(fit, rows_of(matrix), rows_of(is_tumor)))
-
-
-@udf(DOUBLES, matrix=DOUBLES, times=DOUBLES, events=DOUBLES)
-def risk_weights(matrix: Lists, times: Lists, events: Lists) -> Lists:
-    """The weights of a ridge Cox model on the samples with a time; NULLs if none has an event."""
-    import pandas as pd
-    from lifelines import CoxPHFitter
-
-    def fit(z: Floats, time: Floats, event: Floats) -> Any:
-        followed = ~np.isnan(time)
-        x = pd.DataFrame(z.reshape(-1, len(time)).T[followed]).rename(columns=str)
-        time, event = time[followed], event[followed]
-        varying = x.loc[:, x.nunique() > 1]
-        if not event.any() or varying.empty:
-            return np.full(x.shape[1], np.nan)
-        with warnings.catch_warnings(action="ignore"):
-            model = CoxPHFitter(penalizer=_PENALTY).fit(varying.assign(t=time, e=event), "t", "e")
-        return model.params_.reindex(x.columns, fill_value=0.0).to_numpy()
-
-    return lists_of(map(fit, rows_of(matrix), rows_of(times), rows_of(events)))
-
-
-@udf(DOUBLE, patients=pa.list_(struct(t=DOUBLE, e=DOUBLE, x=DOUBLE)))
-def concordance(patients: Lists) -> Floats:
-    """Harrell's C: of the pairs whose order is known, the share where the higher score is first."""
-    from lifelines.utils import concordance_index
-
-    def measure(own: Any) -> float:
-        try:
-            return float(concordance_index(own["t"], -own["x"], own["e"]))
-        except ZeroDivisionError:
-            return np.nan
-
-    return np.array(list(map(measure, rows_of(patients))))
+)
+def signature_scores(choice: Choice) -> Columns:
+    if (names := choice["genes"]) is None:
+        raise ComiError("genes must be a list with a gene or more, as in ['TP53', 'EGFR'].")
+    genes, places = found(choice, names), np.flatnonzero(choice.is_chosen)
+    used = {gene: w for gene, w in zip(genes, weighted(choice, genes), strict=True) if gene}
+    missing = [name for name, gene in zip(names, genes, strict=True) if not gene]
+    if not used:
+        raise LackingError(
+            f"Cohort {choice.cohort.name!r} has none of the genes {listed(missing, 40)}."
+        )
+    z = z_scores(choice, list(used), places)
+    counts = np.count_nonzero(~np.isnan(z), axis=0)
+    z *= np.array(list(used.values()))[:, np.newaxis]
+    return {
+        **{name: choice.cohort.samples[name][places].tolist() for name in ("sample", "patient")},
+        "state": choice.states[places].tolist(),
+        "score": np.where(counts > 0, np.nansum(z, axis=0), np.nan),
+        "n_genes": counts,
+        "missing_genes": [missing] * len(places),
+    }

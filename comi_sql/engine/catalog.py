@@ -1,49 +1,51 @@
-"""The views and macros that `sql/` defines, with the help that their comments give."""
+"""The views and macros that the files in `sql/` define, with the help that their comments give."""
 
 import functools
+import json
 import re
-import tomllib
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
-from importlib import resources
 from pathlib import Path
-from typing import Any
 
+from ..design.parameters import GROUPS, PARAMETERS, REQUIRED
 from ..errors import listed
+from ..udfs import udfs
 
-# In order of dependency.
-_FILES = (
-    *("guards", "data", "fdr", "groups", "comi", "differential", "bimodality", "confounders"),
-    *("survival", "covariates", "cox", "bimodal_survival", "pan_cancer", "gene_sets", "rankings"),
-    *("pathways", "signatures", "clusters", "resampling", "scores", "validation", "biomarkers"),
-    "help",
+_STATEMENT = re.compile(
+    r"\s*(?P<comment>(?:--.*\n)*)"
+    r"(?:CREATE (?P<type>MACRO|VIEW) (?P<name>\w+)(?:\((?P<parameters>[^;]*?)\))? AS\s"
+    r"(?P<body>(?s:.*?));\n|\n|\Z)"
 )
-
-_DEFINITION = re.compile(
-    r"^(?P<comment>(?:--.*\n)*)"
-    r"CREATE (?P<type>MACRO|VIEW) (?P<name>\w+)(?:\((?P<parameters>(?s:.*?))\))? AS\s"
-    r"(?P<body>(?s:.*?));$",
-    re.MULTILINE,
-)
+_COLUMN = re.compile(r"^-- Column (\w+(?: here)?): (.*(?:\n--   .*)*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
 class Definition:
+    """`signature` has each parameter with its default as SQL, or with '' if it has none.
+
+    A table macro is an analysis, unless its name starts with _comi_. `columns` has the meanings
+    that its comment gives.
+    """
+
     name: str
     kind: str
-    parameters: str
+    signature: dict[str, str]
     body: str
     description: str
     example: str
+    columns: dict[str, str]
 
     @property
     def is_public(self) -> bool:
         return not self.name.startswith("_")
 
     @property
-    def signature(self) -> dict[str, str]:
-        """Each parameter with its default as SQL, or with '' if it has none."""
-        return dict(re.findall(r"(\w+)(?: := (.*?))?(?:, |$)", self.parameters))
+    def is_analysis(self) -> bool:
+        return self.kind == "table macro" and not self.name.startswith("_comi_")
+
+    @property
+    def parameters(self) -> str:
+        return ", ".join(f"{n} := {sql}" if sql else n for n, sql in self.signature.items())
 
     @property
     def defaults(self) -> dict[str, str]:
@@ -52,39 +54,70 @@ class Definition:
 
 @functools.cache
 def definitions() -> tuple[Definition, ...]:
+    """Each after those that it names."""
     folder = Path(__file__).parents[1] / "sql"
     if not folder.is_dir():  # In a clone without symbolic links, it is a small text file.
         folder = Path(__file__).parents[2] / "sql"
-    found: list[Definition] = []
-    for name in _FILES:
-        text = (folder / f"{name}.sql").read_text(encoding="utf-8")
-        found += map(_definition, _DEFINITION.finditer(text))
-    return tuple(found)
+    udfs()
+    files = [*sorted(folder.glob("*/*.sql")), *sorted(folder.glob("*.sql"))]
+    return _in_order([item for path in files for item in read(path)])
+
+
+def read(path: Path) -> Iterator[Definition]:
+    text, place = path.read_text(encoding="utf-8").rstrip() + "\n", 0
+    while place < len(text):
+        match = _STATEMENT.match(text, place)
+        if not match or re.search(r"^CREATE ", match["body"] or "", re.MULTILINE):
+            line = text.count("\n", 0, place) + 1
+            raise ValueError(
+                f"{path}, after line {line}: only CREATE MACRO name(...) AS and CREATE VIEW name "
+                "AS can be read, each from the start of a line to a semicolon that ends one."
+            )
+        place = match.end()
+        if match["name"]:
+            yield _definition(match)
 
 
 def definitions_beside(taken: Container[str], warn: Callable[[str], None]) -> list[Definition]:
     """The definitions, less the views whose names the user's own tables have taken."""
     hidden = [item for item in definitions() if item.kind == "view" and item.name in taken]
     if hidden:
-        names = listed(item.name for item in hidden)
+        names = listed(sorted(item.name for item in hidden))
         warn(f"Your own {names} stay, so comi-sql's views of that name are not made.")
     return [item for item in definitions() if item not in hidden]
 
 
 def column_help(table: str, column: str) -> str:
     """What a column of a view or table macro means."""
-    return str(_glossary()["tables"].get(table, {}).get(column) or _glossary()[column])
+    meanings = _meanings()
+    return meanings.get((table, f"{column} here")) or meanings[None, column]
 
 
 @functools.cache
-def _glossary() -> dict[str, Any]:
-    return tomllib.loads((resources.files("comi_sql") / "columns.toml").read_text(encoding="utf-8"))
+def _meanings() -> dict[tuple[str | None, str], str]:
+    """`Column x:` in a comment holds in every table, and `Column x here:` in that one alone."""
+    found: dict[tuple[str | None, str], str] = {}
+    for item in definitions():
+        for column, meaning in item.columns.items():
+            key = item.name if column.endswith(" here") else None, column
+            if found.setdefault(key, meaning) is not meaning:
+                raise ValueError(f"The column {column} of {item.name} has a meaning already.")
+    return found
+
+
+def constant(value: object) -> str:
+    """A default as SQL."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(constant, value))}]"
+    if isinstance(value, str):
+        return "'" + value.replace("'", "''") + "'"
+    return "NULL" if value is None else json.dumps(value)
 
 
 def _definition(match: re.Match[str]) -> Definition:
-    comment = " ".join(re.sub(r"^--", "", match["comment"], flags=re.MULTILINE).split())
-    description, _, example = comment.partition(" Example: ")
-    name, body = match["name"], match["body"]
+    name, body, comment = match["name"], match["body"], match["comment"]
+    columns = {column: _one_line(text) for column, text in _COLUMN.findall(comment)}
+    description, _, example = _one_line(_COLUMN.sub("", comment)).partition(" Example: ")
     if match["type"] == "MACRO":
         kind = "table macro" if body.startswith("TABLE") else "function"
     else:
@@ -92,5 +125,53 @@ def _definition(match: re.Match[str]) -> Definition:
         if not comment:
             description = f"{name}() with its defaults, over every cohort that has the data."
             example = f"FROM {name} WHERE cohort = {{cohort}} LIMIT 10"
-    parameters = " ".join((match["parameters"] or "").split())
-    return Definition(name, kind, parameters, body, description, example)
+    is_analysis = kind == "table macro" and not name.startswith("_comi_")
+    written = re.findall(
+        r"([$\w]+)(?: := ((?:\[.*?\]|[^,])+))?", _one_line(match["parameters"] or "")
+    )
+    signature = dict(written)
+    if is_analysis or "$arguments" in body:
+        signature = _declared(name, written, is_analysis)
+    return Definition(
+        name, kind, signature, body.removeprefix("TABLE"), description, example, columns
+    )
+
+
+def _declared(macro: str, written: list[tuple[str, str]], is_analysis: bool) -> dict[str, str]:
+    """Groups are spread, and a parameter has its declared default unless the macro gives one."""
+    names = [own for name, _ in written for own in (GROUPS[name[1:]] if name[0] == "$" else [name])]
+    if is_analysis and (unknown := [name for name in names if name not in PARAMETERS]):
+        raise ValueError(f"{macro} has {listed(unknown)}, which no module of udfs/ declares.")
+    names += [more for name in names if name in PARAMETERS for more in PARAMETERS[name].brings]
+    signature = dict.fromkeys(names, "")
+    for name in signature.keys() & PARAMETERS.keys():
+        own = PARAMETERS[name]
+        signature[name] = "" if own.default is REQUIRED else own.written or constant(own.default)
+    return signature | {name: sql.strip().replace("$required", "") for name, sql in written if sql}
+
+
+def _one_line(text: str) -> str:
+    return " ".join(re.sub(r"^--", "", text, flags=re.MULTILINE).split())
+
+
+def _in_order(found: list[Definition]) -> tuple[Definition, ...]:
+    """DuckDB wants a macro made before one that calls it. Otherwise the order is the files'."""
+    macros = {item.name: item for item in found if item.kind != "view"}
+    macros |= {rows_of(name): item for name, item in macros.items() if item.is_analysis}
+    ordered: dict[int, Definition] = {}
+
+    def place(item: Definition) -> None:
+        if id(item) not in ordered:
+            for name in re.findall(r"(\w+)\(", f"{item.parameters} {item.body}"):
+                if name in macros and macros[name] is not item:
+                    place(macros[name])
+            ordered[id(item)] = item
+
+    for item in found:
+        place(item)
+    return tuple(ordered.values())
+
+
+def rows_of(analysis: str) -> str:
+    """The macro that has an analysis's body, and takes the name of a table of what is asked."""
+    return f"_comi_rows_of_{analysis.lstrip('_')}"

@@ -10,21 +10,36 @@ import duckdb
 import numpy as np
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
+from ..design.resolver import Hold
 from ..errors import ComiError, listed
 from ..study.folder import StrPath, open_snapshot
 from ..study.snapshot import Snapshot
-from ..udfs import UDFS
+from ..udfs import udfs
 from ..udfs.core.arrow import sql_type
 from ..udfs.core.declare import Udf
+from . import guarded
 from .catalog import Definition, definitions, definitions_beside
 from .schema import statements
+
+_IS_IN_FILE = (
+    "FROM duckdb_databases() WHERE database_name = current_database() AND path IS NOT NULL"
+)
+
+# The studies of connections that are not our own, whose cursors may outlive them unseen.
+_held: list[Hold] = []
 
 
 def connect(study: StrPath | None = None) -> duckdb.DuckDBPyConnection:
     """An in-memory DuckDB connection with the study's views and every macro and function."""
-    connection = duckdb.connect()
-    register(connection, study)
-    return connection
+    return connect_to(None if study is None else open_snapshot(study))
+
+
+def connect_to(snapshot: Snapshot | None) -> duckdb.DuckDBPyConnection:
+    con = duckdb.connect()
+    hold = attach(con, snapshot, is_new=True)
+    guarded.guard(con)
+    guarded.sessions[con].held.append(hold)
+    return con
 
 
 def register(con: duckdb.DuckDBPyConnection, study: StrPath | None = None) -> None:
@@ -32,33 +47,38 @@ def register(con: duckdb.DuckDBPyConnection, study: StrPath | None = None) -> No
 
     Nothing is written to a database file, and no table, macro or setting of the user's changes.
     """
-    attach(con, None if study is None else open_snapshot(study))
+    hold = attach(con, None if study is None else open_snapshot(study))
+    if con in guarded.sessions:
+        guarded.sessions[con].held[:1] = [hold]
+    else:
+        _held.append(hold)
 
 
-def attach(con: duckdb.DuckDBPyConnection, snapshot: Snapshot | None) -> None:
-    """`register`, for one state of a study."""
-    functions = con.execute("SELECT function_name FROM duckdb_functions()").fetchall()
-    known = {name for (name,) in functions}
-    wanted = _without_clashes(con, known)
+def attach(
+    con: duckdb.DuckDBPyConnection, snapshot: Snapshot | None, *, is_new: bool = False
+) -> Hold:
+    """`register`, for one state of a study, which can be queried while the result is kept."""
+    hold, known, wanted, create = Hold(snapshot), set(), list(definitions()), "CREATE OR REPLACE"
+    if not is_new:
+        functions = con.execute("SELECT function_name FROM duckdb_functions()").fetchall()
+        known = {name for (name,) in functions}
+        wanted = _without_clashes(con, known)
+        # Cursors cannot see temporary objects, so those serve only to keep a database file clean.
+        create += " TEMP" * bool(con.execute(_IS_IN_FILE).fetchall())
     keep_batch_memory()
-    for udf in UDFS:
+    for udf in udfs():
         if udf.name not in known:
             con.create_function(
                 udf.name,
-                _CALLABLES[udf.name],
+                _CALLABLES.setdefault(udf.name, _callable(udf)),
                 [duckdb.sqltype(sql_type(kind)) for kind in udf.parameters.values()],
                 duckdb.sqltype(sql_type(udf.returns)),
                 type=PythonUDFType.ARROW,
                 null_handling=FunctionNullHandling.SPECIAL,
+                side_effects=udf.is_volatile,
             )
-
-    # Cursors cannot see temporary objects, so those serve only to keep a database file clean.
-    in_file = con.execute(
-        "FROM duckdb_databases() WHERE database_name = current_database() AND path IS NOT NULL"
-    ).fetchall()
-    create = "CREATE OR REPLACE TEMP" if in_file else "CREATE OR REPLACE"
-    for statement in statements(snapshot, wanted):
-        con.execute(f"{create} {statement}")
+    con.execute("".join(f"{create} {sql};\n" for sql in statements(hold.study, wanted)))
+    return hold
 
 
 def keep_batch_memory() -> None:
@@ -82,7 +102,7 @@ def _callable(udf: Udf) -> Callable[..., Any]:
 
 
 # DuckDB crashes if a callable is freed with the cursor that registered it, so these live on.
-_CALLABLES = {udf.name: _callable(udf) for udf in UDFS}
+_CALLABLES: dict[str, Callable[..., Any]] = {}
 
 
 def _without_clashes(con: duckdb.DuckDBPyConnection, functions: set[str]) -> list[Definition]:
@@ -93,7 +113,7 @@ def _without_clashes(con: duckdb.DuckDBPyConnection, functions: set[str]) -> lis
         " WHERE database_name IN (current_database(), 'temp') AND NOT internal"
     ).fetchall()
     ours = {item.name for item in definitions()}
-    if "_comi_endpoints" not in functions and (taken := sorted(ours & functions)):
+    if "_comi_study" not in functions and (taken := sorted(ours & functions)):
         raise ComiError(f"This connection has macros named {listed(taken)}. Rename them first.")
     theirs = {name for name, sql in relations if "_comi_" not in sql and "all_cohorts" not in sql}
     return definitions_beside(theirs, functools.partial(warnings.warn, stacklevel=5))

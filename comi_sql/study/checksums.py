@@ -1,7 +1,7 @@
 """The size and checksum of each file of a snapshot, by which damage is found and named."""
 
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import xxhash
 
@@ -28,6 +28,14 @@ def entry_of(path: Path, skipped: list[list[int]]) -> Entry:
             for place in range(start, end, _BLOCK):
                 digest.update(file.read(min(_BLOCK, end - place)))
     return Entry(size, digest.hexdigest(), skipped)
+
+
+def of_rows(block: Any) -> Any:
+    """The checksum of each gene of a block of values."""
+    import numpy as np
+
+    rows = np.ascontiguousarray(block, "<f4")
+    return np.array(list(map(xxhash.xxh3_64_intdigest, rows)), np.uint64).view(np.int64)
 
 
 def fault(path: Path, entry: Entry) -> str | None:

@@ -4,14 +4,15 @@ A change builds a new snapshot, with unchanged files hard-linked, and swaps the 
 step. Readers hold a shared lock on their snapshot, which keeps writers from deleting it.
 """
 
-import atexit
 import json
 import os
 import re
 import shutil
 import uuid
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
@@ -30,9 +31,14 @@ _SNAPSHOT_NAME = re.compile(r"[0-9a-f]{16}")
 
 StrPath = str | os.PathLike[str]
 
-# The snapshots that this process has opened. A cursor can outlive its connection, so they stay
-# locked until the process ends.
-_held: dict[Path, Snapshot] = {}
+
+class _ReadersLock:
+    """Keeps writers from deleting a snapshot, for as long as it lives."""
+
+    def __init__(self, folder: Path) -> None:
+        file = (folder / _READER_LOCK).open("rb")
+        weakref.finalize(self, file.close)
+        portalocker.lock(file, portalocker.LOCK_SH)
 
 
 def cohort_names(study: StrPath) -> list[str]:
@@ -43,27 +49,18 @@ def cohort_names(study: StrPath) -> list[str]:
 
 
 def open_snapshot(study: StrPath) -> Snapshot:
-    """The study's current state, which stays readable whatever is published later."""
+    """The study's current state, which stays readable while it is held, whatever comes later."""
     root = _root(study)
     while True:
-        snapshot = _current(root)
+        snapshot, lock = _current(root), None
         if snapshot is None:
             raise ComiError(f"The study {root} has no cohort yet. Add one with comi-sql import.")
-        if snapshot.folder in _held and snapshot.format < FORMAT:
-            return _held[snapshot.folder]
-        if snapshot.folder in _held:
-            return snapshot
-        lock = None
         with suppress(FileNotFoundError):
-            lock = (snapshot.folder / _READER_LOCK).open("rb")
-            portalocker.lock(lock, portalocker.LOCK_SH)
+            lock = _ReadersLock(snapshot.folder)
         if _current(root) == snapshot:
             if lock is None:
                 raise ComiError(f"The study is damaged: {snapshot.folder} is not whole.")
-            atexit.register(lock.close)
-            return _held.setdefault(snapshot.folder, _in_current_format(snapshot))
-        if lock:
-            lock.close()
+            return replace(_in_current_format(snapshot), lock=lock)
 
 
 @contextmanager
@@ -118,6 +115,11 @@ def _in_current_format(snapshot: Snapshot) -> Snapshot:
 
 
 def _root(study: StrPath) -> Path:
+    if os.fspath(study).startswith(":memory:"):
+        raise ComiError(
+            "A study is a folder, and cannot be ':memory:'. For a temporary one, use "
+            "comi_sql.load(); for the functions alone, comi_sql.connect()."
+        )
     return Path(study).expanduser().resolve()
 
 

@@ -5,7 +5,8 @@ import json
 import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import quote
+from typing import Any
+from urllib.parse import quote, unquote
 
 import xxhash
 
@@ -34,6 +35,8 @@ class Snapshot:
     format: int = FORMAT
     seal: str = ""
     lost: dict[str | None, str] = field(default_factory=dict, compare=False)
+    # A reader's lock, which goes when nothing refers to it.
+    lock: object = field(default=None, compare=False)
 
     def file(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> Path:
         parts = [partition("cohort", cohort)] if cohort else []
@@ -55,17 +58,34 @@ class Snapshot:
             )
         return {name: Entry(*entry) for name, entry in json.loads(text).items()}
 
-    def damage(self, table: str, cohort: str | None = None) -> str | None:
+    def has(self, table: str) -> bool:
+        """Whether a table of the whole study has been written, be it damaged or not."""
+        return None in self.lost or self._name(self.file(table)) in self.entries
+
+    def assays(self, cohort: str) -> list[str]:
+        start = f"values/{partition('cohort', cohort)}/assay="
+        names = (name.removeprefix(start) for name in self.entries if name.startswith(start))
+        return [unquote(name.partition("/")[0]) for name in names]
+
+    def damage(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> str | None:
         """The message for a table whose file is not as it was written."""
-        path = self.file(table, cohort)
+        path = self.file(table, cohort, assay)
         entry = self.entries.get(self._name(path))
         wrong = entry and checksums.fault(path, entry)
         return self.lost.get(cohort) or (checksums.damage(path, wrong, cohort) if wrong else None)
 
-    def read(self, table: str, cohort: str | None = None) -> bytes:
-        if message := self.damage(table, cohort):
+    def read(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> bytes:
+        if message := self.damage(table, cohort, assay):
             raise ComiError(message)
-        return self.file(table, cohort).read_bytes()
+        return self.file(table, cohort, assay).read_bytes()
+
+    def table(self, table: str, cohort: str | None, *columns: str, assay: str = EXPRESSION) -> Any:
+        """An Arrow table of these columns, or of all."""
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        file = pq.ParquetFile(pa.BufferReader(self.read(table, cohort, assay)), pre_buffer=False)
+        return file.read(list(columns) or None, use_threads=False)
 
     def require(self, cohort: str) -> None:
         if cohort not in self.cohorts:

@@ -18,15 +18,20 @@ _KEPT = ("samples", "patients", "attributes", "survival", "exclusions", "sources
 _SETS = ("gene_sets", "hierarchy")
 _SEAL = "seal.txt"
 
+# The copies that could not be kept in their study, and last as long as this process.
+_temporary: dict[Path, Snapshot] = {}
+
 
 def upgraded(old: Snapshot) -> Snapshot:
+    if old.folder in _temporary:
+        return _temporary[old.folder]
     copy = old.folder.with_name(f"{old.folder.name}.format-{FORMAT}")
     if not (copy / _SEAL).exists():
         shutil.rmtree(copy, ignore_errors=True)
         note(f"Converting the study from format {old.format} to format {FORMAT}.")
         draft = _convert(old, _scratch(copy))
         if draft.lost or draft.folder.parent != copy.parent:
-            return draft
+            return _temporary.setdefault(old.folder, draft)
         with suppress(OSError):  # Another process was first.
             draft.folder.rename(copy)
     return Snapshot(copy, old.cohorts, seal=(copy / _SEAL).read_text())

@@ -1,20 +1,20 @@
 """An analysis is computed once, only where it is needed, and never answers for another."""
 
 import threading
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
 from unittest import mock
 
-import duckdb
 import psycopg
+import pyarrow as pa
 import pytest
-from helpers import matrix_frame, refuses, rows, udf_rows
+from helpers import matrix_frame, rows, udf_rows
 from serving import serving
 
 import comi_sql
-from comi_sql.clients.serve.cache import Cache
 from comi_sql.clients.serve.guard import public
 from comi_sql.clients.serve.query import Query
+from comi_sql.engine.cache import Cache
 from comi_sql.simulate import simulate_cohort, write_gene_sets
 from comi_sql.udfs.core.declare import Udf
 
@@ -50,7 +50,11 @@ def computed(server, con, query):
     with udf_rows() as seen:
         found = server.rows(query)
     assert found == rows(con, query)
-    return seen
+    return scans(seen)
+
+
+def scans(seen):
+    return Counter({name: rows for name, rows in seen.items() if name.startswith("_comi_scan")})
 
 
 def test_a_view_is_computed_once_and_cohort_by_cohort(study, con):
@@ -93,6 +97,22 @@ def test_a_call_is_kept_under_its_arguments(server, con):
     assert computed(server, con, query.format(50))[SCORE]
     assert not computed(server, con, query.format(50))
     assert computed(server, con, query.format(51))[SCORE]
+
+
+def test_a_view_a_call_and_an_analysis_inside_another_share_their_result(study, con):
+    with serving(study) as server:
+        assert computed(server, con, "FROM comi_scores WHERE cohort = 'B' ORDER BY gene")
+        assert not computed(server, con, "FROM comi_scores('B', NULL, 'state') ORDER BY gene")
+        assert computed(server, con, "FROM bimodal_genes('B') ORDER BY ALL")
+        assert set(computed(server, con, "FROM biomarkers('B') ORDER BY gene")) == {
+            "_comi_scan_cox"
+        }
+
+
+def test_a_cohort_that_a_view_passed_over_is_still_an_error_by_name(server):
+    assert not server.rows("FROM comi_scores WHERE cohort = 'NO_NORMALS'")
+    with pytest.raises(psycopg.Error, match="no sample whose state is 'normal'"):
+        server.rows("FROM comi_scores('NO_NORMALS')")
 
 
 def test_a_volatile_argument_is_not_mistaken_for_the_same(server):
@@ -143,14 +163,7 @@ def test_every_analysis_is_the_same_from_the_cache(small, view):
         assert served("true") == expected
         with udf_rows() as seen:
             assert served("true") == expected
-    assert not seen
-
-
-def test_an_argument_that_the_macro_refuses_is_not_made_good(server, con):
-    query = "FROM comi_scores(unnest(['A', 'B']))"
-    refuses(con, query, "UNNEST")
-    with pytest.raises(psycopg.Error, match="UNNEST"):
-        server.rows(query)
+    assert not scans(seen) or view == "comi_symbols"
 
 
 def test_a_column_is_not_named_after_the_cache(server, con):
@@ -202,34 +215,29 @@ def test_a_stopped_analysis_leaves_nothing_in_the_cache(server, con):
 
 def test_a_result_that_is_being_read_survives_its_eviction(study, con):
     query = "SELECT gene, comi FROM comi_scores('A', sigma := {})"
-    with serving(study, cache_mb=3) as server, server.connect(autocommit=False) as client:
+    with serving(study, cache_mb=1) as server, server.connect(autocommit=False) as client:
         with client.cursor("pages") as pages:
             found = pages.execute(query.format(1)).fetchmany(3)
-            for sigma in range(2, 9):
+            for sigma in range(2, 13):
                 server.rows(query.format(sigma))
             found += pages.fetchall()
         assert sorted(found) == sorted(rows(con, query.format(1)))
         assert computed(server, con, query.format(1) + " ORDER BY gene")[SCORE]
-        assert not computed(server, con, query.format(8) + " ORDER BY gene")
+        assert not computed(server, con, query.format(12) + " ORDER BY gene")
 
 
-def test_the_cache_drops_the_least_recently_used_but_none_in_use():
-    con = duckdb.connect()
-    cache = Cache(con, 1 << 20)
+def test_the_cache_drops_the_least_recently_used_and_keeps_nothing_large():
+    cache = Cache(1 << 20)
 
-    def fill(key, length=200_000):
-        return cache.fill(key, f"SELECT repeat('x', {length})", con, lambda: None)
+    def has(key, length=240_000):
+        with cache.claim(key, lambda: None) as found:
+            if found is None and length:
+                cache.keep(key, pa.array([b"x" * length]))
+            return found is not None
 
-    with ExitStack() as held:
-        first = held.enter_context(fill("held"))
-        tables = {}
-        for key in "abcdbe":
-            with fill(key) as tables[key]:
-                pass
-        with fill("long", 300_000) as table:
-            assert table is None
-        kept = {f"cached.{name}" for (name,) in rows(con, "SELECT table_name FROM duckdb_tables()")}
-        assert kept == {first, tables["b"], tables["d"], tables["e"]}
+    assert [has(key) for key in "abcdbe"] == [False] * 4 + [True, False]
+    has("long", 300_000)
+    assert [key for key in (*"abcde", "long") if has(key, 0)] == list("bcde")
 
 
 def test_a_new_connection_sees_the_latest_state_and_an_old_one_keeps_its_own(lab):

@@ -28,12 +28,7 @@ SHELL = [sys.executable, "-m", "comi_sql", "shell"]
 EXTRA_UDFS = """
 import sys, time
 import pyarrow as pa
-import comi_sql.udfs
-from comi_sql.udfs.core.declare import Udf
-
-class Raw(Udf):
-    def run(self, *batch):
-        return self.function(*batch)
+from comi_sql.udfs.core.declare import DECLARED, Udf
 
 def slow(x):
     print("running", file=sys.stderr)
@@ -51,10 +46,10 @@ functions = {
     "wrong_type": lambda x: x.cast(pa.string()),
     "wrong_length": lambda x: x[1:],
 }
-comi_sql.udfs.UDFS += (
-    Raw("same", "", {"x": nested}, nested, lambda x: x),
-    Raw("python_prefix", "", {"x": number}, pa.string(), lambda x: pa.repeat(sys.prefix, len(x))),
-    *(Raw(name, "", {"x": number}, number, function) for name, function in functions.items()),
+DECLARED += (
+    Udf("same", {"x": nested}, nested, lambda x: x),
+    Udf("python_prefix", {"x": number}, pa.string(), lambda x: pa.repeat(sys.prefix, len(x))),
+    *(Udf(name, {"x": number}, number, function) for name, function in functions.items()),
 )
 """
 

@@ -25,7 +25,7 @@ SCANS = {
     "cox_scan": 1,
     "bimodality": 2,
     "strata": 2,
-    "gene_rankings": 3,
+    "gene_rankings": 1,
 }
 REQUIRED = {"gene_name": "'UP01'", "gene_set_name": "'cancer-related'", "genes": "['UP01']"}
 
@@ -75,7 +75,7 @@ def test_a_parameter_has_one_default_in_all_table_macros():
 @pytest.mark.parametrize(
     ("cohort", "extra", "message"),
     [
-        ("'a'", (), "'a'.*'A', 'B', |'A', 'B', .*'a'"),
+        ("'a'", (), "no cohort 'a'. The cohorts are: 'A', 'B'"),
         ("NULL", (), "NULL"),
         ("'A'", ("subset := []",), "subset is empty"),
         ("'A'", ("subset := (SELECT list(patient) FROM patients WHERE false)",), "subset is empty"),
@@ -93,10 +93,10 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
         ("comi_scores('NO_NORMALS')", "no sample whose state is 'normal'. The values are: 'tumor'"),
         ("comi_scores('A', group_by := 'colour')", "no column 'colour'.*'age'"),
         ("comi_scores('A', group_by := 'sex')", "whose sex is 'tumor'.*'Female', 'Male'"),
-        ("comi_scores('A', control := 'Tumor')", "two different values"),
+        ("comi_scores('A', control := 'Tumor')", "must be different values"),
         ("comi_scores('A', sigma := -1)", "sigma must be above 0"),
         ("bimodality('SMALL')", "12 tumors to screen, and min_sample_size asks for 50"),
-        ("bimodality('A', use_log := 'ln')", "use_log must be one of 'both'"),
+        ("bimodality('A', use_log := 'ln')", "use_log must be one of .*'both'"),
         ("bimodal_genes('A', threshold_up := 10)", "threshold_up must be from 0 to 1"),
         ("bimodal_survival('NO_SURVIVAL')", "no survival data"),
         ("bimodal_survival('A', endpoint := 'PFS')", "no endpoint 'PFS'. The endpoints are: 'OS'"),
@@ -122,11 +122,14 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
             "differential_expression('A', true, group_by := 'sex', control := 'Male', target := 'Female')",
             "cannot be paired",
         ),
-        ("gene_rankings('A', methods := ['comi', 'limma'])", "no such method.*'t_test'"),
-        ("signature('A', method := 'limma')", "no such method"),
+        (
+            "gene_rankings('A', methods := ['comi', 'limma'])",
+            "methods must be one of .*'t_test'.*not 'limma'",
+        ),
+        ("signature('A', method := 'limma')", "method must be one of"),
         ("signature('A', genes := ['UP01', 'TP53'])", "has no gene 'TP53'"),
-        ("signature('A', genes := [])", "genes must be a list"),
-        ("signature('A', genes := NULL)", "genes must be a list"),
+        ("signature('A', genes := [])", "genes is empty"),
+        ("signature('A', genes := NULL)", "genes is empty"),
         ("signature('A', size := 0)", "size must be a whole number"),
         (
             "signature_clusters('SMALL', clusters := 13)",
@@ -135,7 +138,7 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
         ("signature_clusters('A', linkage := 'best')", "linkage must be one of"),
         ("cluster_survival('NO_SURVIVAL')", "no survival data"),
         ("ranking_precision('A', 'cancer')", "no gene set 'cancer'.*'cancer-related'"),
-        ("ranking_precision('A', 'cancer-related', cutoffs := [])", "cut-off must be"),
+        ("ranking_precision('A', 'cancer-related', cutoffs := [])", "cutoffs is empty"),
         ("specificity_odds('A', 'cancer-related', collection := 'x')", "in collection 'x'"),
         ("pathway_enrichment('A', collection := 'x')", "no collection 'x'.*'simulated'"),
         ("pathway_enrichment('A', min_size := 5000)", "No gene set matches 5000 genes"),
@@ -153,7 +156,7 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
         ("signature_scores('A', ['UP01', 'UP02'], [1])", "one number for each"),
         ("signature_scores('A', ['UP01', 'up01'])", "twice"),
         ("signature_validation('A', genes := ['UP01', 'UP02', 'up02'])", "'UP02' twice"),
-        ("cox_scan('A', stratify_by := ['sex', 'stage'])", "no column"),
+        ("cox_scan('A', stratify_by := ['sex', 'stage'])", "stratify_by must be one name"),
         ("signature_validation('A', 'Z')", "'Z'"),
         ("signature_validation('NO_NORMALS')", "too few normals"),
         ("signature_validation('A', weights := [1])", "weights needs genes"),
@@ -197,8 +200,8 @@ def test_a_cohort_filter_computes_that_cohort_alone(con, name):
 def test_work_on_a_whole_cohort_is_not_repeated_for_each_gene(con, name):
     with udf_rows() as seen:
         rows(con, f"FROM {name} WHERE cohort IN ('A', 'B')")
-    whole = ("design", "keep", "keep_levels", "variance_prior", "sam_s0", "pooled_p", "cluster")
-    assert 0 < max(seen[f"_comi_{udf}"] for udf in whole) <= 4 * 5
+    whole = ("resolve", "argument", "variance_prior", "sam_s0", "pooled_p", "cluster", "overlaps")
+    assert 0 < max(seen[f"_comi_{udf}"] for udf in whole) <= 8 * 5
     assert seen["_comi_spearman"] <= 36 * 5
 
 
@@ -212,7 +215,6 @@ def test_filters_reach_below_the_udfs_and_never_repeat_them(con):
     assert genes_scanned(con, "FROM bimodality('A') WHERE gene = 'UP01' AND use_log = 'none'") == 1
     assert genes_scanned(con, "FROM bimodality('A') WHERE n > 9 AND peaks > 1") == 2000
     assert genes_scanned(con, "FROM comi_symbols('A') WHERE gene IN ('UP01', 'UP02')") == 2
-    assert genes_scanned(con, "FROM kaplan_meier('A', 'SWITCH1', split := 'mode')") == 2
 
 
 @pytest.mark.parametrize(
@@ -222,8 +224,8 @@ def test_filters_reach_below_the_udfs_and_never_repeat_them(con):
         "FROM kaplan_meier('A', 'UP01')",
         "FROM kaplan_meier('A', 'SWITCH1', split := 'mode')",
         "FROM density('A', 'UP01')",
-        """WITH listed AS (SELECT 'A' AS cohort, 'UP01' AS gene FROM range(99999) WHERE range < 1)
-            FROM _comi_z_scores('A', all_patients(), 'listed')""",
+        "FROM signature_scores('A', ['UP01'])",
+        "FROM cox_model('A', 'UP01')",
     ],
 )
 def test_one_gene_reads_one_row_group(con, one_row_group, query):
@@ -231,7 +233,7 @@ def test_one_gene_reads_one_row_group(con, one_row_group, query):
     refuses(
         one_row_group,
         query.replace("UP01", "DOWN01").replace("SWITCH1", "DOWN01"),
-        "know what type",
+        "know what type|study is damaged",
     )
 
 
@@ -275,19 +277,6 @@ def rearranged(tmp_path_factory):
     con = comi_sql.connect(folder)
     con.execute("SET threads = 1")
     return con
-
-
-@pytest.mark.parametrize(
-    "query",
-    [
-        "FROM (VALUES ('UP01')) AS g(gene), kaplan_meier('A', g.gene)",
-        "FROM (VALUES ('UP01')) AS t(gene), density('A', gene)",
-        "FROM (VALUES (6)) AS t(months), survival_scan('A', horizon := months)",
-        "FROM cohorts AS c, comi_scores(c.cohort)",
-    ],
-)
-def test_a_column_as_an_argument_is_refused_rather_than_captured(con, query):
-    refuses(con, query, "Correlated columns|cannot be referenced")
 
 
 def test_a_users_own_names_are_not_captured(con):

@@ -1,31 +1,25 @@
 """UDFs for densities, peak detection and mixture stratification."""
 
+import json
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..core import checks
-from ..core.arrays import Labels, Lists, Records, blank, fields, leading
-from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
-from ..core.design import scan
-from ..core.scan import scan_udf
+from comi_sql.design.choice import Choice
+from comi_sql.design.designs import Design, design
+from comi_sql.design.lacking import LackingError
+from comi_sql.design.parameters import checked
+from comi_sql.design.variables import Variable, find_variable
 
-_OPTIONS = struct(
-    use_log=INTEGER,
-    min_expression=DOUBLE,
-    min_sample_size=DOUBLE,
-    min_cluster_size=DOUBLE,
-    threshold_up=DOUBLE,
-    threshold_down=DOUBLE,
-    smooth=BOOLEAN,
-    max_uncertainty=DOUBLE,
-    expressed_level=DOUBLE,
-    pseudocount=DOUBLE,
-    floor=DOUBLE,
-    coarsest=DOUBLE,
-)
-_CURVE = pa.list_(struct(x=DOUBLE, density=DOUBLE, height=DOUBLE, is_peak=BOOLEAN))
+from ..core import checks
+from ..core.arrays import Labels, Lists, Records, blank, fields, leading, lists_of_matrix
+from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, table_udf, udf
+from ..core.scan import Genes, scan_udf
+from . import kernel, peaks
+from .options import options_of, scales_of
+
+_POINT = {"x": DOUBLE, "density": DOUBLE, "height": DOUBLE, "is_peak": BOOLEAN}
 _PEAKS = struct(n=INTEGER, peaks=INTEGER, positions=DOUBLES, heights=DOUBLES)
 _STRATA = {
     "n": INTEGER,
@@ -42,16 +36,10 @@ _STRATA = {
 }
 
 
-@udf(_CURVE, values=DOUBLES, options=_OPTIONS)
-def density_curve(values: Lists, options: Records) -> Lists:
-    """The 512 points of a list's density; none for fewer than two values."""
-    return _curves(values, options)[1]
-
-
-@udf(_PEAKS, values=DOUBLES, options=_OPTIONS)
-def detect_peaks(values: Lists, options: Records) -> dict[str, Any]:
+@udf(_PEAKS, values=DOUBLES, arguments=TEXT)
+def detect_peaks(values: Lists, arguments: Labels) -> Columns:
     """The peaks of a list's density that pass the thresholds."""
-    sizes, curves = _curves(values, options)
+    sizes, curves = _curves(values, _given(arguments))
     is_peak = curves.values["is_peak"] == 1
     offsets = np.searchsorted(np.flatnonzero(is_peak), curves.offsets)
     return {
@@ -62,35 +50,80 @@ def detect_peaks(values: Lists, options: Records) -> dict[str, Any]:
     }
 
 
-@udf(struct(**_STRATA), values=DOUBLES, options=_OPTIONS)
-def stratify(values: Lists, options: Records) -> dict[str, Any]:
+@udf(struct(**_STRATA), values=DOUBLES, arguments=TEXT)
+def stratify(values: Lists, arguments: Labels) -> Columns:
     """Whether a list is bimodal and, if it is, the mode of each value."""
+    options = _given(arguments)
     _check(values, options)
     return _strata(values, options)
 
 
-@scan_udf(
-    struct(**_STRATA, positions=pa.list_(INTEGER)),
-    options=_OPTIONS,
-)
-def scan_strata(stored: Lists, design: Labels, options: Records) -> dict[str, Any]:
-    """Whether a stored gene is bimodal over a design's samples and, if it is, their modes."""
-    batch = scan(stored, design)
-    strata = _strata(batch.genes, options)
-    return strata | {"positions": batch.positions(np.diff(strata["modes"].offsets))}
+@design
+def tumors(choice: Choice) -> Design:
+    return Design(choice, choice["universe"] or "expressed", choice.places("tumor"))
+
+
+@design
+def screens(choice: Choice) -> list[Design]:
+    """The tumors on each scale, with the kernel's options."""
+    own, scales = _enough_tumors(choice), scales_of(choice, choice.assay)
+    return [Design(choice, own.universe, own.places, part=s, settings=o) for s, o in scales.items()]
+
+
+@scan_udf(struct(**_STRATA))
+def scan_strata(genes: Genes) -> Columns:
+    """Whether a gene is bimodal over the design's samples and, if it is, their modes."""
+    return _strata(lists_of_matrix(genes.linear()), np.repeat(genes.design.settings, len(genes)))
+
+
+def modes_of(choice: Choice, variable: Variable) -> dict[str, Labels]:
+    """On each scale that confirms it, the mode of each of the cohort's samples."""
+    places, found = _enough_tumors(choice).places, {}
+    values = lists_of_matrix(variable.values[np.newaxis, places])
+    for scale, options in scales_of(choice, variable.assay).items():
+        _check(values, options)
+        if len(modes := _strata(values, options)["modes"].values):
+            codes = np.full(len(variable.values), np.nan)
+            codes[places] = modes - 1
+            found[scale] = Labels(codes, [f"mode {m + 1}" for m in range(int(np.nanmax(modes)))])
+    return found
+
+
+@table_udf(struct(gene=TEXT, use_log=TEXT, **_POINT))
+def density(choice: Choice) -> Columns:
+    """The 512 points of a variable's density in the tumors, on each scale that has two values."""
+    variable = find_variable(choice, choice["gene_name"], gene_first=True)
+    values = lists_of_matrix(variable.values[np.newaxis, choice.places("tumor")])
+    curves = {s: _curves(values, o)[1].values for s, o in scales_of(choice, variable.assay).items()}
+    points = np.concatenate(list(curves.values()))
+    if not len(points) and choice["use_log"] != "both":
+        raise LackingError(f"Fewer than 2 tumors have a value of {variable.name!r} on this scale.")
+    scales = [scale for scale, own in curves.items() for _ in range(len(own))]
+    return fields(points) | {"gene": [variable.name] * len(points), "use_log": scales}
+
+
+def _enough_tumors(choice: Choice) -> Design:
+    own, least = choice.made(tumors), choice["min_sample_size"]
+    if len(own.places) < least:
+        raise choice.lacks(
+            f"{len(own.places)} tumors to screen, and min_sample_size asks for {least:g}."
+        )
+    return own
+
+
+def _given(arguments: Labels) -> Records:
+    """Each row's options, from the JSON of a function's arguments."""
+    each = [options_of(checked(json.loads(text))) for text in arguments.names]
+    return np.concatenate(each).take(arguments.codes.astype(int))
 
 
 def _check(values: Lists, options: Records) -> None:
     """Refuse values that have no logarithm, unless `min_expression` leaves them out."""
-    from . import kernel as bimodality
-
     checks.finite("A value", values.values)
     lengths = np.diff(values.offsets)
     scale = np.repeat(options["use_log"], lengths)
-    checks.not_negative(
-        "With use_log := 'log2p1', a value", values.values[scale == bimodality.LOG2P1]
-    )
-    logged = np.isin(scale, (bimodality.LOG2, bimodality.LOG10))
+    checks.not_negative("With use_log := 'log2p1', a value", values.values[scale == kernel.LOG2P1])
+    logged = np.isin(scale, (kernel.LOG2, kernel.LOG10))
     logged &= ~(values.values < np.repeat(options["min_expression"], lengths))
     checks.positive(
         "With use_log := 'log2' or 'log10', a value that min_expression lets through",
@@ -99,29 +132,24 @@ def _check(values: Lists, options: Records) -> None:
 
 
 def _curves(values: Lists, options: Records) -> tuple[Any, Lists]:
-    from . import kernel as bimodality
-    from . import peaks
-
     _check(values, options)
-    points = np.empty(len(options) * peaks.POINTS, bimodality.POINT)
-    sizes = bimodality.density_rows(*values, options, points)
+    points = np.empty(len(options) * peaks.POINTS, kernel.POINT)
+    sizes = kernel.density_rows(*values, options, points)
     room = np.arange(len(options)) * peaks.POINTS
     return sizes, leading(points, room, np.where(sizes < 2, 0, peaks.POINTS))
 
 
 def _strata(genes: Lists, options: Records) -> dict[str, Any]:
-    from . import kernel as bimodality
+    out = blank(len(options), kernel.RESULT)
+    modes = np.empty(len(genes.values), kernel.MODE)
+    members = np.empty(len(genes.values), kernel.MEMBER)
+    kernel.stratify_rows(*genes, options, out, modes, members)
 
-    out = blank(len(options), bimodality.RESULT)
-    modes = np.empty(len(genes.values), bimodality.MODE)
-    members = np.empty(len(genes.values), bimodality.MEMBER)
-    bimodality.stratify_rows(*genes, options, out, modes, members)
-
-    confirmed = out["status"] == bimodality.CONFIRMED
+    confirmed = out["status"] == kernel.CONFIRMED
     by_mode = leading(modes, genes.offsets, out["modes"])
     by_sample = leading(members, genes.offsets, np.diff(genes.offsets) * confirmed)
     return fields(out) | {
-        "status": Labels(out["status"], bimodality.STATUSES),
+        "status": Labels(out["status"], kernel.STATUSES),
         "mode_means": Lists(by_mode.values["mean"], by_mode.offsets),
         "mode_sizes": Lists(by_mode.values["size"], by_mode.offsets),
         "modes": Lists(by_sample.values["mode"], by_sample.offsets),

@@ -39,7 +39,7 @@ STATUSES = (
     _TOO_FEW_SAMPLES,
 ) = range(len(STATUSES))
 
-# The codes that `_comi_mode_options` gives to `use_log`.
+# The places of `use_log` among the scales, from 1.
 _NONE, LOG2, LOG10, LOG2P1 = range(1, 5)
 
 # On the log2p1 scale a spike of exact zeros is a mode, not a collapsed component.

@@ -1,84 +1,125 @@
 """UDFs for discretization and CoMI."""
 
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
-import pyarrow as pa
+
+from comi_sql.design import rules
+from comi_sql.design.choice import Choice
+from comi_sql.design.designs import Design, design
+from comi_sql.design.groups import comparison, is_usual
+from comi_sql.design.parameters import parameter
+from comi_sql.design.resolver import find_choice
+from comi_sql.errors import ComiError
 
 from ..core import checks
-from ..core.arrays import Floats, Ints, Labels, Lists, blank, fields
-from ..core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
-from ..core.design import recall_rows, scan
-from ..core.scan import scan_udf
+from ..core.arrays import Floats, Ints, Labels, Lists, Records, blank, fields, lists_of_matrix
+from ..core.declare import (
+    DOUBLE,
+    DOUBLES,
+    INTEGER,
+    INTEGERS,
+    TEXT,
+    Columns,
+    scalar_udf,
+    struct,
+    udf,
+)
+from ..core.scan import Genes, scan_udf, universe_of
+from . import kernel
 
-_SAMPLE_SYMBOLS = pa.list_(struct(position=INTEGER, symbol=INTEGER))
-_SCORE = struct(
-    s_mi=DOUBLE,
-    s_dist=DOUBLE,
-    comi=DOUBLE,
-    comi_normalized=DOUBLE,
-    log2_fc=DOUBLE,
-    n_control=INTEGER,
-    n_target=INTEGER,
-    status=TEXT,
+parameter(
+    "sigma", None, rules.or_null(rules.POSITIVE), "CoMI's mean SD, in place of the cohort's own."
 )
 
+_SCORE = {
+    **dict.fromkeys(("s_mi", "s_dist", "comi", "comi_normalized", "log2_fc"), DOUBLE),
+    "n_control": INTEGER,
+    "n_target": INTEGER,
+    "status": TEXT,
+}
 
-@udf(pa.list_(INTEGER), values=DOUBLES, is_tumor=DOUBLES, sigma=DOUBLE)
+
+@udf(INTEGERS, values=DOUBLES, is_tumor=DOUBLES, sigma=DOUBLE)
 def discretize(values: Lists, is_tumor: Lists, sigma: Floats) -> Lists:
     """The symbol, 0 to 6, of each of a list of log values."""
-    return _symbols(values, *_groups(values, is_tumor), sigma)
+    return Lists(
+        kernel.symbol_rows(*values, *_checked(values, is_tumor, sigma), sigma), values.offsets
+    )
 
 
-@udf(_SCORE, values=DOUBLES, is_tumor=DOUBLES, sigma=DOUBLE)
-def score(values: Lists, is_tumor: Lists, sigma: Floats) -> dict[str, Any]:
+@udf(struct(**_SCORE), values=DOUBLES, is_tumor=DOUBLES, sigma=DOUBLE)
+def score(values: Lists, is_tumor: Lists, sigma: Floats) -> Columns:
     """CoMI and its two factors for a list of log values."""
-    from . import kernel as comi
-
-    return _scores(comi.score_rows, *values, *_groups(values, is_tumor), sigma=sigma)
-
-
-@scan_udf(DOUBLE, pseudocount=DOUBLE)
-def scan_sd(stored: Lists, design: Labels, pseudocount: Floats) -> Floats:
-    """The SD of a stored gene's log values over a design's samples."""
-    from . import kernel as comi
-
-    return comi.sd_rows(*scan(stored, design, pseudocount).genes)
+    out = blank(len(sigma), kernel.SCORE)
+    kernel.score_rows(*values, *_checked(values, is_tumor, sigma), sigma, out)
+    return _columns(out)
 
 
-@scan_udf(_SAMPLE_SYMBOLS, pseudocount=DOUBLE, sigma=DOUBLE)
-def scan_symbols(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> Lists:
-    """A stored gene's symbol in each of a design's samples."""
-    batch = scan(stored, design, pseudocount)
-    symbols, offsets = _symbols(batch.genes, batch.column("grp"), batch.starts, sigma)
-    return Lists({"position": batch.positions(np.diff(offsets)).values, "symbol": symbols}, offsets)
+@design
+def comparison_of_all(choice: Choice) -> Design:
+    """Every gene has symbols. The universe gives only their width."""
+    return replace(choice.made(comparison), universe="all")
 
 
-@scan_udf(_SCORE, pseudocount=DOUBLE, sigma=DOUBLE)
-def scan_score(stored: Lists, design: Labels, pseudocount: Floats, sigma: Floats) -> dict[str, Any]:
-    """A stored gene's CoMI between a design's two groups."""
-    from . import kernel as comi
+@scan_udf(INTEGERS)
+def scan_symbols(genes: Genes) -> Lists:
+    """A gene's symbol in each of the design's samples."""
+    values, sigma = lists_of_matrix(genes.log2()), genes.each(sigma_of(genes.design.choice))
+    symbols = kernel.symbol_rows(*values, genes.design.targets, genes.starts, sigma)
+    return Lists(symbols, values.offsets)
 
-    return _scores(comi.stored_score_rows, *stored, *recall_rows(design), pseudocount, sigma=sigma)
+
+@scan_udf(struct(**_SCORE))
+def scan_score(genes: Genes) -> Columns:
+    """A gene's CoMI between the design's two groups."""
+    return scores_of(genes, sigma_of(genes.design.choice))
 
 
-def _groups(values: Lists, is_tumor: Lists) -> tuple[Floats, Ints]:
+def scores_of(genes: Genes, sigma: float) -> Columns:
+    out, sides = blank(len(genes), kernel.SCORE), genes.design.sides
+    targets = np.where(sides < 0, np.nan, sides.astype(float))
+    kernel.stored_score_rows(genes.scaled, targets, genes.pseudocount, sigma, out)
+    return _columns(out)
+
+
+@scalar_udf(DOUBLE, asked=TEXT)
+def mean_sd(asked: str) -> float:
+    return sigma_of(find_choice(asked))
+
+
+def sigma_of(choice: Choice) -> float:
+    """As given; else the mean SD of the universe's genes in the comparison's samples."""
+    return float(choice["sigma"] or choice.made(_mean_sd) or np.nan)
+
+
+def mean_of(parts: Iterable[Floats]) -> float | None:
+    sds = np.concatenate([np.empty(0), *parts])
+    known = sds[~np.isnan(sds)]
+    return float(known.mean()) if len(known) else None
+
+
+def _mean_sd(choice: Choice) -> float | None:
+    own = choice.made(comparison)
+
+    def measure() -> float | None:
+        return mean_of(kernel.sd_rows(*lists_of_matrix(genes.log2())) for genes in universe_of(own))
+
+    found: float | None = choice.assay.facts["mean_sd"]
+    if own.universe != "coding" or not is_usual(own):
+        found = choice.assay.summary(("sd", own.universe, own.sides.tobytes()), measure)
+    return found
+
+
+def _checked(values: Lists, is_tumor: Lists, sigma: Floats) -> tuple[Floats, Ints]:
+    if len(wrong := sigma[~(np.isfinite(sigma) & (sigma > 0))]):
+        raise ComiError(f"sigma must be above 0, not {wrong[0]:g}.".replace("nan", "NULL"))
     checks.same_lengths(values=values, is_tumor=is_tumor)
     checks.finite("A value", values.values)
     checks.zero_or_one("is_tumor", is_tumor.values)
     return np.array(is_tumor.values), is_tumor.offsets
 
 
-def _symbols(genes: Lists, targets: Floats, starts: Ints, sigma: Floats) -> Lists:
-    from . import kernel as comi
-
-    return Lists(comi.symbol_rows(*genes, targets, starts, sigma), genes.offsets)
-
-
-def _scores(kernel: Callable[..., None], *rows: Any, sigma: Floats) -> dict[str, Any]:
-    from . import kernel as comi
-
-    out = blank(len(sigma), comi.SCORE)
-    kernel(*rows, sigma, out)
-    return fields(out) | {"status": Labels(out["status"], comi.STATUSES)}
+def _columns(out: Records) -> Columns:
+    return fields(out) | {"status": Labels(out["status"], kernel.STATUSES)}

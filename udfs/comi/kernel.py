@@ -67,40 +67,18 @@ def score_rows(
 
 @kernel
 def stored_score_rows(
-    stored: NDArray[np.float32],
-    offsets: Ints,
-    samples: Records,
-    starts: Ints,
-    sizes: Ints,
-    pseudocount: Floats,
-    sigma: Floats,
-    out: Records,
+    stored: NDArray[np.float32], target: Floats, pseudocount: float, sigma: float, out: Records
 ) -> None:
     """`score_rows` of log2(stored + pseudocount), twice as fast: the cuts are made linear."""
     counts, levels = np.empty((2, _SYMBOLS)), np.empty(_SYMBOLS - 1)
-    target = np.empty(0)
     for row in range(len(out)):
-        x = stored[offsets[row] : offsets[row + 1]]
-        if len(target) != len(x) or starts[row] != starts[row - 1]:
-            target = _by_position(samples[starts[row] : starts[row] + sizes[row]], len(x))
-        n_control, n_target, origin, control_mean, target_mean = log_means(
-            x, target, pseudocount[row]
-        )
+        x = stored[row]
+        n_control, n_target, origin, control_mean, target_mean = log_means(x, target, pseudocount)
         for cut in range(len(levels)):
-            level = _cut(cut, (control_mean + target_mean) / 2, sigma[row])
-            levels[cut] = origin * 2.0**level - pseudocount[row]
+            level = _cut(cut, (control_mean + target_mean) / 2, sigma)
+            levels[cut] = origin * 2.0**level - pseudocount
         _count_symbols(x, target, levels, n_control, n_target, counts)
         _write_score(out[row], counts, n_control, n_target, target_mean - control_mean)
-
-
-@kernel
-def _by_position(samples: Records, size: int) -> Floats:
-    target = np.full(size, math.nan)
-    for sample in samples:
-        if sample["position"] > size:
-            raise ValueError("The study is damaged: a gene has too few values.")
-        target[int(sample["position"]) - 1] = sample["grp"]
-    return target
 
 
 @kernel

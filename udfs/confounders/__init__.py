@@ -1,44 +1,78 @@
-"""The UDF that sets a gene's modes against clinical columns."""
+"""The UDF that sets a gene's modes against the other variables of its tumors."""
 
-import itertools
+import re
 
 import numpy as np
 import pyarrow as pa
 
-from ..core.arrays import Floats, Labels, Lists, blank, lists_of, offsets_of, rows_of, runs
-from ..core.declare import DOUBLE, INTEGER, TEXT, struct, udf
-from ..core.design import recall, remember
+from comi_sql.design.choice import Choice
+from comi_sql.design.resolver import find_choice
+from comi_sql.design.variables import Variable, column_names, find_variable, folded, plain_name
 
-_ASSOCIATION = struct(n=INTEGER, cramers_v=DOUBLE, chi2=DOUBLE, df=INTEGER, p_value=DOUBLE)
-_INTEGERS = pa.list_(INTEGER)
+from ..core.arrays import Floats, Ints, Labels, Lists, blank, fields, offsets_of, runs
+from ..core.arrow import to_arrow
+from ..core.declare import DOUBLE, INTEGER, INTEGERS, TEXT, joined, struct, udf
+from . import kernel
+
+_ASSOCIATION = struct(
+    name=TEXT, n=INTEGER, cramers_v=DOUBLE, chi2=DOUBLE, df=INTEGER, p_value=DOUBLE
+)
+
+# Outcomes and dates describe what came after the sample, so they cannot explain it.
+_OUTCOME_OR_DATE = re.compile(
+    r"(^|_)(os|dss|dfs|dfi|pfs|pfi|rfs|efs|event|date|dead|died|alive)(_|$)"
+    r"|^(time|days?|months|year)(_|$)"
+    r"|vital|death|surviv|censor|follow|outcome|progression|relapse|recurrence"
+    r"|(tumor|cancer)_status"
+)
+_DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
+_MOST_NUMBERS, _LEAST_PATIENTS = 10, 5
 
 
-@udf(TEXT, columns=pa.list_(pa.list_(struct(position=INTEGER, code=INTEGER))), samples=INTEGER)
-def keep_levels(columns: Lists, samples: Floats) -> Labels:
-    """Keep a cohort's matrix of columns by samples, and return its key."""
-    cells, matrices = rows_of(columns.values), []
-    for (start, end), n in zip(itertools.pairwise(columns.offsets), samples, strict=True):
-        matrix = np.full((end - start, int(n)), np.nan)
-        for row, own in zip(matrix, cells[start:end], strict=True):
-            row[own["position"].astype(int) - 1] = own["code"]
-        matrices.append(matrix.ravel())
-    return remember(lists_of(matrices))
-
-
-@udf(pa.list_(_ASSOCIATION), modes=_INTEGERS, positions=_INTEGERS, levels=TEXT, columns=DOUBLE)
-def associate(modes: Lists, positions: Lists, levels: Labels, columns: Floats) -> Lists:
-    """One association for each column of a kept matrix of columns by samples."""
-    from . import kernel as confounders
-
-    offsets = offsets_of(columns)
-    out = blank(offsets[-1], confounders.ASSOCIATION)
-    for start, end, key in runs(levels):
-        matrix = np.reshape(recall(key), (int(columns[start]), -1))
-        confounders.association_rows(
-            modes.values,
-            modes.offsets[start : end + 1],
-            positions.values,
-            matrix,
-            out[offsets[start] :],
+@udf(pa.list_(_ASSOCIATION), asked=TEXT, modes=INTEGERS)
+def associate(asked: Labels, modes: Lists) -> pa.Array:
+    """One association for each usable column."""
+    parts = []
+    for rows, key in runs(asked):
+        (names, levels), count = find_choice(key).made(_levels), rows.stop - rows.start
+        out = blank(count * len(names), kernel.ASSOCIATION)
+        kernel.association_rows(
+            modes.values, modes.offsets[rows.start : rows.stop + 1], levels, out
         )
-    return Lists(out, offsets)
+        columns = fields(out) | {"name": Labels(np.tile(np.arange(len(names)), count), names)}
+        parts.append(
+            to_arrow(Lists(columns, offsets_of([len(names)] * count)), pa.list_(_ASSOCIATION))
+        )
+    return joined(parts)
+
+
+def _levels(choice: Choice) -> tuple[list[str], Floats]:
+    """The usable columns, and the matrix of their levels in the tumors."""
+    places, columns = choice.places("tumor"), {}
+    for name in sorted(column_names(choice)):
+        if not _OUTCOME_OR_DATE.search(plain_name(name)):
+            codes = _coded(find_variable(choice, f"column:{name}"), places)
+            if (codes > 0).any():
+                columns[name] = codes
+    return list(columns), np.reshape(list(columns.values()), (len(columns), len(places)))
+
+
+def _coded(variable: Variable, places: Ints) -> Floats:
+    """Many numbers are cut at their quartiles. Rare levels are pooled, which keeps the chi-square
+    test sound and turns identifiers into one level."""
+    assert variable.labels
+    codes, names = folded(variable.labels)
+    dates = [code for code, name in enumerate(names) if _DATE.match(name)]
+    is_known = ~(np.isnan(codes[places]) | np.isin(codes[places], dates))
+    known = places[is_known]
+    levels = codes[known]
+    if (
+        variable.numbers is not None
+        and len(np.unique(x := variable.numbers[known])) > _MOST_NUMBERS
+    ):
+        levels = np.ceil(4 * (np.searchsorted(np.sort(x), x, "right") / len(x)))
+    _, which, counts = np.unique(levels, return_inverse=True, return_counts=True)
+    coded = np.full(len(places), np.nan)
+    pooled = np.where(counts[which] < _LEAST_PATIENTS, np.inf, levels)
+    coded[is_known] = np.unique(pooled, return_inverse=True)[1]
+    return coded

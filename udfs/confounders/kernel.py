@@ -12,16 +12,14 @@ ASSOCIATION = record("n", "cramers_v", "chi2", "df", "p_value")
 
 
 @kernel
-def association_rows(
-    modes: Floats, offsets: Ints, positions: Floats, levels: Floats, out: Records
-) -> None:
-    """`levels[c, position - 1]` numbers a sample's level in column c from 0; NaN for none."""
+def association_rows(modes: Floats, offsets: Ints, levels: Floats, out: Records) -> None:
+    """`levels[c, i]` numbers sample i's level in column c from 0; NaN for none."""
     table = np.zeros((_top(modes) + 1, _top(levels.ravel()) + 1))
     for row in range(len(offsets) - 1):
         for c in range(len(levels)):
             table[:] = 0
             for i in range(offsets[row], offsets[row + 1]):
-                level = levels[c, int(positions[i]) - 1]
+                level = levels[c, i - offsets[row]]
                 if not math.isnan(level + modes[i]):
                     table[int(modes[i]), int(level)] += 1
             _associate(table, out[row * len(levels) + c])

@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
+Flags = NDArray[np.bool_]
+Sides = NDArray[np.int8]
+Block = NDArray[np.float32]
 Record = Any
 Records = NDArray[Any]
 
@@ -28,15 +31,26 @@ class Labels(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """A batch of stored genes, with the universe that is asked for."""
+    """A batch of genes, as the table `values` has them."""
 
-    source: Labels
     packed: Lists
     checksum: Ints
     reach: Floats
     is_coding: Floats
-    universe: Labels
-    by_name: Floats
+
+
+def labels_of(texts: Sequence[str | None]) -> Labels:
+    """Codes follow the sorted names."""
+    names = sorted({text for text in texts if text is not None})
+    codes = {name: code for code, name in enumerate(names)}
+    return Labels(np.array([codes.get(text, np.nan) for text in texts], float), names)  # type: ignore[arg-type]
+
+
+def lists_of_matrix(matrix: NDArray[Any]) -> Lists:
+    """A list for each row. It is read-only, as those from Arrow are."""
+    values = np.ascontiguousarray(matrix).reshape(-1).view()
+    values.flags.writeable = False
+    return Lists(values, np.arange(len(matrix) + 1) * matrix.shape[1])
 
 
 def record(*names: str) -> np.dtype[Any]:
@@ -60,7 +74,7 @@ def fields(records: Records) -> dict[str, Any]:
     return {name: records[name] for name in records.dtype.names or ()}
 
 
-def offsets_of(lengths: NDArray[Any]) -> Ints:
+def offsets_of(lengths: NDArray[Any] | Sequence[int]) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     offsets[1:] = np.cumsum(lengths)
     return offsets
@@ -84,8 +98,8 @@ def leading(records: Records, room: Ints, counts: NDArray[Any]) -> Lists:
     return Lists(records[kept], offsets)
 
 
-def runs(keys: Labels, *settings: Floats) -> Iterator[tuple[int, int, str]]:
-    """The stretches of a batch that share a key and settings. Nearly always there is one."""
-    changes = np.any([np.diff(column) != 0 for column in (keys.codes, *settings)], axis=0)
-    for start, end in itertools.pairwise([0, *(np.flatnonzero(changes) + 1), len(keys.codes)]):
-        yield start, end, keys.names[int(keys.codes[start])]
+def runs(keys: Labels) -> Iterator[tuple[slice, str]]:
+    """The stretches of a batch that share a key. Nearly always there is one."""
+    changes = np.flatnonzero(np.diff(keys.codes)) + 1 if len(keys.names) > 1 else ()
+    for start, end in itertools.pairwise([0, *changes, len(keys.codes)]):
+        yield slice(start, end), keys.names[int(keys.codes[start])]

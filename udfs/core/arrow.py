@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import DTypeLike, NDArray
 
-from .arrays import Labels, Lists, Stored, constant, fields, offsets_of, record
+from .arrays import Labels, Lists, constant, fields, labels_of, offsets_of, record
 
 _SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
@@ -54,10 +54,6 @@ def from_arrow(array: pa.Array) -> Any:
     if isinstance(array, pa.ListArray | pa.LargeListArray | pa.ListViewArray):
         lengths = np.nan_to_num(_numbers(array.value_lengths()))
         return Lists(from_arrow(array.flatten()), offsets_of(lengths))
-    if isinstance(array, pa.StructArray) and tuple(array.type.names) == Stored._fields:
-        source, packed, checksum, *others = map(array.field, Stored._fields)
-        exact = _buffer(checksum, np.int64, len(checksum))
-        return Stored(from_arrow(source), from_arrow(packed), exact, *map(from_arrow, others))
     if isinstance(array, pa.StructArray):
         records = np.empty(len(array), record(*array.type.names))
         for name, child in zip(array.type.names, array.flatten(), strict=True):
@@ -65,12 +61,19 @@ def from_arrow(array: pa.Array) -> Any:
         return records
     if isinstance(array, pa.StringArray | pa.LargeStringArray | pa.StringViewArray):
         return _one_label(array) or _labels(array.cast(pa.large_string()))
+    if array.type == pa.int64():  # A checksum, which a float would round.
+        return _buffer(array, np.int64, len(array))
     return _numbers(array)
 
 
 def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
-    """The reverse of `from_arrow`. A struct may also be given as a dict of its fields."""
+    """The reverse of `from_arrow`. A struct may also be given as a dict of its fields, and any
+    other column as a Python list, with None for NULL."""
+    if isinstance(data, pa.Array):
+        return data
     if pa.types.is_list(kind):
+        if not isinstance(data, Lists):
+            data = Lists([item for row in data for item in row], offsets_of([*map(len, data)]))
         buffers = [None, pa.py_buffer(data.offsets.astype(np.int32))]
         items = to_arrow(data.values, kind.value_type)
         return pa.Array.from_buffers(kind, len(data.offsets) - 1, buffers, children=[items])
@@ -84,12 +87,14 @@ def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
         ]
         return pa.StructArray.from_arrays(children, fields=list(kind))
     if pa.types.is_string(kind):
-        return _strings(data.names).take(to_arrow(data.codes, pa.int32()))
+        codes, names = data if isinstance(data, Labels) else labels_of(data)
+        return _strings(names).take(to_arrow(codes, pa.int32()))
     return next(_columns([data], [kind]))
 
 
-def _columns(numbers: list[NDArray[Any]], kinds: list[pa.DataType]) -> Iterator[pa.Array]:
+def _columns(numbers: list[Any], kinds: list[pa.DataType]) -> Iterator[pa.Array]:
     """Converted all at once, since each NumPy call also gives up the GIL."""
+    numbers = [np.array(own, float) if isinstance(own, list) else own for own in numbers]
     matrix = np.array(numbers) if len(numbers) > 1 else np.ascontiguousarray(numbers[0])[None]
     validity = _bits(matrix == matrix)
     with np.errstate(invalid="ignore"):

@@ -30,6 +30,10 @@ def positive(name: str, values: Floats) -> None:
     _refuse(values, values <= 0, f"{name} must be above 0")
 
 
+def share(name: str, values: Floats) -> None:
+    _refuse(values, (values < 0) | (values > 1), f"{name} must be from 0 to 1")
+
+
 def zero_or_one(name: str, values: Floats) -> None:
     wrong = (values != 0) & (values != 1) & ~np.isnan(values)
     _refuse(values, wrong, f"{name} must be 0 or 1, or false or true")

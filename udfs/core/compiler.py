@@ -1,73 +1,157 @@
-"""Compiler options, the kernel cache, and the notice shown while kernels compile."""
+"""Compiling kernels, or running them as the plain Python that they are where that is quicker."""
 
 import functools
 import hashlib
+import re
 import sys
-from collections.abc import Callable
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-import numba
-import platformdirs
-from numba.core import event
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Python takes about as long over this many values as numba takes to load.
+_MOST_VALUES = 50_000
+
+
+class _Kernel:
+    """Numba is loaded at its first compiled call. `plain` is what Python runs in its place."""
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        self.function = self.plain = function
+        self._options = options
+
+    def __call__(self, *arguments: Any) -> Any:
+        if _state.is_inside:
+            return self.plain(*arguments)
+        if _state.question and _first.takes(_state.question, arguments):
+            # Where compiled code goes on with NaN or infinity, Python raises.
+            with suppress(ArithmeticError, ValueError), np.errstate(all="ignore"), _inside():
+                # A Python float would take on the precision of a 32-bit value that it meets.
+                return self.plain(*(np.float64(x) if type(x) is float else x for x in arguments))
+        return self._compiled(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """How numba sees it, when another kernel calls it."""
+        return self._compiled._numba_type_
+
+    @functools.cached_property
+    def _compiled(self) -> Any:
+        import platformdirs
+
+        numba, function = _numba(), self.function
+        # Only other kernels call a private one, and its Python wrapper would be slow to compile.
+        options = {"no_cpython_wrapper": function.__name__[0] == "_", "no_cfunc_wrapper": True}
+        with _configuring:
+            before = numba.config.CACHE_DIR
+            root = before or platformdirs.user_cache_dir("comi-sql")
+            version = _version(Path(function.__code__.co_filename).parent)
+            numba.config.CACHE_DIR = str(Path(root, "kernels", version))
+            try:
+                jit = numba.njit(
+                    nogil=True, cache=True, error_model="numpy", **options, **self._options
+                )
+                return jit(function)
+            finally:
+                numba.config.CACHE_DIR = before
+
+
+def kernel(function: Function) -> Function:
+    # Left unsaid, fastmath would come from whichever kernel happened to call this one first.
+    return cast(Function, _Kernel(function, fastmath=False))
+
+
+def vector_kernel(function: Function) -> Function:
+    """A kernel whose sums may be reordered, so that its loops use SIMD. NaN keeps its meaning."""
+    return cast(Function, _Kernel(function, fastmath={"reassoc", "contract", "nsz"}))
+
+
+def inline(function: Function) -> Function:
+    """A scalar helper that becomes part of the loop that calls it."""
+    return cast(Function, _Kernel(function, forceinline=True, fastmath={"contract"}))
+
+
+def in_python(helper: Callable[..., Any], plain: Callable[..., Any]) -> None:
+    """Name the library's function that a helper stands in for when it is compiled."""
+    cast(_Kernel, helper).plain = plain
+
+
+class _State(threading.local):
+    question: str | None = None
+    is_inside = False
+
+
+class _FirstQuestion:
+    key: str | None = None
+    values = 0
+
+    def takes(self, question: str, arguments: tuple[Any, ...]) -> bool:
+        self.key = self.key or question
+        self.values += max(getattr(each, "size", 0) for each in arguments)
+        return self.key == question and self.values <= _MOST_VALUES and "numba" not in sys.modules
+
+
+_state, _first, _configuring = _State(), _FirstQuestion(), threading.Lock()
+
+
+@contextmanager
+def one_gene(question: str) -> Iterator[None]:
+    """A process's first such question runs its kernels in Python, if it is small. A process that
+    asks again will gain from numba."""
+    _state.question = question
+    try:
+        yield
+    finally:
+        _state.question = None
+
+
+@contextmanager
+def _inside() -> Iterator[None]:
+    _state.is_inside = True
+    try:
+        yield
+    finally:
+        _state.is_inside = False
 
 
 @functools.cache
 def _version(folder: Path) -> str:
-    """A digest of a topic's modules and of the core's.
+    """A digest of a topic's kernels and of the core's.
 
     Numba notices only a change to a kernel's own file, and would go on running a stale copy of
     whatever the kernel calls in another.
     """
     files = sorted({*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")})
-    sources = (file.read_bytes() for file in files)
-    return hashlib.sha256(b"".join(s for s in sources if b"compiler import" in s)).hexdigest()[:16]
+    sources = (file.read_text(encoding="utf-8") for file in files)
+    kernels = (text for text in sources if re.search(r"^@(\w*kernel|inline)$", text, re.MULTILINE))
+    return hashlib.sha256("".join(kernels).encode()).hexdigest()[:16]
 
 
-def _compile(function: Function, **options: Any) -> Function:
-    # Only other kernels call a private one, and its Python wrapper would be slow to compile.
-    options |= {"no_cpython_wrapper": function.__name__.startswith("_"), "no_cfunc_wrapper": True}
-    before = numba.config.CACHE_DIR
-    root = before or platformdirs.user_cache_dir("comi-sql")
-    version = _version(Path(function.__code__.co_filename).parent)
-    numba.config.CACHE_DIR = str(Path(root, "kernels", version))
-    try:
-        compiled = numba.njit(nogil=True, cache=True, error_model="numpy", **options)(function)
-    finally:
-        numba.config.CACHE_DIR = before
-    return cast(Function, compiled)
+@functools.cache
+def _numba() -> Any:
+    """Numba, made to say once that it is compiling."""
+    import numba
+    from numba.core import event
+
+    class Notice(event.Listener):  # type: ignore[misc]
+        def on_start(self, started: Any) -> None:
+            if started.data["dispatcher"].py_func.__module__.startswith("comi_sql."):
+                _say_once(
+                    "Compiling kernels for this machine. They are cached, so later runs skip this."
+                )
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Notice())
+    return numba
 
 
-def kernel(function: Function) -> Function:
-    # Left unsaid, fastmath would come from whichever kernel happened to call this one first.
-    return _compile(function, fastmath=False)
-
-
-def vector_kernel(function: Function) -> Function:
-    """A kernel whose sums may be reordered, so that its loops use SIMD. NaN keeps its meaning."""
-    return _compile(function, fastmath={"reassoc", "contract", "nsz"})
-
-
-def inline(function: Function) -> Function:
-    """A scalar helper that becomes part of the loop that calls it."""
-    return _compile(function, forceinline=True, fastmath={"contract"})
-
-
-class _Notice(event.Listener):  # type: ignore[misc]
-    shown = False
-
-    def on_start(self, started: Any) -> None:
-        if not self.shown and started.data["dispatcher"].py_func.__module__.startswith("comi_sql."):
-            self.shown = True
-            print(
-                "Compiling kernels for this machine. They are cached, so later runs skip this.",
-                file=sys.stderr,
-            )
-
-    def on_end(self, ended: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _Notice())
+@functools.cache
+def _say_once(message: str) -> None:
+    print(message, file=sys.stderr)

@@ -1,54 +1,103 @@
-"""The one declaration of each UDF: its name, types, description and code."""
+"""The one declaration of each UDF: its name, types and code.
 
-import inspect
+The SQL function is named `_comi_` and the Python function's name. The Python function is left as it
+is, so that other UDFs can call it.
+"""
+
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from .arrow import from_arrow, to_arrow
+from comi_sql.design.resolver import find_choice
 
-BOOLEAN = pa.bool_()
-INTEGER = pa.int32()
-DOUBLE = pa.float64()
-TEXT = pa.string()
-DOUBLES = pa.list_(DOUBLE)
-PACKED = pa.struct(
-    {
-        "source": TEXT,
-        "packed": pa.binary(),  # 32-bit floats, end to end.
-        "checksum": pa.int64(),
-        "reach": INTEGER,
-        "is_coding": BOOLEAN,
-        "universe": TEXT,
-        "by_name": BOOLEAN,
-    }
-)
+from .arrays import Lists, offsets_of
+from .arrow import from_arrow, to_arrow
+from .compiler import one_gene
+
+BOOLEAN, INTEGER, DOUBLE, TEXT = pa.bool_(), pa.int32(), pa.float64(), pa.string()
+INTEGERS, DOUBLES, TEXTS = pa.list_(INTEGER), pa.list_(DOUBLE), pa.list_(TEXT)
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+Columns = dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Udf:
+    """DuckDB calls a volatile one exactly once for each row, and never while it plans."""
+
     name: str
-    description: str
     parameters: dict[str, pa.DataType]
     returns: pa.DataType
     function: Callable[..., Any]
+    is_volatile: bool = False
 
     def run(self, *batch: pa.Array) -> pa.Array:
         """Compute one Arrow batch: an array per parameter in, one array out."""
-        result = self.function(*map(from_arrow, batch))
-        return result if isinstance(result, pa.Array) else to_arrow(result, self.returns)
+        return to_arrow(self.function(*batch), self.returns)
 
 
-def udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Callable[..., Any]], Udf]:
-    """Declare a function over plain arrays as the private SQL function `_comi_<its name>`."""
+DECLARED: list[Udf] = []
 
-    def declare(function: Callable[..., Any]) -> Udf:
-        description = inspect.getdoc(function) or ""
-        return Udf(f"_comi_{function.__name__}", description, parameters, returns, function)
 
-    return declare
+def declare(
+    function: Function,
+    run: Callable[..., Any],
+    returns: pa.DataType,
+    parameters: dict[str, pa.DataType],
+    is_volatile: bool = False,
+) -> Function:
+    name = f"_comi_{function.__name__}"
+    if any(other.name == name for other in DECLARED):
+        raise ValueError(f"The UDF {name} is declared twice.")
+    DECLARED.append(Udf(name, parameters, returns, run, is_volatile))
+    return function
+
+
+def udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Function], Function]:
+    """A function of a whole batch, as the plain arrays of `from_arrow` and `to_arrow`."""
+    return lambda function: declare(
+        function, lambda *batch: function(*map(from_arrow, batch)), returns, parameters
+    )
+
+
+def scalar_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Function], Function]:
+    """A function of one row's Python values, where rows are few."""
+    return lambda function: declare(
+        function, lambda *batch: [function(*row) for row in python_rows(batch)], returns, parameters
+    )
+
+
+def table_udf(columns: pa.DataType, **parameters: pa.DataType) -> Callable[[Function], Function]:
+    """A function from a `Choice`, and further Python values, to the columns of a small table.
+
+    SQL gets a list of its rows. That is empty for None, and for a cohort that is passed over.
+    """
+
+    def decorate(function: Function) -> Function:
+        def table(key: str, *others: Any) -> pa.Array:
+            choice = find_choice(key)
+            with one_gene(choice.request) if "gene_name" in choice else nullcontext():
+                made = choice.unless_lacking(lambda own: function(own, *others))
+            return pa.nulls(0, columns) if made is None else to_arrow(made, columns)
+
+        def run(*batch: pa.Array) -> Lists:
+            tables = [table(*row) for row in python_rows(batch)]
+            return Lists(joined(tables), offsets_of([len(own) for own in tables]))
+
+        return declare(function, run, pa.list_(columns), {"asked": TEXT} | parameters)
+
+    return decorate
+
+
+def python_rows(batch: tuple[pa.Array, ...]) -> list[tuple[Any, ...]]:
+    return list(zip(*(column.to_pylist() for column in batch), strict=True))
+
+
+def joined(parts: list[pa.Array]) -> pa.Array:
+    return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
 
 
 def struct(**kinds: pa.DataType) -> pa.DataType:

@@ -1,140 +1,147 @@
-"""The universe: which of the stored genes a scan computes. The others get NULLs and a status."""
+"""Scans: UDFs over stored genes. Genes outside the universe get NULLs and a status."""
 
-import functools
-import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
-from comi_sql.errors import ComiError, listed
+from comi_sql.design.designs import Design, find_design
 
-from .arrays import Floats, Labels, Lists, Stored, offsets_of
-from .arrow import to_arrow
-from .declare import INTEGER, PACKED, TEXT, Udf
-from .design import recall
-from .stored import Block, blocks
+from . import universe, vectors
+from .arrays import (
+    Block,
+    Flags,
+    Floats,
+    Ints,
+    Labels,
+    Lists,
+    Sides,
+    Stored,
+    constant,
+    runs,
+)
+from .arrow import from_arrow, to_arrow
+from .declare import BOOLEAN, INTEGER, TEXT, Function, declare, joined, struct
 
-Flags = NDArray[np.bool_]
-Sides = NDArray[np.int8]
+OUTSIDE = ("not_expressed", "not_coding")
 
-_UNIVERSES = ("coding", "expressed", "all")
-_OUTSIDE = ("not_expressed", "not_coding")
-
-
-def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Any], Udf]:
-    """As `udf`, for a function whose first arguments are genes' scaled values and their design.
-
-    It is given only the genes of the universe, and those that were asked for by name.
-    """
-
-    def declare(function: Callable[..., Any]) -> Udf:
-        def run(stored: Stored, design: Labels, *settings: Any) -> pa.Array:
-            genes, is_kept, outside = _choose(stored, design)
-            if not is_kept.any():
-                return _with_status(pa.nulls(len(is_kept), returns), outside)
-            columns = (_rows(column, is_kept) for column in (design, *settings))
-            result = to_arrow(function(genes, *columns), returns)
-            if not is_kept.all():
-                places = np.where(is_kept, np.cumsum(is_kept) - 1, np.nan)
-                result = result.take(to_arrow(places, INTEGER))
-            return _with_status(result, outside)
-
-        name, description = f"_comi_{function.__name__}", inspect.getdoc(function) or ""
-        return Udf(name, description, {"stored": PACKED, "design": TEXT} | parameters, returns, run)
-
-    return declare
+# `packed` has 32-bit floats, end to end. It is empty for a gene that cannot be in the universe.
+_STORED = struct(
+    design=TEXT, packed=pa.binary(), checksum=pa.int64(), reach=INTEGER, is_coding=BOOLEAN
+)
 
 
-def least_reach(sides: Sides) -> float:
-    """No gene is expressed that is below the level in all but fewer samples than this."""
-    controls, targets = np.count_nonzero(sides == 0), np.count_nonzero(sides == 1)
-    return min((controls + targets) / 10, *(size / 2 for size in (controls, targets) if size), 1e9)
+@dataclass(frozen=True)
+class Genes:
+    """A batch of one design's genes. `scaled` has them by all of the cohort's samples, and
+    `measured` is the batch as it was stored, with any genes outside the universe."""
+
+    design: Design
+    scaled: Block
+    measured: Block
+
+    def __len__(self) -> int:
+        return len(self.scaled)
+
+    @property
+    def pseudocount(self) -> float:
+        return float(self.design.choice.assay.facts["pseudocount"])
+
+    @property
+    def starts(self) -> Ints:
+        """For a kernel: every gene has the same samples."""
+        return np.zeros(len(self), np.int64)
+
+    def linear(self) -> Floats:
+        """Genes by the design's samples."""
+        return gathered(self.scaled, self.design.places, np.nan)
+
+    def log2(self) -> Floats:
+        """As `linear`, of log2(value + pseudocount): `log2_value` but for a constant."""
+        return gathered(self.scaled, self.design.places, self.pseudocount)
+
+    def each(self, value: float) -> Floats:
+        return constant(len(self), value)
+
+
+def gathered(scaled: Block, places: Ints, pseudocount: float) -> Floats:
+    return vectors.gather(scaled, places.astype(np.uint32), pseudocount)
+
+
+def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Function], Function]:
+    """A function from `Genes`, and further columns of numbers, to a value for each gene."""
+
+    def decorate(function: Function) -> Function:
+        def scan(design: Design, stored: Stored, columns: list[Any]) -> pa.Array:
+            genes, outside = chosen(design, stored)
+            is_inside = np.isnan(outside)
+            if not len(genes):
+                return _with_status(pa.nulls(len(outside), returns), outside)
+            result = to_arrow(function(genes, *(own[is_inside] for own in columns)), returns)
+            if is_inside.all():
+                return result
+            places = np.where(is_inside, np.cumsum(is_inside) - 1, np.nan)
+            return _with_status(result.take(to_arrow(places, INTEGER)), outside)
+
+        def run(batch: pa.Array, *others: pa.Array) -> pa.Array:
+            batch = joined(batch.chunks) if isinstance(batch, pa.ChunkedArray) else batch
+            keys, packed, *facts = (from_arrow(batch.field(name)) for name in _STORED.names)
+            columns, parts = [from_arrow(column) for column in others], []
+            for rows, key in runs(keys):
+                own = Lists(packed.values, packed.offsets[rows.start : rows.stop + 1])
+                stored = Stored(own, *(column[rows] for column in facts))
+                parts.append(scan(find_design(key), stored, [column[rows] for column in columns]))
+            return joined(parts)
+
+        return declare(function, run, returns, {"stored": _STORED} | parameters)
+
+    return decorate
+
+
+def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes, Floats]:
+    """The batch's genes that are in the universe or, `by_name`, all; and for each of the batch,
+    why it is `OUTSIDE`, or NaN."""
+    assay, (values, offsets) = design.choice.assay, stored.packed
+    is_eligible = (stored.is_coding == 1) | (design.universe != "coding")
+    is_candidate = is_eligible & (stored.reach >= design.least_reach)
+    is_read, is_inside = is_candidate | (np.diff(offsets) > 0), is_candidate.copy()
+    block = kept = np.empty((0, len(assay.factors)), np.float32)
+    if is_read.any():
+        packed = Lists(values, np.append(offsets[:-1][is_read], offsets[-1]))
+        block, is_all = assay.block(packed, stored.checksum[is_read]), design.universe == "all"
+        level = assay.facts["expressed_level"]
+        kept, is_expressed = scaled(
+            block, assay.factors, level, design.sides, is_candidate[is_read], by_name or is_all
+        )
+        is_inside[is_read] = is_expressed | is_all
+    return Genes(design, kept, block), np.where(is_inside, np.nan, ~is_eligible)
+
+
+def universe_of(design: Design) -> Iterator[Genes]:
+    """All its genes, for what an analysis must know of them before it can scan."""
+    for stored in design.choice.assay.batches(design.least_reach, design.universe == "coding"):
+        yield chosen(design, stored)[0]
 
 
 def scaled(
-    block: Block,
-    factors: NDArray[np.float32],
-    level: float,
-    sides: Sides,
-    which: NDArray[np.int64],
-    is_candidate: Flags,
-    is_forced: Flags,
+    block: Block, factors: Block, level: float, sides: Sides, is_candidate: Flags, keeps_all: bool
 ) -> tuple[Block, Flags]:
-    """The scaled rows that are forced, or are candidates and expressed; and which are the latter.
-
-    Row i is judged in the samples of `sides[which[i]]`.
-    """
-    from . import universe
-
-    values = np.empty((np.count_nonzero(is_candidate | is_forced), block.shape[1]), np.float32)
-    is_inside = np.zeros(len(block), np.bool_)
+    """The scaled rows that are candidates and expressed, or all rows; and which are the former."""
+    values, is_inside = np.empty(block.shape, np.float32), np.zeros(len(block), np.bool_)
     count = universe.scale_rows(
-        block, factors, np.float32(level), sides, which, is_candidate, is_forced, values, is_inside
+        block, factors, np.float32(level), sides, is_candidate, keeps_all, values, is_inside
     )
+    values.flags.writeable = False
     return values[:count], is_inside
 
 
-def _choose(stored: Stored, design: Labels) -> tuple[Lists, Flags, Floats]:
-    """The values of the genes to compute, which rows those are, and why a row is outside."""
-    codes, names = stored.universe
-    if wrong := [name for name in names if name not in _UNIVERSES]:
-        raise ComiError(f"universe must be one of {listed(_UNIVERSES)}, not {listed(wrong)}.")
-    asked = np.array([[name == "all", name == "coding"] for name in names])
-    is_all, must_code = asked[codes.astype(np.int64)].T
-    is_eligible = (stored.is_coding == 1) | ~must_code
-    is_forced, is_inside, parts = is_all | (stored.by_name == 1), is_all.copy(), []
-    for rows, source, block in blocks(stored):
-        keys, which = np.unique(design.codes[rows].astype(np.int64), return_inverse=True)
-        sides, least = zip(*(_sides(design.names[c], block.shape[1]) for c in keys), strict=True)
-        is_candidate = is_eligible[rows] & (stored.reach[rows] >= np.array(least)[which])
-        if not (is_candidate | is_forced[rows]).any():
-            continue
-        source.check(block, stored.checksum[rows])
-        values, is_expressed = scaled(
-            block,
-            source.factors,
-            source.level,
-            np.array(sides),
-            which,
-            is_candidate,
-            is_forced[rows],
-        )
-        is_inside[rows] |= is_expressed
-        parts.append(values.ravel())
-    is_kept = is_inside | is_forced
-    values = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.float32), *parts])
-    values.flags.writeable = False
-    genes = Lists(values, offsets_of(np.diff(stored.packed.offsets)[is_kept]))
-    return genes, is_kept, np.where(is_inside, np.nan, ~is_eligible)
-
-
-@functools.lru_cache(maxsize=256)
-def _sides(key: str, width: int) -> tuple[Sides, float]:
-    """For each of a cohort's samples: 1 for a target, 0 for any other of the design, else -1."""
-    samples, sides = recall(key), np.full(width, -1, np.int8)
-    # With follow-up, the group is a stratum, and is not compared with anything.
-    is_target = (samples["grp"] == 1) & np.isnan(samples["months"])
-    sides[samples["position"].astype(np.int64) - 1] = is_target
-    return sides, least_reach(sides)
-
-
-def _rows(column: Any, is_kept: Flags) -> Any:
-    if isinstance(column, Labels):
-        return Labels(_rows(column.codes, is_kept), column.names)
-    kept = column[is_kept]
-    kept.flags.writeable = column.flags.writeable
-    return kept
-
-
 def _with_status(result: pa.Array, outside: Floats) -> pa.Array:
-    is_inside = np.isnan(outside)
-    if is_inside.all() or not pa.types.is_struct(result.type) or "status" not in result.type.names:
+    if not pa.types.is_struct(result.type) or "status" not in result.type.names:
         return result
     children, place = result.flatten(), result.type.get_field_index("status")
-    reasons = to_arrow(Labels(np.arange(len(_OUTSIDE), dtype=float), _OUTSIDE), TEXT)
-    picks = np.where(is_inside, np.arange(len(result)), len(result) + outside)
+    reasons = to_arrow(Labels(np.arange(len(OUTSIDE), dtype=float), OUTSIDE), TEXT)
+    picks = np.where(np.isnan(outside), np.arange(len(result)), len(result) + outside)
     children[place] = pa.concat_arrays([children[place], reasons]).take(to_arrow(picks, INTEGER))
     return pa.StructArray.from_arrays(children, fields=list(result.type))

@@ -2,12 +2,13 @@
 or with the default arguments, need not first read the whole cohort."""
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ..differential import fit_prior
-from .arrays import Floats, Records, blank, constant
-from .scan import Flags, least_reach, scaled
-from .stored import Block
+from comi_sql.design.designs import least_reach
+
+from ..comi import kernel, mean_of
+from ..differential import moments_of, prior_of
+from .arrays import Block, Flags, Floats, Records, lists_of_matrix
+from .scan import gathered, scaled
 
 
 class Summary:
@@ -19,37 +20,20 @@ class Summary:
         self.least_reach = least_reach(self._sides)
         self.is_expressed: list[Flags] = []
 
-    def add(self, measured: Block, factors: NDArray[np.float32], is_coding: Flags) -> None:
-        from ..comi import kernel as comi
-        from ..differential import kernel as differential
-        from . import vectors
-
+    def add(self, measured: Block, factors: Block, is_coding: Flags) -> None:
         # Read-only, as in scans, whose compiled kernels then serve.
         measured.flags.writeable = factors.flags.writeable = False
-        first, every = np.zeros(len(measured), np.int64), np.ones(len(measured), np.bool_)
-        values, is_expressed = scaled(
-            measured, factors, self._level, self._sides[np.newaxis], first, every, ~every
-        )
+        every, places = np.ones(len(measured), np.bool_), np.flatnonzero(self._sides >= 0)
+        values, is_expressed = scaled(measured, factors, self._level, self._sides, every, False)
         self.is_expressed.append(is_expressed)
-
-        columns = np.flatnonzero(self._sides >= 0).astype(np.uint32)
-        rows, bounds, stored = len(values), np.arange(len(values) + 1), values.ravel()
-        offsets, shifts = bounds * len(columns), constant(rows, self._pseudocount)
-        stored.flags.writeable = False
-        logs = vectors.gather(stored, bounds * len(factors), columns, first[:rows], offsets, shifts)
-        logs.flags.writeable = False
-        self._sds.append(comi.sd_rows(logs, offsets)[is_coding[is_expressed]])
-        moments, targets = blank(rows, differential.MOMENTS), self._sides[columns].astype(float)
-        differential.moment_rows(logs, offsets, targets, first[:rows], constant(rows, 0.0), moments)
-        self._moments.append(moments[moments["status"] == differential.OK])
+        logs = gathered(values, places, self._pseudocount)
+        self._sds.append(kernel.sd_rows(*lists_of_matrix(logs))[is_coding[is_expressed]])
+        self._moments.append(moments_of(logs, self._sides[places].astype(float), False))
 
     def mean_sd(self) -> float | None:
         """CoMI's sigma, over the expressed coding genes."""
-        sds = np.concatenate(self._sds)
-        known = sds[~np.isnan(sds)]
-        return float(known.mean()) if len(known) else None
+        return mean_of(self._sds)
 
     def prior(self) -> dict[str, float]:
         """The moderated t's, over the expressed genes."""
-        moments = np.concatenate(self._moments)
-        return fit_prior(moments["variance"], moments["df"])
+        return prior_of(self._moments)

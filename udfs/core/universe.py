@@ -3,7 +3,6 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .arrays import Ints
 from .compiler import kernel
 
 Singles = NDArray[np.float32]
@@ -16,21 +15,20 @@ def scale_rows(
     factors: Singles,
     level: np.float32,
     sides: NDArray[np.int8],
-    which: Ints,
     is_candidate: Flags,
-    is_forced: Flags,
+    keeps_all: bool,
     values: Singles,
     is_inside: Flags,
 ) -> int:
     """Write the rows that are kept into `values`, scaled, and count them."""
     count = 0
     for row in range(len(measured)):
-        if is_candidate[row] or is_forced[row]:
+        if is_candidate[row] or keeps_all:
             source, x = measured[row], values[count]
             for i in range(len(x)):
                 x[i] = source[i] * factors[i]
-            is_inside[row] = is_candidate[row] and _is_expressed(x, sides[which[row]], level)
-            count += is_inside[row] or is_forced[row]
+            is_inside[row] = is_candidate[row] and _is_expressed(x, sides, level)
+            count += is_inside[row] or keeps_all
     return count
 
 

@@ -14,36 +14,15 @@ _DIGIT = 11
 
 
 @kernel
-def gather(
-    stored: NDArray[np.float32],
-    stored_offsets: Ints,
-    columns: NDArray[np.uint32],
-    starts: Ints,
-    offsets: Ints,
-    pseudocount: Floats,
-) -> Floats:
-    """From each stored row, the values at `columns[starts[row]:]`, as `to_log2` leaves them."""
-    values, checked, highest = np.empty(offsets[-1]), -1, 0
-    for row in range(len(starts)):
-        source = stored[stored_offsets[row] : stored_offsets[row + 1]]
-        target = values[offsets[row] : offsets[row + 1]]
-        wanted = columns[starts[row] : starts[row] + len(target)]
-        if starts[row] != checked:
-            checked, highest = starts[row], _highest(wanted)
-        if highest >= len(source):
-            raise ValueError("The study is damaged: a gene has too few values.")
+def gather(stored: NDArray[np.float32], columns: NDArray[np.uint32], pseudocount: float) -> Floats:
+    """These columns of each row, as `to_log2` leaves them."""
+    values = np.empty((len(stored), len(columns)))
+    for row in range(len(stored)):
+        source, target = stored[row], values[row]
         for i in range(len(target)):
-            target[i] = source[wanted[i]]
-        to_log2(target, pseudocount[row])
+            target[i] = source[columns[i]]
+        to_log2(target, pseudocount)
     return values
-
-
-@kernel
-def _highest(columns: NDArray[np.uint32]) -> int:
-    top = np.uint32(0)
-    for i in range(len(columns)):
-        top = max(top, columns[i])
-    return int(top)
 
 
 @kernel

@@ -1,11 +1,14 @@
 """UDFs for Cox regression."""
 
-import warnings
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.design.choice import Choice
+from comi_sql.design.follow_up import Model, followed_places, model_of
+from comi_sql.design.lacking import LackingError
+from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
 
 from ..core import checks
@@ -18,54 +21,68 @@ from ..core.arrays import (
     constant,
     fields,
     leading,
-    lists_of,
+    lists_of_matrix,
     offsets_of,
-    record,
-    rows_of,
 )
-from ..core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
-from ..core.design import recall_rows, scan
-from ..core.scan import scan_udf
+from ..core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, table_udf, udf
+from ..core.scan import Genes, scan_udf
+from . import kernel, model
 
-_ESTIMATES = dict.fromkeys(
-    ("beta", "se", "hazard_ratio", "hr_lower", "hr_upper", "p_value"), DOUBLE
-)
-_FIT = {"n": INTEGER, "events": INTEGER, **_ESTIMATES, "status": TEXT}
+FIT = {"n": INTEGER, "events": INTEGER, **dict.fromkeys(model.ESTIMATES, DOUBLE), "status": TEXT}
 _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "x": DOUBLES}
-_TERM = record(*_ESTIMATES, "ph_p_value", "concordance")
-
-# Too slight to move an estimate, but it lets lifelines finish when a level has no events. Such a
-# term is then known by its standard error, in SDs of the term.
-_RIDGE = 1e-9
-_UNBOUNDED_SE = 20
+_TERM = dict.fromkeys(model.TERM.names or (), DOUBLE)
 
 
-@scan_udf(
-    struct(**_FIT),
-    covariates=TEXT,
-    pseudocount=DOUBLE,
-)
-def scan_cox(
-    stored: Lists, design: Labels, covariates: Labels, pseudocount: Floats
-) -> dict[str, Any]:
-    """The Cox model of a stored gene's log values, for a design in the kernel's order."""
-    batch = scan(stored, design)
-    patients = np.column_stack([batch.samples[name] for name in ("months", "event", "grp")])
-    matrix, matrix_starts, sizes = recall_rows(covariates)
-    widths = sizes // np.maximum(np.diff(batch.genes.offsets), 1)
+@scan_udf(struct(**FIT, n_dropped=INTEGER))
+def scan_cox(genes: Genes) -> Columns:
+    """The Cox model of a gene's log values."""
+    own: Model = genes.design.settings
+    fits = fits_of(genes.linear(), own, genes.pseudocount)
+    return fits | {"n_dropped": own.followed - fits["n"]}
+
+
+def fits_of(values: Floats, own: Model, pseudocount: float = np.nan) -> Columns:
+    """The model of each row; with a pseudocount, of its log2."""
+    rows = len(values)
+    starts, widths = np.zeros(rows, np.int64), np.full(rows, len(own.terms))
+    patients, covariates = own.patients, own.covariates.ravel()
     return _fits(
-        batch.genes,
+        lists_of_matrix(values),
         patients,
-        batch.starts,
-        matrix,
-        matrix_starts,
+        starts,
+        covariates,
+        starts,
         widths,
-        pseudocount,
+        constant(rows, pseudocount),
     )
 
 
+@table_udf(struct(term=TEXT, **_TERM, n=INTEGER, events=INTEGER))
+def cox_model(choice: Choice) -> Columns:
+    """Every term of one variable's model, its own first."""
+    own: Model = model_of(choice, followed_places(choice), choice["gene_name"]).settings
+    n, events = len(own.patients), own.patients[:, 1].sum()
+    leading_terms, status = own.leading, "ok"
+    if n < 2 or not events:
+        status = "too_few_samples" if n < 2 else "no_events"
+    elif not leading_terms:
+        status = "not_identifiable"
+    else:
+        terms, is_identified = model.fit(own.patients, own.covariates)
+        if np.isnan(terms["beta"][:leading_terms]).all():
+            status = "unbounded" if is_identified[:leading_terms].any() else "not_identifiable"
+    if status != "ok":
+        name = find_variable(choice, choice["gene_name"], gene_first=True).name
+        raise LackingError(f"There is no model for {name!r}: its status is {status}.")
+    return fields(terms) | {
+        "term": own.terms,
+        "n": [n] * len(terms),
+        "events": [events] * len(terms),
+    }
+
+
 @udf(
-    struct(**_FIT, n_dropped=INTEGER),
+    struct(**FIT, n_dropped=INTEGER),
     **_PATIENTS,
     covariate_lists=pa.list_(DOUBLES),
     strata=pa.list_(TEXT),
@@ -115,57 +132,8 @@ def _fits(
     widths: Ints,
     pseudocount: Floats,
 ) -> dict[str, Any]:
-    from . import kernel as cox
-
-    out = blank(len(widths), cox.FIT)
-    cox.fit_rows(*genes, patients, starts, covariates, covariate_starts, widths, pseudocount, out)
-    return fields(out) | {"status": Labels(out["status"], cox.STATUSES)}
-
-
-@udf(
-    pa.list_(struct(**dict.fromkeys(_TERM.names or (), DOUBLE))),
-    **_PATIENTS,
-    covariates=DOUBLES,
-    strata=DOUBLES,
-)
-def cox_terms(times: Lists, events: Lists, x: Lists, covariates: Lists, strata: Lists) -> Lists:
-    """Every term of one model, x first, with its test of proportional hazards, by lifelines."""
-    rows = zip(*map(rows_of, (times, events, x, covariates, strata)), strict=True)
-    return lists_of(_terms(*row) for row in rows)
-
-
-def _terms(time: Floats, event: Floats, x: Floats, covariates: Floats, stratum: Floats) -> Any:
-    import pandas as pd
-    from lifelines import CoxPHFitter
-    from lifelines.statistics import proportional_hazard_test
-
-    terms = pd.DataFrame(np.column_stack([x, covariates.reshape(len(x), -1)])).rename(columns=str)
-    varying = terms.columns[terms.nunique() > 1]
-    table = terms[varying].assign(time=time, event=event)
-    strata = ["stratum"] if len(set(stratum)) > 1 else None
-    table = table.assign(stratum=stratum) if strata else table
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            model = CoxPHFitter(penalizer=_RIDGE).fit(
-                table,
-                "time",
-                "event",
-                strata=strata,
-                fit_options={"precision": 1e-9, "r_precision": 1e-13},
-            )
-            check = proportional_hazard_test(model, table, time_transform="km").summary
-    except ValueError as error:
-        raise ComiError(
-            "The model does not converge: a covariate repeats others or separates the events. "
-            "Adjust for fewer columns, or use cox_scan."
-        ) from error
-    summary, out = model.summary.reindex(terms.columns), blank(terms.shape[1], _TERM)
-    names = ("coef", "se(coef)", "exp(coef)", "exp(coef) lower 95%", "exp(coef) upper 95%", "p")
-    for ours, theirs in zip(_ESTIMATES, names, strict=True):
-        out[ours] = summary[theirs]
-    out["ph_p_value"] = check["p"].reindex(terms.columns)
-    is_unbounded = out["se"] * terms.std().to_numpy() > _UNBOUNDED_SE
-    for name in (*_ESTIMATES, "ph_p_value"):
-        out[name][is_unbounded] = np.nan
-    out["concordance"] = model.concordance_index_
-    return out
+    out = blank(len(widths), kernel.FIT)
+    kernel.fit_rows(
+        *genes, patients, starts, covariates, covariate_starts, widths, pseudocount, out
+    )
+    return fields(out) | {"status": Labels(out["status"], kernel.STATUSES)}

@@ -1,56 +1,82 @@
 """UDFs for CoMI's rivals: t statistics, SAM and COPA."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ..core.arrays import Floats, Labels, Lists, blank, fields, rows_of
-from ..core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, struct, udf
-from ..core.design import scan
-from ..core.scan import scan_udf
+from comi_sql.design import rules
+from comi_sql.design.parameters import parameter
 
-_MOMENTS = struct(
-    n_control=INTEGER,
-    n_target=INTEGER,
-    **dict.fromkeys(("log2_fc", "variance", "df", "spread", "welch_t", "welch_df"), DOUBLE),
-    status=TEXT,
+from ..core.arrays import (
+    Floats,
+    Labels,
+    Lists,
+    Records,
+    blank,
+    constant,
+    fields,
+    lists_of_matrix,
+    rows_of,
 )
+from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, udf
+from ..core.scan import Genes, scan_udf
+from . import kernel
+
+parameter(
+    "copa_percentile", 90, rules.between(0, 100), "The percentile of the targets that COPA takes."
+)
+
+MOMENTS = {
+    "n_control": INTEGER,
+    "n_target": INTEGER,
+    **dict.fromkeys(("log2_fc", "variance", "df", "spread", "welch_t", "welch_df"), DOUBLE),
+    "status": TEXT,
+}
 _PAIRS = pa.list_(struct(x=DOUBLE, y=DOUBLE))
 
 # With fewer genes, a hundred bins of them are too thin for Tusher's rule.
 _LEAST_GENES_FOR_S0 = 500
 
 
-@scan_udf(_MOMENTS, pseudocount=DOUBLE, paired=BOOLEAN)
-def scan_moments(
-    stored: Lists, design: Labels, pseudocount: Floats, paired: Floats
-) -> dict[str, Any]:
-    """A stored gene's difference between a design's two groups, and its variance."""
-    from . import kernel as differential
-
-    batch, out = scan(stored, design, pseudocount), blank(len(paired), differential.MOMENTS)
-    differential.moment_rows(*batch.genes, batch.column("grp"), batch.starts, paired, out)
-    return fields(out) | {"status": Labels(out["status"], differential.STATUSES)}
+@scan_udf(struct(**MOMENTS))
+def scan_moments(genes: Genes, logs: Floats | None = None) -> Columns:
+    """A gene's difference between the design's two groups, and its variance."""
+    logs = genes.log2() if logs is None else logs
+    out = moments_of(logs, genes.design.targets, genes.design.choice["paired"])
+    return fields(out) | {"status": Labels(out["status"], kernel.STATUSES)}
 
 
-@scan_udf(DOUBLE, pseudocount=DOUBLE, percentile=DOUBLE)
-def scan_copa(stored: Lists, design: Labels, pseudocount: Floats, percentile: Floats) -> Floats:
-    """A stored gene's cancer outlier profile score."""
-    from . import kernel as differential
+def moments_of(logs: Floats, targets: Floats, paired: bool) -> Records:
+    rows, out = len(logs), blank(len(logs), kernel.MOMENTS)
+    starts = np.zeros(rows, np.int64)
+    kernel.moment_rows(*lists_of_matrix(logs), targets, starts, constant(rows, float(paired)), out)
+    return out
 
-    batch = scan(stored, design, pseudocount)
-    return differential.copa_rows(*batch.genes, batch.column("grp"), batch.starts, percentile)
+
+@scan_udf(DOUBLE)
+def scan_copa(genes: Genes, logs: Floats | None = None) -> Floats:
+    """A gene's cancer outlier profile score."""
+    values = lists_of_matrix(genes.log2() if logs is None else logs)
+    percentile = genes.each(genes.design.choice["copa_percentile"])
+    return kernel.copa_rows(*values, genes.design.targets, genes.starts, percentile)
+
+
+def prior_of(moments: Iterable[Records]) -> dict[str, float]:
+    every = np.concatenate([blank(0, kernel.MOMENTS), *moments])
+    tested = every[every["status"] == kernel.OK]
+    return _fit_prior(tested["variance"], tested["df"])
 
 
 @udf(struct(df=DOUBLE, variance=DOUBLE, pooled_df=DOUBLE), genes=_PAIRS)
 def variance_prior(genes: Lists) -> dict[str, Any]:
     """The moderated t's prior, from each gene's variance and df."""
-    priors = [fit_prior(own["x"], own["y"]) for own in rows_of(genes)]
+    priors = [_fit_prior(own["x"], own["y"]) for own in rows_of(genes)]
     return {name: np.array([prior[name] for prior in priors]) for name in priors[0]}
 
 
-def fit_prior(variance: Floats, df: Floats) -> dict[str, float]:
+def _fit_prior(variance: Floats, df: Floats) -> dict[str, float]:
     """Smyth, SAGMB 2004, section 6.2. No gene's df may exceed those of all genes, pooled."""
     prior_df, prior_variance = _prior(variance, df) if len(variance) > 1 else (0, 0)
     return {"df": float(prior_df), "variance": float(prior_variance), "pooled_df": float(df.sum())}

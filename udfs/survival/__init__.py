@@ -5,17 +5,36 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.design import rules
+from comi_sql.design.choice import Choice
+from comi_sql.design.follow_up import Outcomes, followed, followed_places, outcomes
+from comi_sql.design.lacking import LackingError
+from comi_sql.design.parameters import SPLITS
+from comi_sql.design.variables import Variable, find_variable, is_category, spelled_alike
 from comi_sql.errors import ComiError
 
+from ..bimodality import modes_of
 from ..core import checks
-from ..core.arrays import Floats, Ints, Labels, Lists, blank, fields, leading, offsets_of
-from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, struct, udf
-from ..core.design import scan
-from ..core.scan import scan_udf
+from ..core.arrays import (
+    Floats,
+    Ints,
+    Labels,
+    Lists,
+    blank,
+    constant,
+    fields,
+    lists_of,
+    lists_of_matrix,
+    offsets_of,
+)
+from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, table_udf, udf
+from ..core.scan import Genes, scan_udf
+from . import kernel, splits
+from .curves import curve, median
 
 MAX_GROUPS = 200
 
-_TEST = {
+TEST = {
     "n": INTEGER,
     "events": INTEGER,
     "chi2": DOUBLE,
@@ -24,32 +43,22 @@ _TEST = {
     "few_events": BOOLEAN,
     "status": TEXT,
 }
-_GROUP = struct(name=TEXT, n=INTEGER, events=INTEGER, expected=DOUBLE, median=DOUBLE)
-_STEP = struct(
-    time=DOUBLE,
-    at_risk=INTEGER,
-    events=INTEGER,
-    censored=INTEGER,
-    survival=DOUBLE,
-    std_error=DOUBLE,
-    lower=DOUBLE,
-    upper=DOUBLE,
-)
-
-
+GROUP = struct(name=TEXT, n=INTEGER, events=INTEGER, expected=DOUBLE, median=DOUBLE)
+_STEP = {
+    **dict.fromkeys(("at_risk", "events", "censored"), INTEGER),
+    **dict.fromkeys(("survival", "std_error", "lower", "upper"), DOUBLE),
+}
 _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "groups": pa.list_(TEXT)}
 
 
-@udf(struct(**_TEST, groups=pa.list_(_GROUP)), **_PATIENTS)
+@udf(struct(**TEST, groups=pa.list_(GROUP)), **_PATIENTS)
 def logrank(times: Lists, events: Lists, groups: Lists) -> dict[str, Any]:
     """The log-rank test between any number of groups, with a summary of each."""
     never = np.zeros(len(times.offsets) - 1)
     return _logrank(times, events, groups, never, never)
 
 
-@udf(
-    struct(**_TEST, groups=pa.list_(_GROUP), p_chi2=DOUBLE), **_PATIENTS, least=DOUBLE, seed=DOUBLE
-)
+@udf(struct(**TEST, groups=pa.list_(GROUP), p_chi2=DOUBLE), **_PATIENTS, least=DOUBLE, seed=DOUBLE)
 def valid_logrank(
     times: Lists, events: Lists, groups: Lists, least: Floats, seed: Floats
 ) -> dict[str, Any]:
@@ -60,8 +69,6 @@ def valid_logrank(
 def _logrank(
     times: Lists, events: Lists, groups: Lists, least: Floats, seed: Floats
 ) -> dict[str, Any]:
-    from . import kernel as survival
-
     checks.same_lengths(times=times, events=events, groups=groups)
     codes, names = groups.values
     patients, rows, offsets = _in_time_order(times, events, np.isnan(codes))
@@ -77,9 +84,9 @@ def _logrank(
         )
     group_offsets = offsets_of(counts)
 
-    tests, summaries = blank(len(counts), survival.TEST), blank(len(pairs), survival.GROUP)
+    tests, summaries = blank(len(counts), kernel.TEST), blank(len(pairs), kernel.GROUP)
     time, event, group = times.values[patients], events.values[patients], pair - group_offsets[rows]
-    survival.logrank_rows(time, offsets, event, group, group_offsets, tests, summaries)
+    kernel.logrank_rows(time, offsets, event, group, group_offsets, tests, summaries)
     chi2, p_chi2 = tests["chi2"], tests["p_value"].copy()
     is_small = summaries["expected"] < np.repeat(least, counts)
     for row in np.unique(pairs[is_small] // stride):
@@ -87,52 +94,93 @@ def _logrank(
             own = slice(*offsets[row : row + 2])
             # In an order of their own, so that the draws do not depend on how the rows came.
             order = own.start + np.lexsort((group[own], event[own], time[own]))
-            tests["p_value"][row] = survival.shuffled_p(
+            tests["p_value"][row] = kernel.shuffled_p(
                 time[order], event[order], group[order], int(counts[row]), chi2[row], int(seed[row])
             )
+    members = np.split(
+        np.argsort(pair, kind="stable"), offsets_of(summaries["n"].astype(int))[1:-1]
+    )
+    summaries["median"] = [median(curve(time[own], event[own])) for own in members[: len(pairs)]]
     named = fields(summaries) | {"name": Labels((pairs % stride).astype(np.float64), names)}
     return fields(tests) | {
-        "status": Labels(tests["status"], survival.STATUSES),
+        "status": Labels(tests["status"], kernel.STATUSES),
         "groups": Lists(named, group_offsets),
         "p_chi2": p_chi2,
     }
 
 
-@udf(pa.list_(_STEP), times=DOUBLES, events=DOUBLES)
+@udf(pa.list_(struct(time=DOUBLE, **_STEP)), times=DOUBLES, events=DOUBLES)
 def km_steps(times: Lists, events: Lists) -> Lists:
     """The Kaplan-Meier curve: a step for time 0 and for each later time."""
-    from . import kernel as survival
-
     checks.same_lengths(times=times, events=events)
     patients, _, offsets = _in_time_order(times, events, False)
-    room = offsets + np.arange(len(offsets))
-    steps = np.empty(room[-1], survival.STEP)
-    counts = survival.curve_rows(times.values[patients], offsets, events.values[patients], steps)
-    return leading(steps, room, counts)
+    return lists_of(
+        curve(times.values[own], events.values[own]) for own in np.split(patients, offsets[1:-1])
+    )
 
 
-@scan_udf(
-    struct(**_TEST, cutoff=DOUBLE, cutoff_low=DOUBLE, n_high=INTEGER, excess_high=DOUBLE),
-    split=DOUBLE,
-)
-def scan_split(stored: Lists, design: Labels, split: Floats) -> dict[str, Any]:
-    """The log-rank test of a stored gene's split, for a design in order of time."""
-    from . import kernel as survival
-    from . import splits
-
-    batch = scan(stored, design)
-    tests, cuts = blank(len(split), survival.TEST), blank(len(split), splits.SPLIT)
-    follow_up = batch.column("months"), batch.column("event")
-    splits.split_rows(*batch.genes, *follow_up, batch.starts, split, tests, cuts)
-    return fields(tests) | fields(cuts) | {"status": Labels(tests["status"], survival.STATUSES)}
+@scan_udf(struct(**TEST, cutoff=DOUBLE, cutoff_low=DOUBLE, n_high=INTEGER, excess_high=DOUBLE))
+def scan_split(genes: Genes) -> Columns:
+    """The log-rank test of a gene's split."""
+    split = rules.one_of(*SPLITS[:3]).check("split", genes.design.choice["split"])
+    return _splits(genes.linear(), genes.design.settings, split)
 
 
-@udf(DOUBLE, chi2=DOUBLE)
-def chi2_p_value(chi2: Floats) -> Any:
-    """The upper tail of chi-square on one degree of freedom."""
-    from scipy.special import chdtrc
+def _splits(values: Floats, follow_up: Outcomes, split: str) -> Columns:
+    rows = len(values)
+    tests, cuts = blank(rows, kernel.TEST), blank(rows, splits.SPLIT)
+    starts, kinds = np.zeros(rows, np.int64), constant(rows, SPLITS.index(split) + 1.0)
+    splits.split_rows(*lists_of_matrix(values), *follow_up, starts, kinds, tests, cuts)
+    return fields(tests) | fields(cuts) | {"status": Labels(tests["status"], kernel.STATUSES)}
 
-    return chdtrc(1, chi2)
+
+@table_udf(struct(gene=TEXT, use_log=TEXT, stratum=TEXT, months=DOUBLE, **_STEP))
+def kaplan_meier(choice: Choice) -> Columns:
+    """The steps of each of a variable's groups."""
+    months, events = choice.made(outcomes)
+    variable = find_variable(choice, choice["gene_name"], gene_first=True)
+    places, curves = followed_places(choice), {}
+    for scale, (codes, names) in _strata(choice, variable, places).items():
+        present = sorted(set(codes[places][~np.isnan(codes[places])].tolist()))
+        if len(present) > MAX_GROUPS:
+            raise ComiError(
+                f"{variable.name!r} has {len(present)} levels, and the limit is {MAX_GROUPS}."
+            )
+        for code in present:
+            own = places[codes[places] == code]
+            curves[scale, names[int(code)]] = curve(months[own], events[own])
+    if not curves:
+        raise LackingError(
+            f"There is no curve for {variable.name!r}: "
+            + (
+                "it is not a confirmed bimodal gene with follow-up. See its status in bimodality."
+                if choice["split"] == "mode"
+                else "fewer than 2 tumors have both a value and follow-up."
+            )
+        )
+    steps = np.concatenate(list(curves.values()))
+    owners = [key for key, own in curves.items() for _ in range(len(own))]
+    return fields(steps) | {
+        "gene": [variable.name] * len(steps),
+        "use_log": [scale for scale, _ in owners],
+        "stratum": [stratum for _, stratum in owners],
+        "months": steps["time"],
+    }
+
+
+def _strata(choice: Choice, variable: Variable, places: Ints) -> dict[str | None, Labels]:
+    """The groups of each of the cohort's samples; with modes, on each scale."""
+    split = choice["split"]
+    if split == "mode":
+        return dict(modes_of(choice, variable).items())
+    if np.count_nonzero(variable.is_known[places]) < 2:
+        return {}
+    if is_category(variable, choice["gene_name"]):
+        return {None: spelled_alike(variable.groups(split, places))}
+    if split == "best":
+        own = choice.made(followed)
+        split = _splits(variable.values[np.newaxis, own.places], own.settings, split)["cutoff"][0]
+    return {None: variable.cut(split, places)}
 
 
 def _in_time_order(times: Lists, events: Lists, unusable: Any) -> tuple[Ints, Ints, Ints]:

@@ -1,4 +1,4 @@
-"""Log-rank tests and Kaplan-Meier curves, as R's `survdiff` and `survfit`.
+"""Log-rank tests, as R's `survdiff`.
 
 Every kernel here takes each row's patients in order of rising time. `event` is 0 or 1.
 """
@@ -9,12 +9,11 @@ import numpy as np
 
 from ..core.arrays import Floats, Ints, Record, Records, record
 from ..core.compiler import inline, kernel, vector_kernel
-from ..core.tails import Z_95, chi2_upper_tail
-from ..core.vectors import count_reaching, longest
+from ..core.tails import chi2_upper_tail
+from ..core.vectors import count_reaching
 
 TEST = record("n", "events", "chi2", "df", "p_value", "few_events", "status")
 GROUP = record("n", "events", "expected", "median")
-STEP = record("time", "at_risk", "events", "censored", "survival", "std_error", "lower", "upper")
 
 STATUSES = ("ok", "too_few_samples", "one_group", "no_events", "not_comparable")
 _OK, TOO_FEW_SAMPLES, _ONE_GROUP, _NO_EVENTS, _NOT_COMPARABLE = range(len(STATUSES))
@@ -35,7 +34,6 @@ def logrank_rows(
     summaries: Records,
 ) -> None:
     """Test each row's groups, numbered from 0, and summarise each from `group_offsets[row]`."""
-    steps = np.empty(longest(offsets) + 1, STEP)
     for row in range(len(tests)):
         patients = slice(offsets[row], offsets[row + 1])
         time, event, group = times[patients], events[patients], groups[patients]
@@ -44,8 +42,6 @@ def logrank_rows(
         for g in range(k):
             summary = summaries[group_offsets[row] + g]
             summary["n"], summary["events"], summary["expected"] = size[g], observed[g], expected[g]
-            count = _kaplan_meier(time[group == g], event[group == g], steps)
-            summary["median"] = _median(steps[:count])
 
 
 @kernel
@@ -68,16 +64,6 @@ def shuffled_p(time: Floats, event: Floats, group: Ints, k: int, chi2: float, se
         if reaching == _ENOUGH_DRAWS:
             return float(reaching / draw)
     return (reaching + 1) / (_MOST_DRAWS + 1)
-
-
-@kernel
-def curve_rows(times: Floats, offsets: Ints, events: Floats, steps: Records) -> Ints:
-    """Write each row's curve from `steps[offsets[row] + row]`, and return the curves' lengths."""
-    counts = np.empty(len(offsets) - 1, np.int64)
-    for row in range(len(counts)):
-        start, end = offsets[row], offsets[row + 1]
-        counts[row] = _kaplan_meier(times[start:end], events[start:end], steps[start + row :])
-    return counts
 
 
 @kernel
@@ -205,40 +191,3 @@ def _quadratic_form(observed: Floats, expected: Floats, covariance: Floats) -> t
                 for j in range(g + 1, h + 1):
                     covariance[h, j] -= factor * covariance[j, g]
     return chi2, rank
-
-
-@kernel
-def _kaplan_meier(time: Floats, event: Floats, steps: Records) -> int:
-    """Write a step for time 0 and each later time; return how many.
-
-    S is the product of 1 - d / n. Greenwood's sum G of d / (n (n - d)) gives the standard error
-    S sqrt(G), and the 95% log-log interval S^exp(+-1.96 sqrt(G) / ln S).
-    """
-    survival, greenwood, now, i, count = 1.0, 0.0, 0.0, 0, 0
-    while i < len(time):
-        at_risk, d, first = len(time) - i, 0.0, i
-        while i < len(time) and time[i] == now:
-            d, i = d + event[i], i + 1
-        survival *= 1 - d / at_risk
-        greenwood += d / (at_risk * (at_risk - d))
-        step = steps[count]
-        step["time"], step["at_risk"], step["survival"] = now, at_risk, survival
-        step["events"], step["censored"] = d, i - first - d
-        step["std_error"] = survival * math.sqrt(greenwood)
-        margin = Z_95 * math.sqrt(greenwood) / math.log(survival) if survival < 1 else 0.0
-        step["lower"], step["upper"] = survival ** math.exp(-margin), survival ** math.exp(margin)
-        count += 1
-        now = time[i] if i < len(time) else now
-    return count
-
-
-@kernel
-def _median(steps: Records) -> float:
-    """Where the curve first reaches a half; if it rests there, midway to its next fall."""
-    reached = math.nan
-    for step in steps:
-        if step["survival"] < 0.5 - 1e-9:
-            return float(step["time"] if math.isnan(reached) else (reached + step["time"]) / 2)
-        if step["survival"] < 0.5 + 1e-9 and math.isnan(reached):
-            reached = step["time"]
-    return reached

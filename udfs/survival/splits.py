@@ -20,7 +20,7 @@ from .kernel import TOO_FEW_SAMPLES, logrank_of_sides
 
 SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high")
 
-# The codes that `_comi_split_names` gives to `split`.
+# The places of `split` among its names, from 1.
 _MEDIAN, _QUARTILE, _BEST = 1, 2, 3
 _MARGIN = 0.1
 

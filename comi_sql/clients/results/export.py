@@ -17,6 +17,14 @@ _SETTINGS: dict[str, Any] = {"storage_compatibility_version": "v1.0.0", "memory_
 _IMPORTED = ("samples", "patients")
 _IDS = ("cohort", "sample", "patient", "state", "original_state", "position")
 
+# The columns that only a run's tables have.
+_MEANINGS = {
+    ("kaplan_meier", "split"): "How the groups were made: 'median' or 'mode'.",
+    ("provenance", "subject"): "The analysis that has the parameter, or the cohort of the file.",
+    ("provenance", "name"): "The program, parameter or file.",
+    ("provenance", "value"): "Its version, value or SHA-256 checksum.",
+}
+
 
 def export(
     con: duckdb.DuckDBPyConnection,
@@ -51,7 +59,11 @@ def _flat_columns(
     for title, kind in zip(rows.columns, rows.types, strict=True):
         sql = identifier(title)
         is_own = name in _IMPORTED and title not in _IDS
-        meaning = "A column of the imported table." if is_own else column_help(name, title)
+        meaning = (
+            "A column of the imported table."
+            if is_own
+            else _MEANINGS.get((name, title)) or column_help(name, title)
+        )
         if kind.id != "list":
             columns.append((title, sql, meaning))
         elif str(kind) == "VARCHAR[]":

@@ -1,11 +1,8 @@
 """The curve points and sample values that a dashboard needs to draw the top genes."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from importlib import resources
 
 import duckdb
-import pyarrow as pa
 
 from ... import progress
 
@@ -41,31 +38,15 @@ def feature(con: duckdb.DuckDBPyConnection, top: int) -> dict[str, str]:
     choice = (resources.files(__package__) / "featured.sql").read_text(encoding="utf-8")
     con.execute(f"CREATE TABLE {tables['featured_genes']} AS {choice}", {"top": top})
 
-    jobs = []
-    for name, eligible, query in _PARTS:
-        no_rows = query.replace("$cohort", "all_cohorts()").replace("$gene", "''") + " LIMIT 0"
-        con.execute(f"CREATE TABLE IF NOT EXISTS {tables[name]} AS {no_rows}")
-        genes = con.sql(
-            f"SELECT DISTINCT cohort, gene FROM {tables['featured_genes']}"
-            f" SEMI JOIN (FROM {eligible}) USING (cohort, gene) ORDER BY ALL"
-        )
-        jobs += [(tables[name], query, *pair) for pair in genes.fetchall()]
-
-    def trace(job: tuple[str, str, str, str]) -> tuple[str, pa.Table]:
-        table, query, cohort, gene = job
-        with con.cursor() as cursor:
-            cursor.execute("SET enable_progress_bar = false")
-            found = cursor.sql(query, params={"cohort": cohort, "gene": gene})
-            return table, found.to_arrow_table()
-
-    # One gene's time goes into planning its query, for which DuckDB uses one thread.
-    pool = ThreadPoolExecutor(min(os.cpu_count() or 1, 8))
-    try:
-        with progress.step("Tracing the top genes' curves", len(jobs)) as advance:
-            for done, (table, rows) in enumerate(pool.map(trace, jobs), 1):
-                with con.cursor() as cursor:
-                    cursor.from_arrow(rows).insert_into(table)
-                advance(done)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with progress.step("Tracing the top genes' curves", len(_PARTS)) as advance:
+        for done, (name, eligible, query) in enumerate(_PARTS, 1):
+            no_rows = query.replace("$cohort", "all_cohorts()").replace("$gene", "''") + " LIMIT 0"
+            con.execute(f"CREATE TABLE IF NOT EXISTS {tables[name]} AS {no_rows}")
+            genes = con.sql(
+                f"SELECT DISTINCT cohort, gene FROM {tables['featured_genes']}"
+                f" SEMI JOIN (FROM {eligible}) USING (cohort, gene) ORDER BY ALL"
+            )
+            for cohort, gene in genes.fetchall():
+                con.execute(f"INSERT INTO {tables[name]} {query}", {"cohort": cohort, "gene": gene})
+            advance(done)
     return tables

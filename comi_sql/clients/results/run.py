@@ -8,7 +8,7 @@ from pathlib import Path
 import portalocker
 
 from ... import progress
-from ...engine.connection import attach, connect
+from ...engine.reuse import connect_reusing
 from ...engine.sqltext import literal
 from ...errors import ComiError, listed
 from ...report import write_report
@@ -39,13 +39,11 @@ def run(study: StrPath, out: StrPath, *, top: int = 10) -> Path:
     tables["provenance"] = provenance.DESCRIPTION
 
     names = [DATABASE, REPORT, *(f"{name}.parquet" for name in tables)]
-    with _publishing(folder, names) as draft, connect() as con:
+    with _publishing(folder, names) as draft, connect_reusing(snapshot) as con:
         scratch = draft / "scratch"
         scratch.mkdir()
         con.execute(f"SET temp_directory = {literal(str(scratch))}")
-        con.execute("SET enable_progress_bar = false")
-        attach(con, snapshot)
-        compute(con, snapshot, scratch)
+        compute(con, list(snapshot.cohorts), scratch)
         sources = featured.feature(con, top) | {"provenance": provenance.provenance(con, top)}
         with progress.step("Writing the tables"):
             export(con, tables, sources, draft)

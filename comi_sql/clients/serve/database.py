@@ -10,10 +10,10 @@ from duckdb.sqltypes import DuckDBPyType
 
 from ...engine.catalog import definitions
 from ...engine.connection import attach
+from ...engine.reuse import Reuse
 from ...study.folder import StrPath, open_snapshot
 from . import pg_catalog
 from .activity import Activity
-from .cache import Cache
 from .options import Options
 from .tree import Cursor
 
@@ -33,7 +33,7 @@ class Database:
         )
         self._lock = threading.Lock()
         self.snapshot = open_snapshot(study)
-        attach(connection, self.snapshot)
+        self._hold = attach(connection, self.snapshot, is_new=True)
         self.views = {
             item.name: _columns(connection, item.name)
             for item in definitions()
@@ -42,11 +42,11 @@ class Database:
         # DuckDB crashes if these are freed while a cursor lives, and a query holds its database.
         self._functions = pg_catalog.register_functions(connection, activity)
         pg_catalog.create(connection, self.views)
-        self.cache = Cache(connection, min(options.cache_mb << 20, memory // 2))
+        self.reuse = Reuse(connection, min(options.cache_mb << 20, memory // 2))
         connection.execute("SET GLOBAL TimeZone = 'UTC'")
         folder = f"{self.snapshot.folder}{os.sep}"  # DuckDB checks it as a pattern, then as a path.
         connection.execute("SET allowed_directories = ?", [[folder, glob.escape(folder)]])
-        connection.execute("SET allowed_configs = ['TimeZone']")
+        connection.execute("SET allowed_configs = ['TimeZone', 'enable_progress_bar']")
         connection.execute("SET enable_external_access = false; SET lock_configuration = true")
 
     def cursor(self) -> Cursor:

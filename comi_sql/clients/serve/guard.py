@@ -9,7 +9,7 @@ import functools
 from pg_mimic.errors import UNDEFINED_TABLE, PgError
 
 from ...engine.catalog import definitions
-from . import cache, pg_catalog
+from . import pg_catalog
 from .tree import Cursor, Node, cte_names, is_a, not_a_query, parse, path, render, walk
 
 NOT_ALLOWED = "42501"
@@ -26,7 +26,7 @@ _REFUSED_FUNCTIONS = {
     "sleep_ms",
     "write_log",
 }
-_SCHEMAS = {cache.SCHEMA, *pg_catalog.SCHEMAS.values()}
+_SCHEMAS = set(pg_catalog.SCHEMAS.values())
 
 
 def public(kind: str) -> set[str]:
@@ -67,7 +67,6 @@ def check(tree: Node) -> None:
             ours = schema == [pg_catalog.SCHEMAS["pg_catalog"]] and name in pg_catalog.functions()
             if not ours and name not in _TABLE_FUNCTIONS | public("table macro"):
                 raise _refusal(name)
-            _check_arguments(name, node["function"]["arguments"])
         elif is_a(node, "BASE_TABLE"):
             *schema, name = path(node)
             if ".".join(schema) not in _SCHEMAS and ".".join(path(node)) not in tables:
@@ -78,16 +77,6 @@ def check(tree: Node) -> None:
                 )
         elif is_a(node, "SHOW_REF") and node["query"] is None:
             raise _refusal("This form of SHOW or DESCRIBE")
-
-
-def _check_arguments(name: str, arguments: list[Node]) -> None:
-    """After its own parameters a table macro has a hidden one, which can name any table."""
-    if declared := macro_parameters().get(name):
-        if len(arguments) > len(declared):
-            raise PgError("42883", f"{name}() takes {len(declared)} arguments at most.")
-        for argument in arguments:
-            if argument["name"].startswith("_"):
-                raise _refusal(argument["name"])
 
 
 def _check_name(name: str) -> None:

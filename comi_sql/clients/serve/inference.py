@@ -13,16 +13,14 @@ import duckdb
 from pg_mimic import types as pg
 from pg_mimic.arrays import ARRAY_OID
 
+from ...design.parameters import PARAMETERS
 from . import parameters
 from .guard import macro_parameters
 from .pgtypes import TYPES, oid_of
 from .tree import Cursor, Node, expression, filled, is_a, path, replace, walk
 
-# The macros' parameters whose default does not show their type.
-NUMBERS = {"horizon", "sigma"}
-NUMBER_LISTS = {"cutoffs", "weights"}
-TEXT_LISTS = {"cohort_names", "genes", "methods", "samples", "subset"}
-
+# A number is numeric, which is bound as it is written: whole if it is whole.
+_OF_RULE = {"DOUBLE": pg.NUMERIC, "BOOLEAN": pg.BOOL}
 _MARK = "the type is "
 _TRIED = (pg.TEXT, pg.FLOAT8, pg.INT8, pg.INT4, pg.INTERVAL, pg.TIMESTAMPTZ, pg.BOOL)
 _NAMED = {kind.name: kind.oid for kind in TYPES} | {"decimal": pg.NUMERIC, "float": pg.FLOAT8}
@@ -74,7 +72,7 @@ class Inference:
             macro = macro_parameters().get(path(node["function"])[-1], {})
             for argument, placed in zip(node["function"]["arguments"], macro, strict=False):
                 name = argument["name"].lower() or placed
-                self._settle(argument["expression"], _of_argument(name, macro.get(name, "")))
+                self._settle(argument["expression"], _of_argument(name))
 
     def _of_type(self, kind: Node) -> int | None:
         name = path(kind)[-1]
@@ -136,12 +134,7 @@ class Inference:
         return ""
 
 
-def _of_argument(name: str, default: str) -> int:
-    """A number is numeric, which is bound as it is written: whole if it is whole."""
-    if name in NUMBERS or re.fullmatch(r"-?[\d.]+(e-?\d+)?", default):
-        return pg.NUMERIC
-    if default in ("true", "false"):
-        return pg.BOOL
-    if name in NUMBER_LISTS:
-        return ARRAY_OID[pg.NUMERIC]
-    return ARRAY_OID[pg.TEXT] if name in TEXT_LISTS or default.startswith("[") else pg.TEXT
+def _of_argument(name: str) -> int:
+    kind = PARAMETERS[name].rule.kind if name in PARAMETERS else "VARCHAR"
+    oid: int = _OF_RULE.get(kind.removesuffix("[]"), pg.TEXT)
+    return ARRAY_OID[oid] if kind.endswith("[]") else oid

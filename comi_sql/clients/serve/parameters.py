@@ -34,9 +34,9 @@ def bind(cursor: Cursor, tree: Node, oids: Sequence[int | None], values: Sequenc
 
 
 def bind_for_shape(
-    cursor: Cursor, tree: Node, oids: Sequence[int | None], cohort: str, kept: Node | None = None
+    cursor: Cursor, tree: Node, oids: Sequence[int | None], kept: Node | None = None
 ) -> None:
-    """Bind stand-ins that give the query's columns: for a macro, its defaults and `cohort`.
+    """Bind stand-ins that give the query's columns: for a macro, its defaults or NULL.
 
     An argument that holds the node `kept` is not replaced.
     """
@@ -46,8 +46,7 @@ def bind_for_shape(
             for argument, placed in zip(node["function"]["arguments"], macro, strict=False):
                 if _parameters(argument) and not any(part is kept for part in walk(argument)):
                     name = argument["name"].lower() or placed
-                    stand_in = cohort if name == "cohort_name" else macro.get(name) or "NULL"
-                    argument["expression"] = expression(cursor, stand_in)
+                    argument["expression"] = expression(cursor, macro.get(name) or "NULL")
     bind(cursor, tree, oids, [None] * len(oids))
 
 

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
@@ -10,11 +9,11 @@ import duckdb
 from pg_mimic.errors import PgError
 from pg_mimic.results import ResultColumn
 
+from ...engine.reuse import connection_id
 from ...engine.sqltext import plain_message
 from . import dialect, guard, parameters, pg_catalog, pgtypes
 from .database import Database
 from .inference import Inference
-from .reuse import Reuse
 from .tree import Node, parse
 
 _STATES: tuple[tuple[type[Exception], str], ...] = (
@@ -31,8 +30,10 @@ class Query:
         self._database = database
         self._settings = dict(settings)
         self._cursor = database.cursor()
+        self._id = connection_id(self._cursor)
         self._converters: list[tuple[int, Callable[[Any], Any]]] = []
         self._interrupted = False
+        self.sql = ""
         self.changes: list[dialect.Change] = []
 
     def count_parameters(self, sql: str) -> int:
@@ -56,18 +57,13 @@ class Query:
         tree = parse(self._cursor, sql)
         parameters.bind(self._cursor, tree, oids, values)
         self._prepare(sql, tree)
-        asked = guard.checked_sql(self._cursor, tree)
-        with ExitStack() as held:
-            Reuse(self._database, self._cursor, self._check, held).rewrite(tree)
-            self._cursor.execute(guard.checked_sql(self._cursor, tree))
+        self._cursor.execute(guard.checked_sql(self._cursor, tree))
         columns = [(name, kind) for name, kind, *_ in self._cursor.description]
         self._converters = [
             (place, convert)
             for place, (_, kind) in enumerate(columns)
             if (convert := pgtypes.converter(kind))
         ]
-        if any("SELECT " in name for name, _ in columns):  # Named after a rewritten subquery.
-            return self._columns(asked)
         return [ResultColumn(name, pgtypes.oid_of(kind)) for name, kind in columns]
 
     def fetch(self, most: int) -> list[Sequence[Any]]:
@@ -81,6 +77,7 @@ class Query:
         """From any thread. DuckDB forgets it between statements, so repeat it until it works."""
         self._interrupted = True
         self._cursor.interrupt()
+        self._database.reuse.interrupt(self._id)
 
     def close(self) -> None:
         self._cursor.close()
@@ -88,19 +85,14 @@ class Query:
     def _shape(
         self, sql: str, asked: Node, oids: Sequence[int | None], kept: Node | None
     ) -> list[ResultColumn]:
-        def given(cohort: str) -> list[ResultColumn]:
-            self._check()
-            tree, kept_copy = copy.deepcopy((asked, kept))
-            parameters.bind_for_shape(self._cursor, tree, oids, cohort, kept_copy)
-            self._prepare(sql, tree)
-            return self._columns(guard.checked_sql(self._cursor, tree))
-
-        try:
-            return given("all_cohorts()")
-        except duckdb.InvalidInputException:  # A macro that takes only one cohort.
-            return given("study_cohorts()[1]")
+        self._check()
+        tree, kept_copy = copy.deepcopy((asked, kept))
+        parameters.bind_for_shape(self._cursor, tree, oids, kept_copy)
+        self._prepare(sql, tree)
+        return self._columns(guard.checked_sql(self._cursor, tree))
 
     def _prepare(self, sql: str, tree: Node) -> None:
+        self.sql = sql
         self.changes = dialect.take_changes(self._cursor, tree)
         dialect.translate(self._cursor, sql, tree)
         guard.check(tree)
@@ -119,13 +111,13 @@ class Query:
             raise duckdb.InterruptException("Interrupted")
 
 
-def as_pg_error(error: duckdb.Error) -> PgError:
+def as_pg_error(error: duckdb.Error, sql: str = "") -> PgError:
     """Without DuckDB's excerpt, which is of the rewritten query."""
-    if isinstance(error, duckdb.OutOfMemoryException):
+    if isinstance(error, duckdb.OutOfMemoryException) or "OutOfMemoryException" in str(error):
         return PgError(
             "53200",
             "The query needs more memory than the server has free.",
             H="Ask for fewer rows, try again when others have finished, or raise --memory-limit.",
         )
     state = next((state for kind, state in _STATES if isinstance(error, kind)), "22000")
-    return PgError(state, plain_message(error).split("\n\nLINE ")[0].replace("\0", ""))
+    return PgError(state, plain_message(error, sql).split("\n\nLINE ")[0].replace("\0", ""))

@@ -46,7 +46,7 @@ class Watch:
         if stop:
             raise stop
         if isinstance(error, duckdb.Error):
-            raise as_pg_error(error)
+            raise as_pg_error(error, query.sql)
         if isinstance(error, RecursionError):
             raise PgError("54001", "The query is nested too deeply.")
         return future.result()

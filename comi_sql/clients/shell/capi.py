@@ -28,6 +28,7 @@ _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "destroy_scalar_function": (210, None, c_void_p),
     "scalar_function_set_name": (211, None, c_void_p, c_char_p),
     "scalar_function_set_special_handling": (213, None, c_void_p),
+    "scalar_function_set_volatile": (214, None, c_void_p),
     "scalar_function_add_parameter": (215, None, c_void_p, c_void_p),
     "scalar_function_set_return_type": (216, None, c_void_p, c_void_p),
     "scalar_function_set_function": (218, None, c_void_p, c_void_p),

@@ -3,7 +3,7 @@
 from ctypes import byref
 
 from ...engine.connection import keep_batch_memory
-from ...udfs import UDFS
+from ...udfs import udfs
 from .capi import Api
 from .functions import Registrar
 from .scripts import Scripts
@@ -23,7 +23,7 @@ def load(api_table: int, database: int) -> None:
     connection = api.connection(database)
     try:
         scripts = Scripts(taken=set(api.texts(connection, _OWN_RELATIONS)))
-        for udf in (*UDFS, *scripts.udfs()):
+        for udf in (*udfs(), *scripts.udfs()):
             registrar.register(connection, udf)
     finally:
         api.disconnect(byref(connection))

@@ -45,6 +45,8 @@ class Registrar:
             for parameter in parameters:
                 api.scalar_function_add_parameter(function, parameter)
         api.scalar_function_set_special_handling(function)  # NULL arguments reach the UDF.
+        if udf.is_volatile:
+            api.scalar_function_set_volatile(function)
         api.scalar_function_set_function(function, self._callback(udf))
         failed = api.register_scalar_function(connection, function)
         api.destroy_scalar_function(byref(function))

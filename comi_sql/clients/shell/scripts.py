@@ -11,13 +11,13 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import numpy as np
+import pyarrow as pa
 
+from ...design.resolver import Hold
 from ...engine.catalog import definitions_beside
 from ...engine.schema import statements
 from ...engine.sqltext import literal
 from ...study.folder import open_snapshot
-from ...udfs.core.arrays import Labels
 from ...udfs.core.declare import TEXT, Udf
 
 
@@ -26,28 +26,28 @@ class Scripts:
 
     def __init__(self, taken: set[str]) -> None:
         self._taken = taken
+        self._held: list[Hold] = []
         self._unread: set[str] = set()
 
     def udfs(self) -> tuple[Udf, Udf]:
-        study = "A folder from which import_database loads a study, or with NULL only the macros."
-        discard = "Delete a folder that comi_study made."
         return (
-            Udf("comi_study", study, {"study": TEXT}, TEXT, self._folders),
-            Udf("_comi_discard_script", discard, {"folder": TEXT}, TEXT, self._discard),
+            Udf("comi_study", {"study": TEXT}, TEXT, self._folders),
+            Udf("_comi_discard_script", {"folder": TEXT}, TEXT, self._discard),
         )
 
-    def _folders(self, studies: Labels) -> Labels:
-        paths: list[str | None] = list(studies.names)
-        if np.isnan(studies.codes).any():
-            paths.append(None)
-        codes = np.nan_to_num(studies.codes, nan=len(studies.names))
-        return Labels(codes, [self._write(self._statements(path)) for path in paths])
+    def _folders(self, studies: pa.Array) -> list[str]:
+        """Folders from which import_database loads a study, or for NULL only the macros."""
+        paths = studies.to_pylist()
+        folders = {path: self._write(self._statements(path)) for path in set(paths)}
+        return [folders[path] for path in paths]
 
     def _statements(self, study: str | None) -> list[str]:
         """The snapshot stays locked until the shell ends."""
-        snapshot = None if study is None else open_snapshot(study)
+        self._held.append(Hold(None if study is None else open_snapshot(study)))
         wanted = definitions_beside(self._taken, partial(print, file=sys.stderr))
-        return [f"CREATE OR REPLACE TEMP {each}" for each in statements(snapshot, wanted)]
+        return [
+            f"CREATE OR REPLACE TEMP {each}" for each in statements(self._held[-1].study, wanted)
+        ]
 
     def _write(self, script: list[str]) -> str:
         """DuckDB reads the whole script before it runs any, so it starts by deleting itself."""
@@ -62,8 +62,8 @@ class Scripts:
         Path(folder, "load.sql").touch()
         return folder
 
-    def _discard(self, folders: Labels) -> Labels:
-        for folder in self._unread.intersection(folders.names):
+    def _discard(self, folders: pa.Array) -> pa.Array:
+        for folder in self._unread.intersection(folders.to_pylist()):
             self._unread.discard(folder)
             shutil.rmtree(folder, ignore_errors=True)
         return folders

@@ -47,7 +47,9 @@ def density(
     """
     analysis = Analysis(con, "bimodality", options)
     (gene,) = find_genes(con, cohort, [gene])
-    fit = on_scale(analysis.rows("bimodality", cohort, gene=gene, universe="all"), scale)
+    fit = on_scale(
+        analysis.scored("bimodality", analysis.rows("bimodality", cohort, gene=gene), gene), scale
+    )
     is_confirmed = fit["status"] == "confirmed"
     stage = stage or ("both" if is_confirmed and ax is None else "before")
     if stage not in ("before", "after", "both"):

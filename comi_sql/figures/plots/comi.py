@@ -16,13 +16,8 @@ from .words import capital, counted, decimal, expression_label, short
 PAPER_CUTOFF = 0.6
 _LABEL_SIZE, _LABEL_STEP = 6, 8.5
 
-_VALUES = """
-    SELECT e.sample, e.log2_value::DOUBLE AS log2_value,
-        coalesce(lower(a.text) = lower($4) OR a.number = try_cast($4 AS DOUBLE), false) AS is_target
-    FROM expression AS e
-    JOIN attributes AS a USING (cohort, sample)
-    WHERE cohort = $1 AND e.gene = $2 AND a.name = lower($3)
-    ORDER BY e.sample"""
+_VALUES = """SELECT sample, log2_value::DOUBLE AS log2_value FROM expression
+    WHERE cohort = ? AND gene = ? AND value IS NOT NULL ORDER BY sample"""
 
 
 def bands(
@@ -42,11 +37,10 @@ def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure
     con, cohort, gene = analysis.con, score["cohort"], score["gene"]
     if score["comi"] is None:
         raise ComiError(f"{gene!r} has no CoMI: its status is {score['status']}.")
-    symbols = analysis.rows("comi_symbols", cohort, gene=gene, sigma=score["mean_sd"])
-    target = str(analysis.setting("target"))
-    samples = fetch(con, _VALUES, cohort, gene, analysis.setting("group_by"), target).join(
-        symbols.drop_nulls("symbol"), "sample", "semi", maintain_order="left"
+    sides = analysis.rows("compared_samples", cohort).select(
+        "sample", is_target=pl.col("side") == "target"
     )
+    samples = fetch(con, _VALUES, cohort, gene).join(sides, "sample", maintain_order="left")
     groups = [samples.filter(is_target=side)["log2_value"].to_numpy() for side in (False, True)]
     means = [values.mean() for values in groups]
     cuts = np.mean(means) + (np.arange(6) - 2.5) * score["mean_sd"]
@@ -58,8 +52,10 @@ def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure
     for symbol, (low, high) in enumerate(pairwise(edges)):
         shade = "white" if symbol % 2 else palette.FAINT
         ax.axhspan(low, high, color=shade, linewidth=0, zorder=0, gid=f"band {symbol}")
-    names = [capital(short(name, 18)) for name in analysis.groups()]
-    for side, (values, colour) in enumerate(zip(groups, _colours(analysis), strict=True)):
+    names = [capital(short(name, 18)) for name in analysis.groups(cohort)]
+    for side, (values, colour) in enumerate(
+        zip(groups, _colours(analysis.groups(cohort)), strict=True)
+    ):
         ax.scatter(
             side + 0.3 * style.jitter(len(values)),
             values,
@@ -86,9 +82,9 @@ def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure
     return figure
 
 
-def _colours(analysis: Analysis) -> tuple[str, str]:
+def _colours(groups: tuple[str, str]) -> tuple[str, str]:
     """Tumors and normals keep their colours when the comparison is turned around."""
-    control, target = (name.lower() for name in analysis.groups())
+    control, target = (name.lower() for name in groups)
     is_turned = control == "tumor" or target == "normal"
     return (palette.HIGH, palette.LOW) if is_turned else (palette.LOW, palette.HIGH)
 
@@ -143,7 +139,7 @@ def draw_fold_change(
     highest = max(scores["comi"][0], PAPER_CUTOFF)
     ax.set_ylim(-0.02 * highest, 1.08 * highest)
     _name_top(ax, scores, labels)
-    control, target = (short(name) for name in analysis.groups())
+    control, target = (short(name) for name in analysis.groups(scores["cohort"][0]))
     ax.set(xlabel=f"log₂ fold change, {target} over {control}", ylabel="CoMI")
     style.legend_below(ax, 3)
     style.heading(

@@ -9,7 +9,7 @@ import polars as pl
 
 from ...engine.catalog import definitions
 from ...engine.sqltext import plain_message
-from ...errors import ComiError, listed
+from ...errors import ComiError, choices, listed
 
 Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
@@ -38,11 +38,11 @@ class Analysis:
     """A macro's options, which every other macro behind the same figure also gets."""
 
     def __init__(self, con: Connection, macro: str, options: Mapping[str, Any]) -> None:
-        self.con, self.defaults = con, defaults(macro)
+        self.con, self.macro, self.defaults = con, macro, defaults(macro)
         if unknown := [name for name in options if name not in self.defaults]:
             raise ComiError(
                 f"There is no option {listed(unknown)} here. "
-                f"Those of {macro} are: {listed(self.defaults, 40)}."
+                f"Those of {macro} are: {choices(unknown[0], self.defaults)}."
             )
         self.options = {name: _plain(value) for name, value in options.items()}
         if isinstance(options.get("adjust_for"), str):
@@ -76,13 +76,14 @@ class Analysis:
 
     def place(self, cohort: str) -> str:
         """The cohort, for a title."""
-        return f"{cohort} (subset)" if "subset" in self.options else cohort
+        return f"{cohort} (subset)" if {"subset", "samples"} & self.options.keys() else cohort
 
-    def groups(self) -> tuple[str, str]:
+    def groups(self, cohort: str) -> tuple[str, str]:
         """The names of the control and target groups."""
-        column = str(self.setting("group_by"))
-        prefix = "" if column.lower() == "state" else f"{column} "
-        return f"{prefix}{self.setting('control')}", f"{prefix}{self.setting('target')}"
+        variable = str(self.setting("group_by"))
+        prefix = "" if variable.lower() == "state" else f"{variable} "
+        labels = dict(self.rows("compared_samples", cohort).select("side", "label").iter_rows())
+        return f"{prefix}{labels['control']}", f"{prefix}{labels['target']}"
 
     def adjustment(self) -> str:
         """What a Cox model takes into account, in words."""
@@ -101,7 +102,11 @@ class Analysis:
 
 
 def _plain(value: Any) -> Any:
-    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else value
+    return (
+        list(value)
+        if isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+        else value
+    )
 
 
 def endpoint_name(endpoint: str) -> str:
@@ -119,7 +124,7 @@ def cohort_row(con: Connection, cohort: str) -> Row:
     if found := fetch(con, "FROM cohorts WHERE cohort = ?", cohort).to_dicts():
         return found[0]
     cohorts = fetch(con, "SELECT study_cohorts()").item()
-    raise ComiError(f"There is no cohort {cohort!r}. The cohorts are: {listed(cohorts, 40)}.")
+    raise ComiError(f"There is no cohort {cohort!r}. The cohorts are: {choices(cohort, cohorts)}.")
 
 
 def find_genes(con: Connection, cohort: str, genes: Iterable[str]) -> list[str]:

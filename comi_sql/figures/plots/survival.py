@@ -66,7 +66,7 @@ def survival_tests(analysis: Analysis, cohort: str) -> pl.DataFrame:
 
 
 def _by_mode(analysis: Analysis) -> bool:
-    return "split" not in analysis.defaults
+    return analysis.macro == "bimodal_survival"
 
 
 @style.styled

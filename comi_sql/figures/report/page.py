@@ -9,6 +9,7 @@ from pathlib import Path
 import jinja2
 
 from ... import progress
+from ...engine.reuse import reusing
 from ...errors import ComiError
 from ...files import check_target, replacing
 from ...study.folder import StrPath
@@ -46,10 +47,16 @@ class Chapter:
 def write_report(con: Connection, path: StrPath, *, notice: str = "") -> None:
     """Write the report of a connection's study. A failure leaves `path` as it was.
 
-    It reads the analysis views, so they must hold the results of the default parameters.
     `notice` is shown above everything else.
     """
     check_target(Path(path))
+    with reusing(con) as own:
+        page = _page(own, notice)
+    with replacing(Path(path)) as draft:
+        draft.write_text(page, encoding="utf-8", newline="\n")
+
+
+def _page(con: Connection, notice: str) -> str:
     cohorts = fetch(con, "FROM cohorts ORDER BY cohort").to_dicts()
     if not cohorts:
         raise ComiError("There is no cohort to report on. Connect to a study that has one.")
@@ -73,7 +80,7 @@ def write_report(con: Connection, path: StrPath, *, notice: str = "") -> None:
         lstrip_blocks=True,
     )
     script = templates.get_template("report.js").render()
-    page = templates.get_template("report.html").render(
+    return templates.get_template("report.html").render(
         title=series((cohort["cohort"] for cohort in cohorts), _FEW_COHORTS),
         notice=notice,
         overview=overview,
@@ -84,8 +91,6 @@ def write_report(con: Connection, path: StrPath, *, notice: str = "") -> None:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with replacing(Path(path)) as draft:
-        draft.write_text(page, encoding="utf-8", newline="\n")
 
 
 def _chapter(results: Results) -> Chapter:

@@ -1,19 +1,15 @@
-"""A cohort's analyses, each asked of the study once."""
+"""A cohort's analyses, as the report asks for them."""
 
 import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-import duckdb
 import polars as pl
 
 from ...engine.catalog import column_help
 from ...engine.sqltext import literal
 from ..plots.query import Analysis, Connection, Row, fetch
 from .parts import Table, table
-
-# COPA is computed only if it is read.
-_COLUMNS = {"differential_expression": "cohort, gene, p_value, q_value"}
 
 
 @dataclass(frozen=True)
@@ -32,7 +28,6 @@ class Results:
     con: Connection
     depth: Depth
     cohort: Row = field(default_factory=dict)
-    _fetched: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -42,10 +37,7 @@ class Results:
         return Analysis(self.con, macro, {})
 
     def rows(self, view: str) -> pl.DataFrame:
-        if view not in self._fetched:
-            query = f"SELECT {_COLUMNS.get(view, '*')} FROM {view}{self._where('')}"
-            self._fetched[view] = fetch(self.con, query)
-        return self._fetched[view]
+        return fetch(self.con, f"FROM {view}{self._where('')}")
 
     def table(
         self,
@@ -58,16 +50,14 @@ class Results:
         group: str = "",
         note: str = "",
     ) -> Table:
-        """The SQL shown is the SQL run: on the rows already fetched, under the view's name."""
+        """The SQL shown is the SQL run."""
         sql = textwrap.fill(f"SELECT {columns}", 96, subsequent_indent="    ")
         sql += f"\nFROM {view}{self._where(where)}"
         sql += f"\nGROUP BY {group}" * bool(group) + f"\nORDER BY {order}"
-        with duckdb.connect() as copy:
-            copy.register(view, self.rows(view).to_arrow())
-            rows = fetch(copy, sql)
+        rows, known = fetch(self.con, sql), self.con.sql(f"FROM {view}").columns
         if len(rows) > self.depth.rows:
             sql += f"\nLIMIT {self.depth.rows}"
-        own = [name for name in rows.columns if name in self.rows(view).columns and not group]
+        own = [name for name in rows.columns if name in known and not group]
         meanings = {name: column_help(view, name) for name in own}
         return table(title, note, sql, rows.head(self.depth.rows), len(rows), meanings)
 

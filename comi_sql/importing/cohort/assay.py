@@ -10,9 +10,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ... import progress
+from ...study import checksums
 from ...study.snapshot import EXPRESSION
 from ...study.tables import SCHEMAS, genes_per_row_group
-from ...udfs.core.stored import checksums_of
 from ...udfs.core.summary import Summary
 from ..readers.matrix import Block, ahead
 from .genes import Gene
@@ -21,7 +21,11 @@ from .store import Store
 from .values import Values
 
 _LEAST_CODING_SHARE = 0.1
-_OPTIONS = {"compression": "lz4", "use_dictionary": False, "write_statistics": ["gene", "reach"]}
+_OPTIONS = {
+    "compression": "lz4",
+    "use_dictionary": False,
+    "write_statistics": ["gene", "is_coding", "reach"],
+}
 
 
 def measure(genes: list[Gene], values: Values) -> None:
@@ -95,7 +99,7 @@ def _write_values(
             (block,) = values.blocks([rows[index] for index in own["index"]], len(own))
             summary.add(block, values.scale.factors, own["is_coding"].to_numpy())
             columns = (
-                own.drop("index").with_columns(checksum=checksums_of(block)).to_arrow().columns
+                own.drop("index").with_columns(checksum=checksums.of_rows(block)).to_arrow().columns
             )
             yield pa.table([*columns, _packed(block)], schema.names).cast(schema)
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ComiError
+from ...udfs.core import decimals
 
 _MISSING = frozenset(
     {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "#na", "--", "'--", "not reported"}
@@ -69,8 +70,6 @@ class Numbers:
 
     def parse(self, text: str, count: int, place: Callable[[int], str]) -> NDArray[np.float64]:
         """`count` tab-separated cells, with NaN where missing. `place` names a cell."""
-        from ...udfs.core import decimals
-
         text = self._with_points(text)
         values = np.empty(count)
         data = np.frombuffer(f"{text}\t".encode(), np.uint8)

@@ -169,7 +169,8 @@ def is_remark(cells: list[str], width: int) -> bool:
         return True
     first, *others = [cell for cell in cells if cell] or [""]
     if _FOOTNOTE.match(first):
-        return not any(map(looks_numeric, others)) and (len(cells) < width or len(others) < 2)
+        is_prose = len(others) < 2 and all(" " in cell for cell in others)
+        return not any(map(looks_numeric, others)) and (len(cells) < width or is_prose)
     is_sentence = first.count(" ") > 1 or ": " in first
     is_alone = not others or (len(cells) < width and not any(map(looks_numeric, others)))
     return width > 1 and is_sentence and is_alone

@@ -1,0 +1,141 @@
+"""One assay of a cohort: its facts, and its stored values for the few that SQL does not scan."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
+from threading import Lock
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+
+from ..errors import ComiError
+from ..study import checksums
+from ..study.snapshot import Snapshot
+from ..udfs.core.arrays import Block, Floats, Ints, Lists, Stored, lists_of
+from ..udfs.core.arrow import from_arrow
+from .gene_names import GeneNames
+
+_MOST_BATCHES = 10_000
+_MOST_SUMMARIES = 1000
+
+
+class Assay:
+    def __init__(self, snapshot: Snapshot, cohort: str, name: str) -> None:
+        self.cohort, self.name = cohort, name
+        self.file = snapshot.file("values", cohort, name)
+        self._snapshot = snapshot
+        self._passed: set[int] = set()
+        self._summaries: dict[Hashable, Any] = {}
+        self._summarising = Lock()
+        self.genes = GeneNames(lambda *columns: self._table("genes", *columns))
+
+    @cached_property
+    def facts(self) -> dict[str, Any]:
+        """The assay's row of the table `assays`."""
+        (row,) = self._table("assays").to_pylist()
+        return dict(row)
+
+    @cached_property
+    def factors(self) -> Block:
+        factors: Block = from_arrow(self._table("scales", "scale_factor")[0])
+        return factors
+
+    def log2(self, values: Floats) -> Floats:
+        """On the CoMI paper's scale, where the pseudocount is 1."""
+        pseudocount = self.facts["pseudocount"]
+        return np.log2(values / pseudocount + 1 if pseudocount > 0 else values)
+
+    def block(self, packed: Lists, expected: Ints) -> Block:
+        """Stored genes by samples, as measured, if they are as they were written."""
+        if (np.diff(packed.offsets) != len(self.factors)).any():
+            raise self._damaged()
+        block: Block = packed.values[packed.offsets[0] : packed.offsets[-1]]
+        block = block.reshape(len(expected), -1)
+        # One checksum of a whole batch is much quicker, and does for one that has passed.
+        digest = xxhash.xxh3_64_intdigest(block.data)
+        if digest not in self._passed:
+            if not np.array_equal(checksums.of_rows(block), expected):
+                raise self._damaged()
+            if len(self._passed) < _MOST_BATCHES:
+                self._passed.add(digest)
+        return block
+
+    def read(self, genes: Sequence[str]) -> Block:
+        """These genes by samples, scaled."""
+        values = np.empty((len(genes), len(self.factors)), np.float32)
+        rows = self._rows(genes)
+        groups = np.searchsorted(self._starts, rows, "right") - 1
+        for group in set(groups.tolist()):
+            own, stored = groups == group, _stored(self._row_group(group))
+            values[own] = self._chosen(stored, rows[own] - self._starts[group]) * self.factors
+        return values
+
+    def stored(self, gene: str) -> Stored:
+        (row,) = self._rows([gene])
+        group = int(np.searchsorted(self._starts, row, "right")) - 1
+        return _stored(self._row_group(group).slice(row - self._starts[group], 1))
+
+    def batches(self, least_reach: float, must_code: bool) -> Iterator[Stored]:
+        """Every row group that has a gene of this reach and type."""
+        reach, is_coding = (from_arrow(self._index[name]) for name in ("reach", "is_coding"))
+        rows = np.flatnonzero((reach >= least_reach) & (is_coding >= must_code))
+        for group in sorted(set((np.searchsorted(self._starts, rows, "right") - 1).tolist())):
+            yield _stored(self._row_group(group))
+
+    def summary(self, key: Hashable, compute: Callable[[], Any]) -> Any:
+        """What a pass over all genes gave. A scan's threads wait for the one that makes it."""
+        with self._summarising:
+            if key not in self._summaries:
+                if len(self._summaries) >= _MOST_SUMMARIES:
+                    self._summaries.clear()
+                self._summaries[key] = compute()
+            return self._summaries[key]
+
+    def _chosen(self, stored: Stored, rows: Ints) -> Block:
+        """Some of a row group's genes. Only those are checked."""
+        packed, offsets = stored.packed
+        own = lists_of(packed[offsets[row] : offsets[row + 1]] for row in rows)
+        return self.block(own, stored.checksum[rows])
+
+    def _rows(self, genes: Sequence[str]) -> Ints:
+        return self.genes.places(genes, self._index["gene"])
+
+    @cached_property
+    def _footer(self) -> Any:
+        import pyarrow.parquet as pq
+
+        with pa.OSFile(str(self.file)) as file:
+            return pq.read_metadata(file)
+
+    @cached_property
+    def _starts(self) -> Ints:
+        sizes = (self._footer.row_group(i).num_rows for i in range(self._footer.num_row_groups))
+        return np.cumsum([0, *sizes])
+
+    @cached_property
+    def _index(self) -> pa.Table:
+        return self._read(range(len(self._starts) - 1), "gene", "reach", "is_coding")
+
+    def _row_group(self, group: int) -> pa.Table:
+        return self._read([group], *Stored._fields)
+
+    def _read(self, groups: Sequence[int], *columns: str) -> pa.Table:
+        import pyarrow.parquet as pq
+
+        try:
+            with pa.OSFile(str(self.file)) as file:
+                values = pq.ParquetFile(file, metadata=self._footer, pre_buffer=False)
+                return values.read_row_groups(groups, columns, use_threads=False)
+        except (OSError, pa.ArrowInvalid) as error:
+            raise self._damaged() from error
+
+    def _table(self, table: str, *columns: str) -> pa.Table:
+        return self._snapshot.table(table, self.cohort, *columns, assay=self.name)
+
+    def _damaged(self) -> ComiError:
+        return ComiError(checksums.damage(self.file, checksums.CHANGED, self.cohort))
+
+
+def _stored(table: pa.Table) -> Stored:
+    return Stored(*map(from_arrow, table.columns))

@@ -1,0 +1,114 @@
+"""A choice: one cohort, with an analysis's arguments and the samples that they leave."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import numpy as np
+
+from ..errors import ComiError
+from ..udfs.core.arrays import Flags, Ints
+from .assay import Assay
+from .cohort import Cohort, Texts
+from .lacking import LackingError, UnknownError
+from .parameters import ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES, PARAMETERS
+
+if TYPE_CHECKING:
+    from .resolver import Study
+
+Made = TypeVar("Made")
+
+
+class Choice:
+    """`choice["horizon"]` is an argument, checked; or the default, if the analysis has no such."""
+
+    def __init__(self, study: "Study", request: str, cohort: Cohort) -> None:
+        self.study, self.request, self.cohort = study, request, cohort
+        self.key = f"{study.key}/{request}/{cohort.name}"
+        self.has_passed_over = False
+        self._arguments = study.arguments(request)
+        self._made: dict[Callable[..., Any], Any] = {}
+
+    def __getitem__(self, name: str) -> Any:
+        if name in self._arguments:
+            return self._arguments[name]
+        return PARAMETERS[name].rule.check(name, PARAMETERS[name].default)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._arguments
+
+    @property
+    def is_among_many(self) -> bool:
+        return bool(self._arguments.get("cohort_name", ALL_COHORTS) == ALL_COHORTS)
+
+    @property
+    def assay(self) -> Assay:
+        return self.cohort.assay(self["assay"])
+
+    def amended(self, **changes: Any) -> "Choice":
+        return self.study.choice(self.study.amended(self.request, changes), self.cohort.name)
+
+    def made(self, make: Callable[["Choice"], Made]) -> Made:
+        """What `make` gives for this choice, which it is asked only once."""
+        if make not in self._made:
+            self._made.setdefault(make, make(self))
+        made: Made = self._made[make]
+        return made
+
+    def unless_lacking(self, make: Callable[["Choice"], Made]) -> Made | None:
+        """A cohort that lacks the data is an error if it was asked for by name, and else None."""
+        try:
+            return make(self)
+        except LackingError as error:
+            if not self.is_among_many:
+                raise
+            if isinstance(error, UnknownError) and self._none_knows(make):
+                raise ComiError(str(error)) from None
+            self.has_passed_over = True
+            return None
+
+    def _none_knows(self, make: Callable[["Choice"], object]) -> bool:
+        """Whether no cohort has what was named, as against lacking other data."""
+        for name in self.study.cohorts_of(self._arguments):
+            if name not in (self.cohort.name, *self.study.faults):
+                try:
+                    make(self.study.choice(self.request, name))
+                except LackingError:
+                    continue
+                return False
+        return True
+
+    @cached_property
+    def is_chosen(self) -> Flags:
+        """Whether each of the cohort's samples is left by `subset` and `samples`."""
+        samples, cohort = self.cohort.samples, self.cohort.name
+        is_chosen = np.ones(len(samples["sample"]), bool)
+        for name, kind, everyone in (
+            ("subset", "patient", ALL_PATIENTS),
+            ("samples", "sample", ALL_SAMPLES),
+        ):
+            if (ids := set(self[name])) != {everyone}:
+                is_chosen &= [own in ids or f"{cohort}/{own}" in ids for own in samples[kind]]
+                if not is_chosen.any():
+                    raise LackingError(f"No {kind} of {name} is left in cohort {cohort!r}.")
+        return is_chosen
+
+    @cached_property
+    def states(self) -> Texts:
+        """Each sample's state, where a repeat stands in for a sample that `samples` left out."""
+        stored, patients = self.cohort.samples, self.cohort.patient_numbers
+        states = stored["state"].copy()
+        for place in np.flatnonzero(self.is_chosen & (states == "repeat")):
+            state = stored["original_state"][place]
+            own = (patients == patients[place]) & (states == state)
+            if own.any() and not self.is_chosen[own].any():
+                states[place] = state
+        return states
+
+    def places(self, *states: str) -> Ints:
+        """Where the chosen samples of these states are."""
+        is_wanted = np.any([self.states == state for state in states], axis=0)
+        return np.flatnonzero(self.is_chosen & is_wanted)
+
+    def lacks(self, what: str) -> LackingError:
+        return LackingError(f"Cohort {self.cohort.name!r} has {what}")

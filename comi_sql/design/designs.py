@@ -1,0 +1,76 @@
+"""Designs: which of a cohort's samples a scan reads, in what order, and what is known of each."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..udfs.core.arrays import Floats, Ints, Sides
+from .choice import Choice
+from .resolver import find_choice
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """`places` are the samples' places in the stored values, and the other arrays follow them.
+
+    `targets` is 1 for a target and 0 for a control. `part` tells apart the designs of an analysis
+    that scans a cohort in several ways, and `settings` is for its kernel.
+    """
+
+    choice: Choice
+    universe: str
+    places: Ints
+    targets: Floats = field(default_factory=lambda: np.empty(0))
+    part: str = ""
+    settings: Any = None
+
+    @cached_property
+    def sides(self) -> Sides:
+        """For each of the cohort's samples: 1 for a target, 0 for any other here, else -1."""
+        sides = np.full(len(self.choice.is_chosen), -1, np.int8)
+        sides[self.places] = self.targets if len(self.targets) else 0
+        return sides
+
+    @cached_property
+    def least_reach(self) -> int:
+        return 0 if self.universe == "all" else math.ceil(least_reach(self.sides))
+
+
+def least_reach(sides: Sides) -> float:
+    """No gene is expressed that is below the level in all but fewer samples than this."""
+    controls, targets = np.count_nonzero(sides == 0), np.count_nonzero(sides == 1)
+    return min((controls + targets) / 10, *(size / 2 for size in (controls, targets) if size), 1e9)
+
+
+Builder = TypeVar("Builder", bound=Callable[[Choice], Any])
+_BUILDERS: dict[str, Callable[[Choice], Design | Sequence[Design]]] = {}
+
+
+def design(build: Builder) -> Builder:
+    """Declare a function from a choice to a design, or to several. SQL asks for it by its name."""
+    _BUILDERS[build.__name__] = build
+    return build
+
+
+def designs_of(choice: Choice, kind: str) -> Sequence[Design]:
+    made = choice.made(_BUILDERS[kind])
+    return [made] if isinstance(made, Design) else made
+
+
+def keys_of(choice: Choice, kind: str) -> dict[str, Design]:
+    return {f"{kind}/{i}/{choice.key}": own for i, own in enumerate(designs_of(choice, kind))}
+
+
+def find_design(key: str) -> Design:
+    kind, number, choice = key.split("/", 2)
+    return designs_of(find_choice(choice), kind)[int(number)]
+
+
+@design
+def everyone(choice: Choice) -> Design:
+    """Every gene, in every chosen sample."""
+    return Design(choice, "all", np.flatnonzero(choice.is_chosen))

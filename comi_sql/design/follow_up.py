@@ -1,0 +1,177 @@
+"""The tumors that have follow-up, and the terms of their survival model."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import ComiError, choices, listed
+from ..udfs.core.arrays import Floats, Ints, Labels
+from . import rules
+from .choice import Choice
+from .designs import Design, design
+from .lacking import LackingError, UnknownError
+from .variables import Variable, find_variable, folded, is_category
+
+_MOST_LEVELS = 30
+
+
+class Outcomes(NamedTuple):
+    months: Floats
+    events: Floats
+
+
+class Model(NamedTuple):
+    """`patients` has a row of months, event and stratum for each, and `covariates` one of
+    `terms`, of which `leading` are the first variable's. `followed` also counts the patients who
+    lack a covariate."""
+
+    patients: Floats
+    covariates: Floats
+    terms: list[str]
+    leading: int
+    followed: int
+
+
+def outcomes(choice: Choice) -> Outcomes:
+    """For each of the cohort's samples, censored at the horizon. Only chosen tumors have any."""
+    cohort, endpoint, horizon = (
+        choice.cohort,
+        choice["endpoint"].upper(),
+        choice["horizon"] or math.inf,
+    )
+    if not cohort.endpoints and not choice.is_among_many:
+        raise choice.lacks(
+            "no survival data. Give its clinical table to comi-sql import with --clinical."
+        )
+    if endpoint not in cohort.endpoints:
+        anywhere = sorted(set().union(*choice.study.snapshot.cohorts.values()))
+        is_mistake = endpoint != "OS" and endpoint not in anywhere
+        known = anywhere if choice.is_among_many else cohort.endpoints
+        raise (ComiError if is_mistake else LackingError)(
+            f"There is no endpoint {choice['endpoint']!r}. "
+            f"The endpoints are: {choices(endpoint, known)}."
+        )
+    months, events = cohort.follow_up(endpoint)
+    is_tumor = choice.is_chosen & (choice.states == "tumor")
+    return Outcomes(
+        np.where(is_tumor, np.minimum(months, horizon), np.nan),
+        np.where(is_tumor, np.where(months > horizon, 0, events), np.nan),
+    )
+
+
+def followed_places(choice: Choice) -> Ints:
+    return np.flatnonzero(~np.isnan(choice.made(outcomes).months))
+
+
+@design
+def followed(choice: Choice) -> Design:
+    """In order of time, with their `Outcomes`."""
+    (months, events), places = choice.made(outcomes), followed_places(choice)
+    if len(places) < 2:
+        raise choice.lacks("fewer than 2 tumors with follow-up to test.")
+    places = places[np.argsort(months[places], kind="stable")]
+    own = Outcomes(months[places], events[places])
+    return Design(choice, choice["universe"] or "expressed", places, settings=own)
+
+
+@design
+def survival_model(choice: Choice) -> Design:
+    made = model_of(choice, followed_places(choice))
+    if len(made.places) < 2:
+        raise choice.lacks("fewer than 2 tumors with follow-up and every covariate.")
+    return made
+
+
+def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
+    """The `Model` of those samples that have every covariate, in the Cox kernel's order.
+
+    The terms of the variable that is named `first` lead, and the others go by name.
+    """
+    named: dict[str, tuple[Variable, bool]] = {}
+    for given in choice["adjust_for"]:
+        variable = find_variable(choice, given)
+        _, was_category = named.get(variable.name, (None, False))
+        named[variable.name] = variable, was_category or is_category(variable, given)
+    named = dict(sorted(named.items()))
+    if first is not None:
+        variable = find_variable(choice, first, gene_first=True)
+        if variable.name in named:
+            raise ComiError(f"{variable.name!r} cannot be adjusted for itself.")
+        named = {variable.name: (variable, is_category(variable, first)), **named}
+    references = _references(choice, named)
+
+    columns: dict[str, Floats | Labels] = {}
+    for name, (variable, has_levels) in named.items():
+        has_levels = has_levels or name in references
+        columns[name] = _levels(choice, variable, places) if has_levels else variable.modelled
+    strata = np.zeros(len(choice.is_chosen))
+    if choice["stratify_by"] is not None:
+        strata = _levels(choice, find_variable(choice, choice["stratify_by"]), places).codes
+    codes = [own.codes if isinstance(own, Labels) else own for own in columns.values()]
+    whole = places[~np.isnan(sum(codes, strata))[places]]
+
+    months, events = choice.made(outcomes)
+    whole = whole[np.lexsort((events[whole], -months[whole], strata[whole]))]
+    by_variable = [
+        _contrasts(name, Labels(own.codes[whole], own.names), references.get(name))
+        if isinstance(own, Labels)
+        else {name: own[whole]}
+        for name, own in columns.items()
+    ]
+    terms = {term: x for own in by_variable for term, x in own.items()}
+    patients = np.column_stack([months[whole], events[whole], strata[whole]])
+    covariates = np.column_stack([np.empty((len(whole), 0)), *terms.values()])
+    model = Model(patients, covariates, list(terms), sum(map(len, by_variable[:1])), len(places))
+    return Design(choice, choice["universe"] or "expressed", whole, settings=model)
+
+
+def _levels(choice: Choice, variable: Variable, places: Ints) -> Labels:
+    return folded(variable.groups(choice["split"], places))
+
+
+def _references(choice: Choice, named: dict[str, tuple[Variable, bool]]) -> dict[str, str]:
+    references = {}
+    for given, level in choice["reference"].items():
+        name = given if given in named else find_variable(choice, given).name
+        if name not in named:
+            raise ComiError(
+                f"reference names {given!r}, which is not in the model. "
+                f"Its variables are: {choices(given, named)}."
+            )
+        references[name] = level
+    return references
+
+
+def _contrasts(name: str, labels: Labels, reference: str | None) -> dict[str, Floats]:
+    """A term for each level but the reference, which is the commonest unless one is given."""
+    counts = np.bincount(labels.codes.astype(int), minlength=len(labels.names))
+    levels = {labels.names[code]: code for code in np.flatnonzero(counts).tolist()}
+    words = [level for level in levels if math.isnan(rules.as_number(level))]
+    if len(levels) > 10 and 0 < 2 * len(words) < len(levels):
+        raise ComiError(
+            f"Column {name!r} is mostly numbers, but also has {listed(words[:5])}. "
+            "Correct those with comi-sql import --clinical."
+        )
+    if len(levels) > _MOST_LEVELS:
+        raise ComiError(
+            f"Column {name!r} has {len(levels)} levels, and adjust_for takes up to {_MOST_LEVELS}. "
+            "Use stratify_by for it."
+        )
+    if not levels:
+        return {}
+    base = labels.names[int(counts.argmax())]
+    if reference is not None:
+        number = rules.as_number(reference)
+        same = [own for own in levels if own == reference.lower() or rules.as_number(own) == number]
+        if not same:
+            raise UnknownError(
+                f"No patient of the model has {name} {reference!r} to be the reference. "
+                f"The levels are: {choices(reference, levels)}."
+            )
+        base = same[0]
+    return {
+        f"{name} = {level}": (labels.codes == code).astype(float)
+        for level, code in levels.items()
+        if level != base
+    }

@@ -1,0 +1,11 @@
+"""Why one cohort cannot be analysed, where another may."""
+
+from ..errors import ComiError
+
+
+class LackingError(ComiError):
+    """The cohort lacks the data. Among all cohorts, it is passed over."""
+
+
+class UnknownError(LackingError):
+    """The cohort lacks something that the user named. If all cohorts do, that is a mistake."""

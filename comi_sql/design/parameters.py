@@ -1,0 +1,200 @@
+"""The parameters that analyses share, and their groups. A topic in `udfs/` declares its own.
+
+Signatures, checks, `comi_help`, the reference and the server's types all read these.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import ComiError, choices
+from . import rules
+from .rules import FLAG, TEXT, Rule, list_of, or_null
+
+REQUIRED = object()
+ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES = "\x01all cohorts", "\x01all patients", "\x01all samples"
+SPLITS = ("median", "quartile", "best", "mode")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`written` is the SQL of a default that has a name. `passed` is the SQL that hands the
+    argument over, where its value alone is not enough. An analysis that has the parameter also
+    gets those that it `brings`."""
+
+    name: str
+    default: Any
+    rule: Rule
+    help: str
+    written: str = ""
+    passed: str = ""
+    brings: tuple[str, ...] = ()
+
+
+PARAMETERS: dict[str, Parameter] = {}
+GROUPS: dict[str, tuple[str, ...]] = {}
+
+
+def parameter(name: str, default: Any, rule: Rule, help: str, **more: Any) -> str:
+    if name in PARAMETERS:
+        raise ValueError(f"The parameter {name} is declared twice.")
+    PARAMETERS[name] = Parameter(name, default, rule, help, **more)
+    return name
+
+
+def group(name: str, *members: str) -> None:
+    """A signature in `sql/` takes them all as `$name`."""
+    GROUPS[name] = members
+
+
+def checked(given: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: PARAMETERS[name].rule.check(name, value) for name, value in given.items()}
+
+
+def _split(name: str, value: Any) -> str | float:
+    if value in SPLITS:
+        return str(value)
+    if not math.isfinite(rules.as_number(value)):
+        raise rules.broken(name, f"a number or one of {choices(value, SPLITS)}", value)
+    return float(value)
+
+
+def _reference(name: str, value: Any) -> dict[str, str]:
+    if not isinstance(value, dict | None):
+        raise rules.broken(name, "variables with a level each, as in {'stage': 'I'}", value)
+    return {
+        key: TEXT.check(f"The reference of {key}", level) for key, level in (value or {}).items()
+    }
+
+
+def _variables(name: str, value: Any) -> dict[str, list[Any]]:
+    """By field, in lower case, and not by row."""
+    rows = [] if value is None else value
+    if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
+        raise rules.broken(name, "a list of rows, as in ARRAY(SELECT t FROM my_table t)", value)
+    fields = {key.lower(): [row.get(key) for row in rows] for key in (rows[0] if rows else ())}
+    if fields and not {"sample", "patient"} & fields.keys():
+        raise ComiError(
+            "The rows of variables need a field 'patient' or 'sample'. "
+            f"They have: {choices('patient', fields)}."
+        )
+    return fields
+
+
+# Most often there is one, so that is the type which a client is told.
+_VALUES = Rule("VARCHAR", or_null(list_of(TEXT, "values")).check)
+
+parameter("cohort_name", REQUIRED, or_null(TEXT), "A cohort, or `all_cohorts()`.")
+parameter(
+    "cohort_names",
+    [ALL_COHORTS],
+    list_of(TEXT, "cohorts"),
+    "The cohorts to put together.",
+    written="study_cohorts()",
+)
+parameter(
+    "gene_name",
+    REQUIRED,
+    or_null(TEXT),
+    "A gene, by its symbol in any letter case, an earlier symbol, an alias or an id; or any other "
+    "variable. It is scored whatever the universe.",
+)
+group(
+    "choice",
+    parameter(
+        "subset",
+        [ALL_PATIENTS],
+        list_of(TEXT, "patients"),
+        "The patients whose samples count, normals too, such as `ARRAY(SELECT patient FROM "
+        "patients WHERE ...)`. Where cohorts share ids, select `cohort || '/' || patient`.",
+        written="all_patients()",
+    ),
+    parameter(
+        "samples",
+        [ALL_SAMPLES],
+        list_of(TEXT, "samples"),
+        "The samples that count, where patients are too coarse. A patient's repeat stands in for "
+        "a sample that is not listed.",
+        written="all_samples()",
+    ),
+    parameter(
+        "variables",
+        [],
+        Rule("JSON", _variables),
+        "Your own variables, as rows with `patient` or `sample`, any other fields and, where "
+        "cohorts share ids, `cohort`: `ARRAY(SELECT t FROM my_table t)`. A field hides a column of "
+        "its name, and a sample with no row has no value. The study is not changed.",
+    ),
+    parameter("assay", "expression", TEXT, "Which of the cohort's `assays` is analysed."),
+)
+parameter(
+    "universe",
+    None,
+    or_null(rules.one_of("coding", "expressed", "all")),
+    "The genes that are tested, ranked and counted in q: `'coding'`, `'expressed'` or `'all'`. "
+    "NULL gives each analysis its own default.",
+    passed="coalesce(universe, $default)",
+)
+group(
+    "groups",
+    parameter(
+        "group_by", "state", TEXT, "The variable that makes the two groups.", brings=("split",)
+    ),
+    parameter(
+        "control",
+        None,
+        _VALUES,
+        "The value, or list of values, that the target is set against. NULL is all the rest; but "
+        "it is `'normal'` against tumors, and against any other state.",
+    ),
+    parameter(
+        "target",
+        None,
+        _VALUES,
+        "A value, or a list of values, in any letter case. NULL is `'tumor'`, or `'high'` for a "
+        "variable that is a number.",
+    ),
+)
+parameter("paired", False, FLAG, "Compare within patients who have a sample in each group.")
+parameter(
+    "split",
+    "median",
+    Rule("VARCHAR", _split),
+    "Where a continuous variable is cut into `'low'` and `'high'`: `'median'`, the outer "
+    "`'quartile'`s, or a number, in its own unit. Survival also has the `'best'` cut, and "
+    "`kaplan_meier` a gene's `'mode'`s. `survival_scan` takes no number.",
+)
+group(
+    "model",
+    parameter(
+        "adjust_for",
+        [],
+        list_of(TEXT, "variables", least=0),
+        "A list of variables. Text is a category, of up to 30 levels, and a number is linear. "
+        "`'factor(grade)'` makes a number a category, as does a name that ends in batch, plate, "
+        "site, center, hospital, lab, cluster or subtype.",
+        brings=("reference", "split"),
+    ),
+    parameter(
+        "stratify_by", None, or_null(TEXT), "A variable whose levels each have a baseline hazard."
+    ),
+)
+parameter(
+    "reference",
+    None,
+    Rule("JSON", _reference),
+    "The level that a category's others are set against, as in `{'stage': 'I'}`. Else it is the "
+    "commonest.",
+)
+group(
+    "follow_up",
+    parameter("endpoint", "OS", TEXT, "Such as `'OS'` or `'PFS'`."),
+    parameter(
+        "horizon",
+        None,
+        or_null(rules.number("above 0 months", lambda months: months > 0)),
+        "The month at which follow-up is censored.",
+    ),
+)
+parameter("seed", 1, rules.whole(0, 10**15), "Decides the random draws.")

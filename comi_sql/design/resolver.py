@@ -1,0 +1,174 @@
+"""The resolver: it checks an analysis's arguments once, and answers for the keys that it gives out.
+
+DuckDB copies a UDF's arguments for every row, so SQL passes short keys. That of a *choice* is
+study/request/cohort, where the request stands for the arguments.
+"""
+
+import functools
+import itertools
+import json
+import threading
+import weakref
+from collections import Counter, OrderedDict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from ..errors import ComiError, choices, listed, quoted
+from ..study.snapshot import Snapshot
+from ..study.tables import SCHEMAS
+from .choice import Choice
+from .cohort import Cohort
+from .parameters import ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES, checked
+
+# For the text of the requests, which is far more than those of all running queries.
+_ROOM, _BYTES_PER_REQUEST = 256 << 20, 200
+
+_numbers = itertools.count()
+_studies: dict[str, "Study"] = {}
+
+
+class Study:
+    """One snapshot, as the UDFs see it."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot, self.key = snapshot, str(next(_numbers))
+        damage = {c: [snapshot.damage(table, c) for table in SCHEMAS] for c in snapshot.cohorts}
+        self.faults = {c: next(filter(None, own)) for c, own in damage.items() if any(own)}
+        self._cohorts = {name: Cohort(snapshot, name) for name in snapshot.cohorts}
+        self._requests: OrderedDict[str, str] = OrderedDict()
+        self._size, self._lock = 0, threading.Lock()
+        self.choice = functools.lru_cache(256)(self._choice)
+        self.arguments = functools.lru_cache(64)(self._arguments)
+        self._owners = functools.cache(self._count_owners)
+
+    def ask(self, text: str) -> list[tuple[str, str]]:
+        """Check the JSON of an analysis's arguments. Returns each cohort, and its choice's key."""
+        request = self._keep(text)
+        cohorts = self.cohorts_of(self.arguments(request))
+        return [(cohort, f"{self.key}/{request}/{cohort}") for cohort in cohorts]
+
+    def amended(self, request: str, changes: Mapping[str, Any], only: Iterable[str] = ()) -> str:
+        """A request with some other arguments and, if any are listed, with `only` those."""
+        given = json.loads(self._text(request)) | changes
+        kept = {name: given[name] for name in only or given if name in given}
+        return self._keep(json.dumps(kept))
+
+    def cohorts_of(self, arguments: Mapping[str, Any]) -> list[str]:
+        if names := arguments.get("cohort_names"):
+            if names == [ALL_COHORTS]:
+                return list(self._cohorts)
+            if len(set(names)) < 2 or not self._cohorts.keys() >= set(names):
+                known = listed(self._cohorts, 40)
+                raise ComiError(f"cohort_names must list two or more of {known}, not {names}.")
+            return [name for name in self._cohorts if name in names]
+        name = arguments.get("cohort_name", ALL_COHORTS)
+        return list(self._cohorts) if name == ALL_COHORTS else [self._known(name)]
+
+    def cohort(self, name: str | None) -> Cohort:
+        if name in self.faults:
+            raise ComiError(self.faults[name])
+        return self._cohorts[self._known(name)]
+
+    def refuse_shared(self, kind: str, ids: Iterable[str], advice: str) -> None:
+        """Cohorts often number their patients alike, so a bare id that several have could be
+        anyone's, unless it is a TCGA barcode."""
+        owners = self._owners(kind)
+        if shared := [own for own in ids if owners[own] > 1 and not own.startswith("TCGA-")]:
+            raise ComiError(
+                f"Several cohorts have a {kind} {min(shared)!r}. Say whose each is, {advice}."
+            )
+
+    def _known(self, name: str | None) -> str:
+        if name not in self._cohorts:
+            raise ComiError(
+                f"There is no cohort {quoted(name)}. "
+                f"The cohorts are: {choices(name, self._cohorts)}."
+            )
+        return name
+
+    def _keep(self, text: str) -> str:
+        request = xxhash.xxh3_128_hexdigest(text.encode())
+        with self._lock:
+            if request not in self._requests:
+                self._requests[request] = text
+                self._size += len(text) + _BYTES_PER_REQUEST
+            self._requests.move_to_end(request)
+            while self._size > _ROOM and len(self._requests) > 1:
+                self._size -= len(self._requests.popitem(last=False)[1]) + _BYTES_PER_REQUEST
+        return request
+
+    def _text(self, request: str) -> str:
+        if (text := self._requests.get(request)) is None:
+            raise ComiError(
+                f"The running analyses' arguments pass {_ROOM >> 20} MB. Ask for fewer at once."
+            )
+        return text
+
+    def _arguments(self, request: str) -> dict[str, Any]:
+        arguments = checked(json.loads(self._text(request)))
+        for name, kind, everyone in (
+            ("subset", "patient", ALL_PATIENTS),
+            ("samples", "sample", ALL_SAMPLES),
+        ):
+            if (ids := arguments.get(name, [everyone])) != [everyone]:
+                self._check_ids(name, kind, ids)
+        return arguments
+
+    def _check_ids(self, name: str, kind: str, ids: list[str]) -> None:
+        owners, select = self._owners(kind), f"SELECT {{}} FROM {kind}s"
+        if unknown := sorted(own for own in ids if own not in owners):
+            raise ComiError(
+                f"{name} has {len(unknown)} that the study lacks: {listed(unknown, 5)}. "
+                f"The choices are in: {select.format(kind)}."
+            )
+        whose = select.format(f"cohort || '/' || {kind}")
+        self.refuse_shared(kind, ids, f"as in {name} := ARRAY({whose} WHERE ...)")
+
+    def _count_owners(self, kind: str) -> Counter[str]:
+        """How many cohorts have each patient or sample, as its id and as cohort/id."""
+        whole = (cohort for name, cohort in self._cohorts.items() if name not in self.faults)
+        pairs = ((cohort.name, own) for cohort in whole for own in set(cohort.samples[kind]))
+        return Counter(name for cohort, own in pairs for name in (own, f"{cohort}/{own}"))
+
+    def _choice(self, request: str, cohort: str) -> Choice:
+        return Choice(self, request, self.cohort(cohort))
+
+
+class Hold:
+    """While this lives, the study's keys are good and its snapshot stays on disk."""
+
+    def __init__(self, snapshot: Snapshot | None) -> None:
+        self.study = Study(snapshot or Snapshot(Path(), {}))
+        _studies[self.study.key] = self.study
+        weakref.finalize(self, _release, self.study.key)
+
+
+def _release(key: str) -> None:
+    _studies.pop(key).snapshot.lock = None
+
+
+def find_study(key: str) -> Study:
+    if key not in _studies:
+        raise ComiError("This query is of a study that the connection no longer has. Ask again.")
+    return _studies[key]
+
+
+def find_damage() -> str | None:
+    """Read all values of the open studies, for the message of the first file that is damaged."""
+    try:
+        for study in list(_studies.values()):
+            for name in study.snapshot.cohorts:
+                assay = study.cohort(name).assay("expression")
+                for stored in assay.batches(0, must_code=False):
+                    assay.block(stored.packed, stored.checksum)
+    except ComiError as error:
+        return str(error)
+    return None
+
+
+def find_choice(key: str) -> Choice:
+    study, request, cohort = key.split("/", 2)
+    return find_study(study).choice(request, cohort)

@@ -1,0 +1,176 @@
+"""A connection on which each analysis is computed once for a cohort and its arguments.
+
+An analysis's body is swapped for a UDF, which looks in the cache, and else runs the body on a
+cursor of its own. So the analyses inside another are reused too.
+"""
+
+import json
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import xxhash
+from duckdb.func import FunctionNullHandling, PythonUDFType
+
+from ..design.choice import Choice
+from ..design.resolver import find_choice, find_study
+from ..study.snapshot import Snapshot
+from ..udfs.core.arrays import Lists, offsets_of
+from ..udfs.core.arrow import to_arrow
+from ..udfs.core.declare import joined
+from . import guarded
+from .cache import Cache
+from .catalog import Definition, definitions, rows_of
+from .connection import connect_to
+from .schema import lazy_macro
+from .sqltext import literal
+
+ROOM = 512 << 20
+
+# A batch has 2,048 rows, so with this padding the UDF gets one cohort at a time.
+_KEPT = """
+SELECT p.cohort, unnest({udf}(CASE WHEN p.place = 0 THEN p.asked END, current_connection_id()),
+    max_depth := 2)
+FROM (SELECT a.cohort, a.asked, unnest(range(2048)) AS place FROM query_table(_asked) AS a) AS p
+"""
+
+
+@dataclass(eq=False)
+class _Job:
+    """One call of the UDF, for the connection `client`, and the cursor on which it computes."""
+
+    client: int
+    cursor: duckdb.DuckDBPyConnection
+    own: int
+    stopped: threading.Event = field(default_factory=threading.Event)
+
+    def check(self) -> None:
+        if self.stopped.is_set():
+            raise duckdb.InterruptException("Interrupted")
+
+
+class Reuse:
+    """Belongs to one snapshot, which never changes, so nothing that it keeps goes stale."""
+
+    def __init__(self, con: duckdb.DuckDBPyConnection, room: int = ROOM) -> None:
+        self._cache, self._idle = Cache(room), con.cursor()
+        self._jobs: set[_Job] = set()
+        self._lock = threading.Lock()
+        analyses = [item for item in definitions() if item.is_analysis]
+        for item in analyses:
+            if "cohort_name" in item.signature and "gene_name" not in item.signature:
+                self._swap(con, item)
+
+    def interrupt(self, client: int) -> None:
+        """Stop what is being computed for a connection, by its `current_connection_id()`."""
+        with self._lock:
+            jobs = [job for job in self._jobs if job.client == client]
+            for job in jobs:
+                job.stopped.set()
+                job.cursor.interrupt()
+        for job in jobs:
+            self.interrupt(job.own)
+
+    def _swap(self, con: duckdb.DuckDBPyConnection, item: Definition) -> None:
+        name, create = rows_of(item.name), "CREATE OR REPLACE"
+        con.execute(f"{create} {lazy_macro(f'{name}_live', '_asked', item.body)}")
+        live = con.sql(_live(item, "", ""))
+        if {"gene", "sample"} <= set(live.columns):  # As large as the study itself.
+            return
+        row = duckdb.struct_type(dict(zip(live.columns, live.types, strict=True)))
+        con.create_function(
+            f"{name}_kept",
+            self._udf(item, _as_structs(live.limit(0)).type),
+            [duckdb.sqltype("VARCHAR"), duckdb.sqltype("UBIGINT")],
+            duckdb.list_type(row),
+            type=PythonUDFType.ARROW,
+            null_handling=FunctionNullHandling.SPECIAL,
+        )
+        con.execute(f"{create} {lazy_macro(name, '_asked', _KEPT.format(udf=f'{name}_kept'))}")
+
+    def _udf(self, item: Definition, row: pa.DataType) -> Callable[[pa.Array, pa.Array], pa.Array]:
+        def kept(asked: pa.Array, clients: pa.Array) -> pa.Array:
+            sizes, parts = np.zeros(len(asked), int), []
+            for place, key in enumerate(asked.to_pylist()):
+                if key is not None:
+                    parts.append(self._rows(item, find_choice(key), clients[0].as_py()))
+                    sizes[place] = len(parts[-1])
+            rows = joined(parts or [pa.nulls(0, row)])
+            return to_arrow(Lists(rows, offsets_of(sizes)), pa.list_(rows.type))
+
+        return kept
+
+    def _rows(self, item: Definition, asked: Choice, client: int) -> pa.Array:
+        """Only the analysis's own arguments count, so that it is one result whoever asks."""
+        universe = asked["universe"] or item.signature.get("universe", "NULL").strip("'")
+        changes = {} if universe == "NULL" else {"universe": universe}
+        request = asked.study.amended(asked.request, changes, only=item.signature)
+        choice = asked.study.choice(request, asked.cohort.name)
+        arguments = [choice[name] for name in item.signature if name != "cohort_name"]
+        key = item.name, choice.cohort.name, xxhash.xxh3_128_digest(json.dumps(arguments).encode())
+        with self._job(client) as job, self._cache.claim(key, job.check) as rows:
+            if rows is None:
+                found = job.cursor.sql(_live(item, choice.cohort.name, choice.key))
+                rows = _as_structs(found)
+                # Asked for by name, a cohort that was passed over must still be an error.
+                if choice.has_passed_over:
+                    asked.has_passed_over = True
+                else:
+                    self._cache.keep(key, rows)
+            return rows
+
+    @contextmanager
+    def _job(self, client: int) -> Iterator[_Job]:
+        with self._lock:
+            cursor = self._idle.cursor()
+        with cursor:
+            cursor.execute("SET enable_progress_bar = false")
+            job = _Job(client, cursor, connection_id(cursor))
+            with self._lock:
+                self._jobs.add(job)
+            try:
+                yield job
+            finally:
+                with self._lock:
+                    self._jobs.remove(job)
+
+
+def _live(item: Definition, cohort: str, asked: str) -> str:
+    return (
+        f"WITH _one AS (SELECT {literal(cohort)} AS cohort, {literal(asked)} AS asked) "
+        f"SELECT * EXCLUDE (cohort) FROM {rows_of(item.name)}_live('_one')"
+    )
+
+
+def _as_structs(rows: duckdb.DuckDBPyRelation) -> pa.Array:
+    table = rows.to_arrow_table()
+    columns = [column.combine_chunks() for column in table.columns]
+    return pa.StructArray.from_arrays(columns, table.column_names)
+
+
+def connection_id(con: duckdb.DuckDBPyConnection) -> int:
+    return int(con.execute("SELECT current_connection_id()").fetchall()[0][0])
+
+
+def connect_reusing(snapshot: Snapshot) -> duckdb.DuckDBPyConnection:
+    """A connection with a cache. Close it after use."""
+    con = connect_to(snapshot)
+    con.execute("SET enable_progress_bar = false")
+    guarded.sessions[con].held.append(Reuse(con))
+    return con
+
+
+@contextmanager
+def reusing(con: duckdb.DuckDBPyConnection) -> Iterator[duckdb.DuckDBPyConnection]:
+    """The connection if it has a cache, and else one that has, on the same state of its study."""
+    held = guarded.sessions[con].held if con in guarded.sessions else ()
+    if any(isinstance(each, Reuse) for each in held):
+        yield con
+    else:
+        study = find_study(con.execute("SELECT _comi_study()").fetchall()[0][0])
+        with connect_reusing(replace(study.snapshot)) as other:
+            yield other

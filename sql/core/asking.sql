@@ -1,0 +1,78 @@
+-- From an analysis's arguments to the genes that it scans.
+--
+-- The body of an analysis never names its parameters. It has _asked: the name of a table with a row
+-- for each cohort that is asked for, and the resolver's key for it in the column `asked`.
+--
+-- Private names start with _comi_. Their parameters and CTEs start with _, so that they never
+-- capture a name in a subquery that the user passed as an argument.
+
+-- As a cohort: every cohort that has the data for the analysis.
+-- Example: FROM comi_scores(all_cohorts(), sigma := 1) WHERE rank = 1
+CREATE MACRO all_cohorts() AS chr(1) || 'all cohorts';
+
+-- The default subset: no restriction.
+-- Example: FROM comi_scores({cohort}, subset := all_patients()) WHERE rank = 1
+CREATE MACRO all_patients() AS _comi_default_subset();
+
+-- The default of samples: no restriction.
+-- Example: FROM comi_scores({cohort}, samples := all_samples()) WHERE rank = 1
+CREATE MACRO all_samples() AS _comi_default_samples();
+
+-- The names of the study's cohorts.
+-- Example: SELECT study_cohorts()
+CREATE MACRO study_cohorts() AS _comi_cohort_names();
+
+-- A cohort's own name for a gene that is given in any letter case, or by an id, an earlier symbol
+-- or an alias.
+-- Example: FROM expression WHERE cohort = {cohort} AND gene = find_gene({cohort}, {gene})
+CREATE MACRO find_gene(cohort_name, gene_name) AS
+_comi_find_gene(_comi_study(), cohort_name::VARCHAR, gene_name::VARCHAR);
+
+-- One field of a list of structs. An aggregate gathers one such list, because two calls of
+-- list() need not see the rows in the same order.
+CREATE MACRO _comi_field(_list, _name) AS
+list_transform(_list, lambda _row: struct_extract(_row, _name));
+
+-- One row per cohort and design of a kind. A cohort that lacks the data has none, or is an error.
+CREATE MACRO _comi_designs(_asked, _kind) AS TABLE
+SELECT
+    a.cohort,
+    a.asked,
+    unnest(_comi_resolve(a.asked, _kind), max_depth := 2)
+FROM query_table(_asked) AS a;
+
+-- One row per gene and design, as a scan's UDF takes it. The join tells DuckDB which files and row
+-- groups to read, and the values of a gene that cannot be in the universe are not read at all.
+CREATE MACRO _comi_genes(_asked, _kind) AS TABLE
+SELECT
+    d.cohort,
+    d.asked,
+    d.part,
+    v.gene,
+    _comi_stored(d.design, v.packed, v.checksum, v.reach, v.is_coding) AS stored
+FROM _comi_stored_values AS v
+JOIN _comi_designs(_asked, _kind) AS d
+    ON v.file = d.file AND v.reach >= d.least_reach AND v.is_coding >= d.must_code
+UNION ALL
+SELECT
+    d.cohort,
+    d.asked,
+    d.part,
+    v.gene,
+    _comi_stored(d.design, ''::BLOB, 0::BIGINT, v.reach, v.is_coding)
+FROM _comi_stored_values AS v
+JOIN _comi_designs(_asked, _kind) AS d ON v.file = d.file
+WHERE v.reach < d.least_reach OR v.is_coding < d.must_code;
+
+CREATE MACRO _comi_stored(_design, _packed, _checksum, _reach, _is_coding) AS
+struct_pack(
+    design := _design, packed := _packed, checksum := _checksum, reach := _reach,
+    is_coding := _is_coding
+);
+
+-- One row per cohort, with the list of a design's samples. Unnest it beside a list of their values.
+CREATE MACRO _comi_samples(_asked, _kind) AS TABLE
+SELECT
+    a.cohort,
+    _comi_samples_of(a.asked, _kind) AS samples
+FROM query_table(_asked) AS a;

@@ -1,0 +1,74 @@
+"""The UDF that tests whether a gene's modes differ in survival."""
+
+import numpy as np
+import pyarrow as pa
+
+from comi_sql.design.choice import Choice
+from comi_sql.design.designs import Design, design
+from comi_sql.design.follow_up import followed_places, model_of
+from comi_sql.design.resolver import find_choice
+
+from .core.arrays import Floats, Labels, Lists, constant, lists_of_matrix, runs
+from .core.arrow import to_arrow
+from .core.declare import BOOLEAN, DOUBLE, INTEGER, INTEGERS, TEXT, Columns, joined, struct, udf
+from .cox import FIT, fits_of
+from .survival import GROUP, TEST, valid_logrank
+
+_TESTS = struct(
+    is_adjusted=BOOLEAN,
+    test=struct(**TEST, groups=pa.list_(GROUP)),
+    model=struct(**FIT),
+    n_set_aside=INTEGER,
+    p_all_samples=DOUBLE,
+)
+
+# Where a mode expects fewer events, its p is from shuffles.
+_LEAST_EVENTS = 5.0
+
+
+@design
+def mode_model(choice: Choice) -> Design:
+    return model_of(choice, followed_places(choice))
+
+
+@udf(_TESTS, asked=TEXT, modes=INTEGERS, nearest_modes=INTEGERS)
+def test_modes(asked: Labels, modes: Lists, nearest_modes: Lists) -> pa.Array:
+    """The log-rank test of the modes, and the Cox model of the highest against the lowest."""
+    parts = []
+    for rows, key in runs(asked):
+        cells, shape = slice(*modes.offsets[[rows.start, rows.stop]]), (rows.stop - rows.start, -1)
+        own, nearest = (lists.values[cells].reshape(shape) for lists in (modes, nearest_modes))
+        parts.append(to_arrow(_tests(find_choice(key), own, nearest), _TESTS))
+    return joined(parts)
+
+
+def _tests(choice: Choice, modes: Floats, nearest: Floats) -> Columns:
+    """The matrices are of genes by tumors."""
+    own, rows, highest = (
+        choice.made(mode_model),
+        len(modes),
+        np.nanmax(modes, axis=1, keepdims=True),
+    )
+    is_adjusted = bool(choice["adjust_for"]) or choice["stratify_by"] is not None
+    columns = np.searchsorted(choice.places("tumor"), own.places)
+    modes, nearest = modes[:, columns], nearest[:, columns]
+    times, events = (lists_of_matrix(np.tile(x, (rows, 1))) for x in own.settings.patients.T[:2])
+    names = [str(mode + 1) for mode in range(int(highest.max()))]
+
+    def logrank(groups: Floats) -> Columns:
+        labels = Lists(Labels(groups.ravel() - 1, names), times.offsets)
+        least = constant(rows, 0.0 if is_adjusted else _LEAST_EVENTS)
+        return valid_logrank(times, events, labels, least, constant(rows, 1.0))
+
+    def outer(groups: Floats) -> Columns:
+        return fits_of(
+            np.select([groups == 1, groups == highest], [0.0, 1.0], np.nan), own.settings
+        )
+
+    return {
+        "is_adjusted": constant(rows, float(is_adjusted)),
+        "test": logrank(modes),
+        "model": outer(modes),
+        "n_set_aside": np.isnan(modes).sum(axis=1),
+        "p_all_samples": (outer if is_adjusted else logrank)(nearest)["p_value"],
+    }

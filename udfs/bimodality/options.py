@@ -1,0 +1,88 @@
+"""The bimodality paper's parameters, and the record in which the kernels take them."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from comi_sql.design import rules
+from comi_sql.design.assay import Assay
+from comi_sql.design.choice import Choice
+from comi_sql.design.lacking import LackingError
+from comi_sql.design.parameters import GROUPS, PARAMETERS, group, parameter
+
+from ..core.arrays import Records, blank, record
+
+SCALES = ("none", "log2", "log10", "log2p1")
+
+group(
+    "modes",
+    parameter(
+        "use_log",
+        "both",
+        rules.one_of("both", *SCALES),
+        "The scale: `'none'`, `'log2'`, `'log10'`, `'log2p1'`, or `'both'` for the first and the "
+        "last. A variable that is no gene has `'none'` for `'both'`.",
+    ),
+    parameter(
+        "min_expression",
+        0.02,
+        rules.or_null(rules.number()),
+        "Values under this are left out, but on the scale `'log2p1'`.",
+    ),
+    parameter(
+        "min_sample_size",
+        50,
+        rules.number("3 or more", lambda size: 3 <= size < math.inf),
+        "The fewest values in which modes are sought.",
+    ),
+    parameter("min_cluster_size", 0.1, rules.SHARE, "The least share of the samples in a mode."),
+    parameter(
+        "threshold_up", 0.1, rules.SHARE, "How far a peak must rise above the valleys beside it."
+    ),
+    parameter("threshold_down", 0.2, rules.SHARE, "How high a peak must be, the highest being 1."),
+    parameter("smooth", True, rules.FLAG, "Whether the density's slope passes through a spline."),
+    parameter(
+        "max_uncertainty", 0.45, rules.SHARE, "A sample this uncertain of its mode is set aside."
+    ),
+)
+parameter("expressed_level", 0, rules.number(), "The value from which a list counts as expressed.")
+parameter(
+    "min_cohorts", 2, rules.whole(1, 10_000), "In how many cohorts a recurrent gene is bimodal."
+)
+
+# `coarsest` is the most that one read can be worth.
+_OPTIONS = record(*GROUPS["modes"], "expressed_level", "pseudocount", "floor", "coarsest")
+
+
+def scales_of(choice: Choice, assay: Assay | None) -> dict[str, Records]:
+    """The options for each scale to screen. Values imported as log2 have no linear scale, and
+    those of no assay no floor."""
+    given, asked = {name: choice[name] for name in GROUPS["modes"]}, choice["use_log"]
+    facts = assay.facts if assay else {}
+    is_logged, scales = facts.get("unit") == "log2", [asked]
+    if asked == "both":
+        scales = ["none"] * (not is_logged) + ["log2p1"] * bool(assay)
+    elif asked == "none" and is_logged:
+        raise LackingError(
+            f"Cohort {choice.cohort.name!r} was imported as log2, so it has no linear scale to "
+            "screen. Leave use_log at its default."
+        )
+    if is_logged or not assay:
+        given["min_expression"] = None
+    given |= {name: facts[name] for name in ("expressed_level", "pseudocount", "floor") if facts}
+    return {s: options_of(given | {"use_log": s}, facts.get("unit", "rsem")) for s in scales}
+
+
+def options_of(given: Mapping[str, Any], unit: str = "rsem") -> Records:
+    """One record. What is not given is as for a plain list of values."""
+    values = {name: PARAMETERS[name].default for name in GROUPS["modes"]}
+    values |= {"use_log": "none", "min_expression": None, "expressed_level": 0}
+    values |= {"pseudocount": 1, "floor": 0, **given}
+    values["use_log"] = SCALES.index(rules.one_of(*SCALES).check("use_log", values["use_log"])) + 1
+    # Where values are per kilobase and a gene is short, a read is worth much.
+    is_per_gene = unit in ("counts", "rsem", "intensity")
+    values["coarsest"] = values["expressed_level"] * (0.5 if is_per_gene else 16)
+    options = blank(1, _OPTIONS)
+    for name, value in values.items():
+        options[name] = math.nan if value is None else value
+    return options

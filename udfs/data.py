@@ -1,0 +1,48 @@
+"""UDFs that give the stored values to the views."""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from comi_sql.design.choice import Choice
+from comi_sql.design.designs import Design, design, everyone
+from comi_sql.design.lacking import LackingError
+from comi_sql.design.resolver import find_study
+
+from .core.arrays import Ints, Labels, Lists, lists_of_matrix, runs
+from .core.declare import TEXT, udf
+from .core.scan import Genes, scan_udf
+
+_SINGLES = pa.list_(pa.float32())
+
+
+@udf(_SINGLES, source=TEXT, packed=pa.binary(), checksum=pa.int64())
+def unpack(source: Labels, packed: Lists, checksum: Ints) -> Lists:
+    """Stored genes' expression, scaled. The source is study/cohort."""
+    parts = []
+    for rows, key in runs(source):
+        study, cohort = key.split("/", 1)
+        assay = find_study(study).cohort(cohort).assay("expression")
+        own = Lists(packed.values, packed.offsets[rows.start : rows.stop + 1])
+        parts.append(assay.block(own, checksum[rows]) * assay.factors)
+    return Lists(np.concatenate(parts, axis=None), packed.offsets - packed.offsets[0])
+
+
+@design
+def counted(choice: Choice) -> Design:
+    facts = choice.assay.facts
+    if facts["has_counts"]:
+        return everyone(choice)
+    raise LackingError(
+        f"Cohort {choice.cohort.name!r} was imported by a release that kept no raw counts. "
+        "Import it again, with --replace."
+        if facts["unit"] == "counts"
+        else f"Cohort {choice.cohort.name!r} holds {facts['unit']}, not counts."
+    )
+
+
+@scan_udf(_SINGLES)
+def scan_counts(genes: Genes) -> Any:
+    """The values as they were measured."""
+    return lists_of_matrix(genes.measured[:, genes.design.places])
