@@ -25,6 +25,8 @@ INTRODUCTION = """# SQL reference
 - An argument may be a constant, a bound parameter, a subquery, another analysis or a column of the surrounding query.
   Each is computed once. DuckDB cannot run a macro inside its own argument: put the inner call in a CTE.
 - Each call computes again. To use a result twice, put it in a CTE or a table.
+- Aggregates hold their rows in memory. In one query, `comi_score` and `km_curve` take up to 20 million, `logrank_test`
+  10 million and `cox_fit` 5 million. For a whole cohort, use the scans.
 - Names that start with `_` are private.
 
 ## Variables

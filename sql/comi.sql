@@ -15,7 +15,7 @@ _comi_score(log2_values::DOUBLE[], is_tumor::DOUBLE[], sigma::DOUBLE);
 --     FROM expression WHERE cohort = {cohort} AND gene = {gene} AND state IN ('tumor', 'normal')
 --     GROUP BY gene
 CREATE MACRO comi_score(log2_value, is_tumor, sigma) AS
-comi(
+_comi_gathered('comi_score', log2_value, comi(
     _comi_field(list({'x': log2_value::DOUBLE, 'y': is_tumor::DOUBLE}), 'x'),
     _comi_field(list({'x': log2_value::DOUBLE, 'y': is_tumor::DOUBLE}), 'y'),
     CASE
@@ -24,7 +24,7 @@ comi(
         WHEN count(*) = 0 THEN 1
         ELSE min(sigma::DOUBLE)
     END
-);
+));
 
 -- One row per gene and sample of the two groups: the symbol, 0 to 6, of its log2 value. Every
 -- gene has symbols; the universe gives their width.

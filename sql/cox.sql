@@ -11,10 +11,10 @@ _comi_cox(
 -- Example: SELECT unnest(cox_fit(months, event, log2_value)) FROM expression NATURAL JOIN survival
 --     WHERE cohort = {cohort} AND gene = {gene} AND state = 'tumor' AND endpoint = 'OS'
 CREATE MACRO cox_fit(time, event, x, covariates := [], stratum := 0) AS
-_comi_cox_of(list({
+_comi_gathered('cox_fit', time, _comi_cox_of(list({
     't': time::DOUBLE, 'e': event::DOUBLE, 'x': x::DOUBLE,
     'z': covariates::DOUBLE[], 's': stratum::VARCHAR
-}));
+})));
 
 -- One row per gene: its hazard ratio per doubling, with the 95% interval and Wald's test, adjusted
 -- for the variables listed. n_dropped counts patients who lack a covariate or the gene's value.

@@ -11,7 +11,9 @@ logrank(_comi_field(_patients, 't'), _comi_field(_patients, 'e'), _comi_field(_p
 -- The log-rank test as an aggregate over a table of patients. The group may be of any type.
 -- Example: SELECT unnest(logrank_test(months, event, cohort)) FROM survival WHERE endpoint = 'OS'
 CREATE MACRO logrank_test(time, event, grp) AS
-_comi_logrank_of(list({'t': time::DOUBLE, 'e': event::DOUBLE, 'g': grp::VARCHAR}));
+_comi_gathered('logrank_test', time, _comi_logrank_of(
+    list({'t': time::DOUBLE, 'e': event::DOUBLE, 'g': grp::VARCHAR})
+));
 
 CREATE MACRO _comi_valid_logrank_of(_patients, _least, _seed) AS
 _comi_valid_logrank(
@@ -33,7 +35,7 @@ _comi_km_steps(_comi_field(_patients, 't'), _comi_field(_patients, 'e'));
 -- Example: SELECT cohort, unnest(km_curve(months, event), recursive := true)
 --     FROM survival WHERE endpoint = 'OS' GROUP BY cohort
 CREATE MACRO km_curve(time, event) AS
-_comi_km_of(list({'t': time::DOUBLE, 'e': event::DOUBLE}));
+_comi_gathered('km_curve', time, _comi_km_of(list({'t': time::DOUBLE, 'e': event::DOUBLE})));
 
 -- One row per gene: the log-rank test of the tumors above cutoff against those up to cutoff_low.
 -- The split is at the 'median', the outer 'quartile's, or the 'best' cut, whose p is corrected

@@ -33,6 +33,12 @@ _comi_find_gene(_comi_study(), cohort_name::VARCHAR, gene_name::VARCHAR);
 CREATE MACRO _comi_field(_list, _name) AS
 list_transform(_list, lambda _row: struct_extract(_row, _name));
 
+-- An aggregate's result, unless the query gives it too many rows. _column is any of its inputs.
+CREATE MACRO _comi_gathered(_name, _column, _result) AS
+[_result][1 + 0 * count(
+    _comi_tally(_name, _comi_study() || '/' || current_query_id(), _column::DOUBLE)
+)];
+
 -- One row per cohort and design of a kind. A cohort that lacks the data has none, or is an error.
 CREATE MACRO _comi_designs(_asked, _kind) AS TABLE
 SELECT

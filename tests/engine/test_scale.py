@@ -4,11 +4,12 @@ import json
 from unittest import mock
 
 import pytest
-from helpers import rows, udf_batches
+from helpers import refuses, rows, udf_batches
 
 import comi_sql
 from comi_sql.simulate import simulate_cohort
 from comi_sql.study.tables import genes_per_row_group
+from comi_sql.udfs.core.gathering import LIMITS
 
 SIZE = genes_per_row_group(100_000)
 
@@ -55,3 +56,20 @@ def test_a_scan_takes_one_row_group_at_a_time(wide):
         rows(wide, "FROM comi_scores('W')")
     sizes = [size for name, size in batches if name == "_comi_scan_score"]
     assert (sum(sizes), max(sizes)) == (80 * SIZE, SIZE)
+
+
+@pytest.mark.parametrize(
+    ("aggregate", "scan"),
+    [
+        ("comi_score(x, x > 9, 1)", "comi_scores"),
+        ("logrank_test(x, 1, x > 9)", "survival_scan"),
+        ("km_curve(x, 1)", "kaplan_meier"),
+        ("cox_fit(x, 1, x % 7)", "cox_scan"),
+    ],
+)
+def test_an_aggregate_of_too_many_rows_names_the_scan(bare, aggregate, scan):
+    query = f"SELECT {aggregate}, {aggregate} FROM range({{}}) AS t(x)"
+    bare.execute(f"PREPARE again AS {query.format(5000)}")
+    with mock.patch.dict(LIMITS, {name: (5000, own) for name, (_, own) in LIMITS.items()}):
+        assert rows(bare, "EXECUTE again") == rows(bare, "EXECUTE again")
+        refuses(bare, query.format(5001), f"up to 5,000 in a query. For a whole cohort, use {scan}")
