@@ -99,8 +99,8 @@ def within(job, baseline, ours, theirs, most=None):
     cells = {
         "Job": job,
         "Baseline": baseline,
-        "Job (s)": f"{ours:.2f}",
-        "Baseline (s)": f"{theirs:.2f}",
+        "Job (s)": f"{ours:.3g}",
+        "Baseline (s)": f"{theirs:.3g}",
         "Ratio": f"{ours / theirs:.2f}",
         "At most": f"{most or ''}",
     }

@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import polars as pl
-from harness import bare_scan, connect, query, seconds, timed, within
+from harness import bare_scan, comi_sql_command, connect, query, seconds, timed, within
 
 import comi_sql
 from comi_sql.clients.results.compute import compute
@@ -43,6 +43,15 @@ def rows(study, expression, scratch):
     report, _ = timed(lambda: write_report(con, scratch / "report.html"))
     size = (scratch / "report.html").stat().st_size / 1e6
     yield within(f"The report ({size:.1f} MB)", "The analyses of `run`", report, analyses, 1)
+
+    comi_sql.annotate(alone, expression.parents[1] / "annotation/reactome_2025-01.symbols.gmt")
+    peaks = [
+        comi_sql_command(
+            "sql", alone, f"SELECT count(z) FROM pathway_enrichment('BRCA', top := {top})"
+        )[1]
+        for top in (5000, 200)
+    ]
+    yield within("`pathway_enrichment`'s memory at `top := 5000`, in GB", "At 200", *peaks, 1.5)
 
 
 def _both(name, shell, con):

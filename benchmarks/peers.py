@@ -1,10 +1,11 @@
 """Each analysis beside the tools that people use for it, on the same genes.
 
-Both sides get the cohort's expressed genes, since our survival scans would skip the others. A peer
+Both sides get the cohort's expressed genes, since our scans would skip the others. A peer
 has the linear values in memory, and we start from Parquet. A slow peer is timed on evenly spaced
 genes, and scaled up.
 """
 
+import re
 import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -129,12 +130,16 @@ def rows(study, scratch):
 
 
 def _row(job, cohort, matrix, con, one_thread, scratch):
-    sql = job.sql.format(f"'{cohort}'")
+    sql = re.sub(r"\)$", ", universe := 'all')", job.sql.format(f"'{cohort}'"))
     ours = con.sql(sql).pl().sort("gene")[job.column].cast(float).to_numpy()
     tested = np.flatnonzero(~np.isnan(ours))
     timed_on = tested[np.linspace(0, len(tested) - 1, job.genes or len(tested)).astype(int)]
     samples = con.sql(job.samples, params={"cohort": cohort}).pl()
     x = matrix[timed_on].take(samples["position"].to_numpy() - 1, axis=1).astype(np.float64)
+    if "bimodality" not in sql:  # The peers add 1 before they take a logarithm.
+        x /= con.execute("SELECT pseudocount FROM cohorts WHERE cohort = ?", [cohort]).fetchall()[
+            0
+        ][0]
 
     elapsed, answers = job.peer(x, samples.drop("position"), scratch)
     theirs = elapsed * len(tested) / len(timed_on)

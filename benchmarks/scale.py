@@ -15,6 +15,7 @@ SCANS = ("comi_scores", "survival_scan", "cox_scan", "bimodality")
 def rows(scratch):
     yield from _tcga(scratch)
     yield from _growth(scratch)
+    yield from _few_genes(scratch)
 
 
 def _write(folder, samples, genes, seed):
@@ -121,3 +122,16 @@ def _growth(scratch):
     yield _fits(
         "`run` on 20,000 samples", *comi_sql_command("run", study, "--out", scratch / "o"), 4
     )
+
+
+def _few_genes(scratch):
+    """Where samples far outnumber genes, a join could pair every sample with every other."""
+    study = scratch / "tall"
+    comi_sql.import_cohort(study, "T", unit="counts", **vars(simulate_cohort(18334, 1666, 1, 300)))
+    for call in ("density('T', 'UP01')", "cox_model('T', 'UP01')", "signature_values('T')"):
+        output = "--output", scratch / "rows.parquet"
+        yield _fits(
+            f"`{call}`, 20,000 samples", *comi_sql_command("sql", study, f"FROM {call}", *output), 1
+        )
+    job = "`run` on 20,000 samples by 300 genes"
+    yield _fits(job, *comi_sql_command("run", study, "--out", scratch / "tall results"), 4)

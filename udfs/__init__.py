@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 @functools.cache
 def udfs() -> list["Udf"]:
     """Import every topic, which also declares its parameters and designs."""
-    for name in ("core.resolving", "core.gathering", *(topic.name for topic in pkgutil.iter_modules(__path__))):
+    for name in (
+        "core.resolving",
+        "core.gathering",
+        *(topic.name for topic in pkgutil.iter_modules(__path__)),
+    ):
         importlib.import_module(f"{__name__}.{name}")
     from .core.declare import DECLARED
 

@@ -18,6 +18,7 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from ..design.choice import Choice
 from ..design.resolver import find_choice, find_study
+from ..errors import ComiError
 from ..study.snapshot import Snapshot
 from ..udfs.core.arrays import Lists, offsets_of
 from ..udfs.core.arrow import to_arrow
@@ -27,7 +28,7 @@ from .cache import Cache
 from .catalog import Definition, definitions, rows_of
 from .connection import connect_to
 from .schema import lazy_macro
-from .sqltext import literal
+from .sqltext import is_interruption, literal, plain_message
 
 ROOM = 512 << 20
 
@@ -115,7 +116,12 @@ class Reuse:
         with self._job(client) as job, self._cache.claim(key, job.check) as rows:
             if rows is None:
                 found = job.cursor.sql(_live(item, choice.cohort.name, choice.key))
-                rows = _as_structs(found)
+                try:
+                    rows = _as_structs(found)
+                except duckdb.InvalidInputException as error:
+                    if is_interruption(error):
+                        raise
+                    raise ComiError(plain_message(error)) from None
                 # Asked for by name, a cohort that was passed over must still be an error.
                 if choice.has_passed_over:
                     asked.has_passed_over = True

@@ -48,7 +48,7 @@ def plain_message(error: duckdb.Error, query: str = "") -> str:
         return checksums.damage(Path(match[1]), checksums.CHANGED, unquote(match[2]))
     if message.startswith("Invalid Input Error: "):
         message = message.split("\n\nLINE ")[0].removeprefix("Invalid Input Error: ")
-    return message.split("ComiError: ", 1)[-1]
+    return message
 
 
 def is_interruption(error: Exception) -> bool:
@@ -57,7 +57,9 @@ def is_interruption(error: Exception) -> bool:
 
 
 def unexplained(message: str, query: str) -> str | None:
-    """A message in place of one of DuckDB's that does not name its cause."""
+    """A message in place of one of DuckDB's that hides its cause, or does not name it."""
+    if "the UDF: ComiError: " in message:
+        return message.split("\n\nAt:\n")[0].split("ComiError: ")[-1]
     if message.endswith("Out of buffer"):
         from ..design.resolver import find_damage
 

@@ -61,8 +61,8 @@ def test_csv_keeps_formulas_as_text(study):
         ("FROM comi_scores('Z')", "There is no cohort 'Z'."),
         ("SELECT logrank([1], [2], [1])", "An event must be 0 or 1"),
         ("FROM comi_scores('NO_NORMALS')", "Cohort 'NO_NORMALS' has no sample"),
-        ("FROM cox_scan('A', adjust_for := 'age')", "A list is needed where 'age' stands."),
-        ("FROM cox_scan('A', adjust := [])", "The arguments do not fit cox_scan(cohort_name, adj"),
+        ("FROM cox_scan('A', horizon := [1])", "horizon must be above 0 months"),
+        ("FROM cox_scan('A', adjust := [])", "cox_scan has no parameter 'adjust'."),
     ],
 )
 def test_a_failed_query_gives_one_line_and_keeps_the_output_file(study, tmp_path, query, message):
@@ -76,10 +76,10 @@ def test_a_failed_query_gives_one_line_and_keeps_the_output_file(study, tmp_path
 
 
 def test_ctrl_c_inside_a_udf_ends_quietly(study):
-    script = """import comi_sql.clients.cli, comi_sql.udfs.declare
+    script = """import comi_sql.clients.cli, comi_sql.udfs.core.declare
 def interrupted(*batch): raise KeyboardInterrupt
-comi_sql.udfs.declare.Udf.run = interrupted
-comi_sql.cli.main()"""
+comi_sql.udfs.core.declare.Udf.run = interrupted
+comi_sql.clients.cli.main()"""
     command = [sys.executable, "-c", script, "sql", study, "FROM comi_scores('A')"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (130, "", "")

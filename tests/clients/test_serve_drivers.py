@@ -13,7 +13,6 @@ import pytest
 from helpers import rows, udf_rows
 from serving import JOIN, PASSWORD, VIEWS, odbc, serving
 
-from comi_sql.clients.serve import inference
 from comi_sql.clients.serve.guard import macro_parameters
 
 
@@ -133,7 +132,7 @@ def test_a_macros_numbers_and_lists_are_told_as_such(server):
 
     told = {}
     with_asyncpg(server, work)
-    assert {told[name] for name in (*inference.NUMBERS, "seed", "min_cluster_size")} == {"numeric"}
+    assert {told[name] for name in ("horizon", "sigma", "seed", "min_cluster_size")} == {"numeric"}
     assert {told[name] for name in ("subset", "adjust_for", "genes")} == {"text[]"}
     assert (told["cohort_name"], told["paired"], told["cutoffs"]) == ("text", "bool", "numeric[]")
 

@@ -195,8 +195,10 @@ def test_ctrl_c_stops_the_query_and_keeps_the_shell(study):
 def test_arguments_go_to_the_shell_and_its_exit_code_comes_back(study, tmp_path):
     (tmp_path / "q.sql").write_text("SELECT cohort, tumors FROM cohorts WHERE cohort = 'B';")
     assert shell(study, "-csv", "-f", tmp_path / "q.sql").stdout == "cohort,tumors\nB,120\n"
-    done = shell(study, "-csv", "-c", "-- a = b\nSELECT 1 AS x", "-c", "FROM comi_scores('Z')")
-    assert (done.returncode, done.stdout) == (1, "x\n1\n")
+    done = shell(
+        study, "-csv", "-c", "-- a = b\nSELECT 1 AS x", "-c", "SELECT gene FROM comi_scores('Z')"
+    )
+    assert (done.returncode, done.stdout.removesuffix("gene\n")) == (1, "x\n1\n")
     assert "'Z'" in done.stderr
 
 

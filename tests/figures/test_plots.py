@@ -114,7 +114,7 @@ def test_a_density_is_the_sqls_with_its_peaks_threshold_and_modes(con):
     assert_array_equal(only(before, "peaks").get_xydata(), curve.filter("is_peak")["x", "height"])
     assert only(before, "floor").get_ydata() == [0.15, 0.15]
     pseudocount = value(con, "SELECT pseudocount FROM cohorts WHERE cohort = 'A'")
-    assert before.get_xlabel() == f"Expression, log₂(normalised count / {pseudocount:.3g} + 1)"
+    assert (pseudocount, before.get_xlabel()) == (1, "Expression, log₂(normalised count + 1)")
     for mode, colour in ((1, palette.LOW), (2, palette.HIGH)):
         expected = column(
             con,
@@ -489,7 +489,7 @@ def test_names_stay_text(tmp_path):
         (plots.kaplan_meier, ["A", "UP01"], {"horizon": "soon"}, "'soon'"),
         (plots.heatmap, ["A"], {"tracks": ["grade"]}, "no column 'grade'"),
         (plots.precision, ["A", "cancer"], {}, "no gene set 'cancer'"),
-        (plots.odds, ["A", "cancer-related"], {"method": "magic"}, "no such method"),
+        (plots.odds, ["A", "cancer-related"], {"method": "magic"}, "methods must be one of"),
         (plots.subsystems, ["A"], {"level": "organ"}, "level must be one of"),
         (plots.forest, ["A", []], {}, "genes is empty"),
         (plots.forest, ["A"], {"rows": 0}, "rows must be a whole number"),

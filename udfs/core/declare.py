@@ -11,7 +11,9 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from comi_sql.design.lacking import LackingError
 from comi_sql.design.resolver import find_choice
+from comi_sql.errors import ComiError
 
 from .arrays import Lists, offsets_of
 from .arrow import from_arrow, to_arrow
@@ -36,7 +38,10 @@ class Udf:
 
     def run(self, *batch: pa.Array) -> pa.Array:
         """Compute one Arrow batch: an array per parameter in, one array out."""
-        return to_arrow(self.function(*batch), self.returns)
+        try:
+            return to_arrow(self.function(*batch), self.returns)
+        except LackingError as error:  # Clients know our messages by the name before them.
+            raise ComiError(str(error)) from None
 
 
 DECLARED: list[Udf] = []

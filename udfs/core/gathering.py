@@ -9,7 +9,7 @@ from comi_sql.errors import ComiError
 
 from .declare import DOUBLE, TEXT, declare
 
-# The most rows, which then fit in 4 GB, and the scan to use for more.
+# The most rows, which take about 2 GB, and the scan to use for more.
 LIMITS = {
     "comi_score": (20_000_000, "comi_scores"),
     "km_curve": (20_000_000, "kaplan_meier"),
