@@ -40,8 +40,9 @@ A variable is any value that a sample has. Whatever takes a column or a gene tak
 | A feature of an assay | `'expression:FOXM1'` |
 | Your own | The name of a field of `variables` |
 
-A gene enters a model as its `log2_value`. Where a gene, or a number with fractions, must make groups, `split` cuts it into
-`'low'` and `'high'` among the tumors. `group_by` cuts whole numbers too, unless `target` names some.
+A gene enters a model as its `log2_value`. Where a number must make groups, `split` cuts it into `'low'` and `'high'`, at a value
+that the tumors give. But its own values are the groups inside `factor(...)`, where `target` or `reference` names one, and in
+`stratify_by` if they are whole and no `split` is given. A `split` with nothing to cut is an error.
 `compared_samples` shows who is on each side.
 
 ```sql

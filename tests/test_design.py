@@ -221,6 +221,15 @@ def test_a_column_is_never_taken_for_a_genes_alias(lab):
             "text or a finite number",
         ),
         ("cox_scan('A', ['x'], variables := ['S1-P00001'])", "a list of rows"),
+        ("cox_model('A', 'age', variables := [])", "variables is empty"),
+        ("cox_scan('A', ['age'], split := 60)", "no number here for it to cut"),
+        ("comi_scores('A', split := 'quartile')", "no number here for it to cut"),
+        ("kaplan_meier('A', 'stage', 'quartile')", "no number here for it to cut"),
+        ("kaplan_meier('A', 'age', 500)", r"only one side.*'factor\(age\)'"),
+        (
+            "compared_samples(all_cohorts(), 'sex', target := 'male', paired := true)",
+            "cannot be paired",
+        ),
         ("survival_scan('A', split := 5)", "split must be one of"),
         ("density('A', 'stage')", "'stage' is not a number"),
         ("gene_summary('age')", "takes a gene"),
@@ -240,3 +249,74 @@ def test_own_variables_of_ids_that_cohorts_share_must_name_their_cohort(lab):
         WHERE side = 'target' GROUP BY cohort ORDER BY cohort"""
     refuses(con, query.format("patient"), "Several cohorts have a patient 'p0'")
     assert rows(con, query.format("cohort, patient")) == [("X", 3), ("Y", 2)]
+
+
+DOSE = OWN.format("'dose': ((age > 60)::INT + (age > 70)::INT) / 2")
+
+
+@pytest.mark.parametrize(
+    ("call", "terms"),
+    [
+        (f"'factor(dose)', reference := {{'dose': 0}}, {DOSE}", ["dose = 0.5", "dose = 1"]),
+        (f"'UP01', 'dose', reference := {{'dose': 1}}, {DOSE}", ["UP01", "dose = 0", "dose = 0.5"]),
+        ("'UP01', split := 'median'", ["UP01 = high"]),
+        ("'age', split := 70", ["age = high"]),
+        (f"'up01', {OWN.format(chr(39) + 'up01' + chr(39) + ': age')}", ["up01"]),
+    ],
+)
+def test_a_number_is_linear_cut_or_a_category_as_asked(con, call, terms):
+    assert column(con, f"SELECT term FROM cox_model('A', {call})") == terms
+
+
+def test_split_cuts_the_strata(con):
+    query = "SELECT beta FROM cox_model('A', 'UP01', stratify_by := {})"
+    by_hand = value(con, query.format("'older', " + OWN.format("'older': age > 60")))
+    assert value(con, query.format("'age', split := 60")) == pytest.approx(by_hand)
+
+
+@pytest.mark.parametrize(
+    ("asked", "labels"),
+    [
+        ("'gene:UP01'", ["low", "high"]),
+        ("'age', control := 'high'", ["high", "low"]),
+        ("'stage', control := 'I'", ["I", "other"]),
+        ("'old', " + OWN.format("'old': age > 60"), ["other", "true"]),
+    ],
+)
+def test_a_side_that_is_not_named_is_the_obvious_one(con, asked, labels):
+    query = f"SELECT DISTINCT side, label FROM compared_samples('A', {asked}) ORDER BY side"
+    assert [label for _, label in rows(con, query)] == labels
+
+
+def test_among_cohorts_a_listed_value_may_be_missing_from_one(con):
+    own = """variables := ARRAY(SELECT {'patient': patient, 's': if(cohort = 'B' AND stage = 'IV', 'III', stage)}
+        FROM patients WHERE cohort IN ('A', 'B'))"""
+    for call in (
+        "compared_samples(all_cohorts(), 's', target := ['III', 'IV']",
+        "cox_scan(all_cohorts(), 's', reference := {'s': 'IV'}",
+    ):
+        assert column(con, f"SELECT DISTINCT cohort FROM {call}, {own}) ORDER BY ALL") == ["A", "B"]
+    refuses(con, f"FROM compared_samples(all_cohorts(), 's', target := ['III', 'V'], {own})", "'V'")
+
+
+def test_what_is_said_of_a_sample_holds_for_it(con):
+    count = "SELECT count(*) FILTER (state = 'normal') FROM compared_samples('A', {})"
+    own = """variables := ARRAY(SELECT {'sample': sample, 'x': state = 'normal' OR patient > 'S1-P00190'}
+        FROM samples WHERE cohort = 'A')"""
+    assert value(con, count.format(f"'x', {own}")) == 30
+    normals = "samples := ARRAY(SELECT sample FROM samples WHERE cohort = 'A' AND state = 'normal')"
+    assert value(con, count.format(f"'sex', target := 'male', {normals}")) == 30
+
+
+def test_ids_of_variables_match_in_any_case_and_with_spaces(con):
+    query = """SELECT n FROM cox_model('A', 'x', variables := ARRAY(
+        SELECT {'sample': NULL, 'patient': if(age > 60, lower(patient) || ' ', patient), 'x': age} FROM patients))"""
+    assert value(con, query) == 200
+
+
+def test_a_number_of_each_visit_can_pair_them(lab):
+    visits = [f"{p}{day} {p} tumor {day}" for p in "abc" for day in (0, 10, 20)]
+    genes = "gene " + " ".join(v.split()[0] for v in visits) + "\n G 10 20 30 15 25 35 12 22 32"
+    con = lab.load(genes, samples="sample patient state day\n" + "\n".join(visits))
+    query = "SELECT sample FROM compared_samples('C', 'day', split := 5, paired := true)"
+    assert column(con, query) == ["a0", "a10", "b0", "b10", "c0", "c10"]

@@ -53,7 +53,8 @@ def gene_summary(choice: Choice) -> Columns:
     with suppress(LackingError):
         scales = sorted(own.part for own in choice.made(screens) if _is_bimodal(own, stored))
         row |= {"is_bimodal": [bool(scales)], "bimodal_on": [" and ".join(scales) or None]}
-    if own := choice.unless_lacking(lambda each: each.made(survival_model)):
+    is_wanted = any(choice.study.snapshot.cohorts.values()) or choice["endpoint"].upper() != "OS"
+    if is_wanted and (own := choice.unless_lacking(lambda each: each.made(survival_model))):
         row["model"] = _scanned(scan_cox, own, stored)
     return dict(row)
 

@@ -1,6 +1,7 @@
 """A choice: one cohort, with an analysis's arguments and the samples that they leave."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -19,6 +20,17 @@ if TYPE_CHECKING:
 Made = TypeVar("Made")
 
 
+# If one of these is given and no cohort can answer, the question is at fault.
+_WHO = (
+    *("group_by", "control", "target", "paired", "adjust_for", "stratify_by"),
+    *("subset", "samples", "variables"),
+)
+
+
+def _default(name: str) -> Any:
+    return PARAMETERS[name].rule.check(name, PARAMETERS[name].default)
+
+
 class Choice:
     """`choice["horizon"]` is an argument, checked; or the default, if the analysis has no such."""
 
@@ -32,7 +44,7 @@ class Choice:
     def __getitem__(self, name: str) -> Any:
         if name in self._arguments:
             return self._arguments[name]
-        return PARAMETERS[name].rule.check(name, PARAMETERS[name].default)
+        return _default(name)
 
     def __contains__(self, name: str) -> bool:
         return name in self._arguments
@@ -62,21 +74,20 @@ class Choice:
         except LackingError as error:
             if not self.is_among_many:
                 raise
-            if isinstance(error, UnknownError) and self._none_knows(make):
+            is_own = isinstance(error, UnknownError) or any(self[n] != _default(n) for n in _WHO)
+            if is_own and not self.holds_elsewhere(lambda other: make(other) or True):
                 raise ComiError(str(error)) from None
             self.has_passed_over = True
             return None
 
-    def _none_knows(self, make: Callable[["Choice"], object]) -> bool:
-        """Whether no cohort has what was named, as against lacking other data."""
+    def holds_elsewhere(self, holds: Callable[["Choice"], object]) -> bool:
+        """Whether it does in another cohort that is asked for."""
         for name in self.study.cohorts_of(self._arguments):
             if name not in (self.cohort.name, *self.study.faults):
-                try:
-                    make(self.study.choice(self.request, name))
-                except LackingError:
-                    continue
-                return False
-        return True
+                with suppress(LackingError):
+                    if holds(self.study.choice(self.request, name)):
+                        return True
+        return False
 
     @cached_property
     def is_chosen(self) -> Flags:

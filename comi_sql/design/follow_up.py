@@ -11,7 +11,7 @@ from . import rules
 from .choice import Choice
 from .designs import Design, design
 from .lacking import LackingError, UnknownError
-from .variables import Variable, find_variable, folded, is_category
+from .variables import Variable, find_variable, folded, is_category, unused_split
 
 _MOST_LEVELS = 30
 
@@ -88,26 +88,46 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
 
     The terms of the variable that is named `first` lead, and the others go by name.
     """
-    named: dict[str, tuple[Variable, bool]] = {}
-    for given in choice["adjust_for"]:
+    named: dict[str, tuple[Variable, str]] = {}
+    for given in sorted(choice["adjust_for"], key=_is_factor):
         variable = find_variable(choice, given)
-        _, was_category = named.get(variable.name, (None, False))
-        named[variable.name] = variable, was_category or is_category(variable, given)
-    named = dict(sorted(named.items()))
+        named[variable.name] = variable, given
+    named, split, is_split_used = dict(sorted(named.items())), choice["split"], False
+    references = {}
     if first is not None:
         variable = find_variable(choice, first, gene_first=True)
         if variable.name in named:
             raise ComiError(f"{variable.name!r} cannot be adjusted for itself.")
-        named = {variable.name: (variable, is_category(variable, first)), **named}
-    references = _references(choice, named)
+        named = {variable.name: (variable, first), **named}
+        if split is not None and not is_category(variable, first):
+            references[variable.name] = "low"
+    references |= _references(choice, named)
+
+    def levels(variable: Variable, is_cut: bool) -> Labels:
+        nonlocal is_split_used
+        is_split_used |= is_cut
+        return folded(
+            variable.labels if variable.labels and not is_cut else variable.cut(split, places)
+        )
 
     columns: dict[str, Floats | Labels] = {}
-    for name, (variable, has_levels) in named.items():
-        has_levels = has_levels or name in references
-        columns[name] = _levels(choice, variable, places) if has_levels else variable.modelled
+    for name, (variable, given) in named.items():
+        if is_category(variable, given):
+            columns[name] = levels(variable, False)
+        elif name in references or _is_factor(given):
+            is_side = references.get(name, "low").lower() in ("low", "high")
+            columns[name] = levels(variable, is_side or not variable.labels)
+        else:
+            columns[name] = variable.modelled
     strata = np.zeros(len(choice.is_chosen))
-    if choice["stratify_by"] is not None:
-        strata = _levels(choice, find_variable(choice, choice["stratify_by"]), places).codes
+    if (given := choice["stratify_by"]) is not None:
+        variable = find_variable(choice, given)
+        is_cut = variable.is_continuous or split is not None
+        strata = levels(variable, is_cut and not is_category(variable, given)).codes
+    if "adjust_for" in choice and split is not None and not is_split_used:
+        raise unused_split(choice)
+    if first is None and choice.is_among_many:  # A gene's estimate is the same with any reference.
+        references = {}
     codes = [own.codes if isinstance(own, Labels) else own for own in columns.values()]
     whole = places[~np.isnan(sum(codes, strata))[places]]
 
@@ -126,11 +146,11 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
     return Design(choice, choice["universe"] or "expressed", whole, settings=model)
 
 
-def _levels(choice: Choice, variable: Variable, places: Ints) -> Labels:
-    return folded(variable.groups(choice["split"], places))
+def _is_factor(given: str) -> bool:
+    return given.lower().startswith("factor(")
 
 
-def _references(choice: Choice, named: dict[str, tuple[Variable, bool]]) -> dict[str, str]:
+def _references(choice: Choice, named: dict[str, tuple[Variable, str]]) -> dict[str, str]:
     references = {}
     for given, level in choice["reference"].items():
         name = given if given in named else find_variable(choice, given).name

@@ -14,6 +14,7 @@ from .rules import FLAG, TEXT, Rule, list_of, or_null
 
 REQUIRED = object()
 ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES = "\x01all cohorts", "\x01all patients", "\x01all samples"
+NO_VARIABLES = "\x01no variables"
 SPLITS = ("median", "quartile", "best", "mode")
 
 
@@ -21,7 +22,7 @@ SPLITS = ("median", "quartile", "best", "mode")
 class Parameter:
     """`written` is the SQL of a default that has a name. `passed` is the SQL that hands the
     argument over, where its value alone is not enough. An analysis that has the parameter also
-    gets those that it `brings`."""
+    gets those that it `brings`, with NULL for their default."""
 
     name: str
     default: Any
@@ -52,9 +53,9 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
     return {name: PARAMETERS[name].rule.check(name, value) for name, value in given.items()}
 
 
-def _split(name: str, value: Any) -> str | float:
-    if value in SPLITS:
-        return str(value)
+def _split(name: str, value: Any) -> str | float | None:
+    if value is None or value in SPLITS:
+        return value and str(value)
     if not math.isfinite(rules.as_number(value)):
         raise rules.broken(name, f"a number or one of {choices(value, SPLITS)}", value)
     return float(value)
@@ -70,7 +71,9 @@ def _reference(name: str, value: Any) -> dict[str, str]:
 
 def _variables(name: str, value: Any) -> dict[str, list[Any]]:
     """By field, in lower case, and not by row."""
-    rows = [] if value is None else value
+    if value is None or value == []:
+        raise ComiError(f"{name} is empty. It takes a list of rows.")
+    rows = [] if value == NO_VARIABLES else value
     if not isinstance(rows, list) or not all(isinstance(row, dict) for row in rows):
         raise rules.broken(name, "a list of rows, as in ARRAY(SELECT t FROM my_table t)", value)
     fields = {key.lower(): [row.get(key) for row in rows] for key in (rows[0] if rows else ())}
@@ -120,11 +123,13 @@ group(
     ),
     parameter(
         "variables",
-        [],
+        NO_VARIABLES,
         Rule("JSON", _variables),
         "Your own variables, as rows with `patient` or `sample`, any other fields and, where "
         "cohorts share ids, `cohort`: `ARRAY(SELECT t FROM my_table t)`. A field hides a column of "
-        "its name, and a sample with no row has no value. The study is not changed.",
+        "its name, and a sample with no row has no value. Rows of others "
+        "than the cohort's are passed over. The study is not changed.",
+        written="no_variables()",
     ),
     parameter("assay", "expression", TEXT, "Which of the cohort's `assays` is analysed."),
 )
@@ -152,8 +157,8 @@ group(
         "target",
         None,
         _VALUES,
-        "A value, or a list of values, in any letter case. NULL is `'tumor'`, or `'high'` for a "
-        "variable that is a number.",
+        "A value, or a list of values, in any letter case. NULL is `'tumor'`, `'high'` or true, "
+        "whichever the variable has; else all but the control.",
     ),
 )
 parameter("paired", False, FLAG, "Compare within patients who have a sample in each group.")
@@ -161,9 +166,10 @@ parameter(
     "split",
     "median",
     Rule("VARCHAR", _split),
-    "Where a continuous variable is cut into `'low'` and `'high'`: `'median'`, the outer "
-    "`'quartile'`s, or a number, in its own unit. Survival also has the `'best'` cut, and "
-    "`kaplan_meier` a gene's `'mode'`s. `survival_scan` takes no number.",
+    "Where a number is cut into `'low'` and `'high'`: at the `'median'`, at the outer "
+    "`'quartile'`s, or at a number in its own unit. NULL is the median, where a cut is needed. "
+    "Survival also has the `'best'` cut, and `kaplan_meier` a gene's `'mode'`s. `survival_scan` "
+    "takes no number. In `cox_model`, it sets `'high'` against `'low'`.",
 )
 group(
     "model",

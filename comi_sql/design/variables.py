@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -55,24 +56,19 @@ class Variable:
         """Whether its values cannot be the names of groups."""
         return self.numbers is not None and (not self.labels or bool((self.numbers % 1 > 0).any()))
 
-    def cut(self, split: str | float, among: Ints) -> Labels:
-        """'low' and 'high', for these samples alone."""
+    def cut(self, split: str | float | None, among: Ints) -> Labels:
+        """'low' and 'high', at a cut that these samples give."""
         if split in ("best", "mode"):
             raise rules.broken("split", "'median', 'quartile' or a number here", split)
-        codes, x = np.full(len(self.values), np.nan), self.values[among]
-        known = x[~np.isnan(x)]
-        if not isinstance(split, str):
+        x = self.values
+        known = x[among][~np.isnan(x[among])]
+        if not isinstance(split, str | None):
             low = high = split
         elif len(known) == 0 or (self.labels and len(set(known.tolist())) == 2):
             low = high = known.min(initial=math.inf)
         else:
-            low, high = np.quantile(known, (0.5, 0.5) if split == "median" else (0.25, 0.75))
-        codes[among] = np.select([x > high, x <= low], [1, 0], np.nan)
-        return Labels(codes, _SIDES)
-
-    def groups(self, split: str | float, among: Ints) -> Labels:
-        """The variable's own values or, if it is continuous, its two sides."""
-        return self.cut(split, among) if self.is_continuous or not self.labels else self.labels
+            low, high = np.quantile(known, (0.25, 0.75) if split == "quartile" else (0.5, 0.5))
+        return Labels(np.select([x > high, x <= low], [1, 0], np.nan), _SIDES)
 
 
 def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False) -> Variable:
@@ -86,6 +82,8 @@ def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False)
     if name is None:
         raise NoGeneError(name, assay.genes)
     is_column = name.lower() in columns
+    if is_column and name.lower() in choice["variables"]:
+        return _column(choice, name)
     prefix, _, rest = name.partition(":")
     if rest and not is_column and not assay.genes.has(name):
         if prefix.lower() == "column":
@@ -104,8 +102,12 @@ def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False)
 
 def is_category(variable: Variable, given: str) -> bool:
     """Whether it is text, or numbers that the user or its name says are labels."""
-    is_code = not variable.assay and _CODES.search(plain_name(variable.name))
-    return variable.numbers is None or bool(is_code) or given.lower().startswith("factor(")
+    is_code = _CODES.search(plain_name(variable.name)) or given.lower().startswith("factor(")
+    return variable.numbers is None or bool(is_code and variable.labels)
+
+
+def unused_split(choice: Choice) -> ComiError:
+    return ComiError(f"split is {choice['split']!r}, but there is no number here for it to cut.")
 
 
 def plain_name(name: str) -> str:
@@ -158,7 +160,7 @@ def _column(choice: Choice, given: str) -> Variable:
 
 
 def _own(choice: Choice, name: str) -> Variable:
-    kind, given, values = _key_of(choice), choice["variables"][name], []
+    kind, given, values = key_of(choice), choice["variables"][name], []
     for own, rows in zip(choice.cohort.samples[kind], choice.made(_own_rows), strict=True):
         found = {_cell(name, given[row]) for row in rows} - {None}
         if len(found) > 1:
@@ -172,27 +174,41 @@ def _own(choice: Choice, name: str) -> Variable:
     return Variable(name, labels, np.array(values, float) if is_numeric else None)
 
 
-def _key_of(choice: Choice) -> str:
+def key_of(choice: Choice) -> str:
     return "sample" if "sample" in choice["variables"] else "patient"
 
 
 def _own_rows(choice: Choice) -> list[list[int]]:
-    """For each sample, its rows of `variables`."""
-    fields, kind, cohort = choice["variables"], _key_of(choice), choice.cohort
-    ids = [rules.as_text(own) for own in fields[kind]]
-    if "cohort" not in fields and choice.is_among_many:
-        choice.study.refuse_shared(kind, ids, "with a field 'cohort' in variables")
-    rows: dict[str, list[int]] = {}
-    for row, own in enumerate(ids):
-        if "cohort" not in fields or rules.as_text(fields["cohort"][row]) == cohort.name:
-            rows.setdefault(own, []).append(row)
-    found = [rows.get(own) or rows.get(f"{cohort.name}/{own}", []) for own in cohort.samples[kind]]
+    """For each sample, its rows of `variables`: those of its id, and those with no sample's id that
+    have its patient's. An id's letter case counts only where the cohort has that spelling."""
+    fields, cohort = choice["variables"], choice.cohort
+    found: list[list[int]] = [[] for _ in cohort.samples["sample"]]
+    rows = range(len(fields[key_of(choice)]))
+    left = [i for i in rows if "cohort" not in fields or _id(fields["cohort"][i]) == cohort.name]
+    for kind in (kind for kind in ("sample", "patient") if kind in fields):
+        ids = {row: _id(fields[kind][row]) for row in left if fields[kind][row] is not None}
+        if "cohort" not in fields and choice.is_among_many:
+            choice.study.refuse_shared(kind, ids.values(), "with a field 'cohort' in variables")
+        exact, loose = defaultdict(list), defaultdict(list)
+        for place, own in enumerate(cohort.samples[kind]):
+            exact[own].append(place)
+            loose[own.lower()].append(place)
+        for row, given in ids.items():
+            own = given if given in exact else given.removeprefix(f"{cohort.name}/")
+            for place in exact.get(own) or loose[own.lower()]:
+                found[place].append(row)
+        left = [row for row in left if row not in ids]
     if not any(found):
+        kind = key_of(choice)
         raise UnknownError(
             f"No row of variables is of a {kind} in cohort {cohort.name!r}. The first is of "
-            f"{ids[0]!r}, and the cohort's ids are like {cohort.samples[kind][0]!r}."
+            f"{fields[kind][0]!r}, and the cohort's ids are like {cohort.samples[kind][0]!r}."
         )
     return found
+
+
+def _id(value: object) -> str:
+    return rules.as_text(value).strip()
 
 
 def _cell(name: str, value: Any) -> Any:

@@ -142,11 +142,12 @@ def _declared(macro: str, written: list[tuple[str, str]], is_analysis: bool) -> 
     names = [own for name, _ in written for own in (GROUPS[name[1:]] if name[0] == "$" else [name])]
     if is_analysis and (unknown := [name for name in names if name not in PARAMETERS]):
         raise ValueError(f"{macro} has {listed(unknown)}, which no module of udfs/ declares.")
-    names += [more for name in names if name in PARAMETERS for more in PARAMETERS[name].brings]
     signature = dict.fromkeys(names, "")
     for name in signature.keys() & PARAMETERS.keys():
         own = PARAMETERS[name]
         signature[name] = "" if own.default is REQUIRED else own.written or constant(own.default)
+    for name in (more for own in names if own in PARAMETERS for more in PARAMETERS[own].brings):
+        signature.setdefault(name, "NULL")
     return signature | {name: sql.strip().replace("$required", "") for name, sql in written if sql}
 
 

@@ -18,6 +18,10 @@ CREATE MACRO all_patients() AS _comi_default_subset();
 -- Example: FROM comi_scores({cohort}, samples := all_samples()) WHERE rank = 1
 CREATE MACRO all_samples() AS _comi_default_samples();
 
+-- The default of variables: none of your own.
+-- Example: FROM comi_scores({cohort}, variables := no_variables()) WHERE rank = 1
+CREATE MACRO no_variables() AS _comi_default_variables();
+
 -- The names of the study's cohorts.
 -- Example: SELECT study_cohorts()
 CREATE MACRO study_cohorts() AS _comi_cohort_names();

@@ -67,8 +67,13 @@ def test_a_parameter_has_one_default_in_all_table_macros():
     for item in MACROS.values():
         for name, default in re.findall(r"(\w+) := ([^,\[]+)", item.parameters):
             defaults[name].add(default)
-    # The paper looks at 10 genes in one place, and ranks coding genes alone.
-    assert {name for name, found in defaults.items() if len(found) > 1} == {"top", "universe"}
+    # The paper looks at 10 genes in one place, and ranks coding genes alone. Where a split is
+    # the analysis itself, it has a default.
+    assert {name for name, found in defaults.items() if len(found) > 1} == {
+        "top",
+        "universe",
+        "split",
+    }
 
 
 @pytest.mark.parametrize("name", COHORT_MACROS)

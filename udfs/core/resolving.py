@@ -107,6 +107,6 @@ def find_gene(study: str, cohort: str | None, name: str | None) -> str:
         own.cohort(c).assay("expression").genes for c in own.cohorts_of({"cohort_name": cohort})
     ]
     for each in genes:
-        if gene := each.find([name])[0]:
+        if gene := each.find([name])[0] or each.find([name and name.removeprefix("gene:")])[0]:
             return gene
     raise NoGeneError(name, genes[0])

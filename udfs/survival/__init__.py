@@ -10,7 +10,13 @@ from comi_sql.design.choice import Choice
 from comi_sql.design.follow_up import Outcomes, followed, followed_places, outcomes
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import SPLITS
-from comi_sql.design.variables import Variable, find_variable, is_category, spelled_alike
+from comi_sql.design.variables import (
+    Variable,
+    find_variable,
+    is_category,
+    spelled_alike,
+    unused_split,
+)
 from comi_sql.errors import ComiError
 
 from ..bimodality import modes_of
@@ -176,11 +182,20 @@ def _strata(choice: Choice, variable: Variable, places: Ints) -> dict[str | None
     if np.count_nonzero(variable.is_known[places]) < 2:
         return {}
     if is_category(variable, choice["gene_name"]):
-        return {None: spelled_alike(variable.groups(split, places))}
+        if split not in (None, "median"):
+            raise unused_split(choice)
+        return {None: spelled_alike(variable.labels or variable.cut(split, places))}
+    is_by_rule = variable.assay and isinstance(split, str | None)
     if split == "best":
         own = choice.made(followed)
         split = _splits(variable.values[np.newaxis, own.places], own.settings, split)["cutoff"][0]
-    return {None: variable.cut(split, places)}
+    sides = variable.cut(split, places)
+    if not is_by_rule and not {0, 1} <= set(sides.codes[places].tolist()):
+        raise choice.lacks(
+            f"tumors on only one side of the cut in {variable.name!r}. Give split another number"
+            + (f", or ask for 'factor({variable.name})'." if variable.labels else ".")
+        )
+    return {None: sides}
 
 
 def _in_time_order(times: Lists, events: Lists, unusable: Any) -> tuple[Ints, Ints, Ints]:

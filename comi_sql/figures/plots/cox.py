@@ -78,9 +78,13 @@ def forest_model(
         f"{analysis.follow_up()}, {analysis.adjustment()}; {counts}",
         "A small PH p says that a ratio changes over time",
     )
+    levels = [f"{name} {level}" for name, level in (analysis.setting("reference") or {}).items()]
+    if analysis.setting("split") is not None:
+        levels.append("low for high")
+    against = f"{short(', '.join(levels), 40)}, else " if levels else ""
     label = (
-        "Hazard ratio: per doubling of the gene, per unit\n"
-        "of a number, or against the commonest level"
+        "Hazard ratio: per doubling of a gene, per unit of a number,\n"
+        f"or for a level, against {against}the commonest"
     )
     title = f"Cox model of {short(gene)} in {analysis.place(short(cohort))}"
     return _draw(terms, {"p_value": "p", "ph_p_value": "PH p"}, label, title, notes, ax)

@@ -80,7 +80,7 @@ class Analysis:
 
     def groups(self, cohort: str) -> tuple[str, str]:
         """The names of the control and target groups."""
-        variable = str(self.setting("group_by"))
+        variable = str(self.setting("group_by")).split(":")[-1]
         prefix = "" if variable.lower() == "state" else f"{variable} "
         labels = dict(self.rows("compared_samples", cohort).select("side", "label").iter_rows())
         return f"{prefix}{labels['control']}", f"{prefix}{labels['target']}"
@@ -102,6 +102,8 @@ class Analysis:
 
 
 def _plain(value: Any) -> Any:
+    if hasattr(value, "columns"):  # A frame of variables.
+        return pl.DataFrame(value).to_dicts()
     return (
         list(value)
         if isinstance(value, Iterable) and not isinstance(value, str | Mapping)
