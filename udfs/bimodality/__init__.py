@@ -1,4 +1,7 @@
-"""UDFs for densities, peak detection and mixture stratification."""
+"""UDFs for densities, peak detection and mixture stratification.
+
+The kernels prepare a spline as they are imported, so that waits until they are needed.
+"""
 
 import json
 from typing import Any
@@ -16,7 +19,6 @@ from ..core import checks
 from ..core.arrays import Labels, Lists, Records, blank, fields, leading, lists_of_matrix
 from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, table_udf, udf
 from ..core.scan import Genes, scan_udf
-from . import kernel, peaks
 from .options import options_of, scales_of
 
 _POINT = {"x": DOUBLE, "density": DOUBLE, "height": DOUBLE, "is_peak": BOOLEAN}
@@ -119,6 +121,8 @@ def _given(arguments: Labels) -> Records:
 
 def _check(values: Lists, options: Records) -> None:
     """Refuse values that have no logarithm, unless `min_expression` leaves them out."""
+    from . import kernel
+
     checks.finite("A value", values.values)
     lengths = np.diff(values.offsets)
     scale = np.repeat(options["use_log"], lengths)
@@ -132,6 +136,8 @@ def _check(values: Lists, options: Records) -> None:
 
 
 def _curves(values: Lists, options: Records) -> tuple[Any, Lists]:
+    from . import kernel, peaks
+
     _check(values, options)
     points = np.empty(len(options) * peaks.POINTS, kernel.POINT)
     sizes = kernel.density_rows(*values, options, points)
@@ -140,6 +146,8 @@ def _curves(values: Lists, options: Records) -> tuple[Any, Lists]:
 
 
 def _strata(genes: Lists, options: Records) -> dict[str, Any]:
+    from . import kernel
+
     out = blank(len(options), kernel.RESULT)
     modes = np.empty(len(genes.values), kernel.MODE)
     members = np.empty(len(genes.values), kernel.MEMBER)
