@@ -6,9 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
-
 if TYPE_CHECKING:
     import duckdb
 
@@ -20,6 +17,9 @@ def note(message: str) -> None:
 @contextmanager
 def step(description: str, total: float | None = None) -> Iterator[Callable[[float], None]]:
     """Show a step while it runs. Yields a function that takes how much of `total` is done."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
     console = Console(stderr=True)
     if not console.is_terminal or console.is_jupyter:
         note(description)

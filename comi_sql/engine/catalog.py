@@ -16,6 +16,9 @@ _STATEMENT = re.compile(
     r"(?:CREATE (?P<type>MACRO|VIEW) (?P<name>\w+)(?:\((?P<parameters>[^;]*?)\))? AS\s"
     r"(?P<body>(?s:.*?));\n|\n|\Z)"
 )
+_LISTS_THEM = re.compile(
+    r"(?i)\b(show|describe|pragma|import|export|copy|query|(query|duckdb|pg|sqlite|information)_)"
+)
 _COLUMN = re.compile(r"^-- Column (\w+(?: here)?): (.*(?:\n--   .*)*)", re.MULTILINE)
 
 
@@ -85,6 +88,25 @@ def definitions_beside(taken: Container[str], warn: Callable[[str], None]) -> li
         names = listed(sorted(item.name for item in hidden))
         warn(f"Your own {names} stay, so comi-sql's views of that name are not made.")
     return [item for item in definitions() if item not in hidden]
+
+
+def needed_by(query: str) -> list[Definition]:
+    """The definitions that a query of an analysis can reach. Any other query gets them all, since
+    it may list them, or have misspelt one."""
+    words, items = _words(query), definitions()
+    if _LISTS_THEM.search(query) or not any(own.is_analysis and own.name in words for own in items):
+        return list(items)
+    reached: list[Definition] = []
+    while more := [
+        own for own in items if {own.name, rows_of(own.name)} & words and own not in reached
+    ]:
+        reached += more
+        words |= _words(" ".join(f"{own.parameters} {own.body}" for own in more))
+    return [own for own in items if own in reached]
+
+
+def _words(sql: str) -> set[str]:
+    return set(re.findall(r"\w+", sql.lower()))
 
 
 def column_help(table: str, column: str) -> str:

@@ -3,7 +3,7 @@
 import functools
 import inspect
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import duckdb
@@ -18,7 +18,7 @@ from ..udfs import udfs
 from ..udfs.core.arrow import sql_type
 from ..udfs.core.declare import Udf
 from . import guarded
-from .catalog import Definition, definitions, definitions_beside
+from .catalog import Definition, definitions, definitions_beside, needed_by
 from .schema import statements
 
 _IS_IN_FILE = (
@@ -34,9 +34,10 @@ def connect(study: StrPath | None = None) -> duckdb.DuckDBPyConnection:
     return connect_to(None if study is None else open_snapshot(study))
 
 
-def connect_to(snapshot: Snapshot | None) -> duckdb.DuckDBPyConnection:
+def connect_to(snapshot: Snapshot | None, query: str = "") -> duckdb.DuckDBPyConnection:
+    """With a `query`, it is made sooner, and is good for that query alone."""
     con = duckdb.connect()
-    hold = attach(con, snapshot, is_new=True)
+    hold = attach(con, snapshot, needed_by(query))
     guarded.guard(con)
     guarded.sessions[con].held.append(hold)
     return con
@@ -55,11 +56,16 @@ def register(con: duckdb.DuckDBPyConnection, study: StrPath | None = None) -> No
 
 
 def attach(
-    con: duckdb.DuckDBPyConnection, snapshot: Snapshot | None, *, is_new: bool = False
+    con: duckdb.DuckDBPyConnection,
+    snapshot: Snapshot | None,
+    wanted: Sequence[Definition] | None = None,
 ) -> Hold:
-    """`register`, for one state of a study, which can be queried while the result is kept."""
-    hold, known, wanted, create = Hold(snapshot), set(), list(definitions()), "CREATE OR REPLACE"
-    if not is_new:
+    """`register`, for one state of a study, which can be queried while the result is kept.
+
+    `wanted` is for a new database, in which nothing can clash with them.
+    """
+    hold, known, create = Hold(snapshot), set(), "CREATE OR REPLACE"
+    if wanted is None:
         functions = con.execute("SELECT function_name FROM duckdb_functions()").fetchall()
         known = {name for (name,) in functions}
         wanted = _without_clashes(con, known)

@@ -9,8 +9,10 @@ import pytest
 from helpers import column, frame, refuses, rows, udf_rows, value
 
 import comi_sql
-from comi_sql.engine.catalog import definitions
+from comi_sql.engine.catalog import definitions, needed_by
+from comi_sql.engine.connection import connect_to
 from comi_sql.simulate import simulate_cohort, write_gene_sets
+from comi_sql.study.folder import open_snapshot
 
 PUBLIC = [item for item in definitions() if item.is_public]
 VIEWS = {item.name for item in PUBLIC if item.kind == "view"}
@@ -332,3 +334,10 @@ def test_an_id_that_several_cohorts_have_must_name_its_cohort(lab):
         all_cohorts(), subset := ARRAY(SELECT {} FROM patients WHERE sex = 'm')) ORDER BY cohort"""
     refuses(con, query.format("patient"), "Several cohorts have a patient 'p0'")
     assert rows(con, query.format("cohort || '/' || patient")) == [("X", 3), ("Y", 2)]
+
+
+@pytest.mark.parametrize("name", MACROS)
+def test_a_connection_for_one_query_has_all_that_it_needs(study, con, name):
+    query = value(con, "SELECT example FROM comi_help WHERE name = ? AND kind <> 'view'", name)
+    assert len(needed_by(query)) < len(definitions()) == len(needed_by(f"{query}; SHOW TABLES"))
+    assert connect_to(open_snapshot(study), query).sql(query).columns == con.sql(query).columns

@@ -33,7 +33,7 @@ class Database:
         )
         self._lock = threading.Lock()
         self.snapshot = open_snapshot(study)
-        self._hold = attach(connection, self.snapshot, is_new=True)
+        self._hold = attach(connection, self.snapshot, definitions())
         self.views = {
             item.name: _columns(connection, item.name)
             for item in definitions()

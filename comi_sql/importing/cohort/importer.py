@@ -4,6 +4,7 @@ import dataclasses
 import gc
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -206,9 +207,11 @@ def _create(store: Store, sources: Sources, options: Options, report: Report) ->
             if sample.state == "tumor" and sample.row is not None:
                 rows[sample.patient].append(sample.row)
         clinical.add_outcomes(table, rows, options, report)
-    _add_tables(clinical, tables, options, report)
+    with ThreadPoolExecutor(1) as pool:
+        measured = pool.submit(measure, genes, values)
+        _add_tables(clinical, tables, options, report)
+        measured.result()
 
-    measure(genes, values)
     facts = write_assay(store, name_genes(genes, report), values)
     if table is not None:
         table = dataclasses.replace(table, columns=settled(table.columns, report, table.separator))

@@ -81,5 +81,6 @@ def row_means(block: NDArray[np.floating]) -> Floats:
 
 
 def _median(values: Floats) -> float:
-    known = values[~np.isnan(values)]
-    return float(np.median(known, overwrite_input=True)) if len(known) else 0.0
+    """NumPy sorts with SIMD, several times as fast as its own median selects."""
+    known = np.sort(values[~np.isnan(values)])
+    return float(known[(len(known) - 1) // 2] + known[len(known) // 2]) / 2 if len(known) else 0.0
