@@ -1,7 +1,9 @@
 """Writing an assay: its genes, their values as measured, and the samples' scale factors."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -55,11 +57,12 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
         rows.with_columns(tier=tier).sort("tier", "index").partition_by("tier", include_key=False)
     )
     groups = [group for own in tiers for group in own.iter_slices(size)]
-    _write_values(store, groups, [gene.row for gene in genes], values, summary)
-    ordered = (genes[index] for group in groups for index in group["index"])
-    for gene, is_expressed in zip(ordered, _joined(summary.is_expressed), strict=True):
-        gene.is_expressed = is_expressed
-    _write_genes(store, genes)
+    with ThreadPoolExecutor(1) as pool:
+        described = pool.submit(_described, genes)
+        _write_values(store, groups, [gene.row for gene in genes], values, summary)
+    order = np.argsort(np.concatenate([group["index"] for group in groups]))
+    is_expressed = np.concatenate(summary.is_expressed)[order]
+    store.write("genes", described.result().with_columns(is_expressed=is_expressed))
     factors = {"sample": [sample.id for sample in samples], "scale_factor": scale.factors}
     store.write("scales", pl.DataFrame(factors).with_row_index("position", 1))
     return {
@@ -79,13 +82,14 @@ def _joined(parts: list[np.typing.NDArray[Any]]) -> list[Any]:
     return list(np.concatenate(parts).tolist())
 
 
-def _write_genes(store: Store, genes: list[Gene]) -> None:
-    columns: dict[str, Any] = {n: [getattr(g, n) for g in genes] for n in SCHEMAS["genes"].names}
+def _described(genes: list[Gene]) -> pl.DataFrame:
+    wanted = (name for name in SCHEMAS["genes"].names if name != "is_expressed")
+    columns: dict[str, Any] = {name: list(map(attrgetter(name), genes)) for name in wanted}
     # polars is slow to take many Python lists, and quick to split text.
     for name in ("other_symbols", "aliases"):
         joined = ["\0".join(names) or None for names in columns[name]]
         columns[name] = pl.Series(joined, dtype=pl.String).str.split("\0").fill_null([])
-    store.write("genes", pl.DataFrame(columns).fill_nan(None))
+    return pl.DataFrame(columns).fill_nan(None)
 
 
 def _write_values(

@@ -51,7 +51,6 @@ class Gene:
     other_symbols: list[str] = field(default_factory=list)
     aliases: Sequence[str] = ()
     reach: int = 0
-    is_expressed: bool = False
 
     @property
     def is_coding(self) -> bool:
