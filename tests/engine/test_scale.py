@@ -9,6 +9,7 @@ from helpers import refuses, rows, udf_batches
 import comi_sql
 from comi_sql.simulate import simulate_cohort
 from comi_sql.study.tables import genes_per_row_group
+from comi_sql.udfs.core import scan as scans
 from comi_sql.udfs.core.gathering import LIMITS
 
 SIZE = genes_per_row_group(100_000)
@@ -73,3 +74,22 @@ def test_an_aggregate_of_too_many_rows_names_the_scan(bare, aggregate, scan):
     with mock.patch.dict(LIMITS, {name: (5000, own) for name, (_, own) in LIMITS.items()}):
         assert rows(bare, "EXECUTE again") == rows(bare, "EXECUTE again")
         refuses(bare, query.format(5001), f"up to 5,000 in a query. For a whole cohort, use {scan}")
+
+
+@pytest.mark.parametrize("scan", ["cox_scan", "bimodality", "comi_significance"])
+def test_a_batch_of_many_values_is_computed_in_parts(con, scan):
+    query = f"FROM {scan}('B') ORDER BY ALL"
+    whole = rows(con, query)
+    with (
+        mock.patch.object(scans, "_MOST_VALUES", 1000),
+        mock.patch.object(scans, "chosen", wraps=scans.chosen) as chosen,
+    ):
+        assert rows(con, query) == whole
+    assert (
+        max(
+            len(call.args[1].checksum)
+            for call in chosen.mock_calls
+            if call.args[1].packed.values.size
+        )
+        == 8
+    )

@@ -98,8 +98,9 @@ def leading(records: Records, room: Ints, counts: NDArray[Any]) -> Lists:
     return Lists(records[kept], offsets)
 
 
-def runs(keys: Labels) -> Iterator[tuple[slice, str]]:
-    """The stretches of a batch that share a key. Nearly always there is one."""
+def runs(keys: Labels, most: int = 2048) -> Iterator[tuple[slice, str]]:
+    """The stretches of a batch that share a key, of `most` rows at most. Usually there is one."""
     changes = np.flatnonzero(np.diff(keys.codes)) + 1 if len(keys.names) > 1 else ()
     for start, end in itertools.pairwise([0, *changes, len(keys.codes)]):
-        yield slice(start, end), keys.names[int(keys.codes[start])]
+        for first in range(start, end, most):
+            yield slice(first, min(first + most, end)), keys.names[int(keys.codes[start])]

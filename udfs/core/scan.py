@@ -25,6 +25,9 @@ from .arrays import (
 from .arrow import from_arrow, to_arrow
 from .declare import BOOLEAN, INTEGER, TEXT, Function, declare, joined, struct
 
+# Where a join leaves few genes of each row group, DuckDB gathers them into one batch of 2,048.
+_MOST_VALUES = 1_500_000
+
 OUTSIDE = ("not_expressed", "not_coding")
 
 # `packed` has 32-bit floats, end to end. It is empty for a gene that cannot be in the universe.
@@ -89,7 +92,8 @@ def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Funct
             batch = joined(batch.chunks) if isinstance(batch, pa.ChunkedArray) else batch
             keys, packed, *facts = (from_arrow(batch.field(name)) for name in _STORED.names)
             columns, parts = [from_arrow(column) for column in others], []
-            for rows, key in runs(keys):
+            most = _MOST_VALUES // np.diff(packed.offsets).max(initial=1) + 1
+            for rows, key in runs(keys, most):
                 own = Lists(packed.values, packed.offsets[rows.start : rows.stop + 1])
                 stored = Stored(own, *(column[rows] for column in facts))
                 parts.append(scan(find_design(key), stored, [column[rows] for column in columns]))
