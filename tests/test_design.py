@@ -269,7 +269,7 @@ def test_a_number_is_linear_cut_or_a_category_as_asked(con, call, terms):
 
 
 def test_split_cuts_the_strata(con):
-    query = "SELECT beta FROM cox_model('A', 'UP01', stratify_by := {})"
+    query = "SELECT beta FROM cox_scan('A', stratify_by := {}) WHERE gene = 'UP01'"
     by_hand = value(con, query.format("'older', " + OWN.format("'older': age > 60")))
     assert value(con, query.format("'age', split := 60")) == pytest.approx(by_hand)
 

@@ -52,7 +52,7 @@ def open_lines(
     matches = charset_normalizer.from_bytes(
         sample, cp_isolation=_ENCODINGS, threshold=100, preemptive_behaviour=False
     )
-    match = max(matches, key=lambda each: each.multi_byte_usage, default=None)
+    match = min(matches, key=lambda each: len(str(each)), default=None)
     if match is None:
         raise not_text(name)
     with open_bytes(path, member) as (stream, done):
