@@ -9,9 +9,8 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from .design.resolver import find_study
 from .engine import guarded
-from .engine.connection import connect
+from .engine.connection import connect, study_of
 from .importing.cohort.importer import import_cohort
 from .importing.gene_sets import annotate
 from .progress import note
@@ -55,7 +54,7 @@ def matrix(
     log2: bool = True,
 ) -> pl.DataFrame:
     """A cohort's `log2_value`s, or its `value`s: a column `gene`, and then one for each sample."""
-    own = find_study(con.execute("SELECT _comi_study()").fetchall()[0][0]).cohort(cohort)
+    own = study_of(con).cohort(cohort)
     assay, samples = own.assay("expression"), own.samples["sample"].tolist()
     names = (
         assay.genes.every

@@ -65,7 +65,7 @@ class Assay:
         """These genes by samples, scaled."""
         values = np.empty((len(genes), len(self.factors)), np.float32)
         rows = self._rows(genes)
-        groups = np.searchsorted(self._starts, rows, "right") - 1
+        groups = self._groups_of(rows)
         for group in set(groups.tolist()):
             own, stored = groups == group, _stored(self._row_group(group))
             values[own] = self._chosen(stored, rows[own] - self._starts[group]) * self.factors
@@ -73,14 +73,14 @@ class Assay:
 
     def stored(self, gene: str) -> Stored:
         (row,) = self._rows([gene])
-        group = int(np.searchsorted(self._starts, row, "right")) - 1
+        group = int(self._groups_of(row))
         return _stored(self._row_group(group).slice(row - self._starts[group], 1))
 
     def batches(self, least_reach: float, must_code: bool) -> Iterator[Stored]:
         """Every row group that has a gene of this reach and type."""
         reach, is_coding = (from_arrow(self._index[name]) for name in ("reach", "is_coding"))
         rows = np.flatnonzero((reach >= least_reach) & (is_coding >= must_code))
-        for group in sorted(set((np.searchsorted(self._starts, rows, "right") - 1).tolist())):
+        for group in sorted(set(self._groups_of(rows).tolist())):
             yield _stored(self._row_group(group))
 
     def summary(self, key: Hashable, compute: Callable[[], Any]) -> Any:
@@ -97,6 +97,9 @@ class Assay:
         packed, offsets = stored.packed
         own = lists_of(packed[offsets[row] : offsets[row + 1]] for row in rows)
         return self.block(own, stored.checksum[rows])
+
+    def _groups_of(self, rows: Ints) -> Ints:
+        return np.searchsorted(self._starts, rows, "right") - 1
 
     def _rows(self, genes: Sequence[str]) -> Ints:
         return self.genes.places(genes, self._index["gene"])

@@ -11,7 +11,7 @@ from . import rules
 from .choice import Choice
 from .designs import Design, design
 from .lacking import LackingError, UnknownError
-from .variables import Variable, find_variable, folded, is_category, unused_split
+from .variables import Variable, find_variable, folded, is_category, is_factor, unused_split
 
 _MOST_LEVELS = 30
 
@@ -89,7 +89,7 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
     The terms of the variable that is named `first` lead, and the others go by name.
     """
     named: dict[str, tuple[Variable, str]] = {}
-    for given in sorted(choice["adjust_for"], key=_is_factor):
+    for given in sorted(choice["adjust_for"], key=is_factor):
         variable = find_variable(choice, given)
         named[variable.name] = variable, given
     named, split, is_split_used = dict(sorted(named.items())), choice["split"], False
@@ -114,7 +114,7 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
     for name, (variable, given) in named.items():
         if is_category(variable, given):
             columns[name] = levels(variable, False)
-        elif name in references or _is_factor(given):
+        elif name in references or is_factor(given):
             is_side = references.get(name, "low").lower() in ("low", "high")
             columns[name] = levels(variable, is_side or not variable.labels)
         else:
@@ -144,10 +144,6 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
     covariates = np.column_stack([np.empty((len(whole), 0)), *terms.values()])
     model = Model(patients, covariates, list(terms), sum(map(len, by_variable[:1])), len(places))
     return Design(choice, choice["universe"] or "expressed", whole, settings=model)
-
-
-def _is_factor(given: str) -> bool:
-    return given.lower().startswith("factor(")
 
 
 def _references(choice: Choice, named: dict[str, tuple[Variable, str]]) -> dict[str, str]:

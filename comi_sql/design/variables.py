@@ -100,9 +100,13 @@ def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False)
     return _feature(assay, name, columns)
 
 
+def is_factor(given: str) -> bool:
+    return given.lower().startswith("factor(")
+
+
 def is_category(variable: Variable, given: str) -> bool:
     """Whether it is text, or numbers that the user or its name says are labels."""
-    is_code = _CODES.search(plain_name(variable.name)) or given.lower().startswith("factor(")
+    is_code = _CODES.search(plain_name(variable.name)) or is_factor(given)
     return variable.numbers is None or bool(is_code and variable.labels)
 
 

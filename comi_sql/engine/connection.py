@@ -10,7 +10,7 @@ import duckdb
 import numpy as np
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
-from ..design.resolver import Hold
+from ..design.resolver import Hold, Study, find_study
 from ..errors import ComiError, listed
 from ..study.folder import StrPath, open_snapshot
 from ..study.snapshot import Snapshot
@@ -85,6 +85,10 @@ def attach(
             )
     con.execute("".join(f"{create} {sql};\n" for sql in statements(hold.study, wanted)))
     return hold
+
+
+def study_of(con: duckdb.DuckDBPyConnection) -> Study:
+    return find_study(con.execute("SELECT _comi_study()").fetchall()[0][0])
 
 
 def keep_batch_memory() -> None:

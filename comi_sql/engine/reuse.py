@@ -17,7 +17,7 @@ import xxhash
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from ..design.choice import Choice
-from ..design.resolver import find_choice, find_study
+from ..design.resolver import find_choice
 from ..errors import ComiError
 from ..study.snapshot import Snapshot
 from ..udfs.core.arrays import Lists, offsets_of
@@ -26,7 +26,7 @@ from ..udfs.core.declare import joined
 from . import guarded
 from .cache import Cache
 from .catalog import Definition, definitions, rows_of
-from .connection import connect_to
+from .connection import connect_to, study_of
 from .schema import lazy_macro
 from .sqltext import is_interruption, literal, plain_message
 
@@ -177,6 +177,5 @@ def reusing(con: duckdb.DuckDBPyConnection) -> Iterator[duckdb.DuckDBPyConnectio
     if any(isinstance(each, Reuse) for each in held):
         yield con
     else:
-        study = find_study(con.execute("SELECT _comi_study()").fetchall()[0][0])
-        with connect_reusing(replace(study.snapshot)) as other:
+        with connect_reusing(replace(study_of(con).snapshot)) as other:
             yield other
