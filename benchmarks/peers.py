@@ -92,8 +92,9 @@ class Job:
 
 _SPLIT = "`survival_scan`", "FROM survival_scan({})", "chi2", FOLLOWED
 _T = """SELECT gene, t, moderated_t, p_value, q_value
-    FROM differential_expression({}, permutations := 0)"""
-_SAM = "SELECT gene, t, sam_d, sam_q_value FROM differential_expression({})"
+    FROM differential_expression({}, test := 'limma')"""
+_SAM = """SELECT gene, t, sam_d, sam_q_value
+    FROM differential_expression({}, permutations := 100, test := 'limma')"""
 # fmt: off
 JOBS = [
     Job(*_SPLIT, "PyPI `survival` (Rust)", rust_logrank, 6),

@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import calibration
+import groups
 import overhead
 import peers
 import release
@@ -43,9 +44,11 @@ def load(data, study, narrowed_from=None):
 
 def main(data, names, scratch):
     study = functools.cache(lambda: load(data, scratch / "study"))
+    expressed = functools.cache(lambda: load(data, scratch / "expressed", study()))
     counts = data / f"cohorts/{COHORTS['BRCA'][0]}.tsv.gz"
     sections = {
-        "peers": lambda: peers.rows(load(data, scratch / "expressed", study()), scratch),
+        "peers": lambda: peers.rows(expressed(), scratch),
+        "groups": lambda: groups.rows(data, expressed(), scratch),
         "overhead": lambda: overhead.rows(study(), counts, scratch),
         "release": lambda: release.rows(data, COHORTS, scratch),
         "scale": lambda: scale.rows(scratch),

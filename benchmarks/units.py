@@ -6,7 +6,7 @@ from harness import Row, connect
 import comi_sql
 
 _TOP = "SELECT gene FROM gene_rankings(?, [?]) WHERE rank <= 200"
-_CALLS = "SELECT gene, log2_fc, q_value FROM differential_expression(?, permutations := 0)"
+_CALLS = "SELECT gene, log2_fc, q_value FROM differential_expression(?)"
 
 
 def rows(data, scratch):

@@ -6,18 +6,25 @@ Keyword arguments that a function does not name go to its SQL macro: `horizon=12
 
 from .figures.plots.bimodality import density
 from .figures.plots.comi import bands, fold_change
+from .figures.plots.correlation import scatter
 from .figures.plots.cox import forest, forest_cohorts, forest_model
+from .figures.plots.differential import volcano
 from .figures.plots.files import save
+from .figures.plots.gene_heatmap import gene_heatmap
 from .figures.plots.grids import density_grid, kaplan_meier_grid, panels
+from .figures.plots.groups import box
 from .figures.plots.pan_cancer import bimodal_counts, recurrence
 from .figures.plots.pathways import subsystems
+from .figures.plots.quality import pca
 from .figures.plots.rankings import odds, odds_cohorts, precision
+from .figures.plots.roc import roc
 from .figures.plots.signatures import heatmap
 from .figures.plots.survival import cluster_survival, kaplan_meier
 
 __all__ = [
     "bands",
     "bimodal_counts",
+    "box",
     "cluster_survival",
     "density",
     "density_grid",
@@ -25,14 +32,19 @@ __all__ = [
     "forest",
     "forest_cohorts",
     "forest_model",
+    "gene_heatmap",
     "heatmap",
     "kaplan_meier",
     "kaplan_meier_grid",
     "odds",
     "odds_cohorts",
     "panels",
+    "pca",
     "precision",
     "recurrence",
+    "roc",
     "save",
+    "scatter",
     "subsystems",
+    "volcano",
 ]

@@ -52,7 +52,7 @@ FROM _comi_with_q('_tested') AS t;
 -- p_all_samples is the same test with every set-aside sample given to its nearest mode. Where a
 -- mode expects under 5 events, the log-rank p is from shuffles.
 -- Example: FROM bimodal_survival({cohort}) ORDER BY p_value LIMIT 10
--- Column test: 'logrank', or 'cox' where the test is adjusted.
+-- Column test here: 'logrank', or 'cox' where the test is adjusted.
 -- Column df: The test's degrees of freedom.
 -- Column hazard_ratio here: The hazard ratio of the highest mode against the lowest.
 -- Column p_all_samples: p_value with every set-aside sample given to its nearest mode.

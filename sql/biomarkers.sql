@@ -8,7 +8,7 @@ SELECT
 FROM query_table(_asked) AS a;
 
 -- One row per gene: its CoMI, its bimodality, its prognosis by Cox regression and by its modes, and
--- in words what to be wary of.
+-- in words what to be wary of. adjust_for is for survival.
 -- Example: FROM biomarkers({cohort}) WHERE cox_q_value < 0.05 OR comi_rank <= 5 ORDER BY comi_rank
 -- Column comi_rank: The gene's rank by CoMI; 1 is the highest.
 -- Column bimodal_on: The scales on which the gene is confirmed as bimodal.
@@ -18,8 +18,15 @@ FROM query_table(_asked) AS a;
 -- Column cox_q_value: cox_p_value, corrected by Benjamini-Hochberg over the cohort's genes.
 -- Column caveats: What to be wary of, in words.
 CREATE MACRO biomarkers(cohort_name, $model, $follow_up, $choice, universe) AS TABLE
-WITH _compared AS NOT MATERIALIZED (
-    FROM _comi_able(_asked, 'comparison')
+WITH _comparisons AS NOT MATERIALIZED (
+    SELECT
+        a.cohort,
+        unnest(_comi_if_compared(a.asked), max_depth := 2)
+    FROM query_table(_asked) AS a
+),
+_compared AS NOT MATERIALIZED (
+    FROM _comparisons AS c
+    WHERE c.lack IS NULL
 ),
 _followed AS NOT MATERIALIZED (
     FROM _comi_followed(_asked)
@@ -70,7 +77,9 @@ SELECT
     x.q_value AS cox_q_value,
     nullif(concat_ws('; ',
         CASE
-            WHEN s.gene IS NULL THEN 'no normals to compare with'
+            WHEN o.lack = 'confounded_by_batch' THEN 'the groups cannot be told from the batches'
+            WHEN o.lack = 'no_groups' THEN 'no groups to compare'
+            WHEN o.lack IS NOT NULL THEN 'no normals to compare with'
             WHEN s.status = 'not_coding' THEN 'not protein-coding, so not ranked by CoMI'
             WHEN s.status = 'not_expressed' THEN 'barely expressed, so not ranked by CoMI'
             WHEN s.n_control < 10 THEN 'CoMI rests on ' || s.n_control || ' normals'
@@ -87,7 +96,7 @@ SELECT
         CASE WHEN x.p_value < 0.05 AND x.q_value >= 0.05 THEN
             'the Cox p does not survive correction for testing every gene'
         END,
-        CASE WHEN b.cohort IS NULL THEN 'too few tumors to screen for modes' END,
+        CASE WHEN b.cohort IS NULL THEN 'too few samples to screen for modes' END,
         'the modes follow ' || m.explained_by,
         CASE WHEN m.p_value < 0.05 AND m.q_value >= 0.05 THEN
             'the modes'' p does not survive correction'
@@ -99,6 +108,7 @@ SELECT
     ), '') AS caveats
 FROM _comi_designs(_asked, 'everyone') AS c
 JOIN _comi_stored_values AS g ON g.file = c.file
+JOIN _comparisons AS o ON o.cohort = c.cohort
 LEFT JOIN _screened AS b ON b.cohort = c.cohort
 LEFT JOIN _comi_rows_of_comi_scores('_compared') AS s ON s.cohort = c.cohort AND s.gene = g.gene
 LEFT JOIN _comi_rows_of_cox_scan('_followed') AS x ON x.cohort = c.cohort AND x.gene = g.gene
@@ -106,13 +116,13 @@ LEFT JOIN _modes AS m ON m.cohort = c.cohort AND m.gene = g.gene;
 
 CREATE VIEW biomarkers AS FROM biomarkers(all_cohorts());
 
--- One row per cohort that has the gene: tumors against normals by the moderated t and CoMI,
+-- One row per cohort that has the gene: tumors against normals by the default test and CoMI,
 -- bimodality, and the Cox model. Each p is the one that the genome-wide scan gives. Each q is
 -- across this gene's cohorts only: for a gene that a scan found, report the scan's q. A gene
--- outside the universe is scored too, and its status says so.
+-- outside the universe is scored too, and its status says so. adjust_for is for the Cox model.
 -- Example: FROM gene_summary({gene})
 -- Column median: The median value in the tumors.
--- Column difference_p_value: The moderated t's p for tumors against normals.
+-- Column difference_p_value: The p of differential_expression, with its defaults.
 -- Column difference_q_across_cohorts: difference_p_value, corrected across this gene's cohorts
 --   only, not across the genome.
 -- Column is_bimodal: Whether the gene is confirmed as bimodal. NULL with too few tumors.
@@ -130,7 +140,7 @@ WITH _summaries AS (
 _tested AS (
     SELECT
         s.*,
-        _comi_moderated_p(s.moments, s.prior) AS p_value,
+        s.difference.p_value,
         row_number() OVER (ORDER BY s.cohort ASC) AS place
     FROM _summaries AS s
 )
@@ -139,8 +149,8 @@ SELECT
     t.gene,
     t.tumors::BIGINT AS tumors,
     t.median,
-    t.moments.n_control AS normals,
-    t.moments.log2_fc,
+    t.difference.n_control AS normals,
+    t.difference.log2_fc,
     t.comi,
     t.p_value AS difference_p_value,
     fdr(list(t.p_value) OVER _all)[t.place] AS difference_q_across_cohorts,
@@ -153,7 +163,7 @@ SELECT
     t.model.p_value AS cox_p_value,
     fdr(list(t.model.p_value) OVER _all)[t.place] AS cox_q_across_cohorts,
     coalesce(t.model.status, 'no_survival_or_covariate') AS cox_status,
-    coalesce(t.moments.status, 'no_normals') AS difference_status
+    t.difference.status AS difference_status
 FROM _tested AS t
 WINDOW _all AS (ORDER BY t.place ASC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 ORDER BY t.cohort ASC;

@@ -7,7 +7,7 @@
 -- Column leaf_order: The tumor's place in the dendrogram, from 1.
 -- Column join_height: The height at which the leaf joins the next one in the dendrogram.
 CREATE MACRO signature_clusters(
-    cohort_name, $signature, $clustering, $groups, $choice, universe := 'coding'
+    cohort_name, $signature, $clustering, $groups, $choice, universe := 'coding', adjust_for, paired
 ) AS TABLE
 SELECT
     s.cohort,

@@ -30,7 +30,9 @@ _comi_gathered('comi_score', log2_value, comi(
 -- gene has symbols; the universe gives their width.
 -- Example: FROM comi_symbols({cohort}) WHERE gene = {gene}
 -- Column symbol: CoMI's symbol, from 0 to 6.
-CREATE MACRO comi_symbols(cohort_name, sigma, $groups, $choice, universe := 'coding') AS TABLE
+CREATE MACRO comi_symbols(
+    cohort_name, sigma, $groups, $choice, universe := 'coding', adjust_for, paired
+) AS TABLE
 WITH _cells AS (
     SELECT
         g.cohort,
@@ -46,7 +48,8 @@ FROM _cells AS c;
 CREATE VIEW comi_symbols AS FROM comi_symbols(all_cohorts());
 
 -- One row per gene: its CoMI between two groups (tumors and normals by default), the two factors,
--- its direction in the target group, and its rank.
+-- its direction in the target group, and its rank. The effects of batches, or of adjust_for, and of
+-- pairs are taken out of the values first.
 -- Example: FROM comi_scores({cohort}) ORDER BY rank LIMIT 10
 -- Column rank: The gene's place in the ranking; 1 is the top.
 -- Column comi: Consensus mutual information: s_mi times the size of s_dist.
@@ -57,10 +60,13 @@ CREATE VIEW comi_symbols AS FROM comi_symbols(all_cohorts());
 -- Column comi_normalized: CoMI over the entropy of the group labels, so that cohorts compare.
 -- Column n_control: Samples of the control group that have a value.
 -- Column n_target: Samples of the target group that have a value.
+-- Column adjusted_for: The covariates that were taken into account. NULL if none.
 -- Column mean_sd: The mean, over the universe's genes, of the SD of log2 values: CoMI's sigma.
 -- Column status: 'ok', or why there is no result, such as not_expressed or not_coding for a gene
 --   outside the universe.
-CREATE MACRO comi_scores(cohort_name, sigma, $groups, $choice, universe := 'coding') AS TABLE
+CREATE MACRO comi_scores(
+    cohort_name, sigma, $groups, $choice, universe := 'coding', adjust_for, paired
+) AS TABLE
 WITH _scored AS (
     SELECT
         g.cohort,
@@ -71,6 +77,7 @@ WITH _scored AS (
 _spreads AS (
     SELECT
         d.cohort,
+        _comi_about(d.design) AS about,
         _comi_mean_sd(d.asked) AS mean_sd
     FROM _comi_designs(_asked, 'comparison') AS d
 )
@@ -92,7 +99,8 @@ SELECT
     s.n_control,
     s.n_target,
     m.mean_sd,
-    s.status
+    s.status,
+    m.about.adjusted_for
 FROM _scored AS s
 JOIN _spreads AS m ON m.cohort = s.cohort;
 

@@ -62,7 +62,8 @@ FROM _comi_stored_genes;
 -- Example: SELECT cohort, state, count(*) FROM samples GROUP BY ALL ORDER BY ALL
 -- Column sample: The sample's id.
 -- Column patient: The patient's id.
--- Column state: tumor, normal, recurrent, metastatic, other_normal or repeat.
+-- Column state: tumor, normal, recurrent, metastatic, other_normal or repeat; or sample, in an
+--   experiment.
 -- Column original_state: The state before the sample became a repeat, or a tumor by --tumor-states.
 -- Column position: The sample's place in the gene vectors, from 1.
 CREATE VIEW samples AS

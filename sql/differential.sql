@@ -1,112 +1,165 @@
--- The methods that CoMI is compared with.
+-- Differential expression between two groups or among many, and the methods that CoMI is compared
+-- with.
 
-CREATE MACRO _comi_error(_moments) AS sqrt(_moments.variance * _moments.spread);
+-- The moderated tests of a list of all of a cohort's genes, each with its `fit`.
+CREATE MACRO _comi_tests(_genes) AS
+_comi_moderate(_comi_field(_genes, 'fit')::STRUCT(
+    estimate DOUBLE, spread DOUBLE, variance DOUBLE, df DOUBLE, explained DOUBLE, tested_df DOUBLE,
+    count_estimate DOUBLE, wald_se DOUBLE
+)[]);
 
--- An aggregate: what a cohort's genes lend one another, for the moderated t and for SAM.
-CREATE MACRO _comi_prior(_moments) AS
-_comi_variance_prior(
-    list({'x': _moments.variance, 'y': _moments.df}) FILTER (_moments.status = 'ok')
-);
+-- One row per gene of the named table that has a fit, with its moderated test.
+CREATE MACRO _comi_moderated(_fitted) AS TABLE
+WITH _cohorts AS (
+    SELECT
+        g.cohort,
+        list({'gene': g.gene, 'fit': g.fit}) AS genes
+    FROM query_table(_fitted) AS g
+    WHERE g.fit.df IS NOT NULL
+    GROUP BY g.cohort
+)
+SELECT
+    c.cohort,
+    unnest(_comi_field(c.genes, 'gene')) AS gene,
+    unnest(_comi_tests(c.genes), max_depth := 2)
+FROM _cohorts AS c;
 
-CREATE MACRO _comi_s0(_moments, _error) AS
-_comi_sam_s0(list({'x': _moments.log2_fc, 'y': _error}) FILTER (_moments.status = 'ok'));
+-- An aggregate: SAM's fudge factor.
+CREATE MACRO _comi_s0(_difference, _error) AS
+_comi_sam_s0(list({'x': _difference, 'y': _error}) FILTER (_error IS NOT NULL));
 
-CREATE MACRO _comi_moderated_t(_moments, _prior) AS
-_moments.log2_fc / nullif(sqrt(
-    _moments.spread * (_prior.df * _prior.variance + _moments.df * _moments.variance)
-    / (_prior.df + _moments.df)
-), 0);
+-- One row per cohort: what its design of a kind compares, and what may confound that.
+CREATE MACRO _comi_questions(_asked, _kind) AS TABLE
+SELECT
+    d.cohort,
+    unnest([_comi_about(d.design)], max_depth := 2),
+    _comi_confounded_by(d.design) AS confounded_by
+FROM _comi_designs(_asked, _kind) AS d;
 
-CREATE MACRO _comi_moderated_p(_moments, _prior) AS
-_comi_t_p_value(
-    _comi_moderated_t(_moments, _prior), least(_moments.df + _prior.df, _prior.pooled_df)
-);
-
--- One row per gene: the target group against the control by fold change, Student's, Welch's and
--- the moderated t (whose p_value and q_value these are), SAM with its permutation FDR, and COPA.
--- permutations := 0 leaves out sam_q_value, which takes most of the time.
+-- One row per gene: its log2 fold change in the target group, with its interval, p and q, by
+-- limma, voom or a negative-binomial model. Batches are adjusted for, unless adjust_for is given.
+-- Welch's t, SAM and COPA take no covariates, and are NULL with any. SAM's q needs permutations.
 -- Example: FROM differential_expression({cohort}) ORDER BY p_value LIMIT 10
--- Column t: Student's t.
+-- Column t: The t statistic with the gene's own variance: Student's, for limma with no covariates.
+--   NULL for the negative binomial.
 -- Column welch_t: Welch's t.
--- Column moderated_t: The t statistic with limma's moderated variance.
+-- Column moderated_t: log2_fc over se: the moderated t or, for the negative binomial, Wald's z.
 -- Column sam_d: SAM's d: the difference over its standard error plus sam_s0.
 -- Column sam_q_value: The false discovery rate of sam_d, by permutation.
 -- Column sam_s0: SAM's fudge factor, one for the cohort.
 -- Column copa: Cancer outlier profile score. NULL where the gene's MAD is 0.
+-- Column se here: The standard error of log2_fc.
+-- Column lower here: The lower end of log2_fc's 95% interval.
+-- Column upper here: The upper end of log2_fc's 95% interval.
+-- Column mean here: The gene's mean value in the compared samples, on the linear scale.
+-- Column p_wald: The negative-binomial model's own p. p_value is the larger of it and voom's.
+-- Column test: The test that gave p_value.
+-- Column comparison here: The target group and the control, in words.
+-- Column confounded_by: Other columns that go with the groups or the variable, the strongest first.
+--   They are not adjusted for, and could be the cause of a difference.
+-- Column n_dropped here: Samples that were left out for lack of a covariate.
 CREATE MACRO differential_expression(
-    cohort_name, paired, copa_percentile, permutations, seed, $groups, $choice,
-    universe := 'expressed'
+    cohort_name, paired, copa_percentile, permutations := 0, seed, $groups, $choice,
+    universe := 'expressed', adjust_for, test
 ) AS TABLE
-WITH _scanned AS (
+WITH _genes AS MATERIALIZED (
     SELECT
         g.cohort,
         g.gene,
-        unnest([_comi_scan_moments(g.stored)]) AS moments,
-        _comi_scan_copa(g.stored) AS copa
-    FROM _comi_genes(_asked, 'comparison') AS g
+        unnest([_comi_scan_difference(g.stored)]) AS fit,
+        CASE WHEN g.part <> 'adjusted' THEN _comi_scan_plain(g.stored) END AS plain,
+        CASE WHEN g.part <> 'adjusted' THEN _comi_scan_copa(g.stored) END AS copa,
+        CASE WHEN g.part = 'shuffled' THEN _comi_scan_shuffled_sam(g.stored) END AS sam
+    FROM _comi_genes(_asked, 'differential') AS g
 ),
-_genes AS MATERIALIZED (
-    SELECT
-        s.*,
-        _comi_error(s.moments) AS error
-    FROM _scanned AS s
-),
-_priors AS NOT MATERIALIZED (
-    -- Read twice, and a filter on cohort would stop at a second level of shared CTEs.
+_fudges AS (
     SELECT
         g.cohort,
-        _comi_prior(g.moments) AS prior,
-        _comi_s0(g.moments, g.error) AS s0
+        _comi_s0(g.plain.difference, g.plain.error) AS s0
     FROM _genes AS g
     GROUP BY g.cohort
 ),
-_tested AS (
-    SELECT
-        g.*,
-        p.s0,
-        _comi_moderated_t(g.moments, p.prior) AS moderated_t,
-        _comi_moderated_p(g.moments, p.prior) AS p_value,
-        0 AS family
-    FROM _genes AS g
-    JOIN _priors AS p ON p.cohort = g.cohort
-),
-_nulls AS (
+_shuffled AS (
     SELECT
         g.cohort,
         g.gene,
-        p.s0,
-        _comi_scan_shuffled_sam(g.stored, p.s0) AS null_values
-    FROM _comi_genes(_asked, 'comparison_if_shuffled') AS g
-    JOIN _priors AS p ON p.cohort = g.cohort
-),
-_shuffled AS (
-    SELECT
-        n.*,
-        abs(g.moments.log2_fc) / nullif(g.error + n.s0, 0) AS statistic
-    FROM _nulls AS n
-    JOIN _genes AS g ON g.cohort = n.cohort AND g.gene = n.gene
-    WHERE statistic IS NOT NULL
-),
-_sam AS (
-    FROM _comi_pooled('_shuffled')
+        unnest(g.sam)
+    FROM _genes AS g
+    WHERE g.sam.statistic IS NOT NULL
 )
 SELECT
-    t.cohort,
-    t.gene,
-    t.moments.log2_fc,
-    t.moments.log2_fc / nullif(t.error, 0) AS t,
-    t.moments.welch_t,
-    t.moderated_t,
+    g.cohort,
+    g.gene,
+    t.log2_fc,
+    t.t,
+    g.plain.welch_t,
+    t.log2_fc / t.se AS moderated_t,
     t.p_value,
     t.q_value,
-    t.moments.log2_fc / nullif(t.error + t.s0, 0) AS sam_d,
+    g.plain.difference / nullif(g.plain.error + p.s0, 0) AS sam_d,
     s.q_value AS sam_q_value,
-    t.s0 AS sam_s0,
-    t.copa,
-    t.moments.n_control,
-    t.moments.n_target,
-    t.moments.status
-FROM _comi_with_q('_tested') AS t
-LEFT JOIN _comi_with_q('_sam') AS s ON s.cohort = t.cohort AND s.gene = t.gene;
+    p.s0 AS sam_s0,
+    g.copa,
+    g.fit.n_control,
+    g.fit.n_target,
+    g.fit.status,
+    t.se,
+    t.lower,
+    t.upper,
+    g.fit.mean,
+    t.p_wald,
+    q.test,
+    q.comparison,
+    q.adjusted_for,
+    q.confounded_by,
+    q.n_dropped
+FROM _genes AS g
+JOIN _fudges AS p ON p.cohort = g.cohort
+JOIN _comi_questions(_asked, 'differential') AS q ON q.cohort = g.cohort
+LEFT JOIN _comi_moderated('_genes') AS t ON t.cohort = g.cohort AND t.gene = g.gene
+LEFT JOIN _comi_pooled('_shuffled') AS s ON s.cohort = g.cohort AND s.gene = g.gene;
 
 CREATE VIEW differential_expression AS FROM differential_expression(all_cohorts());
+
+-- One row per gene: whether it differs among any number of groups, by limma's or voom's moderated
+-- F, and in which it is highest and lowest. Batches are adjusted for, unless adjust_for is given.
+-- Example: FROM group_scan({cohort}, 'state') ORDER BY p_value LIMIT 10
+-- Column f: The moderated F statistic.
+-- Column highest: The group in which the gene is highest, once adjusted.
+-- Column lowest: The group in which it is lowest.
+-- Column log2_range: The log2 fold change of the highest group over the lowest.
+-- Column groups: The number of groups in which the gene has values.
+-- Column n here: Samples that have a value.
+-- Column mean here: The gene's mean value in the compared samples, on the linear scale.
+-- Column n_dropped here: Samples that were left out for lack of a covariate.
+CREATE MACRO group_scan(
+    cohort_name, group_by := $required, adjust_for, levels, paired, test, $choice,
+    universe := 'expressed', control, target
+) AS TABLE
+WITH _genes AS MATERIALIZED (
+    SELECT
+        g.cohort,
+        g.gene,
+        unnest([_comi_scan_groups(g.stored)]) AS fit
+    FROM _comi_genes(_asked, 'all_groups') AS g
+)
+SELECT
+    g.cohort,
+    g.gene,
+    t.f,
+    t.p_value,
+    t.q_value,
+    g.fit.highest,
+    g.fit.lowest,
+    g.fit.log2_range,
+    g.fit.mean,
+    g.fit.n,
+    g.fit.tested_df::INTEGER + 1 AS groups,
+    g.fit.status,
+    q.test,
+    q.adjusted_for,
+    q.confounded_by,
+    q.n_dropped
+FROM _genes AS g
+JOIN _comi_questions(_asked, 'all_groups') AS q ON q.cohort = g.cohort
+LEFT JOIN _comi_moderated('_genes') AS t ON t.cohort = g.cohort AND t.gene = g.gene;

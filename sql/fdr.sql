@@ -7,22 +7,28 @@ CREATE MACRO fdr(p_values) AS _comi_fdr(p_values::DOUBLE[]);
 -- The named table's rows, with the Benjamini-Hochberg q_value of p_value among the rows of one
 -- cohort and family. A NULL p is not a test.
 CREATE MACRO _comi_with_q(_tests) AS TABLE
-WITH _scaled AS (
+WITH _families AS (
+    -- Gathered and spread again: a filter on cohort would not pass a CTE that is read twice.
     SELECT
-        t.*,
-        t.p_value * count(t.p_value) OVER (PARTITION BY t.cohort, t.family)
-            / count(t.p_value) OVER (PARTITION BY t.cohort, t.family ORDER BY t.p_value)
-            AS _bound
-    FROM query_table(_tests) AS t
+        _test.cohort,
+        list(_test) AS tests
+    FROM query_table(_tests) AS _test
+    GROUP BY _test.cohort, _test.family
+),
+_corrected AS (
+    SELECT
+        f.cohort,
+        unnest(f.tests) AS test,
+        unnest(_comi_corrected(_comi_field(f.tests, 'p_value')::DOUBLE[])) AS q_value
+    FROM _families AS f
 )
 SELECT
-    s.* EXCLUDE (_bound, family),
-    CASE WHEN s.p_value IS NOT NULL THEN
-        min(s._bound) OVER (PARTITION BY s.cohort, s.family ORDER BY s.p_value DESC)
-    END AS q_value
-FROM _scaled AS s;
+    c.cohort,
+    test.* EXCLUDE (cohort, family),
+    c.q_value
+FROM _corrected AS c;
 
--- The permutation p of each gene of the named table, from its statistic and its cohort's pool of
+-- The permutation p and q of each gene of the named table, from its statistic and its cohort's pool of
 -- every gene's null values.
 CREATE MACRO _comi_pooled(_genes) AS TABLE
 WITH _pools AS (
@@ -36,6 +42,5 @@ WITH _pools AS (
 SELECT
     p.cohort,
     unnest(_comi_field(p.genes, 'gene')) AS gene,
-    unnest(_comi_pooled_p(_comi_field(p.genes, 'statistic'), p.pool)) AS p_value,
-    0 AS family
+    unnest(_comi_pooled_p(_comi_field(p.genes, 'statistic'), p.pool), max_depth := 2)
 FROM _pools AS p;

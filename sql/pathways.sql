@@ -70,7 +70,8 @@ WHERE c.size < c.universe;
 -- Column z here: (overlap - expected) / SD, under the hypergeometric law.
 -- Column genes here: Its genes that are among the top genes that differ.
 CREATE MACRO pathway_enrichment(
-    cohort_name, collection, top, min_size, methods, $groups, $choice, universe := 'coding', max_q
+    cohort_name, collection, top, min_size, methods, $groups, $choice, universe := 'coding', max_q,
+    adjust_for, paired
 ) AS TABLE
 WITH _enriched AS (
     FROM _comi_enrichment(_asked, false)
@@ -98,7 +99,8 @@ CREATE VIEW pathway_enrichment AS FROM pathway_enrichment(all_cohorts());
 -- Column meta_z: The sum of the leaf pathways' z over the root of their number. A score, not a
 --   test.
 CREATE MACRO subsystem_scores(
-    cohort_name, collection, top, min_size, methods, $groups, $choice, universe := 'coding', max_q
+    cohort_name, collection, top, min_size, methods, $groups, $choice, universe := 'coding', max_q,
+    adjust_for, paired
 ) AS TABLE
 WITH _enriched AS MATERIALIZED (
     FROM _comi_enrichment(_asked, true)

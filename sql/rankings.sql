@@ -9,21 +9,22 @@ CREATE MACRO all_methods() AS _comi_default_methods();
 CREATE MACRO usual_cutoffs() AS _comi_default_cutoffs();
 
 -- gene_rankings' rows, with the moderated t's p of each gene.
-CREATE MACRO _rankings(cohort_name, methods, $groups, $choice, universe := 'coding') AS TABLE
+CREATE MACRO _rankings(
+    cohort_name, methods, $groups, $choice, universe := 'coding', adjust_for, paired
+) AS TABLE
 WITH _scanned AS (
     SELECT
         g.cohort,
         g.gene,
-        unnest([_comi_scan_methods(g.stored)]) AS moments
+        unnest([_comi_scan_methods(g.stored)]) AS fit
     FROM _comi_genes(_asked, 'comparison') AS g
 ),
 _gathered AS (
-    -- Gathered and spread again, not joined to its priors: a filter on cohort cannot pass through
+    -- Gathered and spread again, not joined to its tests: a filter on cohort cannot pass through
     -- two levels of CTEs that are read twice, and other analyses put one around this.
     SELECT
         d.cohort,
-        _comi_prior(d.moments) AS prior,
-        _comi_s0(d.moments, _comi_error(d.moments)) AS s0,
+        _comi_s0(d.fit.estimate, sqrt(d.fit.variance * d.fit.spread)) AS s0,
         list(d) AS genes
     FROM _scanned AS d
     GROUP BY d.cohort
@@ -38,36 +39,31 @@ _spread AS (
     SELECT
         g.* EXCLUDE (genes),
         o.wanted,
-        unnest(g.genes) AS own
+        unnest(g.genes) AS own,
+        unnest(_comi_tests(g.genes)) AS test
     FROM _gathered AS g
     JOIN _settings AS o ON o.cohort = g.cohort
-),
-_tested AS (
-    SELECT
-        g.*,
-        _comi_moderated_p(g.own.moments, g.prior) AS p_value
-    FROM _spread AS g
 ),
 _scores AS (
     SELECT
         g.cohort,
         g.own.gene,
-        g.own.moments.log2_fc,
-        g.p_value,
+        g.test.log2_fc,
+        g.test.p_value,
         g.wanted,
         unnest(all_methods()) AS name,
         unnest([
-            g.own.moments.comi,
-            g.own.moments.log2_fc,
-            _comi_moderated_t(g.own.moments, g.prior),
-            g.own.moments.log2_fc / nullif(_comi_error(g.own.moments), 0),
-            g.own.moments.welch_t,
-            g.own.moments.log2_fc / nullif(_comi_error(g.own.moments) + g.s0, 0),
-            g.own.moments.copa,
-            g.own.moments.s_mi,
-            g.own.moments.s_dist
+            g.own.fit.comi,
+            g.test.log2_fc,
+            g.test.log2_fc / g.test.se,
+            g.test.t,
+            g.own.fit.welch_t,
+            g.test.log2_fc / nullif(sqrt(g.own.fit.variance * g.own.fit.spread) + g.s0, 0),
+            g.own.fit.copa,
+            g.own.fit.s_mi,
+            g.own.fit.s_dist
         ]) AS score
-    FROM _tested AS g
+    FROM _spread AS g
 ),
 _strengths AS (
     SELECT
@@ -95,7 +91,9 @@ FROM _strengths AS s;
 -- Column method: The ranking method.
 -- Column score: The method's or the signature's score.
 -- Column strength: What the ranking sorts by: the score's size, or COPA's signed score.
-CREATE MACRO gene_rankings(cohort_name, methods, $groups, $choice, universe := 'coding') AS TABLE
+CREATE MACRO gene_rankings(
+    cohort_name, methods, $groups, $choice, universe := 'coding', adjust_for, paired
+) AS TABLE
 SELECT r.* EXCLUDE (p_value)
 FROM _comi_rows_of_rankings(_asked) AS r;
 
@@ -116,7 +114,7 @@ FROM query_table(_asked) AS a;
 -- Column k: The cut-off: how many top genes.
 -- Column shared: How many top genes the two methods share.
 CREATE MACRO ranking_agreement(
-    cohort_name, cutoffs, methods, $groups, $choice, universe := 'coding'
+    cohort_name, cutoffs, methods, $groups, $choice, universe := 'coding', adjust_for, paired
 ) AS TABLE
 WITH _lists AS MATERIALIZED (
     SELECT
@@ -161,7 +159,7 @@ CREATE VIEW ranking_agreement AS FROM ranking_agreement(all_cohorts());
 -- Column mean_rank: The mean rank of the set's genes.
 CREATE MACRO ranking_precision(
     cohort_name, gene_set_name, cutoffs, collection, methods, $groups, $choice,
-    universe := 'coding'
+    universe := 'coding', adjust_for, paired
 ) AS TABLE
 WITH _set AS (
     SELECT
@@ -209,7 +207,7 @@ FROM _counted AS c;
 -- Column rival_mean_rank: The mean rank of the set's genes under the rival.
 CREATE MACRO specificity_odds(
     cohort_name, gene_set_name, cutoffs, collection, methods, $groups, $choice,
-    universe := 'coding'
+    universe := 'coding', adjust_for, paired
 ) AS TABLE
 WITH _precision AS MATERIALIZED (
     FROM _comi_rows_of_ranking_precision(_asked)

@@ -4,9 +4,11 @@
 -- under shuffled labels, and set against the shuffled ratios of all the universe's genes.
 -- Example: FROM comi_significance({cohort}) ORDER BY p_value, comi DESC LIMIT 10
 -- Column null_mean: The gene's mean CoMI under shuffled labels.
--- Column ratio: comi over null_mean: the statistic that is tested.
+-- Column ratio: comi over null_mean: the statistic that is tested. With covariates, both are of
+--   values that were adjusted without knowing the groups.
 CREATE MACRO comi_significance(
-    cohort_name, permutations, seed, sigma, $groups, $choice, universe := 'coding'
+    cohort_name, permutations, seed, sigma, $groups, $choice, universe := 'coding', adjust_for,
+    paired
 ) AS TABLE
 WITH _scanned AS (
     SELECT
@@ -21,9 +23,6 @@ _shuffled AS MATERIALIZED (
         s.score.ratio AS statistic,
         s.score.null_ratios AS null_values
     FROM _scanned AS s
-),
-_tested AS (
-    FROM _comi_pooled('_shuffled')
 )
 SELECT
     s.cohort,
@@ -35,7 +34,7 @@ SELECT
     t.q_value,
     s.score.status
 FROM _shuffled AS s
-JOIN _comi_with_q('_tested') AS t ON t.cohort = s.cohort AND t.gene = s.gene;
+JOIN _comi_pooled('_shuffled') AS t ON t.cohort = s.cohort AND t.gene = s.gene;
 
 CREATE VIEW comi_significance AS FROM comi_significance(all_cohorts());
 
@@ -45,7 +44,8 @@ CREATE VIEW comi_significance AS FROM comi_significance(all_cohorts());
 -- Column frequency: The share of bootstrap resamples in which the gene is among the top.
 -- Column in_signature: Whether the gene is among the top in the cohort itself.
 CREATE MACRO signature_stability(
-    cohort_name, size, resamples, seed, sigma, $groups, $choice, universe := 'coding'
+    cohort_name, size, resamples, seed, sigma, $groups, $choice, universe := 'coding', adjust_for,
+    paired
 ) AS TABLE
 WITH _scanned AS (
     SELECT

@@ -6,7 +6,9 @@ CREATE MACRO top_genes() AS _comi_default_genes();
 
 -- One row per gene of a signature: a method's top genes with their scores, or a list of one's own.
 -- Example: FROM signature({cohort}) ORDER BY rank
-CREATE MACRO signature(cohort_name, $signature, $groups, $choice, universe := 'coding') AS TABLE
+CREATE MACRO signature(
+    cohort_name, $signature, $groups, $choice, universe := 'coding', adjust_for, paired
+) AS TABLE
 WITH _to_rank AS NOT MATERIALIZED (
     SELECT
         a.cohort,
@@ -49,7 +51,9 @@ GROUP BY s.cohort, a.asked;
 -- One row per gene of a signature and tumor: the z-score that is clustered, 0 if it is missing.
 -- Example: FROM signature_values({cohort}, size := 3) ORDER BY rank, sample
 -- Column z: The log2 value in SDs from the tumors' mean.
-CREATE MACRO signature_values(cohort_name, $signature, $groups, $choice, universe := 'coding') AS TABLE
+CREATE MACRO signature_values(
+    cohort_name, $signature, $groups, $choice, universe := 'coding', adjust_for, paired
+) AS TABLE
 WITH _genes AS (
     SELECT
         s.cohort,

@@ -2,9 +2,10 @@ import os
 from pathlib import Path
 from unittest import mock
 
+import numpy as np
 import polars as pl
 import pytest
-from helpers import Lab
+from helpers import Lab, floats, matrix_frame, reference
 
 import comi_sql
 from comi_sql.clients.demo import build_demo
@@ -50,6 +51,20 @@ def study(tmp_path_factory):
 @pytest.fixture(scope="session")
 def con(study):
     return comi_sql.connect(study)
+
+
+@pytest.fixture(scope="session")
+def trial(tmp_path_factory):
+    """The experiment of groups.R: whole, with missing values, and each of these with its donors."""
+    given, lab = reference("groups"), Lab(tmp_path_factory.mktemp("trial"))
+    samples, gapped = pl.DataFrame(given["samples"]), floats(given["counts"])
+    gapped.ravel()[given["gaps"]] = np.nan
+    for name, counts in (("whole", floats(given["counts"])), ("gaps", gapped)):
+        genes = {f"G{i:03}": row for i, row in enumerate(counts.tolist())}
+        for suffix, table in (("", samples.rename({"donor": "line"})), (" pairs", samples)):
+            matrix = matrix_frame(genes, samples["sample"])
+            con = lab.load(matrix, name + suffix, unit="counts", samples=table)
+    return con
 
 
 @pytest.fixture(scope="session")

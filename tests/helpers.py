@@ -66,6 +66,21 @@ def matrix_frame(genes, samples):
     )
 
 
+def experiment(counts, unit="counts", **columns):
+    """A connection to genes by samples, with these columns of the sample table."""
+    names = [f"s{i:03}" for i in range(counts.shape[1])]
+    genes = {f"G{i:04}": row for i, row in enumerate(counts.tolist())}
+    samples = pl.DataFrame({"sample": names, **columns})
+    return comi_sql.load(matrix_frame(genes, names), unit=unit, samples=samples)
+
+
+def noise(rng, samples, genes=1500, shift=0):
+    """Counts with log-normal tails, as tumors have, and uneven depths."""
+    level = rng.uniform(4, 11, (genes, 1)) + rng.normal(0, 0.3, samples) + shift
+    sd = np.sqrt(2 / rng.chisquare(5, (genes, 1)))
+    return rng.poisson(2 ** (level + sd * rng.normal(size=(genes, samples)))).astype(float)
+
+
 def cli(*arguments, **options):
     command = [sys.executable, "-m", "comi_sql", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)

@@ -69,7 +69,7 @@ def test_groups_are_the_samples_that_were_meant(con, tumors, asked, is_target, i
     )
     t = value(
         con,
-        f"SELECT t FROM differential_expression('A', permutations := 0, {asked}) WHERE gene = 'RISK01'",
+        f"SELECT t FROM differential_expression('A', test := 'limma', {asked}) WHERE gene = 'RISK01'",
     )
     assert t == pytest.approx(ttest_ind(target["RISK01"], control["RISK01"]).statistic, abs=1e-4)
 
@@ -280,7 +280,7 @@ def test_split_cuts_the_strata(con):
         ("'gene:UP01'", ["low", "high"]),
         ("'age', control := 'high'", ["high", "low"]),
         ("'stage', control := 'I'", ["I", "other"]),
-        ("'old', " + OWN.format("'old': age > 60"), ["other", "true"]),
+        ("'old', " + OWN.format("'old': age > 60"), ["false", "true"]),
     ],
 )
 def test_a_side_that_is_not_named_is_the_obvious_one(con, asked, labels):

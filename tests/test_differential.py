@@ -40,7 +40,10 @@ def test_t_copa_and_q_agree_with_scipy_despite_missing_values(lab):
     con = lab.load(
         matrix_frame({f"G{i:02}": r for i, r in enumerate(x.tolist())}, samples), samples=states
     )
-    ours = frame(con, "FROM differential_expression('C', copa_percentile := 75) ORDER BY gene")
+    ours = frame(
+        con,
+        "FROM differential_expression('C', copa_percentile := 75, permutations := 100) ORDER BY gene",
+    )
     x = np.log2(x + 1)
     for name, pooled in (("t", True), ("welch_t", False)):
         theirs = stats.ttest_ind(x[:, 10:], x[:, :10], axis=1, equal_var=pooled, nan_policy="omit")
@@ -83,7 +86,7 @@ def test_sam_q_agrees_with_plain_shuffles(con):
 @pytest.mark.parametrize("paired", [False, True])
 def test_sam_finds_the_planted_genes_at_about_its_rate(demo, paired):
     query = """SELECT count(*) FILTER (gene SIMILAR TO '(UP|DOWN).*'), avg(starts_with(gene, 'GENE')::INT)
-        FROM differential_expression('DEMO_A', ?) WHERE sam_q_value < 0.05"""
+        FROM differential_expression('DEMO_A', ?, permutations := 100) WHERE sam_q_value < 0.05"""
     ((found, false_share),) = rows(demo, query, paired)
     assert found == 120
     assert false_share < 0.1
@@ -95,7 +98,7 @@ def test_columns_that_are_not_read_are_not_computed(con):
             con,
             "SELECT gene, moderated_t, q_value FROM differential_expression('A', permutations := 0)",
         )
-    assert {name for name in seen if "scan" in name} == {"_comi_scan_moments"}
+    assert {name for name in seen if "scan" in name} == {"_comi_scan_difference"}
 
 
 def test_genes_that_cannot_be_tested(lab):

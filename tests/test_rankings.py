@@ -26,7 +26,8 @@ def members(con, name):
 
 def test_rankings_follow_the_scores(con, ranks):
     both = frame(
-        con, "FROM differential_expression('A') JOIN comi_scores('A') USING (gene) ORDER BY gene"
+        con,
+        "FROM differential_expression('A', test := 'limma') JOIN comi_scores('A') USING (gene) ORDER BY gene",
     )
     names = {"fold_change": "log2_fc", "t_test": "moderated_t", "student_t": "t", "sam": "sam_d"}
     assert len(ranks) == 9
@@ -65,7 +66,7 @@ def test_the_prognostic_share_counts_median_splits(con, ranks):
 
 
 def test_pathways_and_subsystems_agree_with_scipy(con, ranks):
-    query = "SELECT gene FROM differential_expression('A') WHERE q_value <= ?"
+    query = "SELECT gene FROM differential_expression('A', test := 'limma') WHERE q_value <= ?"
     universe = set(column(con, "SELECT gene FROM gene_sets")) & set(column(con, query, 1))
     drawn = top(ranks, "sam", 200) & universe & set(column(con, query, 0.05))
     assert len(drawn) < len(top(ranks, "sam", 200) & universe)

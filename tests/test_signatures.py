@@ -185,7 +185,7 @@ def test_biomarkers_put_the_analyses_side_by_side(con):
         con, "SELECT caveats FROM biomarkers('NO_SURVIVAL') WHERE gene = 'UP01'"
     )
     assert "rests on 4 normals" in caveats["SMALL"]
-    assert "too few tumors to screen" in caveats["SMALL"]
+    assert "too few samples to screen" in caveats["SMALL"]
 
 
 def test_a_gene_summary_reads_that_gene_alone(con):

@@ -132,7 +132,7 @@ def test_a_subset_keeps_only_its_own_patients_normals(lab):
         "gene wn wt mn mt\n XIST 4095 2047 0 0",
         samples="sample patient state\n wn w n\n wt w t\n mn m n\n mt m t",
     )
-    query = "SELECT log2_fc, n_control FROM differential_expression('C', subset := ['w'])"
+    query = "SELECT log2_fc, n_control FROM comi_scores('C', subset := ['w'])"
     assert rows(con, query) == [(-1, 1)]
 
 

@@ -1,6 +1,5 @@
 """The UDF that sums up one gene in a cohort, by the scans' own functions."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -9,26 +8,25 @@ import numpy as np
 from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design
 from comi_sql.design.follow_up import survival_model
-from comi_sql.design.groups import comparison, is_usual
-from comi_sql.design.lacking import LackingError
+from comi_sql.design.groups import comparison
+from comi_sql.design.lacking import ConfoundedError, LackingError
+from comi_sql.design.levels import replicated
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
 
 from .bimodality import scan_strata, screens
 from .comi import scores_of, sigma_of
-from .core.arrays import Labels, Stored
+from .core.arrays import Stored
 from .core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
-from .core.scan import OUTSIDE, Genes, chosen, universe_of
+from .core.scan import chosen, scanned
 from .cox import FIT, scan_cox
-from .differential import MOMENTS, moments_of, prior_of, scan_moments
+from .differential import tested_gene
 
-_PRIOR = dict.fromkeys(("df", "variance", "pooled_df"), DOUBLE)
 _SUMMARY = struct(
     gene=TEXT,
     tumors=INTEGER,
     median=DOUBLE,
-    moments=struct(**MOMENTS),
-    prior=struct(**_PRIOR),
+    difference=struct(n_control=INTEGER, log2_fc=DOUBLE, p_value=DOUBLE, status=TEXT),
     comi=DOUBLE,
     is_bimodal=BOOLEAN,
     bimodal_on=TEXT,
@@ -48,29 +46,43 @@ def gene_summary(choice: Choice) -> Columns:
         known = variable.values[choice.places("tumor")]
         if len(known := known[~np.isnan(known)]):
             row |= {"tumors": [len(known)], "median": [np.median(known)]}
-    with suppress(LackingError):
-        row |= _difference(choice, stored)
+    try:
+        row |= _difference(choice.amended(adjust_for=None), stored)
+    except LackingError as error:
+        row["difference"]["status"] = [_lack(choice, error)]
     with suppress(LackingError):
         scales = sorted(own.part for own in choice.made(screens) if _is_bimodal(own, stored))
         row |= {"is_bimodal": [bool(scales)], "bimodal_on": [" and ".join(scales) or None]}
     is_wanted = any(choice.study.snapshot.cohorts.values()) or choice["endpoint"].upper() != "OS"
     if is_wanted and (own := choice.unless_lacking(lambda each: each.made(survival_model))):
-        row["model"] = _scanned(scan_cox, own, stored)
+        row["model"] = scanned(scan_cox, own, stored)
     return dict(row)
 
 
+def _lack(choice: Choice, error: LackingError) -> str:
+    """Why there is no comparison of tumors with normals."""
+    if isinstance(error, ConfoundedError):
+        return "confounded_by_batch"
+    if choice.cohort.is_experiment:
+        return "no_groups"
+    return "too_few_samples" if len(choice.places("normal")) else "no_normals"
+
+
+@table_udf(struct(asked=TEXT, lack=TEXT))
+def if_compared(choice: Choice) -> Columns:
+    """The choice without the survival model's covariates, and why it has no groups, if so."""
+    choice, lack = choice.amended(adjust_for=None), None
+    try:
+        choice.made(comparison)
+    except LackingError as error:
+        lack = _lack(choice, error)
+    return {"asked": [choice.key], "lack": [lack]}
+
+
 def _difference(choice: Choice, stored: Stored) -> Columns:
-    own = choice.amended(universe=choice["universe"] or "expressed").made(comparison)
-
-    def measure() -> dict[str, float]:
-        return prior_of(moments_of(genes.log2(), own.targets, False) for genes in universe_of(own))
-
-    prior = choice.assay.facts["prior"]
-    if own.universe != "expressed" or not is_usual(own):
-        prior = choice.assay.summary(("prior", own.universe, own.sides.tobytes()), measure)
+    own = choice.amended(universe=choice["universe"] or "expressed").made(replicated)
     return {
-        "moments": _scanned(scan_moments, own, stored),
-        "prior": {name: [value] for name, value in prior.items()},
+        "difference": tested_gene(own, stored),
         "comi": scores_of(chosen(own, stored, by_name=True)[0], sigma_of(choice))["comi"],
     }
 
@@ -78,12 +90,6 @@ def _difference(choice: Choice, stored: Stored) -> Columns:
 def _is_bimodal(own: Design, stored: Stored) -> bool:
     genes, _ = chosen(own, stored)
     return bool(len(genes) and len(scan_strata(genes)["modes"].values))
-
-
-def _scanned(scan: Callable[[Genes], Columns], own: Design, stored: Stored) -> Columns:
-    """A gene outside the universe is scored too, and its status says so."""
-    genes, outside = chosen(own, stored, by_name=True)
-    return scan(genes) | ({} if np.isnan(outside[0]) else {"status": Labels(outside, OUTSIDE)})
 
 
 def _nulls(kind: Any) -> Any:

@@ -7,7 +7,6 @@ import pyarrow as pa
 
 from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design, everyone
-from comi_sql.design.lacking import LackingError
 from comi_sql.design.resolver import find_study
 
 from .core.arrays import Ints, Labels, Lists, lists_of_matrix, runs
@@ -31,15 +30,8 @@ def unpack(source: Labels, packed: Lists, checksum: Ints) -> Lists:
 
 @design
 def counted(choice: Choice) -> Design:
-    facts = choice.assay.facts
-    if facts["has_counts"]:
-        return everyone(choice)
-    raise LackingError(
-        f"Cohort {choice.cohort.name!r} was imported by a release that kept no raw counts. "
-        "Import it again, with --replace."
-        if facts["unit"] == "counts"
-        else f"Cohort {choice.cohort.name!r} holds {facts['unit']}, not counts."
-    )
+    choice.assay.require_counts()
+    return everyone(choice)
 
 
 @scan_udf(_SINGLES)

@@ -1,20 +1,28 @@
-"""Correction of a user's own p-values."""
+"""Correction for multiple testing, by Benjamini and Hochberg's method."""
 
 import numpy as np
 
 from .core import checks
-from .core.arrays import Floats, Lists
+from .core.arrays import Floats, Lists, lists_of, rows_of
 from .core.declare import DOUBLES, udf
 
 
 @udf(DOUBLES, p_values=DOUBLES)
 def fdr(p_values: Lists) -> Lists:
-    """Benjamini and Hochberg's q for each p of a list. A NULL is not a test."""
-    p: Floats = p_values.values
-    checks.share("A p-value", p)
-    q = np.full(len(p), np.nan)
-    for start, end in zip(p_values.offsets[:-1], p_values.offsets[1:], strict=True):
-        order = start + np.argsort(p[start:end])[: np.count_nonzero(p[start:end] >= 0)]
-        bounds = p[order] * len(order) / np.arange(1, len(order) + 1)
-        q[order] = np.minimum.accumulate(bounds[::-1])[::-1]
-    return Lists(q, p_values.offsets)
+    """`corrected`, for a user's own."""
+    checks.share("A p-value", p_values.values)
+    return corrected(p_values)
+
+
+@udf(DOUBLES, p_values=DOUBLES)
+def corrected(p_values: Lists) -> Lists:
+    """The q of each p of a list."""
+    return lists_of(map(q_values, rows_of(p_values)))
+
+
+def q_values(p: Floats) -> Floats:
+    """A NaN is not a test."""
+    order, q = np.argsort(p)[: np.count_nonzero(p >= 0)], np.full(len(p), np.nan)
+    bounds = p[order] * len(order) / np.arange(1, len(order) + 1)
+    q[order] = np.minimum.accumulate(bounds[::-1])[::-1]
+    return q

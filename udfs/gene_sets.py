@@ -8,6 +8,7 @@ from comi_sql.design import rules
 from comi_sql.design.choice import Choice
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import REQUIRED, parameter
+from comi_sql.design.passes import Pass
 from comi_sql.errors import ComiError, choices, listed
 
 from .core.arrays import Flags, Labels, labels_of
@@ -27,7 +28,8 @@ class Members(NamedTuple):
 
 
 def members_of(choice: Choice) -> Members:
-    return choice.assay.summary("gene sets", lambda: _match(choice))  # type: ignore[no-any-return]
+    found: Members = choice.assay.summary("gene sets", lambda: Pass([], lambda _: _match(choice)))
+    return found
 
 
 def _match(choice: Choice) -> Members:

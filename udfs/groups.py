@@ -1,18 +1,141 @@
-"""The UDF that shows who is compared."""
+"""UDFs that show who is compared, and one variable in each group."""
 
+from typing import Any
+
+import numpy as np
+
+from comi_sql.design import rules
 from comi_sql.design.choice import Choice
+from comi_sql.design.designs import find_design
 from comi_sql.design.groups import comparison
+from comi_sql.design.levels import all_groups, with_variable
+from comi_sql.design.parameters import REQUIRED, parameter
+from comi_sql.design.terms import Question
+from comi_sql.design.variables import Variable, find_variables
+from comi_sql.errors import ComiError
 
-from .core.arrays import Labels
-from .core.declare import TEXT, Columns, struct, table_udf
+from .core.arrays import Floats, Labels
+from .core.declare import (
+    DOUBLE,
+    INTEGER,
+    TEXT,
+    TEXTS,
+    Columns,
+    scalar_udf,
+    struct,
+    table_udf,
+)
+from .differential import tested_gene
+from .differential.fitting import test_of
+from .ranks import midranks, rank_model_p
+from .roc import area_of
+
+parameter("names", REQUIRED, rules.list_of(rules.TEXT, "variables"), "A list of variables.")
+
+_MOST_VALUES = 20_000_000
+SAMPLE = dict.fromkeys(("sample", "patient", "state"), TEXT)
+_ABOUT = dict.fromkeys(("variable", "comparison", "test", "adjusted_for"), TEXT)
+_FIGURES = ("mean", "min", "q1", "median", "q3", "max")
 
 
-@table_udf(struct(**dict.fromkeys(("sample", "patient", "state", "side", "label"), TEXT)))
+@table_udf(struct(**SAMPLE, side=TEXT, label=TEXT))
 def compared_samples(choice: Choice) -> Columns:
-    own, samples = choice.made(comparison), choice.cohort.samples
-    return {
-        **{name: samples[name][own.places].tolist() for name in ("sample", "patient")},
-        "state": choice.states[own.places].tolist(),
+    own = choice.made(comparison)
+    return samples_at(choice, own.places) | {
         "side": Labels(own.targets, ("control", "target")),
-        "label": Labels(own.targets, own.settings),
+        "label": Labels(own.targets, own.settings.levels),
+    }
+
+
+def samples_at(choice: Choice, places: Any) -> Columns:
+    columns = choice.cohort.samples | {"state": choice.states}
+    return {name: Labels(places * 1.0, columns[name].tolist()) for name in SAMPLE}
+
+
+@scalar_udf(struct(**_ABOUT, n_dropped=INTEGER), design=TEXT)
+def about(design: str) -> dict[str, Any]:
+    """A design's question, in words."""
+    own = find_design(design)
+    question: Question = own.settings
+    return {
+        "variable": question.variable,
+        "comparison": f"{question.variable}: {' against '.join(question.levels[::-1])}",
+        "test": test_of(own),
+        "adjusted_for": ", ".join(question.adjusted_for) or None,
+        "n_dropped": question.dropped,
+    }
+
+
+@table_udf(struct(**SAMPLE, variable=TEXT, value=DOUBLE, log2_value=DOUBLE, text=TEXT))
+def sample_values(choice: Choice) -> Columns:
+    places, names = np.flatnonzero(choice.is_chosen), list(dict.fromkeys(choice["names"]))
+    if len(places) * len(names) > _MOST_VALUES:
+        raise ComiError(
+            f"sample_values gives up to {_MOST_VALUES:,} rows. For more, use the view expression."
+        )
+    variables, nothing = find_variables(choice, names), np.full(len(choice.is_chosen), np.nan)
+    words: list[str] = []
+    codes = []
+    for own in variables:
+        codes.append(own.labels.codes + len(words) if own.labels else nothing)
+        words += own.labels.names if own.labels else ()
+
+    def joined(columns: list[Floats]) -> Floats:
+        return np.array(columns)[:, places].ravel()
+
+    which = np.repeat(np.arange(len(variables), dtype=float), len(places))
+    return samples_at(choice, np.tile(places, len(variables))) | {
+        "variable": Labels(which, [_full_name(choice, own) for own in variables]),
+        "value": joined([nothing if own.numbers is None else own.numbers for own in variables]),
+        "log2_value": joined([own.modelled if own.assay else nothing for own in variables]),
+        "text": Labels(joined(codes), words),
+    }
+
+
+def _full_name(choice: Choice, own: Variable) -> str:
+    if own.assay and own.assay is not choice.assay:
+        return f"{own.assay.name}:{own.name}"
+    return own.name
+
+
+_GROUP = struct(
+    variable=TEXT,
+    group=TEXT,
+    n=INTEGER,
+    **dict.fromkeys(_FIGURES, DOUBLE),
+    p_value=DOUBLE,
+    rank_p_value=DOUBLE,
+    test=TEXT,
+    adjusted_for=TEXT,
+    samples=TEXTS,
+)
+
+
+@table_udf(_GROUP)
+def group_summary(choice: Choice) -> Columns:
+    """A row for each group, all with the same tests."""
+    own, variable = with_variable(choice, all_groups)
+    question: Question = own.settings
+    x, count = variable.modelled[own.places], len(question.levels)
+    members = [(own.targets == code) & ~np.isnan(x) for code in range(count)]
+    figures = [
+        (x[m].mean(), *np.quantile(x[m], np.linspace(0, 1, 5))) if m.any() else [np.nan] * 6
+        for m in members
+    ]
+    if count == 2 and question.terms.is_plain:
+        rank_p = area_of(own, x)[1]["p_value"]
+    else:
+        rank_p = rank_model_p(midranks(x)[np.newaxis], question.terms)
+    p, test = rank_p, "ranks"
+    if variable.assay:
+        p, test = tested_gene(own, variable.assay.stored(variable.name))["p_value"], test_of(own)
+    return dict(zip(_FIGURES, np.array(figures).T, strict=True)) | {
+        "variable": [variable.name] * count,
+        "group": list(question.levels),
+        "n": [m.sum() for m in members],
+        "p_value": np.repeat(p, count),
+        "rank_p_value": np.repeat(rank_p, count),
+        "test": [test] * count,
+        "adjusted_for": [", ".join(question.adjusted_for) or None] * count,
+        "samples": [choice.cohort.samples["sample"][own.places[m]].tolist() for m in members],
     }

@@ -11,7 +11,9 @@ from .core import tails
 from .core.arrays import Floats, Lists, lists_of, rows_of
 from .core.declare import DOUBLE, DOUBLES, INTEGER, Columns, struct, udf
 from .core.scan import Genes, scan_udf
-from .differential import MOMENTS, scan_copa, scan_moments
+from .differential import DIFFERENCE, copa_of, difference_of, welch_of
+from .differential.fitting import adjusted, fit
+from .ranks import midranks
 
 METHODS = ("comi", "fold_change", "t_test", "student_t", "welch_t", "sam", "copa", "s_mi", "s_dist")
 _OF_COMI = ("comi", "s_mi", "s_dist")
@@ -34,15 +36,18 @@ parameter("top", 200, rules.whole(1, 1_000_000), "How many top genes count.")
 parameter("alpha", 0.01, rules.SHARE, "The log-rank p under which a gene is prognostic.")
 
 
-@scan_udf(struct(**MOMENTS, **dict.fromkeys(("copa", *_OF_COMI), DOUBLE)))
+@scan_udf(struct(**DIFFERENCE, **dict.fromkeys(("welch_t", "copa", *_OF_COMI), DOUBLE)))
 def scan_methods(genes: Genes) -> Columns:
-    """A gene's moments and, if their methods are asked for, its COPA and CoMI."""
-    methods, logs, nothing = genes.design.choice["methods"], genes.log2(), genes.each(np.nan)
+    """A gene's difference and, if their methods are asked for, its Welch's t, COPA and CoMI."""
+    own, logs, nothing = genes.design, genes.log2(), genes.each(np.nan)
+    methods, terms = own.choice["methods"], own.settings.terms
     consensus = scan_score(genes) if set(_OF_COMI) & set(methods) else {}
+    values = adjusted(logs, terms) if {"welch_t", "copa"} & set(methods) else logs
     return {
         **{name: consensus.get(name, nothing) for name in _OF_COMI},
-        "copa": scan_copa(genes, logs) if "copa" in methods else nothing,
-        **scan_moments(genes, logs),
+        "welch_t": welch_of(values, own) if "welch_t" in methods else nothing,
+        "copa": copa_of(values, own) if "copa" in methods else nothing,
+        **difference_of(genes, fit(logs, terms)),
     }
 
 
@@ -54,14 +59,9 @@ def spearman(a: Lists, b: Lists) -> Floats:
 
 def _rho(x: Floats, y: Floats) -> float:
     both = ~np.isnan(x + y)
-    x, y = _centred_ranks(x[both]), _centred_ranks(y[both])
+    x, y = (midranks(own[both]) - (both.sum() + 1) / 2 for own in (x, y))
     scale = np.sqrt((x * x).sum() * (y * y).sum())
     return float((x * y).sum() / scale) if scale else np.nan
-
-
-def _centred_ranks(x: Floats) -> Floats:
-    _, which, counts = np.unique(x, return_inverse=True, return_counts=True)
-    return np.asarray((np.cumsum(counts) - counts / 2 - len(x) / 2)[which], np.float64)
 
 
 @udf(pa.list_(INTEGER), a=DOUBLES, b=DOUBLES, cutoffs=DOUBLES)

@@ -1,6 +1,7 @@
 """UDFs for permutations and bootstraps. A seed gives every gene and thread the same draws."""
 
 import functools
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,18 +10,26 @@ import pyarrow as pa
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
-from comi_sql.design.groups import comparison
+from comi_sql.design.levels import replicated
 from comi_sql.design.parameters import parameter
+from comi_sql.errors import listed
 
-from .comi import sigma_of
+from .comi import compared_values, scores_of, sigma_of
 from .comi.kernel import reweighted_rows
 from .core.arrays import Floats, Labels, Lists, blank, fields, lists_of_matrix, offsets_of, record
 from .core.declare import DOUBLE, DOUBLES, TEXT, Columns, struct, udf
-from .core.scan import Genes, scan_udf
-from .differential.kernel import shuffled_sam_rows
+from .core.scan import Genes, over_universe, scan_udf
+from .differential import sam_parts
+from .differential.fitting import adjusted
+from .differential.rivals import shuffled_sam_rows
+from .differential.sam import fudge_factor
+from .fdr import q_values
 
 parameter(
-    "permutations", 100, rules.whole(0, 1000), "How many shuffles of the labels, up to 1,000."
+    "permutations",
+    100,
+    rules.whole(0, 1000),
+    "How many shuffles of the labels, up to 1,000. In `differential_expression` they are SAM's.",
 )
 parameter("resamples", 100, rules.whole(10, 1000), "How many bootstrap resamples, up to 1,000.")
 
@@ -29,17 +38,32 @@ _STATUSES = ("ok", "too_few_samples", "constant")
 
 
 @design
-def comparison_if_shuffled(choice: Choice) -> list[Design]:
-    return [choice.made(comparison)] if choice["permutations"] else []
+def differential(choice: Choice) -> Design:
+    """Its part says which of CoMI's rivals are computed: they take no covariates."""
+    own = choice.made(replicated)
+    if own.settings.adjusted_for and choice["permutations"]:
+        raise choice.lacks(
+            f"{listed(own.settings.adjusted_for)} to adjust for, which SAM cannot do. Leave out "
+            "permutations, or give adjust_for := []."
+        )
+    part = "shuffled" if choice["permutations"] else "plain"
+    return replace(own, part="adjusted" if own.settings.adjusted_for else part)
 
 
-@scan_udf(_NULL, s0=DOUBLE)
-def scan_shuffled_sam(genes: Genes, s0: Floats) -> Lists:
-    """A gene's |SAM d| under shuffled labels or, for pairs, random swaps."""
-    chosen, paired = _chosen(genes.design), genes.design.choice["paired"]
-    out = np.empty((len(genes), len(chosen)))
-    shuffled_sam_rows(*lists_of_matrix(genes.log2()), chosen, paired, s0, out)
-    return lists_of_matrix(out)
+@scan_udf(struct(statistic=DOUBLE, null_values=_NULL))
+def scan_shuffled_sam(genes: Genes) -> Columns:
+    """A gene's |SAM d|, and that under shuffled labels or, for pairs, random swaps."""
+
+    def combine(parts: list[Floats]) -> float:
+        differences, errors = np.hstack(parts)
+        return fudge_factor(differences[errors >= 0], errors[errors >= 0])
+
+    own, (difference, error) = genes.design, sam_parts(genes)
+    s0, chosen = over_universe(own, "s0", sam_parts, combine), _chosen(own)
+    out, values = np.empty((len(genes), len(chosen))), lists_of_matrix(genes.log2())
+    shuffled_sam_rows(*values, chosen, own.choice["paired"], genes.each(s0), out)
+    statistic = abs(difference) / np.where(error + s0 > 0, error + s0, np.nan)
+    return {"statistic": statistic, "null_values": lists_of_matrix(out)}
 
 
 @scan_udf(struct(comi=DOUBLE, null_mean=DOUBLE, ratio=DOUBLE, status=TEXT, null_ratios=_NULL))
@@ -48,16 +72,20 @@ def scan_shuffled_comi(genes: Genes) -> Columns:
     draws = rules.whole(10, 1000).check("permutations", genes.design.choice["permutations"])
     targets = _shuffled(genes.design)
     out = blank(len(genes), record("comi", "null_mean", "ratio", "status"))
-    nulls = _scale(_reweighted(genes, targets, 1 - targets), out)
+    # Values that were adjusted with the true labels would favour them over any shuffle.
+    terms = genes.design.settings.terms
+    values = lists_of_matrix(adjusted(genes.log2(), terms.without_tested))
+    nulls = _scale(_reweighted(genes, values, targets, 1 - targets), out)
+    if not terms.is_plain:
+        out["comi"] = scores_of(genes, sigma_of(genes.design.choice))["comi"]
     return fields(out) | {
         "status": Labels(out["status"], _STATUSES),
         "null_ratios": Lists(nulls.ravel(), offsets_of(draws * (out["status"] == 0))),
     }
 
 
-def _reweighted(genes: Genes, targets: Any, controls: Any) -> Floats:
+def _reweighted(genes: Genes, values: Lists, targets: Any, controls: Any) -> Floats:
     scores, sigma = np.empty((len(genes), targets.shape[1])), sigma_of(genes.design.choice)
-    values = lists_of_matrix(genes.log2())
     reweighted_rows(*values, targets, controls, genes.each(sigma), scores)
     return scores
 
@@ -82,28 +110,32 @@ def _scale(scores: Floats, out: Any) -> Floats:
 @scan_udf(DOUBLES)
 def scan_bootstrap_comi(genes: Genes) -> Lists:
     """A gene's CoMI in the cohort itself, and then in each bootstrap resample."""
-    return lists_of_matrix(_reweighted(genes, *_resampled(genes.design)))
+    return lists_of_matrix(_reweighted(genes, compared_values(genes), *_resampled(genes.design)))
 
 
-@udf(DOUBLES, observed=DOUBLES, null=_NULL)
+@udf(pa.list_(struct(p_value=DOUBLE, q_value=DOUBLE)), observed=DOUBLES, null=_NULL)
 def pooled_p(observed: Lists, null: Lists) -> Lists:
-    """(b + 1) / (B + 1) for each statistic, where b of the B null values reach it."""
-    p_values = np.empty(len(observed.values))
+    """(b + 1) / (B + 1) for each statistic, where b of the B null values reach it; and q."""
+    p, q = np.empty((2, len(observed.values)))
     for row in range(len(observed.offsets) - 1):
         pool = np.sort(null.values[null.offsets[row] : null.offsets[row + 1]])
         pool = pool[: np.searchsorted(pool, np.float32(np.nan))]
         own = slice(*observed.offsets[row : row + 2])
         # The null is kept as 32-bit floats, and a value that ties must still count.
         under = np.searchsorted(pool, (observed.values[own] * (1 - 1e-6)).astype(np.float32))
-        p_values[own] = (len(pool) - under + 1) / (len(pool) + 1)
-    return Lists(np.where(np.isnan(observed.values), np.nan, p_values), observed.offsets)
+        reaching = np.where(np.isnan(observed.values[own]), np.nan, len(pool) - under)
+        p[own] = (reaching + 1) / (len(pool) + 1)
+        q[own] = q_values(p[own])
+    return Lists({"p_value": p, "q_value": q}, observed.offsets)
 
 
 @functools.lru_cache(maxsize=8)
 def _shuffled(own: Design) -> Any:
-    """Samples by weightings: the true labels, then each shuffle of them."""
+    """Samples by weightings: the true labels, then each shuffle of them within the blocks."""
     labels, rng = own.targets.astype(np.int32), np.random.default_rng(own.choice["seed"])
-    shuffles = (rng.permutation(labels) for _ in range(own.choice["permutations"]))
+    orders = (rng.permutation(len(labels)) for _ in range(own.choice["permutations"]))
+    blocks = own.settings.terms.blocks
+    shuffles = (labels[order[np.argsort(blocks[order], kind="stable")]] for order in orders)
     return np.column_stack([labels, *shuffles])
 
 

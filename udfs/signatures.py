@@ -40,8 +40,9 @@ group(
     parameter(
         "method",
         "comi",
-        rules.one_of(*METHODS, "cox"),
-        "One of `all_methods()`; in `signature_validation`, `'comi'` or `'cox'`.",
+        rules.TEXT,
+        "For a signature, one of `all_methods()`; in `signature_validation`, `'comi'` or `'cox'`; "
+        "in `correlation_scan`, `'pearson'` or `'spearman'`.",
     ),
     parameter(
         "genes",
@@ -85,16 +86,20 @@ def weighted(choice: Choice, genes: list[str | None]) -> list[float]:
     return weights
 
 
+def check_size(choice: Choice, genes: Sequence[str]) -> None:
+    if len(genes) * (samples := len(choice.assay.factors)) > _MOST_VALUES:
+        raise ComiError(
+            f"The chosen genes may hold {_MOST_VALUES:,} values, and {len(genes):,} genes in "
+            f"{samples:,} samples are more. Choose fewer genes."
+        )
+
+
 def z_scores(choice: Choice, genes: Sequence[str], places: Ints) -> Floats:
     """Genes by these samples: log2 values, in SDs from the mean of the chosen tumors."""
     assay, tumors = choice.assay, choice.places("tumor")
     if len(tumors) < 2:
-        raise choice.lacks("fewer than 2 tumors, so it has no z-scores.")
-    if len(genes) * len(assay.factors) > _MOST_VALUES:
-        raise ComiError(
-            f"A signature may hold {_MOST_VALUES:,} values, and {len(genes):,} genes in "
-            f"{len(assay.factors):,} samples are more. Choose fewer genes."
-        )
+        raise choice.lacks(f"fewer than 2 {choice.cohort.noun}s, so it has no z-scores.")
+    check_size(choice, genes)
     own = [gene for gene in genes if ":" not in gene or assay.genes.has(gene)]
     stored, z = dict(zip(own, assay.read(own), strict=True)), np.empty((len(genes), len(places)))
     for row, gene in zip(z, genes, strict=True):
@@ -112,9 +117,9 @@ def z_scores(choice: Choice, genes: Sequence[str], places: Ints) -> Floats:
 @table_udf(struct(asked=TEXT, size=INTEGER))
 def if_ranked(choice: Choice) -> Columns | None:
     """Unless the genes are the user's own, the choice that ranks them."""
+    method = rules.one_of(*METHODS).check("method", choice["method"])
     if choice["genes"] is not None:
         return None
-    method = rules.one_of(*METHODS).check("method", choice["method"])
     return {"asked": [choice.amended(methods=[method]).key], "size": [choice["size"]]}
 
 

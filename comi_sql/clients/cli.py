@@ -108,7 +108,10 @@ def import_(
         _option("WORD=STATE", "Read a word as tumor, normal, recurrent, metastatic or exclude."),
     ] = None,
     tumor_states: TumorStates = None,
-    all_tumors: Annotated[bool, _flag("--all-tumors", "No sample is a normal.")] = False,
+    all_tumors: Annotated[bool, _flag("--all-tumors", "Every sample is a tumor.")] = False,
+    experiment: Annotated[
+        bool, _flag("--experiment", "The samples are neither tumors nor normals.")
+    ] = False,
     time: Annotated[str | None, _option("COLUMN", "The column of follow-up times.")] = None,
     event: Annotated[str | None, _option("COLUMN", "The column of event statuses.")] = None,
     time_unit: Annotated[str | None, _option("UNIT", "days, weeks, months or years.")] = None,
@@ -153,6 +156,7 @@ def import_(
         states=dict(pair.rsplit("=", 1) for pair in state or ()),
         tumor_states=tumor_states or (),
         all_tumors=all_tumors,
+        experiment=experiment,
         time=time,
         event=event,
         time_unit=time_unit,
@@ -273,7 +277,9 @@ def plot(
     kind: Annotated[str, typer.Argument(help="One of the kinds above.", metavar="KIND")],
     output: Annotated[Path, _option("FILE", "A .png, .svg or .pdf file.", "--output", "-o")],
     cohort: Annotated[list[str] | None, _option("NAME", "Repeatable.", "--cohort")] = None,
-    gene: Annotated[list[str] | None, _option("NAME", "Repeatable.", "--gene")] = None,
+    gene: Annotated[
+        list[str] | None, _option("NAME", "Or another variable. Repeatable.", "--gene")
+    ] = None,
     gene_set: Annotated[list[str] | None, _option("NAME", "Repeatable.", "--gene-set")] = None,
     settings: Annotated[
         list[str] | None,
@@ -286,9 +292,11 @@ def plot(
 
     \b
     The kinds, by what they need:
-      --cohort, --gene      density, bands, kaplan-meier, forest-model
-      --cohort              fold-change, heatmap, cluster-survival, forest,
-                            subsystems, density-grid, kaplan-meier-grid
+      --cohort, --gene      density, bands, kaplan-meier, forest-model, box,
+                            roc, gene-heatmap, scatter (with two genes)
+      --cohort              volcano, pca, fold-change, heatmap, forest,
+                            cluster-survival, subsystems, density-grid,
+                            kaplan-meier-grid
       --cohort, --gene-set  precision, odds, odds-cohorts
       --gene                forest-cohorts
       nothing               recurrence, bimodal-counts

@@ -1,6 +1,6 @@
 """One assay of a cohort: its facts, and its stored values for the few that SQL does not scan."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from threading import Lock
 from typing import Any
@@ -15,9 +15,11 @@ from ..study.snapshot import Snapshot
 from ..udfs.core.arrays import Block, Floats, Ints, Lists, Stored, lists_of
 from ..udfs.core.arrow import from_arrow
 from .gene_names import GeneNames
+from .lacking import LackingError
+from .passes import Pass
 
 _MOST_BATCHES = 10_000
-_MOST_SUMMARIES = 1000
+_MOST_SUMMARIES = 200
 
 
 class Assay:
@@ -26,7 +28,7 @@ class Assay:
         self.file = snapshot.file("values", cohort, name)
         self._snapshot = snapshot
         self._passed: set[int] = set()
-        self._summaries: dict[Hashable, Any] = {}
+        self.summaries: dict[Hashable, Pass] = {}
         self._summarising = Lock()
         self.genes = GeneNames(lambda *columns: self._table("genes", *columns))
 
@@ -40,6 +42,15 @@ class Assay:
     def factors(self) -> Block:
         factors: Block = from_arrow(self._table("scales", "scale_factor")[0])
         return factors
+
+    def require_counts(self, need: str = "") -> None:
+        if not self.facts["has_counts"]:
+            raise LackingError(
+                f"{need}Cohort {self.cohort!r} was imported by a release that kept no raw counts. "
+                "Import it again, with --replace."
+                if self.facts["unit"] == "counts"
+                else f"{need}Cohort {self.cohort!r} holds {self.facts['unit']}, not counts."
+            )
 
     def log2(self, values: Floats) -> Floats:
         """On the CoMI paper's scale, where the pseudocount is 1."""
@@ -76,21 +87,22 @@ class Assay:
         group = int(self._groups_of(row))
         return _stored(self._row_group(group).slice(row - self._starts[group], 1))
 
-    def batches(self, least_reach: float, must_code: bool) -> Iterator[Stored]:
-        """Every row group that has a gene of this reach and type."""
+    def batches(self, least_reach: float, must_code: bool) -> list[Callable[[], Stored]]:
+        """A reader for every row group that has a gene of this reach and type."""
         reach, is_coding = (from_arrow(self._index[name]) for name in ("reach", "is_coding"))
         rows = np.flatnonzero((reach >= least_reach) & (is_coding >= must_code))
-        for group in sorted(set(self._groups_of(rows).tolist())):
-            yield _stored(self._row_group(group))
+        groups = sorted(set(self._groups_of(rows).tolist()))
+        return [lambda group=group: _stored(self._row_group(group)) for group in groups]  # type: ignore[misc]
 
-    def summary(self, key: Hashable, compute: Callable[[], Any]) -> Any:
-        """What a pass over all genes gave. A scan's threads wait for the one that makes it."""
+    def summary(self, key: Hashable, plan: Callable[[], Pass]) -> Any:
+        """What a pass over all genes gives, which is made once for each key."""
         with self._summarising:
-            if key not in self._summaries:
-                if len(self._summaries) >= _MOST_SUMMARIES:
-                    self._summaries.clear()
-                self._summaries[key] = compute()
-            return self._summaries[key]
+            if key not in self.summaries:
+                if len(self.summaries) >= _MOST_SUMMARIES:
+                    self.summaries.clear()
+                self.summaries[key] = plan()
+            own = self.summaries[key]
+        return own.result()
 
     def _chosen(self, stored: Stored, rows: Ints) -> Block:
         """Some of a row group's genes. Only those are checked."""

@@ -22,8 +22,8 @@ Made = TypeVar("Made")
 
 # If one of these is given and no cohort can answer, the question is at fault.
 _WHO = (
-    *("group_by", "control", "target", "paired", "adjust_for", "stratify_by"),
-    *("subset", "samples", "variables"),
+    *("group_by", "control", "target", "levels", "paired", "adjust_for", "stratify_by"),
+    *("subset", "samples", "variables", "test"),
 )
 
 
@@ -117,7 +117,12 @@ class Choice:
         return states
 
     def places(self, *states: str) -> Ints:
-        """Where the chosen samples of these states are."""
+        """Where the chosen samples of these states are. In an experiment, each patient's first
+        sample takes the place of a tumor."""
+        if self.cohort.is_experiment and "tumor" in states:
+            chosen = np.flatnonzero(self.is_chosen)
+            firsts = np.unique(self.cohort.patient_numbers[chosen], return_index=True)[1]
+            return np.sort(chosen[firsts])
         is_wanted = np.any([self.states == state for state in states], axis=0)
         return np.flatnonzero(self.is_chosen & is_wanted)
 

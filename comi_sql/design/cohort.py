@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ..errors import choices
 from ..study.snapshot import Snapshot
+from ..study.tables import SAMPLE
 from ..udfs.core.arrays import Floats, Ints, Labels
 from ..udfs.core.arrow import from_arrow
 from .assay import Assay
@@ -33,6 +34,15 @@ class Cohort:
         table = self._snapshot.table("samples", self.name, *names, "position")
         order = np.argsort(from_arrow(table["position"]))
         return {name: np.array(table[name].to_pylist(), object)[order] for name in names}
+
+    @cached_property
+    def is_experiment(self) -> bool:
+        """Whether its samples are neither tumors nor normals."""
+        return bool(self.samples["state"][0] == SAMPLE)
+
+    @property
+    def noun(self) -> str:
+        return SAMPLE if self.is_experiment else "tumor"
 
     @cached_property
     def patient_numbers(self) -> Ints:

@@ -1,12 +1,14 @@
 """Designs: which of a cohort's samples a scan reads, in what order, and what is known of each."""
 
 import math
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
+import xxhash
 
 from ..udfs.core.arrays import Floats, Ints, Sides
 from .choice import Choice
@@ -17,8 +19,8 @@ from .resolver import find_choice
 class Design:
     """`places` are the samples' places in the stored values, and the other arrays follow them.
 
-    `targets` is 1 for a target and 0 for a control. `part` tells apart the designs of an analysis
-    that scans a cohort in several ways, and `settings` is for its kernel.
+    `targets` numbers the groups: 0 for a control, 1 for a target. `part` tells apart the
+    designs of an analysis that scans a cohort in several ways, and `settings` is for its kernel.
     """
 
     choice: Choice
@@ -30,10 +32,15 @@ class Design:
 
     @cached_property
     def sides(self) -> Sides:
-        """For each of the cohort's samples: 1 for a target, 0 for any other here, else -1."""
+        """For each of the cohort's samples: its group, which is 0 if there are none; else -1."""
         sides = np.full(len(self.choice.is_chosen), -1, np.int8)
         sides[self.places] = self.targets if len(self.targets) else 0
         return sides
+
+    @cached_property
+    def digest(self) -> bytes:
+        own = self.universe, self.places, self.targets, self.settings
+        return xxhash.xxh3_128_digest(pickle.dumps(own))
 
     @cached_property
     def least_reach(self) -> int:
@@ -42,8 +49,8 @@ class Design:
 
 def least_reach(sides: Sides) -> float:
     """No gene is expressed that is below the level in all but fewer samples than this."""
-    controls, targets = np.count_nonzero(sides == 0), np.count_nonzero(sides == 1)
-    return min((controls + targets) / 10, *(size / 2 for size in (controls, targets) if size), 1e9)
+    sizes = [size for size in np.bincount(sides[sides >= 0]).tolist() if size]
+    return float(min(sum(sizes) / 10, *(size / 2 for size in sizes), 1e9))
 
 
 Builder = TypeVar("Builder", bound=Callable[[Choice], Any])

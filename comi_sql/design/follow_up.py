@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..errors import ComiError, choices, listed
+from ..errors import ComiError, choices
 from ..udfs.core.arrays import Floats, Ints, Labels
-from . import rules
 from .choice import Choice
+from .covariates import contrasts, levels_of, numbers_of
 from .designs import Design, design
-from .lacking import LackingError, UnknownError
+from .lacking import LackingError
 from .variables import Variable, find_variable, folded, is_category, is_factor, unused_split
 
 _MOST_LEVELS = 30
@@ -53,7 +53,8 @@ def outcomes(choice: Choice) -> Outcomes:
             f"The endpoints are: {choices(endpoint, known)}."
         )
     months, events = cohort.follow_up(endpoint)
-    is_tumor = choice.is_chosen & (choice.states == "tumor")
+    is_tumor = np.zeros(len(months), bool)
+    is_tumor[choice.places("tumor")] = True
     return Outcomes(
         np.where(is_tumor, np.minimum(months, horizon), np.nan),
         np.where(is_tumor, np.where(months > horizon, 0, events), np.nan),
@@ -89,7 +90,7 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
     The terms of the variable that is named `first` lead, and the others go by name.
     """
     named: dict[str, tuple[Variable, str]] = {}
-    for given in sorted(choice["adjust_for"], key=is_factor):
+    for given in sorted(choice["adjust_for"] or (), key=is_factor):
         variable = find_variable(choice, given)
         named[variable.name] = variable, given
     named, split, is_split_used = dict(sorted(named.items())), choice["split"], False
@@ -128,8 +129,7 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
         raise unused_split(choice)
     if first is None and choice.is_among_many:  # A gene's estimate is the same with any reference.
         references = {}
-    codes = [own.codes if isinstance(own, Labels) else own for own in columns.values()]
-    whole = places[~np.isnan(sum(codes, strata))[places]]
+    whole = places[~np.isnan(sum(map(numbers_of, columns.values()), strata))[places]]
 
     months, events = choice.made(outcomes)
     whole = whole[np.lexsort((events[whole], -months[whole], strata[whole]))]
@@ -160,34 +160,9 @@ def _references(choice: Choice, named: dict[str, tuple[Variable, str]]) -> dict[
 
 
 def _contrasts(name: str, labels: Labels, reference: str | None) -> dict[str, Floats]:
-    """A term for each level but the reference, which is the commonest unless one is given."""
-    counts = np.bincount(labels.codes.astype(int), minlength=len(labels.names))
-    levels = {labels.names[code]: code for code in np.flatnonzero(counts).tolist()}
-    words = [level for level in levels if math.isnan(rules.as_number(level))]
-    if len(levels) > 10 and 0 < 2 * len(words) < len(levels):
+    if (count := len(levels_of(name, labels))) > _MOST_LEVELS:
         raise ComiError(
-            f"Column {name!r} is mostly numbers, but also has {listed(words[:5])}. "
-            "Correct those with comi-sql import --clinical."
-        )
-    if len(levels) > _MOST_LEVELS:
-        raise ComiError(
-            f"Column {name!r} has {len(levels)} levels, and adjust_for takes up to {_MOST_LEVELS}. "
+            f"Column {name!r} has {count} levels, and adjust_for takes up to {_MOST_LEVELS}. "
             "Use stratify_by for it."
         )
-    if not levels:
-        return {}
-    base = labels.names[int(counts.argmax())]
-    if reference is not None:
-        number = rules.as_number(reference)
-        same = [own for own in levels if own == reference.lower() or rules.as_number(own) == number]
-        if not same:
-            raise UnknownError(
-                f"No patient of the model has {name} {reference!r} to be the reference. "
-                f"The levels are: {choices(reference, levels)}."
-            )
-        base = same[0]
-    return {
-        f"{name} = {level}": (labels.codes == code).astype(float)
-        for level, code in levels.items()
-        if level != base
-    }
+    return contrasts(name, labels, reference)

@@ -1,4 +1,7 @@
-"""Choosing two groups of samples to compare."""
+"""Choosing the groups of samples to compare."""
+
+import re
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,35 +9,68 @@ from ..errors import ComiError, choices, listed
 from ..udfs.core.arrays import Flags, Labels
 from . import rules
 from .choice import Choice
+from .covariates import covariates_of
 from .designs import Design, design
 from .lacking import LackingError, UnknownError
 from .parameters import ALL_SAMPLES
-from .variables import Variable, find_variable, key_of, unused_split
+from .terms import Question, arranged, is_complete
+from .variables import (
+    Variable,
+    column_names,
+    find_column,
+    find_variable,
+    is_factor,
+    key_of,
+    spelled_alike,
+    unused_split,
+)
+
+CONTROL = re.compile(
+    r"controls?|ctrl|ctl|untreated|untrt|vehicle|dmso|placebo|mock|sham|wt|wild.?type|normal"
+    r"|healthy|baseline|pre|before|no|negative|non.?responders?",
+    re.IGNORECASE,
+)
 
 
 @design
 def comparison(choice: Choice) -> Design:
-    """A patient counts once on each side. Paired, each control is followed by its target."""
+    """Two groups: the controls are 0, and the targets 1."""
     variable, control, target = _question(choice)
-    is_target = _side(choice, variable, target) if target else _rest(choice, variable, control)
-    is_control = _side(choice, variable, control) if control else _rest(choice, variable, target)
+    is_target = side_of(choice, variable, target) if target else _rest(choice, variable, control)
+    is_control = side_of(choice, variable, control) if control else _rest(choice, variable, target)
     if (is_control & is_target).any():
         raise _overlap()
+    names = (" or ".join(control) or "other", " or ".join(target) or "other")
+    return grouped(choice, variable.name, names, [is_control, is_target])
 
-    patients = choice.cohort.patient_numbers
-    controls, targets = (_one_each(choice, side) for side in (is_control, is_target))
+
+def grouped(choice: Choice, variable: str, names: Sequence[str], sides: list[Flags]) -> Design:
+    """A patient counts once in each group. Paired, they must be in all, and their samples stand
+    together in the groups' order."""
+    covariates, patients = covariates_of(choice, variable), choice.cohort.patient_numbers
+    complete = is_complete(choice, covariates)
+    members = [one_each(choice, side & complete) for side in sides]
+    for name, own in zip(names, members, strict=True):
+        if not len(own):
+            raise choice.lacks(
+                f"no sample whose {variable} is {name!r} and that has {listed(covariates)}."
+            )
+    dropped = sum(len(set(patients[side].tolist())) for side in sides) - sum(map(len, members))
+    places = np.concatenate(members)
+    codes = np.full(len(patients), np.nan)
+    codes[places] = np.repeat(np.arange(len(sides)), list(map(len, members)))
     if choice["paired"]:
-        _, a, b = np.intersect1d(patients[controls], patients[targets], return_indices=True)
-        places = np.column_stack([controls[a], targets[b]]).ravel()
-        if len(places) < 4:
+        places = places[np.bincount(patients[places])[patients[places]] == len(sides)]
+        if len(places) < 2 * len(sides):
             raise choice.lacks(
                 "fewer than 2 patients with a sample in each group, so it cannot be paired."
             )
     else:
-        places = np.sort(np.concatenate([controls, targets]))
-    names = (" or ".join(control) or "other", " or ".join(target) or "other")
-    universe = choice["universe"] or "coding"
-    return Design(choice, universe, places, is_target[places].astype(float), settings=names)
+        places = np.sort(places)
+    tested = (codes == np.arange(1, len(sides))[:, np.newaxis]).astype(float)
+    places, terms, adjusted_for = arranged(choice, variable, tested, places, covariates)
+    question = Question(variable, names, terms, adjusted_for, dropped)
+    return Design(choice, choice["universe"] or "coding", places, codes[places], settings=question)
 
 
 def is_usual(design: Design) -> bool:
@@ -42,12 +78,18 @@ def is_usual(design: Design) -> bool:
     states = design.choice.cohort.samples["state"]
     usual = np.select([states == "tumor", states == "normal"], [1, 0], -1)
     turned = np.where(usual < 0, -1, 1 - usual)
-    return any(np.array_equal(design.sides, sides) for sides in (usual, turned))
+    is_same = any(np.array_equal(design.sides, sides) for sides in (usual, turned))
+    return is_same and design.settings.terms.is_plain
 
 
 def _question(choice: Choice) -> tuple[Variable, list[str], list[str]]:
     """The variable, with labels, and the values of each side. None stand for all the rest."""
     variable = find_variable(choice, choice["group_by"])
+    if variable.name == "state" and choice.cohort.is_experiment:
+        raise choice.lacks(
+            "no groups of its own. Name a column with group_by. "
+            f"Its columns are: {choices('condition', _grouping_columns(choice))}."
+        )
     control, target = choice["control"] or [], choice["target"] or []
     controls, targets = ({value.lower() for value in side} for side in (control, target))
     if controls & targets:
@@ -57,18 +99,49 @@ def _question(choice: Choice) -> tuple[Variable, list[str], list[str]]:
     ):
         target = target or ["low" if "high" in controls else "high"]
         return _cut(choice, variable), control or ["high" if "low" in targets else "low"], target
-    if "group_by" in choice and choice["split"] is not None:
-        raise unused_split(choice)
+    check_split_is_used(choice)
     if not target:
         usual = [
             own for own in ("tumor", "true") if own not in controls and _has(variable, own).any()
         ]
-        target = usual[:1] or ([] if control and variable.name != "state" else ["tumor"])
+        target = usual[:1] or ["tumor"] * (variable.name == "state")
         targets = set(target)
     has_normals = targets == {"tumor"} and _has(variable, "normal").any()
     if not control and "normal" not in targets and (variable.name == "state" or has_normals):
         control = ["normal"]
+    if control and target:
+        return variable, control, target
+    values = values_of(choice, variable)
+    if not control and not target:
+        control = [value for value in values if CONTROL.fullmatch(value)]
+        if len(control) != 1 or len(values) != 2:
+            raise UnknownError(
+                f"Say which values of {variable.name} to compare, with target and control. "
+                f"In cohort {choice.cohort.name!r} they are: {listed(values, 40)}."
+            )
+    rest = [value for value in values if value.lower() not in map(str.lower, control + target)]
+    if len(rest) == 1 and variable.numbers is None:
+        return variable, control or rest, target or rest
     return variable, control, target
+
+
+def check_split_is_used(choice: Choice) -> None:
+    is_needed = any(map(is_factor, choice["adjust_for"] or ()))
+    if "group_by" in choice and choice["split"] is not None and not is_needed:
+        raise unused_split(choice)
+
+
+def values_of(choice: Choice, variable: Variable) -> list[str]:
+    """Those of the samples that would be compared."""
+    assert variable.labels
+    codes, names = spelled_alike(variable.labels)
+    known = codes[compared(choice, variable, variable.is_known)]
+    return [names[int(code)] for code in np.unique(known)]
+
+
+def _grouping_columns(choice: Choice) -> list[str]:
+    columns = (find_column(choice, name) for name in column_names(choice))
+    return [own.name for own in columns if len(values_of(choice, own)) > 1]
 
 
 def _cut(choice: Choice, variable: Variable) -> Variable:
@@ -94,17 +167,17 @@ def _has(variable: Variable, value: str) -> Flags:
 
 def _rest(choice: Choice, variable: Variable, values: list[str]) -> Flags:
     is_named = np.any([_has(variable, value) for value in values], axis=0)
-    side = _compared(choice, variable, variable.is_known & ~is_named)
+    side = compared(choice, variable, variable.is_known & ~is_named)
     if not side.any():
         raise choice.lacks(f"no sample whose {variable.name} is other than {listed(values)}.")
     return side
 
 
-def _side(choice: Choice, variable: Variable, values: list[str]) -> Flags:
+def side_of(choice: Choice, variable: Variable, values: list[str]) -> Flags:
     """A value that no sample has is a mistake, even beside others. One of a list may be missing
     from a subset, or from one of several cohorts."""
     each = {value: _has(variable, value) for value in values}
-    side: Flags = np.any([_compared(choice, variable, has) for has in each.values()], axis=0)
+    side: Flags = np.any([compared(choice, variable, has) for has in each.values()], axis=0)
     unknown = [value for value, has in each.items() if not has.any()]
     if side.any():
         unknown = [value for value in unknown if not _is_elsewhere(choice, value)]
@@ -132,7 +205,7 @@ def _is_tumor(choice: Choice) -> Flags:
     return is_tumor
 
 
-def _compared(choice: Choice, variable: Variable, has: Flags) -> Flags:
+def compared(choice: Choice, variable: Variable, has: Flags) -> Flags:
     """A value stands for the chosen tumors that have it or, if none does, for all samples that have
     it. What the user said of a sample itself holds for it, whatever its state."""
     if variable.name in choice["variables"] and key_of(choice) == "sample":
@@ -146,7 +219,7 @@ def _compared(choice: Choice, variable: Variable, has: Flags) -> Flags:
     return has & choice.is_chosen & (is_tumor | ~is_shut_out)
 
 
-def _one_each(choice: Choice, side: Flags) -> np.typing.NDArray[np.int64]:
+def one_each(choice: Choice, side: Flags) -> np.typing.NDArray[np.int64]:
     """Each patient's first tumor on this side, or else first sample."""
     places = np.flatnonzero(side)
     places = places[np.argsort(~_is_tumor(choice)[places], kind="stable")]

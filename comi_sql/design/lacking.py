@@ -9,3 +9,7 @@ class LackingError(ComiError):
 
 class UnknownError(LackingError):
     """The cohort lacks something that the user named. If all cohorts do, that is a mistake."""
+
+
+class ConfoundedError(LackingError):
+    """In this cohort, a covariate cannot be told from what is tested."""

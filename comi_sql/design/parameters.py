@@ -103,6 +103,12 @@ parameter(
     "A gene, by its symbol in any letter case, an earlier symbol, an alias or an id; or any other "
     "variable. It is scored whatever the universe.",
 )
+parameter(
+    "variable",
+    REQUIRED,
+    or_null(TEXT),
+    "A gene by any of its names, a column, or any other variable.",
+)
 group(
     "choice",
     parameter(
@@ -143,9 +149,7 @@ parameter(
 )
 group(
     "groups",
-    parameter(
-        "group_by", "state", TEXT, "The variable that makes the two groups.", brings=("split",)
-    ),
+    parameter("group_by", "state", TEXT, "The variable that makes the groups.", brings=("split",)),
     parameter(
         "control",
         None,
@@ -158,8 +162,17 @@ group(
         None,
         _VALUES,
         "A value, or a list of values, in any letter case. NULL is `'tumor'`, `'high'` or true, "
-        "whichever the variable has; else all but the control.",
+        "whichever the variable has; else all but the control. Of two values, a word such as "
+        "control, untreated or wild type is the control unasked.",
     ),
+)
+parameter(
+    "levels",
+    None,
+    or_null(list_of(TEXT, "values")),
+    "The values of `group_by` that make the groups, in order. NULL is all of them; but it is "
+    "normals and tumors for the state, and `'low'` and `'high'` for a number, unless that is whole "
+    "and has up to 10 values.",
 )
 parameter("paired", False, FLAG, "Compare within patients who have a sample in each group.")
 parameter(
@@ -175,15 +188,21 @@ group(
     "model",
     parameter(
         "adjust_for",
-        [],
-        list_of(TEXT, "variables", least=0),
-        "A list of variables. Text is a category, of up to 30 levels, and a number is linear. "
-        "`'factor(grade)'` makes a number a category, as does a name that ends in batch, plate, "
-        "site, center, hospital, lab, cluster or subtype.",
-        brings=("reference", "split"),
+        None,
+        or_null(list_of(TEXT, "variables", least=0)),
+        "A list of variables. Text is a category, and a number is linear. `'factor(grade)'` makes "
+        "a number a category, as does a name that ends in batch, plate, site, center, hospital, "
+        "lab, cluster or subtype. Where groups are compared or genes correlated, NULL is every "
+        "column whose name ends in batch, and `[]` is nothing. In a survival model NULL is "
+        "nothing, and a category takes up to 30 levels.",
+        brings=("split",),
     ),
     parameter(
-        "stratify_by", None, or_null(TEXT), "A variable whose levels each have a baseline hazard."
+        "stratify_by",
+        None,
+        or_null(TEXT),
+        "A variable whose levels each have a baseline hazard.",
+        brings=("reference",),
     ),
 )
 parameter(

@@ -162,7 +162,8 @@ def find_damage() -> str | None:
         for study in list(_studies.values()):
             for name in study.snapshot.cohorts:
                 assay = study.cohort(name).assay("expression")
-                for stored in assay.batches(0, must_code=False):
+                for read in assay.batches(0, must_code=False):
+                    stored = read()
                     assay.block(stored.packed, stored.checksum)
     except ComiError as error:
         return str(error)

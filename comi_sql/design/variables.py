@@ -18,8 +18,16 @@ from .lacking import UnknownError
 
 _IDS = ("cohort", "patient", "sample")
 _SIDES = ("low", "high")
+_NUMBERED = r"(_?(id|no|number|code))?_?$"
+BATCH = re.compile(f"batch{_NUMBERED}")
 _CODES = re.compile(
-    r"(^|_)(batch|plate|site|center|centre|hospital|lab|cluster|subtype)(_?(id|no|number|code))?$"
+    f"(batch|(^|_)(plate|site|center|centre|hospital|lab|cluster|subtype)){_NUMBERED}"
+)
+_OUTCOME_OR_DATE = re.compile(
+    r"(^|_)(os|dss|dfs|dfi|pfs|pfi|rfs|efs|event|date|dead|died|alive)(_|$)"
+    r"|^(time|days?|months|year)(_|$)"
+    r"|vital|death|surviv|censor|follow|outcome|progression|relapse|recurrence"
+    r"|(tumor|cancer)_status"
 )
 
 
@@ -81,23 +89,39 @@ def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False)
     columns, assay = column_names(choice), choice.assay
     if name is None:
         raise NoGeneError(name, assay.genes)
-    is_column = name.lower() in columns
+    is_column = name.lower() in (*columns, "patient")
     if is_column and name.lower() in choice["variables"]:
-        return _column(choice, name)
+        return find_column(choice, name)
     prefix, _, rest = name.partition(":")
     if rest and not is_column and not assay.genes.has(name):
         if prefix.lower() == "column":
-            return _column(choice, rest)
+            return find_column(choice, rest)
         return _feature(assay if prefix.lower() == "gene" else choice.cohort.assay(prefix), rest)
     if not gene_first:
         return (
             _feature(assay, name)
             if not is_column and assay.genes.has(name)
-            else _column(choice, name)
+            else find_column(choice, name)
         )
     if is_column and (assay.genes.find([name])[0] or "").lower() != name.lower():
-        return _column(choice, name)
+        return find_column(choice, name)
     return _feature(assay, name, columns)
+
+
+def find_variables(choice: Choice, names: list[str]) -> list[Variable]:
+    """Each once. Genes under their own names are read together, which is much quicker."""
+    assay, columns = choice.assay, column_names(choice)
+    genes = [
+        name
+        for name, gene in zip(names, assay.genes.find(names), strict=True)
+        if gene == name and name.lower() not in columns
+    ]
+    read = {
+        gene: Variable(gene, numbers=values.astype(float), assay=assay)
+        for gene, values in zip(genes, assay.read(genes), strict=True)
+    }
+    found = (read.get(name) or find_variable(choice, name, gene_first=True) for name in names)
+    return list({(own.name, own.assay): own for own in found}.values())
 
 
 def is_factor(given: str) -> bool:
@@ -108,6 +132,11 @@ def is_category(variable: Variable, given: str) -> bool:
     """Whether it is text, or numbers that the user or its name says are labels."""
     is_code = _CODES.search(plain_name(variable.name)) or is_factor(given)
     return variable.numbers is None or bool(is_code and variable.labels)
+
+
+def is_outcome(column: str) -> bool:
+    """Outcomes and dates describe what came after the sample, so they cannot explain it."""
+    return bool(_OUTCOME_OR_DATE.search(plain_name(column)))
 
 
 def unused_split(choice: Choice) -> ComiError:
@@ -125,11 +154,8 @@ def column_names(choice: Choice) -> list[str]:
 
 def folded(labels: Labels) -> Labels:
     """In lower case and in order, so that values that differ only in their case are one."""
-    names, which = np.unique(
-        np.array([name.lower() for name in labels.names], object), return_inverse=True
-    )
-    codes = np.append(which, np.nan)[np.nan_to_num(labels.codes, nan=-1).astype(int)]
-    return Labels(codes, list(names))
+    which, names = labels_of([*(name.lower() for name in labels.names), None])
+    return Labels(which[np.fmax(labels.codes, -1).astype(int)], names)
 
 
 def spelled_alike(labels: Labels) -> Labels:
@@ -146,8 +172,10 @@ def _feature(assay: Assay, name: str, columns: list[str] | None = None) -> Varia
     return Variable(gene, numbers=assay.read([gene])[0].astype(float), assay=assay)
 
 
-def _column(choice: Choice, given: str) -> Variable:
+def find_column(choice: Choice, given: str) -> Variable:
     name, names = given.lower(), column_names(choice)
+    if name == "patient":
+        return Variable(name, labels_of(choice.cohort.samples[name].tolist()))
     if name not in names:
         is_gene = choice.assay.genes.find([given])[0]
         raise UnknownError(

@@ -4,6 +4,9 @@ import pyarrow as pa
 
 _TEXT, _BOOLEAN, _INTEGER, _DOUBLE = pa.string(), pa.bool_(), pa.int32(), pa.float64()
 
+# The state of every sample of an experiment.
+SAMPLE = "sample"
+
 # `samples` and `patients` go on with the columns of the user's own tables.
 SCHEMAS = {
     "assays": pa.schema(
@@ -70,6 +73,17 @@ SCHEMAS = {
     ),
     "exclusions": pa.schema({"kind": _TEXT, "id": _TEXT, "endpoint": _TEXT, "reason": _TEXT}),
     "sources": pa.schema({"role": _TEXT, "file": _TEXT, "sha256": _TEXT}),
+}
+
+# Columns that a study may lack, and that SQL therefore never reads. With a `trend`, which is
+# voom's, `prior` is voom's too; without, it is limma's.
+OPTIONAL = {
+    "assays": pa.schema(
+        {
+            "trend": pa.struct(dict.fromkeys("xy", pa.list_(_DOUBLE))),
+            "is_scaled_by_own_genes": _BOOLEAN,
+        }
+    )
 }
 
 # One file each, for the whole study, once it has been annotated. The keys are for matching.

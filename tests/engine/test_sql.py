@@ -30,6 +30,7 @@ SCANS = {
     "gene_rankings": 1,
 }
 REQUIRED = {"gene_name": "'UP01'", "gene_set_name": "'cancer-related'", "genes": "['UP01']"}
+REQUIRED |= {"variable": "'UP01'", "names": "['UP01']", "group_by": "'stage'"}
 
 
 def call(name, cohort="'A'", *extra):
@@ -70,11 +71,13 @@ def test_a_parameter_has_one_default_in_all_table_macros():
         for name, default in re.findall(r"(\w+) := ([^,\[]+)", item.parameters):
             defaults[name].add(default)
     # The paper looks at 10 genes in one place, and ranks coding genes alone. Where a split is
-    # the analysis itself, it has a default.
+    # the analysis itself, it has a default. SAM's shuffles are asked for.
     assert {name for name, found in defaults.items() if len(found) > 1} == {
         "top",
         "universe",
         "split",
+        "method",
+        "permutations",
     }
 
 
@@ -99,7 +102,7 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
     [
         ("comi_scores('NO_NORMALS')", "no sample whose state is 'normal'. The values are: 'tumor'"),
         ("comi_scores('A', group_by := 'colour')", "no column 'colour'.*'age'"),
-        ("comi_scores('A', group_by := 'sex')", "whose sex is 'tumor'.*'Female', 'Male'"),
+        ("comi_scores('A', group_by := 'sex')", "Say which values of sex.*'Female', 'Male'"),
         ("comi_scores('A', control := 'Tumor')", "must be different values"),
         ("comi_scores('A', sigma := -1)", "sigma must be above 0"),
         ("bimodality('SMALL')", "12 tumors to screen, and min_sample_size asks for 50"),
@@ -207,7 +210,8 @@ def test_a_cohort_filter_computes_that_cohort_alone(con, name):
 def test_work_on_a_whole_cohort_is_not_repeated_for_each_gene(con, name):
     with udf_rows() as seen:
         rows(con, f"FROM {name} WHERE cohort IN ('A', 'B')")
-    whole = ("resolve", "argument", "variance_prior", "sam_s0", "pooled_p", "cluster", "overlaps")
+    whole = ("resolve", "argument", "moderate", "sam_s0", "pooled_p", "cluster", "overlaps")
+    whole += ("sample_quality", "confounded_by", "principal_scores")
     assert 0 < max(seen[f"_comi_{udf}"] for udf in whole) <= 8 * 5
     assert seen["_comi_spearman"] <= 36 * 5
 

@@ -86,6 +86,12 @@ EXAMPLES = {
     "bimodal-counts": (),
     "density-grid": (["A", "B"], ["SWITCH1", "UP01"]),
     "kaplan-meier-grid": ("A",),
+    "volcano": ("A",),
+    "box": ("A", "UP01"),
+    "scatter": ("A", "UP01", "age"),
+    "pca": ("A",),
+    "roc": ("A", ["UP01", "RISK01"]),
+    "gene-heatmap": ("A", ["UP01", "DOWN01", "RISK01"]),
 }
 
 

@@ -63,7 +63,7 @@ def number(cell):
             "formats/gct/Leukemia_hgu95av2.gct.gz",
             {"unit": "intensity"},
             12_564,
-            {"tumor": 48},
+            {"sample": 48},
             lambda x: max(x, 0),
         ),
     ],

@@ -25,7 +25,10 @@ def matrix(*samples):
     ],
 )
 def test_a_patient_counts_once_whatever_the_column_order(lab, first, second, step):
-    con = lab.load(f"gene {' '.join([first, second][::step])}\n G {' '.join('28'[::step])}")
+    con = lab.load(
+        f"gene {' '.join([first, second][::step])}\n G {' '.join('28'[::step])}",
+        all_tumors=first == "S1",
+    )
     query = "SELECT sample, state, value FROM expression ORDER BY value"
     assert rows(con, query) == [(first, "tumor", 2), (second, "repeat", 8)]
     assert value(con, "SELECT tumors FROM cohorts") == 1
@@ -114,7 +117,7 @@ def test_a_labs_table_with_no_state_is_compared_by_its_own_column(lab):
         "gene a b c d\n G 3 3 7 31",
         samples="sample condition dose\na control 0\n b control 0\n c treated 2.5\n d treated 2.5",
     )
-    assert "all count as tumor" in str(lab.report)
+    assert "of an experiment" in str(lab.report)
     for groups in (
         "'condition', control := 'control', target := 'treated'",
         "'dose', control := 0, target := 2.50",
@@ -169,12 +172,12 @@ def test_a_column_with_no_value_does_not_displace_the_patients_other_sample(lab)
 def test_other_columns_are_not_taken_for_states(lab, cells):
     table = "".join(f"{a} {b}\n" for a, b in zip(["sample", *"abcd"], cells.split(), strict=True))
     lab.load(matrix(*"abcd"), samples=table)
-    assert lab.report.samples == {"tumor": 4}
+    assert lab.report.samples == {"sample": 4}
 
 
 def test_a_clinical_table_does_not_drop_the_samples_that_it_lacks(lab):
     lab.load(matrix(*"abcd"), clinical="sample age\n a 50")
-    assert lab.report.samples == {"tumor": 4}
+    assert lab.report.samples == {"sample": 4}
 
 
 def test_a_row_for_one_vial_says_nothing_of_another(lab):
@@ -258,7 +261,7 @@ def test_a_word_that_may_mean_normal_is_asked_about(lab, title, normal, tumor):
 )
 def test_normal_in_another_sense_is_not_asked_about(lab, title, cells):
     lab.load(matrix(*"abc"), samples=pl.DataFrame({"sample": list("abc"), title: cells}))
-    assert lab.report.samples == {"tumor": 3}
+    assert lab.report.samples == {"sample": 3}
 
 
 @pytest.mark.parametrize("samples", [None, "sample batch\n a 1\n b 1\n c 2"])
@@ -284,7 +287,13 @@ BEFORE_AND_AFTER = "gene x_post x_pre y_post y_pre z_post z_pre\n G 63 15 255 31
 
 
 def test_several_samples_of_a_patient_need_states(lab):
-    lab.refuses("Patient 'x' has several samples.*--state-column", BEFORE_AND_AFTER, samples=VISITS)
+    follow_up, message = (
+        "patient OS_MONTHS OS_STATUS\n x 3 1",
+        "Patient 'x' has several samples.*--state-column",
+    )
+    lab.refuses(message, BEFORE_AND_AFTER, samples=VISITS, clinical=follow_up)
+    lab.load(BEFORE_AND_AFTER, samples=VISITS)
+    lab.refuses(message, clinical=follow_up)
     lab.refuses("states already", matrix("TCGA-AA-0001-01"), all_tumors=True)
 
 

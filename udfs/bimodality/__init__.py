@@ -99,7 +99,7 @@ def density(choice: Choice) -> Columns:
     curves = {s: _curves(values, o)[1].values for s, o in scales_of(choice, variable.assay).items()}
     points = np.concatenate(list(curves.values()))
     if not len(points) and choice["use_log"] != "both":
-        raise LackingError(f"Fewer than 2 tumors have a value of {variable.name!r} on this scale.")
+        raise LackingError(f"Fewer than 2 samples have a value of {variable.name!r} on this scale.")
     scales = [scale for scale, own in curves.items() for _ in range(len(own))]
     return fields(points) | {"gene": [variable.name] * len(points), "use_log": scales}
 
@@ -108,7 +108,8 @@ def _enough_tumors(choice: Choice) -> Design:
     own, least = choice.made(tumors), choice["min_sample_size"]
     if len(own.places) < least:
         raise choice.lacks(
-            f"{len(own.places)} tumors to screen, and min_sample_size asks for {least:g}."
+            f"{len(own.places)} {choice.cohort.noun}s to screen, and min_sample_size asks for "
+            f"{least:g}."
         )
     return own
 

@@ -26,7 +26,8 @@ from ..core.declare import (
     struct,
     udf,
 )
-from ..core.scan import Genes, scan_udf, universe_of
+from ..core.scan import Genes, over_universe, scan_udf
+from ..differential.fitting import adjusted
 from . import kernel
 
 parameter(
@@ -66,7 +67,7 @@ def comparison_of_all(choice: Choice) -> Design:
 @scan_udf(INTEGERS)
 def scan_symbols(genes: Genes) -> Lists:
     """A gene's symbol in each of the design's samples."""
-    values, sigma = lists_of_matrix(genes.log2()), genes.each(sigma_of(genes.design.choice))
+    values, sigma = compared_values(genes), genes.each(sigma_of(genes.design.choice))
     symbols = kernel.symbol_rows(*values, genes.design.targets, genes.starts, sigma)
     return Lists(symbols, values.offsets)
 
@@ -78,10 +79,19 @@ def scan_score(genes: Genes) -> Columns:
 
 
 def scores_of(genes: Genes, sigma: float) -> Columns:
-    out, sides = blank(len(genes), kernel.SCORE), genes.design.sides
-    targets = np.where(sides < 0, np.nan, sides.astype(float))
-    kernel.stored_score_rows(genes.scaled, targets, genes.pseudocount, sigma, out)
+    own, out = genes.design, blank(len(genes), kernel.SCORE)
+    if own.settings.terms.is_plain:
+        targets = np.where(own.sides < 0, np.nan, own.sides.astype(float))
+        kernel.stored_score_rows(genes.scaled, targets, genes.pseudocount, sigma, out)
+    else:
+        values = compared_values(genes)
+        kernel.score_rows(*values, own.targets, genes.starts, genes.each(sigma), out)
     return _columns(out)
+
+
+def compared_values(genes: Genes) -> Lists:
+    """The log2 values, less the effects of any covariates and pairs."""
+    return lists_of_matrix(adjusted(genes.log2(), genes.design.settings.terms))
 
 
 @scalar_udf(DOUBLE, asked=TEXT)
@@ -103,13 +113,10 @@ def mean_of(parts: Iterable[Floats]) -> float | None:
 def _mean_sd(choice: Choice) -> float | None:
     own = choice.made(comparison)
 
-    def measure() -> float | None:
-        return mean_of(kernel.sd_rows(*lists_of_matrix(genes.log2())) for genes in universe_of(own))
-
-    found: float | None = choice.assay.facts["mean_sd"]
-    if own.universe != "coding" or not is_usual(own):
-        found = choice.assay.summary(("sd", own.universe, own.sides.tobytes()), measure)
-    return found
+    if own.universe == "coding" and is_usual(own):
+        stored: float | None = choice.assay.facts["mean_sd"]
+        return stored
+    return over_universe(own, "sd", lambda genes: kernel.sd_rows(*compared_values(genes)), mean_of)
 
 
 def _checked(values: Lists, is_tumor: Lists, sigma: Floats) -> tuple[Floats, Ints]:

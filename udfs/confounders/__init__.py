@@ -7,7 +7,13 @@ import pyarrow as pa
 
 from comi_sql.design.choice import Choice
 from comi_sql.design.resolver import find_choice
-from comi_sql.design.variables import Variable, column_names, find_variable, folded, plain_name
+from comi_sql.design.variables import (
+    Variable,
+    column_names,
+    find_column,
+    folded,
+    is_outcome,
+)
 
 from ..core.arrays import Floats, Ints, Labels, Lists, blank, fields, offsets_of, runs
 from ..core.arrow import to_arrow
@@ -18,13 +24,6 @@ _ASSOCIATION = struct(
     name=TEXT, n=INTEGER, cramers_v=DOUBLE, chi2=DOUBLE, df=INTEGER, p_value=DOUBLE
 )
 
-# Outcomes and dates describe what came after the sample, so they cannot explain it.
-_OUTCOME_OR_DATE = re.compile(
-    r"(^|_)(os|dss|dfs|dfi|pfs|pfi|rfs|efs|event|date|dead|died|alive)(_|$)"
-    r"|^(time|days?|months|year)(_|$)"
-    r"|vital|death|surviv|censor|follow|outcome|progression|relapse|recurrence"
-    r"|(tumor|cancer)_status"
-)
 _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 _MOST_NUMBERS, _LEAST_PATIENTS = 10, 5
 
@@ -50,8 +49,8 @@ def _levels(choice: Choice) -> tuple[list[str], Floats]:
     """The usable columns, and the matrix of their levels in the tumors."""
     places, columns = choice.places("tumor"), {}
     for name in sorted(column_names(choice)):
-        if not _OUTCOME_OR_DATE.search(plain_name(name)):
-            codes = _coded(find_variable(choice, f"column:{name}"), places)
+        if not is_outcome(name):
+            codes = _coded(find_column(choice, name), places)
             if (codes > 0).any():
                 columns[name] = codes
     return list(columns), np.reshape(list(columns.values()), (len(columns), len(places)))

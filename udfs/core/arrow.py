@@ -68,7 +68,7 @@ def from_arrow(array: pa.Array) -> Any:
 
 def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
     """The reverse of `from_arrow`. A struct may also be given as a dict of its fields, and any
-    other column as a Python list, with None for NULL."""
+    column as a Python list, with None for NULL."""
     if isinstance(data, pa.Array):
         return data
     if pa.types.is_list(kind):
@@ -78,6 +78,8 @@ def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
         items = to_arrow(data.values, kind.value_type)
         return pa.Array.from_buffers(kind, len(data.offsets) - 1, buffers, children=[items])
     if pa.types.is_struct(kind):
+        if isinstance(data, list):
+            data = {name: [row[name] for row in data] for name in kind.names}
         columns = data if isinstance(data, dict) else fields(data)
         plain = [field for field in kind if field.type in _PLAIN]
         made = _columns([columns[field.name] for field in plain], [field.type for field in plain])

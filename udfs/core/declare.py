@@ -84,7 +84,8 @@ def table_udf(columns: pa.DataType, **parameters: pa.DataType) -> Callable[[Func
     def decorate(function: Function) -> Function:
         def table(key: str, *others: Any) -> pa.Array:
             choice = find_choice(key)
-            with one_gene(choice.request) if "gene_name" in choice else nullcontext():
+            is_of_one = "gene_name" in choice or "variable" in choice
+            with one_gene(choice.request) if is_of_one else nullcontext():
                 made = choice.unless_lacking(lambda own: function(own, *others))
             return pa.nulls(0, columns) if made is None else to_arrow(made, columns)
 

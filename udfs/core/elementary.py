@@ -34,7 +34,7 @@ def log2(x: float) -> float:
 
 @inline
 def exp(x: float) -> float:
-    """With x = k ln 2 + r: 2^k times the Taylor series at r. For x <= 0; never below e^-700."""
+    """With x = k ln 2 + r: 2^k times the Taylor series at r. For x < 700; never below e^-700."""
     x = x if x > -700.0 else -700.0
     k = np.rint(x * (1 / _LN2))
     power = np.int64(np.float64(k + _SHIFTER).view(np.int64) << 52).view(np.float64)

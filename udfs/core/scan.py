@@ -1,13 +1,15 @@
 """Scans: UDFs over stored genes. Genes outside the universe get NULLs and a status."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from comi_sql.design.designs import Design, find_design
+from comi_sql.design.passes import Pass
 
 from . import universe, vectors
 from .arrays import (
@@ -23,10 +25,12 @@ from .arrays import (
     runs,
 )
 from .arrow import from_arrow, to_arrow
-from .declare import BOOLEAN, INTEGER, TEXT, Function, declare, joined, struct
+from .declare import BOOLEAN, INTEGER, TEXT, Columns, Function, declare, joined, struct
 
 # Where a join leaves few genes of each row group, DuckDB gathers them into one batch of 2,048.
 _MOST_VALUES = 1_500_000
+
+Result = TypeVar("Result")
 
 OUTSIDE = ("not_expressed", "not_coding")
 
@@ -123,10 +127,31 @@ def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes
     return Genes(design, kept, block), np.where(is_inside, np.nan, ~is_eligible)
 
 
-def universe_of(design: Design) -> Iterator[Genes]:
-    """All its genes, for what an analysis must know of them before it can scan."""
-    for stored in design.choice.assay.batches(design.least_reach, design.universe == "coding"):
-        yield chosen(design, stored)[0]
+def scanned(scan: Callable[[Genes], Columns], own: Design, stored: Stored) -> Columns:
+    """A scan of one gene. Outside the universe it is scored too, and its status says so."""
+    genes, outside = chosen(own, stored, by_name=True)
+    return scan(genes) | ({} if np.isnan(outside[0]) else {"status": Labels(outside, OUTSIDE)})
+
+
+def over_universe(
+    design: Design,
+    name: str,
+    measure: Callable[[Genes], Any],
+    combine: Callable[[list[Any]], Result],
+) -> Result:
+    """What an analysis must know of all its genes before it can scan. It is kept under its name,
+    for every design with the same genes, samples and terms."""
+    assay = design.choice.assay
+
+    def part(read: Callable[[], Stored]) -> Any:
+        return measure(chosen(design, read())[0])
+
+    def plan() -> Pass:
+        batches = assay.batches(design.least_reach, design.universe == "coding")
+        return Pass([partial(part, read) for read in batches], combine)
+
+    found: Result = assay.summary((name, design.digest), plan)
+    return found
 
 
 def scaled(

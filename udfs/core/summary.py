@@ -1,39 +1,61 @@
 """What all genes say of tumors against normals. An import stores it, so that a query of one gene,
 or with the default arguments, need not first read the whole cohort."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 
 from comi_sql.design.designs import least_reach
+from comi_sql.design.terms import terms_of
+from comi_sql.study.tables import SAMPLE
 
 from ..comi import kernel, mean_of
-from ..differential import moments_of, prior_of
+from ..differential import fitting
 from .arrays import Block, Flags, Floats, Records, lists_of_matrix
 from .scan import gathered, scaled
 
+_SIDES = {"normal": 0, "tumor": 1, SAMPLE: 1}
+
 
 class Summary:
-    def __init__(self, states: list[str], pseudocount: float, level: float) -> None:
-        self._sides = np.array([{"normal": 0, "tumor": 1}.get(s, -1) for s in states], np.int8)
-        self._pseudocount, self._level = pseudocount, level
+    def __init__(
+        self, states: list[str], factors: Block, pseudocount: float, level: float, has_counts: bool
+    ) -> None:
+        self._sides = np.array([_SIDES.get(state, -1) for state in states], np.int8)
+        self._places = np.flatnonzero(self._sides >= 0)
+        self._factors, self._pseudocount, self._level = factors, pseudocount, level
+        self._has_counts, self._is_compared = has_counts, {"normal", "tumor"} <= set(states)
+        self._terms = terms_of([self._sides[self._places].astype(float)], 1)
         self._sds: list[Floats] = []
-        self._moments: list[Records] = []
+        self._fits: list[Records] = []
         self.least_reach = least_reach(self._sides)
         self.is_expressed: list[Flags] = []
 
-    def add(self, measured: Block, factors: Block, is_coding: Flags) -> None:
-        # Read-only, as in scans, whose compiled kernels then serve.
-        measured.flags.writeable = factors.flags.writeable = False
-        every, places = np.ones(len(measured), np.bool_), np.flatnonzero(self._sides >= 0)
-        values, is_expressed = scaled(measured, factors, self._level, self._sides, every, False)
+    def add(self, measured: Block, is_coding: Flags) -> None:
+        values, is_expressed = self._expressed(measured)
         self.is_expressed.append(is_expressed)
-        logs = gathered(values, places, self._pseudocount)
+        logs = gathered(values, self._places, self._pseudocount)
         self._sds.append(kernel.sd_rows(*lists_of_matrix(logs))[is_coding[is_expressed]])
-        self._moments.append(moments_of(logs, self._sides[places].astype(float), False))
+        if self._is_compared:
+            fits = self._fit(values) if self._has_counts else fitting.fit(logs, self._terms)
+            self._fits.append(fits.usable)
 
-    def mean_sd(self) -> float | None:
-        """CoMI's sigma, over the expressed coding genes."""
-        return mean_of(self._sds)
+    def facts(self, again: Iterable[Block]) -> dict[str, Any]:
+        """CoMI's sigma, over the expressed coding genes, and the default test's prior. For voom's,
+        the expressed genes are read `again`, once their trend is known."""
+        trend, fits = None, self._fits
+        if self._has_counts and self._is_compared:
+            trend = fitting.trend_of(fits)
+            weighting = fitting.weighting_of(trend, self._factors[self._places])
+            fits = [self._fit(self._expressed(block)[0], weighting).usable for block in again]
+        return {"mean_sd": mean_of(self._sds), "prior": fitting.prior_of(fits), "trend": trend}
 
-    def prior(self) -> dict[str, float]:
-        """The moderated t's, over the expressed genes."""
-        return prior_of(self._moments)
+    def _expressed(self, measured: Block) -> tuple[Block, Flags]:
+        # Read-only, as in scans, whose compiled kernels then serve.
+        measured.flags.writeable = self._factors.flags.writeable = False
+        every = np.ones(len(measured), np.bool_)
+        return scaled(measured, self._factors, self._level, self._sides, every, False)
+
+    def _fit(self, values: Block, *weighting: Any) -> fitting.Fits:
+        return fitting.fit_counts(values, self._factors, self._places, self._terms, *weighting)

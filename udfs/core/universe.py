@@ -21,29 +21,38 @@ def scale_rows(
     is_inside: Flags,
 ) -> int:
     """Write the rows that are kept into `values`, scaled, and count them."""
-    count = 0
+    count, groups = 0, sides.max() + 1
     for row in range(len(measured)):
         if is_candidate[row] or keeps_all:
             source, x = measured[row], values[count]
             for i in range(len(x)):
                 x[i] = source[i] * factors[i]
-            is_inside[row] = is_candidate[row] and _is_expressed(x, sides, level)
+            is_inside[row] = is_candidate[row] and _is_expressed(x, sides, groups, level)
             count += is_inside[row] or keeps_all
     return count
 
 
 @kernel
-def _is_expressed(x: Singles, side: NDArray[np.int8], level: np.float32) -> bool:
+def _is_expressed(x: Singles, side: NDArray[np.int8], groups: int, level: np.float32) -> bool:
     """Whether the level is reached in a tenth of the samples, or in half of a group."""
-    known = reaching = known_targets = reaching_targets = np.int32(0)
+    known, reaching = _count(x, side, 0, groups, level)
+    if 10 * reaching >= known:
+        return True
+    for group in range(groups):
+        known, reaching = _count(x, side, group, group + 1, level)
+        if 2 * reaching >= known > 0:
+            return True
+    return False
+
+
+@kernel
+def _count(
+    x: Singles, side: NDArray[np.int8], first: int, end: int, level: np.float32
+) -> tuple[np.int32, np.int32]:
+    """The samples of these groups that have a value, and those that reach the level."""
+    known = reaching = np.int32(0)
     for i in range(len(x)):
-        is_known, reaches = (side[i] >= 0) & (x[i] == x[i]), (side[i] >= 0) & (x[i] >= level)
-        known = np.int32(known + is_known)
-        reaching = np.int32(reaching + reaches)
-        known_targets = np.int32(known_targets + (is_known & (side[i] == 1)))
-        reaching_targets = np.int32(reaching_targets + (reaches & (side[i] == 1)))
-    return bool(
-        10 * reaching >= known
-        or 2 * reaching_targets >= known_targets > 0
-        or 2 * (reaching - reaching_targets) >= known - known_targets > 0
-    )
+        is_in = (side[i] >= np.int8(first)) & (side[i] < np.int8(end))
+        known = np.int32(known + (is_in & (x[i] == x[i])))
+        reaching = np.int32(reaching + (is_in & (x[i] >= level)))
+    return known, reaching

@@ -1,141 +1,146 @@
-"""UDFs for CoMI's rivals: t statistics, SAM and COPA."""
-
-from collections.abc import Iterable
-from typing import Any
+"""UDFs for differential expression: linear and count models, and CoMI's rivals."""
 
 import numpy as np
 import pyarrow as pa
 
 from comi_sql.design import rules
+from comi_sql.design.designs import Design
 from comi_sql.design.parameters import parameter
 
-from ..core.arrays import (
-    Floats,
-    Labels,
-    Lists,
-    Records,
-    blank,
-    constant,
-    fields,
-    lists_of_matrix,
-    rows_of,
-)
+from ..core.arrays import Floats, Labels, Lists, Stored, fields, rows_of
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, udf
-from ..core.scan import Genes, scan_udf
-from . import kernel
+from ..core.scan import Genes, scan_udf, scanned
+from ..fdr import q_values
+from . import fitting, moderation, negative_binomial, rivals, sam
+from .fitting import Fits
 
 parameter(
     "copa_percentile", 90, rules.between(0, 100), "The percentile of the targets that COPA takes."
 )
+parameter(
+    "test",
+    None,
+    rules.or_null(rules.one_of("limma", "voom", "negative_binomial")),
+    "`'limma'`; or, for raw counts, `'voom'` or `'negative_binomial'`. NULL is voom for raw "
+    "counts, and limma for all else. Only `differential_expression` has the negative binomial.",
+)
 
-MOMENTS = {
-    "n_control": INTEGER,
-    "n_target": INTEGER,
-    **dict.fromkeys(("log2_fc", "variance", "df", "spread", "welch_t", "welch_df"), DOUBLE),
-    "status": TEXT,
-}
+_FIT = dict.fromkeys(moderation.FIT, DOUBLE)
+DIFFERENCE = {**_FIT, "n_control": INTEGER, "n_target": INTEGER, "status": TEXT}
+_TEST = struct(**dict.fromkeys((*moderation.TEST, "q_value"), DOUBLE))
+_EXTREMES = {"highest": TEXT, "lowest": TEXT, "log2_range": DOUBLE}
 _PAIRS = pa.list_(struct(x=DOUBLE, y=DOUBLE))
 
-# With fewer genes, a hundred bins of them are too thin for Tusher's rule.
-_LEAST_GENES_FOR_S0 = 500
+
+@scan_udf(struct(**DIFFERENCE, mean=DOUBLE))
+def scan_difference(genes: Genes) -> Columns:
+    """A gene's difference between the design's two groups, by its test."""
+    fits, columns = fitting.fit_genes(genes), {}
+    if fitting.test_of(genes.design) == "negative_binomial":
+        counted = negative_binomial.fit_genes(genes, fits.records["mean"])
+        fits.status[(fits.status == fitting.OK) & ~(counted["se"] > 0)] = fitting.NOT_CONVERGED
+        fits.records["estimate"] = _if_ok(fits, fits.records["estimate"])
+        columns["count_estimate"] = _if_ok(fits, counted["log2_fc"])
+        columns["wald_se"] = _if_ok(fits, counted["se"])
+    return difference_of(genes, fits) | columns
 
 
-@scan_udf(struct(**MOMENTS))
-def scan_moments(genes: Genes, logs: Floats | None = None) -> Columns:
-    """A gene's difference between the design's two groups, and its variance."""
-    logs = genes.log2() if logs is None else logs
-    out = moments_of(logs, genes.design.targets, genes.design.choice["paired"])
-    return fields(out) | {"status": Labels(out["status"], kernel.STATUSES)}
+def difference_of(genes: Genes, fits: Fits) -> Columns:
+    n_control, n_target = group_sizes(genes, fits).T
+    return _columns(fits) | {"n_control": n_control, "n_target": n_target}
 
 
-def moments_of(logs: Floats, targets: Floats, paired: bool) -> Records:
-    rows, out = len(logs), blank(len(logs), kernel.MOMENTS)
-    starts = np.zeros(rows, np.int64)
-    kernel.moment_rows(*lists_of_matrix(logs), targets, starts, constant(rows, float(paired)), out)
-    return out
+def _columns(fits: Fits) -> Columns:
+    return fields(fits.records) | {
+        **dict.fromkeys(("count_estimate", "wald_se"), np.full(len(fits.status), np.nan)),
+        "variance": _if_ok(fits, fits.records["variance"]),
+        "status": Labels(fits.status, fitting.STATUSES),
+    }
+
+
+def tested_gene(own: Design, stored: Stored) -> Columns:
+    """One gene's fit and test, as the scan of its design has them."""
+    scan = scan_difference if len(own.settings.levels) == 2 else scan_groups
+    fit = scanned(scan, own, stored)
+    return fit | moderation.moderated(fit, fitting.design_prior(own))
+
+
+@udf(pa.list_(_TEST), fits=pa.list_(struct(**_FIT)))
+def moderate(fits: Lists) -> Lists:
+    """The tests of all of a cohort's genes, in their order."""
+    parts = []
+    for own in rows_of(fits):
+        columns = moderation.moderated(own, fitting.prior_of([own[~np.isnan(own["variance"])]]))
+        parts.append(columns | {"q_value": q_values(columns["p_value"])})
+    columns = {name: np.concatenate([own[name] for own in parts]) for name in _TEST.names}
+    return Lists(columns, fits.offsets)
+
+
+def group_sizes(genes: Genes, fits: Fits) -> Floats:
+    """Genes by groups: the samples that have a value. Half a pair does not count."""
+    own, has_gaps = genes.design, fits.records["n"] < len(genes.design.places)
+    members = own.targets[:, np.newaxis] == np.arange(len(own.settings.levels))
+    sizes = np.tile(members.sum(axis=0, dtype=float), (len(genes), 1))
+    if has_gaps.any():
+        is_known = ~np.isnan(genes.scaled[has_gaps][:, own.places])
+        if own.choice["paired"]:
+            by_patient = is_known.reshape(len(is_known), -1, members.shape[1])
+            by_patient = by_patient & (by_patient.sum(axis=2, keepdims=True) > 1)
+            is_known = by_patient.reshape(is_known.shape)
+        sizes[has_gaps] = is_known.astype(float) @ members
+    return sizes
+
+
+def _if_ok(fits: Fits, column: Floats) -> Floats:
+    return np.where(fits.status == fitting.OK, column, np.nan)
+
+
+@scan_udf(struct(**_FIT, **_EXTREMES, n=INTEGER, mean=DOUBLE, status=TEXT))
+def scan_groups(genes: Genes) -> Columns:
+    """How a gene differs among any number of groups."""
+    own = genes.design
+    fits = fitting.fit_genes(genes)
+    means = np.column_stack([np.zeros(len(genes)), fits.coefficients])
+    is_absent = group_sizes(genes, fits) == 0
+    high, low = np.where(is_absent, -np.inf, means), np.where(is_absent, np.inf, means)
+    return _columns(fits) | {
+        "highest": Labels(_if_ok(fits, high.argmax(axis=1) * 1.0), own.settings.levels),
+        "lowest": Labels(_if_ok(fits, low.argmin(axis=1) * 1.0), own.settings.levels),
+        "log2_range": _if_ok(fits, high.max(axis=1) - low.min(axis=1)),
+    }
+
+
+@scan_udf(struct(difference=DOUBLE, error=DOUBLE, welch_t=DOUBLE))
+def scan_plain(genes: Genes) -> Columns:
+    """Of a gene's log2 values, whatever the test: the parts of SAM's d, and Welch's t."""
+    (difference, error), welch_t = sam_parts(genes), welch_of(genes.log2(), genes.design)
+    return {"difference": difference, "error": error, "welch_t": welch_t}
+
+
+def sam_parts(genes: Genes) -> Floats:
+    """A row of differences, and one of their standard errors."""
+    fits = fitting.fit_log2(genes)
+    variance = _if_ok(fits, fits.records["variance"]) * fits.records["spread"]
+    return np.array([fits.records["estimate"], np.sqrt(variance)])
+
+
+def welch_of(logs: Floats, own: Design) -> Floats:
+    """Pairs have none."""
+    is_paired = own.choice["paired"]
+    return np.full(len(logs), np.nan) if is_paired else rivals.welch_rows(logs, own.targets)
 
 
 @scan_udf(DOUBLE)
-def scan_copa(genes: Genes, logs: Floats | None = None) -> Floats:
+def scan_copa(genes: Genes) -> Floats:
     """A gene's cancer outlier profile score."""
-    values = lists_of_matrix(genes.log2() if logs is None else logs)
-    percentile = genes.each(genes.design.choice["copa_percentile"])
-    return kernel.copa_rows(*values, genes.design.targets, genes.starts, percentile)
+    return copa_of(genes.log2(), genes.design)
 
 
-def prior_of(moments: Iterable[Records]) -> dict[str, float]:
-    every = np.concatenate([blank(0, kernel.MOMENTS), *moments])
-    tested = every[every["status"] == kernel.OK]
-    return _fit_prior(tested["variance"], tested["df"])
-
-
-@udf(struct(df=DOUBLE, variance=DOUBLE, pooled_df=DOUBLE), genes=_PAIRS)
-def variance_prior(genes: Lists) -> dict[str, Any]:
-    """The moderated t's prior, from each gene's variance and df."""
-    priors = [_fit_prior(own["x"], own["y"]) for own in rows_of(genes)]
-    return {name: np.array([prior[name] for prior in priors]) for name in priors[0]}
-
-
-def _fit_prior(variance: Floats, df: Floats) -> dict[str, float]:
-    """Smyth, SAGMB 2004, section 6.2. No gene's df may exceed those of all genes, pooled."""
-    prior_df, prior_variance = _prior(variance, df) if len(variance) > 1 else (0, 0)
-    return {"df": float(prior_df), "variance": float(prior_variance), "pooled_df": float(df.sum())}
-
-
-def _prior(variance: Floats, df: Floats) -> tuple[float, float]:
-    from scipy.special import digamma, polygamma
-
-    # In sorted order, so that the sums do not depend on the order in which genes arrived.
-    halves, which = np.unique(df / 2, return_inverse=True)
-    variance = np.maximum(variance, 1e-5 * (np.median(variance) or 1))
-    logs = np.sort(np.log(variance) - (digamma(halves) - np.log(halves))[which])
-    excess = logs.var(ddof=1) - np.average(polygamma(1, halves), weights=np.bincount(which))
-    if excess <= 0:
-        return 1e12, np.sort(variance).mean()
-    # Newton's method on 1 / trigamma, which is nearly linear, rises straight to the root.
-    half = 0.5 + 1 / excess
-    for _ in range(50):
-        step = polygamma(1, half) * (1 - polygamma(1, half) / excess) / polygamma(2, half)
-        half += step
-        if abs(step) < 1e-10 * half:
-            break
-    return 2 * half, np.exp(logs.mean() + digamma(half) - np.log(half))
+def copa_of(logs: Floats, own: Design) -> Floats:
+    return rivals.copa_rows(logs, own.targets, own.choice["copa_percentile"])
 
 
 @udf(DOUBLE, genes=_PAIRS)
 def sam_s0(genes: Lists) -> Floats:
-    """The percentile of the standard errors at which d's spread depends least on them.
-
-    Tusher et al., PNAS 2001: the least coefficient of variation of d's MAD over 100 bins of s.
-    """
-    return np.array([_s0(own["x"], own["y"]) for own in rows_of(genes)])
-
-
-def _s0(difference: Floats, error: Floats) -> float:
-    if not (error > 0).any():
-        return np.nan
-    if len(error) < _LEAST_GENES_FOR_S0:
-        return float(np.quantile(error, 0.05))
-    order = np.argsort(error)
-    difference, error = difference[order], error[order]
-    shares = np.linspace(0, 1, 21)
-    candidates = np.r_[0, np.quantile(error, shares[1:])]
-    edges = np.searchsorted(error, np.quantile(error, np.linspace(0, 1, 101))[1:], side="right")
-    spreads = []
-    for own in np.split(np.arange(len(error)), np.unique(edges)[:-1]):
-        with np.errstate(divide="ignore", invalid="ignore"):
-            d = difference[own] / (error[own] + candidates[:, np.newaxis])
-            spreads.append(np.median(abs(d - np.median(d, axis=1, keepdims=True)), axis=1))
-    with np.errstate(invalid="ignore"):
-        variation = np.std(spreads, axis=0) / np.mean(spreads, axis=0)
-    return float(
-        np.quantile(error[error > 0], shares[np.nan_to_num(variation, nan=np.inf).argmin()])
-    )
-
-
-@udf(DOUBLE, t=DOUBLE, df=DOUBLE)
-def t_p_value(t: Floats, df: Floats) -> Any:
-    """The two-sided p of Student's distribution."""
-    from scipy.special import stdtr
-
-    return 2 * stdtr(df, -abs(t))
+    """From each gene's difference and its standard error."""
+    return np.array([sam.fudge_factor(own["x"], own["y"]) for own in rows_of(genes)])

@@ -10,6 +10,7 @@ from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
 from comi_sql.design.follow_up import Outcomes, model_of, outcomes
 from comi_sql.design.parameters import ALL_COHORTS, parameter
+from comi_sql.design.terms import Question, terms_of
 from comi_sql.errors import ComiError
 
 from ..core.arrays import Ints
@@ -90,12 +91,11 @@ def training(choice: Choice) -> list[Design]:
 def _contrast(side: Side, part: str) -> Design:
     choice = side.choice
     if side.is_tumor.all() or not side.is_tumor.any():
-        raise choice.lacks(
-            "too few normals to choose genes by CoMI. Use method := 'cox', or give genes."
-        )
-    return Design(
-        choice, choice["universe"] or "coding", side.places, side.is_tumor.astype(float), part
-    )
+        lack = "no states" if choice.cohort.is_experiment else "too few normals"
+        raise choice.lacks(f"{lack} to choose genes by CoMI. Use method := 'cox', or give genes.")
+    targets = side.is_tumor.astype(float)
+    question = Question("state", ("normal", "tumor"), terms_of([targets], 1), (), 0)
+    return Design(choice, choice["universe"] or "coding", side.places, targets, part, question)
 
 
 def _model(side: Side, part: str) -> Design:

@@ -10,7 +10,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from ...errors import ComiError, listed
 from . import palette, style
-from .query import Analysis, Connection, Row, cohort_row, fetch, find_genes
+from .query import Analysis, Connection, Row, cohort_row, fetch, find_genes, noun
 from .words import counted, expression_label, scale_name, short
 
 _STATUSES = {
@@ -83,7 +83,7 @@ def density(
         own.set_xlabel(expression_label(cohort_row(con, cohort), scale))
         style.legend_below(own, 2)
         title = f"{short(gene)} in {analysis.place(short(cohort))}"
-        style.heading(own, title, *_notes(fit, name))
+        style.heading(own, title, *_notes(fit, name, noun(con, cohort)))
     return figure
 
 
@@ -118,7 +118,8 @@ def _tumors(analysis: Analysis, fit: Row, unit: str) -> pl.DataFrame:
     tumors = fetch(
         analysis.con,
         f"SELECT sample, patient, {_SCALED[scale]}::DOUBLE AS x FROM expression"
-        " WHERE cohort = ? AND gene = ? AND state = 'tumor' AND value::DOUBLE >= ? ORDER BY sample",
+        " WHERE cohort = ? AND gene = ? AND state IN ('tumor', 'sample')"
+        " AND value::DOUBLE >= ? ORDER BY sample",
         cohort,
         gene,
         float(floor) if has_floor else -np.inf,
@@ -130,19 +131,19 @@ def _tumors(analysis: Analysis, fit: Row, unit: str) -> pl.DataFrame:
     return tumors.join(modes, "sample", "left", maintain_order="left")
 
 
-def _notes(fit: Row, stage: str) -> tuple[str, str]:
+def _notes(fit: Row, stage: str, each: str) -> tuple[str, str]:
     scale = scale_name(fit["use_log"])
     if stage == "after":
-        tumors = counted(sum(fit["mode_sizes"]), "tumor")
+        tumors = counted(sum(fit["mode_sizes"]), each)
         return (
             f"After stratification: {tumors}, {counted(fit['peaks_after'], 'peak')}",
             f"{fit['n_set_aside']:,} set aside",
         )
     if fit["status"] != "confirmed":
         reason = _STATUSES.get(fit["status"], fit["status"])
-        return counted(fit["n"], "tumor"), f"Not bimodal on the {scale}: {reason}"
+        return counted(fit["n"], each), f"Not bimodal on the {scale}: {reason}"
     return (
-        f"Before stratification: {counted(fit['n'], 'tumor')}, {counted(fit['peaks'], 'peak')}",
+        f"Before stratification: {counted(fit['n'], each)}, {counted(fit['peaks'], 'peak')}",
         f"Bimodality index {fit['bimodality_index']:.2f} on the {scale}",
     )
 

@@ -10,11 +10,11 @@ from matplotlib.figure import Figure
 
 from ...errors import ComiError
 from . import palette, style
+from .clouds import LABEL_STEP, draw_cloud, name_top
 from .query import Analysis, Connection, Row, check_count, cohort_row, fetch, find_genes
-from .words import capital, counted, decimal, expression_label, short
+from .words import adjusted, capital, counted, decimal, expression_label, short
 
 PAPER_CUTOFF = 0.6
-_LABEL_SIZE, _LABEL_STEP = 6, 8.5
 
 _VALUES = """SELECT sample, log2_value::DOUBLE AS log2_value FROM expression
     WHERE cohort = ? AND gene = ? AND value IS NOT NULL ORDER BY sample"""
@@ -35,6 +35,11 @@ def bands(
 def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure:
     """From a gene's row of `comi_scores`."""
     con, cohort, gene = analysis.con, score["cohort"], score["gene"]
+    if score["adjusted_for"] or analysis.is_paired:
+        raise ComiError(
+            "The bands are of adjusted values here, so they cannot be drawn over the measured "
+            "ones. Draw box, or give an empty adjust_for and no pairs."
+        )
     if score["comi"] is None:
         raise ComiError(f"{gene!r} has no CoMI: its status is {score['status']}.")
     sides = analysis.rows("compared_samples", cohort).select(
@@ -54,7 +59,7 @@ def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure
         ax.axhspan(low, high, color=shade, linewidth=0, zorder=0, gid=f"band {symbol}")
     names = [capital(short(name, 18)) for name in analysis.groups(cohort)]
     for side, (values, colour) in enumerate(
-        zip(groups, _colours(analysis.groups(cohort)), strict=True)
+        zip(groups, palette.groups(analysis.groups(cohort)), strict=True)
     ):
         ax.scatter(
             side + 0.3 * style.jitter(len(values)),
@@ -80,13 +85,6 @@ def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure
         f"Lines are means; a band is {decimal(score['mean_sd'])} wide",
     )
     return figure
-
-
-def _colours(groups: tuple[str, str]) -> tuple[str, str]:
-    """Tumors and normals keep their colours when the comparison is turned around."""
-    control, target = (name.lower() for name in groups)
-    is_turned = control == "tumor" or target == "normal"
-    return (palette.HIGH, palette.LOW) if is_turned else (palette.LOW, palette.HIGH)
 
 
 def _number_bands(ax: Axes, edges: list[float]) -> None:
@@ -116,29 +114,12 @@ def draw_fold_change(
     scores = scores.drop_nulls("comi").sort("rank")
     if scores.is_empty():
         raise ComiError("No gene has a CoMI to draw. See the status column of comi_scores.")
-    figure, ax = style.panel(ax, 4.8, max(3.4, 1.2 + labels * _LABEL_STEP / 72))
-    passes, is_up = pl.col("comi") >= PAPER_CUTOFF, pl.col("log2_fc") > 0
-    for name, colour, chosen in (
-        (f"Under {PAPER_CUTOFF}", palette.LIGHT, ~passes),
-        ("Lowered", palette.LOW, passes & ~is_up),
-        ("Raised", palette.HIGH, passes & is_up),
-    ):
-        own = scores.filter(chosen)
-        ax.plot(
-            own["log2_fc"],
-            own["comi"],
-            "o",
-            color=colour,
-            markersize=2.2,
-            markeredgewidth=0,
-            label=f"{name} ({len(own):,})",
-            gid=name,
-            rasterized=True,
-        )
+    figure, ax = style.panel(ax, 4.8, max(3.4, 1.2 + labels * LABEL_STEP / 72))
+    draw_cloud(ax, scores, "comi", pl.col("comi") >= PAPER_CUTOFF, f"Under {PAPER_CUTOFF}")
     ax.axhline(PAPER_CUTOFF, color=palette.INK, linewidth=0.7, linestyle="--")
     highest = max(scores["comi"][0], PAPER_CUTOFF)
     ax.set_ylim(-0.02 * highest, 1.08 * highest)
-    _name_top(ax, scores, labels)
+    name_top(ax, scores, scores.head(labels), "comi")
     control, target = (short(name) for name in analysis.groups(scores["cohort"][0]))
     ax.set(xlabel=f"log₂ fold change, {target} over {control}", ylabel="CoMI")
     style.legend_below(ax, 3)
@@ -146,39 +127,6 @@ def draw_fold_change(
         ax,
         f"CoMI and fold change in {analysis.place(short(scores['cohort'][0]))}",
         f"{counted(len(scores), 'gene')}; the dashed line is the CoMI paper's cut-off",
+        capital(adjusted(scores["adjusted_for"][0], "")),
     )
     return figure
-
-
-def _name_top(ax: Axes, scores: pl.DataFrame, labels: int) -> None:
-    """Names stand in a column on each side of the dots, so that none can cover another."""
-    top = scores.head(labels).with_columns(name=pl.col("gene").map_elements(short, pl.String))
-    width, height = style.room(ax)
-    widest = max(style.text_width(name, _LABEL_SIZE) for name in top["name"])
-    share = min((widest + 16) / (width - 45), 0.35)
-    reach = max(np.abs(scores["log2_fc"].to_numpy()).max(), 0.1)
-    ax.set_xlim(-reach / (1 - 2 * share), reach / (1 - 2 * share))
-    ax.plot(top["log2_fc"], top["comi"], "o", mfc="none", mec="black", mew=0.5, markersize=3)
-    for is_up in (False, True):
-        place = 1.0
-        for gene in top.filter((pl.col("log2_fc") > 0) == is_up).to_dicts():
-            ax.annotate(
-                gene["name"],
-                (gene["log2_fc"], gene["comi"]),
-                (1.035 - share if is_up else share - 0.035, place - 0.025),
-                textcoords="axes fraction",
-                ha="left" if is_up else "right",
-                va="center",
-                size=_LABEL_SIZE,
-                gid="gene",
-                bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5},
-                arrowprops={
-                    "arrowstyle": "-",
-                    "color": palette.GREY,
-                    "linewidth": 0.4,
-                    "relpos": (0 if is_up else 1, 0.5),
-                    "shrinkA": 1,
-                    "patchA": None,
-                },
-            )
-            place -= _LABEL_STEP / (height - 75)

@@ -21,8 +21,8 @@ KINDS: dict[str, Callable[..., Figure]] = {
     if name not in ("panels", "save")
 }
 
-_LISTS = {"adjust_for", "cutoffs", "methods", "tracks"}
-_TEXTS = {"collection", "control", "endpoint", "group_by", "stratify_by", "target"}
+_LISTS = {"adjust_for", "cutoffs", "levels", "methods", "tracks"}
+_TEXTS = {"collection", "color_by", "control", "endpoint", "group_by", "stratify_by", "target"}
 # The parameters that have flags of their own.
 _FLAGS = {
     "--cohort": ("cohort", "cohorts", "cohort_names"),
@@ -47,7 +47,7 @@ def write_plot(
     if kind not in KINDS:
         raise ComiError(f"There is no figure {kind!r}. The kinds are: {listed(KINDS, 40)}.")
     file_format(output)
-    options = _subjects(kind, cohorts, genes, gene_sets) | dict(map(_setting, settings))
+    options = _subjects(kind, cohorts, genes, gene_sets) | _settings(settings)
     con = connect(study)
     con.execute("SET enable_progress_bar = false")
     if subset is not None:
@@ -63,6 +63,11 @@ def _subjects(
         if not cohorts or genes or not len(cohorts) == len(set(cohorts)) == len(gene_sets):
             raise ComiError(f"{kind} takes each --cohort once, with a --gene-set, and no --gene.")
         return {"gene_sets": dict(zip(cohorts, gene_sets, strict=True))}
+
+    if kind == "scatter":
+        if len(cohorts) != 1 or len(genes) != 2 or gene_sets:
+            raise ComiError(f"{kind} takes one --cohort, and --gene twice: for x, and for y.")
+        return {"cohort": cohorts[0], "x": genes[0], "y": genes[1]}
 
     parameters = inspect.signature(KINDS[kind]).parameters
     required = [n for n, own in parameters.items() if own.default is inspect.Parameter.empty]
@@ -83,6 +88,14 @@ def _subjects(
         else:
             found[name] = values[0]
     return found
+
+
+def _settings(pairs: list[str]) -> dict[str, Any]:
+    """An option that is set several times gets the list of its values."""
+    found: dict[str, list[Any]] = {}
+    for name, value in map(_setting, pairs):
+        found.setdefault(name, []).extend(value if name in _LISTS else [value])
+    return {n: own[0] if len(own) == 1 and n not in _LISTS else own for n, own in found.items()}
 
 
 def _setting(pair: str) -> tuple[str, Any]:

@@ -1,5 +1,7 @@
 """Okabe and Ito's colours, which colour-blind readers can tell apart, and who has which."""
 
+from collections.abc import Sequence
+
 from matplotlib.colors import LinearSegmentedColormap
 
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -8,11 +10,13 @@ INK, GREY, LIGHT, FAINT = "#444444", "#999999", "#CCCCCC", "#F0F0F0"
 
 # Blue is normal, low or lowered in every figure; vermilion is tumor, high or raised.
 LOW, HIGH = BLUE, VERMILION
-Z_SCORES = LinearSegmentedColormap.from_list("z", [LOW, "white", HIGH])
+Z_SCORES = LinearSegmentedColormap.from_list("z", [LOW, "white", HIGH]).with_extremes(bad=GREY)
 RISING = LinearSegmentedColormap.from_list("rising", ["#DDDDDD", BLACK])
 STAGES = LinearSegmentedColormap.from_list("stages", [YELLOW, GREEN, BLUE, BLACK])
 
 CATEGORIES = (GREEN, ORANGE, PURPLE, SKY, BLACK, BLUE, VERMILION, YELLOW)
+# For dots and lines, where yellow is faint.
+POINTS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, YELLOW)
 # For clinical levels: in another order, so that they are not taken for the clusters above them.
 LEVELS = (YELLOW, BLUE, VERMILION, BLACK, SKY, PURPLE, GREEN)
 
@@ -34,6 +38,14 @@ USUAL_METHODS = tuple(METHODS)[:5]
 def category(number: int) -> str:
     """The colour of a cluster or another numbered group, from 1."""
     return CATEGORIES[(number - 1) % len(CATEGORIES)]
+
+
+def groups(names: Sequence[str]) -> list[str]:
+    """Of two groups, tumors and normals keep their colours when they are turned around."""
+    if len(names) != 2:
+        return [category(number) for number in range(1, len(names) + 1)]
+    is_turned = names[0].lower() == "tumor" or names[1].lower() == "normal"
+    return [HIGH, LOW] if is_turned else [LOW, HIGH]
 
 
 def dashes(number: int) -> str:

@@ -1,12 +1,13 @@
 """Calling the public macros with a user's options."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral
 from typing import Any
 
 import duckdb
 import polars as pl
 
+from ...design import rules
 from ...engine.catalog import definitions
 from ...engine.sqltext import plain_message
 from ...errors import ComiError, choices, listed
@@ -74,6 +75,16 @@ class Analysis:
             return self.options[name]
         return self.con.execute(f"SELECT {self.defaults[name]}").fetchall()[0][0]
 
+    @property
+    def is_paired(self) -> bool:
+        return bool(rules.FLAG.check("paired", self.options.get("paired", False)))
+
+    def values(self, cohort: str, variables: Sequence[str]) -> pl.DataFrame:
+        """Rows of `sample_values`, with the `number` that is drawn: for a gene, its log2 value."""
+        rows = self.rows("sample_values", cohort, list(variables))
+        is_gene = pl.col("text").is_null().all().over("variable")
+        return rows.with_columns(number=pl.coalesce("log2_value", "value"), is_gene=is_gene)
+
     def place(self, cohort: str) -> str:
         """The cohort, for a title."""
         return f"{cohort} (subset)" if {"subset", "samples"} & self.options.keys() else cohort
@@ -127,6 +138,11 @@ def cohort_row(con: Connection, cohort: str) -> Row:
         return found[0]
     cohorts = fetch(con, "SELECT study_cohorts()").item()
     raise ComiError(f"There is no cohort {cohort!r}. The cohorts are: {choices(cohort, cohorts)}.")
+
+
+def noun(con: Connection, cohort: str) -> str:
+    """What the cohort's analysed samples are."""
+    return "tumor" if cohort_row(con, cohort)["tumors"] else "sample"
 
 
 def find_genes(con: Connection, cohort: str, genes: Iterable[str]) -> list[str]:

@@ -7,19 +7,19 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
-from matplotlib.colors import to_rgba_array
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.patches import Patch
+from matplotlib.image import AxesImage
 
 from ...errors import ComiError
 from . import palette, style
-from .query import Analysis, Connection
-from .tracks import Track, clinical_tracks
+from .query import Analysis, Connection, noun
+from .tracks import draw_legend, draw_strip, legend_height, tracks_of
 from .words import counted, short
 
 _Z_LIMIT = 3
-_MOST_NAMED = 100
-_GENE_ROW, _TRACK_ROW, _TREE, _LEGEND_ROW = 0.09, 0.13, 0.8, 0.135  # Inches.
+MOST_NAMED = 100
+GENE_ROW, TRACK_ROW, _TREE = 0.09, 0.13, 0.8  # Inches.
 
 
 def heatmap(
@@ -27,7 +27,7 @@ def heatmap(
 ) -> Figure:
     """A signature's z-scores in the clustered tumors. Options as `signature_clusters`.
 
-    `tracks` names sample or clinical columns; else subtype, stage, sex and age, where known.
+    `tracks` names any variables; else subtype, stage, sex and age, where known.
     """
     analysis = Analysis(con, "signature_clusters", options)
     genes, leaves = (analysis.rows(name, cohort) for name in ("signature", "signature_clusters"))
@@ -50,11 +50,10 @@ def draw_heatmap(
         pl.col("gene").cast(pl.Enum(names)), pl.col("sample").cast(pl.Enum(leaves["sample"]))
     )
     z = cells["z"].to_numpy().reshape(len(names), len(leaves))
-    shown = clinical_tracks(analysis.con, cohort, leaves["sample"].to_list(), tracks)
+    shown = tracks_of(analysis, cohort, leaves["sample"].to_list(), tracks)
 
-    legend_rows = sum(len(track.legend) + 1.6 for track in shown)
-    body = max(_GENE_ROW * min(len(names), _MOST_NAMED), _LEGEND_ROW * legend_rows, 1)
-    heights = [_TREE, *[_TRACK_ROW] * (1 + len(shown)), body]
+    body = max(GENE_ROW * min(len(names), MOST_NAMED), legend_height(shown), 1)
+    heights = [_TREE, *[TRACK_ROW] * (1 + len(shown)), body]
     figure = style.canvas(style.PAGE, sum(heights) + 0.8)
     figure.set_layout_engine("constrained", h_pad=0.012, hspace=0, rect=(0, 0.01, 1, 0.98))
     grid = figure.add_gridspec(len(heights), 2, height_ratios=heights, width_ratios=[4.2, 1])
@@ -63,28 +62,20 @@ def draw_heatmap(
     _draw_tree(tree, leaves)
     _draw_clusters(bar, leaves["cluster"].to_numpy())
     for strip, track in zip(strips, shown, strict=True):
-        _draw_strip(strip, track.name, track.colours)
-    image = main.imshow(
-        z, palette.Z_SCORES, vmin=-_Z_LIMIT, vmax=_Z_LIMIT, aspect="auto", interpolation="none"
-    )
-    image.set_gid("z")
-    if len(names) <= _MOST_NAMED:
+        draw_strip(strip, track.name, track.colours)
+    image = draw_z(main, z)
+    if len(names) <= MOST_NAMED:
         style.name_rows(main, list(map(short, names)), size=5.5)
     else:
         main.set(yticks=[], ylabel=counted(len(names), "gene"))
-    main.set(xticks=[], xlabel=f"{counted(len(leaves), 'tumor')}, in the dendrogram's order")
+    columns = counted(len(leaves), noun(analysis.con, cohort))
+    main.set(xticks=[], xlabel=f"{columns}, in the dendrogram's order")
     main.spines[:].set_visible(False)
     for edge in np.flatnonzero(np.diff(leaves["cluster"].to_numpy())):
         main.axvline(edge + 0.5, color=palette.BLACK, linewidth=0.5)
 
-    corner = figure.add_subplot(grid[0, 1])
-    corner.set_axis_off()
-    key = figure.colorbar(
-        image, corner.inset_axes((0.04, 0.45, 0.85, 0.13)), location="bottom", extend="both"
-    )
-    key.set_ticks([-_Z_LIMIT, 0, _Z_LIMIT])
-    key.ax.set_title("z-score of log₂\nexpression", size=style.TYPE - 0.5)
-    _draw_legend(figure.add_subplot(grid[-1, 1]), shown)
+    draw_key(figure, figure.add_subplot(grid[0, 1]), image)
+    draw_legend(figure.add_subplot(grid[-1, 1]), shown)
 
     chosen = "Chosen genes"
     if "genes" not in analysis.options:
@@ -125,7 +116,7 @@ def _draw_tree(ax: Axes, leaves: pl.DataFrame) -> None:
 
 
 def _draw_clusters(ax: Axes, clusters: np.ndarray) -> None:
-    _draw_strip(ax, "cluster", [palette.category(cluster) for cluster in clusters])
+    draw_strip(ax, "cluster", [palette.category(cluster) for cluster in clusters])
     for cluster in np.unique(clusters):
         places = np.flatnonzero(clusters == cluster)
         share = len(places) / len(clusters)
@@ -136,32 +127,15 @@ def _draw_clusters(ax: Axes, clusters: np.ndarray) -> None:
             ax.text(places.mean(), 0.05, text, ha="center", va="center", size=6, color=colour)
 
 
-def _draw_strip(ax: Axes, name: str, colours: list[str]) -> None:
-    ax.imshow(to_rgba_array(colours)[None], aspect="auto", interpolation="none", gid=short(name))
-    style.name_rows(ax, [short(name, 18)], size=6.5)
-    ax.set_xticks([])
-    ax.spines[:].set_visible(False)
+def draw_z(ax: Axes, z: np.ndarray) -> AxesImage:
+    limits = Normalize(-_Z_LIMIT, _Z_LIMIT)
+    return ax.imshow(z, palette.Z_SCORES, limits, aspect="auto", interpolation="none", gid="z")
 
 
-def _draw_legend(ax: Axes, tracks: list[Track]) -> None:
-    ax.set_axis_off()
-    drop = 0.0
-    for track in tracks:
-        legend = ax.legend(
-            [Patch(facecolor=c, edgecolor=palette.GREY, linewidth=0.3) for _, c in track.legend],
-            [style.fitted(level, 68, 6) for level, _ in track.legend],
-            title=style.fitted(track.name, 68, 6),
-            title_fontproperties={"weight": "bold", "size": 6},
-            fontsize=6,
-            alignment="left",
-            loc="upper left",
-            bbox_to_anchor=(0, 1),
-            bbox_transform=style.shifted(ax, -drop),
-            borderaxespad=0,
-            handlelength=1,
-        )
-        # Axes keep one legend; the others stay as plain artists.
-        ax.legend_ = None
-        ax.add_artist(legend).set_in_layout(False)
-        legend.set_clip_on(False)
-        drop += 72 * _LEGEND_ROW * (len(track.legend) + 1.6)
+def draw_key(figure: Figure, corner: Axes, image: AxesImage) -> None:
+    corner.set_axis_off()
+    key = figure.colorbar(
+        image, corner.inset_axes((0.04, 0.45, 0.85, 0.13)), location="bottom", extend="both"
+    )
+    key.set_ticks([-_Z_LIMIT, 0, _Z_LIMIT])
+    key.ax.set_title("z-score of log₂\nexpression", size=style.TYPE - 0.5)

@@ -1,4 +1,4 @@
-"""Sample and clinical columns as rows of colours."""
+"""Variables as rows of colours."""
 
 import re
 from collections.abc import Sequence
@@ -6,11 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from matplotlib.colors import to_hex
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex, to_rgba_array
+from matplotlib.patches import Patch
 
-from ...errors import ComiError, listed
-from . import palette
-from .query import Connection, fetch
+from . import palette, style
+from .query import Analysis, fetch
+from .words import short
 
 # Of each group, the first column that varies.
 _USUAL = (
@@ -19,8 +21,11 @@ _USUAL = (
     ("sex", "gender"),
     ("age",),
 )
-_MISSING = "#FFFFFF"
+MISSING = "#FFFFFF"
 _MOST_ORDERED = 14
+LEGEND_ROW = 0.135  # Inches.
+_STATES = {"normal": palette.LOW, "tumor": palette.HIGH, "recurrent": palette.GREEN}
+_STATES |= {"metastatic": palette.PURPLE, "other_normal": palette.SKY}
 
 
 @dataclass(frozen=True)
@@ -30,35 +35,80 @@ class Track:
     legend: list[tuple[str, str]]
 
 
-def clinical_tracks(
-    con: Connection, cohort: str, samples: list[str], names: Sequence[str] | None
+def tracks_of(
+    analysis: Analysis,
+    cohort: str,
+    samples: list[str],
+    names: Sequence[str] | None,
+    colours: Sequence[str] = palette.LEVELS,
 ) -> list[Track]:
     """Colours go by all of the cohort's tumors, so that a level keeps its own in a subset."""
-    cells = fetch(
-        con,
-        "SELECT a.* FROM attributes AS a JOIN samples AS s USING (cohort, sample)"
-        " WHERE cohort = ? AND s.state = 'tumor'",
-        cohort,
-    )
-    columns = {str(name): own for (name,), own in cells.group_by("name")}
+    varying = "SELECT name, count(DISTINCT text) > 1 FROM attributes WHERE cohort = ? GROUP BY name"
+    columns = dict(fetch(analysis.con, varying, cohort).iter_rows())
     if names is None:
-        varying = {name for name, own in columns.items() if own["text"].n_unique() > 1}
-        names = [name for group in _USUAL for name in [n for n in group if n in varying][:1]]
-    names = [name.lower() for name in ([names] if isinstance(names, str) else names)]
-    if unknown := [name for name in names if name not in columns]:
-        raise ComiError(
-            f"The tumors of {cohort!r} have no column {listed(unknown)} for a track. "
-            f"Their columns are: {listed(sorted(columns), 60)}."
+        names = [name for group in _USUAL for name in [n for n in group if columns.get(n)][:1]]
+    names = [names] if isinstance(names, str) else names
+    if not names:
+        return []
+    given = {name: value for name, value in analysis.options.items() if name == "variables"}
+    is_gene = "SELECT count(*) FROM genes WHERE cohort = ? AND gene = ?"
+    wanted = [
+        name
+        if name.lower() not in columns
+        and (":" in name or fetch(analysis.con, is_gene, cohort, name).item())
+        else f"column:{name}"
+        for name in names
+    ]
+    cells = Analysis(analysis.con, "sample_values", given).values(cohort, wanted)
+    is_drawn = pl.col("sample").is_in(samples) | pl.col("state").is_in(("tumor", "sample"))
+    cells = cells.filter(is_drawn).with_columns(pl.coalesce("text", pl.col("number").round(2)))
+    return [
+        _track(own["variable"][0], own.drop_nulls("text"), samples, colours)
+        for own in cells.partition_by("variable", maintain_order=True)
+    ]
+
+
+def draw_strip(ax: Axes, name: str, colours: list[str]) -> None:
+    ax.imshow(to_rgba_array(colours)[None], aspect="auto", interpolation="none", gid=short(name))
+    style.name_rows(ax, [short(name, 18)], size=6.5)
+    ax.set_xticks([])
+    ax.spines[:].set_visible(False)
+
+
+def draw_legend(ax: Axes, tracks: list[Track]) -> None:
+    ax.set_axis_off()
+    drop = 0.0
+    for track in tracks:
+        legend = ax.legend(
+            [Patch(facecolor=c, edgecolor=palette.GREY, linewidth=0.3) for _, c in track.legend],
+            [style.fitted(level, 68, 6) for level, _ in track.legend],
+            title=style.fitted(track.name, 68, 6),
+            title_fontproperties={"weight": "bold", "size": 6},
+            fontsize=6,
+            alignment="left",
+            loc="upper left",
+            bbox_to_anchor=(0, 1),
+            bbox_transform=style.shifted(ax, -drop),
+            borderaxespad=0,
+            handlelength=1,
         )
-    return [_track(name, columns[name], samples) for name in names]
+        # Axes keep one legend; the others stay as plain artists.
+        ax.legend_ = None
+        ax.add_artist(legend).set_in_layout(False)
+        legend.set_clip_on(False)
+        drop += 72 * LEGEND_ROW * (len(track.legend) + 1.6)
 
 
-def _track(name: str, cells: pl.DataFrame, samples: list[str]) -> Track:
+def legend_height(tracks: list[Track]) -> float:
+    return LEGEND_ROW * sum(len(track.legend) + 1.6 for track in tracks)
+
+
+def _track(name: str, cells: pl.DataFrame, samples: list[str], choices: Sequence[str]) -> Track:
     is_measure = not cells["number"].has_nulls() and cells["number"].n_unique() > 7
-    values, legend = _measure(cells) if is_measure else _levels(name, cells)
+    values, legend = _measure(cells) if is_measure else _levels(name, cells, choices)
     by_sample = dict(zip(cells["sample"], values, strict=True))
-    colours = [by_sample.get(sample, _MISSING) for sample in samples]
-    return Track(name, colours, legend + [("not known", _MISSING)] * (_MISSING in colours))
+    colours = [by_sample.get(sample, MISSING) for sample in samples]
+    return Track(name, colours, legend + [("not known", MISSING)] * (MISSING in colours))
 
 
 def _measure(cells: pl.DataFrame) -> tuple[list[str], list[tuple[str, str]]]:
@@ -68,17 +118,21 @@ def _measure(cells: pl.DataFrame) -> tuple[list[str], list[tuple[str, str]]]:
     return [_shade(share) for share in (numbers - low) / span], legend
 
 
-def _levels(name: str, cells: pl.DataFrame) -> tuple[list[str], list[tuple[str, str]]]:
+def _levels(
+    name: str, cells: pl.DataFrame, choices: Sequence[str]
+) -> tuple[list[str], list[tuple[str, str]]]:
     """Levels that differ only in case are one, as in the analyses."""
     cells = cells.with_columns(level=pl.col("text").str.to_lowercase())
     levels = cells.group_by("level").agg(pl.col("text", "number").min(), pl.len())
     levels = levels.sort("number", "level")
-    if re.search("stage|grade", name) and len(levels) <= _MOST_ORDERED:
+    if name == "state":
+        colours = [_STATES.get(level, palette.LIGHT) for level in levels["level"]]
+    elif re.search("stage|grade", name) and len(levels) <= _MOST_ORDERED:
         colours = [to_hex(c) for c in palette.STAGES(np.linspace(0, 1, len(levels)))]
     else:
         commonest = levels.sort("len", descending=True, maintain_order=True)
-        levels = commonest.head(len(palette.LEVELS)).sort("number", "level")
-        colours = list(palette.LEVELS[: len(levels)])
+        levels = commonest.head(len(choices)).sort("number", "level")
+        colours = list(choices[: len(levels)])
     by_level = dict(zip(levels["level"], colours, strict=True))
     values = [by_level.get(level, palette.GREY) for level in cells["level"]]
     legend = list(zip(levels["text"], colours, strict=True))

@@ -3,6 +3,7 @@
 from typing import Any
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
+TESTS = {"limma": "limma", "voom": "voom", "negative_binomial": "negative binomial"}
 _UNITS = {"counts": "normalised count", "rsem": "normalised count", "fpkm": "FPKM"}
 _UNITS |= {"tpm": "TPM", "fpkm-uq": "FPKM-UQ", "log2": "log₂"}
 
@@ -69,3 +70,20 @@ def expression_label(cohort: dict[str, Any], scale: str) -> str:
 
 def scale_name(scale: str) -> str:
     return {"none": "linear scale", "log2p1": "log scale"}.get(scale, f"{scale} scale")
+
+
+def adjusted(covariates: str | None, otherwise: str = "unadjusted") -> str:
+    return f"adjusted for {covariates}" if covariates else otherwise
+
+
+def confounded(columns: str | None) -> str:
+    """The first few of a result's `confounded_by`."""
+    names = columns.split(", ") if columns else []
+    more = f" and {len(names) - 3} more" * (len(names) > 3)
+    return f"May be confounded by {', '.join(names[:3])}{more}" if names else ""
+
+
+def variable_label(cohort: dict[str, Any], name: str, is_gene: bool) -> str:
+    """An axis label for a column, or for a gene's log2 values."""
+    scale = expression_label(cohort, "log2p1").removeprefix("Expression")
+    return f"{short(name)}{scale}" if is_gene else capital(short(name, 40))

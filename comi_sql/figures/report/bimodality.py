@@ -13,15 +13,16 @@ _TOPIC = "Bimodal genes"
 
 
 def describe(results: Results) -> Section:
-    section, tumors = Section(_TOPIC), results.cohort["tumors"]
+    section, noun = Section(_TOPIC), results.noun
+    count = results.cohort["patients" if results.is_experiment else "tumors"]
     least = results.analysis("bimodality").setting("min_sample_size")
-    if tumors < least:
+    if count < least:
         return section.lack(
-            _TOPIC, f"Not screened: that takes {least} tumors, and the cohort has {tumors}."
+            _TOPIC, f"Not screened: that takes {least} {noun}s, and the cohort has {count}."
         )
     genes = clearest(results.rows("bimodal_genes"))
     if genes.is_empty():
-        section.find(_TOPIC, "No gene is bimodal in the tumors.", False)
+        section.find(_TOPIC, f"No gene is bimodal in the {noun}s.", False)
         return section
 
     _conclude(section, genes)
@@ -34,7 +35,7 @@ def describe(results: Results) -> Section:
             "explained_by",
             "n_set_aside > n / 10, bimodality_index DESC, gene, use_log",
             note="One row for each scale that confirms a gene: 'none' is linear, and 'log2p1' "
-            "is the log scale. Setting tumors aside inflates the index, so genes that lose over "
+            "is the log scale. Setting samples aside inflates the index, so genes that lose over "
             "a tenth of them come last.",
         )
     )
@@ -64,7 +65,7 @@ def describe(results: Results) -> Section:
 
 def _conclude(section: Section, genes: pl.DataFrame) -> None:
     count = genes["gene"].n_unique()
-    text = f"{counted(count, 'gene')} {'is' if count == 1 else 'are'} bimodal in the tumors"
+    text = f"{counted(count, 'gene')} {'is' if count == 1 else 'are'} bimodal"
     explained = genes.drop_nulls("explained_by")
     others = genes.join(explained, "gene", "anti", maintain_order="left")["gene"]
     examples = series(others.unique(maintain_order=True).head(3))
@@ -109,7 +110,7 @@ def _add_density(section: Section, results: Results, gene: str, scale: str, stag
     section.pictures.append(
         picture(
             density(results.con, results.name, gene, scale=scale, stage=stage),
-            f"The density of {gene} in the tumors{when}. Each dot is a tumor.",
+            f"The density of {gene} in the {results.noun}s{when}. Each dot is one of them.",
             *("density", f"scale={scale}", f"stage={stage}"),
             cohort=results.name,
             gene=gene,

@@ -14,6 +14,12 @@ _FEW_NORMALS = 10
 
 def describe(results: Results) -> Section:
     cohort, section = results.cohort, Section("Tumors against normals")
+    if results.is_experiment:
+        return Section("Groups").lack(
+            "Groups",
+            "This is an experiment, and the report does not know its groups. Name them with "
+            "group_by, as in differential_expression or the volcano plot.",
+        )
     if not cohort["normals"] or not cohort["tumors"]:
         missing = "tumors" if cohort["normals"] else "normal samples"
         return section.lack(
@@ -21,6 +27,12 @@ def describe(results: Results) -> Section:
         )
     scores = results.rows("comi_scores").drop_nulls("comi").sort("rank")
     if scores.is_empty():
+        if results.rows("comi_scores").is_empty():
+            return section.lack(
+                _TOPIC,
+                "The tumors and the normals cannot be told from their batches, so they were not "
+                "compared. adjust_for := [] ignores the batches.",
+            )
         return section.lack(_TOPIC, "There are too few samples for any gene to have a CoMI.")
 
     _conclude(section, results, scores)
@@ -28,7 +40,8 @@ def describe(results: Results) -> Section:
     caption = "CoMI against fold change for the expressed coding genes. The top genes are named."
     figure = draw_fold_change(analysis, scores)
     section.pictures.append(picture(figure, caption, "fold-change", cohort=results.name))
-    for score in scores.head(results.depth.genes).to_dicts():
+    unadjusted = scores.filter(pl.col("adjusted_for").is_null())
+    for score in unadjusted.head(results.depth.genes).to_dicts():
         gene = score["gene"]
         caption = f"{gene} in each sample, over the seven bands that give CoMI its symbols."
         figure = draw_bands(analysis, score)
@@ -48,7 +61,8 @@ def describe(results: Results) -> Section:
 
 def _conclude(section: Section, results: Results, scores: pl.DataFrame) -> None:
     cohort = results.cohort
-    q_values = results.rows("differential_expression")["q_value"].drop_nulls()
+    tests = results.rows("differential_expression")
+    q_values = tests["q_value"].drop_nulls()
     different, passing = (q_values < FDR).sum(), (scores["comi"] >= PAPER_CUTOFF).sum()
     top = series(
         f"{row['gene']} ({row['direction'] or 'level'})" for row in scores.head(5).to_dicts()
@@ -62,8 +76,15 @@ def _conclude(section: Section, results: Results, scores: pl.DataFrame) -> None:
         text += f"Nothing survives correction: the moderated t-test finds none of {tested}."
     else:
         text += "There are too few samples for a t-test."
+    if batches := scores["adjusted_for"][0]:
+        text += f" All of this is adjusted for {batches}."
     section.find(_TOPIC, text, different)
 
+    for columns in tests["confounded_by"].drop_nulls().head(1):
+        section.caveats.append(
+            f"The tumors and the normals also differ in {series(columns.split(', '))}, which is "
+            "not adjusted for."
+        )
     if cohort["normals"] < _FEW_NORMALS:
         section.caveats.append(
             f"CoMI, the signature and the pathways rest on {counted(cohort['normals'], 'normal')}."

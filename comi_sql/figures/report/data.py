@@ -8,10 +8,11 @@ from .results import Results, series
 def describe(results: Results) -> Section:
     cohort, section = results.cohort, Section("Data")
     others = cohort["samples"] - cohort["tumors"] - cohort["normals"]
-    text = (
-        f"{counted(cohort['genes'], 'gene')} in {counted(cohort['tumors'], 'tumor')} and "
-        f"{counted(cohort['normals'], 'normal sample')}, imported as {cohort['unit']}."
-    )
+    samples = counted(cohort["tumors"], "tumor")
+    samples += f" and {counted(cohort['normals'], 'normal sample')}"
+    if results.is_experiment:
+        samples, others = counted(cohort["samples"], "sample"), 0
+    text = f"{counted(cohort['genes'], 'gene')} in {samples}, imported as {cohort['unit']}."
     if others:
         text += f" The analyses leave out {counted(others, 'sample')}: repeats, or other states."
     if cohort["endpoints"]:
@@ -25,6 +26,10 @@ def describe(results: Results) -> Section:
         columns = "endpoint, count(*) AS patients, count(*) FILTER (event = 1) AS events"
         section.tables.append(
             results.table("Follow-up", "survival", columns, "endpoint", group="endpoint")
+        )
+    if doubtful := results.rows("sample_quality")["problems"].count():
+        section.caveats.append(
+            f"sample_quality has doubts about {counted(doubtful, 'sample')}. None was left out."
         )
     if results.rows("exclusions").is_empty():
         section.paragraphs.append("The import left nothing out.")

@@ -85,6 +85,7 @@ def _page(con: Connection, notice: str) -> str:
         notice=notice,
         overview=overview,
         chapters=chapters,
+        has_tumors=any(cohort["tumors"] for cohort in cohorts),
         is_open=depth.is_full,
         parameters={macro: defaults(macro) for macro in _MACROS},
         versions={name: metadata.version(name) for name in ("comi-sql", "duckdb")},
@@ -96,7 +97,8 @@ def _page(con: Connection, notice: str) -> str:
 def _chapter(results: Results) -> Chapter:
     sections = [topic.describe(results) for topic in _TOPICS]
     cohort = results.cohort
-    size = ", ".join(counted(cohort[f"{noun}s"], noun) for noun in ("tumor", "normal", "gene"))
+    nouns = ("sample", "gene") if results.is_experiment else ("tumor", "normal", "gene")
+    size = ", ".join(counted(cohort[f"{noun}s"], noun) for noun in nouns)
     return Chapter(results.name, size, [own for own in sections if own != Section(own.title)])
 
 

@@ -14,7 +14,7 @@ _TOPIC = "Recurrent bimodal genes"
 def describe(results: Results) -> Section:
     section, counts = Section("Bimodal genes"), results.rows("bimodal_counts")
     if len(counts) < 2:
-        return section.lack(_TOPIC, "Fewer than two cohorts have enough tumors to be screened.")
+        return section.lack(_TOPIC, "Fewer than two cohorts have enough samples to be screened.")
     figure = draw_bimodal_counts(results.analysis("bimodal_counts"), counts)
     caption = "Each cohort's bimodal genes, and how many of them are prognostic."
     section.pictures.append(picture(figure, caption, "bimodal-counts"))

@@ -33,6 +33,14 @@ class Results:
     def name(self) -> str:
         return str(self.cohort["cohort"])
 
+    @property
+    def is_experiment(self) -> bool:
+        return set(self.rows("samples")["state"]) == {"sample"}
+
+    @property
+    def noun(self) -> str:
+        return "sample" if self.is_experiment else "tumor"
+
     def analysis(self, macro: str) -> Analysis:
         return Analysis(self.con, macro, {})
 

@@ -46,7 +46,7 @@ def _add_cox(section: Section, results: Results) -> None:
     judge(section, "Survival by expression", scan, "prognostic in a Cox model")
     if skipped := len(scan.filter(pl.col("status") == "not_expressed")):
         section.paragraphs.append(
-            f"The scans skip {counted(skipped, 'gene')} that few tumors express."
+            f"The scans skip {counted(skipped, 'gene')} that few {results.noun}s express."
         )
     if not scan["p_value"].count():
         return

@@ -44,7 +44,8 @@ def measure(genes: list[Gene], values: Values) -> None:
 def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, Any]:
     """Write the measured genes, sorted by name, and return the assay's facts."""
     scale, samples = values.scale, values.samples
-    summary = Summary([sample.state for sample in samples], scale.pseudocount, scale.level)
+    states = [sample.state for sample in samples]
+    summary = Summary(states, scale.factors, scale.pseudocount, scale.level, values.has_counts)
     rows = pl.DataFrame({n: [getattr(g, n) for g in genes] for n in ("gene", "is_coding", "reach")})
     is_silent = pl.col("reach") < summary.least_reach
     # In a matrix of miRNAs or lncRNAs, the few genes that might code are not the ones to rank.
@@ -63,6 +64,7 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
     order = np.argsort(np.concatenate([group["index"] for group in groups]))
     is_expressed = np.concatenate(summary.is_expressed)[order]
     store.write("genes", described.result().with_columns(is_expressed=is_expressed))
+    expressed = sorted(gene.row for gene, is_in in zip(genes, is_expressed, strict=True) if is_in)
     factors = {"sample": [sample.id for sample in samples], "scale_factor": scale.factors}
     store.write("scales", pl.DataFrame(factors).with_row_index("position", 1))
     return {
@@ -70,11 +72,11 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
         "unit": values.unit,
         "genes": len(genes),
         "has_counts": values.has_counts,
+        "is_scaled_by_own_genes": values.is_scaled_by_own_genes,
         "pseudocount": scale.pseudocount,
         "floor": scale.floor,
         "expressed_level": scale.level,
-        "mean_sd": summary.mean_sd(),
-        "prior": summary.prior(),
+        **summary.facts(ahead(values.blocks(expressed, size))),
     }
 
 
@@ -101,7 +103,7 @@ def _write_values(
     def row_groups() -> Iterator[pa.Table]:
         for own in groups:
             (block,) = values.blocks([rows[index] for index in own["index"]], len(own))
-            summary.add(block, values.scale.factors, own["is_coding"].to_numpy())
+            summary.add(block, own["is_coding"].to_numpy())
             columns = (
                 own.drop("index").with_columns(checksum=checksums.of_rows(block)).to_arrow().columns
             )

@@ -137,7 +137,7 @@ def _rows_by_patient(
     preferred = []
     if sample_column:
         cells = table.columns[sample_column]
-        tumors = set(ids.match((s.id for s in samples if s.state == "tumor"), cells).values())
+        tumors = set(ids.match((s.id for s in samples if s.is_followed), cells).values())
         preferred.append([cell in tumors for cell in cells])
     if primary := table.find("diagnoses_diagnosis_is_primary_disease"):
         preferred.append([cell.lower() == "true" for cell in table.columns[primary]])

@@ -31,22 +31,26 @@ _RESULTS = re.compile(
     re.IGNORECASE,
 )
 _TISSUE_NAMES = re.compile(r"tissue|sample|state|source|site|histolog|diagnosis", re.IGNORECASE)
+_ADVICE = (
+    "Give --samples a column state, or name one with --state-column and map its words with "
+    "--state, as in --state pre=tumor --state post=recurrent. If all are tumors, add "
+    "--all-tumors; if none is a tumor or its normal, add --experiment."
+)
 
 
-def refuse_hidden_states(names: list[str], patients: list[str], tables: list[Table]) -> None:
-    """Without states, all samples would count as tumors. Stop at any sign that they are not."""
+def refuse_hidden_states(names: list[str], tables: list[Table]) -> None:
+    """Without states, all samples are analysed together. Stop at any sign of normals among them."""
     for table in tables:
         _refuse_words(table)
-    advice = (
-        "Give --samples a column state, or name one with --state-column and map its words with "
-        "--state, as in --state pre=tumor --state post=recurrent. If all are tumors, add "
-        "--all-tumors."
-    )
+    if name := _normal_among(names):
+        raise ComiError(f"Sample {name!r} may be a normal, but nothing gives states. {_ADVICE}")
+
+
+def refuse_repeats(patients: list[str]) -> None:
+    """Of samples that are to count as tumors."""
     repeated = [name for name, count in Counter(patients).items() if count > 1]
     if patient := next((name for name in repeated if not is_missing(name)), None):
-        raise ComiError(f"Patient {patient!r} has several samples, and none has a state. {advice}")
-    if name := _normal_among(names):
-        raise ComiError(f"Sample {name!r} may be a normal, but nothing gives states. {advice}")
+        raise ComiError(f"Patient {patient!r} has several samples, and none has a state. {_ADVICE}")
 
 
 def _refuse_words(table: Table) -> None:
@@ -62,7 +66,7 @@ def _refuse_words(table: Table) -> None:
                 f"{table.place(cells.index(normal), name)}: {normal!r} may mean normal tissue, "
                 f"beside {listed(others, 5)}. Say what each word is, with --state-column {name!r} "
                 f"{' '.join(f'--state {pair!r}' for pair in pairs)}. If all samples are tumors, "
-                "add --all-tumors."
+                "add --all-tumors; if none is, add --experiment."
             )
 
 

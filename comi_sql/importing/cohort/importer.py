@@ -14,7 +14,7 @@ import polars as pl
 from ...errors import ComiError, listed
 from ...study import folder as studies
 from ...study.snapshot import check_cohort_name
-from ...study.tables import SCHEMAS
+from ...study.tables import SAMPLE, SCHEMAS
 from .. import ids
 from ..readers.clinical import read_clinical_table
 from ..readers.expression import read_expression
@@ -35,7 +35,7 @@ from .genes import find_genes, name_genes
 from .options import Options, make_options, several
 from .records import read_clinical, sample_frame, write_records
 from .report import Report
-from .roles import assign_roles
+from .roles import as_tumors, assign_roles
 from .samples import (
     choose_samples,
     library_sizes,
@@ -198,19 +198,21 @@ def _create(store: Store, sources: Sources, options: Options, report: Report) ->
     if options.protein_coding:
         genes = keep_protein_coding(genes, report)
     for names in wanted:
-        genes = keep_listed(genes, names, report)
+        genes, values.is_scaled_by_own_genes = keep_listed(genes, names, report), False
 
     clinical = Clinical(values.samples)
     if table is not None and is_roll:
         rows = defaultdict(list)
         for sample in values.samples:
-            if sample.state == "tumor" and sample.row is not None:
+            if sample.is_followed and sample.row is not None:
                 rows[sample.patient].append(sample.row)
         clinical.add_outcomes(table, rows, options, report)
     with ThreadPoolExecutor(1) as pool:
         measured = pool.submit(measure, genes, values)
         _add_tables(clinical, tables, options, report)
         measured.result()
+    if _has_become_a_cohort(clinical, options):
+        values.samples = clinical.samples = as_tumors(values.samples, options, report)
 
     facts = write_assay(store, name_genes(genes, report), values)
     if table is not None:
@@ -233,15 +235,22 @@ def _update(
             "import the cohort again with --replace."
         )
     _add_tables(clinical, tables, options, report)
-    write_records(
-        store, store.read("assays").row(0, named=True), store.read("samples"), clinical, report
-    )
+    facts, samples = store.read("assays").row(0, named=True), store.read("samples")
+    if not facts["endpoints"] and _has_become_a_cohort(clinical, options):
+        clinical.samples = as_tumors(clinical.samples, options, report)
+        samples = samples.update(sample_frame(clinical.samples, None), on="sample")
+    write_records(store, facts, samples, clinical, report)
+
+
+def _has_become_a_cohort(clinical: Clinical, options: Options) -> bool:
+    is_unsaid = clinical.samples[0].state == SAMPLE and not options.experiment
+    return is_unsaid and bool(clinical.outcomes)
 
 
 def _add_tables(clinical: Clinical, tables: list[Table], options: Options, report: Report) -> None:
     for table in tables:
         clinical.add_table(table, options, report)
-    if tables and not clinical.outcomes:
+    if tables and not clinical.outcomes and not options.experiment:
         report.notes.append(
             "No survival columns were found. Name them with --time and --event, or dates with "
             "--start and --end."

@@ -7,7 +7,7 @@ from typing import Any
 from ...errors import ComiError, listed
 
 _CLINICAL = (
-    *("sample_column", "patient_column", "sheet"),
+    *("sample_column", "patient_column", "sheet", "experiment"),
     *("time", "event", "time_unit", "event_value", "endpoint", "start", "end", "date_order"),
 )
 
@@ -29,6 +29,7 @@ class Options:
     states: Mapping[str, str] = field(default_factory=dict)
     tumor_states: str | Sequence[str] = ()
     all_tumors: bool = False
+    experiment: bool = False
 
     time: str | None = None
     event: str | None = None

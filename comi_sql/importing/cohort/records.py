@@ -102,7 +102,7 @@ def _attributes(samples: pl.DataFrame, patients: pl.DataFrame) -> pl.DataFrame:
 
 def _survival(clinical: Clinical, report: Report) -> list[dict[str, Any]]:
     """The follow-up of the patients with a tumor. The rest of them are reported."""
-    patients = sorted(sample.patient for sample in clinical.samples if sample.state == "tumor")
+    patients = sorted({sample.patient for sample in clinical.samples if sample.is_followed})
     rows = []
     for endpoint, known in clinical.outcomes.items():
         outcomes = {patient: known.get(patient, NO_ROW) for patient in patients}

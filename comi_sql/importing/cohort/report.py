@@ -4,6 +4,8 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...study.tables import SAMPLE
+
 
 class Exclusion(NamedTuple):
     kind: str
@@ -29,6 +31,8 @@ class Report:
 
     def __str__(self) -> str:
         states = ", ".join(f"{count:,} {state}" for state, count in self.samples.items())
+        if SAMPLE in self.samples:
+            states = f"{self.samples[SAMPLE]:,}, of an experiment: group_by names its groups"
         survival = [
             f"{endpoint}: {_count(patients, 'patient')}, {_count(events, 'event')}"
             for endpoint, (patients, events) in self.survival.items()

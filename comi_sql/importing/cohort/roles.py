@@ -4,6 +4,8 @@ from collections import defaultdict
 from dataclasses import replace
 
 from ...errors import ComiError, listed
+from ...study.tables import SAMPLE
+from .hints import refuse_repeats
 from .options import Options, several
 from .report import Report
 from .samples import Sample
@@ -12,7 +14,18 @@ from .states import OTHER_NORMAL, REPEAT, TUMOR_STATES
 
 def assign_roles(samples: list[Sample], options: Options, report: Report) -> list[Sample]:
     """The samples, in their order, each with the state in which the analyses see it."""
+    if samples[0].state == SAMPLE:
+        return samples
     return _widen(_one_each(_choose_normals(samples), report), options, report)
+
+
+def as_tumors(samples: list[Sample], options: Options, report: Report) -> list[Sample]:
+    """Samples to which nothing gives a state are an experiment's, until they have survival."""
+    # R and pandas write a repeated header as `name.1`, and that is no second sample.
+    refuse_repeats([s.patient for s in samples if not s.id.startswith(f"{s.patient}.")])
+    report.notes.append("Nothing gives the samples' states, so all count as tumor.")
+    tumors = [replace(sample, state="tumor", original_state="tumor") for sample in samples]
+    return assign_roles(tumors, options, report)
 
 
 def _choose_normals(samples: list[Sample]) -> list[Sample]:

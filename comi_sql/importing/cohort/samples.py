@@ -9,11 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ComiError, listed
+from ...study.tables import SAMPLE
 from .. import ids
 from ..readers.matrix import Expression
 from ..readers.numbers import Numbers, is_missing
 from ..readers.table import Table, key
-from .hints import refuse_hidden_states
+from .hints import refuse_hidden_states, refuse_repeats
 from .options import Options
 from .report import Report
 from .states import EXCLUDE, OTHER_NORMAL, REPEAT, STATES, given_states, read_states
@@ -32,6 +33,11 @@ class Sample:
     original_state: str
     column: int
     row: int | None = None
+
+    @property
+    def is_followed(self) -> bool:
+        """Whether its patient's survival is its own."""
+        return self.state in ("tumor", SAMPLE)
 
 
 def sample_id_column(table: Table, samples: list[str], options: Options) -> str | None:
@@ -87,25 +93,29 @@ def choose_samples(
     if table is not None:
         table, rows, id_column = _rows_for(names, table, options)
         has_barcodes = all((code := ids.barcode(name)) and code.type for name in names)
-        states = read_states(table, options, report, guess=not has_barcodes)
+        if not options.experiment:
+            states = read_states(table, options, report, guess=not has_barcodes)
         patient_column = patient_id_column(table, options)
         patients = table.columns[patient_column] if patient_column else None
-        used = (id_column, patient_column, table.find("state"))
+        used = [id_column, table.named("patient") if states is None else patient_column]
+        used += [] if options.experiment else [table.find("state")]
         table = replace(table, columns={k: v for k, v in table.columns.items() if k not in used})
 
     nothing_gives_states = states is None and not any(
         code.type for code in map(ids.barcode, names) if code
     )
+    if options.experiment and (options.all_tumors or options.states or options.state_column):
+        raise ComiError("An experiment's samples have no states, so give --experiment alone.")
     if options.all_tumors and not nothing_gives_states:
         raise ComiError("The samples have states already, so leave out --all-tumors.")
-    if nothing_gives_states and not options.all_tumors:
-        refuse_hidden_states(
-            [name for name in names if name not in expression.normals],
-            [patients[row] for row in sorted(set(rows.values()))] if patients else [],
-            [*filter(None, [table]), *clinical],
-        )
-        if not expression.normals:
-            report.notes.append("Nothing gives the samples' states, so all count as tumor.")
+    is_unsaid = nothing_gives_states and not (options.all_tumors or options.experiment)
+    if is_unsaid:
+        others = [name for name in names if name not in expression.normals]
+        refuse_hidden_states(others, [*filter(None, [table]), *clinical])
+    is_of_cancer = expression.normals or any(map(ids.barcode, names))
+    if is_unsaid and is_of_cancer and patients:
+        refuse_repeats([patients[row] for row in sorted(set(rows.values()))])
+    is_experiment = options.experiment or (is_unsaid and not is_of_cancer)
 
     given = given_states(options)
     cells = {cell.casefold() for cells in (all_columns or {}).values() for cell in cells}
@@ -123,6 +133,7 @@ def choose_samples(
         state = states[row] if states and row is not None else given.get(state, state)
         if state == "normal" and code and code.state == "normal" and code.type != _SOLID_NORMAL:
             state = OTHER_NORMAL
+        state = SAMPLE if is_experiment and not given else state
         patient = patients[row] if patients and row is not None else ""
         patient = ids.patient_of(first if code or is_missing(patient) else patient)
         if is_roll and row is None and not (code or is_set_apart):
@@ -233,4 +244,6 @@ def _in_order(samples: list[Sample], expression: Expression) -> list[Sample]:
 
 def count_states(samples: list[Sample]) -> dict[str, int]:
     counts = Counter(sample.state for sample in samples)
-    return {state: counts[state] for state in (*STATES, OTHER_NORMAL, REPEAT) if counts[state]}
+    return {
+        state: counts[state] for state in (*STATES, OTHER_NORMAL, REPEAT, SAMPLE) if counts[state]
+    }

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...study.snapshot import Snapshot
-from ...study.tables import SCHEMAS
+from ...study.tables import OPTIONAL, SCHEMAS
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Store:
 
     def write(self, table: str, rows: pl.DataFrame | list[dict[str, Any]]) -> None:
         """Write a table's own columns with their stored types, and then any others."""
-        schema = pl.Schema(SCHEMAS[table])
+        schema = pl.Schema(pa.schema([*SCHEMAS[table], *OPTIONAL.get(table, ())]))
         frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, schema=schema)
         options = {"compression": "zstd", "use_dictionary": table != "genes", "store_schema": False}
         with self.snapshot.vacate(table, self.cohort).open("wb") as file:

@@ -43,6 +43,7 @@ class Values:
     has_counts: bool
     scale: Scale
     is_scaled: bool = True
+    is_scaled_by_own_genes: bool = False
 
     def blocks(self, rows: Sequence[int], size: int | None = None) -> Iterator[Block]:
         """The values as they were measured."""
@@ -99,7 +100,7 @@ def scaled_values(
     """Linear values with their scale. Samples that cannot be scaled are left out."""
     if unit not in _USUAL_QUARTILES:
         return _kept(matrix, [gene.row for gene in genes], samples, unit, report)
-    depths, quartile = _depths(matrix, genes, samples, unit, yardsticks)
+    depths, quartile, is_by_genome = _depths(matrix, genes, samples, unit, yardsticks)
     is_scaled, depths = depths is not None, np.ones(len(samples)) if depths is None else depths
     usable = depths > 0
     if not usable.any():
@@ -111,13 +112,14 @@ def scaled_values(
     level = LEVEL * max(pseudocount, unit == "counts")
     scale = Scale(factors.astype(np.float32), pseudocount, 0.0, level)
     kept = [samples[i] for i in np.flatnonzero(usable)]
-    return Values(matrix, kept, unit, unit == "counts", scale, is_scaled)
+    return Values(matrix, kept, unit, unit == "counts", scale, is_scaled, is_by_genome)
 
 
 def _depths(
     matrix: Matrix, genes: list[Gene], samples: list[Sample], unit: str, yardsticks: Yardsticks
-) -> tuple[Floats | None, float]:
-    """Each sample's depth, if it can be told, and the upper quartile at the median depth."""
+) -> tuple[Floats | None, float, bool]:
+    """Each sample's depth, if it can be told; the upper quartile at the median depth; and whether
+    the whole genome told them."""
     columns = np.array([sample.column for sample in samples])
     means = scaling.common_means(matrix, [gene.row for gene in genes], columns)
     sizes = yardsticks.library_sizes if unit == "counts" else None
@@ -139,7 +141,7 @@ def _depths(
         )
     if yardsticks.reference_rows:
         depths = scaling.reference_depths(matrix, yardsticks.reference_rows, columns)
-    return depths, quartile
+    return depths, quartile, bool(expressed) and not yardsticks.reference_rows
 
 
 def _genes_to_scale_by(

@@ -1,4 +1,4 @@
-"""Two groups' difference in one gene: the parts of t and SAM, and COPA.
+"""CoMI's rivals that no linear model gives: Welch's t, COPA, and SAM under shuffles.
 
 `target` is 1 or 0. In a paired row, each control is followed by the same patient's target.
 """
@@ -7,16 +7,9 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Records, record
+from ..core.arrays import Floats, Ints
 from ..core.compiler import kernel, vector_kernel
-from ..core.vectors import dot, group_means, longest, present, quantile
-
-# The difference's standard error is sqrt(variance * spread).
-MOMENTS = record(
-    "n_control", "n_target", "log2_fc", "variance", "df", "spread", "welch_t", "welch_df", "status"
-)
-STATUSES = ("ok", "too_few_samples", "constant")
-OK, _TOO_FEW_SAMPLES, _CONSTANT = range(len(STATUSES))
+from ..core.vectors import dot, group_means, present, quantile
 
 # Under this, a variance of log2 values is rounding error.
 _NO_VARIANCE = 1e-24
@@ -24,37 +17,15 @@ _MAD_FACTOR = 1.4826
 
 
 @kernel
-def moment_rows(
-    values: Floats, offsets: Ints, targets: Floats, starts: Ints, paired: Floats, out: Records
-) -> None:
-    ones = np.ones(longest(offsets))
-    for row in range(len(out)):
-        x, target, result = (
-            values[offsets[row] : offsets[row + 1]],
-            targets[starts[row] :],
-            out[row],
-        )
-        if paired[row]:
-            x, target = _differences(x), ones
-        n0, n1, mean0, mean1 = group_means(x, target)
-        squares0, squares1 = _group_squares(x, target, mean0, mean1)
-        if paired[row]:
-            n0, difference, df, spread = n1, mean1, n1 - 1, 1 / n1
-        else:
-            difference, df, spread = mean1 - mean0, n0 + n1 - 2, 1 / n0 + 1 / n1
-            v0, v1 = squares0 / (n0 * (n0 - 1)), squares1 / (n1 * (n1 - 1))
-            if v0 + v1 > _NO_VARIANCE:
-                result["welch_t"] = difference / math.sqrt(v0 + v1)
-                result["welch_df"] = (v0 + v1) ** 2 / (v0 * v0 / (n0 - 1) + v1 * v1 / (n1 - 1))
-        result["n_control"], result["n_target"], result["log2_fc"] = n0, n1, difference
-        variance = (squares0 + squares1) / df
-        if math.isnan(difference) or df < 1:
-            result["status"] = _TOO_FEW_SAMPLES
-        elif variance < _NO_VARIANCE and difference == 0:
-            result["status"] = _CONSTANT
-        else:
-            result["variance"] = variance if variance > _NO_VARIANCE else 0.0
-            result["df"], result["spread"], result["status"] = df, spread, OK
+def welch_rows(values: Floats, target: Floats) -> Floats:
+    t = np.full(len(values), math.nan)
+    for row in range(len(t)):
+        n0, n1, mean0, mean1 = group_means(values[row], target)
+        squares0, squares1 = _group_squares(values[row], target, mean0, mean1)
+        variance = squares0 / (n0 * (n0 - 1)) + squares1 / (n1 * (n1 - 1))
+        if variance > _NO_VARIANCE:
+            t[row] = (mean1 - mean0) / math.sqrt(variance)
+    return t
 
 
 @kernel
@@ -78,13 +49,11 @@ def _group_squares(x: Floats, target: Floats, mean0: float, mean1: float) -> tup
 
 
 @kernel
-def copa_rows(
-    values: Floats, offsets: Ints, targets: Floats, starts: Ints, percentile: Floats
-) -> Floats:
+def copa_rows(values: Floats, target: Floats, percentile: float) -> Floats:
     """(a percentile of the targets - the median of all) / the MAD of all; NaN where that is 0."""
-    scores, buffer = np.full(len(percentile), math.nan), np.empty(longest(offsets))
+    scores, buffer = np.full(len(values), math.nan), np.empty(len(target))
     for row in range(len(scores)):
-        x, target = values[offsets[row] : offsets[row + 1]], targets[starts[row] :]
+        x = values[row]
         known = present(x, buffer)
         if len(known) < 2:
             continue
@@ -97,7 +66,7 @@ def copa_rows(
                 buffer[i] = x[i] if target[i] == 1 else math.nan
             chosen = present(buffer[: len(x)], buffer)
             if len(chosen) > 0:
-                scores[row] = (quantile(chosen, percentile[row] / 100) - median) / mad
+                scores[row] = (quantile(chosen, percentile / 100) - median) / mad
     return scores
 
 

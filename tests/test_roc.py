@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from helpers import experiment, floats, frame, log2_matrix, reference, refuses, rows
+from scipy import stats
+from sklearn import metrics
+
+R = reference("groups")
+ARMS = "group_by := 'arm', target := 'b'"
+
+
+@pytest.mark.parametrize("cohort", ["whole", "gaps"])
+def test_the_area_its_interval_and_p_match_r(trial, cohort):
+    ours = frame(trial, f"FROM roc_scan(?, {ARMS}, universe := 'all') ORDER BY gene", cohort)
+    theirs = {name: floats(values) for name, values in R["roc"][cohort].items()}
+    for end in ("lower", "upper"):  # pROC gives the point itself.
+        theirs[end][theirs["auc"] % 1 == 0] = np.nan
+    for name, values in theirs.items():
+        assert ours[name].to_numpy() == pytest.approx(values, rel=1e-6, nan_ok=True), name
+
+
+@pytest.mark.parametrize(
+    ("unit", "sizes"), [("rsem", (7, 60)), ("rsem", (55, 50)), ("intensity", (9, 9))]
+)
+def test_ties_and_negative_values_agree_with_scipy(unit, sizes):
+    rng = np.random.default_rng(sizes[0])
+    x = 50.0 * rng.integers(-2 * (unit == "intensity"), 6, (30, sum(sizes)))
+    con, is_b = (
+        experiment(x, unit, arm=np.repeat(["a", "b"], sizes)),
+        np.arange(x.shape[1]) >= sizes[0],
+    )
+    x = log2_matrix(con, "data")[2]
+    ours = frame(con, f"FROM roc_scan('data', {ARMS}, universe := 'all') ORDER BY gene")
+    theirs = stats.mannwhitneyu(x[:, is_b], x[:, ~is_b], axis=1, method="asymptotic")
+    assert ours["auc"].to_numpy() == pytest.approx(theirs.statistic / np.prod(sizes))
+    assert ours["p_value"].to_numpy() == pytest.approx(theirs.pvalue)
+
+
+@pytest.mark.parametrize("name", ["G007", "age"])
+def test_a_curve_agrees_with_scikit_learn(trial, name):
+    query = "SELECT coalesce(log2_value, value) AS x FROM sample_values('gaps', ?) ORDER BY sample"
+    x, is_b = frame(trial, query, name)["x"].to_numpy(), np.array(R["samples"]["arm"]) == "b"
+    false, true, _ = metrics.roc_curve(is_b[x == x], x[x == x], drop_intermediate=False)
+    ours = frame(
+        trial, f"FROM roc_curve('gaps', ?, {ARMS}) ORDER BY threshold DESC NULLS FIRST", name
+    )
+    assert ours["sensitivity"].to_numpy() == pytest.approx(true)
+    assert 1 - ours["specificity"].to_numpy() == pytest.approx(false)
+    assert ours["auc"][0] == pytest.approx(metrics.auc(false, true))
+
+
+def test_an_adjusted_curve_is_that_of_the_values_that_limma_leaves(trial):
+    asked, is_b = f"{ARMS}, adjust_for := ['lot', 'age']", np.array(R["samples"]["arm"]) == "b"
+    scan = frame(
+        trial, f"FROM roc_scan('whole', {asked}, universe := 'all') ORDER BY gene LIMIT 40"
+    )
+    assert scan["auc"].to_list() == pytest.approx(
+        [metrics.roc_auc_score(is_b, x) for x in R["removed"]]
+    )
+    curve = rows(trial, f"SELECT DISTINCT auc, p_value FROM roc_curve('whole', 'G003', {asked})")
+    assert curve == [pytest.approx(scan.select("auc", "p_value").row(3))]
+
+
+def test_genes_without_a_curve_have_a_status():
+    x = floats([[50] * 6, [20, np.nan, np.nan, 40, 50, 60], [20, 30, 40, 50, 60, 70]])
+    con = experiment(x, "rsem", arm=list("aaabbb"))
+    query = f"SELECT status, auc, lower, p_value FROM roc_scan('data', {ARMS}) ORDER BY gene"
+    assert rows(con, query) == [
+        ("constant", None, None, None),
+        ("too_few_samples", None, None, None),
+        ("ok", 1, None, pytest.approx(0.1)),
+    ]
+    refuses(con, f"FROM roc_curve('data', 'G0000', {ARMS})", "too few samples that differ in G0000")

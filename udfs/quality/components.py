@@ -1,0 +1,105 @@
+"""The samples' principal components, and the columns that these follow."""
+
+from typing import Any
+
+import numpy as np
+
+from comi_sql.design import rules
+from comi_sql.design.choice import Choice
+from comi_sql.design.designs import Design, design
+from comi_sql.design.parameters import parameter
+
+from ..associations import associated, columns_of, trace_p
+from ..comi.kernel import sd_rows
+from ..core.arrays import Floats, lists_of_matrix
+from ..core.declare import DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
+from ..core.scan import Genes, scan_udf
+from ..groups import SAMPLE, samples_at
+from ..ranks import midranks
+from ..signatures import check_size
+
+parameter("components", 10, rules.whole(1, 50), "How many principal components, at most.")
+
+_MOST_SIDE = 5000
+
+
+@design
+def surveyed(choice: Choice) -> Design:
+    """The chosen samples of every state."""
+    if len(places := np.flatnonzero(choice.is_chosen)) < 3:
+        raise choice.lacks("fewer than 3 samples to compare with one another.")
+    return Design(choice, choice["universe"] or "expressed", places)
+
+
+@scan_udf(DOUBLE)
+def scan_sd(genes: Genes) -> Floats:
+    """The SD of a gene's log2 values."""
+    return sd_rows(*lists_of_matrix(genes.log2()))
+
+
+@table_udf(struct(**SAMPLE, component=INTEGER, score=DOUBLE, variance_share=DOUBLE), genes=TEXTS)
+def principal_scores(choice: Choice, genes: list[str]) -> Columns:
+    places, (scores, shares) = choice.made(surveyed).places, _components(choice, genes)
+    return samples_at(choice, np.tile(places, len(shares))) | {
+        "component": np.repeat(np.arange(len(shares)) + 1, len(places)),
+        "score": scores.ravel(),
+        "variance_share": np.repeat(shares, len(places)),
+    }
+
+
+@table_udf(
+    struct(
+        component=INTEGER,
+        variance_share=DOUBLE,
+        name=TEXT,
+        r_squared=DOUBLE,
+        n=INTEGER,
+        p_value=DOUBLE,
+    ),
+    genes=TEXTS,
+)
+def principal_associations(choice: Choice, genes: list[str]) -> Any:
+    """A component is often one outlier, so the p is no smaller than that of its ranks."""
+    places, (scores, shares) = choice.made(surveyed).places, _components(choice, genes)
+    both, rows = np.vstack([scores, *map(midranks, scores)]), []
+    for name, column in columns_of(choice).items():
+        if found := associated(both, column, places):
+            explained = np.diag(found.explained) / np.maximum(np.diag(found.total), 1e-300)
+            p_values = trace_p(explained, 1, found).reshape(2, -1).max(axis=0)
+            adjusted = 1 - (1 - explained) * (found.n - 1) / (found.n - 1 - found.df)
+            rows += [
+                {
+                    "component": place + 1,
+                    "variance_share": share,
+                    "name": name,
+                    "r_squared": max(adjusted[place], 0),
+                    "n": found.n,
+                    "p_value": p_values[place],
+                }
+                for place, share in enumerate(shares)
+            ]
+    return rows or None
+
+
+def _components(choice: Choice, genes: list[str]) -> tuple[Floats, Floats]:
+    """Components by samples, and each one's share of these genes' variance.
+
+    A missing value is its gene's mean. The sample that lies farthest out has a positive score.
+    """
+    from scipy.linalg import eigh
+
+    places, assay = choice.made(surveyed).places, choice.assay
+    check_size(choice, genes)
+    if min(len(genes), len(places)) > _MOST_SIDE:
+        raise rules.broken("top", f"up to {_MOST_SIDE} with so many samples", len(genes))
+    x = assay.log2(assay.read(sorted(genes))[:, places].astype(float))
+    x = np.nan_to_num(x - np.nanmean(x, axis=1, keepdims=True), copy=False)
+    is_wide = len(x) < len(places)
+    products = x @ x.T if is_wide else x.T @ x
+    total, size = np.trace(products), len(products)
+    sizes, axes = eigh(products, subset_by_index=(max(size - choice["components"], 0), size - 1))
+    is_real = sizes[::-1] > 1e-10 * total
+    sizes, axes = sizes[::-1][is_real], axes.T[::-1][is_real]
+    scores = axes @ x if is_wide else axes * np.sqrt(sizes)[:, np.newaxis]
+    farthest = scores[np.arange(len(scores)), abs(scores).round(9).argmax(axis=1)]
+    return scores * np.sign(farthest)[:, np.newaxis], sizes / total

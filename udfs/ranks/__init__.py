@@ -1,0 +1,83 @@
+"""Ranks of a block of genes, and the tests that are made of them."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from comi_sql.design.terms import Terms
+
+from ..core.arrays import Block, Floats, Ints, Records, blank
+from ..differential.fitting import fit
+from . import kernel
+
+# With fewer samples than this in each group, and no ties, the rank-sum p is exact, as in R.
+_EXACT_UNDER = 50
+
+
+def midranks(x: Floats) -> Floats:
+    """Of one variable: from 1, where ties share their mean rank. NaN stays."""
+    _, which, counts = np.unique(x, return_inverse=True, return_counts=True)
+    return np.where(np.isnan(x), np.nan, (np.cumsum(counts) - (counts - 1) / 2)[which])
+
+
+def rank_rows(values: Block, places: Ints) -> Floats:
+    """Each gene's `midranks` in these columns."""
+    keys = kernel.key_rows(_read_only(values), places.astype(np.uint32))
+    keys.sort(axis=1)
+    return kernel.rank_rows(keys)
+
+
+def areas(values: Block, places: Ints, targets: Floats) -> Records:
+    """Each gene's `kernel.AREA` in these columns."""
+    if np.fmin.reduce(values, axis=None) < 0:
+        values, places = rank_rows(values, places).astype(np.float32), np.arange(len(places))
+    keys = kernel.group_key_rows(_read_only(values), *np.array([places, targets], np.uint32))
+    keys.sort(axis=1)
+    out = blank(len(keys), kernel.AREA)
+    kernel.area_rows(keys, out)
+    return out
+
+
+def _read_only(values: Block) -> Block:
+    values = values.view()
+    values.flags.writeable = False
+    return values
+
+
+def rank_sum_p(found: Records) -> Floats:
+    """Mann and Whitney's, two-sided: exact, or normal with corrections for ties and continuity."""
+    from scipy.special import ndtr
+
+    n0, n1 = found["n_control"], found["n_target"]
+    n, distance = n0 + n1, abs(found["auc"] - 0.5) * n0 * n1
+    with np.errstate(divide="ignore", invalid="ignore"):
+        sd = np.sqrt(n0 * n1 / 12 * (n + 1 - found["ties"] / (n * (n - 1))))
+        p: Floats = 2 * ndtr(-np.maximum(distance - 0.5, 0) / sd)
+    is_exact = (np.maximum(n0, n1) < _EXACT_UNDER) & (found["ties"] == 0) & (sd > 0)
+    for a, b in set(zip(n0[is_exact].tolist(), n1[is_exact].tolist(), strict=True)):
+        own = is_exact & (n0 == a) & (n1 == b)
+        p[own] = _tails(int(a), int(b))[np.rint(a * b / 2 - distance[own]).astype(int)]
+    return p
+
+
+@functools.cache
+def _tails(m: int, n: int) -> Any:
+    """Twice P(U <= u), for each u. The counts are the coefficients of a Gaussian binomial."""
+    ways = np.zeros(m * n + 1, object)
+    ways[0] = 1
+    for k in range(1, m + 1):
+        ways[n + k :] = ways[n + k :] - ways[: max(len(ways) - n - k, 0)]
+        for start in range(k):
+            ways[start::k] = np.cumsum(ways[start::k])
+    return np.minimum(2 * np.cumsum(ways).astype(float) / float(ways.sum()), 1)
+
+
+def rank_model_p(ranks: Floats, terms: Terms) -> Any:
+    """The score test of the ranks' linear model. With no covariate, it is Kruskal and Wallis's."""
+    from scipy.special import chdtrc
+
+    own = fit(ranks, terms).records
+    with np.errstate(divide="ignore", invalid="ignore"):
+        share = own["explained"] / (own["explained"] + own["variance"] * own["df"])
+    return chdtrc(own["tested_df"], share * (own["df"] + own["tested_df"]))
