@@ -17,7 +17,7 @@ _MOST = 0.07, 0.003, 6 / SHUFFLES
 
 # Each cohort's file, unit and clinical table, and the sizes of its group a against the rest.
 _CDR = "TCGA-CDR-SupplementalTableS1.xlsx"
-_COHORTS = {
+COHORTS = {
     "BRCA": ("TCGA-BRCA.htseq_counts", "counts", "brca_clinical_patient.txt", [109]),
     "GBM": ("TCGA-GBM.htseq_counts", "counts", "gbm_clinical_patient.txt", [5, 76]),
     "LIHC": ("TCGA-LIHC.htseq_fpkm.179of424", "fpkm", "lihc_clinical_patient.txt", [5]),
@@ -41,7 +41,6 @@ _OF_FOLLOW_UP = {
 }
 _GROUPS = "group_by := '$groups', control := 'b', target := 'a'"
 _OF_GROUPS = {
-    "`differential_expression`": f"differential_expression('C', permutations := 0, {_GROUPS})",
     "`comi_significance`": f"comi_significance('C', seed := $seed, {_GROUPS})",
     "`pathway_enrichment`": f"pathway_enrichment('C', methods := ['comi'], {_GROUPS})",
     "`subsystem_scores`": f"subsystem_scores('C', methods := ['comi'], {_GROUPS})",
@@ -51,7 +50,7 @@ _PATIENTS = """SELECT patient, months AS OS_MONTHS, event AS OS_STATUS, age
 
 
 def rows(data, scratch):
-    for cohort, (name, unit, clinical, sizes) in _COHORTS.items():
+    for cohort, (name, unit, clinical, sizes) in COHORTS.items():
         study, files = scratch / f"shuffled {cohort}", data / "annotation"
         expression, clinical = data / f"cohorts/{name}.tsv.gz", data / "clinical" / clinical
         comi_sql.import_cohort(study, "C", expression, unit=unit, clinical=clinical)
@@ -75,10 +74,10 @@ def rows(data, scratch):
                 sql = f"SELECT p_value, q_value FROM {scan.replace('$seed', str(seed))}"
                 tests[title].append(con.sql(sql).pl().drop_nulls())
             con.close()
-        yield from (_row(cohort, title, own) for title, own in tests.items())
+        yield from (judged(cohort, title, own) for title, own in tests.items())
 
 
-def _row(cohort, title, shuffles):
+def judged(cohort, title, shuffles):
     p = pl.concat(shuffles)["p_value"]
     calls = [(own["q_value"] < 0.05).sum() for own in shuffles]
     with_any = np.count_nonzero(calls)
@@ -92,8 +91,8 @@ def _row(cohort, title, shuffles):
         "Median calls": f"{np.median(calls):g}",
     }
     # With one test a shuffle, its share of small p is the last figure.
-    judged = slice(2, None) if len(p) <= SHUFFLES else slice(None)
-    return Row(cells, all(np.less_equal(shares, _MOST)[judged]))
+    counted = slice(2, None) if len(p) <= SHUFFLES else slice(None)
+    return Row(cells, all(np.less_equal(shares, _MOST)[counted]))
 
 
 def _shuffled(study, patients, sizes, seed):
@@ -140,5 +139,5 @@ def _validation(con, patients, scratch):
         mean = results.filter(measure=measure, method=method)["value"].mean()
         title = f"`signature_validation` by {method}: its mean {measure} is {mean:.3f}"
         tests = results.filter(measure="logrank", method=method)
-        row = _row("BRCA", title, tests.with_columns(q_value="p_value").partition_by("seed"))
+        row = judged("BRCA", title, tests.with_columns(q_value="p_value").partition_by("seed"))
         yield Row(row.cells, row.is_met and abs(mean - 0.5) < 0.03)

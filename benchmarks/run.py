@@ -14,6 +14,7 @@ import overhead
 import peers
 import release
 import scale
+import shuffles
 import units
 from harness import connect, print_table
 
@@ -53,6 +54,7 @@ def main(data, names, scratch):
         "release": lambda: release.rows(data, COHORTS, scratch),
         "scale": lambda: scale.rows(scratch),
         "calibration": lambda: calibration.rows(data, scratch),
+        "shuffles": lambda: shuffles.rows(data, scratch),
         "units": lambda: units.rows(data, scratch),
     }
     if unknown := set(names) - sections.keys():
