@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 import calibration
+import gene_sets
 import groups
 import overhead
 import peers
@@ -50,6 +51,7 @@ def main(data, names, scratch):
     sections = {
         "peers": lambda: peers.rows(expressed(), scratch),
         "groups": lambda: groups.rows(data, expressed(), scratch),
+        "gene-sets": lambda: gene_sets.rows(data, study()),
         "overhead": lambda: overhead.rows(study(), counts, scratch),
         "release": lambda: release.rows(data, COHORTS, scratch),
         "scale": lambda: scale.rows(scratch),

@@ -127,7 +127,9 @@ def _growth(scratch):
 def _few_genes(scratch):
     """Where samples far outnumber genes, a join could pair every sample with every other."""
     study = scratch / "tall"
-    comi_sql.import_cohort(study, "T", unit="counts", **vars(simulate_cohort(18334, 1666, 1, 300)))
+    tall = simulate_cohort(18334, 1666, 1, 300)
+    tables = {"samples": tall.samples, "clinical": tall.clinical}
+    comi_sql.import_cohort(study, "T", tall.expression, unit="counts", **tables)
     for call in ("density('T', 'UP01')", "cox_model('T', 'UP01')", "signature_values('T')"):
         output = "--output", scratch / "rows.parquet"
         yield _fits(

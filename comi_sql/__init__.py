@@ -9,8 +9,10 @@ if TYPE_CHECKING:
     from .clients.results.run import run
     from .engine.connection import connect, register
     from .frames import load, matrix
+    from .importing.cohort.adding import remove_assay
     from .importing.cohort.importer import import_cohort
     from .importing.gene_sets import annotate
+    from .importing.scores import score
     from .study.folder import remove_cohort
 
 __all__ = [
@@ -21,8 +23,10 @@ __all__ = [
     "load",
     "matrix",
     "register",
+    "remove_assay",
     "remove_cohort",
     "run",
+    "score",
 ]
 
 # Loaded on first use, so that the command line starts without DuckDB or polars.
@@ -34,6 +38,8 @@ _HOMES = {
     "load": ".frames",
     "matrix": ".frames",
     "remove_cohort": ".study.folder",
+    "remove_assay": ".importing.cohort.adding",
+    "score": ".importing.scores",
     "run": ".clients.results.run",
 }
 

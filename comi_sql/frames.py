@@ -52,17 +52,18 @@ def matrix(
     genes: list[str] | None = None,
     *,
     log2: bool = True,
+    assay: str = "expression",
 ) -> pl.DataFrame:
     """A cohort's `log2_value`s, or its `value`s: a column `gene`, and then one for each sample."""
     own = study_of(con).cohort(cohort)
-    assay, samples = own.assay("expression"), own.samples["sample"].tolist()
+    stored, samples = own.assay(assay), own.samples["sample"].tolist()
     names = (
-        assay.genes.every
+        stored.genes.every
         if genes is None
-        else assay.genes.required([genes] if isinstance(genes, str) else list(genes))
+        else stored.genes.required([genes] if isinstance(genes, str) else list(genes))
     )
-    values = assay.read(names)
+    values = stored.read(names)
     table = pl.from_numpy(
-        assay.log2(values.astype(float)) if log2 else values, samples, orient="row"
+        stored.log2(values.astype(float)) if log2 else values, samples, orient="row"
     )
     return table.fill_nan(None).insert_column(0, pl.Series("gene", names, pl.String))

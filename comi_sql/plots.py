@@ -4,6 +4,7 @@ Keyword arguments that a function does not name go to its SQL macro: `horizon=12
 `horizon := 12`. A figure of one panel can be drawn into an `ax` of your own.
 """
 
+from .figures.plots.alterations import alterations, oncoprint
 from .figures.plots.bimodality import density
 from .figures.plots.comi import bands, fold_change
 from .figures.plots.correlation import scatter
@@ -11,6 +12,7 @@ from .figures.plots.cox import forest, forest_cohorts, forest_model
 from .figures.plots.differential import volcano
 from .figures.plots.files import save
 from .figures.plots.gene_heatmap import gene_heatmap
+from .figures.plots.gene_sets import gsea, set_dots
 from .figures.plots.grids import density_grid, kaplan_meier_grid, panels
 from .figures.plots.groups import box
 from .figures.plots.pan_cancer import bimodal_counts, recurrence
@@ -22,6 +24,7 @@ from .figures.plots.signatures import heatmap
 from .figures.plots.survival import cluster_survival, kaplan_meier
 
 __all__ = [
+    "alterations",
     "bands",
     "bimodal_counts",
     "box",
@@ -33,11 +36,13 @@ __all__ = [
     "forest_cohorts",
     "forest_model",
     "gene_heatmap",
+    "gsea",
     "heatmap",
     "kaplan_meier",
     "kaplan_meier_grid",
     "odds",
     "odds_cohorts",
+    "oncoprint",
     "panels",
     "pca",
     "precision",
@@ -45,6 +50,7 @@ __all__ = [
     "roc",
     "save",
     "scatter",
+    "set_dots",
     "subsystems",
     "volcano",
 ]

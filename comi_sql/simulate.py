@@ -11,13 +11,14 @@ PLANTED = {"UP": 60, "DOWN": 60, "BIMODAL": 20, "SWITCH": 2, "RISK": 20, "MALE":
 MEANINGS = {
     "UP": "raised in tumors",
     "DOWN": "lowered in tumors",
-    "BIMODAL": "bimodal in tumors",
-    "SWITCH": "bimodal, and the high mode dies sooner",
+    "BIMODAL": "bimodal in tumors, and BIMODAL01 by its amplification",
+    "SWITCH": "bimodal, and the high mode dies sooner and has SWITCH1 mutated",
     "RISK": "higher in patients who die sooner",
     "MALE": "on in men only",
     "FEMALE": "on in women only",
     "GENE": "noise",
 }
+_ALTERED = 300
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class SimulatedCohort:
     expression: pl.DataFrame
     samples: pl.DataFrame
     clinical: pl.DataFrame
+    mutations: pl.DataFrame
+    copy_number: pl.DataFrame
 
 
 def gene_names(genes: int) -> list[str]:
@@ -118,4 +121,38 @@ def simulate_cohort(tumors: int, normals: int, seed: int, genes: int = 20_000) -
                 "OS_STATUS": (death <= last_seen).astype(int),
             }
         ),
+        mutations=_mutations(rng, samples[:tumors], names, has_switch),
+        copy_number=_copy_number(rng, samples[:tumors], names, is_high[0, :tumors]),
     )
+
+
+def _mutations(
+    rng: np.random.Generator, tumors: list[str], names: list[str], has_switch: NDArray[np.bool_]
+) -> pl.DataFrame:
+    """A MAF: SWITCH1 in most tumors of its high mode, and passengers in some noise genes."""
+    classes = ["Missense_Mutation"] * 5 + ["Silent"] * 2 + ["Nonsense_Mutation", "Frame_Shift_Del"]
+    owners = np.repeat(tumors, 1 + rng.poisson(rng.lognormal(2, 0.5, len(tumors))))
+    mutants = np.array(tumors)[has_switch & (rng.random(len(tumors)) < 0.9)]
+    return pl.DataFrame(
+        {
+            "Hugo_Symbol": [
+                *rng.choice(names[-_ALTERED:], len(owners)),
+                *["SWITCH1"] * len(mutants),
+            ],
+            "Tumor_Sample_Barcode": [*owners, *mutants],
+            "Variant_Classification": [
+                *rng.choice(classes, len(owners)),
+                *classes[:1] * len(mutants),
+            ],
+        }
+    )
+
+
+def _copy_number(
+    rng: np.random.Generator, tumors: list[str], names: list[str], is_amplified: NDArray[np.bool_]
+) -> pl.DataFrame:
+    """GISTIC's steps for the planted genes and some others. Only BIMODAL01 follows them."""
+    genes = names[: sum(PLANTED.values()) + _ALTERED]
+    steps = rng.choice(np.arange(-2, 3), (len(genes), len(tumors)), p=[0.01, 0.14, 0.7, 0.14, 0.01])
+    steps[genes.index("BIMODAL01"), is_amplified] = 2
+    return pl.DataFrame({"gene": genes}).hstack(pl.DataFrame(steps, schema=tumors, orient="row"))

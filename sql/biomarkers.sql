@@ -46,6 +46,7 @@ _modes AS (
         b.n_set_aside,
         b.bimodality_index,
         e.explained_by,
+        _comi_driven_by(b.asked, b.gene, b.modes) AS driven_by,
         t.p_value,
         t.q_value,
         t.p_all_samples,
@@ -105,9 +106,10 @@ SELECT
             'the modes'' p is lost when no sample is set aside'
         END,
         CASE WHEN m.n_set_aside > m.n / 10 THEN m.n_set_aside || ' samples fit no mode' END
-    ), '') AS caveats
+    ), '') AS caveats,
+    m.driven_by
 FROM _comi_designs(_asked, 'everyone') AS c
-JOIN _comi_stored_values AS g ON g.file = c.file
+JOIN _comi_every_values AS g ON g.file = c.file
 JOIN _comparisons AS o ON o.cohort = c.cohort
 LEFT JOIN _screened AS b ON b.cohort = c.cohort
 LEFT JOIN _comi_rows_of_comi_scores('_compared') AS s ON s.cohort = c.cohort AND s.gene = g.gene
@@ -163,7 +165,8 @@ SELECT
     t.model.p_value AS cox_p_value,
     fdr(list(t.model.p_value) OVER _all)[t.place] AS cox_q_across_cohorts,
     coalesce(t.model.status, 'no_survival_or_covariate') AS cox_status,
-    t.difference.status AS difference_status
+    t.difference.status AS difference_status,
+    t.model.per
 FROM _tested AS t
 WINDOW _all AS (ORDER BY t.place ASC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 ORDER BY t.cohort ASC;

@@ -48,6 +48,8 @@ CREATE VIEW bimodal_confounders AS FROM bimodal_confounders(all_cohorts());
 -- One row per confirmed gene and scale, with the clinical column that explains its modes, if any.
 -- Example: FROM bimodal_genes({cohort}) ORDER BY bimodality_index DESC LIMIT 10
 -- Column status here: Always 'confirmed'.
+-- Column driven_by: The assays in which the gene's own copy number, mutations or methylation
+--   separate its modes. This is a mechanism, not a confounder.
 CREATE MACRO bimodal_genes(cohort_name, $modes, $choice, universe := 'expressed') AS TABLE
 WITH _fits AS MATERIALIZED (
     FROM _comi_confirmed(_asked)
@@ -57,7 +59,8 @@ SELECT
     b.gene,
     b.use_log,
     unnest(_comi_described(b)),
-    e.explained_by
+    e.explained_by,
+    _comi_driven_by(b.asked, b.gene, b.modes) AS driven_by
 FROM _fits AS b
 LEFT JOIN _comi_explanations('_fits') AS e
     ON e.cohort = b.cohort AND e.gene = b.gene AND e.use_log = b.use_log;

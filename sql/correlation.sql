@@ -7,7 +7,8 @@
 -- Column lower here: The lower end of r's 95% interval.
 -- Column upper here: The upper end of r's 95% interval.
 -- Column n here: Samples that have a value of the gene, the variable and every covariate.
--- Column n_dropped here: Samples that were left out for lack of a covariate.
+-- Column n_dropped here: Samples that were left out for lack of a covariate, or as a donor's
+--   replicates.
 CREATE MACRO correlation_scan(
     cohort_name, variable, method := 'pearson', adjust_for, $choice, universe := 'expressed'
 ) AS TABLE

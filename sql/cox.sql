@@ -16,13 +16,15 @@ _comi_gathered('cox_fit', time, _comi_cox_of(list({
     'z': covariates::DOUBLE[], 's': stratum::VARCHAR
 })));
 
--- One row per gene: its hazard ratio per doubling, with the 95% interval and Wald's test, adjusted
+-- One row per gene: its hazard ratio, per doubling of an amount, with the 95% interval and Wald's test, adjusted
 -- for the variables listed. n_dropped counts patients who lack a covariate or the gene's value.
 -- Example: FROM cox_scan({cohort}, adjust_for := ['age']) ORDER BY p_value LIMIT 10
 -- Column n_dropped: Patients with follow-up who lack a covariate or the gene's value.
 -- Column beta: The log hazard ratio; for a gene, per doubling of its value.
 -- Column se: The standard error of beta.
 -- Column hazard_ratio: The hazard ratio; for a gene, per doubling of its value.
+-- Column per: What the hazard ratio is for: a doubling, a mutant against wild type, a step of copy
+--   number, an SD of a gene set's score, or one unit.
 -- Column hr_lower: The lower end of the hazard ratio's 95% interval.
 -- Column hr_upper: The upper end of the hazard ratio's 95% interval.
 CREATE MACRO cox_scan(cohort_name, $model, $follow_up, $choice, universe := 'expressed') AS TABLE
@@ -47,7 +49,8 @@ SELECT
     t.hr_upper,
     t.p_value,
     t.q_value,
-    t.status
+    t.status,
+    t.per
 FROM _comi_with_q('_tested') AS t;
 
 CREATE VIEW cox_scan AS FROM cox_scan(all_cohorts());

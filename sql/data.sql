@@ -34,10 +34,20 @@ FROM _shares AS s;
 -- One row per cohort and kind of measurement.
 -- Example: FROM assays
 -- Column assay: The kind of measurement, such as expression.
+-- Column genes here: The number of its features.
+-- Column samples here: The cohort's samples that have it.
 -- Column has_counts: Whether raw_counts has the cohort's counts.
 CREATE VIEW assays AS
-SELECT a.cohort, a.assay, a.unit, a.genes, a.samples, a.has_counts
-FROM _comi_stored_assays AS a;
+SELECT
+    a.cohort, a.assay, a.unit, a.genes, a.samples, a.has_counts,
+    nullif(a.pseudocount, 'nan') AS pseudocount
+FROM _comi_every_assays AS a;
+
+-- One row per assay and gene, antibody, gene set or whatever else it measures.
+-- Example: SELECT cohort, assay, count(*) FROM features GROUP BY ALL ORDER BY ALL
+CREATE VIEW features AS
+SELECT g.cohort, g.assay, g.gene, g.gene_id, g.symbol, g.chromosome, g.mean
+FROM _comi_every_genes AS g;
 
 -- One row per gene: its name in the study, its other names, its type and its mean value.
 -- Example: FROM genes WHERE gene = {gene}
@@ -178,4 +188,20 @@ WITH _cells AS (
     JOIN _comi_samples(_asked, 'counted') AS s ON s.cohort = g.cohort
 )
 SELECT c.cohort, c.gene, c.sample, c.patient, c.state, c.count, c.scale_factor
+FROM _cells AS c;
+
+-- One row per feature of an assay and sample that has the assay.
+-- Example: FROM assay_values({cohort}, assay := 'expression') WHERE gene = {gene}
+-- Column value here: The value, scaled if its unit is. For a mutation, 1 is mutant and 0 wild type.
+CREATE MACRO assay_values(cohort_name, $choice) AS TABLE
+WITH _cells AS (
+    SELECT
+        g.cohort,
+        g.gene,
+        unnest(_comi_scan_values(g.stored)) AS value,
+        unnest(s.samples, max_depth := 2)
+    FROM _comi_genes(_asked, 'everyone') AS g
+    JOIN _comi_samples(_asked, 'everyone') AS s ON s.cohort = g.cohort
+)
+SELECT c.cohort, c.gene, c.sample, c.patient, c.state, c.value
 FROM _cells AS c;

@@ -57,7 +57,8 @@ FROM _comi_designs(_asked, _kind) AS d;
 -- Column comparison here: The target group and the control, in words.
 -- Column confounded_by: Other columns that go with the groups or the variable, the strongest first.
 --   They are not adjusted for, and could be the cause of a difference.
--- Column n_dropped here: Samples that were left out for lack of a covariate.
+-- Column n_dropped here: Samples that were left out for lack of a covariate, or as a donor's
+--   replicates.
 CREATE MACRO differential_expression(
     cohort_name, paired, copa_percentile, permutations := 0, seed, $groups, $choice,
     universe := 'expressed', adjust_for, test
@@ -131,7 +132,8 @@ CREATE VIEW differential_expression AS FROM differential_expression(all_cohorts(
 -- Column groups: The number of groups in which the gene has values.
 -- Column n here: Samples that have a value.
 -- Column mean here: The gene's mean value in the compared samples, on the linear scale.
--- Column n_dropped here: Samples that were left out for lack of a covariate.
+-- Column n_dropped here: Samples that were left out for lack of a covariate, or as a donor's
+--   replicates.
 CREATE MACRO group_scan(
     cohort_name, group_by := $required, adjust_for, levels, paired, test, $choice,
     universe := 'expressed', control, target

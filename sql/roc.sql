@@ -8,7 +8,8 @@
 -- Column lower here: The lower end of auc's 95% interval. NULL where the groups do not overlap.
 -- Column upper here: The upper end of auc's 95% interval.
 -- Column comparison here: The target group and the control, in words.
--- Column n_dropped here: Samples that were left out for lack of a covariate.
+-- Column n_dropped here: Samples that were left out for lack of a covariate, or as a donor's
+--   replicates.
 CREATE MACRO roc_scan(cohort_name, $groups, adjust_for, $choice, universe := 'expressed') AS TABLE
 WITH _tested AS (
     SELECT

@@ -39,14 +39,15 @@ _comi_gathered('km_curve', time, _comi_km_of(list({'t': time::DOUBLE, 'e': event
 
 -- One row per gene: the log-rank test of the tumors above cutoff against those up to cutoff_low.
 -- The split is at the 'median', the outer 'quartile's, or the 'best' cut, whose p is corrected
--- for the search. worse names the side with more events than expected.
+-- for the search. worse names the side with more events than expected. With
+-- assay := 'mutation', the high group is the mutants.
 -- Example: FROM survival_scan({cohort}) ORDER BY p_value LIMIT 10
 -- Column n: The number of samples or patients used.
 -- Column events: The number of events.
 -- Column cutoff: The high group has values above this, on the linear scale.
 -- Column cutoff_low: The low group has values up to this, on the linear scale.
 -- Column n_high: Patients in the high group.
--- Column worse: The group with more events than expected: 'high' or 'low'.
+-- Column worse: The group with more events than expected: 'high' or 'low'; 'mutant' or 'wild type'.
 -- Column chi2: The test's chi-square statistic.
 -- Column p_value: The test's p, not corrected for the other tests.
 -- Column q_value: p_value, corrected by Benjamini-Hochberg over the analysis's tests in the cohort.
@@ -69,7 +70,7 @@ SELECT
     t.cutoff,
     t.cutoff_low,
     t.n_high,
-    CASE WHEN t.chi2 > 0 THEN CASE WHEN t.excess_high > 0 THEN 'high' ELSE 'low' END END AS worse,
+    t.worse,
     t.chi2,
     t.p_value,
     t.q_value,

@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 from unittest import mock
 
@@ -40,9 +41,12 @@ def study(tmp_path_factory):
         if name == "NO_SURVIVAL":
             clinical = clinical.drop(pl.selectors.starts_with("OS_"))
         tables = {"samples": cohort.samples, "clinical": clinical}
+        tables |= {"mutations": cohort.mutations} if name in "AB" else {}
         # Small row groups, so that even these cohorts come in several batches.
         with mock.patch("comi_sql.importing.cohort.assay.genes_per_row_group", return_value=256):
             comi_sql.import_cohort(folder, name, cohort.expression, unit="counts", **tables)
+        if name in "AB":
+            comi_sql.import_cohort(folder, name, assay="copy_number", values=cohort.copy_number)
     gene_sets, systems = write_gene_sets(folder.parent, 800)
     comi_sql.annotate(folder, gene_sets, hierarchy=[systems])
     return folder
@@ -109,6 +113,21 @@ def real_study(data, tmp_path_factory):
 @pytest.fixture(scope="session")
 def real(real_study):
     return comi_sql.connect(real_study)
+
+
+@pytest.fixture(scope="session")
+def genomics(data, real_study, tmp_path_factory):
+    """The real cohorts with their mutations, copy number and proteins, and the hallmarks."""
+    folder = shutil.copytree(real_study, tmp_path_factory.mktemp("genomics") / "study")
+    for name in ("GBM", "BRCA"):
+        files = {"mutations": "*mc3*", "copy_number": "*by_genes*", "protein": "*RPPA*"}
+        found = {own: next(data.glob(f"genomics/*{name}{end}")) for own, end in files.items()}
+        comi_sql.import_cohort(folder, name, mutations=found.pop("mutations"))
+        for assay, path in found.items():
+            turned = "samples_in_rows" in path.name
+            comi_sql.import_cohort(folder, name, assay=assay, values=path, samples_in_rows=turned)
+    comi_sql.annotate(folder, data / "annotation/h.all.v7.0.symbols.gmt")
+    return comi_sql.connect(folder)
 
 
 @pytest.fixture(scope="session")

@@ -84,3 +84,12 @@ def test_only_tumors_are_correlated(con):
 )
 def test_a_wrong_variable_is_an_error(gapped, asked, message):
     refuses(gapped, f"FROM correlation_scan('data', {asked})", message)
+
+
+def test_one_far_sample_does_not_make_pearsons_p():
+    rng = np.random.default_rng(3)
+    counts, load = noise(rng, 60), np.r_[50.0, rng.normal(size=59)]
+    counts[:100, 0] *= 200
+    found = frame(experiment(counts, load=load), "FROM correlation_scan('data', 'load')")
+    assert found["r"].max() > 0.7
+    assert found["q_value"].min() > 0.05

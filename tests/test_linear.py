@@ -85,7 +85,9 @@ def test_the_negative_binomial_is_near_deseq2_and_never_bolder_than_voom(trial):
     assert np.quantile(abs(ours["log2_fc"] - floats(R["deseq"]["log2_fc"])), 0.99) < 0.01
     assert np.quantile(abs(ours["se"] / floats(R["deseq"]["se"]) - 1), 0.95) < 0.03
     assert ours["p_wald"].to_numpy() == pytest.approx(2 * stats.norm.sf(abs(ours["moderated_t"])))
-    assert (ours["p_value"] == np.maximum(ours["p_wald"], voom["p_value"])).all()
+    is_opposed = (ours["log2_fc"] * voom["log2_fc"] < 0).to_numpy()
+    larger = np.maximum(ours["p_wald"], voom["p_value"])
+    assert ours["p_value"].to_list() == np.where(is_opposed, 1, larger).tolist()
     assert ((ours["lower"] * ours["upper"] > 0) <= (ours["p_value"] < 0.05)).all()
 
 
@@ -256,3 +258,20 @@ def test_airway_matches_deseq2(data):
     for rate in (0.05, 0.1):
         ours, theirs = both["q_value"] < rate, both["padj"] < rate
         assert (ours & theirs).sum() > 0.95 * (ours | theirs).sum()
+
+
+def test_a_gene_that_is_its_own_covariate_is_not_tested():
+    con = experiment(noise(np.random.default_rng(4), 20), arm=np.repeat(["a", "b"], 10))
+    query = """SELECT status, p_value FROM differential_expression('data', group_by := 'arm',
+        target := 'b', test := 'limma', adjust_for := 'gene:G0003') WHERE gene = 'G0003'"""
+    assert rows(con, query) == [("constant", None)]
+
+
+def test_a_donors_samples_that_differ_in_the_design_are_never_picked_from():
+    donor, arm, hour = np.indices((4, 2, 2)).reshape(3, -1).astype(str)
+    counts = noise(np.random.default_rng(5), 16)
+    con = experiment(counts, donor=np.char.add("d", donor), arm=arm, hour=np.char.add("h", hour))
+    query = """SELECT DISTINCT n_control, n_dropped
+        FROM differential_expression('data', group_by := 'arm', target := '1'{}) WHERE status = 'ok'"""
+    refuses(con, query.format(""), "differ in hour")
+    assert rows(con, query.format(", adjust_for := ['patient', 'hour']")) == [(8, 0)]

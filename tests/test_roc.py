@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import experiment, floats, frame, log2_matrix, reference, refuses, rows
+from helpers import experiment, floats, frame, log2_matrix, noise, reference, refuses, rows, value
 from scipy import stats
 from sklearn import metrics
 
@@ -70,3 +70,23 @@ def test_genes_without_a_curve_have_a_status():
         ("ok", 1, None, pytest.approx(0.1)),
     ]
     refuses(con, f"FROM roc_curve('data', 'G0000', {ARMS})", "too few samples that differ in G0000")
+
+
+def test_a_few_samples_above_a_pile_of_zeros_are_no_discovery():
+    """The normal approximation gives 2 of 5 against 0 of 150 a p of 1e-14."""
+    rng, arm = np.random.default_rng(1), np.repeat(["a", "b"], [150, 5])
+    counts = noise(rng, 155)
+    counts[0] = np.r_[np.zeros(153), 40, 70]
+    query = "SELECT p_value FROM roc_scan('data', 'arm', target := 'b', universe := 'all')"
+    p = value(experiment(counts, arm=arm), f"{query} WHERE gene = 'G0000'")
+    assert p == pytest.approx(5 * 4 / (155 * 154), rel=0.05)
+
+
+def test_a_covariate_that_goes_with_the_groups_makes_no_false_area():
+    rng, is_target = np.random.default_rng(2), np.arange(120) >= 60
+    dose = rng.normal(1.5 * is_target, 1)
+    counts = noise(rng, 120, shift=rng.normal(0, 1, (1500, 1)) * dose)
+    con = experiment(counts, arm=np.where(is_target, "b", "a"), dose=dose)
+    found = frame(con, "FROM roc_scan('data', 'arm', target := 'b', adjust_for := 'dose')")
+    assert (found["p_value"] < 0.05).mean() < 0.075
+    assert ((found["lower"] > 0.5) | (found["upper"] < 0.5)).mean() < 0.09

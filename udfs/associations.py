@@ -15,9 +15,11 @@ from comi_sql.design.variables import (
     is_category,
     is_outcome,
 )
+from comi_sql.study.tables import BURDEN
 
 from .core.arrays import Floats, Ints, Labels
 from .core.declare import TEXT, scalar_udf
+from .ranks import midranks
 
 # A column confounds from this strength, which is Cramér's V or a correlation, and under this p.
 _STRENGTH, _P = 0.3, 0.05
@@ -78,12 +80,16 @@ def confounded_by(design: str) -> str | None:
         is_after = own.choice.cohort.endpoints and is_outcome(name)
         if is_after or name in (question.variable, *question.adjusted_for):
             continue
+        # Any difference in the mean burden shifts every gene's mutations. Other numbers go by rank.
+        is_burden = own.choice.assay.is_mutation and name == BURDEN
+        column = column if isinstance(column, Labels) or is_burden else midranks(column)
         if found := associated(rows, column, own.places):
             sizes, axes = np.linalg.eigh(found.total)
             axes = axes[:, sizes > 1e-10] / np.sqrt(sizes[sizes > 1e-10])
             trace, rank = np.trace(axes.T @ found.explained @ axes), axes.shape[1]
             if rank and trace_p(trace, rank, found) < _P:
                 chance = rank * found.df / (found.n - 1)
-                strengths[name] = round((trace - chance) / (min(rank, found.df) - chance), 9)
+                squared = round((trace - chance) / (min(rank, found.df) - chance), 9)
+                strengths[name] = 2 if is_burden else squared
     names = [name for name, squared in strengths.items() if squared >= _STRENGTH**2]
     return ", ".join(sorted(names, key=lambda name: -strengths[name])) or None

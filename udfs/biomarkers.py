@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 
 from comi_sql.design.choice import Choice
-from comi_sql.design.designs import Design
+from comi_sql.design.designs import Design, designs_of
 from comi_sql.design.follow_up import survival_model
-from comi_sql.design.groups import comparison
 from comi_sql.design.lacking import ConfoundedError, LackingError
-from comi_sql.design.levels import replicated
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
 
@@ -30,7 +28,7 @@ _SUMMARY = struct(
     comi=DOUBLE,
     is_bimodal=BOOLEAN,
     bimodal_on=TEXT,
-    model=struct(**FIT),
+    model=struct(**FIT, per=TEXT),
 )
 
 
@@ -41,7 +39,10 @@ def gene_summary(choice: Choice) -> Columns:
     if not variable.assay:
         raise ComiError(f"gene_summary takes a gene, and {variable.name!r} is a column.")
     choice = choice.amended(assay=variable.assay.name, gene_name=None)
-    stored, row = variable.assay.stored(variable.name), _nulls(_SUMMARY) | {"gene": [variable.name]}
+    stored, row = (
+        variable.assay.stored(variable.feature),
+        _nulls(_SUMMARY) | {"gene": [variable.name]},
+    )
     with suppress(LackingError):
         known = variable.values[choice.places("tumor")]
         if len(known := known[~np.isnan(known)]):
@@ -73,14 +74,14 @@ def if_compared(choice: Choice) -> Columns:
     """The choice without the survival model's covariates, and why it has no groups, if so."""
     choice, lack = choice.amended(adjust_for=None), None
     try:
-        choice.made(comparison)
+        designs_of(choice, "comparison")
     except LackingError as error:
         lack = _lack(choice, error)
     return {"asked": [choice.key], "lack": [lack]}
 
 
 def _difference(choice: Choice, stored: Stored) -> Columns:
-    own = choice.amended(universe=choice["universe"] or "expressed").made(replicated)
+    (own,) = designs_of(choice.amended(universe=choice["universe"] or "expressed"), "replicated")
     return {
         "difference": tested_gene(own, stored),
         "comi": scores_of(chosen(own, stored, by_name=True)[0], sigma_of(choice))["comi"],

@@ -1,12 +1,13 @@
 """UDFs for a gene's correlation with a variable, partial if there are covariates."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
-from comi_sql.design.designs import Design, design
+from comi_sql.design.designs import Design, for_mutations
 from comi_sql.design.levels import gradient
 from comi_sql.design.terms import Terms
 from comi_sql.design.variables import find_variable
@@ -23,78 +24,100 @@ from .ranks import midranks, rank_rows
 
 # Up to this many samples, Student's t gives Spearman's rho a p that is far too small.
 _FEW = 30
-_CORRELATION = {"r": DOUBLE, "lower": DOUBLE, "upper": DOUBLE, "n": INTEGER, "p_value": DOUBLE}
+# With this excess kurtosis, a few samples decide Pearson's r, and its p is far too small.
+_HEAVY_TAILS = 5
+
+CORRELATION = {"r": DOUBLE, "lower": DOUBLE, "upper": DOUBLE, "n": INTEGER, "p_value": DOUBLE}
+METHODS = rules.one_of("pearson", "spearman")
 
 
-@design
+class Correlations(NamedTuple):
+    r: Floats
+    df: Floats
+    n: Floats
+    status: Floats
+
+
+@for_mutations
 def correlated(choice: Choice) -> Design:
-    rules.one_of("pearson", "spearman").check("method", choice["method"])
+    METHODS.check("method", choice["method"])
     return choice.made(gradient)
 
 
-@scan_udf(struct(**_CORRELATION, status=TEXT))
+@scan_udf(struct(**CORRELATION, status=TEXT))
 def scan_correlation(genes: Genes) -> Columns:
     own = genes.design
-    if own.choice["method"] == "spearman":
-        return _columns(_fit_ranks(rank_rows(genes.scaled, own.places), own), is_ranked=True)
-    return _columns(fit_log2(genes), is_ranked=False)
+    return _tested(own, lambda: fit_log2(genes), lambda: rank_rows(genes.scaled, own.places))
 
 
-@table_udf(struct(**SAMPLE, x=DOUBLE, y=DOUBLE, **_CORRELATION, adjusted_for=TEXT))
+@table_udf(struct(**SAMPLE, x=DOUBLE, y=DOUBLE, **CORRELATION, adjusted_for=TEXT))
 def correlation_points(choice: Choice) -> Columns:
     """The samples that have both variables, each with the correlation of all."""
-    own, other = (
-        choice.made(correlated),
-        find_variable(choice, choice["gene_name"], gene_first=True),
+    own = choice.made(correlated)
+    x, y = (find_variable(choice, choice[n], gene_first=True) for n in ("variable", "gene_name"))
+    if y.name in own.settings.adjusted_for:
+        raise ComiError(f"{y.name!r} cannot be adjusted for itself.")
+    values, is_known = y.modelled[own.places], y.is_known[own.places]
+    found = _tested(
+        own, lambda: fit(values[None], own.settings.terms), lambda: midranks(values)[None]
     )
-    if other.name in own.settings.adjusted_for:
-        raise ComiError(f"{other.name!r} cannot be adjusted for itself.")
-    x = find_variable(choice, choice["variable"], gene_first=True).modelled[own.places]
-    y, is_ranked = other.modelled[own.places], choice["method"] == "spearman"
-    fits = _fit_ranks(midranks(y)[None], own) if is_ranked else fit(y[None], own.settings.terms)
-    found, is_known = _columns(fits, is_ranked), ~np.isnan(y)
     return samples_at(choice, own.places[is_known]) | {
-        "x": x[is_known],
-        "y": y[is_known],
-        **{name: np.repeat(found[name], is_known.sum()) for name in _CORRELATION},
+        "x": x.modelled[own.places[is_known]],
+        "y": values[is_known],
+        **{name: np.repeat(found[name], is_known.sum()) for name in CORRELATION},
         "adjusted_for": [", ".join(own.settings.adjusted_for) or None] * is_known.sum(),
     }
 
 
-def _columns(fits: Fits, is_ranked: bool) -> Columns:
+def _tested(own: Design, linear: Callable[[], Fits], ranks: Callable[[], Floats]) -> Columns:
+    if own.choice["method"] == "spearman":
+        return columns_of(_of_fits(_fit_ranks(ranks(), own.settings.terms)), is_ranked=True)
+    found, x = columns_of(_of_fits(linear()), is_ranked=False), own.settings.terms.matrix[-1]
+    if (x**4).mean() > (3 + _HEAVY_TAILS) * (x**2).mean() ** 2:
+        veto = columns_of(_of_fits(_fit_ranks(ranks(), own.settings.terms)), is_ranked=True)
+        larger = np.maximum(found["p_value"], np.nan_to_num(veto["p_value"]))
+        found["p_value"] = np.where(found["r"] * veto["r"] < 0, 1, larger)
+    return found
+
+
+def _of_fits(fits: Fits) -> Correlations:
     found, df = fits.records, np.where(fits.status == OK, fits.records["df"], np.nan)
+    share = found["explained"] / (found["explained"] + found["variance"] * df)
+    return Correlations(np.copysign(np.sqrt(share), found["estimate"]), df, found["n"], fits.status)
+
+
+def columns_of(found: Correlations, is_ranked: bool) -> Columns:
+    r, df = found.r, found.df
     with np.errstate(divide="ignore", invalid="ignore"):
-        share = found["explained"] / (found["explained"] + found["variance"] * df)
-        r = np.copysign(np.sqrt(share), found["estimate"])
-        p = f_tail(df * share / (1 - share), found["tested_df"], df)
-        # Fisher's z, whose variance for ranks is Bonett and Wright's (Psychometrika 2000).
-        margin = Z_95 * np.sqrt((1 + is_ranked * share / 2) / (df - 1))
+        p = f_tail(df * r * r / (1 - r * r), np.ones(len(r)), df)
+        # Fisher's z, whose variance for ranks is Bonett and Wright's.
+        margin = Z_95 * np.sqrt((1 + is_ranked * r * r / 2) / (df - 1))
         lower, upper = (np.tanh(np.arctanh(r) + side * margin) for side in (-1, 1))
     if is_ranked and (is_few := df + 2 <= _FEW).any():
         p[is_few] = _few_ranks_p(r[is_few], df[is_few] + 2)
-    status = Labels(fits.status, STATUSES)
-    return {"r": r, "lower": lower, "upper": upper, "n": found["n"], "p_value": p, "status": status}
+    status = Labels(found.status, STATUSES)
+    return {"r": r, "lower": lower, "upper": upper, "n": found.n, "p_value": p, "status": status}
 
 
-def _fit_ranks(ranks: Floats, own: Design) -> Fits:
+def _fit_ranks(ranks: Floats, terms: Terms) -> Fits:
     """The terms are ranked too, among the samples in which the gene has a value."""
-    terms: Terms = own.settings.terms
-    fits = fit(ranks, terms._replace(matrix=_ranked(terms.matrix)))
+    fits = fit(ranks, terms._replace(matrix=ranked(terms.matrix)))
     for row in np.flatnonzero(fits.records["n"] < ranks.shape[1]):
         is_known, matrix = ~np.isnan(ranks[row]), np.zeros_like(terms.matrix)
-        matrix[:, is_known] = _ranked(terms.matrix[:, is_known])
+        matrix[:, is_known] = ranked(terms.matrix[:, is_known])
         again = fit(ranks[row : row + 1], terms._replace(matrix=matrix))
         fits.records[row], fits.status[row] = again.records[0], again.status[0]
     return fits
 
 
-def _ranked(matrix: Floats) -> Any:
-    return np.array([midranks(row) for row in matrix]) - (matrix.shape[1] + 1) / 2
+def ranked(matrix: Floats) -> Any:
+    """Each row's ranks, centred."""
+    return np.reshape([midranks(row) for row in matrix], matrix.shape) - (matrix.shape[1] + 1) / 2
 
 
 def _few_ranks_p(r: Floats, n: Floats) -> Any:
-    """From the symmetric beta law that has rho's exact variance and kurtosis, and no less
-    than that of the one best order."""
+    """From the symmetric beta law that has rho's exact variance and kurtosis, and no less than
+    that of the one best order."""
     from scipy.special import betainc, factorial
 
     kurtosis = 3 * (25 * n**3 - 38 * n**2 - 35 * n + 72) / (25 * n * (n * n - 1))

@@ -38,3 +38,8 @@ def counted(choice: Choice) -> Design:
 def scan_counts(genes: Genes) -> Any:
     """The values as they were measured."""
     return lists_of_matrix(genes.measured[:, genes.design.places])
+
+
+@scan_udf(_SINGLES)
+def scan_values(genes: Genes) -> Any:
+    return lists_of_matrix(genes.scaled[:, genes.design.places])

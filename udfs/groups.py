@@ -11,7 +11,7 @@ from comi_sql.design.groups import comparison
 from comi_sql.design.levels import all_groups, with_variable
 from comi_sql.design.parameters import REQUIRED, parameter
 from comi_sql.design.terms import Question
-from comi_sql.design.variables import Variable, find_variables
+from comi_sql.design.variables import find_variable, find_variables
 from comi_sql.errors import ComiError
 
 from .core.arrays import Floats, Labels
@@ -27,7 +27,7 @@ from .core.declare import (
 )
 from .differential import tested_gene
 from .differential.fitting import test_of
-from .ranks import midranks, rank_model_p
+from .ranks import rank_model_p
 from .roc import area_of
 
 parameter("names", REQUIRED, rules.list_of(rules.TEXT, "variables"), "A list of variables.")
@@ -57,9 +57,15 @@ def about(design: str) -> dict[str, Any]:
     """A design's question, in words."""
     own = find_design(design)
     question: Question = own.settings
+    words = " against ".join(question.levels[::-1])
+    if set(question.levels) == {"low", "high"}:
+        numbers = find_variable(own.choice, own.choice["group_by"]).numbers
+        if numbers is not None:
+            lows = numbers[own.places[own.targets == question.levels.index("low")]]
+            words += f" (low is up to {lows.max():.4g})"
     return {
         "variable": question.variable,
-        "comparison": f"{question.variable}: {' against '.join(question.levels[::-1])}",
+        "comparison": f"{question.variable}: {words}",
         "test": test_of(own),
         "adjusted_for": ", ".join(question.adjusted_for) or None,
         "n_dropped": question.dropped,
@@ -85,17 +91,11 @@ def sample_values(choice: Choice) -> Columns:
 
     which = np.repeat(np.arange(len(variables), dtype=float), len(places))
     return samples_at(choice, np.tile(places, len(variables))) | {
-        "variable": Labels(which, [_full_name(choice, own) for own in variables]),
+        "variable": Labels(which, [own.name for own in variables]),
         "value": joined([nothing if own.numbers is None else own.numbers for own in variables]),
         "log2_value": joined([own.modelled if own.assay else nothing for own in variables]),
         "text": Labels(joined(codes), words),
     }
-
-
-def _full_name(choice: Choice, own: Variable) -> str:
-    if own.assay and own.assay is not choice.assay:
-        return f"{own.assay.name}:{own.name}"
-    return own.name
 
 
 _GROUP = struct(
@@ -125,10 +125,10 @@ def group_summary(choice: Choice) -> Columns:
     if count == 2 and question.terms.is_plain:
         rank_p = area_of(own, x)[1]["p_value"]
     else:
-        rank_p = rank_model_p(midranks(x)[np.newaxis], question.terms)
+        rank_p = rank_model_p(x[np.newaxis], question.terms)
     p, test = rank_p, "ranks"
     if variable.assay:
-        p, test = tested_gene(own, variable.assay.stored(variable.name))["p_value"], test_of(own)
+        p, test = tested_gene(own, variable.assay.stored(variable.feature))["p_value"], test_of(own)
     return dict(zip(_FIGURES, np.array(figures).T, strict=True)) | {
         "variable": [variable.name] * count,
         "group": list(question.levels),

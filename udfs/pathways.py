@@ -1,4 +1,4 @@
-"""The UDF that counts each method's top genes in pathways, and in the systems above them."""
+"""UDFs that count top genes, or the user's own, in pathways, and in the systems above them."""
 
 from collections import defaultdict
 from typing import Any
@@ -8,17 +8,14 @@ import pyarrow as pa
 
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
-from comi_sql.design.lacking import LackingError
+from comi_sql.design.lacking import LackingError, UnknownError
 from comi_sql.design.parameters import parameter
-from comi_sql.errors import choices
+from comi_sql.errors import listed
 
 from .core.arrays import Ints, Labels, Lists, offsets_of
 from .core.declare import BOOLEAN, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
-from .gene_sets import Members, is_among, members_of
+from .gene_sets.members import collections_of, members_of, places_in, sets_of
 
-parameter(
-    "min_size", 10, rules.whole(1, 100_000), "The fewest genes of the universe that a pathway has."
-)
 parameter(
     "max_q",
     0.05,
@@ -39,19 +36,42 @@ Hierarchy = dict[tuple[str, str], list[tuple[str, str]]]
 def overlaps(
     choice: Choice, with_systems: bool, ranked: list[str], hits: list[dict[str, str]] | None
 ) -> Columns:
-    """A row for each method and group of genes. A collection's universe is its ranked genes."""
-    members, hierarchy = members_of(choice), _hierarchy(choice) if with_systems else {}
-    codes = {gene: code for code, gene in enumerate(members.gene.names)}
-    is_ranked = np.zeros(len(codes) + 1, bool)
-    is_ranked[[codes[gene] for gene in ranked if gene in codes]] = True
-    is_hit = {method: np.zeros(len(codes), bool) for method in choice["methods"]}
+    """A row for each method and group of genes."""
+    by_method: dict[str, list[str | None]] = {method: [] for method in choice["methods"]}
     for hit in hits or ():
-        if hit["gene"] in codes:
-            is_hit[hit["method"]][codes[hit["gene"]]] = True
+        by_method[hit["method"]].append(hit["gene"])
+    return _overlaps(choice, with_systems, ranked, by_method)
+
+
+@table_udf(_OVERLAP, universe=TEXTS)
+def listed_overlaps(choice: Choice, universe: list[str]) -> Columns:
+    """A row for each set, with the user's own genes."""
+    given = rules.list_of(rules.TEXT, "genes").check("genes", choice["genes"])
+    found = choice.assay.genes.find(given)
+    if 2 * found.count(None) > len(found):
+        unknown = [name for name, gene in zip(given, found, strict=True) if gene is None]
+        raise UnknownError(
+            f"Cohort {choice.cohort.name!r} lacks most of genes: {listed(unknown, 5)}."
+        )
+    return _overlaps(choice, False, universe, {"": found})
+
+
+def _overlaps(
+    choice: Choice, with_systems: bool, ranked: list[str], hits: dict[str, list[str | None]]
+) -> Columns:
+    """A collection's universe is its ranked genes."""
+    members, hierarchy = members_of(choice), _hierarchy(choice) if with_systems else {}
+    places = np.where(places_in(members, ranked) < 0, -1, np.arange(len(members.gene.names)))
+    is_hit = {method: places_in(members, genes) >= 0 for method, genes in hits.items()}
+    owners = [
+        own
+        for own in members.collection.names
+        if not with_systems or any(own == key[0] for key in hierarchy)
+    ]
 
     rows: list[tuple[Any, ...]] = []
-    for owner in _collections(choice, members, hierarchy if with_systems else None):
-        sets = _sets(members, owner, is_ranked)
+    for owner in collections_of(choice, owners, " with a hierarchy" * with_systems):
+        sets = sets_of(members, owner, places)
         universe = np.unique(np.concatenate([np.empty(0, int), *sets.values()]))
         groups = _groups(owner, sets, hierarchy, choice["min_size"])
         for method, flags in is_hit.items():
@@ -69,29 +89,6 @@ def overlaps(
         Labels(np.concatenate(genes), members.gene.names), offsets_of([*map(len, genes)])
     )
     return dict(zip((*_NAMES, *_COUNTS), columns, strict=True)) | {"genes": overlap}
-
-
-def _collections(choice: Choice, members: Members, hierarchy: Hierarchy | None) -> list[str]:
-    names, wanted = list(members.collection.names), choice["collection"]
-    if hierarchy is not None:
-        names = sorted({owner for owner, _ in hierarchy}.intersection(names))
-    if names and wanted in (None, *names):
-        return names if wanted is None else [wanted]
-    raise LackingError(
-        f"There is no collection {'' if wanted is None else f'{wanted!r} '}of gene sets"
-        f"{'' if hierarchy is None else ' with a hierarchy'}. The choices are: "
-        f"{choices(wanted, names)}. Add one with comi-sql annotate."
-    )
-
-
-def _sets(members: Members, owner: str, is_ranked: np.typing.NDArray[np.bool_]) -> dict[str, Ints]:
-    """The ranked genes of each of a collection's sets."""
-    genes = np.nan_to_num(members.gene.codes, nan=-1).astype(int)
-    rows = is_among(members.collection, [owner]) & is_ranked[genes]
-    keys = np.unique(members.gene_set.codes[rows].astype(int) * len(is_ranked) + genes[rows])
-    sets, starts = np.unique(keys // len(is_ranked), return_index=True)
-    parts = np.split(keys % len(is_ranked), starts[1:])
-    return {members.gene_set.names[code]: own for code, own in zip(sets, parts, strict=False)}
 
 
 def _groups(

@@ -10,8 +10,8 @@ from .core.arrays import Floats, Labels, Records
 from .core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
 from .core.scan import Genes, scan_udf
 from .core.tails import Z_95
-from .differential.fitting import CONSTANT, OK, STATUSES, TOO_FEW_SAMPLES, adjusted
-from .ranks import areas, midranks, rank_model_p, rank_rows, rank_sum_p
+from .differential.fitting import CONSTANT, OK, STATUSES, TOO_FEW_SAMPLES, adjusted, fit
+from .ranks import areas, midranks, rank_model_p, rank_sum_p
 
 _AREA = dict.fromkeys(("auc", "lower", "upper", "p_value"), DOUBLE)
 _AREA |= {"n_control": INTEGER, "n_target": INTEGER}
@@ -24,18 +24,30 @@ def scan_area(genes: Genes) -> Columns:
     own, terms = genes.design, genes.design.settings.terms
     if terms.is_plain:
         return _columns(found := areas(genes.scaled, own.places, own.targets), rank_sum_p(found))
-    found = _areas(adjusted(genes.log2(), terms), own)
-    return _columns(found, rank_model_p(rank_rows(genes.scaled, own.places), terms))
+    return _adjusted(genes.log2(), own)[1]
 
 
 def area_of(own: Design, values: Floats) -> tuple[Floats, Columns]:
     """Of one variable in the design's samples: its values, adjusted, and its row."""
-    terms, ranks = own.settings.terms, midranks(values)[np.newaxis]
-    if terms.is_plain:
-        return values, _columns(found := _areas(ranks, own), rank_sum_p(found))
-    # Rounded as the scan has them, so that values that tie do so in their last bits too.
-    shown = adjusted(values[np.newaxis], terms).astype(np.float32).astype(float)
-    return shown[0], _columns(_areas(shown, own), rank_model_p(ranks, terms))
+    if own.settings.terms.is_plain:
+        found = _areas(midranks(values)[np.newaxis], own)
+        return values, _columns(found, rank_sum_p(found))
+    shown, columns = _adjusted(values[np.newaxis], own)
+    # Rounded as they were for the area, so that values that tie do so in their last bits too.
+    return shown[0].astype(np.float32).astype(float), columns
+
+
+def _adjusted(values: Floats, own: Design) -> tuple[Floats, Columns]:
+    """The covariates' effects are only estimates. The area's variance grows for that as the
+    variance of the groups' difference does."""
+    terms, shown = own.settings.terms, adjusted(values, own.settings.terms)
+    found, fits = _areas(shown, own), fit(values, terms).records
+    n0, n1 = (~np.isnan(values[:, own.targets == side]) for side in (0, 1))
+    n0, n1 = found["n_control"], found["n_target"] = n0.sum(axis=1), n1.sum(axis=1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        found["variance"] *= fits["spread"] / (1 / n0 + 1 / n1) * (n0 + n1 - 2) / fits["df"]
+    is_flat = fits["variance"] + fits["explained"] == 0
+    return shown, _columns(found, np.where(is_flat, np.nan, rank_model_p(values, terms)))
 
 
 def _areas(values: Floats, own: Design) -> Records:
@@ -45,7 +57,11 @@ def _areas(values: Floats, own: Design) -> Records:
 def _columns(found: Records, p: Floats) -> Columns:
     n0, n1 = found["n_control"], found["n_target"]
     is_flat = (found["ties"] == (n0 + n1) ** 3 - n0 - n1) | np.isnan(p)
-    status = np.select([np.minimum(n0, n1) < 2, is_flat], [TOO_FEW_SAMPLES, CONSTANT], OK)
+    status = np.select(
+        [(np.minimum(n0, n1) < 2) | np.isnan(found["auc"]), is_flat],
+        [TOO_FEW_SAMPLES, CONSTANT],
+        OK,
+    )
     auc = np.where(status == OK, found["auc"], np.nan)
     # Where the groups do not overlap, the variance is 0, and that is no interval.
     margin = Z_95 * np.sqrt(np.where((auc > 0) & (auc < 1), abs(found["variance"]), np.nan))

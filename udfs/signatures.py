@@ -40,15 +40,16 @@ group(
     parameter(
         "method",
         "comi",
-        rules.TEXT,
+        rules.or_null(rules.TEXT),
         "For a signature, one of `all_methods()`; in `signature_validation`, `'comi'` or `'cox'`; "
-        "in `correlation_scan`, `'pearson'` or `'spearman'`.",
+        "for a correlation, `'pearson'` or `'spearman'`; for gene sets' scores, `'ssgsea'`, "
+        "`'mean_z'` or `'mean'`.",
     ),
     parameter(
         "genes",
         _TOP_GENES,
         rules.Rule("VARCHAR[]", _genes),
-        "Your own signature: genes by any name, or other variables that are numbers. It may hold "
+        "Your own genes, by any name, or other variables that are numbers. It may hold "
         f"up to {_MOST_VALUES:,} values, as genes times samples.",
         written="top_genes()",
     ),
@@ -71,8 +72,8 @@ def found(choice: Choice, names: Sequence[str | None]) -> list[str | None]:
                 variable = find_variable(choice, name, gene_first=True)
             except UnknownError:
                 continue
-            kind = variable.assay.name if variable.assay else "column"
-            genes[place] = f"{kind}:" * (variable.assay is not choice.assay) + variable.name
+            is_own, prefix = variable.assay is choice.assay, "column:" * (not variable.assay)
+            genes[place] = variable.feature if is_own else prefix + variable.name
     return genes
 
 

@@ -70,11 +70,11 @@ def import_(
     study: Study,
     cohort: Annotated[str, _option("NAME", "What to call the cohort.", "--cohort")],
     expression: Annotated[
-        Path | None, _option("PATH", "The expression data. Leave it out to add clinical data.")
+        Path | None, _option("PATH", "The expression data. Leave it out to add to a cohort.")
     ] = None,
     unit: Annotated[
         str | None,
-        _option("UNIT", "counts, rsem, fpkm, tpm, fpkm-uq, intensity or log2.", "--unit"),
+        _option("UNIT", "counts, rsem, fpkm, tpm, fpkm-uq, intensity, log2 or as-given.", "--unit"),
     ] = None,
     logged: Annotated[
         bool | None,
@@ -84,6 +84,11 @@ def import_(
     samples: Annotated[
         Path | None, _option("PATH", "A table of sample, and optionally patient and state.")
     ] = None,
+    mutations: Annotated[Path | None, _option("PATH", "A MAF file, or a folder of them.")] = None,
+    assay: Annotated[
+        str | None, _option("NAME", "A further assay, such as copy_number or protein.", "--assay")
+    ] = None,
+    values: Annotated[Path | None, _option("PATH", "The further assay's matrix.")] = None,
     genes: Genes = None,
     protein_coding: ProteinCoding = False,
     keep_genes: KeepGenes = None,
@@ -128,7 +133,7 @@ def import_(
     ] = "OS",
     replace: Annotated[bool, _flag("--replace", "Overwrite what the cohort has.")] = False,
 ) -> None:
-    """Import a cohort, or add clinical data to one."""
+    """Import a cohort, or add clinical data, mutations or another assay to one."""
     from ..importing.cohort.importer import import_cohort
 
     if wrong := [pair for pair in state or () if "=" not in pair]:
@@ -143,6 +148,9 @@ def import_(
         keep_genes=keep_genes,
         reference_genes=reference_genes,
         tx2gene=tx2gene,
+        assay=assay,
+        values=values,
+        mutations=mutations,
         sheet=sheet or (),
         replace=replace,
         protein_coding=protein_coding,
@@ -183,6 +191,10 @@ def fetch(
     protein_coding: ProteinCoding = False,
     keep_genes: KeepGenes = None,
     tumor_states: TumorStates = None,
+    assay: Annotated[
+        list[str] | None,
+        _option("NAME", "Also mutation, copy_number or protein. Repeatable.", "--assay"),
+    ] = None,
     replace: Annotated[bool, _flag("--replace", "Import cohorts that are there again.")] = False,
 ) -> None:
     """Download TCGA cohorts from UCSC Xena and import them."""
@@ -194,6 +206,7 @@ def fetch(
         source=source,
         mirror=mirror,
         cache=cache,
+        assays=assay or (),
         genes=genes or (),
         protein_coding=protein_coding,
         keep_genes=keep_genes,
@@ -228,13 +241,40 @@ def remove(
     study: Study,
     name: Annotated[str, typer.Argument(metavar="COHORT")],
     collection: Annotated[bool, _flag("--collection", "It names gene sets, not a cohort.")] = False,
+    assay: Annotated[
+        str | None, _option("NAME", "Only this assay of the cohort.", "--assay")
+    ] = None,
 ) -> None:
-    """Delete a cohort, or a collection of gene sets, from a study."""
+    """Delete a cohort, one of its assays, or a collection of gene sets from a study."""
+    from ..importing.cohort.adding import remove_assay
     from ..importing.gene_sets import remove_collection
     from ..study.folder import remove_cohort
 
-    (remove_collection if collection else remove_cohort)(study, name)
-    print(f"Removed {'collection' if collection else 'cohort'} {name}.")
+    if assay is None:
+        (remove_collection if collection else remove_cohort)(study, name)
+        print(f"Removed {'collection' if collection else 'cohort'} {name}.")
+    elif collection:
+        raise ComiError("Give --assay or --collection, but not both.")
+    else:
+        remove_assay(study, name, assay)
+        print(f"Removed assay {assay} of cohort {name}.")
+
+
+@app.command()
+def score(
+    study: Study,
+    collection: Annotated[
+        str, _option("NAME", "Gene sets of the study, or mcp_counter.", "--collection")
+    ],
+    assay: Annotated[
+        str | None, _option("NAME", "The new assay; else as the sets.", "--assay")
+    ] = None,
+    method: Annotated[str | None, _option("NAME", "ssgsea, mean_z or mean.", "--method")] = None,
+) -> None:
+    """Store gene sets' scores as an assay of each cohort."""
+    from ..importing.scores import score
+
+    print(score(study, collection, assay=assay, method=method))
 
 
 @app.command()
@@ -293,11 +333,12 @@ def plot(
     \b
     The kinds, by what they need:
       --cohort, --gene      density, bands, kaplan-meier, forest-model, box,
-                            roc, gene-heatmap, scatter (with two genes)
+                            roc, gene-heatmap, scatter (with two genes),
+                            alterations
       --cohort              volcano, pca, fold-change, heatmap, forest,
                             cluster-survival, subsystems, density-grid,
-                            kaplan-meier-grid
-      --cohort, --gene-set  precision, odds, odds-cohorts
+                            kaplan-meier-grid, oncoprint, set-dots
+      --cohort, --gene-set  precision, odds, odds-cohorts, gsea
       --gene                forest-cohorts
       nothing               recurrence, bimodal-counts
     """

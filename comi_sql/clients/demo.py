@@ -8,6 +8,7 @@ from ..engine.connection import connect
 from ..errors import ComiError, listed
 from ..importing.cohort.importer import import_cohort
 from ..importing.gene_sets import annotate
+from ..importing.scores import score
 from ..report import write_report
 from ..simulate import MEANINGS, simulate_cohort, write_gene_sets
 from ..study.folder import cohort_names
@@ -30,6 +31,16 @@ _FINDINGS = {
     "Prognostic genes at a false discovery rate of 5%, by what was planted": """
         SELECT cohort, rtrim(gene, '0123456789') AS planted, count(*) AS genes
         FROM survival_scan WHERE q_value < 0.05 GROUP BY ALL ORDER BY ALL""",
+    "Bimodal genes whose own copy number or mutation makes their modes": """
+        SELECT DISTINCT gene, driven_by FROM bimodal_genes('DEMO_A')
+        WHERE driven_by IS NOT NULL ORDER BY gene""",
+    "Mutations, by whether their carriers differ in survival": """
+        SELECT gene, n_high AS mutants, worse, p_value, q_value
+        FROM survival_scan('DEMO_A', assay := 'mutation') ORDER BY p_value, gene LIMIT 3""",
+    "Pathways that are more active in tumors (Growth was planted)": """
+        SELECT gene AS pathway, log2_fc AS difference, q_value
+        FROM differential_expression('DEMO_A', assay := 'pathways')
+        ORDER BY moderated_t DESC LIMIT 3""",
 }
 _NEXT = (
     "SELECT name, kind, example FROM comi_help",
@@ -50,12 +61,15 @@ def build_demo(study: Path, genes: int = 20_000) -> None:
             cohort.expression,
             samples=cohort.samples,
             clinical=cohort.clinical,
+            mutations=cohort.mutations,
             unit="counts",
             replace=True,
         )
+        import_cohort(study, name, assay="copy_number", values=cohort.copy_number)
     with tempfile.TemporaryDirectory() as folder:
         gene_sets, systems = write_gene_sets(Path(folder), genes)
         annotate(study, gene_sets, hierarchy=[systems], replace=True)
+    score(study, "simulated", assay="pathways")
 
 
 def run_demo(study: Path) -> None:

@@ -1,5 +1,7 @@
 """One assay of a cohort: its facts, and its stored values for the few that SQL does not scan."""
 
+import math
+import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from threading import Lock
@@ -12,6 +14,7 @@ import xxhash
 from ..errors import ComiError
 from ..study import checksums
 from ..study.snapshot import Snapshot
+from ..study.tables import MUTANT, SCORE, STEPS
 from ..udfs.core.arrays import Block, Floats, Ints, Lists, Stored, lists_of
 from ..udfs.core.arrow import from_arrow
 from .gene_names import GeneNames
@@ -20,6 +23,7 @@ from .passes import Pass
 
 _MOST_BATCHES = 10_000
 _MOST_SUMMARIES = 200
+_ANTIBODY_CODES = re.compile(r"(\|.*|_p[STY]\d.*|-[A-Z]-[A-Z]{1,2})$")
 
 
 class Assay:
@@ -30,7 +34,7 @@ class Assay:
         self._passed: set[int] = set()
         self.summaries: dict[Hashable, Pass] = {}
         self._summarising = Lock()
-        self.genes = GeneNames(lambda *columns: self._table("genes", *columns))
+        self.genes = GeneNames(lambda *columns: self._table("genes", *columns), name)
 
     @cached_property
     def facts(self) -> dict[str, Any]:
@@ -43,6 +47,21 @@ class Assay:
         factors: Block = from_arrow(self._table("scales", "scale_factor")[0])
         return factors
 
+    @property
+    def is_mutation(self) -> bool:
+        return bool(self.facts["unit"] == MUTANT)
+
+    @property
+    def is_amount(self) -> bool:
+        """Whether its values have logarithms. Those of any other are analysed as they are."""
+        return not math.isnan(self.facts["pseudocount"])
+
+    @property
+    def per(self) -> str:
+        """What a hazard ratio is for."""
+        named = {MUTANT: "mutant against wild type", STEPS: "step of copy number", SCORE: "SD"}
+        return "doubling" if self.is_amount else named.get(self.facts["unit"], "unit as given")
+
     def require_counts(self, need: str = "") -> None:
         if not self.facts["has_counts"]:
             raise LackingError(
@@ -54,6 +73,8 @@ class Assay:
 
     def log2(self, values: Floats) -> Floats:
         """On the CoMI paper's scale, where the pseudocount is 1."""
+        if not self.is_amount:
+            return values
         pseudocount = self.facts["pseudocount"]
         return np.log2(values / pseudocount + 1 if pseudocount > 0 else values)
 
@@ -72,18 +93,21 @@ class Assay:
                 self._passed.add(digest)
         return block
 
-    def read(self, genes: Sequence[str]) -> Block:
+    def read(self, genes: Sequence[str], places: Ints | slice = slice(None)) -> Block:
         """These genes by samples, scaled."""
-        values = np.empty((len(genes), len(self.factors)), np.float32)
-        rows = self._rows(genes)
+        return self.read_rows(self.rows(genes), places)
+
+    def read_rows(self, rows: Ints, places: Ints | slice = slice(None)) -> Block:
+        factors = self.factors[places]
+        values = np.empty((len(rows), len(factors)), np.float32)
         groups = self._groups_of(rows)
         for group in set(groups.tolist()):
             own, stored = groups == group, _stored(self._row_group(group))
-            values[own] = self._chosen(stored, rows[own] - self._starts[group]) * self.factors
+            values[own] = self._chosen(stored, rows[own] - self._starts[group])[:, places] * factors
         return values
 
     def stored(self, gene: str) -> Stored:
-        (row,) = self._rows([gene])
+        (row,) = self.rows([gene])
         group = int(self._groups_of(row))
         return _stored(self._row_group(group).slice(row - self._starts[group], 1))
 
@@ -110,10 +134,27 @@ class Assay:
         own = lists_of(packed[offsets[row] : offsets[row + 1]] for row in rows)
         return self.block(own, stored.checksum[rows])
 
+    def own_genes(self, expression: "Assay") -> dict[str, str]:
+        """For each feature that is of a gene of the expression, that gene. An antibody is known by
+        its name, less its site and its maker's codes."""
+        found: dict[str, str] = self.summary(
+            "own genes", lambda: Pass([], lambda _: self._own_genes(expression))
+        )
+        return found
+
+    def _own_genes(self, expression: "Assay") -> dict[str, str]:
+        table = self._table("genes", "gene", "ensembl_id", "entrez_id", "gene_id").to_pydict()
+        table["antibody"] = [_ANTIBODY_CODES.sub("", name) for name in table["gene_id"]]
+        columns = ("ensembl_id", "entrez_id", "gene", "antibody")
+        found = zip(*(expression.genes.find(table[name]) for name in columns), strict=True)
+        pairs = zip(table["gene"], (next(filter(None, own), None) for own in found), strict=True)
+        return {feature: gene for feature, gene in pairs if gene}
+
     def _groups_of(self, rows: Ints) -> Ints:
         return np.searchsorted(self._starts, rows, "right") - 1
 
-    def _rows(self, genes: Sequence[str]) -> Ints:
+    def rows(self, genes: Sequence[str]) -> Ints:
+        """Where the genes are in the stored values."""
         return self.genes.places(genes, self._index["gene"])
 
     @cached_property

@@ -91,9 +91,9 @@ class Choice:
 
     @cached_property
     def is_chosen(self) -> Flags:
-        """Whether each of the cohort's samples is left by `subset` and `samples`."""
+        """Whether each sample has the assay, and is left by `subset` and `samples`."""
         samples, cohort = self.cohort.samples, self.cohort.name
-        is_chosen = np.ones(len(samples["sample"]), bool)
+        is_chosen = ~np.isnan(self.assay.factors)
         for name, kind, everyone in (
             ("subset", "patient", ALL_PATIENTS),
             ("samples", "sample", ALL_SAMPLES),
@@ -125,6 +125,13 @@ class Choice:
             return np.sort(chosen[firsts])
         is_wanted = np.any([self.states == state for state in states], axis=0)
         return np.flatnonzero(self.is_chosen & is_wanted)
+
+    @property
+    def among(self) -> str:
+        """For a message, if only some of the cohort's samples count."""
+        if np.isnan(self.assay.factors).any():
+            return f" among those that have {self.assay.name}"
+        return "" if self.is_chosen.all() else " among those of the subset"
 
     def lacks(self, what: str) -> LackingError:
         return LackingError(f"Cohort {self.cohort.name!r} has {what}")

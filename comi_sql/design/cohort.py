@@ -54,9 +54,13 @@ class Cohort:
         names: list[str] = self.assay("expression").facts["attributes"]
         return names
 
+    @cached_property
+    def assay_names(self) -> list[str]:
+        return self._snapshot.assays(self.name)
+
     def assay(self, name: str) -> Assay:
         if name not in self._assays:
-            names = {own.lower(): own for own in self._snapshot.assays(self.name)}
+            names = {own.lower(): own for own in self.assay_names}
             if name.lower() not in names:
                 raise UnknownError(
                     f"Cohort {self.name!r} has no assay {name!r}. "

@@ -11,7 +11,9 @@ import numpy as np
 import xxhash
 
 from ..udfs.core.arrays import Floats, Ints, Sides
+from .assay import Assay
 from .choice import Choice
+from .lacking import LackingError
 from .resolver import find_choice
 
 
@@ -44,7 +46,18 @@ class Design:
 
     @cached_property
     def least_reach(self) -> int:
-        return 0 if self.universe == "all" else math.ceil(least_reach(self.sides))
+        if self.universe == "all":
+            return 0
+        return self.least_mutants or math.ceil(least_reach(self.sides))
+
+    @property
+    def least_mutants(self) -> int:
+        return self.choice.assay.is_mutation * least_mutants(len(self.places))
+
+
+def least_mutants(samples: int) -> int:
+    """How many put a gene in the universe: 5, or a tenth of a few samples."""
+    return min(max(math.ceil(samples / 10), 2), 5)
 
 
 def least_reach(sides: Sides) -> float:
@@ -55,6 +68,7 @@ def least_reach(sides: Sides) -> float:
 
 Builder = TypeVar("Builder", bound=Callable[[Choice], Any])
 _BUILDERS: dict[str, Callable[[Choice], Design | Sequence[Design]]] = {}
+_FOR_MUTATIONS: set[str] = set()
 
 
 def design(build: Builder) -> Builder:
@@ -63,7 +77,23 @@ def design(build: Builder) -> Builder:
     return build
 
 
+def for_mutations(build: Builder) -> Builder:
+    """As `design`, for an analysis that can also take mutations."""
+    _FOR_MUTATIONS.add(build.__name__)
+    return design(build)
+
+
+def refuse_mutations(assay: Assay) -> None:
+    if assay.is_mutation:
+        raise LackingError(
+            "This analysis needs amounts, and a mutation is yes or no. To compare groups, use "
+            "mutation_scan. survival_scan, cox_scan and correlation_scan take mutations too."
+        )
+
+
 def designs_of(choice: Choice, kind: str) -> Sequence[Design]:
+    if kind not in _FOR_MUTATIONS:
+        refuse_mutations(choice.assay)
     made = choice.made(_BUILDERS[kind])
     return [made] if isinstance(made, Design) else made
 
@@ -77,7 +107,7 @@ def find_design(key: str) -> Design:
     return designs_of(find_choice(choice), kind)[int(number)]
 
 
-@design
+@for_mutations
 def everyone(choice: Choice) -> Design:
     """Every gene, in every chosen sample."""
     return Design(choice, "all", np.flatnonzero(choice.is_chosen))

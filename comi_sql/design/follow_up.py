@@ -6,12 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ComiError, choices
+from ..study.tables import SCORE
 from ..udfs.core.arrays import Floats, Ints, Labels
+from .assay import Assay
 from .choice import Choice
 from .covariates import contrasts, levels_of, numbers_of
-from .designs import Design, design
+from .designs import Design, for_mutations
 from .lacking import LackingError
-from .variables import Variable, find_variable, folded, is_category, is_factor, unused_split
+from .parameters import ALL_PATIENTS, ALL_SAMPLES
+from .variables import (
+    GENOTYPES,
+    Variable,
+    find_variable,
+    folded,
+    is_category,
+    is_factor,
+    unused_split,
+)
 
 _MOST_LEVELS = 30
 
@@ -24,13 +35,14 @@ class Outcomes(NamedTuple):
 class Model(NamedTuple):
     """`patients` has a row of months, event and stratum for each, and `covariates` one of
     `terms`, of which `leading` are the first variable's. `followed` also counts the patients who
-    lack a covariate."""
+    lack a covariate. `pers` says what one unit is, of each term that is a number."""
 
     patients: Floats
     covariates: Floats
     terms: list[str]
     leading: int
     followed: int
+    pers: dict[str, str]
 
 
 def outcomes(choice: Choice) -> Outcomes:
@@ -65,7 +77,7 @@ def followed_places(choice: Choice) -> Ints:
     return np.flatnonzero(~np.isnan(choice.made(outcomes).months))
 
 
-@design
+@for_mutations
 def followed(choice: Choice) -> Design:
     """In order of time, with their `Outcomes`."""
     (months, events), places = choice.made(outcomes), followed_places(choice)
@@ -76,7 +88,7 @@ def followed(choice: Choice) -> Design:
     return Design(choice, choice["universe"] or "expressed", places, settings=own)
 
 
-@design
+@for_mutations
 def survival_model(choice: Choice) -> Design:
     made = model_of(choice, followed_places(choice))
     if len(made.places) < 2:
@@ -102,6 +114,7 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
         named = {variable.name: (variable, first), **named}
         if split is not None and not is_category(variable, first):
             references[variable.name] = "low"
+    references |= {name: GENOTYPES[0] for name, (own, _) in named.items() if own.is_mutation}
     references |= _references(choice, named)
 
     def levels(variable: Variable, is_cut: bool) -> Labels:
@@ -112,6 +125,7 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
         )
 
     columns: dict[str, Floats | Labels] = {}
+    pers: dict[str, str] = {}
     for name, (variable, given) in named.items():
         if is_category(variable, given):
             columns[name] = levels(variable, False)
@@ -120,6 +134,9 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
             columns[name] = levels(variable, is_side or not variable.labels)
         else:
             columns[name] = variable.modelled
+            if variable.assay:
+                columns[name] = in_steps(choice, variable.assay, variable.modelled[np.newaxis])[0]
+            pers[name] = variable.assay.per if variable.assay else "unit"
     strata = np.zeros(len(choice.is_chosen))
     if (given := choice["stratify_by"]) is not None:
         variable = find_variable(choice, given)
@@ -142,8 +159,20 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
     terms = {term: x for own in by_variable for term, x in own.items()}
     patients = np.column_stack([months[whole], events[whole], strata[whole]])
     covariates = np.column_stack([np.empty((len(whole), 0)), *terms.values()])
-    model = Model(patients, covariates, list(terms), sum(map(len, by_variable[:1])), len(places))
+    model = Model(
+        patients, covariates, list(terms), sum(map(len, by_variable[:1])), len(places), pers
+    )
     return Design(choice, choice["universe"] or "expressed", whole, settings=model)
+
+
+def in_steps(choice: Choice, assay: Assay, values: Floats) -> Floats:
+    """Features by all of the cohort's samples. A gene set's score has no unit, so it goes in SDs
+    of the cohort's tumors."""
+    if assay.facts["unit"] != SCORE:
+        return values
+    tumors = choice.amended(subset=ALL_PATIENTS, samples=ALL_SAMPLES).places("tumor")
+    sds = np.ma.masked_invalid(values[:, tumors]).std(axis=1, ddof=1, keepdims=True)
+    return np.asarray(values / np.where(sds.filled(0) > 0, sds, 1))
 
 
 def _references(choice: Choice, named: dict[str, tuple[Variable, str]]) -> dict[str, str]:

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import listed, quoted
+from ..study.snapshot import EXPRESSION
 from ..udfs.core.arrays import Ints
 from ..udfs.core.arrow import from_arrow, to_arrow
 from .lacking import UnknownError
@@ -21,8 +22,8 @@ _TEXT = pa.string()
 class GeneNames:
     """`read` gives columns of the table of genes."""
 
-    def __init__(self, read: Callable[..., pa.Table]) -> None:
-        self._read = read
+    def __init__(self, read: Callable[..., pa.Table], assay: str) -> None:
+        self._read, self.assay = read, assay
 
     def has(self, name: str) -> bool:
         """Whether a gene has exactly this name."""
@@ -62,9 +63,10 @@ class GeneNames:
 
         keys, owners, _ = self._keys
         is_near = pc.less_equal(pc.abs(pc.subtract(pc.utf8_length(keys), len(name))), 2)
+        longer = owners.filter(pc.starts_with(keys, f"{name.upper()}-")).to_pylist()
         keys, owners = (column.filter(is_near).to_pylist()[::-1] for column in (keys, owners))
         known = dict(zip(keys, owners, strict=True))
-        return [known[key] for key in difflib.get_close_matches(name.upper(), known, 8)]
+        return [known[key] for key in difflib.get_close_matches(name.upper(), known, 8)] + longer
 
     @staticmethod
     def places(names: Sequence[str | None], genes: pa.Array) -> Ints:
@@ -113,9 +115,12 @@ class NoGeneError(UnknownError):
         name = self._name or ""
         columns = difflib.get_close_matches(name.lower(), self._columns, 2, 0.8)
         nearest = list(dict.fromkeys([*columns, *self._genes.nearest(name)]))[:5]
+        where, view = f" in assay {self._genes.assay!r}", "features"
+        if self._genes.assay == EXPRESSION:
+            where, view = "", "genes"
         return (
-            f"There is no gene {quoted(self._name)}. The nearest are: {listed(nearest)}. "
-            "All are in: FROM genes."
+            f"There is no gene {quoted(self._name)}{where}. The nearest are: {listed(nearest)}. "
+            f"All are in: FROM {view}."
         )
 
 

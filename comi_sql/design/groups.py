@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import ComiError, choices, listed
-from ..udfs.core.arrays import Flags, Labels
+from ..udfs.core.arrays import Flags, Floats, Ints, Labels
 from . import rules
 from .choice import Choice
-from .covariates import covariates_of
+from .covariates import Covariates, covariates_of
 from .designs import Design, design
 from .lacking import LackingError, UnknownError
 from .parameters import ALL_SAMPLES
@@ -30,6 +30,7 @@ CONTROL = re.compile(
     r"|healthy|baseline|pre|before|no|negative|non.?responders?",
     re.IGNORECASE,
 )
+_REPLICATE = re.compile(r"^rep(\b|_|licate)|lane|aliquot")
 
 
 @design
@@ -49,13 +50,13 @@ def grouped(choice: Choice, variable: str, names: Sequence[str], sides: list[Fla
     together in the groups' order."""
     covariates, patients = covariates_of(choice, variable), choice.cohort.patient_numbers
     complete = is_complete(choice, covariates)
-    members = [one_each(choice, side & complete) for side in sides]
+    members = [independent(choice, side & complete, covariates) for side in sides]
     for name, own in zip(names, members, strict=True):
         if not len(own):
             raise choice.lacks(
                 f"no sample whose {variable} is {name!r} and that has {listed(covariates)}."
             )
-    dropped = sum(len(set(patients[side].tolist())) for side in sides) - sum(map(len, members))
+    dropped = sum(counted(choice, side) for side in sides) - sum(map(len, members))
     places = np.concatenate(members)
     codes = np.full(len(patients), np.nan)
     codes[places] = np.repeat(np.arange(len(sides)), list(map(len, members)))
@@ -95,7 +96,9 @@ def _question(choice: Choice) -> tuple[Variable, list[str], list[str]]:
     if controls & targets:
         raise _overlap()
     if not variable.labels or (
-        variable.numbers is not None and controls | targets <= {"low", "high"}
+        variable.numbers is not None
+        and not variable.is_mutation
+        and controls | targets <= {"low", "high"}
     ):
         target = target or ["low" if "high" in controls else "high"]
         return _cut(choice, variable), control or ["high" if "low" in targets else "low"], target
@@ -111,31 +114,36 @@ def _question(choice: Choice) -> tuple[Variable, list[str], list[str]]:
         control = ["normal"]
     if control and target:
         return variable, control, target
-    values = values_of(choice, variable)
     if not control and not target:
+        values = values_of(choice, variable)
         control = [value for value in values if CONTROL.fullmatch(value)]
         if len(control) != 1 or len(values) != 2:
             raise UnknownError(
                 f"Say which values of {variable.name} to compare, with target and control. "
                 f"In cohort {choice.cohort.name!r} they are: {listed(values, 40)}."
             )
-    rest = [value for value in values if value.lower() not in map(str.lower, control + target)]
-    if len(rest) == 1 and variable.numbers is None:
+    is_named = np.any([_has(variable, value) for value in control + target], axis=0)
+    rest = values_of(choice, variable, ~is_named)
+    if len(rest) == 1:
         return variable, control or rest, target or rest
     return variable, control, target
 
 
 def check_split_is_used(choice: Choice) -> None:
     is_needed = any(map(is_factor, choice["adjust_for"] or ()))
-    if "group_by" in choice and choice["split"] is not None and not is_needed:
+    if (
+        ("group_by" in choice or "variable" in choice)
+        and choice["split"] is not None
+        and not is_needed
+    ):
         raise unused_split(choice)
 
 
-def values_of(choice: Choice, variable: Variable) -> list[str]:
+def values_of(choice: Choice, variable: Variable, among: Flags | bool = True) -> list[str]:
     """Those of the samples that would be compared."""
     assert variable.labels
     codes, names = spelled_alike(variable.labels)
-    known = codes[compared(choice, variable, variable.is_known)]
+    known = codes[compared(choice, variable, variable.is_known & among)]
     return [names[int(code)] for code in np.unique(known)]
 
 
@@ -188,7 +196,7 @@ def side_of(choice: Choice, variable: Variable, values: list[str]) -> Flags:
         is_default = variable.name == "state" and value.lower() in ("tumor", "normal")
         raise (UnknownError if unknown and not is_default else LackingError)(
             f"Cohort {choice.cohort.name!r} has no sample whose {variable.name} is {value!r}"
-            + ("" if choice.is_chosen.all() else " among those of the subset")
+            + choice.among
             + f". The values are: {choices(value, present)}. "
             "Choose two groups with group_by, control and target."
         )
@@ -219,7 +227,42 @@ def compared(choice: Choice, variable: Variable, has: Flags) -> Flags:
     return has & choice.is_chosen & (is_tumor | ~is_shut_out)
 
 
-def one_each(choice: Choice, side: Flags) -> np.typing.NDArray[np.int64]:
+def independent(choice: Choice, side: Flags, covariates: Covariates) -> Ints:
+    """One sample of each patient; but in an experiment all, if the patient is in the model.
+
+    An experiment's samples that differ in their design are no repeats, and none is picked.
+    """
+    places, patients = np.flatnonzero(side), choice.cohort.patient_numbers
+    if not choice.cohort.is_experiment or len(set(patients[places].tolist())) == len(places):
+        return _one_each(choice, side)
+
+    def kinds(*columns: Floats | Ints) -> int:
+        return len(set(zip(*(np.nan_to_num(own[places], nan=-1) for own in columns), strict=True)))
+
+    codes = (own.codes for own in covariates.values() if isinstance(own, Labels))
+    if not choice["paired"] and any(
+        kinds(own) == kinds(patients) == kinds(own, patients) for own in codes
+    ):
+        return places
+    for name in column_names(choice):
+        labels = find_column(choice, name).labels
+        assert labels
+        is_of_design = 2 * len(labels.names) <= len(patients) and not _REPLICATE.search(name)
+        if is_of_design and kinds(labels.codes, patients) > kinds(patients):
+            raise choice.lacks(
+                f"donors with several samples in a group, which differ in {name}. To use them all, "
+                f"give adjust_for := ['patient', '{name}'] and no pairs. Or choose with samples."
+            )
+    return _one_each(choice, side)
+
+
+def counted(choice: Choice, side: Flags) -> int:
+    """How many samples one would expect in a group: an experiment's all, and else one a patient."""
+    patients = choice.cohort.patient_numbers[side].tolist()
+    return len(patients if choice.cohort.is_experiment else set(patients))
+
+
+def _one_each(choice: Choice, side: Flags) -> Ints:
     """Each patient's first tumor on this side, or else first sample."""
     places = np.flatnonzero(side)
     places = places[np.argsort(~_is_tumor(choice)[places], kind="stable")]

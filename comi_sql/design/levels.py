@@ -9,14 +9,15 @@ from ..errors import ComiError, listed
 from . import rules
 from .choice import Choice
 from .covariates import covariates_of
-from .designs import Design, design
+from .designs import Design, design, refuse_mutations
 from .groups import (
     CONTROL,
     check_split_is_used,
     compared,
     comparison,
+    counted,
     grouped,
-    one_each,
+    independent,
     side_of,
     values_of,
 )
@@ -69,12 +70,13 @@ def gradient(choice: Choice) -> Design:
     variable = find_variable(choice, choice["variable"], gene_first=True)
     if variable.numbers is None:
         raise choice.lacks(f"words for {variable.name}, not numbers. Use group_scan for it.")
+    check_split_is_used(choice)
     covariates = covariates_of(choice, variable.name)
     side = compared(choice, variable, variable.is_known)
-    places = np.sort(one_each(choice, side & is_complete(choice, covariates)))
+    places = np.sort(independent(choice, side & is_complete(choice, covariates), covariates))
     if len(places) < 3 or np.ptp(variable.values[places]) == 0:
         raise choice.lacks(f"too few samples that differ in {variable.name} for a correlation.")
-    dropped, tested = len(one_each(choice, side)) - len(places), variable.modelled[np.newaxis]
+    dropped, tested = counted(choice, side) - len(places), variable.modelled[np.newaxis]
     places, terms, adjusted_for = arranged(choice, variable.name, tested, places, covariates)
     question = Question(variable.name, (), terms, adjusted_for, dropped)
     return _testable(Design(choice, choice["universe"] or "expressed", places, settings=question))
@@ -83,11 +85,13 @@ def gradient(choice: Choice) -> Design:
 def with_variable(choice: Choice, kind: Callable[[Choice], Design]) -> tuple[Design, Variable]:
     """The design of an analysis of one variable, which all variables share, and that variable."""
     variable = find_variable(choice, choice["variable"], gene_first=True)
+    refuse_mutations(variable.assay or choice.assay)
     assay = (variable.assay or choice.assay).name
     own = choice.amended(variable=None, assay=assay).made(kind)
-    if variable.name == own.settings.variable:
+    names = {variable.name, f"{assay}:{variable.feature}"}
+    if own.settings.variable in names:
         raise ComiError(f"{variable.name!r} makes the groups, so it cannot be tested on them.")
-    if variable.name in own.settings.adjusted_for:
+    if names.intersection(own.settings.adjusted_for):
         raise ComiError(f"{variable.name!r} cannot be adjusted for itself.")
     return own, variable
 

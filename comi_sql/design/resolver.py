@@ -18,7 +18,6 @@ import xxhash
 
 from ..errors import ComiError, choices, listed, quoted
 from ..study.snapshot import Snapshot
-from ..study.tables import SCHEMAS
 from .choice import Choice
 from .cohort import Cohort
 from .parameters import ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES, checked
@@ -35,8 +34,7 @@ class Study:
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot, self.key = snapshot, str(next(_numbers))
-        damage = {c: [snapshot.damage(table, c) for table in SCHEMAS] for c in snapshot.cohorts}
-        self.faults = {c: next(filter(None, own)) for c, own in damage.items() if any(own)}
+        self.faults = {c: fault for c in snapshot.cohorts if (fault := snapshot.fault(c))}
         self._cohorts = {name: Cohort(snapshot, name) for name in snapshot.cohorts}
         self._requests: OrderedDict[str, str] = OrderedDict()
         self._size, self._lock = 0, threading.Lock()
@@ -161,10 +159,10 @@ def find_damage() -> str | None:
     try:
         for study in list(_studies.values()):
             for name in study.snapshot.cohorts:
-                assay = study.cohort(name).assay("expression")
-                for read in assay.batches(0, must_code=False):
-                    stored = read()
-                    assay.block(stored.packed, stored.checksum)
+                for assay in map(study.cohort(name).assay, study.snapshot.assays(name)):
+                    for read in assay.batches(0, must_code=False):
+                        stored = read()
+                        assay.block(stored.packed, stored.checksum)
     except ComiError as error:
         return str(error)
     return None

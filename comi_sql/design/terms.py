@@ -49,12 +49,14 @@ class Question(NamedTuple):
     dropped: int
 
 
-def terms_of(rows: Sequence[Floats], tested: int, blocks: Floats | None = None) -> Terms:
+def terms_of(rows: Sequence[Floats] | Floats, tested: int, blocks: Floats | None = None) -> Terms:
     """The samples of a block must stand together."""
     matrix = np.array(rows, float)
     edges = () if blocks is None else np.flatnonzero(np.diff(blocks)) + 1
     starts = np.array([0, *edges, matrix.shape[1]], np.uint64)
-    return Terms(matrix - matrix.sum(axis=1, keepdims=True) / matrix.shape[1], starts, tested)
+    return Terms(
+        matrix - matrix.sum(axis=1, keepdims=True) / max(matrix.shape[1], 1), starts, tested
+    )
 
 
 def is_complete(choice: Choice, covariates: Covariates) -> Flags:
@@ -90,7 +92,7 @@ def arranged(
     def model(names: Sequence[str]) -> Terms:
         rows = [row for n in names if n != absorbed for row in _rows(n, varying[n], places)]
         own = blocks[places] if absorbed is None or absorbed in names else None
-        return terms_of([*rows, *tested[:, places]], len(tested), own)
+        return terms_of(np.vstack([*rows, tested[:, places]]), len(tested), own)
 
     terms = model(list(varying))
     if varying and not _can_tell(terms):

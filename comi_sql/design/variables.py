@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import ComiError, choices
-from ..udfs.core.arrays import Floats, Ints, Labels, labels_of
+from ..study.snapshot import EXPRESSION
+from ..study.tables import STEPS
+from ..udfs.core.arrays import Block, Floats, Ints, Labels, labels_of
 from . import rules
 from .assay import Assay
 from .choice import Choice
@@ -18,6 +20,7 @@ from .lacking import UnknownError
 
 _IDS = ("cohort", "patient", "sample")
 _SIDES = ("low", "high")
+GENOTYPES = ("wild type", "mutant")
 _NUMBERED = r"(_?(id|no|number|code))?_?$"
 BATCH = re.compile(f"batch{_NUMBERED}")
 _CODES = re.compile(
@@ -35,14 +38,19 @@ _OUTCOME_OR_DATE = re.compile(
 class Variable:
     """A value for each of a cohort's samples; NaN where it has none.
 
-    A category has only `labels`, a gene only `numbers`, in its `assay`'s unit, and a numeric
-    column both.
+    A category has only `labels`, and a gene only `numbers`, in its `assay`'s unit. A numeric column
+    has both, and so have a mutation and a step of copy number. `feature` is the name in the assay.
     """
 
     name: str
     labels: Labels | None = None
     numbers: Floats | None = None
     assay: Assay | None = None
+    feature: str = ""
+
+    @property
+    def is_mutation(self) -> bool:
+        return bool(self.assay and self.assay.is_mutation)
 
     @property
     def is_known(self) -> np.typing.NDArray[np.bool_]:
@@ -68,6 +76,8 @@ class Variable:
         """'low' and 'high', at a cut that these samples give."""
         if split in ("best", "mode"):
             raise rules.broken("split", "'median', 'quartile' or a number here", split)
+        if self.is_mutation and self.labels:
+            return self.labels
         x = self.values
         known = x[among][~np.isnan(x[among])]
         if not isinstance(split, str | None):
@@ -96,7 +106,10 @@ def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False)
     if rest and not is_column and not assay.genes.has(name):
         if prefix.lower() == "column":
             return find_column(choice, rest)
-        return _feature(assay if prefix.lower() == "gene" else choice.cohort.assay(prefix), rest)
+        other = choice.cohort.assay(EXPRESSION if prefix.lower() == "gene" else prefix)
+        found = _feature(other, rest)
+        is_own = other is assay and other.name == EXPRESSION
+        return found if is_own else replace(found, name=f"{other.name}:{found.name}")
     if not gene_first:
         return (
             _feature(assay, name)
@@ -117,11 +130,11 @@ def find_variables(choice: Choice, names: list[str]) -> list[Variable]:
         if gene == name and name.lower() not in columns
     ]
     read = {
-        gene: Variable(gene, numbers=values.astype(float), assay=assay)
+        gene: _measured(assay, gene, values)
         for gene, values in zip(genes, assay.read(genes), strict=True)
     }
     found = (read.get(name) or find_variable(choice, name, gene_first=True) for name in names)
-    return list({(own.name, own.assay): own for own in found}.values())
+    return list({(own.feature or own.name, own.assay): own for own in found}.values())
 
 
 def is_factor(given: str) -> bool:
@@ -130,7 +143,7 @@ def is_factor(given: str) -> bool:
 
 def is_category(variable: Variable, given: str) -> bool:
     """Whether it is text, or numbers that the user or its name says are labels."""
-    is_code = _CODES.search(plain_name(variable.name)) or is_factor(given)
+    is_code = _CODES.search(plain_name(variable.name)) or is_factor(given) or variable.is_mutation
     return variable.numbers is None or bool(is_code and variable.labels)
 
 
@@ -169,7 +182,16 @@ def _feature(assay: Assay, name: str, columns: list[str] | None = None) -> Varia
     (gene,) = assay.genes.find([name])
     if gene is None:
         raise NoGeneError(name, assay.genes, columns or ())
-    return Variable(gene, numbers=assay.read([gene])[0].astype(float), assay=assay)
+    return _measured(assay, gene, assay.read([gene])[0])
+
+
+def _measured(assay: Assay, gene: str, values: Block) -> Variable:
+    numbers, labels = values.astype(float), None
+    if assay.is_mutation:
+        labels = Labels(numbers, GENOTYPES)
+    elif assay.facts["unit"] == STEPS:
+        labels = Labels(numbers + 2, ["-2", "-1", "0", "1", "2"])
+    return Variable(gene, labels, numbers, assay, gene)
 
 
 def find_column(choice: Choice, given: str) -> Variable:

@@ -17,7 +17,7 @@ _STATEMENT = re.compile(
     r"(?P<body>(?s:.*?));\n|\n|\Z)"
 )
 _LISTS_THEM = re.compile(
-    r"(?i)\b(show|describe|pragma|import|export|copy|query|(query|duckdb|pg|sqlite|information)_)"
+    r"(?i)\b(show|describe|pragma|import|export|copy\b|query|(duckdb|pg|sqlite|information)_)"
 )
 _COLUMN = re.compile(r"^-- Column (\w+(?: here)?): (.*(?:\n--   .*)*)", re.MULTILINE)
 

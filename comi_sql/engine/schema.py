@@ -7,13 +7,14 @@ import pyarrow as pa
 
 from ..design.parameters import PARAMETERS
 from ..design.resolver import Study
-from ..study.snapshot import ASSAY_TABLES, Snapshot
-from ..study.tables import SCHEMAS, STUDY_SCHEMAS
+from ..study.snapshot import ASSAY_TABLES, EXPRESSION, Snapshot
+from ..study.tables import MUTATION, MUTATIONS, SCHEMAS, STUDY_SCHEMAS
 from ..udfs.core.arrow import sql_type
 from .catalog import Definition, constant, definitions, rows_of
 from .sqltext import literal, read_parquet
 
 _PATH_COLUMN = "_comi_file"
+_TABLES = SCHEMAS | {"mutations": MUTATIONS}
 
 
 def statements(study: Study, wanted: Iterable[Definition]) -> list[str]:
@@ -63,9 +64,9 @@ def _as_json(item: Definition, names: Iterable[str]) -> str:
 def _with_damage(view: Definition, faults: dict[str, str]) -> str:
     """The stored tables leave a damaged cohort out. In its place, each public view of them gets a
     row that fails when it is read, unless a filter on cohort rules it out."""
-    parts, tables = [f"FROM ({view.body}\n)"], (*SCHEMAS, "expression")
+    parts, tables = [f"FROM ({view.body}\n)"], (*_TABLES, "expression")
     reads_tables = any(
-        f"_comi_{way}_{t}" in view.body for t in tables for way in ("stored", "wide")
+        f"_comi_{way}_{t}" in view.body for t in tables for way in ("stored", "wide", "every")
     )
     if not (faults and view.is_public and reads_tables and view.name != "comi_help"):
         return view.body
@@ -93,15 +94,21 @@ def _study_objects(study: Study) -> Iterable[str]:
     """What the files in `sql/` take as given: the stored tables, the cohorts and the catalogue."""
     snapshot = study.snapshot
     whole = [cohort for cohort in snapshot.cohorts if cohort not in study.faults]
-    for table, schema in SCHEMAS.items():
-        columns = ", ".join(f't."{name}"' for name in schema.names)
+    every = [(cohort, assay) for cohort in whole for assay in snapshot.assays(cohort)]
+    own = [(cohort, EXPRESSION) for cohort in whole]
+    mutated = [(cohort, EXPRESSION) for cohort, assay in every if assay == MUTATION]
+    stored = [(f"stored_{table}", table, own) for table in SCHEMAS]
+    stored += [(f"every_{table}", table, every) for table in ("assays", "genes", "values")]
+    for name, table, files in [*stored, ("stored_mutations", "mutations", mutated)]:
+        columns = ", ".join(f't."{column}"' for column in _TABLES[table].names)
         columns += f", {_PATH_COLUMN} AS file" * (table == "values")
-        source = _scan(snapshot, table, whole)
-        yield _view(f"_comi_stored_{table}", f"SELECT cohort, {columns} FROM {source} AS t")
+        columns += f", {_folder(-2, 'assay')} AS assay" * (name == "every_genes")
+        source = _scan(snapshot, table, files)
+        yield _view(f"_comi_{name}", f"SELECT cohort, {columns} FROM {source} AS t")
     for table in ("samples", "patients"):
         yield _view(
             f"_comi_wide_{table}",
-            f"SELECT * EXCLUDE ({_PATH_COLUMN}) FROM {_scan(snapshot, table, whole, wide=True)}",
+            f"SELECT * EXCLUDE ({_PATH_COLUMN}) FROM {_scan(snapshot, table, own, wide=True)}",
         )
     for table, schema in STUDY_SCHEMAS.items():
         source = f"(SELECT {_nulls(schema)} WHERE false)"
@@ -116,9 +123,9 @@ def _study_objects(study: Study) -> Iterable[str]:
     yield f"MACRO _comi_study() AS {literal(study.key)}"
     names = literal(json.dumps(list(snapshot.cohorts)))
     yield f"MACRO _comi_cohort_names() AS {names}::JSON::VARCHAR[]"
-    for own in PARAMETERS.values():
-        if own.written:
-            yield f"MACRO _comi_default_{own.name}() AS {constant(own.default)}"
+    for each in PARAMETERS.values():
+        if each.written:
+            yield f"MACRO _comi_default_{each.name}() AS {constant(each.default)}"
 
     rows = ", ".join(
         "({}, {})".format(
@@ -135,19 +142,27 @@ def _nulls(schema: pa.Schema) -> str:
     return ", ".join(f'NULL::{sql_type(field.type)} AS "{field.name}"' for field in schema)
 
 
-def _scan(snapshot: Snapshot, table: str, cohorts: list[str], *, wide: bool = False) -> str:
-    """A subquery over one table's files. A filter on `cohort` opens only that cohort's file.
+def _scan(
+    snapshot: Snapshot, table: str, parts: list[tuple[str, str]], *, wide: bool = False
+) -> str:
+    """A subquery over one table's files, for some cohorts and assays.
+
+    A filter on `cohort` opens only that cohort's file.
 
     The cohort is read from the file's own folder: DuckDB's Hive partitioning would also take it
     from a folder above the study, and would turn names such as 001 into numbers.
     """
-    if not cohorts:
+    if not parts:
         # DuckDB must not see that it is empty, or it would drop a query with its errors.
         nulls = (
-            f"NULL::VARCHAR AS cohort, NULL::VARCHAR AS {_PATH_COLUMN}, {_nulls(SCHEMAS[table])}"
+            f"NULL::VARCHAR AS cohort, NULL::VARCHAR AS {_PATH_COLUMN}, {_nulls(_TABLES[table])}"
         )
         return f"(SELECT unnest([_row][:0], max_depth := 2) FROM (SELECT {nulls}) AS _row)"
-    files = [snapshot.file(table, cohort) for cohort in cohorts]
+    files = [snapshot.file(table, *part) for part in parts]
     rows = read_parquet(files, f"filename = '{_PATH_COLUMN}'", f"union_by_name = {wide}")
-    folder = f"parse_path({_PATH_COLUMN})[{-3 if table in ASSAY_TABLES else -2}]"
-    return f"(SELECT url_decode({folder}[8:]) AS cohort, * FROM {rows})"
+    cohort = _folder(-3 if table in ASSAY_TABLES else -2, "cohort")
+    return f"(SELECT {cohort} AS cohort, * FROM {rows})"
+
+
+def _folder(place: int, key: str) -> str:
+    return f"url_decode(parse_path({_PATH_COLUMN})[{place}][{len(key) + 2}:])"

@@ -9,7 +9,9 @@ import platformdirs
 
 from .. import progress
 from ..errors import ComiError, listed
-from ..study.folder import check_vacant, cohort_names
+from ..study.folder import check_vacant, cohort_names, open_snapshot
+from ..study.tables import AS_GIVEN, COPY_NUMBER, MUTATION
+from .cohort.further import assay_name
 from .cohort.importer import import_cohort
 from .cohort.report import Report
 from .download import download
@@ -46,6 +48,12 @@ _SOURCES = {
         "probeMap/hugo_gencode_good_hg19_V24lift37_probemap",
     ),
 }
+# All are in the legacy hub, and fit the samples of either.
+_ASSAYS = {
+    MUTATION: "mc3/{0}_mc3.txt.gz",
+    COPY_NUMBER: "TCGA.{0}.sampleMap/Gistic2_CopyNumber_Gistic2_all_thresholded.by_genes.gz",
+    "protein": "TCGA.{0}.sampleMap/RPPA.gz",
+}
 # Xena joins these from several projects, and only in its legacy hub.
 _JOINED = ("COADREAD", "GBMLGG", "LUNG")
 
@@ -58,10 +66,12 @@ def fetch(
     mirror: str | None = None,
     cache: Path | None = None,
     genes: Sequence[Path] = (),
+    assays: Sequence[str] = (),
     replace: bool = False,
     **options: Any,
 ) -> Iterator[Report]:
-    """Download and import each project in turn. One that the study has already is passed over.
+    """Download and import each project in turn. One that the study has already gets only the
+    assays that it lacks.
 
     The GDC is the default source. The legacy files have only the samples of one kind of
     sequencer, which for some projects is a third of them.
@@ -70,6 +80,9 @@ def fetch(
         raise ComiError(f"--source must be one of {listed(_SOURCES)}, not {source!r}.")
     if wrong := [name for name in projects if not re.fullmatch("(?i)(TCGA-)?[A-Z]{2,8}", name)]:
         raise ComiError(f"{listed(wrong)} is not a TCGA project. They are named like TCGA-LIHC.")
+    assays = [assay_name(name) for given in assays for name in given.split(",")]
+    if wrong := [name for name in assays if name not in _ASSAYS]:
+        raise ComiError(f"--assay must be one of {listed(_ASSAYS)}, not {listed(wrong)}.")
     if mirror and not mirror.startswith(("http://", "https://")):
         raise ComiError("--mirror must begin with https:// or http://.")
     check_vacant(study)
@@ -78,13 +91,9 @@ def fetch(
     def get(hub: str, path: str) -> Path:
         return download(f"{(mirror or hub).rstrip('/')}/{path}", folder)
 
-    for code in dict.fromkeys(name.upper().removeprefix("TCGA-") for name in projects):
-        cohort = f"TCGA-{code}"
-        if cohort in cohort_names(study) and not replace:
-            progress.note(f"The study has {cohort} already. --replace imports it again.")
-            continue
+    def import_expression(cohort: str, code: str) -> Report:
         files = _SOURCES[source or ("legacy" if code in _JOINED else "gdc")]
-        yield import_cohort(
+        return import_cohort(
             study,
             cohort,
             clinical=[get(files.hub, path.format(code)) for path in files.clinical],
@@ -96,3 +105,17 @@ def fetch(
             replace=replace,
             **options,
         )
+
+    for code in dict.fromkeys(name.upper().removeprefix("TCGA-") for name in projects):
+        cohort = f"TCGA-{code}"
+        if cohort in cohort_names(study) and not replace:
+            progress.note(f"The study has {cohort} already. --replace imports it again.")
+        else:
+            yield import_expression(cohort, code)
+        for assay in assays:
+            if assay not in open_snapshot(study).assays(cohort):
+                path = get(_LEGACY_HUB, _ASSAYS[assay].format(code))
+                own: Any = {"mutations": path}
+                if assay != MUTATION:
+                    own = {"assay": assay, "values": path, "unit": AS_GIVEN}
+                yield import_cohort(study, cohort, **own)

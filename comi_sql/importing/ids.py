@@ -26,7 +26,7 @@ PATIENT_KEYS = (
     *("patient", "patient_id", "patientid", "bcr_patient_barcode", "patient_barcode"),
     *("cases_submitter_id", "case_submitter_id", "submitter_id", "case_id"),
     *("subject", "subject_id", "participant", "participant_id", "donor", "donor_id"),
-    *("usubjid", "subjid"),
+    *("usubjid", "subjid", "individual", "individual_id", "mouse_id", "animal_id"),
 )
 
 
@@ -116,3 +116,24 @@ def _grouped(names: Iterable[str], spelling: Callable[[str], str]) -> dict[str, 
     for name in names:
         groups[spelling(name)].append(name)
     return groups
+
+
+def of_samples(
+    samples: Iterable[tuple[str, str | None]], offered: Iterable[str]
+) -> dict[str, list[str]]:
+    """The ids under which another assay has each sample, given with its patient if it is a tumor.
+
+    Assays are made of different portions, so any vial of the same tissue will do where there is no
+    closer match. An id of the patient alone stands for their tumors.
+    """
+    patients, offered = dict(samples), sorted(set(offered) - {""})
+    found = {name: [other] for name, other in match(patients, offered).items()}
+    tissues = _grouped(offered, _sample_type)
+    alone = (name for name in offered if not ((code := barcode(name)) and code.type))
+    by_patient = match(filter(None, patients.values()), set(alone) - patients.keys())
+    for name, patient in patients.items():
+        others = tissues[_sample_type(name)]
+        others = [other for other in others if not _differ(name, other)] or others
+        if own := others or ([by_patient[patient]] if patient in by_patient else []):
+            found.setdefault(name, own)
+    return found

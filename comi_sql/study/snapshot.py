@@ -13,6 +13,7 @@ import xxhash
 from ..errors import ComiError, listed
 from . import checksums
 from .checksums import Entry
+from .tables import MUTATION, SCHEMAS
 
 FORMAT = 3
 EXPRESSION = "expression"
@@ -74,6 +75,13 @@ class Snapshot:
         wrong = entry and checksums.fault(path, entry)
         return self.lost.get(cohort) or (checksums.damage(path, wrong, cohort) if wrong else None)
 
+    def fault(self, cohort: str) -> str | None:
+        """The message for the first of a cohort's files that is damaged."""
+        files = [(table, EXPRESSION) for table in (*SCHEMAS, "mutations")]
+        others = (assay for assay in self.assays(cohort) if assay != EXPRESSION)
+        files += [(table, assay) for assay in others for table in ASSAY_TABLES]
+        return next(filter(None, (self.damage(table, cohort, a) for table, a in files)), None)
+
     def read(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> bytes:
         if message := self.damage(table, cohort, assay):
             raise ComiError(message)
@@ -112,9 +120,13 @@ class Snapshot:
             if (table / own).exists():
                 shutil.rmtree(table / own)
 
-    def vacate(self, table: str, cohort: str | None = None) -> Path:
+    def remove_assay(self, cohort: str, assay: str) -> None:
+        for table in (*ASSAY_TABLES, *["mutations"] * (assay == MUTATION)):
+            self.vacate(table, cohort, assay).parent.rmdir()
+
+    def vacate(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> Path:
         """Make room for a new file in a draft, without touching the earlier snapshot's copy."""
-        path = self.file(table, cohort)
+        path = self.file(table, cohort, assay)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
         self.entries.pop(self._name(path), None)

@@ -7,6 +7,12 @@ _TEXT, _BOOLEAN, _INTEGER, _DOUBLE = pa.string(), pa.bool_(), pa.int32(), pa.flo
 # The state of every sample of an experiment.
 SAMPLE = "sample"
 
+# The units of assays whose values are not amounts, and have no logarithm: any numbers; GISTIC's
+# steps from -2 to 2; 1 for mutant and 0 for wild type; and gene sets' scores.
+AS_GIVEN, STEPS, MUTANT, SCORE = "as-given", "steps", "mutant", "score"
+MUTATION, COPY_NUMBER = "mutation", "copy_number"
+BURDEN = "mutation_burden"
+
 # `samples` and `patients` go on with the columns of the user's own tables.
 SCHEMAS = {
     "assays": pa.schema(
@@ -41,6 +47,7 @@ SCHEMAS = {
             pa.field("packed", pa.binary(), nullable=False),
         ]
     ),
+    # A sample that the assay lacks has no factor.
     "scales": pa.schema({"position": _INTEGER, "sample": _TEXT, "scale_factor": pa.float32()}),
     "genes": pa.schema(
         {
@@ -74,6 +81,17 @@ SCHEMAS = {
     "exclusions": pa.schema({"kind": _TEXT, "id": _TEXT, "endpoint": _TEXT, "reason": _TEXT}),
     "sources": pa.schema({"role": _TEXT, "file": _TEXT, "sha256": _TEXT}),
 }
+
+# Only a cohort that has mutations has this table.
+MUTATIONS = pa.schema(
+    {
+        **dict.fromkeys(("gene", "sample", "patient", "effect"), _TEXT),
+        "is_silent": _BOOLEAN,
+        **dict.fromkeys(("protein_change", "chromosome"), _TEXT),
+        "start": pa.int64(),
+        **dict.fromkeys(("reference_allele", "tumor_allele"), _TEXT),
+    }
+)
 
 # Columns that a study may lack, and that SQL therefore never reads. With a `trend`, which is
 # voom's, `prior` is voom's too; without, it is limma's.

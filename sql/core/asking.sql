@@ -60,7 +60,7 @@ SELECT
     d.part,
     v.gene,
     _comi_stored(d.design, v.packed, v.checksum, v.reach, v.is_coding) AS stored
-FROM _comi_stored_values AS v
+FROM _comi_every_values AS v
 JOIN _comi_designs(_asked, _kind) AS d
     ON v.file = d.file AND v.reach >= d.least_reach AND v.is_coding >= d.must_code
 UNION ALL
@@ -70,7 +70,7 @@ SELECT
     d.part,
     v.gene,
     _comi_stored(d.design, ''::BLOB, 0::BIGINT, v.reach, v.is_coding)
-FROM _comi_stored_values AS v
+FROM _comi_every_values AS v
 JOIN _comi_designs(_asked, _kind) AS d ON v.file = d.file
 WHERE v.reach < d.least_reach OR v.is_coding < d.must_code;
 

@@ -38,6 +38,7 @@ def small(tmp_path_factory):
         lines = (f"{gene}\t{gene}\tchr{place % 3 + 1}\n" for place, gene in enumerate(names))
         genes.write_text("id\tgene\tchrom\n" + "".join(lines))
         tables = {"samples": cohort.samples, "clinical": cohort.clinical, "genes": genes}
+        tables["mutations"] = cohort.mutations
         comi_sql.import_cohort(study, name, cohort.expression, unit="counts", **tables)
     gene_sets, systems = write_gene_sets(study.parent, 300)
     comi_sql.annotate(study, gene_sets, hierarchy=[systems])

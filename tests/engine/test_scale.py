@@ -20,7 +20,8 @@ def wide(tmp_path_factory):
     """More samples than genes, in the row groups of the largest cohorts."""
     cohort, folder = simulate_cohort(6000, 200, 1, 80 * SIZE), tmp_path_factory.mktemp("wide")
     with mock.patch("comi_sql.importing.cohort.assay.genes_per_row_group", return_value=SIZE):
-        comi_sql.import_cohort(folder, "W", unit="counts", **vars(cohort))
+        tables = {"samples": cohort.samples, "clinical": cohort.clinical}
+        comi_sql.import_cohort(folder, "W", cohort.expression, unit="counts", **tables)
     return comi_sql.connect(folder)
 
 

@@ -31,6 +31,8 @@ SCANS = {
 }
 REQUIRED = {"gene_name": "'UP01'", "gene_set_name": "'cancer-related'", "genes": "['UP01']"}
 REQUIRED |= {"variable": "'UP01'", "names": "['UP01']", "group_by": "'stage'"}
+REQUIRED |= {"assay": "'copy_number'"}
+REQUIRED |= {"ranking": "[{'gene': 'UP01', 'score': 1}, {'gene': 'UP02', 'score': 2}]"}
 
 
 def call(name, cohort="'A'", *extra):
@@ -94,6 +96,8 @@ def test_a_parameter_has_one_default_in_all_table_macros():
     ],
 )
 def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message):
+    if extra and "ranking" in MACROS[name].signature:  # A ranking has no samples to choose from.
+        message = "no parameter 'subset'"
     refuses(con, call(name, cohort, *extra), message)
 
 
@@ -274,15 +278,15 @@ def test_threads_batches_and_sample_order_change_nothing(con, rearranged, name):
 def rearranged(tmp_path_factory):
     """Cohort B again, from shuffled files, in batches of 37 genes, on one thread."""
     cohort, folder = simulate_cohort(120, 15, 2, 800), tmp_path_factory.mktemp("rearranged")
-    genes, samples, clinical = (
+    genes, samples, clinical, mutations, steps = (
         t.sample(fraction=1, shuffle=True, seed=0) for t in vars(cohort).values()
     )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("comi_sql.importing.cohort.assay.genes_per_row_group", lambda samples: 37)
         expression = genes.select("gene", "chromosome", *samples["sample"])
-        comi_sql.import_cohort(
-            folder, "B", expression, unit="counts", samples=samples, clinical=clinical
-        )
+        tables = {"samples": samples, "clinical": clinical, "mutations": mutations}
+        comi_sql.import_cohort(folder, "B", expression, unit="counts", **tables)
+        comi_sql.import_cohort(folder, "B", assay="copy_number", values=steps)
     gene_sets, systems = write_gene_sets(tmp_path_factory.mktemp("sets"), 800)
     comi_sql.annotate(folder, gene_sets, hierarchy=[systems])
     con = comi_sql.connect(folder)

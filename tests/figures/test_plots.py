@@ -68,6 +68,7 @@ def svg_texts(figure, folder):
     return [item.text for item in ElementTree.parse(folder / "figure.svg").findall(".//{*}text")]
 
 
+RANKING = "SELECT gene, moderated_t AS score FROM differential_expression('A')"
 EXAMPLES = {
     "density": ("A", "SWITCH1"),
     "bands": ("A", "UP01"),
@@ -92,6 +93,10 @@ EXAMPLES = {
     "pca": ("A",),
     "roc": ("A", ["UP01", "RISK01"]),
     "gene-heatmap": ("A", ["UP01", "DOWN01", "RISK01"]),
+    "oncoprint": ("A",),
+    "alterations": ("A", "BIMODAL01"),
+    "gsea": ("A", "cancer-related", RANKING),
+    "set-dots": ("A", ["UP01", "UP02", "UP03", "DOWN01"]),
 }
 
 
@@ -156,12 +161,12 @@ def test_the_dots_are_the_tumors_under_the_curve(con):
     figure = plots.density(con, "A", "UP01", use_log="log10", min_expression=9000, subset=subset)
     expected = column(
         con,
-        "SELECT log10(value) FROM expression WHERE cohort = 'A' AND gene = 'UP01'"
+        "SELECT value FROM expression WHERE cohort = 'A' AND gene = 'UP01'"
         " AND state = 'tumor' AND value >= 9000 AND patient IN ? ORDER BY sample",
         subset,
     )
     assert 50 < len(expected) < len(subset)
-    assert_array_equal(only(figure, "Tumors").get_offsets()[:, 0], expected)
+    assert_array_equal(only(figure, "Tumors").get_offsets()[:, 0], np.log10(expected))
     assert notes(figure).startswith(f"{len(expected)} tumors Not bimodal on the log10 scale")
     assert figure.axes[0].get_title("left") == "UP01 in A (subset)"
 
@@ -559,7 +564,7 @@ def test_the_help_names_every_kind():
 @pytest.mark.parametrize(
     ("kind", "given", "message"),
     [
-        ("pie", {}, "The kinds are: 'bands'"),
+        ("pie", {}, "The kinds are: 'alterations', 'bands'"),
         ("density", {"cohorts": ["A"]}, "density needs --gene"),
         ("bands", {"cohorts": ["A", "B"], "genes": ["UP01"]}, "takes one --cohort"),
         ("fold-change", {"cohorts": ["A"], "genes": ["UP01"]}, "takes no --gene"),

@@ -22,6 +22,10 @@ FILES = {
     MATRIX: f"Ensembl_ID\t{SAMPLES}\nENSG00000229807.12\t5\t2\n",
     "/TCGA-LIHC.clinical.tsv.gz": "sample\tsubmitter_id\tgender.demographic\nTCGA-AA-0001-01A\tTCGA-AA-0001\tfemale\n",
     "/TCGA-LIHC.survival.tsv.gz": "sample\tOS.time\tOS\t_PATIENT\nTCGA-AA-0001-01A\t487.0\t1\tTCGA-AA-0001\n",
+    "/mc3/LIHC_mc3.txt.gz": "sample\tgene\teffect\nTCGA-AA-0001-01\tTP53\tMissense_Mutation\n",
+    "/TCGA.LIHC.sampleMap/RPPA.gz": f"sample\t{SAMPLES}\np53\t0.5\t0.25\n",
+    "/TCGA.LIHC.sampleMap/Gistic2_CopyNumber_Gistic2_all_thresholded.by_genes.gz": "Gene Symbol\t"
+    "TCGA-AA-0001-01\nTP53\t-1\n",
     "/probeMap/hugo_gencode_good_hg19_V24lift37_probemap": "#id\tgene\tchrom\nXIST\tXIST\tchrX\n",
     "/gencode.v36.annotation.gtf.gene.probemap": "id\tgene\tchrom\nENSG00000229807.12\tXIST\tchrX\n",
 }
@@ -83,6 +87,17 @@ def test_both_sources(lab, hub, source, unit):
     assert "1 tumor, 1 normal" in done.stdout
     assert "Downloading" in done.stderr
     check(lab, unit)
+
+
+def test_further_assays_are_fetched_for_a_cohort_that_lacks_them(lab, hub):
+    run(lab, hub, assays=["mutation"])
+    assert len(run(lab, hub, assays=["mutation,protein", "cna"])) == 2
+    assert dict(rows(comi_sql.connect(lab.study), "SELECT assay, unit FROM assays")) == {
+        "expression": "fpkm",
+        "mutation": "mutant",
+        "copy_number": "steps",
+        "protein": "as-given",
+    }
 
 
 def test_counts_are_fetched_as_they_were_measured(lab, hub):

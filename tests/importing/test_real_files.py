@@ -163,7 +163,7 @@ def test_legacy_rsem_folder(lab, data):
 def test_geo_characteristics_and_probe_symbols(lab, data):
     genes = [data / "annotation/GPL3921_probe_to_symbol.txt", data / "annotation/hgnc_genes.tsv.gz"]
     con = lab.load(next((data / "formats/geo").iterdir()), unit="log2", genes=genes)
-    query = "SELECT state, individual FROM samples WHERE sample = 'GSM362951'"
+    query = "SELECT state, patient FROM samples WHERE sample = 'GSM362951'"
     assert rows(con, query) == [("normal", "03-212B")]
     assert value(con, "SELECT gene FROM genes WHERE gene_id = '1294_at'") == "UBA7"
     assert "CAP2" in column(con, "SELECT gene FROM comi_scores('C') WHERE rank <= 300")

@@ -10,6 +10,7 @@ from helpers import cli, column, refuses, rows
 
 import comi_sql
 from comi_sql.engine.sqltext import plain_message
+from comi_sql.study.snapshot import ASSAY_TABLES
 from comi_sql.study.tables import SCHEMAS
 
 READS = {
@@ -42,10 +43,10 @@ def copy(study, lab):
     return lab.study
 
 
-def file_of(study, table, cohort="B"):
-    (path,) = study.glob(
-        f"snapshots/*/{table}/{f'cohort={cohort}' if cohort else '.'}/**/*.parquet"
-    )
+def file_of(study, table, cohort="B", assay="expression"):
+    folder = f"cohort={cohort}" if cohort else "."
+    folder += f"/assay={assay}" * (table in ASSAY_TABLES)
+    (path,) = study.glob(f"snapshots/*/{table}/{folder}/*.parquet")
     return path
 
 
@@ -68,6 +69,19 @@ def test_a_damaged_table_is_named(copy, table, harm):
     path = file_of(copy, table)
     HARMS[harm](path)
     refuses(comi_sql.connect(copy), READS[table], f"damaged: {re.escape(str(path))} {harm}")
+
+
+@pytest.mark.parametrize(
+    ("table", "query"),
+    [("mutations", "FROM mutations"), ("values", "FROM mutation_counts('B')")],
+)
+@pytest.mark.parametrize("harm", HARMS)
+def test_a_damaged_further_assay_is_named_and_can_be_removed(copy, table, query, harm):
+    path = file_of(copy, table, assay="mutation")
+    HARMS[harm](path)
+    refuses(comi_sql.connect(copy), query, f"damaged: {re.escape(str(path))} {harm}")
+    comi_sql.remove_assay(copy, "B", "mutation")
+    assert rows(comi_sql.connect(copy), "FROM cox_scan('B')")
 
 
 def test_a_lost_cohort_harms_no_other_and_can_be_removed(copy, con):

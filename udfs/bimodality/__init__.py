@@ -69,6 +69,8 @@ def tumors(choice: Choice) -> Design:
 def screens(choice: Choice) -> list[Design]:
     """The tumors on each scale, with the kernel's options."""
     own, scales = _enough_tumors(choice), scales_of(choice, choice.assay)
+    if not choice.assay.is_amount and choice["use_log"] not in ("both", "none"):
+        raise LackingError(f"{choice.assay.name} is analysed as given, so it has no log scale.")
     return [Design(choice, own.universe, own.places, part=s, settings=o) for s, o in scales.items()]
 
 

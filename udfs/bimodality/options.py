@@ -9,6 +9,7 @@ from comi_sql.design.assay import Assay
 from comi_sql.design.choice import Choice
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import GROUPS, PARAMETERS, group, parameter
+from comi_sql.study.tables import MUTANT, STEPS
 
 from ..core.arrays import Records, blank, record
 
@@ -21,7 +22,7 @@ group(
         "both",
         rules.one_of("both", *SCALES),
         "The scale: `'none'`, `'log2'`, `'log10'`, `'log2p1'`, or `'both'` for the first and the "
-        "last. A variable that is no gene has `'none'` for `'both'`.",
+        "last. A column, or an assay that is kept as given, has `'none'` for `'both'`.",
     ),
     parameter(
         "min_expression",
@@ -56,7 +57,12 @@ _OPTIONS = record(*GROUPS["modes"], "expressed_level", "pseudocount", "floor", "
 
 def scales_of(choice: Choice, assay: Assay | None) -> dict[str, Records]:
     """The options for each scale to screen. Values imported as log2 have no linear scale, and
-    those of no assay no floor."""
+    those that are no amounts no floor."""
+    if assay and assay.facts["unit"] in (MUTANT, STEPS):
+        raise LackingError(
+            f"The values of {assay.name} are classes already, so they have no modes."
+        )
+    assay = assay if assay and assay.is_amount else None
     given, asked = {name: choice[name] for name in GROUPS["modes"]}, choice["use_log"]
     facts = assay.facts if assay else {}
     is_logged, scales = facts.get("unit") == "log2", [asked]

@@ -62,7 +62,7 @@ def resolve(choice: Choice, kind: str) -> Columns:
     return {
         "design": list(designs),
         "part": [own.part for own in designs.values()],
-        "file": [str(choice.assay.file)] * len(designs),
+        "file": [str(own.choice.assay.file) for own in designs.values()],
         "least_reach": [own.least_reach for own in designs.values()],
         "must_code": [own.universe == "coding" for own in designs.values()],
     }

@@ -32,7 +32,7 @@ _MOST_VALUES = 1_500_000
 
 Result = TypeVar("Result")
 
-OUTSIDE = ("not_expressed", "not_coding")
+OUTSIDE = ("not_expressed", "not_coding", "rarely_mutated")
 
 # `packed` has 32-bit floats, end to end. It is empty for a gene that cannot be in the universe.
 _STORED = struct(
@@ -66,7 +66,10 @@ class Genes:
         return gathered(self.scaled, self.design.places, np.nan)
 
     def log2(self) -> Floats:
-        """As `linear`, of log2(value + pseudocount): `log2_value` but for a constant."""
+        """As `linear`, of log2(value + pseudocount): `log2_value` but for a constant.
+
+        Values that are no amounts stay as they are.
+        """
         return gathered(self.scaled, self.design.places, self.pseudocount)
 
     def each(self, value: float) -> Floats:
@@ -119,12 +122,13 @@ def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes
     if is_read.any():
         packed = Lists(values, np.append(offsets[:-1][is_read], offsets[-1]))
         block, is_all = assay.block(packed, stored.checksum[is_read]), design.universe == "all"
-        level = assay.facts["expressed_level"]
+        rule = assay.facts["expressed_level"], design.sides, is_candidate[is_read]
         kept, is_expressed = scaled(
-            block, assay.factors, level, design.sides, is_candidate[is_read], by_name or is_all
+            block, assay.factors, *rule, by_name or is_all, design.least_mutants
         )
         is_inside[is_read] = is_expressed | is_all
-    return Genes(design, kept, block), np.where(is_inside, np.nan, ~is_eligible)
+    reasons = np.where(is_eligible, 2 * assay.is_mutation, 1)
+    return Genes(design, kept, block), np.where(is_inside, np.nan, reasons)
 
 
 def scanned(scan: Callable[[Genes], Columns], own: Design, stored: Stored) -> Columns:
@@ -155,12 +159,18 @@ def over_universe(
 
 
 def scaled(
-    block: Block, factors: Block, level: float, sides: Sides, is_candidate: Flags, keeps_all: bool
+    block: Block,
+    factors: Block,
+    level: float,
+    sides: Sides,
+    is_candidate: Flags,
+    keeps_all: bool,
+    least: int = 0,
 ) -> tuple[Block, Flags]:
     """The scaled rows that are candidates and expressed, or all rows; and which are the former."""
     values, is_inside = np.empty(block.shape, np.float32), np.zeros(len(block), np.bool_)
     count = universe.scale_rows(
-        block, factors, np.float32(level), sides, is_candidate, keeps_all, values, is_inside
+        block, factors, np.float32(level), least, sides, is_candidate, keeps_all, values, is_inside
     )
     values.flags.writeable = False
     return values[:count], is_inside

@@ -22,6 +22,7 @@ class Summary:
     def __init__(
         self, states: list[str], factors: Block, pseudocount: float, level: float, has_counts: bool
     ) -> None:
+        states = [state if x > 0 else "" for state, x in zip(states, factors.tolist(), strict=True)]
         self._sides = np.array([_SIDES.get(state, -1) for state in states], np.int8)
         self._places = np.flatnonzero(self._sides >= 0)
         self._factors, self._pseudocount, self._level = factors, pseudocount, level

@@ -30,13 +30,13 @@ def hypergeometric_rows(overlap: Floats, size: Floats, drawn: Floats, universe: 
         inside, outside, n = size[row], universe[row] - size[row], drawn[row]
         if math.isnan(overlap[row] + outside + n):
             continue
-        tail, ways = 0.0, _log_choose(universe[row], n)
+        tail, ways = 0.0, log_choose(universe[row], n)
         for k in range(int(max(overlap[row], n - outside)), int(min(inside, n)) + 1):
-            tail += math.exp(_log_choose(inside, 1.0 * k) + _log_choose(outside, n - k) - ways)
+            tail += math.exp(log_choose(inside, 1.0 * k) + log_choose(outside, n - k) - ways)
         tails[row] = min(tail, 1.0) if overlap[row] > 0 else 1.0
     return tails
 
 
 @kernel
-def _log_choose(n: float, k: float) -> float:
+def log_choose(n: float, k: float) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)

@@ -14,6 +14,7 @@ def scale_rows(
     measured: Singles,
     factors: Singles,
     level: np.float32,
+    least: int,
     sides: NDArray[np.int8],
     is_candidate: Flags,
     keeps_all: bool,
@@ -27,15 +28,20 @@ def scale_rows(
             source, x = measured[row], values[count]
             for i in range(len(x)):
                 x[i] = source[i] * factors[i]
-            is_inside[row] = is_candidate[row] and _is_expressed(x, sides, groups, level)
+            is_inside[row] = is_candidate[row] and _is_expressed(x, sides, groups, level, least)
             count += is_inside[row] or keeps_all
     return count
 
 
 @kernel
-def _is_expressed(x: Singles, side: NDArray[np.int8], groups: int, level: np.float32) -> bool:
-    """Whether the level is reached in a tenth of the samples, or in half of a group."""
+def _is_expressed(
+    x: Singles, side: NDArray[np.int8], groups: int, level: np.float32, least: int
+) -> bool:
+    """Whether the level is reached in a tenth of the samples or half of a group; or, if `least`
+    is not 0, in that many."""
     known, reaching = _count(x, side, 0, groups, level)
+    if least:
+        return bool(reaching >= least)
     if 10 * reaching >= known:
         return True
     for group in range(groups):

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from comi_sql.design.choice import Choice
-from comi_sql.design.follow_up import Model, followed_places, model_of
+from comi_sql.design.follow_up import Model, followed_places, in_steps, model_of
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
@@ -33,12 +33,17 @@ _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "x": DOUBLES}
 _TERM = dict.fromkeys(model.TERM.names or (), DOUBLE)
 
 
-@scan_udf(struct(**FIT, n_dropped=INTEGER))
+@scan_udf(struct(**FIT, n_dropped=INTEGER, per=TEXT))
 def scan_cox(genes: Genes) -> Columns:
     """The Cox model of a gene's log values."""
     own: Model = genes.design.settings
-    fits = fits_of(genes.linear(), own, genes.pseudocount)
-    return fits | {"n_dropped": own.followed - fits["n"]}
+    choice, values = genes.design.choice, genes.linear()
+    if not choice.assay.is_amount:
+        values = in_steps(choice, choice.assay, genes.scaled.astype(float))[:, genes.design.places]
+    fits, per = fits_of(values, own, genes.pseudocount), Labels(genes.each(0.0), [choice.assay.per])
+    if choice.assay.is_mutation:  # With a few mutants, Wald's p is far too small.
+        fits["p_value"] = np.maximum(fits["p_value"], fits["p_ratio"])
+    return fits | {"n_dropped": own.followed - fits["n"], "per": per}
 
 
 def fits_of(values: Floats, own: Model, pseudocount: float = np.nan) -> Columns:
@@ -57,7 +62,7 @@ def fits_of(values: Floats, own: Model, pseudocount: float = np.nan) -> Columns:
     )
 
 
-@table_udf(struct(term=TEXT, **_TERM, n=INTEGER, events=INTEGER))
+@table_udf(struct(term=TEXT, **_TERM, n=INTEGER, events=INTEGER, per=TEXT))
 def cox_model(choice: Choice) -> Columns:
     """Every term of one variable's model, its own first."""
     own: Model = model_of(choice, followed_places(choice), choice["gene_name"]).settings
@@ -76,6 +81,7 @@ def cox_model(choice: Choice) -> Columns:
         raise LackingError(f"There is no model for {name!r}: its status is {status}.")
     return fields(terms) | {
         "term": own.terms,
+        "per": [own.pers.get(term, "level against the reference") for term in own.terms],
         "n": [n] * len(terms),
         "events": [events] * len(terms),
     }

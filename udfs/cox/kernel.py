@@ -14,8 +14,10 @@ from ..core.elementary import exp, log2
 from ..core.tails import Z_95
 from ..core.vectors import count_reaching, dot, extremes, mean_and_sd, present, to_log2
 
+# `p_value` is Wald's, and `p_ratio` that of the likelihood ratio.
 FIT = record(
-    "n", "events", "beta", "se", "hazard_ratio", "hr_lower", "hr_upper", "p_value", "status"
+    *("n", "events", "beta", "se", "hazard_ratio", "hr_lower", "hr_upper"),
+    *("p_value", "p_ratio", "status"),
 )
 STATUSES = ("ok", "too_few_samples", "no_events", "not_identifiable", "unbounded")
 _OK, _TOO_FEW_SAMPLES, _NO_EVENTS, _NOT_IDENTIFIABLE, _UNBOUNDED = range(len(STATUSES))
@@ -132,21 +134,23 @@ def _fit(
     to_log2(gene, pseudocount)
     sd = _standardise(gene)
     beta = null.copy()
-    status, information = _maximise(risk, terms, beta)
+    status, information, rise = _maximise(risk, terms, beta)
     if status == _OK:
         b, se = beta[-1] / sd, 1 / (math.sqrt(information) * sd)
         fit["beta"], fit["se"], fit["hazard_ratio"] = b, se, math.exp(b)
         fit["hr_lower"], fit["hr_upper"] = math.exp(b - Z_95 * se), math.exp(b + Z_95 * se)
         fit["p_value"] = math.erfc(abs(b / se) / math.sqrt(2))
+        fit["p_ratio"] = math.erfc(math.sqrt(max(rise, 0.0)))
     return status
 
 
 @kernel
-def _maximise(risk: RiskSets, terms: Floats, beta: Floats) -> tuple[int, float]:
-    """Newton's method with step halving, in place. Returns the last term's status and precision."""
+def _maximise(risk: RiskSets, terms: Floats, beta: Floats) -> tuple[int, float, float]:
+    """Newton's method with step halving, in place. Returns the last term's status and precision,
+    and how far the log likelihood rose."""
     p = len(beta)
     score, information, step = np.empty(p), np.empty((p, p)), np.zeros(p)
-    weight, best = np.empty(terms.shape[1]), -math.inf
+    weight, first, best = np.empty(terms.shape[1]), 0.0, -math.inf
     for iteration in range(_MAX_ITERATIONS):
         likelihood = _weigh(terms, beta, risk[3], weight)
         if p == 1:
@@ -158,17 +162,17 @@ def _maximise(risk: RiskSets, terms: Floats, beta: Floats) -> tuple[int, float]:
                 step[j] /= 2
                 beta[j] -= step[j]
             continue
-        best = likelihood
+        first, best = first if iteration else likelihood, likelihood
         precision = _solve(information, score, step, _SINGULAR * len(risk[1]))
         gain = dot(score, step)
         for j in range(p):
             beta[j] += step[j]
         if gain < _CONVERGED:
             if precision == 0 and iteration == 0:
-                return _NOT_IDENTIFIABLE, precision
+                return _NOT_IDENTIFIABLE, precision, 0.0
             is_finite = precision > _LEAST_PRECISION and abs(step[-1]) < _STILL_MOVING
-            return _OK if is_finite else _UNBOUNDED, precision
-    return _UNBOUNDED, 0.0
+            return _OK if is_finite else _UNBOUNDED, precision, best - first
+    return _UNBOUNDED, 0.0, 0.0
 
 
 @vector_kernel

@@ -48,13 +48,15 @@ def fit_stored(
     out, coefficients = blank(len(scaled), linear.FIT), np.empty((len(scaled), terms.tested))
     own = places.astype(np.uint32)
     linear.fit_stored_rows(scaled, own, added, terms, weighting, out, coefficients)
-    return _with_status(out, coefficients)
+    fits = _with_status(out, coefficients)
+    # Without a read, a gene varies only by the half that voom adds.
+    fits.status[(fits.status == OK) & (out["mean"] == 0) & (added[0] > 0)] = CONSTANT
+    return fits
 
 
 def _with_status(out: Records, coefficients: Floats) -> Fits:
     is_few = (out["df"] < 1) | (out["tested_df"] < min(coefficients.shape[1], 1))
-    # Without a read, a gene varies only by the half that voom adds.
-    is_flat = (out["variance"] + out["explained"] == 0) | (out["mean"] == 0)
+    is_flat = out["variance"] + out["explained"] == 0
     return Fits(out, coefficients, np.where(is_few, TOO_FEW_SAMPLES, CONSTANT * is_flat) * 1.0)
 
 

@@ -90,6 +90,8 @@ def _write(result: Record, coefficients: Floats, work: Work, squares: float, df:
         coefficients[j] = work.coefficients[first + j]
         explained += work.effects[first + j] ** 2
         tested_df += work.inverse[first + j] > 0
+    if squares == 0 and explained < 1e-12 * dot(work.effects, work.effects):
+        explained = 0.0  # The covariates leave nothing but rounding error.
     if tested_df > 0 and work.inverse[-1] > 0:
         result["estimate"], result["spread"] = work.coefficients[-1], work.inverse[-1] ** 2
     result["variance"], result["df"] = squares / df, df
@@ -118,7 +120,10 @@ def fit_stored_rows(
     out: Records,
     coefficients: Floats,
 ) -> None:
-    """`fit_rows` of log2(value + added) in these columns, few enough at a time for the cache."""
+    """`fit_rows` of log2(value + added) in these columns, few enough at a time for the cache.
+
+    If NaN is added, the values stay as they are.
+    """
     values, nowhere = np.empty((_ROWS_AT_A_TIME, len(places))), np.empty((0, 0))
     for start in range(0, len(out), _ROWS_AT_A_TIME):
         end = min(start + _ROWS_AT_A_TIME, len(out))
@@ -127,7 +132,7 @@ def fit_stored_rows(
             for i in range(len(x)):
                 x[i] = source[places[i]]
             out[row]["mean"] = mean_of(x)
-            for i in range(len(x)):
+            for i in range(0 if math.isnan(added[0]) else len(x)):
                 x[i] = log2(x[i] + added[i])
         fit_rows(values, terms, weighting, out[start:end], coefficients[start:end], nowhere)
 

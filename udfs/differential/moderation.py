@@ -25,7 +25,7 @@ def moderated(fits: Any, prior: dict[str, float]) -> dict[str, Floats]:
     """The columns of `TEST`, from those of `FIT`.
 
     Wald's p is far too small for counts with heavy tails. So with a count model the p is the larger
-    of the two models', and the interval covers both of theirs.
+    of the two models', or 1 if they differ in direction, and the interval covers both of theirs.
     """
     from scipy.special import ndtr, stdtrit
 
@@ -39,7 +39,7 @@ def moderated(fits: Any, prior: dict[str, float]) -> dict[str, Floats]:
     df = np.minimum(df + prior["df"], prior["pooled_df"])
     each, which = np.unique(df, return_inverse=True)
     margin, p_wald = se * stdtrit(each, 0.975)[which], 2 * ndtr(-abs(counted / wald_se))
-    is_linear = np.isnan(wald_se)
+    is_linear, p_linear = np.isnan(wald_se), f_tail(f, fits["tested_df"], df)
     return {
         "log2_fc": np.where(is_linear, estimate, counted),
         "se": np.where(is_linear, se, wald_se),
@@ -47,7 +47,7 @@ def moderated(fits: Any, prior: dict[str, float]) -> dict[str, Floats]:
         "upper": np.fmax(estimate + margin, counted + Z_95 * wald_se),
         "t": np.where(is_linear, t, np.nan),
         "f": f,
-        "p_value": np.fmax(f_tail(f, fits["tested_df"], df), p_wald),
+        "p_value": np.where(counted * estimate < 0, 1, np.fmax(p_linear, p_wald)),
         "p_wald": p_wald,
     }
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from comi_sql.design.choice import Choice
 from comi_sql.design.variables import column_names, find_column
+from comi_sql.study.snapshot import EXPRESSION
 
 from ..core.arrays import Floats, Ints, Labels
 
@@ -33,7 +34,7 @@ def recorded_sex(choice: Choice, places: Ints) -> Labels:
 def inferred_sex(choice: Choice, places: Ints) -> Labels:
     """Male where the Y genes are on; female where XIST is on and they are off."""
     xist, y = (_level(choice, names) for names in (("XIST",), _Y_GENES))
-    if choice.assay.facts["unit"] in ("log2", "intensity"):
+    if choice.cohort.assay(EXPRESSION).facts["unit"] in ("log2", "intensity"):
         is_male, has_xist = _is_upper(y), _is_upper(xist)
         has_no_y = ~is_male & is_male.any()
     else:
@@ -43,7 +44,7 @@ def inferred_sex(choice: Choice, places: Ints) -> Labels:
 
 def _level(choice: Choice, names: tuple[str, ...]) -> Floats:
     """Each sample's mean log2 value of those genes that the cohort has."""
-    assay = choice.assay
+    assay = choice.cohort.assay(EXPRESSION)
     genes = [gene for gene in assay.genes.measured(names) if gene]
     if not genes:
         return np.full(len(assay.factors), np.nan)

@@ -8,11 +8,12 @@ import numpy as np
 from comi_sql.design.terms import Terms
 
 from ..core.arrays import Block, Floats, Ints, Records, blank
-from ..differential.fitting import fit
+from ..differential.fitting import adjusted, fit
 from . import kernel
 
 # With fewer samples than this in each group, and no ties, the rank-sum p is exact, as in R.
 _EXACT_UNDER = 50
+_FEW = 20
 
 
 def midranks(x: Floats) -> Floats:
@@ -23,9 +24,13 @@ def midranks(x: Floats) -> Floats:
 
 def rank_rows(values: Block, places: Ints) -> Floats:
     """Each gene's `midranks` in these columns."""
+    return kernel.rank_rows(sorted_keys(values, places))
+
+
+def sorted_keys(values: Block, places: Ints) -> kernel.Keys:
     keys = kernel.key_rows(_read_only(values), places.astype(np.uint32))
     keys.sort(axis=1)
-    return kernel.rank_rows(keys)
+    return keys
 
 
 def areas(values: Block, places: Ints, targets: Floats) -> Records:
@@ -54,11 +59,36 @@ def rank_sum_p(found: Records) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         sd = np.sqrt(n0 * n1 / 12 * (n + 1 - found["ties"] / (n * (n - 1))))
         p: Floats = 2 * ndtr(-np.maximum(distance - 0.5, 0) / sd)
+    is_piled = (2 * found["lowest"] > n) & (np.minimum(n0, n1) < _FEW) & (p < 1e-3)
+    if is_piled.any():
+        p[is_piled] = np.maximum(p[is_piled], _piled_p(found[is_piled]))
     is_exact = (np.maximum(n0, n1) < _EXACT_UNDER) & (found["ties"] == 0) & (sd > 0)
     for a, b in set(zip(n0[is_exact].tolist(), n1[is_exact].tolist(), strict=True)):
         own = is_exact & (n0 == a) & (n1 == b)
         p[own] = _tails(int(a), int(b))[np.rint(a * b / 2 - distance[own]).astype(int)]
     return p
+
+
+def _piled_p(found: Records) -> Any:
+    """Where most values tie at the lowest, a small group's rank sum is far from normal. It is a
+    mixture, over how many of the group lie above that pile, of sums that nearly are."""
+    from scipy.special import gammaln, ndtr
+
+    def ways(n: Floats, k: Floats) -> Any:
+        return gammaln(n + 1) - gammaln(np.maximum(k, 0) + 1) - gammaln(np.maximum(n - k, 0) + 1)
+
+    n0, n1, pile, auc = (
+        found[name][:, None] for name in ("n_control", "n_target", "lowest", "auc")
+    )
+    small, n, above = np.minimum(n0, n1), n0 + n1, n0 + n1 - pile
+    j = np.arange(_FEW, dtype=float)
+    is_possible = (j <= np.minimum(small, above)) & (small - j <= pile)
+    chances = np.exp(ways(above, j) + ways(pile, small - j) - ways(n, small)) * is_possible
+    piled = pile - small + j  # Of the other group.
+    means = (j + (small - j) / 2) * piled + j * (above - j) / 2
+    sds = np.sqrt(np.maximum(j * (above - j) * (above + 1) / 12, 1e-9))
+    seen = (0.5 + abs(auc - 0.5)) * n0 * n1
+    return (chances * ndtr((means - seen + 0.5) / sds)).sum(axis=1)
 
 
 @functools.cache
@@ -73,11 +103,13 @@ def _tails(m: int, n: int) -> Any:
     return np.minimum(2 * np.cumsum(ways).astype(float) / float(ways.sum()), 1)
 
 
-def rank_model_p(ranks: Floats, terms: Terms) -> Any:
-    """The score test of the ranks' linear model. With no covariate, it is Kruskal and Wallis's."""
+def rank_model_p(values: Floats, terms: Terms) -> Any:
+    """The score test of a linear model of the ranks of what the covariates leave. With none, it is
+    Kruskal and Wallis's."""
     from scipy.special import chdtrc
 
-    own = fit(ranks, terms).records
+    left = adjusted(values, terms.without_tested)
+    own = fit(rank_rows(left.astype(np.float32), np.arange(left.shape[1])), terms).records
     with np.errstate(divide="ignore", invalid="ignore"):
         share = own["explained"] / (own["explained"] + own["variance"] * own["df"])
     return chdtrc(own["tested_df"], share * (own["df"] + own["tested_df"]))

@@ -15,8 +15,9 @@ from ..core.compiler import inline, kernel, vector_kernel
 Keys = NDArray[np.int64]
 GroupKeys = NDArray[np.uint32]
 
-# `ties` is the sum of t^3 - t over the runs of t equal values, and `variance` is DeLong's.
-AREA = record("n_control", "n_target", "auc", "variance", "ties")
+# `ties` is the sum of t^3 - t over the runs of t equal values, `lowest` the length of the
+# first run, and `variance` DeLong's.
+AREA = record("n_control", "n_target", "auc", "variance", "ties", "lowest")
 
 _INFINITY, _MISSING, _PLACE = 0x7F80_0000, 0x7FFF_FFFF, 0xFFFF_FFFF
 
@@ -72,7 +73,7 @@ def area_rows(keys: GroupKeys, out: Records) -> None:
             n -= 1
         own = keys[row, :n]
         total, squares0, squares1, has_ties = _placements(own, below)
-        ties, start = 0.0, 0
+        ties, start, lowest = 0.0, 0, 1
         for end in range(1, n + 1 if has_ties else 0):
             if end == n or own[end] ^ own[start] > 1:
                 if end > start + 1:
@@ -82,13 +83,13 @@ def area_rows(keys: GroupKeys, out: Records) -> None:
                     squares1 += tied1 * ((counted - tied0 / 2) ** 2 - counted**2)
                     squares0 += tied0 * ((below[start] + tied1 / 2) ** 2 - float(below[start]) ** 2)
                     ties += (tied0 + tied1) ** 3 - tied0 - tied1
-                start = end
+                start, lowest = end, lowest if start else end
         n1 = np.float64(below[n])
         n0, result = n - n1, out[row]
         spread1 = (squares1 - total * total / n1) / (n1 - 1)
         spread0 = (squares0 - (n0 * n1 - total) ** 2 / n0) / (n0 - 1)
         result["n_control"], result["n_target"], result["ties"] = n0, n1, ties
-        result["auc"] = total / (n0 * n1)
+        result["auc"], result["lowest"] = total / (n0 * n1), lowest
         result["variance"] = spread1 / (n0 * n0 * n1) + spread0 / (n1 * n1 * n0)
 
 

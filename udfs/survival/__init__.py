@@ -11,6 +11,7 @@ from comi_sql.design.follow_up import Outcomes, followed, followed_places, outco
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import SPLITS
 from comi_sql.design.variables import (
+    GENOTYPES,
     Variable,
     find_variable,
     is_category,
@@ -39,6 +40,7 @@ from . import kernel, splits
 from .curves import curve, median
 
 MAX_GROUPS = 200
+_AT_ZERO = "zero"
 
 TEST = {
     "n": INTEGER,
@@ -125,17 +127,24 @@ def km_steps(times: Lists, events: Lists) -> Lists:
     )
 
 
-@scan_udf(struct(**TEST, cutoff=DOUBLE, cutoff_low=DOUBLE, n_high=INTEGER, excess_high=DOUBLE))
+@scan_udf(struct(**TEST, cutoff=DOUBLE, cutoff_low=DOUBLE, n_high=INTEGER, worse=TEXT))
 def scan_split(genes: Genes) -> Columns:
     """The log-rank test of a gene's split."""
     split = rules.one_of(*SPLITS[:3]).check("split", genes.design.choice["split"])
-    return _splits(genes.linear(), genes.design.settings, split)
+    sides = ("low", "high")
+    if genes.design.choice.assay.is_mutation:
+        if split != "median":
+            raise unused_split(genes.design.choice)
+        split, sides = _AT_ZERO, GENOTYPES
+    found = _splits(genes.linear(), genes.design.settings, split)
+    worse = np.where(found["chi2"] > 0, found["excess_high"] > 0, np.nan)
+    return found | {"worse": Labels(worse, sides)}
 
 
 def _splits(values: Floats, follow_up: Outcomes, split: str) -> Columns:
     rows = len(values)
     tests, cuts = blank(rows, kernel.TEST), blank(rows, splits.SPLIT)
-    starts, kinds = np.zeros(rows, np.int64), constant(rows, SPLITS.index(split) + 1.0)
+    starts, kinds = np.zeros(rows, np.int64), constant(rows, (_AT_ZERO, *SPLITS).index(split) * 1.0)
     splits.split_rows(*lists_of_matrix(values), *follow_up, starts, kinds, tests, cuts)
     return fields(tests) | fields(cuts) | {"status": Labels(tests["status"], kernel.STATUSES)}
 

@@ -20,8 +20,8 @@ from .kernel import TOO_FEW_SAMPLES, logrank_of_sides
 
 SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high")
 
-# The places of `split` among its names, from 1.
-_MEDIAN, _QUARTILE, _BEST = 1, 2, 3
+# The places of `split` among its names, from 1. Mutations are cut at zero.
+_ZERO, _MEDIAN, _QUARTILE, _BEST = 0, 1, 2, 3
 _MARGIN = 0.1
 
 
@@ -54,6 +54,8 @@ def split_rows(
                 shared = starts[row] if n == len(x) else -1
             high, chi2, p_value = _best_cut(x, scores)
             low = high
+        elif kinds[row] == _ZERO:
+            low = high = 0.0
         else:
             known = present(x, buffer)
             high = quantile(known, 0.75 if kinds[row] == _QUARTILE else 0.5)

@@ -10,8 +10,8 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from ...errors import ComiError, listed
 from . import palette, style
-from .query import Analysis, Connection, Row, cohort_row, fetch, find_genes, noun
-from .words import counted, expression_label, scale_name, short
+from .query import Analysis, Connection, Row, noun
+from .words import counted, expression_label, is_amount, scale_name, short
 
 _STATUSES = {
     "not_confirmed": "its peaks did not outlast stratification",
@@ -22,10 +22,10 @@ _STATUSES = {
     "too_few_samples": "too few values",
 }
 _SCALED = {
-    "none": "value",
-    "log2": "log2(value)",
-    "log10": "log10(value)",
-    "log2p1": "log2_value",
+    "none": pl.col("value"),
+    "log2": pl.col("value").log(2),
+    "log10": pl.col("value").log10(),
+    "log2p1": pl.col("log2_value"),
 }
 
 
@@ -46,7 +46,7 @@ def density(
     `ax` is given. `scale` picks one of those screened; else a confirmed one, the log scale first.
     """
     analysis = Analysis(con, "bimodality", options)
-    (gene,) = find_genes(con, cohort, [gene])
+    (gene,) = analysis.genes(cohort, [gene])
     fit = on_scale(
         analysis.scored("bimodality", analysis.rows("bimodality", cohort, gene=gene), gene), scale
     )
@@ -61,8 +61,8 @@ def density(
             f"{gene!r} has no modes to show after stratification: its status is {fit['status']}."
         )
 
-    unit, scale = cohort_row(con, cohort)["unit"], fit["use_log"]
-    tumors = _tumors(analysis, fit, unit)
+    facts, scale = analysis.facts(cohort), fit["use_log"]
+    tumors = _tumors(analysis, fit, facts)
     stages = {"before": (analysis.rows("density", cohort, gene, use_log=scale), tumors)}
     if stage != "before":
         kept = tumors.drop_nulls("mode")
@@ -80,7 +80,7 @@ def density(
         curve, samples = stages[name]
         _draw_samples(own, samples, len(fit["mode_sizes"] or ()))
         _draw_curve(own, curve, analysis)
-        own.set_xlabel(expression_label(cohort_row(con, cohort), scale))
+        own.set_xlabel(expression_label(analysis.facts(cohort), scale))
         style.legend_below(own, 2)
         title = f"{short(gene)} in {analysis.place(short(cohort))}"
         style.heading(own, title, *_notes(fit, name, noun(con, cohort)))
@@ -110,23 +110,15 @@ def first_genes(ranked: pl.DataFrame, count: int) -> list[Row]:
     return ranked.unique("gene", keep="first", maintain_order=True).head(count).to_dicts()
 
 
-def _tumors(analysis: Analysis, fit: Row, unit: str) -> pl.DataFrame:
+def _tumors(analysis: Analysis, fit: Row, facts: Row) -> pl.DataFrame:
     """The tumors under the curve: each one's place on the scale, and its mode."""
     cohort, gene, scale = fit["cohort"], fit["gene"], fit["use_log"]
     floor = analysis.setting("min_expression")
-    has_floor = floor is not None and scale != "log2p1" and unit != "log2"
-    tumors = fetch(
-        analysis.con,
-        f"SELECT sample, patient, {_SCALED[scale]}::DOUBLE AS x FROM expression"
-        " WHERE cohort = ? AND gene = ? AND state IN ('tumor', 'sample')"
-        " AND value::DOUBLE >= ? ORDER BY sample",
-        cohort,
-        gene,
-        float(floor) if has_floor else -np.inf,
-    )
-    if "subset" in analysis.options:
-        listed, patient = list(map(str, analysis.options["subset"])), pl.col("patient")
-        tumors = tumors.filter(patient.is_in(listed) | (f"{cohort}/" + patient).is_in(listed))
+    tumors = analysis.feature(cohort, gene).filter(pl.col("state").is_in(("tumor", "sample")))
+    if floor is not None and scale != "log2p1" and facts["unit"] != "log2" and is_amount(facts):
+        tumors = tumors.filter(pl.col("value") >= float(floor))
+    tumors = tumors.unique("patient", keep="first", maintain_order=True)
+    tumors = tumors.select("sample", "patient", x=_SCALED[scale])
     modes = analysis.rows("strata", cohort, gene=gene, use_log=scale).select("sample", "mode")
     return tumors.join(modes, "sample", "left", maintain_order="left")
 

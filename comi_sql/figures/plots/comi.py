@@ -11,13 +11,19 @@ from matplotlib.figure import Figure
 from ...errors import ComiError
 from . import palette, style
 from .clouds import LABEL_STEP, draw_cloud, name_top
-from .query import Analysis, Connection, Row, check_count, cohort_row, fetch, find_genes
-from .words import adjusted, capital, counted, decimal, expression_label, short
+from .query import Analysis, Connection, Row, check_count
+from .words import (
+    adjusted,
+    capital,
+    change_label,
+    counted,
+    decimal,
+    expression_label,
+    is_amount,
+    short,
+)
 
 PAPER_CUTOFF = 0.6
-
-_VALUES = """SELECT sample, log2_value::DOUBLE AS log2_value FROM expression
-    WHERE cohort = ? AND gene = ? AND value IS NOT NULL ORDER BY sample"""
 
 
 def bands(
@@ -25,7 +31,7 @@ def bands(
 ) -> Figure:
     """A gene's values in two groups over the bands of its symbols. Options as `comi_scores`."""
     analysis = Analysis(con, "comi_scores", options)
-    (gene,) = find_genes(con, cohort, [gene])
+    (gene,) = analysis.genes(cohort, [gene])
     own = analysis.rows("comi_scores", cohort, gene=gene)
     own = analysis.scored("comi_scores", own, gene, sigma=own["mean_sd"][0])
     return draw_bands(analysis, own.to_dicts()[0], ax)
@@ -34,7 +40,7 @@ def bands(
 @style.styled
 def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure:
     """From a gene's row of `comi_scores`."""
-    con, cohort, gene = analysis.con, score["cohort"], score["gene"]
+    cohort, gene = score["cohort"], score["gene"]
     if score["adjusted_for"] or analysis.is_paired:
         raise ComiError(
             "The bands are of adjusted values here, so they cannot be drawn over the measured "
@@ -45,7 +51,7 @@ def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure
     sides = analysis.rows("compared_samples", cohort).select(
         "sample", is_target=pl.col("side") == "target"
     )
-    samples = fetch(con, _VALUES, cohort, gene).join(sides, "sample", maintain_order="left")
+    samples = analysis.feature(cohort, gene).join(sides, "sample", maintain_order="left")
     groups = [samples.filter(is_target=side)["log2_value"].to_numpy() for side in (False, True)]
     means = [values.mean() for values in groups]
     cuts = np.mean(means) + (np.arange(6) - 2.5) * score["mean_sd"]
@@ -75,13 +81,14 @@ def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure
     labels = [f"{name}\nn = {len(values):,}" for name, values in zip(names, groups, strict=True)]
     ax.set_xticks([0, 1], labels, parse_math=False, usetex=False)
     ax.set(xlim=(-0.55, 1.55), ylim=(edges[0], edges[-1]))
-    ax.set_ylabel(expression_label(cohort_row(con, cohort), "log2p1"))
+    ax.set_ylabel(expression_label(analysis.facts(cohort), "log2p1"))
     _number_bands(ax, edges)
+    change = "log₂ fold change" if is_amount(analysis.facts(cohort)) else "difference"
     rank = f"rank {score['rank']:,}" if score["rank"] else "not among the ranked genes"
     style.heading(
         ax,
         f"{short(gene)} in {analysis.place(short(cohort))}",
-        f"CoMI {decimal(score['comi'])}, {rank}; log₂ fold change {decimal(score['log2_fc'])}",
+        f"CoMI {decimal(score['comi'])}, {rank}; {change} {decimal(score['log2_fc'])}",
         f"Lines are means; a band is {decimal(score['mean_sd'])} wide",
     )
     return figure
@@ -121,7 +128,7 @@ def draw_fold_change(
     ax.set_ylim(-0.02 * highest, 1.08 * highest)
     name_top(ax, scores, scores.head(labels), "comi")
     control, target = (short(name) for name in analysis.groups(scores["cohort"][0]))
-    ax.set(xlabel=f"log₂ fold change, {target} over {control}", ylabel="CoMI")
+    ax.set(xlabel=change_label(analysis.facts(scores["cohort"][0]), target, control), ylabel="CoMI")
     style.legend_below(ax, 3)
     style.heading(
         ax,

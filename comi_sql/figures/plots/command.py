@@ -22,7 +22,17 @@ KINDS: dict[str, Callable[..., Figure]] = {
 }
 
 _LISTS = {"adjust_for", "cutoffs", "levels", "methods", "tracks"}
-_TEXTS = {"collection", "color_by", "control", "endpoint", "group_by", "stratify_by", "target"}
+_TEXTS = {
+    "assay",
+    "ranking",
+    "collection",
+    "color_by",
+    "control",
+    "endpoint",
+    "group_by",
+    "stratify_by",
+    "target",
+}
 # The parameters that have flags of their own.
 _FLAGS = {
     "--cohort": ("cohort", "cohorts", "cohort_names"),

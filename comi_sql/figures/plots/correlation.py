@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 from ...errors import ComiError
 from . import palette, style
 from .points import draw_points
-from .query import Analysis, Connection, cohort_row
+from .query import Analysis, Connection
 from .words import adjusted, decimal, short, stated, variable_label
 
 
@@ -37,9 +37,10 @@ def scatter(
         line = np.polynomial.Polynomial.fit(points["x"], points["y"], 1)
         ax.plot(ends, line(ends), color=palette.BLACK, linewidth=0.9, gid="fit")
 
-    facts, named = cohort_row(con, cohort), []
+    named = []
     for axis, given in ((ax.xaxis, x), (ax.yaxis, y)):
         own = analysis.values(cohort, [given]).row(0, named=True)
+        facts = analysis.facts(cohort, own["variable"])
         axis.set_label_text(variable_label(facts, own["variable"], own["is_gene"]))
         named.append(short(own["variable"]))
     name = "Pearson's r" if is_pearson else "Spearman's \N{GREEK SMALL LETTER RHO}"

@@ -10,10 +10,8 @@ from matplotlib.figure import Figure
 
 from ...errors import ComiError
 from . import palette, style
-from .query import Analysis, Connection, Row, check_count, find_genes, names
+from .query import Analysis, Connection, Row, check_count, names
 from .words import counted, decimal, probability, short
-
-_PER_DOUBLING = "Hazard ratio per doubling of expression"
 
 
 def forest(
@@ -29,7 +27,7 @@ def forest(
     check_count("rows", rows, 200)
     analysis = Analysis(con, "cox_scan", options)
     if genes is not None:
-        genes = find_genes(con, cohort, names("genes", genes))
+        genes = analysis.genes(cohort, names("genes", genes))
     return draw_forest(analysis, analysis.rows("cox_scan", cohort), genes, rows, ax)
 
 
@@ -53,7 +51,7 @@ def draw_forest(
     title = f"{analysis.follow_up()} in {analysis.place(short(scan['cohort'][0]))}"
     notes = f"One Cox model for each gene, {analysis.adjustment()}", note
     columns = {"p_value": "p", "q_value": "q"}
-    return _draw(shown.rename({"gene": "name"}), columns, _PER_DOUBLING, title, notes, ax)
+    return _draw(shown.rename({"gene": "name"}), columns, _label(scan), title, notes, ax)
 
 
 def forest_cohorts(con: Connection, gene: str, *, ax: Axes | None = None, **options: Any) -> Figure:
@@ -64,7 +62,7 @@ def forest_cohorts(con: Connection, gene: str, *, ax: Axes | None = None, **opti
     title = analysis.place(f"{short(gene)} across cohorts")
     notes = f"{analysis.follow_up()}, {analysis.adjustment()}", "q is over the cohorts"
     tests = {"cox_p_value": "p", "cox_q_across_cohorts": "q"}
-    return _draw(rows, tests, _PER_DOUBLING, title, notes, ax)
+    return _draw(rows, tests, _label(rows), title, notes, ax)
 
 
 def forest_model(
@@ -82,12 +80,21 @@ def forest_model(
     if analysis.setting("split") is not None:
         levels.append("low for high")
     against = f"{short(', '.join(levels), 40)}, else " if levels else ""
+    pers = {"doubling": "doubling of a gene", "unit": "unit of a number", "SD": "SD of a score"}
+    steps = [pers.get(per, per) for per in terms["per"].unique(maintain_order=True)]
+    steps = [f"per {per}, " for per in steps if "against" not in per]
+    if terms["name"].str.ends_with(" = mutant").any():
+        against += "wild type or "
     label = (
-        "Hazard ratio: per doubling of a gene, per unit of a number,\n"
-        f"or for a level, against {against}the commonest"
+        f"Hazard ratio: {''.join(steps).strip()}\nor for a level, against {against}the commonest"
     )
     title = f"Cox model of {short(gene)} in {analysis.place(short(cohort))}"
     return _draw(terms, {"p_value": "p", "ph_p_value": "PH p"}, label, title, notes, ax)
+
+
+def _label(rows: pl.DataFrame) -> str:
+    per = " or ".join(rows["per"].drop_nulls().unique().sort()) or "doubling"
+    return f"Hazard ratio, {per}" if "against" in per else f"Hazard ratio per {per}"
 
 
 @style.styled

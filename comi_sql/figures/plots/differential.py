@@ -12,8 +12,8 @@ from ...design import rules
 from ...errors import ComiError
 from . import palette, style
 from .clouds import LABEL_STEP, draw_cloud, name_top
-from .query import Analysis, Connection, check_count, find_genes, names
-from .words import TESTS, adjusted, capital, confounded, counted, short
+from .query import Analysis, Connection, check_count, names
+from .words import TESTS, adjusted, capital, change_label, confounded, counted, short
 
 _MOST_LABELS = 60
 
@@ -38,6 +38,7 @@ def volcano(
     fdr = rules.SHARE.check("fdr", fdr)
     least = rules.between(0, 100).check("min_log2_fc", min_log2_fc)
     analysis = Analysis(con, "differential_expression", options)
+    wanted = None if genes is None else analysis.genes(cohort, names("genes", genes))
     every = analysis.rows("differential_expression", cohort)
     tests = every.drop_nulls("p_value").sort("p_value", "gene")
     if tests.is_empty():
@@ -45,8 +46,7 @@ def volcano(
     tests = tests.with_columns(height=-pl.col("p_value").clip(1e-300).log10())
     passes = (pl.col("q_value") < fdr) & (pl.col("log2_fc").abs() >= least)
     top = tests.filter(passes).head(labels)
-    if genes is not None:
-        wanted = find_genes(con, cohort, names("genes", genes))
+    if wanted is not None:
         check_count("The number of genes", len(wanted), _MOST_LABELS)
         top = tests.filter(pl.col("gene").is_in(wanted))
         for gene in (gene for gene in wanted if gene not in top["gene"]):
@@ -63,7 +63,9 @@ def volcano(
     ax.set_ylim(np.array([-0.02, 1.08]) * max(tests["height"][0], 2))
     name_top(ax, tests, top, "height")
     control, target = (short(name) for name in analysis.groups(cohort))
-    ax.set(xlabel=f"log₂ fold change, {target} over {control}", ylabel="\N{MINUS SIGN}log₁₀ p")
+    ax.set(
+        xlabel=change_label(analysis.facts(cohort), target, control), ylabel="\N{MINUS SIGN}log₁₀ p"
+    )
     style.legend_below(ax, 3)
     about = tests.row(0, named=True)
     sizes = "n = {:,} against {:,}".format(*tests.select("n_target", "n_control").max().row(0))

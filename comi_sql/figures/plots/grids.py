@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from ...errors import ComiError
 from . import style
 from .bimodality import clearest, density, first_genes
-from .query import Analysis, Connection, check_count, find_genes, names
+from .query import Analysis, Connection, check_count, names
 from .survival import draw_kaplan_meier, survival_analysis, survival_tests
 
 _MOST_PANELS = 100
@@ -63,12 +63,13 @@ def kaplan_meier_grid(
     analysis = survival_analysis(con, split, options)
     picks = []
     for cohort in names("cohorts", cohorts):
+        own = None if genes is None else analysis.genes(cohort, names("genes", genes))
         tests = survival_tests(analysis, cohort)
-        if genes is None:
+        if own is None:
             ranked = tests.drop_nulls("p_value").sort("p_value", "gene")
             picks += [(tests, *pick) for pick in _first(ranked, each)]
         else:
-            picks += [(tests, g, None) for g in find_genes(con, cohort, names("genes", genes))]
+            picks += [(tests, g, None) for g in own]
     figure, axes = _panels_for(len(picks), columns, 3.4)
     for ax, (tests, gene, scale) in zip(axes, picks, strict=True):
         draw_kaplan_meier(analysis, tests, gene, scale, ax)

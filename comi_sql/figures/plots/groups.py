@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from . import palette, style
-from .query import Analysis, Connection, Row, cohort_row
+from .query import Analysis, Connection, Row
 from .words import TESTS, adjusted, capital, confounded, counted, short, stated, variable_label
 
 _MOST_JOINED = 150
@@ -34,10 +34,10 @@ def box(
             ax.plot(own["place"], own["number"], color=palette.LIGHT, linewidth=0.3, zorder=0)
 
     _name_groups(ax, groups)
-    by = str(analysis.setting("group_by")).split(":")[-1]
+    by = analysis.group_by
     ax.set_xlabel("" if by.lower() == "state" else capital(short(by, 40)))
     name = first["variable"]
-    ax.set_ylabel(variable_label(cohort_row(con, cohort), name, values["is_gene"][0]))
+    ax.set_ylabel(variable_label(analysis.facts(cohort, name), name, values["is_gene"][0]))
     title = f"{short(name)} in {analysis.place(short(cohort))}"
     style.heading(ax, title, *_notes(analysis, cohort, groups))
     return figure
@@ -95,8 +95,15 @@ def _notes(analysis: Analysis, cohort: str, groups: list[Row]) -> list[str]:
     model = f"{test}, {adjusted(first['adjusted_for'])}{', paired' * analysis.is_paired}"
     notes = [stated("p", first["p_value"]), model]
     if first["test"] in TESTS:
-        scan = analysis.rows("group_scan", cohort, group_by=analysis.setting("group_by"))
-        for own in scan.filter(gene=first["variable"]).drop_nulls("q_value").to_dicts():
+        assay = analysis.facts(cohort, first["variable"])["assay"]
+        scan = analysis.rows(
+            "group_scan", cohort, group_by=analysis.setting("group_by"), assay=assay
+        )
+        for own in (
+            scan.filter(gene=first["variable"].removeprefix(f"{assay}:"))
+            .drop_nulls("q_value")
+            .to_dicts()
+        ):
             genes = counted(scan["q_value"].count(), "gene")
             notes[0] += f"; {stated('q', own['q_value'])} among {genes}"
         notes.append(confounded(scan["confounded_by"][0]))

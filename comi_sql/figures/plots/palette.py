@@ -11,6 +11,7 @@ INK, GREY, LIGHT, FAINT = "#444444", "#999999", "#CCCCCC", "#F0F0F0"
 # Blue is normal, low or lowered in every figure; vermilion is tumor, high or raised.
 LOW, HIGH = BLUE, VERMILION
 Z_SCORES = LinearSegmentedColormap.from_list("z", [LOW, "white", HIGH]).with_extremes(bad=GREY)
+STRENGTH = LinearSegmentedColormap.from_list("q", [YELLOW, HIGH]).with_extremes(under="white")
 RISING = LinearSegmentedColormap.from_list("rising", ["#DDDDDD", BLACK])
 STAGES = LinearSegmentedColormap.from_list("stages", [YELLOW, GREEN, BLUE, BLACK])
 

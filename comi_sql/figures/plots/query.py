@@ -16,7 +16,7 @@ Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
 
 # The statuses of genes outside the universe.
-OUTSIDE = ("not_expressed", "not_coding")
+OUTSIDE = ("not_expressed", "not_coding", "rarely_mutated")
 
 _BAD_INPUT = duckdb.InvalidInputException, duckdb.ConversionException, duckdb.BinderException
 
@@ -82,16 +82,58 @@ class Analysis:
     def values(self, cohort: str, variables: Sequence[str]) -> pl.DataFrame:
         """Rows of `sample_values`, with the `number` that is drawn: for a gene, its log2 value."""
         rows = self.rows("sample_values", cohort, list(variables))
-        is_gene = pl.col("text").is_null().all().over("variable")
+        is_gene = pl.col("log2_value").is_not_null().any().over("variable")
         return rows.with_columns(number=pl.coalesce("log2_value", "value"), is_gene=is_gene)
+
+    def feature(self, cohort: str, gene: str, assay: str | None = None) -> pl.DataFrame:
+        """The chosen samples that have a value of a gene, in this assay or else in the option's."""
+        name = f"{assay or self.options.get('assay', 'expression')}:{gene}"
+        return self.values(cohort, [name]).drop_nulls("value").sort("sample")
+
+    def facts(self, cohort: str, variable: str = "") -> Row:
+        """The row of `assays` that a variable's name leads to; else that of the option."""
+        rows = {
+            row["assay"]: row
+            for row in fetch(self.con, "FROM assays WHERE cohort = ?", cohort).to_dicts()
+        }
+        prefix = variable.partition(":")[0] if ":" in variable else ""
+        return rows.get(prefix) or rows[str(self.options.get("assay", "expression")).lower()]
+
+    def genes(self, cohort: str, given: Sequence[str]) -> list[str]:
+        """The assay's own names for the genes. A name such as 'protein:AR' chooses the assay."""
+        assays = fetch(self.con, "FROM assays WHERE cohort = ?", cohort)["assay"].to_list()
+        parts = [name.partition(":") for name in given]
+        if named := {prefix.lower() for prefix, colon, _ in parts if colon} & set(assays):
+            if len(named | {str(self.options.setdefault("assay", min(named))).lower()}) > 1:
+                raise ComiError("The genes of this figure must all be of one assay.")
+            given = [
+                rest if prefix.lower() in named else prefix + colon + rest
+                for prefix, colon, rest in parts
+            ]
+        if (assay := self.options.get("assay", "expression")) == "expression":
+            return [
+                fetch(self.con, "SELECT find_gene(?, ?)", cohort, gene).item() for gene in given
+            ]
+        found = self.rows("sample_values", cohort, [f"{assay}:{name}" for name in given])
+        return [name.partition(":")[2] for name in found["variable"].unique(maintain_order=True)]
 
     def place(self, cohort: str) -> str:
         """The cohort, for a title."""
-        return f"{cohort} (subset)" if {"subset", "samples"} & self.options.keys() else cohort
+        assay = str(self.options.get("assay", "expression")).lower().replace("_", " ")
+        notes = [assay] * (assay != "expression")
+        notes += ["subset"] * bool({"subset", "samples"} & self.options.keys())
+        return f"{cohort} ({', '.join(notes)})" if notes else cohort
+
+    @property
+    def group_by(self) -> str:
+        """Its name, in words."""
+        kind, _, name = str(self.setting("group_by")).rpartition(":")
+        is_plain = kind.lower() in ("", "gene", "column", "expression", "mutation")
+        return name if is_plain else f"{name} {kind.replace('_', ' ')}"
 
     def groups(self, cohort: str) -> tuple[str, str]:
         """The names of the control and target groups."""
-        variable = str(self.setting("group_by")).split(":")[-1]
+        variable = self.group_by
         prefix = "" if variable.lower() == "state" else f"{variable} "
         labels = dict(self.rows("compared_samples", cohort).select("side", "label").iter_rows())
         return f"{prefix}{labels['control']}", f"{prefix}{labels['target']}"
@@ -143,11 +185,6 @@ def cohort_row(con: Connection, cohort: str) -> Row:
 def noun(con: Connection, cohort: str) -> str:
     """What the cohort's analysed samples are."""
     return "tumor" if cohort_row(con, cohort)["tumors"] else "sample"
-
-
-def find_genes(con: Connection, cohort: str, genes: Iterable[str]) -> list[str]:
-    """The cohort's own names for the genes."""
-    return [fetch(con, "SELECT find_gene(?, ?)", cohort, gene).item() for gene in genes]
 
 
 def names(name: str, given: str | Iterable[str]) -> list[str]:

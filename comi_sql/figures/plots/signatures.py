@@ -138,4 +138,4 @@ def draw_key(figure: Figure, corner: Axes, image: AxesImage) -> None:
         image, corner.inset_axes((0.04, 0.45, 0.85, 0.13)), location="bottom", extend="both"
     )
     key.set_ticks([-_Z_LIMIT, 0, _Z_LIMIT])
-    key.ax.set_title("z-score of log₂\nexpression", size=style.TYPE - 0.5)
+    key.ax.set_title("z-score", size=style.TYPE - 0.5)

@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from ...errors import ComiError
 from . import palette, style
 from .bimodality import on_scale
-from .query import Analysis, Connection, Row, cohort_row, endpoint_name, find_genes
+from .query import Analysis, Connection, Row, endpoint_name
 from .words import counted, decimal, scale_name, short, stated, unit_name
 
 _SPLITS = {
@@ -49,7 +49,7 @@ def kaplan_meier(
     analysis = survival_analysis(con, split, options)
     if scale is not None and split != "mode":
         raise ComiError("scale applies only with split='mode'.")
-    (gene,) = find_genes(con, cohort, [gene])
+    (gene,) = analysis.genes(cohort, [gene])
     return draw_kaplan_meier(analysis, survival_tests(analysis, cohort), gene, scale, ax)
 
 
@@ -95,8 +95,11 @@ def draw_kaplan_meier(
     else:
         test = analysis.scored("survival_scan", own, gene).to_dicts()[0]
         steps = analysis.rows("kaplan_meier", test["cohort"], gene)
-        colours = {"low": palette.LOW, "high": palette.HIGH}
-        notes = [_split_note(analysis, test)]
+        colours = {"wild type": palette.LOW, "mutant": palette.HIGH}
+        notes = []
+        if analysis.facts(test["cohort"])["unit"] != "mutant":
+            colours = {"low": palette.LOW, "high": palette.HIGH}
+            notes = [_split_note(analysis, test)]
 
     curves = [
         _Curve(name.capitalize(), colour, steps.filter(stratum=name))
@@ -105,7 +108,7 @@ def draw_kaplan_meier(
     ]
     figure, ax = _draw_curves(analysis, curves, ax)
     result = _result(analysis, test, tests["p_value"].count())
-    title = f"{short(gene)} in {analysis.place(short(test['cohort']))}"
+    title = f"{short(gene, 40)} in {analysis.place(short(test['cohort']))}"
     style.heading(ax, title, *result, *notes)
     return figure
 
@@ -115,7 +118,7 @@ def _split_note(analysis: Analysis, test: Row) -> str:
     if test["cutoff"] is None:
         return note
     cuts = sorted({test["cutoff_low"], test["cutoff"]})
-    unit = cohort_row(analysis.con, test["cohort"])["unit"]
+    unit = analysis.facts(test["cohort"])["unit"]
     if unit == "log2":
         cuts = np.log2(cuts).tolist()
     return f"{note}: {' and '.join(map(decimal, cuts))} ({unit_name(unit)})"

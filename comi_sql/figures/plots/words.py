@@ -58,14 +58,29 @@ def unit_name(unit: str) -> str:
     return _UNITS.get(unit, unit)
 
 
-def expression_label(cohort: dict[str, Any], scale: str) -> str:
-    """An axis label for the values of a row of `cohorts`, on one of use_log's scales."""
-    if cohort["unit"] == "log2":
-        return "Expression, log₁₀" if scale == "log10" else "Expression, log₂ as imported"
-    name = unit_name(cohort["unit"])
+def is_amount(assay: dict[str, Any]) -> bool:
+    """Whether the values of a row of `assays` are analysed as logarithms."""
+    return assay["pseudocount"] is not None
+
+
+def expression_label(assay: dict[str, Any], scale: str, what: str = "") -> str:
+    """An axis label for the values of a row of `assays`, on one of use_log's scales."""
+    own = short(assay["assay"].replace("_", " "))
+    if not is_amount(assay):
+        return f"{what}, {own}" if what else capital(own)
+    what = what or capital(own)
+    if assay["unit"] == "log2":
+        return f"{what}, log₁₀" if scale == "log10" else f"{what}, log₂ as imported"
+    name = unit_name(assay["unit"])
     forms = {"none": name, "log2": f"log₂({name})", "log10": f"log₁₀({name})"}
-    per = "" if cohort["pseudocount"] == 1 else f" / {cohort['pseudocount']:.3g}"
-    return f"Expression, {forms.get(scale, f'log₂({name}{per} + 1)')}"
+    per = "" if assay["pseudocount"] == 1 else f" / {assay['pseudocount']:.3g}"
+    return f"{what}, {forms.get(scale, f'log₂({name}{per} + 1)')}"
+
+
+def change_label(assay: dict[str, Any], target: str, control: str) -> str:
+    if is_amount(assay):
+        return f"log₂ fold change, {target} over {control}"
+    return f"Difference, {target} less {control}"
 
 
 def scale_name(scale: str) -> str:
@@ -83,7 +98,8 @@ def confounded(columns: str | None) -> str:
     return f"May be confounded by {', '.join(names[:3])}{more}" if names else ""
 
 
-def variable_label(cohort: dict[str, Any], name: str, is_gene: bool) -> str:
-    """An axis label for a column, or for a gene's log2 values."""
-    scale = expression_label(cohort, "log2p1").removeprefix("Expression")
-    return f"{short(name)}{scale}" if is_gene else capital(short(name, 40))
+def variable_label(assay: dict[str, Any], name: str, is_gene: bool) -> str:
+    """An axis label for a column, or for what is analysed of a feature of this assay."""
+    if not is_gene:
+        return capital(short(name, 40))
+    return expression_label(assay, "log2p1", short(name.removeprefix(f"{assay['assay']}:"), 32))

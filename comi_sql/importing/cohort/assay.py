@@ -13,8 +13,7 @@ import pyarrow.parquet as pq
 
 from ... import progress
 from ...study import checksums
-from ...study.snapshot import EXPRESSION
-from ...study.tables import SCHEMAS, genes_per_row_group
+from ...study.tables import MUTANT, SCHEMAS, genes_per_row_group
 from ...udfs.core.summary import Summary
 from ..readers.matrix import Block, ahead
 from .genes import Gene
@@ -32,11 +31,11 @@ _OPTIONS = {
 
 def measure(genes: list[Gene], values: Values) -> None:
     """Give each gene its mean value, and the number of samples that are not below the level."""
-    means, reaches = [], []
+    means, reaches, present = [], [], np.count_nonzero(~np.isnan(values.scale.factors))
     for block in ahead(values.blocks([gene.row for gene in genes])):
         block *= values.scale.factors
         means.append(row_means(block))
-        reaches.append(block.shape[1] - np.count_nonzero(block < values.scale.level, axis=1))
+        reaches.append(present - np.count_nonzero(block < values.scale.level, axis=1))
     for gene, mean, reach in zip(genes, *map(_joined, (means, reaches)), strict=True):
         gene.mean, gene.reach = mean, reach
 
@@ -47,7 +46,7 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
     states = [sample.state for sample in samples]
     summary = Summary(states, scale.factors, scale.pseudocount, scale.level, values.has_counts)
     rows = pl.DataFrame({n: [getattr(g, n) for g in genes] for n in ("gene", "is_coding", "reach")})
-    is_silent = pl.col("reach") < summary.least_reach
+    is_silent = pl.col("reach") < (2 if values.unit == MUTANT else summary.least_reach)
     # In a matrix of miRNAs or lncRNAs, the few genes that might code are not the ones to rank.
     is_noncoding = pl.col("is_coding").filter(~is_silent).mean().fill_null(1) < _LEAST_CODING_SHARE
     rows = rows.with_row_index().with_columns(pl.col("is_coding") | is_noncoding)
@@ -68,7 +67,7 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
     factors = {"sample": [sample.id for sample in samples], "scale_factor": scale.factors}
     store.write("scales", pl.DataFrame(factors).with_row_index("position", 1))
     return {
-        "assay": EXPRESSION,
+        "assay": store.assay,
         "unit": values.unit,
         "genes": len(genes),
         "has_counts": values.has_counts,
@@ -109,7 +108,7 @@ def _write_values(
             )
             yield pa.table([*columns, _packed(block)], schema.names).cast(schema)
 
-    path = store.snapshot.vacate("values", store.cohort)
+    path = store.snapshot.vacate("values", store.cohort, store.assay)
     with (
         progress.step(f"Writing {store.cohort}", len(groups)) as advance,
         path.open("wb") as file,

@@ -13,8 +13,8 @@ import polars as pl
 
 from ...errors import ComiError, listed
 from ...study import folder as studies
-from ...study.snapshot import check_cohort_name
-from ...study.tables import SAMPLE, SCHEMAS
+from ...study.snapshot import EXPRESSION, check_cohort_name
+from ...study.tables import AS_GIVEN, SAMPLE, SCHEMAS
 from .. import ids
 from ..readers.clinical import read_clinical_table
 from ..readers.expression import read_expression
@@ -25,6 +25,7 @@ from ..readers.gdc_clinical import is_empty, with_last_visits
 from ..readers.genes import read_annotation, read_gene_list
 from ..readers.matrix import Expression, Request
 from ..readers.table import Table
+from .adding import add_assays
 from .annotation import annotate, annotate_as_human, keep_listed, keep_protein_coding, listed_rows
 from .assay import measure, write_assay
 from .clinical import Clinical
@@ -60,18 +61,24 @@ def import_cohort(
     keep_genes: Source = None,
     reference_genes: Source = None,
     tx2gene: Source = None,
+    assay: str | None = None,
+    values: Source = None,
+    mutations: Source = None,
     replace: bool = False,
     **options: Any,
 ) -> Report:
     """Import a cohort into a study, which is made if need be, and return the summary.
 
     Each source is a path, or a pandas or polars frame. `options` are those of `comi-sql import`,
-    such as `unit="counts"`. Without `expression`, the clinical data is merged into a cohort that
-    is already there. The study changes in one step, or not at all.
+    such as `unit="counts"`. Without `expression`, a cohort that is already there gets the clinical
+    data, the mutations, or the values of a further assay. The study changes in one step, or not at
+    all.
     """
-    chosen = make_options(options, is_update=expression is None)
+    chosen = make_options(options, expression is None, has_values=values is not None)
     check_cohort_name(cohort)
-    check_unit(chosen.unit)
+    if (assay is None) != (values is None) or (values is not None and expression is not None):
+        raise ComiError("A further assay takes --assay and --values, in an import of its own.")
+    check_unit(None if values is not None and str(chosen.unit).lower() == AS_GIVEN else chosen.unit)
     check_time_unit(chosen.time_unit)
     check_date_order(chosen.date_order)
     check_options(chosen)
@@ -83,24 +90,39 @@ def import_cohort(
         "keep_genes": _gene_list(keep_genes),
         "reference_genes": _gene_list(reference_genes),
         "tx2gene": tx2gene,
+        "values": values,
+        "mutations": mutations,
     }
     report = Report(cohort)
     sources = gather(given, chosen, report)
-    if expression is None and [role for role in sources if sources[role]] != ["clinical"]:
-        raise ComiError("Give --expression to import a cohort, or only --clinical to update one.")
+    roles = {role for role in sources if sources[role]} - (
+        {"genes"} if values is not None else set()
+    )
+    if expression is None and (not roles or roles - {"clinical", "values", "mutations"}):
+        raise ComiError(
+            "Give --expression to import a cohort. To add to one, give only --clinical, "
+            "--mutations, or --assay with --values."
+        )
 
     with _without_collection(), studies.change(study, create=expression is not None) as draft:
         store, earlier = Store(draft, cohort), []
         if expression is None:
             draft.require(cohort)
             earlier = store.read("sources").to_dicts()
-            _update(store, _read_tables(sources["clinical"], chosen), replace, chosen, report)
+            if sources["clinical"]:
+                tables = _read_tables(sources["clinical"], chosen)
+                _update(store, tables, replace, chosen, report)
         else:
             if replace and cohort in draft.cohorts:
+                if lost := sorted(set(draft.assays(cohort)) - {EXPRESSION}):
+                    report.notes.append(f"The earlier cohort's {listed(lost)} went with it.")
                 draft.remove(cohort)
             draft.add(cohort)
             _create(store, sources, chosen, report)
-        store.write("sources", earlier + checksums(sources))
+        added = add_assays(store, assay, sources, replace, chosen, report)
+        earlier = [row for row in earlier if row["role"] not in added]
+        del sources["values"], sources["mutations"]
+        store.write("sources", earlier + checksums(sources | added))
     report.notes = list(dict.fromkeys(report.notes))
     return report
 

@@ -6,10 +6,11 @@ from typing import Any
 
 from ...errors import ComiError, listed
 
-_CLINICAL = (
+_CLINICAL: tuple[str, ...] = (
     *("sample_column", "patient_column", "sheet", "experiment"),
     *("time", "event", "time_unit", "event_value", "endpoint", "start", "end", "date_order"),
 )
+_OF_VALUES = ("unit", "logged", "samples_in_rows", "value_column")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,13 +42,14 @@ class Options:
     date_order: str | None = None
 
 
-def make_options(given: dict[str, Any], is_update: bool) -> Options:
+def make_options(given: dict[str, Any], is_update: bool, has_values: bool = False) -> Options:
     names = [each.name for each in fields(Options)]
     if unknown := sorted(given.keys() - names):
         raise ComiError(f"There is no option {listed(unknown)}. They are: {listed(names, 40)}.")
     if not isinstance(given.get("states", {}), Mapping):
         raise ComiError("states maps words to states, as in {'biopsy': 'tumor'}.")
-    if is_update and (idle := [name for name in given if given[name] and name not in _CLINICAL]):
+    allowed = _CLINICAL + _OF_VALUES * has_values
+    if is_update and (idle := [name for name in given if given[name] and name not in allowed]):
         raise ComiError(f"{listed(idle)} cannot change without --expression and --replace.")
     return Options(**given)
 

@@ -24,6 +24,7 @@ class Report:
     samples: dict[str, int] = field(default_factory=dict)
     survival: dict[str, tuple[int, int]] = field(default_factory=dict)
     exclusions: list[Exclusion] = field(default_factory=list)
+    assays: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     def exclude(self, kind: str, id: str, reason: str, endpoint: str | None = None) -> None:
@@ -40,6 +41,7 @@ class Report:
         sections = {
             "Genes": [f"{self.genes:,} ({self.unit})"],
             "Samples": [states],
+            "Assays": self.assays,
             "Survival": survival or ["none"],
             "Left out": self._left_out() or ["nothing"],
             "Notes": self.notes,

@@ -96,6 +96,6 @@ def _fit(role: str, options: Options) -> Fit:
             return 2
         return bool(has_samples or has_patients)
 
-    if role == "expression":
+    if role in ("expression", "values"):
         return expression_fit
     return table_fit if role in ("samples", "clinical") else genes_fit

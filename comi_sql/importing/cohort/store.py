@@ -7,8 +7,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...study.snapshot import Snapshot
-from ...study.tables import OPTIONAL, SCHEMAS
+from ...study.snapshot import EXPRESSION, Snapshot
+from ...study.tables import MUTATIONS, OPTIONAL, SCHEMAS
 
 
 @dataclass(frozen=True)
@@ -17,14 +17,15 @@ class Store:
 
     snapshot: Snapshot
     cohort: str
+    assay: str = EXPRESSION
 
     def read(self, table: str) -> pl.DataFrame:
-        return pl.read_parquet(self.snapshot.read(table, self.cohort))
+        return pl.read_parquet(self.snapshot.read(table, self.cohort, self.assay))
 
     def write(self, table: str, rows: pl.DataFrame | list[dict[str, Any]]) -> None:
         """Write a table's own columns with their stored types, and then any others."""
-        schema = pl.Schema(pa.schema([*SCHEMAS[table], *OPTIONAL.get(table, ())]))
+        schema = pl.Schema(pa.schema([*SCHEMAS.get(table, MUTATIONS), *OPTIONAL.get(table, ())]))
         frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, schema=schema)
         options = {"compression": "zstd", "use_dictionary": table != "genes", "store_schema": False}
-        with self.snapshot.vacate(table, self.cohort).open("wb") as file:
+        with self.snapshot.vacate(table, self.cohort, self.assay).open("wb") as file:
             pq.write_table(frame.cast(schema).to_arrow(), file, **options)

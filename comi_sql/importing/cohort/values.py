@@ -74,7 +74,7 @@ def prepare_values(
 ) -> Values:
     """Check the numbers against their unit, undo a logarithm, and scale the samples."""
     matrix, rows = expression.matrix, [gene.row for gene in genes]
-    low, high = _extremes(matrix, rows)
+    low, high = extremes(matrix, rows)
     unit, logged = _unit(expression, options, high, report)
     _check_range(expression.name, low, high, unit, logged)
     if high <= _HIGHEST_LOG2 and unit != "log2" and not logged and options.logged is None:
@@ -194,12 +194,12 @@ def _kept(
             report.notes.append(f"Values below 0 became 0: {negatives:,}.")
             matrix = matrix.mapped(lambda block: np.maximum(block, 0))
     if unit == "log2" or not level:
-        floor, level = floors.floor_and_level(matrix, rows, _extremes(matrix, rows)[0], unit)
+        floor, level = floors.floor_and_level(matrix, rows, extremes(matrix, rows)[0], unit)
     scale = Scale(np.ones(len(samples), np.float32), float(unit != "log2"), floor, level)
     return Values(matrix, samples, unit, False, scale)
 
 
-def _extremes(matrix: Matrix, genes: list[int]) -> tuple[float, float]:
+def extremes(matrix: Matrix, genes: list[int]) -> tuple[float, float]:
     low, high = np.inf, -np.inf
     for block in ahead(matrix.blocks(genes)):
         low = np.fmin.reduce(block, axis=None, initial=low)

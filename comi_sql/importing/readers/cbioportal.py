@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import ComiError, listed
+from ...study.tables import COPY_NUMBER, MUTATION
 from . import wide
 from .clinical import read_clinical_table
 from .matrix import Expression, Matrix, Request
@@ -21,6 +22,16 @@ _UNIT_WORDS = {
     "fpkm-uq": r"fpkm[-_ ]?uq|fpkm.{0,40}upper[- ]quartile|upper[- ]quartile.{0,40}fpkm",
 }
 _NORMALS = r"(?i)_normal(s|_samples)(?=\.)"
+
+# Each assay's alteration type, its data types in order of preference, and its files' usual names.
+_FURTHER = {
+    MUTATION: ("MUTATION_EXTENDED", ["MAF"], ["data_mutations.txt", "data_mutations_extended.txt"]),
+    COPY_NUMBER: (
+        "COPY_NUMBER_ALTERATION",
+        ["DISCRETE", "LOG2-VALUE", "CONTINUOUS"],
+        ["data_cna.txt", "data_CNA.txt", "data_log2_cna.txt", "data_linear_cna.txt"],
+    ),
+}
 
 
 def recognises(folder: Path) -> bool:
@@ -63,6 +74,20 @@ def with_clinical(expression: Expression, folder: Path) -> Expression:
         elif "_patient" in path.name:
             expression.clinical_tables.append(read_clinical_table(path))
     return expression
+
+
+def further_files(folder: Path) -> dict[str, Path]:
+    """The study's mutations and its copy number, thresholded if it has that."""
+    described = {
+        (meta.get("genetic_alteration_type"), meta.get("datatype")): meta.get("data_filename", "")
+        for meta in _descriptions(folder)
+    }
+    found = {}
+    for assay, (kind, forms, usual) in _FURTHER.items():
+        names = [*(described.get((kind, form), "") for form in forms), *usual]
+        if files := [path for name in names if (path := folder / Path(name).name).is_file()]:
+            found[assay] = files[0]
+    return found
 
 
 def completed(expression: Expression, path: Path, request: Request) -> Expression:

@@ -57,6 +57,8 @@ def read_expression(source: Source, request: Request) -> Expression:
             expression: Expression = layout.read(sheet, request)
             return expression
         expression = _read_wide(sheet, request)
+    if request.is_further:
+        return expression
     if path and (units := [u for name, u in _XENA_NAMES.items() if re.search(name, path.name)]):
         return replace(expression, usual_unit=units[0], usually_logged=True)
     if path and path.name.startswith("data_") and not request.samples_in_rows:

@@ -92,7 +92,8 @@ class Matrix:
 @dataclass(frozen=True)
 class Request:
     """What a reader may need beside its source. `known_ids` are the other tables' first cells,
-    and `named_columns` those that options name, such as the follow-up time."""
+    and `named_columns` those that options name, such as the follow-up time. A further assay may
+    hold z-scores, and its file's name says nothing of its unit."""
 
     scratch: Path
     unit: str | None = None
@@ -103,6 +104,7 @@ class Request:
     known_ids: frozenset[str] = frozenset()
     named_columns: tuple[str, ...] = ()
     tx2gene: Source = None
+    is_further: bool = False
 
 
 @dataclass

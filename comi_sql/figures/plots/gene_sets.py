@@ -1,0 +1,145 @@
+"""GSEA's running score, and a dot plot of gene sets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
+from matplotlib.figure import Figure
+
+from ...engine.sqltext import without_ending
+from ...errors import ComiError
+from . import palette, style
+from .query import Analysis, Connection, check_count, fetch, names
+from .words import counted, decimal, short, stated
+
+_FDR = 0.05
+
+
+def _rows(con: Connection, ranking: Any) -> list[dict[str, Any]]:
+    """From a query, a frame or a list of rows."""
+    if ranking is None:
+        raise ComiError("Give ranking: a query of gene and score, or a frame with these columns.")
+    is_query = isinstance(ranking, str)
+    return (
+        fetch(con, f"FROM ({without_ending(ranking)}\n)") if is_query else pl.DataFrame(ranking)
+    ).to_dicts()
+
+
+@style.styled
+def gsea(
+    con: Connection,
+    cohort: str,
+    gene_set: str,
+    ranking: Any = None,
+    *,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Figure:
+    """One set's running score along a ranking, over a tick for each of its genes.
+
+    `ranking` is a query, or a frame, of gene and score. The options are those of `gsea`.
+    """
+    analysis, ranking = Analysis(con, "gsea", options), _rows(con, ranking)
+    curve = analysis.rows("gsea_curve", cohort, ranking, gene_set).sort("rank")
+    tests = analysis.rows("gsea", cohort, ranking)
+    running = curve["running_score"].to_numpy()
+    peak, span = abs(running).argmax(), np.ptp(np.r_[0, running])
+    colour, floor = palette.HIGH if running[peak] > 0 else palette.LOW, min(running.min(), 0)
+
+    figure, ax = style.panel(ax, 3.9, 3.1)
+    ax.axhline(0, color=palette.GREY, linewidth=0.6)
+    ax.plot(curve["rank"], running, color=colour, gid="running")
+    ax.vlines(peak + 1, 0, running[peak], palette.INK, ":", linewidth=0.6)
+    hits = curve.filter("in_set")["rank"]
+    ax.vlines(
+        hits, floor - 0.2 * span, floor - 0.08 * span, palette.BLACK, linewidth=0.3, gid="hits"
+    )
+    scores, reach = curve["score"].to_numpy()[np.newaxis], curve["score"].abs().quantile(0.99)
+    extent = (0.5, len(curve) + 0.5, floor - 0.28 * span, floor - 0.2 * span)
+    limits = Normalize(-(reach or 1), reach or 1)
+    ax.imshow(scores, palette.Z_SCORES, limits, aspect="auto", extent=extent)
+    ax.set_xlim(-0.01 * len(curve), 1.01 * len(curve))
+    ax.set_ylim(extent[2], floor + 1.05 * span)
+    ax.set_yticks([tick for tick in ax.get_yticks() if floor - 1e-9 <= tick <= floor + 1.05 * span])
+    ax.set(xlabel="Rank, from the highest score down", ylabel="Running enrichment score")
+
+    notes = [f"{counted(len(hits), 'gene')}: not tested, by min_size or max_size"]
+    for own in tests.filter(pl.col("gene_set").str.to_lowercase() == gene_set.lower()).to_dicts():
+        gene_set, count = own["gene_set"], len(tests.filter(collection=own["collection"]))
+        p = "p < 10⁻³⁰" if own["p_value"] <= 1e-30 else stated("p", own["p_value"])
+        q = f"{stated('q', own['q_value'])} ({counted(count, 'set')})"
+        notes = [
+            f"NES {decimal(own['nes'])}; {p}; {q}",
+            f"{len(own['leading_edge']):,} of {counted(own['size'], 'gene')} lead; p is against "
+            "random genes",
+        ]
+    style.heading(ax, f"{short(gene_set, 70)} in {analysis.place(short(cohort))}", *notes)
+    return figure
+
+
+@style.styled
+def set_dots(
+    con: Connection,
+    cohort: str,
+    genes: Sequence[str] | None = None,
+    *,
+    ranking: Any = None,
+    rows: int = 15,
+    ax: Axes | None = None,
+    **options: Any,
+) -> Figure:
+    """The `rows` sets with the smallest p: by `gsea` for a `ranking`, or by `enrichment` for a list
+    of `genes`. The options are those of that macro."""
+    check_count("rows", rows, 100)
+    if (genes is None) == (ranking is None):
+        raise ComiError("Give either genes, or ranking: a query of gene and score.")
+    if genes is None:
+        analysis, label = Analysis(con, "gsea", options), "Normalised enrichment score"
+        tests = analysis.rows("gsea", cohort, _rows(con, ranking))
+        tests = tests.with_columns(x="nes", count=pl.col("leading_edge").list.len())
+    else:
+        analysis, label = Analysis(con, "enrichment", options), "Overlap, over that by chance"
+        tests = analysis.rows("enrichment", cohort, names("genes", genes))
+        tests = tests.with_columns(x=pl.col("overlap") / pl.col("expected"), count="overlap")
+    top = (
+        tests.filter(pl.col("count") > 0).sort("p_value", -pl.col("x").abs(), "gene_set").head(rows)
+    )
+    if top.is_empty():
+        raise ComiError("No gene set has any of these genes.")
+    top = top.sort("x", descending=True, maintain_order=True)
+
+    figure, ax = style.panel(ax, style.PAGE, max(1.3 + 0.18 * len(top), 2.6))
+    strength, most = -np.log10(top["q_value"].to_numpy()), top["count"].to_numpy().max()
+    shades = Normalize(-np.log10(_FDR), max(strength.max(), 2))
+    dots = ax.scatter(
+        top["x"],
+        range(len(top)),
+        8 + 90 * top["count"].to_numpy() / most,
+        strength,
+        cmap=palette.STRENGTH,
+        norm=shades,
+        edgecolors=palette.INK,
+        linewidths=0.4,
+        gid="sets",
+    )
+    ax.axvline(genes is not None, color=palette.GREY, linewidth=0.6, linestyle="--", zorder=0)
+    style.name_rows(ax, [style.fitted(name, 230, 6.5) for name in top["gene_set"]], size=6.5)
+    ax.set_xlabel(label)
+    ax.margins(x=0.1)
+    key = figure.colorbar(dots, ax.inset_axes((1.05, 0.55, 0.04, 0.4)), extend="min")
+    key.set_label("\N{MINUS SIGN}log₁₀ q")
+    for count in sorted({max(most // 4, 1), most}):
+        ax.scatter(
+            [], [], 8 + 90 * count / most, "none", edgecolors=palette.INK, label=f"{count:,}"
+        )
+    ax.legend(loc="upper left", bbox_to_anchor=(1.02, 0.45), title="Genes", labelspacing=1)
+    style.heading(
+        ax,
+        f"Gene sets in {analysis.place(short(cohort))}",
+        f"The smallest p of {counted(len(tests), 'set')}; white is q of {_FDR} or more",
+        width=200,
+    )
+    return figure

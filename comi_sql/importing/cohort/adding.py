@@ -1,0 +1,97 @@
+"""Adding further assays to a cohort, and taking one away."""
+
+from dataclasses import replace
+
+from ...errors import ComiError
+from ...study import folder as studies
+from ...study.snapshot import EXPRESSION
+from ...study.tables import MUTATION
+from ..readers import cbioportal
+from ..readers.expression import read_expression
+from ..readers.frames import Source, name_of, path_of
+from ..readers.genes import read_annotation
+from ..readers.maf import read_mutations
+from ..readers.matrix import Request
+from .further import add_matrix, assay_name, make_room, require_assay, stored_samples
+from .mutations import add_mutations, without_burden
+from .options import Options
+from .records import read_clinical, write_records
+from .report import Report
+from .sources import Sources
+from .store import Store
+
+
+def add_assays(
+    store: Store,
+    name: str | None,
+    sources: Sources,
+    is_replaced: bool,
+    options: Options,
+    report: Report,
+) -> Sources:
+    """Those that are given, and those of a cBioPortal folder. Returns each one's file."""
+    given = dict(zip([MUTATION], sources["mutations"], strict=False))
+    for source in sources["values"]:
+        if (assay := assay_name(name or "")) == MUTATION:
+            raise ComiError("Give mutations as a MAF file, with --mutations.")
+        given[assay] = source
+    folders = (path for path in map(path_of, sources["expression"]) if path and path.is_dir())
+    added: Sources = {}
+    for folder in filter(cbioportal.recognises, folders):
+        for assay, path in cbioportal.further_files(folder).items():
+            try:
+                if assay not in given:
+                    _add(replace(store, assay=assay), path, [], Options(), report)
+                    added[assay] = [path]
+            except ComiError as error:
+                report.notes.append(f"{name_of(path)} was not imported. {error}")
+    for assay, source in given.items():
+        own = replace(store, assay=assay)
+        if is_replaced and assay == MUTATION and assay in store.snapshot.assays(store.cohort):
+            without_burden(own)
+        make_room(own, is_replaced)
+        _add(own, source, sources["genes"], options, report)
+        added[assay] = [source]
+    if added:
+        _renew(store, report)
+    return added
+
+
+def remove_assay(study: studies.StrPath, cohort: str, assay: str) -> None:
+    """Delete one of a cohort's further assays."""
+    with studies.change(study) as draft:
+        draft.require(cohort)
+        store = Store(draft, cohort, assay.lower())
+        require_assay(store)
+        if store.assay == MUTATION:
+            without_burden(store)
+        draft.remove_assay(cohort, store.assay)
+        sources = store.read("sources")
+        store.write("sources", sources.filter(sources["role"] != store.assay))
+        _renew(replace(store, assay=EXPRESSION), Report(cohort))
+
+
+def _add(
+    store: Store, source: Source, genes: list[Source], options: Options, report: Report
+) -> None:
+    if store.assay == MUTATION:
+        add_mutations(store, read_mutations(source), report)
+        return
+    request = Request(
+        store.snapshot.folder,
+        options.unit and options.unit.lower(),
+        options.value_column,
+        options.sample_column,
+        options.samples_in_rows,
+        known_ids=frozenset(name for s in stored_samples(store) for name in (s.id, s.patient)),
+        is_further=True,
+    )
+    read = read_expression(source, request)
+    add_matrix(store, read, list(map(read_annotation, genes)), options, report)
+
+
+def _renew(store: Store, report: Report) -> None:
+    """Write again what the samples' columns bear on, which also fills in the summary."""
+    report.exclusions.clear()
+    facts, clinical = store.read("assays").row(0, named=True), read_clinical(store, report)
+    write_records(store, facts, store.read("samples"), clinical, report)

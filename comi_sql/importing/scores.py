@@ -1,0 +1,55 @@
+"""`comi-sql score`: gene sets' scores as an assay of each cohort."""
+
+import json
+
+import duckdb
+import numpy as np
+
+from ..engine.connection import connect
+from ..engine.sqltext import plain_message
+from ..errors import ComiError
+from ..study import folder as studies
+from ..study.tables import SCORE
+from .cohort.further import as_given, assay_name, stored_samples, write_further
+from .cohort.genes import Gene
+from .cohort.report import Report
+from .cohort.store import Store
+from .readers.matrix import Matrix
+
+_SCORES = """WITH _one AS (SELECT unnest(_comi_ask(_comi_study(), ?), max_depth := 2))
+    SELECT gene_set, scores FROM _comi_score_lists('_one')"""
+
+
+def score(
+    study: studies.StrPath, collection: str, *, assay: str | None = None, method: str | None = None
+) -> str:
+    """Store `gene_set_scores` in each cohort, in place of any earlier scores of that name."""
+    name, lines, failures = assay_name(assay or collection), [], []
+    asked = {"collection": collection, "method": method, "universe": "expressed"}
+    with studies.change(study) as draft, connect(study) as con:
+        con.execute("SET enable_progress_bar = false")
+        for cohort in draft.cohorts:
+            store = Store(draft, cohort, name)
+            try:
+                rows = con.sql(_SCORES, params=[json.dumps(asked | {"cohort_name": cohort})]).pl()
+            except duckdb.InvalidInputException as error:
+                failures.append(plain_message(error))
+                continue
+            if rows.is_empty():
+                failures.append(f"Cohort {cohort!r} has no expressed gene.")
+                continue
+            if name in draft.assays(cohort):
+                if store.read("assays")["unit"][0] != SCORE:
+                    raise ComiError(
+                        f"Cohort {cohort!r} has an assay {name!r}. Give --assay another name."
+                    )
+                draft.remove_assay(cohort, name)
+            samples = stored_samples(store)
+            matrix = Matrix(len(samples), draft.folder)
+            matrix.append(np.reshape(rows["scores"].explode().to_numpy(), (len(rows), -1)))
+            sets = [Gene(row, own) for row, own in enumerate(rows["gene_set"])]
+            write_further(store, samples, sets, as_given(matrix, samples, SCORE), Report(cohort))
+            lines.append(f"  {len(sets):,} gene sets in {cohort}")
+        if not lines:
+            raise ComiError(failures[0] if failures else "The study has no cohort.")
+    return "\n".join([f"Assay {name}", *lines, *(f"  Not scored. {text}" for text in failures)])

@@ -1,0 +1,36 @@
+-- Why a gene is high.
+
+-- One row per gene and feature of another assay that is of the same gene: their correlation in the
+-- tumors, by method := 'spearman' or 'pearson'. It is partial for batches, unless adjust_for is
+-- given.
+-- Example: FROM cis_scan({cohort}, 'copy_number') ORDER BY r DESC LIMIT 10
+-- Column feature: The gene, or its antibody, as the other assay names it.
+-- Column lower here: The lower end of r's 95% interval.
+-- Column upper here: The upper end of r's 95% interval.
+-- Column n here: Tumors that have both values, and every covariate.
+CREATE MACRO cis_scan(
+    cohort_name, assay := $required, method := 'spearman', adjust_for, $choice,
+    universe := 'expressed'
+) AS TABLE
+WITH _pairs AS (
+    SELECT
+        a.cohort,
+        unnest(_comi_cis_pairs(a.asked), max_depth := 2)
+    FROM query_table(_asked) AS a
+),
+_tested AS (
+    SELECT
+        g.cohort,
+        g.gene,
+        p.feature,
+        unnest([_comi_scan_cis(g.stored, p.place)], max_depth := 2),
+        0 AS family
+    FROM _comi_genes(_asked, 'cis') AS g
+    JOIN _pairs AS p ON p.cohort = g.cohort AND p.gene = g.gene
+)
+SELECT
+    t.* EXCLUDE (status),
+    t.status,
+    q.adjusted_for
+FROM _comi_with_q('_tested') AS t
+JOIN _comi_questions(_asked, 'cis') AS q ON q.cohort = t.cohort;

@@ -1,0 +1,91 @@
+"""UDFs that count mutations, and compare them between two groups."""
+
+import numpy as np
+
+from comi_sql.design.choice import Choice
+from comi_sql.design.covariates import covariates_of, numbers_of
+from comi_sql.design.designs import Design, for_mutations
+from comi_sql.design.groups import comparison
+from comi_sql.design.levels import replicated
+from comi_sql.errors import ComiError
+from comi_sql.study.tables import MUTATION
+
+from ..core.arrays import Ints, Labels, blank, fields
+from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct
+from ..core.scan import Genes, scan_udf
+from ..ranks import midranks
+from . import kernel
+
+_COUNTS = ("mutated_control", "mutated_target", "n_control", "n_target")
+_PER_STRATUM = 10
+
+
+@for_mutations
+def sequenced(choice: Choice) -> Design:
+    """The tumors that were sequenced."""
+    own = _of_mutations(choice)
+    return Design(own, "all", own.places("tumor"))
+
+
+@for_mutations
+def sequenced_groups(choice: Choice) -> Design:
+    return _of_mutations(choice).made(replicated)
+
+
+def _of_mutations(choice: Choice) -> Choice:
+    if choice["assay"].lower() not in ("expression", MUTATION):
+        raise ComiError(
+            f"This analysis is of mutations, and cannot take assay {choice['assay']!r}."
+        )
+    if MUTATION not in choice.cohort.assay_names:
+        raise choice.lacks("no mutations. Give its MAF file to comi-sql import with --mutations.")
+    return choice.amended(assay=MUTATION)
+
+
+@scan_udf(struct(mutated=INTEGER, sequenced=INTEGER))
+def scan_mutated(genes: Genes) -> Columns:
+    x = genes.scaled[:, genes.design.places]
+    return {"mutated": (x == 1).sum(axis=1), "sequenced": (x >= 0).sum(axis=1)}
+
+
+@scan_udf(
+    struct(
+        **dict.fromkeys(_COUNTS, INTEGER),
+        **dict.fromkeys(kernel.TEST.names or (), DOUBLE),
+        status=TEXT,
+    )
+)
+def scan_mutation(genes: Genes) -> Columns:
+    """The exact test of a gene's mutations between the design's two groups."""
+    own = genes.design
+    cells = 2 * own.choice.made(_strata) + own.targets.astype(int)
+    order, (present, starts) = np.argsort(cells), np.unique(np.sort(cells), return_index=True)
+    x, tables = (
+        genes.scaled[:, own.places[order]],
+        np.zeros((2, len(genes), cells.max() // 2 * 2 + 2)),
+    )
+    for table, flags in zip(tables, (x == 1, x >= 0), strict=True):
+        table[:, present] = np.add.reduceat(flags, starts, axis=1, dtype=np.int32)
+    by_stratum = np.concatenate(tables.reshape(2, len(genes), -1, 2), axis=2)
+    out = blank(len(genes), kernel.TEST)
+    kernel.exact_rows(by_stratum, out)
+    status = Labels(np.isnan(out["p_value"]) * 1.0, ("ok", "constant"))
+    return (
+        dict(zip(_COUNTS, by_stratum.sum(axis=1).T, strict=True)) | fields(out) | {"status": status}
+    )
+
+
+def _strata(choice: Choice) -> Ints:
+    """The samples that are alike in every covariate. Numbers are cut into bands, as many as leave
+    about ten samples in a stratum."""
+    own = choice.made(comparison)
+    columns, numbers = [np.zeros(len(own.places))], []
+    for covariate in covariates_of(choice, own.settings.variable).values():
+        (columns if isinstance(covariate, Labels) else numbers).append(
+            numbers_of(covariate)[own.places]
+        )
+    room = len(own.places) / _PER_STRATUM / np.unique(columns, axis=1).shape[1]
+    bands = max(int(room ** (1 / max(len(numbers), 1))), 2)
+    for x in numbers:
+        columns.append(np.ceil(midranks(x) * bands / len(x)) if len(np.unique(x)) > bands else x)
+    return np.unique(columns, axis=1, return_inverse=True)[1]
