@@ -135,7 +135,7 @@ def _validation(con, patients, scratch):
             )
         shutil.rmtree(study)
     results = pl.concat(results)
-    for measure, method in (("auc", "comi"), ("concordance", "cox")):
+    for measure, method in (("tumor_normal_auc", "comi"), ("concordance", "cox")):
         mean = results.filter(measure=measure, method=method)["value"].mean()
         title = f"`signature_validation` by {method}: its mean {measure} is {mean:.3f}"
         tests = results.filter(measure="logrank", method=method)

@@ -16,6 +16,7 @@ import peers
 import release
 import scale
 import shuffles
+import signatures
 import units
 from harness import connect, print_table
 
@@ -48,10 +49,16 @@ def main(data, names, scratch):
     study = functools.cache(lambda: load(data, scratch / "study"))
     expressed = functools.cache(lambda: load(data, scratch / "expressed", study()))
     counts = data / f"cohorts/{COHORTS['BRCA'][0]}.tsv.gz"
+
+    def tested(name):
+        return signatures.with_tests(data, load(data, scratch / name))
+
     sections = {
         "peers": lambda: peers.rows(expressed(), scratch),
         "groups": lambda: groups.rows(data, expressed(), scratch),
         "gene-sets": lambda: gene_sets.rows(data, study()),
+        "signatures": lambda: signatures.rows(tested("tested"), scratch),
+        "validation": lambda: signatures.shuffled(tested("shuffled")),
         "overhead": lambda: overhead.rows(study(), counts, scratch),
         "release": lambda: release.rows(data, COHORTS, scratch),
         "scale": lambda: scale.rows(scratch),

@@ -19,9 +19,11 @@ from .figures.plots.pan_cancer import bimodal_counts, recurrence
 from .figures.plots.pathways import subsystems
 from .figures.plots.quality import pca
 from .figures.plots.rankings import odds, odds_cohorts, precision
+from .figures.plots.replication import replication
 from .figures.plots.roc import roc
 from .figures.plots.signatures import heatmap
 from .figures.plots.survival import cluster_survival, kaplan_meier
+from .figures.plots.validation import lasso_path, risk_groups, time_roc
 
 __all__ = [
     "alterations",
@@ -40,6 +42,7 @@ __all__ = [
     "heatmap",
     "kaplan_meier",
     "kaplan_meier_grid",
+    "lasso_path",
     "odds",
     "odds_cohorts",
     "oncoprint",
@@ -47,10 +50,13 @@ __all__ = [
     "pca",
     "precision",
     "recurrence",
+    "replication",
+    "risk_groups",
     "roc",
     "save",
     "scatter",
     "set_dots",
     "subsystems",
+    "time_roc",
     "volcano",
 ]

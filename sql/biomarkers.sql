@@ -122,6 +122,7 @@ CREATE VIEW biomarkers AS FROM biomarkers(all_cohorts());
 -- bimodality, and the Cox model. Each p is the one that the genome-wide scan gives. Each q is
 -- across this gene's cohorts only: for a gene that a scan found, report the scan's q. A gene
 -- outside the universe is scored too, and its status says so. adjust_for is for the Cox model.
+-- The pooled columns are meta_scan's, and are the same in every row.
 -- Example: FROM gene_summary({gene})
 -- Column median: The median value in the tumors.
 -- Column difference_p_value: The p of differential_expression, with its defaults.
@@ -132,12 +133,37 @@ CREATE VIEW biomarkers AS FROM biomarkers(all_cohorts());
 --   the genome.
 -- Column cox_status: 'ok', or why cox_scan has no hazard ratio for this gene.
 -- Column difference_status: 'ok', or why differential_expression has no test of this gene.
-CREATE MACRO gene_summary(gene_name, $model, $follow_up, $choice, universe) AS TABLE
-WITH _summaries AS (
+-- Column sd_hazard_ratio: The hazard ratio per SD of the gene in this cohort, which is what is
+--   pooled. For a mutation or steps of copy number, it is hazard_ratio.
+-- Column sd_hr_lower: The lower end of its 95% interval.
+-- Column sd_hr_upper: The upper end of its 95% interval.
+-- Column pooled_hazard_ratio: sd_hazard_ratio, pooled over the cohorts whose cox_status is 'ok'.
+-- Column pooled_hr_lower: The lower end of its 95% interval.
+-- Column pooled_hr_upper: The upper end of its 95% interval.
+-- Column pooled_p_value: Its p, not corrected for other genes.
+-- Column pooled_status: 'ok', or in words why the cohorts are not pooled.
+CREATE MACRO gene_summary(
+    gene_name, $model, $follow_up, $choice, universe, cohort_names := all_cohorts()
+) AS TABLE
+WITH _summaries AS MATERIALIZED (
     SELECT
         a.cohort,
+        a.asked,
         unnest(_comi_gene_summary(a.asked), max_depth := 2)
     FROM query_table(_asked) AS a
+),
+_poolable AS (
+    SELECT
+        _comi_pooled_status(list(s.asked)) AS status,
+        list({'beta': s.effect.beta, 'se': s.effect.se}) AS effects
+    FROM _summaries AS s
+    WHERE s.model.status = 'ok'
+),
+_pooled AS (
+    SELECT
+        p.status,
+        unnest([_comi_pool(CASE WHEN p.status = 'ok' THEN p.effects END)], max_depth := 2)
+    FROM _poolable AS p
 ),
 _tested AS (
     SELECT
@@ -164,9 +190,20 @@ SELECT
     t.model.hr_upper,
     t.model.p_value AS cox_p_value,
     fdr(list(t.model.p_value) OVER _all)[t.place] AS cox_q_across_cohorts,
-    coalesce(t.model.status, 'no_survival_or_covariate') AS cox_status,
+    coalesce(t.model.status, 'no_survival') AS cox_status,
     t.difference.status AS difference_status,
-    t.model.per
-FROM _tested AS t
+    t.model.per,
+    t.model.endpoint,
+    t.effect.hazard_ratio AS sd_hazard_ratio,
+    t.effect.hr_lower AS sd_hr_lower,
+    t.effect.hr_upper AS sd_hr_upper,
+    p.hazard_ratio AS pooled_hazard_ratio,
+    p.hr_lower AS pooled_hr_lower,
+    p.hr_upper AS pooled_hr_upper,
+    p.p_value AS pooled_p_value,
+    p.i2,
+    p.heterogeneity_p_value,
+    p.status AS pooled_status
+FROM _tested AS t, _pooled AS p
 WINDOW _all AS (ORDER BY t.place ASC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 ORDER BY t.cohort ASC;

@@ -50,18 +50,29 @@ SELECT
     t.p_value,
     t.q_value,
     t.status,
-    t.per
+    t.per,
+    t.endpoint
 FROM _comi_with_q('_tested') AS t;
 
 CREATE VIEW cox_scan AS FROM cox_scan(all_cohorts());
 
--- One row per term of the Cox model of a gene, or of any other variable. A small ph_p_value says
--- that the term's hazard ratio changes over time, against the model's assumption.
+-- One row per term of the Cox model of a gene, of any other variable, or of a list of them: its
+-- estimate beside the others, and alone in the same patients.
 -- Example: FROM cox_model({cohort}, {gene}, adjust_for := ['age', 'sex'])
--- Column term: The gene, a covariate, or a covariate's level against its commonest.
--- Column ph_p_value: The p of the test of proportional hazards; a small one breaks the model's
---   assumption. It is an approximation, and differs from R's cox.zph.
+-- Column term: A variable that is a number, or one level of a category.
+-- Column variable here: The variable that the term is of.
+-- Column level here: The category's level, as the data spell it.
+-- Column reference: The level that this one is set against.
+-- Column alone_hazard_ratio: The hazard ratio in a model of this variable alone.
+-- Column alone_hr_lower: The lower end of its 95% interval.
+-- Column alone_hr_upper: The upper end of its 95% interval.
+-- Column alone_p_value: Its p, by Wald's test.
+-- Column variable_p_value: The likelihood ratio's p for the whole variable, with all its levels.
+-- Column ph_p_value: The variable's test of proportional hazards, as R's cox.zph. A small p says
+--   that its hazard ratio changes over time, against the model's assumption.
+-- Column ph_global_p_value: The same test of the whole model.
 -- Column concordance: Harrell's C of the whole model.
+-- Column concordance_se: Its standard error.
 CREATE MACRO cox_model(cohort_name, gene_name, $model, $follow_up, $choice) AS TABLE
 WITH _terms AS (
     SELECT

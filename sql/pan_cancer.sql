@@ -79,12 +79,10 @@ WITH _named AS (
         b.gene,
         b.peaks,
         b.status,
-        CASE WHEN list_contains(g.other_symbols, g.gene) THEN g.symbol ELSE g.gene END AS key,
+        g.key,
         g.chromosome
     FROM _comi_rows_of_screen(_asked) AS b
-    JOIN query_table(_asked) AS a ON a.cohort = b.cohort
-    JOIN _comi_every_genes AS g ON g.cohort = b.cohort AND g.gene = b.gene
-        AND lower(g.assay) = lower(_comi_argument(a.asked, 'assay')::JSON::VARCHAR ->> '$')
+    JOIN _comi_gene_keys(_asked) AS g ON g.cohort = b.cohort AND g.gene = b.gene
 )
 SELECT
     CASE WHEN min(f.gene) = max(f.gene) THEN min(f.gene) ELSE f.key END AS gene,

@@ -48,6 +48,8 @@ _comi_gathered('km_curve', time, _comi_km_of(list({'t': time::DOUBLE, 'e': event
 -- Column cutoff_low: The low group has values up to this, on the linear scale.
 -- Column n_high: Patients in the high group.
 -- Column worse: The group with more events than expected: 'high' or 'low'; 'mutant' or 'wild type'.
+-- Column hazard_ratio here: The hazard ratio of the high group against the low, as Cox's. At the
+--   best cut it overstates, and has no interval.
 -- Column chi2: The test's chi-square statistic.
 -- Column p_value: The test's p, not corrected for the other tests.
 -- Column q_value: p_value, corrected by Benjamini-Hochberg over the analysis's tests in the cohort.
@@ -75,7 +77,11 @@ SELECT
     t.p_value,
     t.q_value,
     t.few_events,
-    t.status
+    t.status,
+    t.hazard_ratio,
+    t.hr_lower,
+    t.hr_upper,
+    t.endpoint
 FROM _comi_with_q('_tested') AS t;
 
 CREATE VIEW survival_scan AS FROM survival_scan(all_cohorts());
@@ -84,9 +90,28 @@ CREATE VIEW survival_scan AS FROM survival_scan(all_cohorts());
 -- groups are survival_scan's 'low' and 'high'; with split := 'mode', those of bimodal_survival, on
 -- each confirmed scale; and for a category, such as 'stage', its levels.
 -- Example: FROM kaplan_meier({cohort}, {gene}) ORDER BY stratum, months
--- Column stratum: The group: 'low', 'high' or a mode.
+-- Column stratum: The group: 'low' or 'high', a 'middle' mode, or a category's level.
 CREATE MACRO kaplan_meier(cohort_name, gene_name, split, $modes, $follow_up, $choice) AS TABLE
 SELECT
     a.cohort,
     unnest(_comi_kaplan_meier(a.asked), max_depth := 2)
+FROM query_table(_asked) AS a;
+
+-- One row per group of kaplan_meier: its median survival, its hazard ratio against the first group,
+-- and the test across all groups. Covariates bear on the ratio and the test, not on the medians.
+-- Example: FROM survival_summary({cohort}, 'stage')
+-- Column assay here: The assay that the variable is of. NULL for a column.
+-- Column median_months here: The group's median survival. NULL where it is not reached.
+-- Column median_lower: The lower end of the median's 95% interval.
+-- Column median_upper: The upper end of the median's 95% interval.
+-- Column hazard_ratio here: The hazard ratio against the reference group.
+-- Column p_value here: The p across all groups. For a gene's split it is survival_scan's.
+-- Column test here: 'logrank'; or, with covariates, 'cox' for the likelihood ratio test.
+-- Column n_dropped here: Patients with follow-up who are in no group, or lack a covariate.
+CREATE MACRO survival_summary(
+    cohort_name, gene_name, split, $modes, $model, $follow_up, $choice
+) AS TABLE
+SELECT
+    a.cohort,
+    unnest(_comi_survival_summary(a.asked), max_depth := 2)
 FROM query_table(_asked) AS a;

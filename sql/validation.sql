@@ -1,108 +1,123 @@
--- Testing a signature on patients that it has not seen.
+-- Fitting a signature, and testing it on patients that it has not seen.
 
--- One row per measure of a signature on unseen patients: the AUC for tumor against normal, and a
--- risk score's concordance and log-rank chi2 at its median. Genes are chosen (by 'comi' or 'cox')
--- and weights fitted on cohort_name, and tested on test_cohort or, without one, by
--- cross-validation. One's own genes skip the choice, and one's own weights the fit.
--- Example: FROM signature_validation({cohort}, size := 10)
--- Column tested_on: The cohort on which the signature was tested.
--- Column measure: auc, concordance, hazard_ratio (high risk against low) or logrank (its chi-
---   square).
--- Column value here: The measure's value on the patients that the signature has not seen.
-CREATE MACRO signature_validation(
-    cohort_name, test_cohort, $signature, weights, folds, seed, $follow_up, $choice, universe
-) AS TABLE
+-- One row per cohort: for each set of training samples, its genes from the strongest down.
+CREATE MACRO _comi_training(_asked) AS TABLE
 WITH _strengths AS (
     SELECT
         g.cohort,
-        g.part::INTEGER AS fold,
+        g.part,
         g.gene,
         unnest([_comi_scan_strength(g.stored)]) AS strength
     FROM _comi_genes(_asked, 'training') AS g
 ),
-_chosen AS (
-    -- As many as the largest signature has. The next step cuts the list to its size.
+_ranked AS (
     SELECT
         s.cohort,
-        s.fold,
-        arg_min(s.gene, (-round(s.strength, 12), s.gene), 500) AS genes
+        s.part,
+        list(s.gene ORDER BY round(s.strength, 12) DESC, s.gene ASC) AS genes
     FROM _strengths AS s
     WHERE s.strength IS NOT NULL
-    GROUP BY s.cohort, s.fold
-),
-_trial AS MATERIALIZED (
-    SELECT
-        a.cohort,
-        unnest(_comi_try_signature(a.asked, list({'fold': c.fold, 'genes': c.genes})), max_depth := 2)
-    FROM query_table(_asked) AS a
-    LEFT JOIN _chosen AS c ON c.cohort = a.cohort
-    GROUP BY a.cohort, a.asked
-),
-_scores AS (
-    SELECT unnest(t.tested, max_depth := 2)
-    FROM _trial AS t
-),
-_outcomes AS (
-    -- An AUC is the concordance of a score with tumors "failing" before normals.
-    SELECT s.fold, 'auc' AS measure, s.is_normal::DOUBLE AS t, 1 AS e, s.tumor_score AS x
-    FROM _scores AS s
-    UNION ALL
-    SELECT s.fold, 'concordance', s.months, s.event, s.risk
-    FROM _scores AS s
-),
-_by_fold AS (
-    SELECT
-        o.measure,
-        count(*) AS n,
-        _comi_concordance(list({'t': o.t, 'e': o.e, 'x': o.x})) AS value
-    FROM _outcomes AS o
-    WHERE o.t IS NOT NULL AND o.x IS NOT NULL
-    GROUP BY o.measure, o.fold
-),
-_halves AS (
-    SELECT s.months, s.event, s.risk > median(s.risk) OVER (PARTITION BY s.fold) AS is_high
-    FROM _scores AS s
-    WHERE s.months IS NOT NULL AND s.risk IS NOT NULL
-),
-_split AS (
-    SELECT
-        logrank_test(h.months, h.event, h.is_high) AS test,
-        cox_fit(h.months, h.event, h.is_high).hazard_ratio AS hazard_ratio
-    FROM _halves AS h
-),
-_measures AS (
-    SELECT
-        b.measure,
-        sum(b.n)::BIGINT AS n,
-        sum((b.value * b.n)::DECIMAL(30, 14)) / sum(b.n) AS value,
-        NULL AS p_value
-    FROM _by_fold AS b
-    WHERE b.value IS NOT NULL
-    GROUP BY b.measure
-    UNION ALL
-    SELECT 'hazard_ratio', s.test.n, s.hazard_ratio, NULL
-    FROM _split AS s
-    UNION ALL
-    -- Folds train on one another, which up to doubles the variance of the pooled statistic.
-    SELECT 'logrank', s.test.n, s.test.chi2, _comi_chi2_p_value(s.test.chi2 / least(t.folds, 2))
-    FROM _split AS s, _trial AS t
+    GROUP BY s.cohort, s.part
 )
 SELECT
+    a.cohort,
+    a.asked,
+    list({'part': r.part, 'genes': r.genes}) AS ranked
+FROM query_table(_asked) AS a
+LEFT JOIN _ranked AS r ON r.cohort = a.cohort
+GROUP BY a.cohort, a.asked;
+
+-- One row per gene of a signature for survival or, with group_by, for two groups. It is chosen among
+-- the genes that all test_cohorts have, whose outcomes are not looked at. Give its rows as genes to
+-- signature_scores and signature_validation. With method := 'cox' or 'comi', it is the top genes
+-- with ridge weights.
+-- Example: FROM signature_fit({cohort})
+-- Column weight: The gene's weight, per SD of its log2 value. Above 0, it raises the risk, or the
+--   odds of the target group.
+-- Column penalty: The lasso's penalty.
+-- Column outcome: The endpoint, or the groups.
+-- Column status here: 'ok', or 'no_better_than_none' if in cross-validation no gene was any help.
+CREATE MACRO signature_fit(
+    cohort_name, test_cohorts, $signature, $lasso, folds := 10, seed, $follow_up, $groups, $choice,
+    universe, method := 'lasso', group_by := NULL
+) AS TABLE
+SELECT
     t.cohort,
-    t.tested_on,
-    a.measure,
-    m.value,
-    m.p_value,
-    nullif(m.n, 0) AS n,
-    t.n_genes::BIGINT AS n_genes,
-    t.missing_genes,
-    CASE
-        WHEN m.value IS NOT NULL THEN 'ok'
-        WHEN a.measure = 'auc' AND NOT t.has_normals THEN 'needs_normals'
-        WHEN a.measure <> 'auc' AND NOT t.has_events THEN 'needs_survival'
-        ELSE 'too_few_values'
-    END AS status
-FROM (VALUES ('auc'), ('concordance'), ('hazard_ratio'), ('logrank')) AS a(measure)
-CROSS JOIN _trial AS t
-LEFT JOIN _measures AS m ON m.measure = a.measure
-ORDER BY a.measure ASC;
+    unnest(_comi_signature_fit(t.asked, t.ranked), max_depth := 2)
+FROM _comi_training(_asked) AS t;
+
+-- One row per penalty that signature_fit's cross-validation tries.
+-- Example: FROM signature_path({cohort}) ORDER BY deviance LIMIT 5
+-- Column n_genes here: The genes that have a weight at this penalty.
+-- Column deviance: The deviance of the held-out samples, per sample. Less is better.
+-- Column se here: Its standard error, over the folds.
+-- Column is_chosen: Whether signature_fit takes this penalty.
+CREATE MACRO signature_path(
+    cohort_name, test_cohorts, $signature, $lasso, folds := 10, seed, $follow_up, $groups, $choice,
+    universe, method := 'lasso', group_by := NULL
+) AS TABLE
+SELECT
+    t.cohort,
+    unnest(_comi_signature_path(t.asked, t.ranked), max_depth := 2)
+FROM _comi_training(_asked) AS t;
+
+-- One row per test cohort and measure of a signature on unseen patients. Genes are chosen (by
+-- 'lasso', 'cox' or 'comi') and weights fitted on cohort_name, as signature_fit does, and tested on
+-- each test_cohort or, without one, by nested cross-validation. One's own genes skip the choice, and
+-- one's own weights the fit. adjust_for adds the gain over those variables.
+-- Example: FROM signature_validation({cohort}, size := 10)
+-- Column tested_on: The cohort on which the signature was tested.
+-- Column measure: What is measured. The page on signatures lists them.
+-- Column value here: The measure's value on the patients that the signature has not seen.
+-- Column lower here: The lower end of its 95% interval; for random signatures, of 95% of them.
+-- Column upper here: The upper end.
+-- Column se here: The standard error of the value or, for a ratio, of its logarithm.
+-- Column n_genes here: The signature's genes that were used; in cross-validation, the folds' median.
+-- Column genes here: The genes that were used. Empty in cross-validation, where each fold has its own.
+-- Column weights: Their weights.
+-- Column status here: 'ok'; 'genes_missing' if the value is of a part of the signature; or why there
+--   is none, such as 'too_many_genes_missing' for over half of the genes or of their weight.
+CREATE MACRO signature_validation(
+    cohort_name, test_cohort, $signature, weights, folds, seed, $follow_up, $choice, universe,
+    prespecified, adjust_for, times, $lasso, $groups, group_by := NULL
+) AS TABLE
+WITH _measures AS (
+    SELECT
+        t.cohort,
+        unnest(_comi_signature_validation(t.asked, t.ranked), max_depth := 2)
+    FROM _comi_training(_asked) AS t
+)
+SELECT m.* REPLACE (m.n::BIGINT AS n, m.n_genes::BIGINT AS n_genes)
+FROM _measures AS m;
+
+-- One row per sample that signature_validation tests, with the score that it was given unseen.
+-- Example: FROM validation_scores({cohort}, size := 10) ORDER BY z DESC LIMIT 5
+-- Column fold: The fold of cross-validation that held the sample out.
+-- Column z here: The score in SDs from the mean of its test cohort, or of its fold.
+-- Column risk_group: 'high' above their median score, and else 'low'.
+CREATE MACRO validation_scores(
+    cohort_name, test_cohort, $signature, weights, folds, seed, $follow_up, $choice, universe,
+    prespecified, $lasso, $groups, group_by := NULL
+) AS TABLE
+SELECT
+    t.cohort,
+    unnest(_comi_validation_scores(t.asked, t.ranked), max_depth := 2)
+FROM _comi_training(_asked) AS t;
+
+-- One row per time and point of a variable's time-dependent ROC curve: how well high values tell the
+-- patients who have the event by that time from those who are followed past it.
+-- Example: SELECT DISTINCT months, auc, lower, upper FROM time_roc({cohort}, {gene}) ORDER BY months
+-- Column months here: The time.
+-- Column threshold here: From this value on, an event is predicted. A gene's is its log2_value.
+-- Column sensitivity here: The share of the patients with an event who reach the threshold.
+-- Column auc here: The chance that a patient with an event by then has the higher value.
+-- Column lower here: The lower end of auc's 95% interval.
+-- Column upper here: The upper end.
+-- Column se here: The standard error of auc.
+-- Column n_target here: Patients with an event by then.
+-- Column n_control here: Patients who are followed past it.
+CREATE MACRO time_roc(cohort_name, variable, times, $follow_up, $choice) AS TABLE
+SELECT
+    a.cohort,
+    unnest(_comi_time_roc(a.asked), max_depth := 2)
+FROM query_table(_asked) AS a;

@@ -72,6 +72,19 @@ def trial(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def three(tmp_path_factory):
+    """The cohorts of replication.R."""
+    lab = Lab(tmp_path_factory.mktemp("three"))
+    for name, own in reference("replication")["cohorts"].items():
+        patients = [f"{name}{place:03}" for place in range(len(own["x"]))]
+        genes = {f"G{k:02}": row for k, row in enumerate(floats(own["x"]).T.tolist(), 1)}
+        clinical = pl.DataFrame(own["clinical"]).with_columns(patient=pl.Series(patients))
+        clinical = clinical.rename({"months": "OS_MONTHS", "event": "OS_STATUS"})
+        con = lab.load(matrix_frame(genes, patients), name, unit="log2", clinical=clinical)
+    return con
+
+
+@pytest.fixture(scope="session")
 def demo_study(tmp_path_factory):
     """Large enough that the planted genes do not sway the samples' scaling, so noise is noise."""
     folder = tmp_path_factory.mktemp("demo") / "demo-study"

@@ -175,3 +175,75 @@ def test_a_level_with_no_events_has_no_estimate_in_the_summary(lab):
     betas = column(con, query)
     assert betas[:2] == pytest.approx(case["beta"][:2], abs=1e-4)
     assert None in betas[2:]
+
+
+@pytest.mark.parametrize(("case", "stratify_by"), [("plain", None), ("stratified", "ward")])
+def test_several_variables_match_coxph_and_cox_zph(three, case, stratify_by):
+    wanted = reference("replication")["models"][case]
+    found = frame(three, "FROM cox_model('A', ['G01', 'G02'], ['age', 'grade'], ?)", stratify_by)
+    assert found["term"].to_list() == ["G01", "G02", "age", "grade = Mid", "grade = Top"]
+    assert found["level", "reference"].rows()[2:] == [(None, None), ("Mid", "Low"), ("Top", "Low")]
+    assert floats(found["beta"]) == pytest.approx(wanted["beta"], abs=1e-5)
+    trends = [*found["ph_p_value"][:4], found["ph_global_p_value"][0]]
+    assert trends == pytest.approx(wanted["zph"], rel=1e-4)
+    assert floats(found["variable_p_value"][:4]) == pytest.approx(
+        wanted["likelihood_p"][:4], rel=1e-4
+    )
+    assert found["concordance", "concordance_se"].row(0) == pytest.approx(
+        wanted["concordance"], abs=1e-6
+    )
+
+
+def test_a_categorys_groups_match_r(three):
+    wanted = reference("replication")
+    groups = frame(three, "FROM survival_summary('A', 'grade')")
+    assert groups["stratum", "reference"].rows() == [
+        (name, "Low") for name in ("Low", "Mid", "Top")
+    ]
+    medians = floats(groups["median_months", "median_lower", "median_upper"])
+    assert medians == pytest.approx(floats(wanted["medians"]), nan_ok=True)
+    assert groups["p_value"][0] == pytest.approx(wanted["logrank"])
+    model = frame(three, "FROM cox_model('A', 'grade', ['age'])")
+    for ratios in (groups["hazard_ratio"][1:], model["alone_hazard_ratio"][:2]):
+        assert np.log(floats(ratios)) == pytest.approx(wanted["alone"], abs=1e-5)
+
+
+def test_the_hazard_ratio_of_a_split_is_coxs(three):
+    query = "SELECT hazard_ratio, hr_lower, hr_upper FROM survival_scan('A') ORDER BY gene"
+    assert floats(rows(three, query)) == pytest.approx(
+        floats(reference("replication")["halves"]), abs=1e-5
+    )
+
+
+@pytest.mark.parametrize("split", ["median", "quartile", "best"])
+@pytest.mark.parametrize("cohort", ["A", "SMALL"])
+def test_a_genes_groups_have_the_numbers_of_its_scan(con, cohort, split):
+    names = "gene, hazard_ratio, hr_lower, p_value"
+    scan = f"SELECT {names} FROM survival_scan(?, ?) WHERE gene LIKE 'RISK0%' ORDER BY gene"
+    for gene, *wanted in rows(con, scan, cohort, split):
+        query = f"SELECT {names[6:]} FROM survival_summary(?, ?, ?) WHERE stratum = 'high'"
+        found = floats(rows(con, query, cohort, gene, split)[0])
+        assert found == pytest.approx(floats(wanted), rel=1e-4, nan_ok=True)
+
+
+def test_a_tiny_level_does_not_make_a_categorys_p(con):
+    patients, rng = (
+        column(con, "SELECT patient FROM patients WHERE cohort = 'A'"),
+        np.random.default_rng(0),
+    )
+    query, levels = (
+        "SELECT max(p_value) FROM survival_summary('A', 'x', variables := ?)",
+        "aabbb" + "c" * 195,
+    )
+    p = [
+        value(
+            con,
+            query,
+            [
+                {"patient": str(own), "x": x}
+                for own, x in zip(rng.permutation(patients), levels, strict=True)
+            ],
+        )
+        for _ in range(200)
+    ]
+    assert (floats(p) < 0.05).mean() <= 0.06

@@ -95,8 +95,10 @@ def test_given_weights_are_measured_as_scikit_learn_and_lifelines_do(con, cohort
     own = "genes := ['RISK01', 'RISK02', 'UP01'], weights := [1, 1, 0.2]"
     scores = frame(con, f"FROM signature_scores('B', {own}) NATURAL LEFT JOIN survival")
     tumors = scores.filter(state="tumor").to_pandas()
-    ours = measures(con, f"{cohorts}, {own}")
-    assert ours["auc"] == pytest.approx(roc_auc_score(scores["state"] == "tumor", scores["score"]))
+    ours = measures(con, f"{cohorts}, {own}, prespecified := true")
+    assert ours["tumor_normal_auc"] == pytest.approx(
+        roc_auc_score(scores["state"] == "tumor", scores["score"])
+    )
     assert ours["concordance"] == pytest.approx(
         concordance_index(tumors.months, -tumors.score, tumors.event)
     )
@@ -107,12 +109,12 @@ def test_given_weights_are_measured_as_scikit_learn_and_lifelines_do(con, cohort
 
 
 def test_planted_signatures_carry_to_unseen_patients(con):
-    assert measures(con, "'A', 'B', 10")["auc"] > 0.99
+    assert measures(con, "'A', 'B', 10")["tumor_normal_auc"] > 0.99
     for arguments in ("'A', 'B'", "'A'", "'A', 'NO_NORMALS'"):
         found = measures(con, f"{arguments}, size := 10, method := 'cox'")
         assert found["concordance"] > 0.65
-        assert found["hazard_ratio"] > 1.5
-    assert found["auc"] is None
+        assert found["hazard_ratio_high_vs_low"] > 1.5
+    assert "tumor_normal_auc" not in found
 
 
 def test_genes_that_the_test_cohort_lacks_are_reported(con):
@@ -128,7 +130,7 @@ def test_cross_validation_on_noise_finds_nothing(lab):
         lab.study, "C", noise, unit="counts", samples=cohort.samples, clinical=cohort.clinical
     )
     con = comi_sql.connect(lab.study)
-    assert measures(con, "'C', size := 20")["auc"] == pytest.approx(0.5, abs=0.15)
+    assert measures(con, "'C', size := 20")["tumor_normal_auc"] == pytest.approx(0.5, abs=0.15)
     assert measures(con, "'C', size := 20, method := 'cox'")["concordance"] == pytest.approx(
         0.5, abs=0.12
     )
@@ -217,7 +219,7 @@ def test_missing_values_are_not_scored_or_tested_as_measured(lab):
     assert scores["n_genes"].to_list() == [0] + [1] * 9 + [2] * 20
     assert (scores["score"][0], scores["missing_genes"][0].to_list()) == (None, ["NONE"])
     query = """SELECT n, n_genes, value FROM signature_validation('C', genes := ['GAPS', 'NONE'],
-        weights := [1, 1]) WHERE measure = 'concordance'"""
+        weights := [1, 1], prespecified := true) WHERE measure = 'concordance'"""
     theirs = concordance_index(range(11, 31), -x[0, 10:])
     assert rows(con, query) == [(20, 1, pytest.approx(theirs))]
 

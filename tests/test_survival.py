@@ -179,7 +179,7 @@ def test_bimodal_survival_tests_the_strata_and_matches_its_curves(con):
     assert row["chi2"] == pytest.approx(theirs.test_statistic)
     query = f"""SELECT max(at_risk), sum(events)
         FROM kaplan_meier('A', ?, split := 'mode', {options})
-        GROUP BY stratum ORDER BY stratum"""
+        GROUP BY stratum ORDER BY stratum DESC"""
     assert rows(con, query, row["gene"]) == list(
         zip(row["mode_sizes"], row["mode_events"], strict=True)
     )

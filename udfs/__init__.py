@@ -14,13 +14,9 @@ if TYPE_CHECKING:
 
 @functools.cache
 def udfs() -> list["Udf"]:
-    """Import every topic, which also declares its parameters and designs."""
-    for name in (
-        "core.resolving",
-        "core.gathering",
-        *(topic.name for topic in pkgutil.iter_modules(__path__)),
-    ):
-        importlib.import_module(f"{__name__}.{name}")
+    """Import every module, which also declares its parameters and designs."""
+    for module in pkgutil.walk_packages(__path__, f"{__name__}."):
+        importlib.import_module(module.name)
     from .core.declare import DECLARED
 
     return DECLARED

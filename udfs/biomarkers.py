@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from comi_sql.design.across import needed_model
 from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, designs_of
-from comi_sql.design.follow_up import survival_model
-from comi_sql.design.lacking import ConfoundedError, LackingError
-from comi_sql.design.variables import find_variable
+from comi_sql.design.follow_up import followed, is_followed
+from comi_sql.design.lacking import ConfoundedError, LackingError, UnknownError
+from comi_sql.design.parameters import ALL_COHORTS
+from comi_sql.design.variables import Variable, find_variable
 from comi_sql.errors import ComiError
 
 from .bimodality import scan_strata, screens
@@ -19,6 +21,7 @@ from .core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, Columns, struct, table
 from .core.scan import chosen, scanned
 from .cox import FIT, scan_cox
 from .differential import tested_gene
+from .replication import EFFECT, effects_of
 
 _SUMMARY = struct(
     gene=TEXT,
@@ -28,14 +31,22 @@ _SUMMARY = struct(
     comi=DOUBLE,
     is_bimodal=BOOLEAN,
     bimodal_on=TEXT,
-    model=struct(**FIT, per=TEXT),
+    model=struct(**FIT, per=TEXT, endpoint=TEXT),
+    effect=EFFECT,
 )
 
 
 @table_udf(_SUMMARY)
 def gene_summary(choice: Choice) -> Columns:
     """One row, with NULLs for each analysis that the cohort lacks the data for."""
-    variable = find_variable(choice, choice["gene_name"], gene_first=True)
+    try:
+        variable = _variable(choice)
+    except UnknownError:
+        if choice["cohort_names"] == [ALL_COHORTS] or not choice.holds_elsewhere(_variable):
+            raise
+        row = _nulls(_SUMMARY) | {"gene": [choice["gene_name"]]}
+        row["difference"]["status"] = row["model"]["status"] = ["not_measured"]
+        return dict(row)
     if not variable.assay:
         raise ComiError(f"gene_summary takes a gene, and {variable.name!r} is a column.")
     choice = choice.amended(assay=variable.assay.name, gene_name=None)
@@ -54,10 +65,15 @@ def gene_summary(choice: Choice) -> Columns:
     with suppress(LackingError):
         scales = sorted(own.part for own in choice.made(screens) if _is_bimodal(own, stored))
         row |= {"is_bimodal": [bool(scales)], "bimodal_on": [" and ".join(scales) or None]}
-    is_wanted = any(choice.study.snapshot.cohorts.values()) or choice["endpoint"].upper() != "OS"
-    if is_wanted and (own := choice.unless_lacking(lambda each: each.made(survival_model))):
-        row["model"] = scanned(scan_cox, own, stored)
+    is_wanted = is_followed(choice) or choice["endpoint"]
+    if is_wanted and choice.unless_lacking(lambda own: own.made(followed)):
+        row["model"] = scanned(scan_cox, needed_model(choice), stored)
+        row["effect"] = effects_of(choice, row["model"])
     return dict(row)
+
+
+def _variable(choice: Choice) -> Variable:
+    return find_variable(choice, choice["gene_name"], gene_first=True)
 
 
 def _lack(choice: Choice, error: LackingError) -> str:

@@ -10,17 +10,19 @@ from comi_sql.design import rules
 from comi_sql.design.choice import Choice
 from comi_sql.design.lacking import LackingError, UnknownError
 from comi_sql.design.parameters import parameter
-from comi_sql.errors import listed
+from comi_sql.errors import ComiError, listed
 
 from .core.arrays import Ints, Labels, Lists, offsets_of
 from .core.declare import BOOLEAN, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
 from .gene_sets.members import collections_of, members_of, places_in, sets_of
+from .signatures import given_signature
 
 parameter(
     "max_q",
     0.05,
     rules.SHARE,
-    "A top gene counts for a pathway only if its moderated t has this q or less. 1 counts all.",
+    "A top gene counts for a pathway only if its moderated t has this q or less, and a gene is a "
+    "hit of `replication` only if its Cox model has. 1 counts all.",
 )
 
 _NAMES = ("owner", "method", "level", "name")
@@ -46,7 +48,9 @@ def overlaps(
 @table_udf(_OVERLAP, universe=TEXTS)
 def listed_overlaps(choice: Choice, universe: list[str]) -> Columns:
     """A row for each set, with the user's own genes."""
-    given = rules.list_of(rules.TEXT, "genes").check("genes", choice["genes"])
+    if not (signature := given_signature(choice)):
+        raise ComiError("genes is empty. It takes a list of genes.")
+    given = signature.names
     found = choice.assay.genes.find(given)
     if 2 * found.count(None) > len(found):
         unknown = [name for name, gene in zip(given, found, strict=True) if gene is None]

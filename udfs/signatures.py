@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,44 @@ _TOP_GENES = "\x01top genes"
 _MOST_VALUES = 50_000_000
 
 
+class Given(NamedTuple):
+    """The user's own signature. `cohorts` are those on which its table says that it was fitted."""
+
+    names: list[str]
+    weights: list[float] | None
+    cohorts: set[str]
+
+
 def _genes(name: str, value: Any) -> Any:
-    return None if value == _TOP_GENES else rules.list_of(rules.TEXT, "genes").check(name, value)
+    """Names, or the rows of a signature's table."""
+    if value == _TOP_GENES:
+        return None
+    if not (isinstance(value, list) and value and all(isinstance(row, dict) for row in value)):
+        return rules.list_of(rules.TEXT, "genes").check(name, value)
+    rows = [{key.lower(): cell for key, cell in row.items()} for row in value]
+    if not {"gene", "weight"} <= rows[0].keys():
+        raise rules.broken(name, "a list of names, or of rows with gene and weight", value)
+    return [row | {"gene": rules.TEXT.check(f"Each of {name}", row["gene"])} for row in rows]
+
+
+def given_signature(choice: Choice) -> Given | None:
+    if (genes := choice["genes"]) is None:
+        if choice["weights"] is not None:
+            raise ComiError("weights needs genes.")
+        return None
+    own = Given(genes, choice["weights"], set())
+    if isinstance(genes[0], dict):
+        if own.weights is not None:
+            raise ComiError("The rows of genes have their weights already, so leave out weights.")
+        own = Given(
+            [row["gene"] for row in genes],
+            [rules.as_number(row["weight"]) for row in genes],
+            {rules.as_text(row["cohort"]) for row in genes if row.get("cohort")},
+        )
+    weights = [1.0] * len(own.names) if own.weights is None else own.weights
+    if len(weights) != len(own.names) or not all(map(math.isfinite, weights)):
+        raise ComiError("weights must be a list with one number for each of genes.")
+    return own
 
 
 def _weights(name: str, value: Any) -> Any:
@@ -41,15 +78,16 @@ group(
         "method",
         "comi",
         rules.or_null(rules.TEXT),
-        "For a signature, one of `all_methods()`; in `signature_validation`, `'comi'` or `'cox'`; "
-        "for a correlation, `'pearson'` or `'spearman'`; for gene sets' scores, `'ssgsea'`, "
-        "`'mean_z'` or `'mean'`.",
+        "For a signature, one of `all_methods()`; where it is fitted or validated, `'lasso'`, "
+        "`'cox'` or `'comi'`; for a correlation, `'pearson'` or `'spearman'`; for gene sets' "
+        "scores, `'ssgsea'`, `'mean_z'` or `'mean'`.",
     ),
     parameter(
         "genes",
         _TOP_GENES,
         rules.Rule("VARCHAR[]", _genes),
-        "Your own genes, by any name, or other variables that are numbers. It may hold "
+        "Your own genes, by any name, or other variables that are numbers; or the rows of a table "
+        "with `gene` and `weight`: `ARRAY(SELECT s FROM my_signature s)`. It may hold "
         f"up to {_MOST_VALUES:,} values, as genes times samples.",
         written="top_genes()",
     ),
@@ -77,14 +115,9 @@ def found(choice: Choice, names: Sequence[str | None]) -> list[str | None]:
     return genes
 
 
-def weighted(choice: Choice, genes: list[str | None]) -> list[float]:
-    """The weights of the user's genes, none of which may stand twice. All are 1 by default."""
+def check_once(genes: Sequence[str | None]) -> None:
     if twice := [gene for gene, count in Counter(genes).items() if gene and count > 1]:
         raise ComiError(f"genes lists {twice[0]!r} twice.")
-    weights: list[float] = [1.0] * len(genes) if choice["weights"] is None else choice["weights"]
-    if len(weights) != len(genes) or not all(map(math.isfinite, weights)):
-        raise ComiError("weights must be a list with one number for each of genes.")
-    return weights
 
 
 def check_size(choice: Choice, genes: Sequence[str]) -> None:
@@ -101,18 +134,18 @@ def z_scores(choice: Choice, genes: Sequence[str], places: Ints) -> Floats:
     if len(tumors) < 2:
         raise choice.lacks(f"fewer than 2 {choice.cohort.noun}s, so it has no z-scores.")
     check_size(choice, genes)
-    own = [gene for gene in genes if ":" not in gene or assay.genes.has(gene)]
-    stored, z = dict(zip(own, assay.read(own), strict=True)), np.empty((len(genes), len(places)))
-    for row, gene in zip(z, genes, strict=True):
-        x = (
-            assay.log2(stored[gene].astype(float))
-            if gene in stored
-            else find_variable(choice, gene).modelled
-        )
-        known = x[tumors][~np.isnan(x[tumors])]
-        sd = known.std(ddof=1) if len(known) > 1 else 0
-        row[:] = (x[places] - known.mean()) / sd if sd > 1e-10 else 0 * x[places]
-    return z
+    is_stored = np.array([":" not in gene or assay.genes.has(gene) for gene in genes], bool)
+    x = np.empty((len(genes), len(assay.factors)))
+    x[is_stored] = assay.log2(assay.read(list(compress(genes, is_stored))).astype(float))
+    for row in np.flatnonzero(~is_stored).tolist():
+        x[row] = find_variable(choice, genes[row]).modelled
+    known = x[:, tumors]
+    is_known = ~np.isnan(known)
+    counts, known[~is_known] = is_known.sum(axis=1, keepdims=True), 0
+    means = known.sum(axis=1, keepdims=True) / np.maximum(counts, 1)
+    known = (known - means) * is_known
+    sds = np.sqrt(np.einsum("ij,ij->i", known, known)[:, np.newaxis] / np.maximum(counts - 1, 1))
+    return np.asarray((x[:, places] - means) / np.where(sds > 1e-10, sds, np.inf) + 0.0)
 
 
 @table_udf(struct(asked=TEXT, size=INTEGER))
@@ -126,10 +159,9 @@ def if_ranked(choice: Choice) -> Columns | None:
 
 @table_udf(struct(gene=TEXT, rank=INTEGER))
 def own_genes(choice: Choice) -> Columns | None:
-    names = choice["genes"]
-    if names is None or not choice.is_chosen.any():
+    if not (given := given_signature(choice)) or not choice.is_chosen.any():
         return None
-    genes = found(choice, names)
+    genes = found(choice, names := given.names)
     if missing := [name for name, gene in zip(names, genes, strict=True) if not gene]:
         raise UnknownError(
             f"Cohort {choice.cohort.name!r} has no gene {listed(missing, 40)}. "
@@ -155,10 +187,12 @@ def tumor_z_scores(choice: Choice, genes: list[str]) -> Columns:
     )
 )
 def signature_scores(choice: Choice) -> Columns:
-    if (names := choice["genes"]) is None:
+    if not (given := given_signature(choice)):
         raise ComiError("genes must be a list with a gene or more, as in ['TP53', 'EGFR'].")
-    genes, places = found(choice, names), np.flatnonzero(choice.is_chosen)
-    used = {gene: w for gene, w in zip(genes, weighted(choice, genes), strict=True) if gene}
+    genes, places = found(choice, names := given.names), np.flatnonzero(choice.is_chosen)
+    check_once(genes)
+    weights = given.weights or [1.0] * len(genes)
+    used = {gene: weight for gene, weight in zip(genes, weights, strict=True) if gene}
     missing = [name for name, gene in zip(names, genes, strict=True) if not gene]
     if not used:
         raise LackingError(

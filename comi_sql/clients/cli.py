@@ -334,10 +334,11 @@ def plot(
     The kinds, by what they need:
       --cohort, --gene      density, bands, kaplan-meier, forest-model, box,
                             roc, gene-heatmap, scatter (with two genes),
-                            alterations
+                            alterations, time-roc
       --cohort              volcano, pca, fold-change, heatmap, forest,
                             cluster-survival, subsystems, density-grid,
-                            kaplan-meier-grid, oncoprint, set-dots
+                            kaplan-meier-grid, oncoprint, set-dots,
+                            replication, risk-groups, lasso-path
       --cohort, --gene-set  precision, odds, odds-cohorts, gsea
       --gene                forest-cohorts
       nothing               recurrence, bimodal-counts

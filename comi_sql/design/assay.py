@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
+from itertools import compress
 from threading import Lock
 from typing import Any
 
@@ -152,6 +153,12 @@ class Assay:
 
     def _groups_of(self, rows: Ints) -> Ints:
         return np.searchsorted(self._starts, rows, "right") - 1
+
+    def usual_genes(self, least_reach: float) -> list[str]:
+        """Those that code, if any do, and that are expressed in this many samples."""
+        reach, is_coding = (from_arrow(self._index[name]) for name in ("reach", "is_coding"))
+        is_usual = (reach >= least_reach) & (is_coding >= is_coding.max())
+        return list(compress(self._index["gene"].to_pylist(), is_usual))
 
     def rows(self, genes: Sequence[str]) -> Ints:
         """Where the genes are in the stored values."""

@@ -75,7 +75,11 @@ def contrasts(name: str, labels: Labels, reference: str | None = None) -> dict[s
     base = labels.names[int(np.bincount(labels.codes.astype(int)).argmax())]
     if reference is not None:
         number = rules.as_number(reference)
-        same = [own for own in levels if own == reference.lower() or rules.as_number(own) == number]
+        same = [
+            own
+            for own in levels
+            if own.lower() == reference.lower() or rules.as_number(own) == number
+        ]
         if not same:
             raise UnknownError(
                 f"No patient of the model has {name} {reference!r} to be the reference. "

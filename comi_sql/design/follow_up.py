@@ -1,6 +1,7 @@
 """The tumors that have follow-up, and the terms of their survival model."""
 
 import math
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,14 +14,15 @@ from .choice import Choice
 from .covariates import contrasts, levels_of, numbers_of
 from .designs import Design, for_mutations
 from .lacking import LackingError
+from .levels import natural_order
 from .parameters import ALL_PATIENTS, ALL_SAMPLES
 from .variables import (
     GENOTYPES,
     Variable,
     find_variable,
-    folded,
     is_category,
     is_factor,
+    spelled_alike,
     unused_split,
 )
 
@@ -32,37 +34,56 @@ class Outcomes(NamedTuple):
     events: Floats
 
 
+class Term(NamedTuple):
+    """A column of a model. A number has what its hazard ratio is `per`, and a level its
+    `reference`."""
+
+    term: str
+    variable: str
+    per: str
+    level: str | None = None
+    reference: str | None = None
+
+
 class Model(NamedTuple):
     """`patients` has a row of months, event and stratum for each, and `covariates` one of
-    `terms`, of which `leading` are the first variable's. `followed` also counts the patients who
-    lack a covariate. `pers` says what one unit is, of each term that is a number."""
+    `terms`, of which `leading` are those of the variables that were named first. `followed` also
+    counts the patients who lack a covariate."""
 
     patients: Floats
     covariates: Floats
-    terms: list[str]
+    terms: list[Term]
     leading: int
     followed: int
-    pers: dict[str, str]
+
+
+def chosen_endpoint(wanted: Sequence[str] | None, endpoints: Sequence[str]) -> str:
+    """Of a cohort's endpoints, the first that is wanted; or else one that it lacks."""
+    names = [name.upper() for name in wanted or (endpoints if len(endpoints) == 1 else ["OS"])]
+    return next((name for name in names if name in endpoints), names[0])
+
+
+def endpoint_of(choice: Choice) -> str:
+    return chosen_endpoint(choice["endpoint"], choice.cohort.endpoints)
+
+
+def is_followed(choice: Choice) -> bool:
+    return endpoint_of(choice) in choice.cohort.endpoints
 
 
 def outcomes(choice: Choice) -> Outcomes:
     """For each of the cohort's samples, censored at the horizon. Only chosen tumors have any."""
-    cohort, endpoint, horizon = (
-        choice.cohort,
-        choice["endpoint"].upper(),
-        choice["horizon"] or math.inf,
-    )
+    cohort, endpoint, horizon = choice.cohort, endpoint_of(choice), choice["horizon"] or math.inf
     if not cohort.endpoints and not choice.is_among_many:
         raise choice.lacks(
             "no survival data. Give its clinical table to comi-sql import with --clinical."
         )
-    if endpoint not in cohort.endpoints:
+    if not is_followed(choice):
         anywhere = sorted(set().union(*choice.study.snapshot.cohorts.values()))
         is_mistake = endpoint != "OS" and endpoint not in anywhere
-        known = anywhere if choice.is_among_many else cohort.endpoints
+        known = anywhere if choice.is_among_many and is_mistake else cohort.endpoints
         raise (ComiError if is_mistake else LackingError)(
-            f"There is no endpoint {choice['endpoint']!r}. "
-            f"The endpoints are: {choices(endpoint, known)}."
+            f"There is no endpoint {endpoint!r}. The endpoints are: {choices(endpoint, known)}."
         )
     months, events = cohort.follow_up(endpoint)
     is_tumor = np.zeros(len(months), bool)
@@ -96,31 +117,36 @@ def survival_model(choice: Choice) -> Design:
     return made
 
 
-def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
+def model_of(
+    choice: Choice,
+    places: Ints,
+    first: Sequence[tuple[Variable, str]] = (),
+    references: Mapping[str, str] | None = None,
+) -> Design:
     """The `Model` of those samples that have every covariate, in the Cox kernel's order.
 
-    The terms of the variable that is named `first` lead, and the others go by name.
+    The terms of the `first` variables lead, each with the name that it was given by, and the others
+    go by name. The user's references go before these `references`.
     """
     named: dict[str, tuple[Variable, str]] = {}
     for given in sorted(choice["adjust_for"] or (), key=is_factor):
         variable = find_variable(choice, given)
         named[variable.name] = variable, given
-    named, split, is_split_used = dict(sorted(named.items())), choice["split"], False
-    references = {}
-    if first is not None:
-        variable = find_variable(choice, first, gene_first=True)
+    split, is_split_used, references = choice["split"], False, dict(references or {})
+    for variable, given in first:
         if variable.name in named:
             raise ComiError(f"{variable.name!r} cannot be adjusted for itself.")
-        named = {variable.name: (variable, first), **named}
-        if split is not None and not is_category(variable, first):
+        if split is not None and not is_category(variable, given):
             references[variable.name] = "low"
+    leading = {variable.name: (variable, given) for variable, given in first}
+    named = leading | dict(sorted(named.items()))
     references |= {name: GENOTYPES[0] for name, (own, _) in named.items() if own.is_mutation}
     references |= _references(choice, named)
 
     def levels(variable: Variable, is_cut: bool) -> Labels:
         nonlocal is_split_used
         is_split_used |= is_cut
-        return folded(
+        return spelled_alike(
             variable.labels if variable.labels and not is_cut else variable.cut(split, places)
         )
 
@@ -144,24 +170,22 @@ def model_of(choice: Choice, places: Ints, first: str | None = None) -> Design:
         strata = levels(variable, is_cut and not is_category(variable, given)).codes
     if "adjust_for" in choice and split is not None and not is_split_used:
         raise unused_split(choice)
-    if first is None and choice.is_among_many:  # A gene's estimate is the same with any reference.
+    if not first and choice.is_among_many:  # A gene's estimate is the same with any reference.
         references = {}
     whole = places[~np.isnan(sum(map(numbers_of, columns.values()), strata))[places]]
 
     months, events = choice.made(outcomes)
     whole = whole[np.lexsort((events[whole], -months[whole], strata[whole]))]
-    by_variable = [
-        _contrasts(name, Labels(own.codes[whole], own.names), references.get(name))
-        if isinstance(own, Labels)
-        else {name: own[whole]}
-        for name, own in columns.items()
-    ]
-    terms = {term: x for own in by_variable for term, x in own.items()}
+    terms: dict[Term, Floats] = {}
+    for name, own in columns.items():
+        if isinstance(own, Labels):
+            terms |= _contrasts(name, Labels(own.codes[whole], own.names), references.get(name))
+        else:
+            terms[Term(name, name, pers[name])] = own[whole]
     patients = np.column_stack([months[whole], events[whole], strata[whole]])
     covariates = np.column_stack([np.empty((len(whole), 0)), *terms.values()])
-    model = Model(
-        patients, covariates, list(terms), sum(map(len, by_variable[:1])), len(places), pers
-    )
+    count = sum(term.variable in leading for term in terms)
+    model = Model(patients, covariates, list(terms), count, len(places))
     return Design(choice, choice["universe"] or "expressed", whole, settings=model)
 
 
@@ -188,10 +212,17 @@ def _references(choice: Choice, named: dict[str, tuple[Variable, str]]) -> dict[
     return references
 
 
-def _contrasts(name: str, labels: Labels, reference: str | None) -> dict[str, Floats]:
-    if (count := len(levels_of(name, labels))) > _MOST_LEVELS:
+def _contrasts(name: str, labels: Labels, reference: str | None) -> dict[Term, Floats]:
+    if len(levels := levels_of(name, labels)) > _MOST_LEVELS:
         raise ComiError(
-            f"Column {name!r} has {count} levels, and adjust_for takes up to {_MOST_LEVELS}. "
+            f"Column {name!r} has {len(levels)} levels, and adjust_for takes up to {_MOST_LEVELS}. "
             "Use stratify_by for it."
         )
-    return contrasts(name, labels, reference)
+    columns = contrasts(name, labels, reference)
+    terms = {level: f"{name} = {level}" for level in sorted(levels, key=natural_order)}
+    base = next((level for level, term in terms.items() if term not in columns), None)
+    return {
+        Term(term, name, "level against the reference", level, base): columns[term]
+        for level, term in terms.items()
+        if level != base
+    }

@@ -66,7 +66,7 @@ class GeneNames:
         longer = owners.filter(pc.starts_with(keys, f"{name.upper()}-")).to_pylist()
         keys, owners = (column.filter(is_near).to_pylist()[::-1] for column in (keys, owners))
         known = dict(zip(keys, owners, strict=True))
-        return [known[key] for key in difflib.get_close_matches(name.upper(), known, 8)] + longer
+        return [*(known[key] for key in difflib.get_close_matches(name.upper(), known, 8)), *longer]
 
     @staticmethod
     def places(names: Sequence[str | None], genes: pa.Array) -> Ints:

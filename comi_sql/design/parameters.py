@@ -85,6 +85,11 @@ def _variables(name: str, value: Any) -> dict[str, list[Any]]:
     return fields
 
 
+def _name_or_names(name: str, value: Any) -> Any:
+    rule = list_of(TEXT, "variables") if isinstance(value, list) else or_null(TEXT)
+    return rule.check(name, value)
+
+
 # Most often there is one, so that is the type which a client is told.
 _VALUES = Rule("VARCHAR", or_null(list_of(TEXT, "values")).check)
 
@@ -97,11 +102,17 @@ parameter(
     written="study_cohorts()",
 )
 parameter(
+    "test_cohorts",
+    None,
+    or_null(list_of(TEXT, "cohorts")),
+    "The cohorts in which a finding is tested, or `all_cohorts()` for all others that can.",
+)
+parameter(
     "gene_name",
     REQUIRED,
-    or_null(TEXT),
+    Rule("VARCHAR", _name_or_names),
     "A gene, by its symbol in any letter case, an earlier symbol, an alias or an id; or any other "
-    "variable. It is scored whatever the universe.",
+    "variable. It is scored whatever the universe. `cox_model` takes a list too.",
 )
 parameter(
     "variable",
@@ -149,7 +160,13 @@ parameter(
 )
 group(
     "groups",
-    parameter("group_by", "state", TEXT, "The variable that makes the groups.", brings=("split",)),
+    parameter(
+        "group_by",
+        "state",
+        or_null(TEXT),
+        "The variable that makes the groups. Where a signature is fitted, NULL is survival.",
+        brings=("split",),
+    ),
     parameter(
         "control",
         None,
@@ -214,7 +231,13 @@ parameter(
 )
 group(
     "follow_up",
-    parameter("endpoint", "OS", TEXT, "Such as `'OS'` or `'PFS'`."),
+    parameter(
+        "endpoint",
+        None,
+        _VALUES,
+        "Such as `'OS'` or `'PFS'`. NULL is OS, or a cohort's only endpoint. Of a list, each "
+        "cohort has the first that it can.",
+    ),
     parameter(
         "horizon",
         None,

@@ -58,7 +58,8 @@ class Study:
         if names := arguments.get("cohort_names"):
             if names == [ALL_COHORTS]:
                 return list(self._cohorts)
-            if len(set(names)) < 2 or not self._cohorts.keys() >= set(names):
+            is_too_few = len(set(names)) < 2 and "gene_name" not in arguments
+            if is_too_few or not self._cohorts.keys() >= set(names):
                 known = listed(self._cohorts, 40)
                 raise ComiError(f"cohort_names must list two or more of {known}, not {names}.")
             return [name for name in self._cohorts if name in names]

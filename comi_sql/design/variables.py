@@ -95,6 +95,8 @@ def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False)
     Where a name could be a column or a gene, only a gene's own symbol counts as the gene: RACE and
     SEX are aliases too.
     """
+    if isinstance(name, list):
+        raise rules.broken("gene_name", "one name here", name)
     name = re.sub(r"(?is)^factor\((.*)\)$", r"\1", name) if name else name
     columns, assay = column_names(choice), choice.assay
     if name is None:
@@ -135,6 +137,11 @@ def find_variables(choice: Choice, names: list[str]) -> list[Variable]:
     }
     found = (read.get(name) or find_variable(choice, name, gene_first=True) for name in names)
     return list({(own.feature or own.name, own.assay): own for own in found}.values())
+
+
+def mode_names(count: int) -> list[str]:
+    middle = ["middle"] if count == 3 else [f"middle {k}" for k in range(1, count - 1)]
+    return [_SIDES[0], *middle, _SIDES[1]]
 
 
 def is_factor(given: str) -> bool:

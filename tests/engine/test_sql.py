@@ -31,7 +31,7 @@ SCANS = {
 }
 REQUIRED = {"gene_name": "'UP01'", "gene_set_name": "'cancer-related'", "genes": "['UP01']"}
 REQUIRED |= {"variable": "'UP01'", "names": "['UP01']", "group_by": "'stage'"}
-REQUIRED |= {"assay": "'copy_number'"}
+REQUIRED |= {"assay": "'copy_number'", "test_cohorts": "['B']"}
 REQUIRED |= {"ranking": "[{'gene': 'UP01', 'score': 1}, {'gene': 'UP02', 'score': 2}]"}
 
 
@@ -73,13 +73,17 @@ def test_a_parameter_has_one_default_in_all_table_macros():
         for name, default in re.findall(r"(\w+) := ([^,\[]+)", item.parameters):
             defaults[name].add(default)
     # The paper looks at 10 genes in one place, and ranks coding genes alone. Where a split is
-    # the analysis itself, it has a default. SAM's shuffles are asked for.
+    # the analysis itself, it has a default. SAM's shuffles are asked for. A signature is of
+    # survival, and the lasso has the usual ten folds. A summary is of any number of cohorts.
     assert {name for name, found in defaults.items() if len(found) > 1} == {
         "top",
         "universe",
         "split",
         "method",
         "permutations",
+        "folds",
+        "group_by",
+        "cohort_names",
     }
 
 
@@ -169,12 +173,12 @@ def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message)
         ("signature_scores('A', ['TP53'])", "none of the genes 'TP53'"),
         ("signature_scores('A', ['UP01', 'UP02'], [1])", "one number for each"),
         ("signature_scores('A', ['UP01', 'up01'])", "twice"),
-        ("signature_validation('A', genes := ['UP01', 'UP02', 'up02'])", "'UP02' twice"),
+        ("signature_validation('A', 'B', genes := ['UP01', 'UP02', 'up02'])", "'UP02' twice"),
         ("cox_scan('A', stratify_by := ['sex', 'stage'])", "stratify_by must be one name"),
         ("signature_validation('A', 'Z')", "'Z'"),
         ("signature_validation('NO_NORMALS')", "too few normals"),
         ("signature_validation('A', weights := [1])", "weights needs genes"),
-        ("signature_validation('A', genes := ['TP53'])", "No gene of the signature"),
+        ("signature_validation('A', 'B', genes := ['TP53'])", "No gene of the signature"),
     ],
 )
 @pytest.mark.parametrize("form", ["FROM {}", "SELECT count(*) FROM {}"])

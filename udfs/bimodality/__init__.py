@@ -13,7 +13,7 @@ from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import checked
-from comi_sql.design.variables import Variable, find_variable
+from comi_sql.design.variables import Variable, find_variable, mode_names
 
 from ..core import checks
 from ..core.arrays import Labels, Lists, Records, blank, fields, leading, lists_of_matrix
@@ -89,7 +89,7 @@ def modes_of(choice: Choice, variable: Variable) -> dict[str, Labels]:
         if len(modes := _strata(values, options)["modes"].values):
             codes = np.full(len(variable.values), np.nan)
             codes[places] = modes - 1
-            found[scale] = Labels(codes, [f"mode {m + 1}" for m in range(int(np.nanmax(modes)))])
+            found[scale] = Labels(codes, mode_names(int(np.nanmax(modes))))
     return found
 
 

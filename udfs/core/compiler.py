@@ -6,7 +6,7 @@ import re
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -97,6 +97,11 @@ class _FirstQuestion:
 
 
 _state, _first, _configuring = _State(), _FirstQuestion(), threading.Lock()
+
+
+def in_python_if_cold(is_small: bool) -> AbstractContextManager[None]:
+    """Small work is not worth loading numba for."""
+    return _inside() if is_small and "numba" not in sys.modules else nullcontext()
 
 
 @contextmanager

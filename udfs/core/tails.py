@@ -40,3 +40,10 @@ def hypergeometric_rows(overlap: Floats, size: Floats, drawn: Floats, universe: 
 @kernel
 def log_choose(n: float, k: float) -> float:
     return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+
+def ratios(beta: Floats, se: Floats) -> dict[str, Floats]:
+    """Hazard ratios with their 95% intervals, from their logarithms."""
+    with np.errstate(over="ignore"):
+        ends = np.exp([beta, beta - Z_95 * se, beta + Z_95 * se])
+    return dict(zip(("hazard_ratio", "hr_lower", "hr_upper"), ends, strict=True))

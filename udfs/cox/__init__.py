@@ -5,10 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from comi_sql.design.choice import Choice
-from comi_sql.design.follow_up import Model, followed_places, in_steps, model_of
-from comi_sql.design.lacking import LackingError
-from comi_sql.design.variables import find_variable
+from comi_sql.design.follow_up import Model, endpoint_of, in_steps
 from comi_sql.errors import ComiError
 
 from ..core import checks
@@ -24,16 +21,15 @@ from ..core.arrays import (
     lists_of_matrix,
     offsets_of,
 )
-from ..core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, table_udf, udf
+from ..core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
 from ..core.scan import Genes, scan_udf
 from . import kernel, model
 
 FIT = {"n": INTEGER, "events": INTEGER, **dict.fromkeys(model.ESTIMATES, DOUBLE), "status": TEXT}
 _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "x": DOUBLES}
-_TERM = dict.fromkeys(model.TERM.names or (), DOUBLE)
 
 
-@scan_udf(struct(**FIT, n_dropped=INTEGER, per=TEXT))
+@scan_udf(struct(**FIT, n_dropped=INTEGER, per=TEXT, endpoint=TEXT))
 def scan_cox(genes: Genes) -> Columns:
     """The Cox model of a gene's log values."""
     own: Model = genes.design.settings
@@ -43,7 +39,8 @@ def scan_cox(genes: Genes) -> Columns:
     fits, per = fits_of(values, own, genes.pseudocount), Labels(genes.each(0.0), [choice.assay.per])
     if choice.assay.is_mutation:  # With a few mutants, Wald's p is far too small.
         fits["p_value"] = np.maximum(fits["p_value"], fits["p_ratio"])
-    return fits | {"n_dropped": own.followed - fits["n"], "per": per}
+    endpoint = Labels(genes.each(0.0), [endpoint_of(choice)])
+    return fits | {"n_dropped": own.followed - fits["n"], "per": per, "endpoint": endpoint}
 
 
 def fits_of(values: Floats, own: Model, pseudocount: float = np.nan) -> Columns:
@@ -60,31 +57,6 @@ def fits_of(values: Floats, own: Model, pseudocount: float = np.nan) -> Columns:
         widths,
         constant(rows, pseudocount),
     )
-
-
-@table_udf(struct(term=TEXT, **_TERM, n=INTEGER, events=INTEGER, per=TEXT))
-def cox_model(choice: Choice) -> Columns:
-    """Every term of one variable's model, its own first."""
-    own: Model = model_of(choice, followed_places(choice), choice["gene_name"]).settings
-    n, events = len(own.patients), own.patients[:, 1].sum()
-    leading_terms, status = own.leading, "ok"
-    if n < 2 or not events:
-        status = "too_few_samples" if n < 2 else "no_events"
-    elif not leading_terms:
-        status = "not_identifiable"
-    else:
-        terms, is_identified = model.fit(own.patients, own.covariates)
-        if np.isnan(terms["beta"][:leading_terms]).all():
-            status = "unbounded" if is_identified[:leading_terms].any() else "not_identifiable"
-    if status != "ok":
-        name = find_variable(choice, choice["gene_name"], gene_first=True).name
-        raise LackingError(f"There is no model for {name!r}: its status is {status}.")
-    return fields(terms) | {
-        "term": own.terms,
-        "per": [own.pers.get(term, "level against the reference") for term in own.terms],
-        "n": [n] * len(terms),
-        "events": [events] * len(terms),
-    }
 
 
 @udf(

@@ -14,10 +14,10 @@ from ..core.elementary import exp, log2
 from ..core.tails import Z_95
 from ..core.vectors import count_reaching, dot, extremes, mean_and_sd, present, to_log2
 
-# `p_value` is Wald's, and `p_ratio` that of the likelihood ratio.
+# `p_value` is Wald's, and `p_ratio` that of the likelihood ratio. `sd` is the variable's.
 FIT = record(
     *("n", "events", "beta", "se", "hazard_ratio", "hr_lower", "hr_upper"),
-    *("p_value", "p_ratio", "status"),
+    *("p_value", "p_ratio", "sd", "status"),
 )
 STATUSES = ("ok", "too_few_samples", "no_events", "not_identifiable", "unbounded")
 _OK, _TOO_FEW_SAMPLES, _NO_EVENTS, _NOT_IDENTIFIABLE, _UNBOUNDED = range(len(STATUSES))
@@ -132,7 +132,7 @@ def _fit(
     for i in range(len(gene)):
         gene[i] = known[i]
     to_log2(gene, pseudocount)
-    sd = _standardise(gene)
+    sd = fit["sd"] = _standardise(gene)
     beta = null.copy()
     status, information, rise = _maximise(risk, terms, beta)
     if status == _OK:

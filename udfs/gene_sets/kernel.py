@@ -5,6 +5,7 @@ their weights, and falls at every other gene by an equal share.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,7 +74,7 @@ def wander(sets: Places, scores: Floats, weights: Floats, level: float, draws: F
     count, size = len(weights), sets.shape[1]
     for row in range(len(scores)):
         own = sets[row]
-        total, peak, passed, climbed = _total(own, weights), np.int64(-1), 0, 0.0
+        total, peak, passed, climbed = _total(own, weights), np.int64(-1), np.int64(0), 0.0
         for move in range(draws.shape[1]):
             old, where = int(draws[row, move, 0] * size), 2 * draws[row, move, 1] - 1
             distance, left = int(math.exp(abs(where) * math.log(count))), np.int64(own[old])
@@ -85,17 +86,18 @@ def wander(sets: Places, scores: Floats, weights: Floats, level: float, draws: F
             hits = passed + (new <= peak) - (left <= peak)
             part = climbed + weights[new] * (new <= peak) - weights[left] * (left <= peak)
             if part / new_total - (peak + 1 - hits) / (count - size) < level:
-                score, hits = _walk(own, weights, new_total)
+                score, highest = _walk(own, weights, new_total)
                 if score < level:
                     _move(own, slot, left)
                     continue
-                peak, part = np.int64(own[hits - 1]), _total(own[:hits], weights)
+                hits, peak = np.int64(highest), np.int64(own[highest - 1])
+                part = _total(own[:highest], weights)
             total, passed, climbed = new_total, hits, part
         scores[row] = max(enrichment(own, weights), level)
 
 
 @kernel
-def _move(places: Places, old: int, new: int) -> int:
+def _move(places: Places, old: int, new: Any) -> int:
     """Put a new place for the one in slot `old`. Returns its slot, or -1 if the set has it."""
     slot = 0
     for place in places:

@@ -10,7 +10,7 @@ from comi_sql.design.levels import replicated
 from comi_sql.errors import ComiError
 from comi_sql.study.tables import MUTATION
 
-from ..core.arrays import Ints, Labels, blank, fields
+from ..core.arrays import Floats, Ints, Labels, blank, fields
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct
 from ..core.scan import Genes, scan_udf
 from ..ranks import midranks
@@ -79,7 +79,7 @@ def _strata(choice: Choice) -> Ints:
     """The samples that are alike in every covariate. Numbers are cut into bands, as many as leave
     about ten samples in a stratum."""
     own = choice.made(comparison)
-    columns, numbers = [np.zeros(len(own.places))], []
+    columns, numbers = [np.zeros(len(own.places))], list[Floats]()
     for covariate in covariates_of(choice, own.settings.variable).values():
         (columns if isinstance(covariate, Labels) else numbers).append(
             numbers_of(covariate)[own.places]

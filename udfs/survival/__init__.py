@@ -1,4 +1,4 @@
-"""UDFs for log-rank tests and Kaplan-Meier curves."""
+"""UDFs for log-rank tests and Kaplan-Meier curves, of lists and of stored genes."""
 
 from typing import Any
 
@@ -6,23 +6,17 @@ import numpy as np
 import pyarrow as pa
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
-from comi_sql.design.follow_up import Outcomes, followed, followed_places, outcomes
-from comi_sql.design.lacking import LackingError
+from comi_sql.design.follow_up import Outcomes, endpoint_of
 from comi_sql.design.parameters import SPLITS
 from comi_sql.design.variables import (
     GENOTYPES,
-    Variable,
-    find_variable,
-    is_category,
-    spelled_alike,
     unused_split,
 )
 from comi_sql.errors import ComiError
 
-from ..bimodality import modes_of
 from ..core import checks
 from ..core.arrays import (
+    Flags,
     Floats,
     Ints,
     Labels,
@@ -34,8 +28,9 @@ from ..core.arrays import (
     lists_of_matrix,
     offsets_of,
 )
-from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, table_udf, udf
+from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
 from ..core.scan import Genes, scan_udf
+from ..core.tails import ratios
 from . import kernel, splits
 from .curves import curve, median
 
@@ -52,7 +47,7 @@ TEST = {
     "status": TEXT,
 }
 GROUP = struct(name=TEXT, n=INTEGER, events=INTEGER, expected=DOUBLE, median=DOUBLE)
-_STEP = {
+STEP = {
     **dict.fromkeys(("at_risk", "events", "censored"), INTEGER),
     **dict.fromkeys(("survival", "std_error", "lower", "upper"), DOUBLE),
 }
@@ -117,7 +112,7 @@ def _logrank(
     }
 
 
-@udf(pa.list_(struct(time=DOUBLE, **_STEP)), times=DOUBLES, events=DOUBLES)
+@udf(pa.list_(struct(time=DOUBLE, **STEP)), times=DOUBLES, events=DOUBLES)
 def km_steps(times: Lists, events: Lists) -> Lists:
     """The Kaplan-Meier curve: a step for time 0 and for each later time."""
     checks.same_lengths(times=times, events=events)
@@ -127,7 +122,15 @@ def km_steps(times: Lists, events: Lists) -> Lists:
     )
 
 
-@scan_udf(struct(**TEST, cutoff=DOUBLE, cutoff_low=DOUBLE, n_high=INTEGER, worse=TEXT))
+@scan_udf(
+    struct(
+        **TEST,
+        **dict.fromkeys(("cutoff", "cutoff_low", "hazard_ratio", "hr_lower", "hr_upper"), DOUBLE),
+        n_high=INTEGER,
+        worse=TEXT,
+        endpoint=TEXT,
+    )
+)
 def scan_split(genes: Genes) -> Columns:
     """The log-rank test of a gene's split."""
     split = rules.one_of(*SPLITS[:3]).check("split", genes.design.choice["split"])
@@ -136,75 +139,29 @@ def scan_split(genes: Genes) -> Columns:
         if split != "median":
             raise unused_split(genes.design.choice)
         split, sides = _AT_ZERO, GENOTYPES
-    found = _splits(genes.linear(), genes.design.settings, split)
+    found = splits_of(genes.linear(), genes.design.settings, split)
     worse = np.where(found["chi2"] > 0, found["excess_high"] > 0, np.nan)
-    return found | {"worse": Labels(worse, sides)}
+    endpoint = Labels(genes.each(0.0), [endpoint_of(genes.design.choice)])
+    return (
+        found
+        | ratios(found["beta"], found["se"])
+        | {"worse": Labels(worse, sides), "endpoint": endpoint}
+    )
 
 
-def _splits(values: Floats, follow_up: Outcomes, split: str) -> Columns:
+def two_sides(is_high: Flags, follow_up: Outcomes) -> Columns:
+    """One row of the scan, for patients in any order."""
+    order = np.argsort(follow_up.months)
+    own = Outcomes(*(column[order] for column in follow_up))
+    return splits_of(is_high[np.newaxis, order].astype(float), own, _AT_ZERO)
+
+
+def splits_of(values: Floats, follow_up: Outcomes, split: str) -> Columns:
     rows = len(values)
     tests, cuts = blank(rows, kernel.TEST), blank(rows, splits.SPLIT)
     starts, kinds = np.zeros(rows, np.int64), constant(rows, (_AT_ZERO, *SPLITS).index(split) * 1.0)
     splits.split_rows(*lists_of_matrix(values), *follow_up, starts, kinds, tests, cuts)
     return fields(tests) | fields(cuts) | {"status": Labels(tests["status"], kernel.STATUSES)}
-
-
-@table_udf(struct(gene=TEXT, use_log=TEXT, stratum=TEXT, months=DOUBLE, **_STEP))
-def kaplan_meier(choice: Choice) -> Columns:
-    """The steps of each of a variable's groups."""
-    months, events = choice.made(outcomes)
-    variable = find_variable(choice, choice["gene_name"], gene_first=True)
-    places, curves = followed_places(choice), {}
-    for scale, (codes, names) in _strata(choice, variable, places).items():
-        present = sorted(set(codes[places][~np.isnan(codes[places])].tolist()))
-        if len(present) > MAX_GROUPS:
-            raise ComiError(
-                f"{variable.name!r} has {len(present)} levels, and the limit is {MAX_GROUPS}."
-            )
-        for code in present:
-            own = places[codes[places] == code]
-            curves[scale, names[int(code)]] = curve(months[own], events[own])
-    if not curves:
-        raise LackingError(
-            f"There is no curve for {variable.name!r}: "
-            + (
-                "it is not a confirmed bimodal gene with follow-up. See its status in bimodality."
-                if choice["split"] == "mode"
-                else "fewer than 2 tumors have both a value and follow-up."
-            )
-        )
-    steps = np.concatenate(list(curves.values()))
-    owners = [key for key, own in curves.items() for _ in range(len(own))]
-    return fields(steps) | {
-        "gene": [variable.name] * len(steps),
-        "use_log": [scale for scale, _ in owners],
-        "stratum": [stratum for _, stratum in owners],
-        "months": steps["time"],
-    }
-
-
-def _strata(choice: Choice, variable: Variable, places: Ints) -> dict[str | None, Labels]:
-    """The groups of each of the cohort's samples; with modes, on each scale."""
-    split = choice["split"]
-    if split == "mode":
-        return dict(modes_of(choice, variable).items())
-    if np.count_nonzero(variable.is_known[places]) < 2:
-        return {}
-    if is_category(variable, choice["gene_name"]):
-        if split not in (None, "median"):
-            raise unused_split(choice)
-        return {None: spelled_alike(variable.labels or variable.cut(split, places))}
-    is_by_rule = variable.assay and isinstance(split, str | None)
-    if split == "best":
-        own = choice.made(followed)
-        split = _splits(variable.values[np.newaxis, own.places], own.settings, split)["cutoff"][0]
-    sides = variable.cut(split, places)
-    if not is_by_rule and not {0, 1} <= set(sides.codes[places].tolist()):
-        raise choice.lacks(
-            f"tumors on only one side of the cut in {variable.name!r}. Give split another number"
-            + (f", or ask for 'factor({variable.name})'." if variable.labels else ".")
-        )
-    return {None: sides}
 
 
 def _in_time_order(times: Lists, events: Lists, unusable: Any) -> tuple[Ints, Ints, Ints]:

@@ -30,7 +30,7 @@ def curve(times: Floats, events: Floats) -> Records:
     return steps
 
 
-def median(steps: Records) -> float:
-    """Where the curve first reaches a half; if it rests there, midway to its next fall."""
-    at, below = (steps["time"][steps["survival"] < 0.5 + slack] for slack in (1e-9, -1e-9))
+def median(steps: Records, of: str = "survival") -> float:
+    """Where the curve or a bound first reaches a half; if it rests there, midway to its fall."""
+    at, below = (steps["time"][steps[of] < 0.5 + slack] for slack in (1e-9, -1e-9))
     return float((at[0] + (below if len(below) else at)[0]) / 2) if len(at) else np.nan

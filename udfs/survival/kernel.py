@@ -99,24 +99,25 @@ def _logrank(
 @vector_kernel
 def logrank_of_sides(
     time: Floats, event: Floats, x: Floats, low: float, high: float, test: Record
-) -> tuple[float, float]:
+) -> tuple[float, float, float, float]:
     """`_logrank` of the patients above `high` against those up to `low`, in half its time.
 
-    Returns how many are above, and their events less those expected.
+    Returns how many are above, their events less those expected, and `_log_ratio`.
     """
     # One running total, from the last patient back, counts the tested, those above, and deaths.
     counts, totals = np.empty(len(x), np.int64), np.empty(len(x) + 1, np.int64)
-    observed = np.int64(0)
+    observed = np.empty(len(x) + 1, np.int64)
     for i in range(len(x)):
         is_above, is_event = np.int64(x[i] > high), np.int64(event[i] != 0)
         is_tested = is_above | np.int64(x[i] <= low)
         counts[i] = is_tested + (is_above << _BITS) + ((is_event & is_tested) << 2 * _BITS)
-        observed += is_event & is_above
-    total = totals[0] = 0
+    total = own_deaths = totals[0] = observed[0] = 0
     times, has_event = np.uint64(1), False
     for step in range(len(x)):
         last = np.uint64(len(x) - 1 - step)
         total = totals[times] = total + counts[last]
+        own_deaths += (counts[last] >> _BITS) & (counts[last] >> 2 * _BITS) & 1
+        observed[times] = own_deaths
         has_event |= event[last] != 0
         if has_event and (last == 0 or time[last - np.uint64(1)] != time[last]):
             times, has_event = times + np.uint64(1), False
@@ -130,16 +131,44 @@ def logrank_of_sides(
         spread = deaths * (at_risk - deaths) / (at_risk - 1 if at_risk > 1 else 1.0)
         variance += spread * share * (1 - share)
     n, above, events = _part(total, 0), _part(total, 1), _part(total, 2)
-    excess, groups = observed - expected, (above > 0) + (above < n)
+    excess, groups = own_deaths - expected, (above > 0) + (above < n)
     is_few = min(expected, events - expected) < _FEW_EVENTS
     _conclude(test, n, events, groups, excess * excess / variance, int(variance > 0), is_few)
     if is_few and variance > 0:
         # A small group's events are skewed, which their likelihood ratio allows for.
-        deviance = _deviance(float(observed), expected) + _deviance(
-            events - observed, events - expected
+        deviance = _deviance(float(own_deaths), expected) + _deviance(
+            events - own_deaths, events - expected
         )
         test["p_value"] = max(test["p_value"], chi2_upper_tail(deviance, 1))
-    return above, excess
+    beta, se = _log_ratio(totals[:times], observed, excess / variance)
+    return above, excess, beta, se
+
+
+@vector_kernel
+def _log_ratio(totals: Ints, observed: Ints, beta: float) -> tuple[float, float]:
+    """From a first guess, the log hazard ratio at which the patients above expect just the events
+    that they had, and its standard error. With Efron's shares of tied events, it is Cox's."""
+    count = np.int64(_part(totals[-1], 2))
+    above, below, k, seen, least, most = np.empty(count), np.empty(count), np.uint64(0), 0, 0, 0
+    for t in range(1, len(totals)):
+        deaths, own = _part(totals[t] - totals[t - 1], 2), observed[t] - observed[t - 1]
+        high, low = _part(totals[t], 1), _part(totals[t], 0) - _part(totals[t], 1)
+        for tie in range(np.int64(deaths)):
+            share = tie / deaths if tie else 0.0
+            above[k], below[k] = high - share * own, low - share * (deaths - own)
+            k += np.uint64(1)
+        seen += own
+        least, most = least + int(deaths) * (low == 0), most + int(deaths) * (high > 0)
+    for _ in range(60 if least < seen < most else 0):
+        ratio, expected, information = math.exp(min(max(beta, -12.0), 12.0)), 0.0, 0.0
+        for i in range(count):
+            share = ratio * above[i] / (ratio * above[i] + below[i])
+            expected, information = expected + share, information + share * (1 - share)
+        step = (seen - expected) / information
+        beta = math.log(ratio) + min(max(step, -1.0), 1.0)
+        if abs(step) < 1e-6:
+            return beta, 1 / math.sqrt(information)
+    return math.nan, math.nan
 
 
 @inline

@@ -18,7 +18,7 @@ from ..core.vectors import (
 )
 from .kernel import TOO_FEW_SAMPLES, logrank_of_sides
 
-SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high")
+SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high", "beta", "se")
 
 # The places of `split` among its names, from 1. Mutations are cut at zero.
 _ZERO, _MEDIAN, _QUARTILE, _BEST = 0, 1, 2, 3
@@ -60,11 +60,13 @@ def split_rows(
             known = present(x, buffer)
             high = quantile(known, 0.75 if kinds[row] == _QUARTILE else 0.5)
             low = quantile(known, 0.25) if kinds[row] == _QUARTILE else high
-        n_high, excess = logrank_of_sides(time, event, x, low, high, test)
+        n_high, excess, beta, se = logrank_of_sides(time, event, x, low, high, test)
         if kinds[row] == _BEST and not math.isnan(test["chi2"]):
             test["chi2"], test["p_value"] = chi2, p_value
         splits[row]["cutoff"], splits[row]["cutoff_low"] = high, low
         splits[row]["n_high"], splits[row]["excess_high"] = n_high, excess
+        # An interval takes no account of the search for a cut.
+        splits[row]["beta"], splits[row]["se"] = beta, math.nan if kinds[row] == _BEST else se
 
 
 @kernel

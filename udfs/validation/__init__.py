@@ -1,155 +1,164 @@
-"""UDFs that test a signature on patients whom it has not seen."""
+"""UDFs that fit a signature, and test it on patients whom it has not seen."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from comi_sql.design.choice import Choice
-from comi_sql.errors import ComiError
+from comi_sql.design.follow_up import endpoint_of
+from comi_sql.design.groups import comparison
+from comi_sql.design.lacking import UnknownError
+from comi_sql.errors import ComiError, listed
 
-from ..comi import scores_of
-from ..core.arrays import Floats, Lists, offsets_of, rows_of
+from .. import lasso
 from ..core.declare import (
     BOOLEAN,
     DOUBLE,
+    DOUBLES,
     INTEGER,
     TEXT,
     TEXTS,
     Columns,
-    scalar_udf,
     struct,
     table_udf,
-    udf,
 )
-from ..core.scan import Genes, scan_udf
-from ..cox import model, scan_cox
-from ..signatures import found, weighted, z_scores
-from .folds import Side, folds
+from ..signatures import found, given_signature
+from .fitting import Signature, Trainer, candidates
+from .folds import Side, everyone, test_cohorts
+from .measures import Measure, measures_of
+from .scoring import Trial, tried
 
-# The ridge penalty of a risk score, on z-scores, per patient.
-_PENALTY = 0.1
+Ranked = list[dict[str, Any]] | None
+_RANKED = pa.list_(struct(part=TEXT, genes=TEXTS))
+# A signature that has lost more of its genes, or of its weight, is another signature.
+_MOST_LOST = 0.5
 
-_TESTED = struct(
-    fold=INTEGER, is_normal=BOOLEAN, months=DOUBLE, event=DOUBLE, tumor_score=DOUBLE, risk=DOUBLE
-)
-_TRIAL = struct(
+_MEASURE = struct(
     tested_on=TEXT,
-    folds=INTEGER,
+    measure=TEXT,
+    value=DOUBLE,
+    p_value=DOUBLE,
+    n=INTEGER,
     n_genes=INTEGER,
     missing_genes=TEXTS,
-    has_normals=BOOLEAN,
-    has_events=BOOLEAN,
-    tested=pa.list_(_TESTED),
+    status=TEXT,
+    **dict.fromkeys(("lower", "upper", "se"), DOUBLE),
+    events=INTEGER,
+    outcome=TEXT,
+    genes=TEXTS,
+    weights=DOUBLES,
 )
 
 
-class _Member(NamedTuple):
-    """A gene of a signature, as it was named, and as each cohort names it."""
-
-    name: str
-    trained: str | None
-    tested: str | None
-    weight: float | None
-
-    @property
-    def is_used(self) -> bool:
-        return bool(self.tested and (self.trained or self.weight is not None))
-
-
-@scan_udf(DOUBLE)
-def scan_strength(genes: Genes) -> Any:
-    """What a fold chooses its genes by: CoMI, or the size of Wald's statistic."""
-    choice = genes.design.choice
-    if choice["method"] == "comi":
-        return scores_of(genes, choice.assay.facts["mean_sd"] or np.nan)["comi"]
-    fits = scan_cox(genes)
-    return abs(fits["beta"] / fits["se"])
+@table_udf(
+    struct(gene=TEXT, weight=DOUBLE, penalty=DOUBLE, outcome=TEXT, status=TEXT), ranked=_RANKED
+)
+def signature_fit(choice: Choice, ranked: Ranked) -> Columns:
+    side, (genes, weights, path) = _fitted(choice, ranked)
+    if np.isnan(weights).any():
+        raise choice.lacks("no event to fit a signature's weights to.")
+    is_useful = path is None or path.deviances[path.chosen] < path.deviances[0]
+    same = {
+        "penalty": choice["penalty"] if path is None else path.penalties[path.chosen],
+        "outcome": _outcome(side),
+        "status": "ok" if is_useful else "no_better_than_none",
+    }
+    order = np.argsort(-abs(weights), kind="stable")
+    own = {"gene": [genes[place] for place in order], "weight": weights[order]}
+    return own | {name: [value] * len(genes) for name, value in same.items()}
 
 
-@table_udf(_TRIAL, chosen=pa.list_(struct(fold=INTEGER, genes=TEXTS)))
-def try_signature(choice: Choice, chosen: list[dict[str, Any]] | None) -> Columns:
-    """One row, with the scores of every sample that a fold was tested on."""
-    sides, genes = choice.made(folds), {own["fold"]: own["genes"] for own in chosen or ()}
-    test = sides[0][1].choice
-    members = [_members(choice, test, genes.get(fold, [])) for fold in range(len(sides))]
-    used = [[member for member in own if member.is_used] for own in members]
-    if not any(used):
-        raise ComiError(
-            "No gene of the signature is in both cohorts. "
-            "If one has only ids, import it with --genes."
-        )
-    parts = [_scores(fold, own, *sides[fold]) for fold, own in enumerate(used) if own]
-    tested = {name: np.concatenate([own[name] for own in parts]) for name in _TESTED.names}
-    needed = list(zip(*sides, strict=True))[choice["weights"] is not None :]
+@table_udf(
+    struct(penalty=DOUBLE, n_genes=INTEGER, deviance=DOUBLE, se=DOUBLE, is_chosen=BOOLEAN),
+    ranked=_RANKED,
+)
+def signature_path(choice: Choice, ranked: Ranked) -> Columns:
+    if not (path := _fitted(choice, ranked, lasso.SHOWN)[1].path):
+        raise ComiError("Only the lasso has a path, and only if no penalty is given.")
     return {
-        "tested_on": [test.cohort.name],
-        "folds": [len(sides)],
-        "n_genes": [len(used[0])],
-        "missing_genes": [sorted({m.name for own in members for m in own if not m.is_used})],
-        "has_normals": [all(any(not s.is_tumor.all() for s in each) for each in needed)],
-        "has_events": [all(any(1 in s.outcomes.events for s in each) for each in needed)],
-        "tested": Lists(tested, offsets_of([len(tested["fold"])])),
+        "penalty": path.penalties,
+        "n_genes": path.sizes,
+        "deviance": path.deviances,
+        "se": path.errors,
+        "is_chosen": np.arange(len(path.sizes)) == path.chosen,
     }
 
 
-def _members(train: Choice, test: Choice, chosen: list[str]) -> list[_Member]:
-    names = train["genes"] or chosen[: train["size"]]
-    trained, tested = found(train, names), found(test, names)
-    weights: list[Any] = [None] * len(names)
-    if train["genes"]:
-        given, _ = (weighted(train, own) for own in (trained, tested))
-        weights = weights if train["weights"] is None else given
-    tested = [own or twin for own, twin in zip(tested, found(test, trained), strict=True)]
-    return sorted(map(_Member, names, trained, tested, weights), key=lambda member: member.name)
+def _fitted(choice: Choice, ranked: Ranked, least_steps: int = 0) -> tuple[Side, Signature]:
+    if given := given_signature(choice):
+        pairs = zip(given.names, found(choice, given.names), strict=True)
+        if missing := [name for name, gene in pairs if not gene]:
+            raise UnknownError(f"Cohort {choice.cohort.name!r} has no gene {listed(missing, 40)}.")
+    genes = candidates(choice, next(iter(_by_part(ranked).values()), ()), choice.made(test_cohorts))
+    side = everyone(choice)
+    return side, Trainer(choice, genes).fit(side, choice["folds"], least_steps)
 
 
-def _scores(fold: int, members: list[_Member], train: Side, test: Side) -> Columns:
-    if members[0].weight is None:
-        genes = [str(member.trained) for member in members]
-        z = np.nan_to_num(z_scores(train.choice, genes, train.places)).T
-        for_state, for_risk = (
-            _classifier_weights(z, train.is_tumor),
-            _risk_weights(z, *train.outcomes),
-        )
-    else:
-        for_state = for_risk = np.array([member.weight for member in members])
-    z = z_scores(test.choice, [str(member.tested) for member in members], test.places).T
-    # A value filled in would be tested as if it had been measured.
-    is_whole = ~np.isnan(z).any(axis=1)
-    columns = (
-        *(np.full(len(z), fold), ~test.is_tumor, *test.outcomes),
-        *((z * weights).sum(axis=1) for weights in (for_state, for_risk)),
-    )
-    return {name: column[is_whole] for name, column in zip(_TESTED.names, columns, strict=True)}
+@table_udf(_MEASURE, ranked=_RANKED)
+def signature_validation(choice: Choice, ranked: Ranked) -> Columns:
+    rows = []
+    for trial, test in zip(tried(choice, _by_part(ranked)), choice.made(test_cohorts), strict=True):
+        own = trial.signatures[0]
+        is_shown = not trial.is_crossed and not np.isnan(own.weights).any()
+        about = {
+            "tested_on": test.cohort.name,
+            "n_genes": trial.size,
+            "missing_genes": trial.missing,
+            "outcome": _outcome(trial.test),
+            "genes": own.genes if is_shown else [],
+            "weights": own.weights.tolist() if is_shown else [],
+        }
+        for measure in measures_of(test, trial):
+            shown = Measure(measure.measure) if trial.lost > _MOST_LOST else measure
+            rows.append(about | shown._asdict() | {"status": _status(trial, measure)})
+    return {name: [row[name] for row in rows] for name in _MEASURE.names}
 
 
-def _classifier_weights(z: Floats, is_tumor: Any) -> Any:
-    """Those of a ridge logistic regression; NaN unless both classes are there."""
-    from sklearn.linear_model import LogisticRegression
-
-    if len(set(is_tumor)) < 2:
-        return np.full(z.shape[1], np.nan)
-    return LogisticRegression(class_weight="balanced", max_iter=1000).fit(z, is_tumor).coef_[0]
-
-
-def _risk_weights(z: Floats, time: Floats, event: Floats) -> Any:
-    """Those of a ridge Cox model on the samples with a time; NaN if none has an event."""
-    followed = np.flatnonzero(~np.isnan(time))
-    followed = followed[np.lexsort((event[followed], -time[followed]))]
-    if not event[followed].any() or not np.ptp(z[followed], axis=0).any():
-        return np.full(z.shape[1], np.nan)
-    patients = np.column_stack([time, event, np.zeros(len(z))])[followed]
-    return np.nan_to_num(model.fit(patients, z[followed], _PENALTY)[0]["beta"])
+def _status(trial: Trial, measure: Measure) -> str:
+    if trial.lost > _MOST_LOST:
+        return "too_many_genes_missing"
+    if not math.isnan(measure.value):
+        return "genes_missing" if trial.missing else "ok"
+    has_events = 1 in trial.test.outcomes.events and not np.isnan(trial.signatures[0].weights).any()
+    return "too_few_values" if has_events else "needs_survival"
 
 
-@udf(DOUBLE, patients=pa.list_(struct(t=DOUBLE, e=DOUBLE, x=DOUBLE)))
-def concordance(patients: Lists) -> Floats:
-    return np.array([model.concordance(own["t"], own["e"], own["x"]) for own in rows_of(patients)])
+@table_udf(
+    struct(
+        tested_on=TEXT,
+        fold=INTEGER,
+        sample=TEXT,
+        patient=TEXT,
+        score=DOUBLE,
+        z=DOUBLE,
+        risk_group=TEXT,
+    ),
+    ranked=_RANKED,
+)
+def validation_scores(choice: Choice, ranked: Ranked) -> Columns:
+    parts = []
+    for trial in (own.with_outcome() for own in tried(choice, _by_part(ranked))):
+        cohort, places = trial.test.choice.cohort, trial.test.places
+        if trial.lost > _MOST_LOST:
+            raise ComiError(
+                f"Cohort {cohort.name!r} lacks most of the signature: {listed(trial.missing)}."
+            )
+        own: Columns = {name: cohort.samples[name][places] for name in ("sample", "patient")}
+        own |= {"tested_on": np.full(len(places), cohort.name), "score": trial.scores}
+        own |= {"fold": np.where(trial.is_crossed, trial.folds + 1, np.nan)}
+        own |= {"z": trial.standardised(trial.scores)}
+        parts.append(own | {"risk_group": np.where(trial.is_high, "high", "low")})
+    return {name: np.concatenate([own[name] for own in parts]).tolist() for name in parts[0]}
 
 
-@scalar_udf(DOUBLE, chi2=DOUBLE)
-def chi2_p_value(chi2: float | None) -> float | None:
-    """The upper tail of chi-square on one degree of freedom."""
-    return None if chi2 is None else math.erfc(math.sqrt(chi2 / 2))
+def _by_part(ranked: Ranked) -> dict[str, list[str]]:
+    return {own["part"]: own["genes"] for own in ranked or () if own["genes"]}
+
+
+def _outcome(side: Side) -> str | None:
+    if side.is_of_groups:
+        question = side.choice.made(comparison).settings
+        return "{}: {} against {}".format(question.variable, *question.levels[::-1])
+    return endpoint_of(side.choice) if side.choice.cohort.endpoints else None

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from ...design.variables import mode_names
 from ...errors import ComiError, listed
 from . import palette, style
 from .query import Analysis, Connection, Row, noun
@@ -171,7 +172,8 @@ def _draw_curve(ax: Axes, curve: pl.DataFrame, analysis: Analysis) -> None:
 def _draw_samples(ax: Axes, tumors: pl.DataFrame, modes: int) -> None:
     for mode in [*range(1, modes + 1), None]:
         own = tumors.filter(pl.col("mode").eq_missing(mode))
-        name = f"Mode {mode}" if mode else "Set aside" if modes else "Tumors"
+        name = "Set aside" if modes else "Tumors"
+        name = f"{mode_names(modes)[mode - 1].capitalize()} mode" if mode else name
         if len(own):
             ax.scatter(
                 own["x"],

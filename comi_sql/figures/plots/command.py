@@ -22,13 +22,14 @@ KINDS: dict[str, Callable[..., Figure]] = {
 }
 
 _LISTS = {"adjust_for", "cutoffs", "levels", "methods", "tracks"}
+_LISTS |= {"endpoint", "test_cohort", "test_cohorts", "times", "weights"}
 _TEXTS = {
     "assay",
     "ranking",
     "collection",
     "color_by",
     "control",
-    "endpoint",
+    "signature",
     "group_by",
     "stratify_by",
     "target",
@@ -82,7 +83,10 @@ def _subjects(
     parameters = inspect.signature(KINDS[kind]).parameters
     required = [n for n, own in parameters.items() if own.default is inspect.Parameter.empty]
     # These go on to the macro, so the function does not name them.
-    passed_on = {"heatmap": "genes", "cluster-survival": "genes", "recurrence": "cohort_names"}
+    passed_on = dict.fromkeys(("recurrence", "forest-cohorts"), "cohort_names")
+    passed_on |= dict.fromkeys(
+        ("heatmap", "cluster-survival", "risk-groups", "lasso-path", "replication"), "genes"
+    )
     found: dict[str, Any] = {}
     for flag, values in (("--cohort", cohorts), ("--gene", genes), ("--gene-set", gene_sets)):
         name = next((n for n in _FLAGS[flag] if n in parameters or n == passed_on.get(kind)), None)
@@ -91,7 +95,10 @@ def _subjects(
                 raise ComiError(f"{kind} needs {flag}.")
         elif name is None:
             raise ComiError(f"{kind} takes no {flag}.")
-        elif name.endswith("s") or (kind, name) == ("precision", "cohort"):
+        elif name.endswith("s") or (kind, name) in (
+            ("precision", "cohort"),
+            ("forest-model", "gene"),
+        ):
             found[name] = values
         elif len(values) > 1:
             raise ComiError(f"{kind} takes one {flag}, not {listed(values)}.")

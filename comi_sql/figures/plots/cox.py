@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from ...errors import ComiError
 from . import palette, style
 from .query import Analysis, Connection, Row, check_count, names
-from .words import counted, decimal, probability, short
+from .words import counted, estimate, level_name, probability, short, stated
+
+_RATIO = ("hazard_ratio", "hr_lower", "hr_upper")
 
 
 def forest(
@@ -48,48 +50,70 @@ def draw_forest(
     else:
         shown = pl.concat(analysis.scored("cox_scan", scan, gene) for gene in genes)
         note = f"q is over {tested}"
-    title = f"{analysis.follow_up()} in {analysis.place(short(scan['cohort'][0]))}"
+    title = f"{analysis.follow_up(scan['cohort'][0])} in {analysis.place(short(scan['cohort'][0]))}"
     notes = f"One Cox model for each gene, {analysis.adjustment()}", note
     columns = {"p_value": "p", "q_value": "q"}
     return _draw(shown.rename({"gene": "name"}), columns, _label(scan), title, notes, ax)
 
 
 def forest_cohorts(con: Connection, gene: str, *, ax: Axes | None = None, **options: Any) -> Figure:
-    """A gene's hazard ratio in every cohort that has it. Options as `gene_summary`."""
+    """A gene's hazard ratio in every cohort that has it, or in `cohort_names`, and pooled. Options
+    as `gene_summary`."""
     analysis = Analysis(con, "gene_summary", options)
     rows = analysis.rows("gene_summary", gene).sort("cohort")
-    rows = rows.rename({"cohort": "name", "cox_status": "status"})
-    title = analysis.place(f"{short(gene)} across cohorts")
-    notes = f"{analysis.follow_up()}, {analysis.adjustment()}", "q is over the cohorts"
-    tests = {"cox_p_value": "p", "cox_q_across_cohorts": "q"}
-    return _draw(rows, tests, _label(rows), title, notes, ax)
+    rows, about = rows.rename({"cohort": "name", "cox_status": "status"}), rows.row(0, named=True)
+    title, label = analysis.place(f"{short(gene)} across cohorts"), _label(rows)
+    fitted = rows.drop_nulls("endpoint")["name"].to_list() or [about["cohort"]]
+    notes = [f"{analysis.follow_up(*fitted)}, {analysis.adjustment()}", "q is over the cohorts"]
+    if about["pooled_status"] == "ok":
+        if "against" not in label and "step" not in label:
+            label = "Hazard ratio per SD"
+        pooled = {name: about[f"pooled_{name}"] for name in _RATIO}
+        pooled |= {"name": "Pooled", "cox_p_value": about["pooled_p_value"], "is_pooled": True}
+        rows = rows.with_columns(pl.col(f"sd_{name}").alias(name) for name in _RATIO)
+        notes.append(
+            f"Random effects over {counted(len(rows.filter(status='ok')), 'cohort')}: "
+            f"I² = {about['i2']:.0f}%, heterogeneity {stated('p', about['heterogeneity_p_value'])}"
+        )
+        rows = pl.concat([rows, pl.DataFrame([pooled])], how="diagonal_relaxed")
+    elif len(fitted) > 1:
+        notes.append(f"Not pooled. {about['pooled_status'].split('. ')[0]}")
+    return _draw(rows, {"cox_p_value": "p", "cox_q_across_cohorts": "q"}, label, title, notes, ax)
 
 
 def forest_model(
-    con: Connection, cohort: str, gene: str, *, ax: Axes | None = None, **options: Any
+    con: Connection,
+    cohort: str,
+    gene: str | Sequence[str],
+    *,
+    ax: Axes | None = None,
+    **options: Any,
 ) -> Figure:
-    """Every term of one gene's Cox model. Options as `cox_model`."""
-    analysis = Analysis(con, "cox_model", options)
-    terms = analysis.rows("cox_model", cohort, gene).rename({"term": "name"})
-    counts = f"{counted(terms['n'][0], 'patient')}, {counted(terms['events'][0], 'event')}"
-    notes = (
-        f"{analysis.follow_up()}, {analysis.adjustment()}; {counts}",
-        "A small PH p says that a ratio changes over time",
-    )
-    levels = [f"{name} {level}" for name, level in (analysis.setting("reference") or {}).items()]
-    if analysis.setting("split") is not None:
-        levels.append("low for high")
-    against = f"{short(', '.join(levels), 40)}, else " if levels else ""
+    """Every term of the Cox model of one variable or several. Options as `cox_model`."""
+    analysis, genes = Analysis(con, "cox_model", options), names("gene", gene)
+    terms = analysis.rows("cox_model", cohort, genes)
+    about, rows = terms.row(0, named=True), terms.to_dicts()
+    terms = terms.with_columns(name=pl.Series(map(_term, rows)))
+    counts = f"{counted(about['n'], 'patient')}, {counted(about['events'], 'event')}"
+    notes = [
+        f"{analysis.follow_up(cohort)}, {analysis.adjustment()}; {counts}",
+        "A small PH p says that a variable's ratio changes over time",
+    ]
+    if terms["variable"].n_unique() > 1:
+        alone = [_ratio({name: row[f"alone_{name}"] for name in _RATIO}) for row in rows]
+        terms = terms.with_columns(alone=pl.Series(alone))
+        notes[0] = notes[0].replace("unadjusted", "in one model")
     pers = {"doubling": "doubling of a gene", "unit": "unit of a number", "SD": "SD of a score"}
     steps = [pers.get(per, per) for per in terms["per"].unique(maintain_order=True)]
-    steps = [f"per {per}, " for per in steps if "against" not in per]
-    if terms["name"].str.ends_with(" = mutant").any():
-        against += "wild type or "
-    label = (
-        f"Hazard ratio: {''.join(steps).strip()}\nor for a level, against {against}the commonest"
-    )
-    title = f"Cox model of {short(gene)} in {analysis.place(short(cohort))}"
+    label = "Hazard ratio" + "".join(f"\nper {per}" for per in steps if "against" not in per)
+    title = f"Cox model of {short(', '.join(genes), 40)} in {analysis.place(short(cohort))}"
     return _draw(terms, {"p_value": "p", "ph_p_value": "PH p"}, label, title, notes, ax)
+
+
+def _term(row: Row) -> str:
+    if row["level"] is None:
+        return str(row["variable"])
+    return f"{level_name(row['variable'], row['level'])} vs {row['reference']}"
 
 
 def _label(rows: pl.DataFrame) -> str:
@@ -119,12 +143,18 @@ def _draw(
     ax.axvline(1, color=palette.GREY, linewidth=0.7, linestyle="--", zorder=1)
     ax.hlines(fitted["place"], fitted["hr_lower"], fitted["hr_upper"], colours, gid="intervals")
     ax.scatter(fitted["hazard_ratio"], fitted["place"], 14, colours, marker="s", gid="ratios")
+    if "is_pooled" in fitted.columns:
+        pooled = fitted.filter("is_pooled")
+        ax.scatter(pooled["hazard_ratio"], pooled["place"], 36, palette.BLACK, marker="D", zorder=3)
+        ax.axhline(len(rows) - 1.5, color=palette.LIGHT, linewidth=0.6)
     style.name_rows(ax, [short(name, 34) for name in rows["name"]])
 
     records, shift = rows.to_dicts(), 8.0
     columns = {"Hazard ratio (95% CI)": list(map(_ratio, records))}
     for column, header in tests.items():
         columns[header] = ["" if r[column] is None else probability(r[column]) for r in records]
+    if "alone" in rows.columns:
+        columns["Alone (95% CI)"] = rows["alone"].to_list()
     for header, cells in columns.items():
         look: dict[str, Any] = {"textcoords": "offset points", "size": style.TYPE - 0.5}
         ax.annotate(header, (1, 1), (shift, 4), "axes fraction", weight="bold", **look)
@@ -140,5 +170,4 @@ def _draw(
 def _ratio(row: Row) -> str:
     if None in (row["hazard_ratio"], row["hr_lower"], row["hr_upper"]):
         return str(row.get("status", "no estimate")).replace("_", " ")
-    ratio, lower, upper = (decimal(row[key]) for key in ("hazard_ratio", "hr_lower", "hr_upper"))
-    return f"{ratio} ({lower} to {upper})"
+    return estimate(*(row[name] for name in _RATIO))

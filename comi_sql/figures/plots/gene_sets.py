@@ -9,23 +9,18 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
-from ...engine.sqltext import without_ending
 from ...errors import ComiError
 from . import palette, style
-from .query import Analysis, Connection, check_count, fetch, names
+from .query import Analysis, Connection, check_count, names, table_rows
 from .words import counted, decimal, short, stated
 
 _FDR = 0.05
 
 
 def _rows(con: Connection, ranking: Any) -> list[dict[str, Any]]:
-    """From a query, a frame or a list of rows."""
     if ranking is None:
         raise ComiError("Give ranking: a query of gene and score, or a frame with these columns.")
-    is_query = isinstance(ranking, str)
-    return (
-        fetch(con, f"FROM ({without_ending(ranking)}\n)") if is_query else pl.DataFrame(ranking)
-    ).to_dicts()
+    return table_rows(con, ranking)
 
 
 @style.styled

@@ -8,8 +8,9 @@ import duckdb
 import polars as pl
 
 from ...design import rules
+from ...design.follow_up import chosen_endpoint
 from ...engine.catalog import definitions
-from ...engine.sqltext import plain_message
+from ...engine.sqltext import plain_message, without_ending
 from ...errors import ComiError, choices, listed
 
 Connection = duckdb.DuckDBPyConnection
@@ -147,11 +148,23 @@ class Analysis:
             words.append(f"stratified by {column}")
         return ", ".join(words) or "unadjusted"
 
-    def follow_up(self) -> str:
+    def endpoint(self, cohort: str) -> str:
+        """In words."""
+        given = self.options.get("endpoint")
+        wanted = [given] if isinstance(given, str) else given
+        return endpoint_name(chosen_endpoint(wanted, cohort_row(self.con, cohort)["endpoints"]))
+
+    def follow_up(self, *cohorts: str) -> str:
         """The endpoint and its horizon, in words."""
-        horizon = self.setting("horizon")
-        name = endpoint_name(self.setting("endpoint"))
+        horizon, name = self.setting("horizon"), " or ".join(sorted({*map(self.endpoint, cohorts)}))
         return name if horizon is None else f"{name} to {float(horizon):g} months"
+
+
+def table_rows(con: Connection, table: Any) -> list[Row]:
+    """From a query, a frame or a list of rows."""
+    if isinstance(table, str):
+        return fetch(con, f"FROM ({without_ending(table)}\n)").to_dicts()
+    return pl.DataFrame(table).to_dicts()
 
 
 def _plain(value: Any) -> Any:
@@ -171,6 +184,8 @@ def endpoint_name(endpoint: str) -> str:
         "DFS": "Disease-free survival",
         "PFS": "Progression-free survival",
         "DFI": "Disease-free interval",
+        "RFS": "Relapse-free survival",
+        "EFS": "Event-free survival",
         "PFI": "Progression-free interval",
     }.get(endpoint.upper(), endpoint.upper())
 

@@ -27,7 +27,6 @@ def roc(
     analysis, genes = Analysis(con, "roc_curve", options), names("genes", genes)
     check_count("The number of curves", len(genes), len(palette.CATEGORIES))
     figure, ax = style.panel(ax, style.COLUMN, 3.7 + 0.14 * len(genes))
-    ax.plot([0, 1], [0, 1], color=palette.GREY, linewidth=0.6, linestyle="--")
     sizes = set()
     for place, gene in enumerate(genes):
         curve = analysis.rows("roc_curve", cohort, gene).sort(
@@ -44,9 +43,7 @@ def roc(
             gid=f"curve {place + 1}",
         )
         sizes.add((own["n_target"], own["n_control"]))
-    ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
-    ax.set(xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity")
-    style.legend_below(ax, 1)
+    style.roc_axes(ax)
     control, target = (short(name) for name in analysis.groups(cohort))
     count = "n {} {:,} against {:,}".format("=" if len(sizes) == 1 else "up to", *max(sizes))
     style.heading(

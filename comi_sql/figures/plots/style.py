@@ -21,7 +21,7 @@ from matplotlib.ticker import FixedLocator, NullLocator, StrMethodFormatter
 from matplotlib.transforms import Transform, offset_copy
 from numpy.typing import NDArray
 
-from .palette import INK
+from .palette import GREY, INK
 from .words import printable, short
 
 # A journal's single and double column in inches, and its type size in points.
@@ -166,6 +166,14 @@ def legend_below(ax: Axes, columns: int, drop: float = 26) -> None:
             handle.set_sizes([14])
         elif isinstance(handle, Line2D):
             handle.set_markersize(max(handle.get_markersize(), 3))
+
+
+def roc_axes(ax: Axes) -> None:
+    """After the curves are drawn."""
+    ax.plot([0, 1], [0, 1], color=GREY, linewidth=0.6, linestyle="--", zorder=1)
+    ax.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.01), aspect="equal")
+    ax.set(xlabel="1 \N{MINUS SIGN} specificity", ylabel="Sensitivity")
+    legend_below(ax, 1)
 
 
 def name_rows(ax: Axes, labels: list[str], size: float = TYPE) -> None:

@@ -1,34 +1,40 @@
-"""Kaplan-Meier curves with intervals, censor marks, numbers at risk and their test."""
+"""Kaplan-Meier figures, with their test, hazard ratios and medians."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from ...errors import ComiError
 from . import palette, style
 from .bimodality import on_scale
-from .query import Analysis, Connection, Row, endpoint_name
-from .words import counted, decimal, scale_name, short, stated, unit_name
+from .curves import Curve, draw_curves
+from .query import Analysis, Connection, Row, defaults
+from .words import (
+    capital,
+    counted,
+    decimal,
+    estimate,
+    level_name,
+    scale_name,
+    short,
+    stated,
+    unit_name,
+)
 
 _SPLITS = {
     "median": "Split at the median",
     "quartile": "Split at the outer quartiles",
-    "best": "Best split, with p corrected for the search",
+    "best": "Best split, with p but not the ratio corrected for the search",
 }
-_ROW = 9  # Points between the rows of numbers at risk.
-
-
-@dataclass(frozen=True)
-class _Curve:
-    name: str
-    colour: str
-    steps: pl.DataFrame
-    dashes: str = "-"
+_SIDES = {
+    "low": palette.LOW,
+    "high": palette.HIGH,
+    "wild type": palette.LOW,
+    "mutant": palette.HIGH,
+}
 
 
 def kaplan_meier(
@@ -36,21 +42,93 @@ def kaplan_meier(
     cohort: str,
     gene: str,
     *,
-    split: str = "median",
+    split: str | float = "median",
     scale: str | None = None,
     ax: Axes | None = None,
     **options: Any,
 ) -> Figure:
-    """Survival by a gene's 'median', 'quartile' or 'best' split, or by its 'mode'.
+    """Survival by any variable: a category's levels, or a number that is cut at its 'median',
+    its outer 'quartile's, the 'best' place or a number, or into a gene's 'mode's.
 
-    The options, p and q are those of `survival_scan`, or for modes of `bimodal_survival`.
-    `scale` picks one of the scales that confirm the gene; else the log scale goes first.
+    The options are those of `survival_summary`. A gene's p and q are those of `survival_scan`, or
+    for modes of `bimodal_survival`. `scale` picks one of the scales that confirm the gene; else the
+    log scale goes first.
     """
-    analysis = survival_analysis(con, split, options)
     if scale is not None and split != "mode":
         raise ComiError("scale applies only with split='mode'.")
-    (gene,) = analysis.genes(cohort, [gene])
+    if isinstance(split, str):
+        survival_analysis(con, split, {})
+    if split != "mode":
+        own = {name: value for name, value in options.items() if name != "universe"}
+        analysis = Analysis(con, "survival_summary", own | {"split": split})
+        groups = analysis.rows("survival_summary", cohort, gene)
+        is_scanned = split in _SPLITS and options.keys() <= defaults("survival_scan").keys()
+        if not (is_scanned and groups["assay"][0] and set(groups["stratum"]) <= _SIDES.keys()):
+            return _by_variable(analysis, groups, gene, ax)
+    analysis = survival_analysis(con, str(split), options)
+    (gene,) = analysis.genes(cohort, [gene.removeprefix("gene:")])
     return draw_kaplan_meier(analysis, survival_tests(analysis, cohort), gene, scale, ax)
+
+
+@style.styled
+def _by_variable(analysis: Analysis, groups: pl.DataFrame, given: str, ax: Axes | None) -> Figure:
+    about, split = groups.row(0, named=True), analysis.setting("split")
+    steps = analysis.rows("kaplan_meier", about["cohort"], given)
+    figure, ax = draw_groups(analysis, steps, groups, ax)
+    test, notes = "Log-rank" if about["test"] == "logrank" else "Cox", beside(groups)
+    result = "Not tested" if about["p_value"] is None else f"{test} {stated('p', about['p_value'])}"
+    if about["test"] == "cox":
+        notes.append(f"The ratio and p are {analysis.adjustment()}; the curves are not")
+    if set(groups["stratum"]) == {"low", "high"}:
+        notes.append(_SPLITS.get(split, f"Split at {split}"))
+    title = f"{short(about['variable'], 40)} in {analysis.place(short(about['cohort']))}"
+    style.heading(ax, title if about["assay"] else capital(title), result, *notes)
+    return figure
+
+
+def draw_groups(
+    analysis: Analysis, steps: pl.DataFrame, groups: pl.DataFrame, ax: Axes | None
+) -> tuple[Figure, Axes]:
+    """From rows of `kaplan_meier` and `survival_summary`. Of three to eight groups, the numbers are
+    in the legend."""
+    rows, curves = groups.to_dicts(), []
+    is_plain = all(row["stratum"] in _SIDES or row["use_log"] for row in rows)
+    colours = palette.groups(groups["stratum"].to_list())
+    for number, (row, colour) in enumerate(zip(rows, colours, strict=True), 1):
+        name, notes = row["stratum"], []
+        if row["use_log"] and name not in _SIDES:
+            colour = palette.category(number - 1)
+        if 2 < len(rows) <= 8:
+            ratio = "Reference" if name == row["reference"] else f"HR {_ratio(row)}"
+            notes = [f"Median {_median(row)}", ratio]
+        label = capital(name) if is_plain else short(level_name(row["variable"], name), 20)
+        own = steps.filter(stratum=name)
+        curves.append(Curve(label, _SIDES.get(name, colour), own, palette.dashes(number), notes))
+    return draw_curves(analysis, rows[0]["cohort"], curves, ax)
+
+
+def beside(groups: pl.DataFrame) -> list[str]:
+    """Two groups' hazard ratio and medians, from their rows of `survival_summary`."""
+    if len(rows := groups.to_dicts()) != 2:
+        return []
+    base, other = sorted(rows, key=lambda row: row["stratum"] != row["reference"])
+    names = [short(row["stratum"]) for row in (other, base)]
+    return [
+        f"Hazard ratio {_ratio(other)}, {names[0]} against {names[1]}",
+        f"Median {_median(other)} against {_median(base)}"
+        if groups["median_months"].count()
+        else "Neither median is reached",
+    ]
+
+
+def _ratio(row: Row) -> str:
+    if row["hazard_ratio"] is None:
+        return "not estimable"
+    return estimate(row["hazard_ratio"], row["hr_lower"], row["hr_upper"])
+
+
+def _median(row: Row) -> str:
+    return "not reached" if row["median_months"] is None else f"{row['median_months']:.1f} months"
 
 
 def survival_analysis(con: Connection, split: str, options: dict[str, Any]) -> Analysis:
@@ -86,28 +164,22 @@ def draw_kaplan_meier(
         )
     if _by_mode(analysis):
         test = on_scale(own, scale)
-        scale, modes = test["use_log"], len(test["mode_sizes"])
-        steps = analysis.rows("kaplan_meier", test["cohort"], gene, split="mode", use_log=scale)
-        colours = {f"mode {mode}": palette.mode(mode, modes) for mode in range(1, modes + 1)}
+        asked = {"split": "mode", "use_log": test["use_log"]}
         notes = [f"Modes on the {scale_name(test['use_log'])}; {test['n_set_aside']:,} set aside"]
         if test["explained_by"]:
             notes.append(f"The modes follow {short(test['explained_by'])}")
     else:
-        test = analysis.scored("survival_scan", own, gene).to_dicts()[0]
-        steps = analysis.rows("kaplan_meier", test["cohort"], gene)
-        colours = {"wild type": palette.LOW, "mutant": palette.HIGH}
-        notes = []
-        if analysis.facts(test["cohort"])["unit"] != "mutant":
-            colours = {"low": palette.LOW, "high": palette.HIGH}
-            notes = [_split_note(analysis, test)]
+        test, asked = analysis.scored("survival_scan", own, gene).to_dicts()[0], {}
+        is_cut = analysis.facts(test["cohort"])["unit"] != "mutant"
+        notes = [_split_note(analysis, test)] if is_cut else []
 
-    curves = [
-        _Curve(name.capitalize(), colour, steps.filter(stratum=name))
-        for name, colour in colours.items()
-        if name in steps["stratum"]
-    ]
-    figure, ax = _draw_curves(analysis, curves, ax)
+    steps, groups = (
+        analysis.rows(macro, test["cohort"], gene, gene=None, **asked)
+        for macro in ("kaplan_meier", "survival_summary")
+    )
+    figure, ax = draw_groups(analysis, steps, groups, ax)
     result = _result(analysis, test, tests["p_value"].count())
+    result += beside(groups)[test.get("test") == "cox" :]
     title = f"{short(gene, 40)} in {analysis.place(short(test['cohort']))}"
     style.heading(ax, title, *result, *notes)
     return figure
@@ -157,10 +229,10 @@ def draw_cluster_survival(
     if steps.is_empty():
         raise ComiError("No clustered tumor has follow-up, so there is no curve to draw.")
     curves = [
-        _Curve(f"Cluster {n}", palette.category(n), steps.filter(cluster=n), palette.dashes(n))
+        Curve(f"Cluster {n}", palette.category(n), steps.filter(cluster=n), palette.dashes(n))
         for n in steps["cluster"].unique().sort()
     ]
-    figure, ax = _draw_curves(analysis, curves, ax)
+    figure, ax = draw_curves(analysis, steps["cohort"][0], curves, ax)
     (overall,) = tests.filter(comparison="all").to_dicts()
     notes = [f"Not tested: {overall['status'].replace('_', ' ')}"]
     if overall["p_value"] is not None:
@@ -172,85 +244,3 @@ def draw_cluster_survival(
     title = f"Signature clusters in {analysis.place(short(overall['cohort']))}"
     style.heading(ax, title, *notes)
     return figure
-
-
-def _draw_curves(analysis: Analysis, curves: list[_Curve], ax: Axes | None) -> tuple[Figure, Axes]:
-    is_crowded = len(curves) > 4
-    figure, ax = style.panel(ax, style.COLUMN + 1.5 * is_crowded, 3.2 + len(curves) * _ROW / 72)
-    for curve in curves:
-        steps = curve.steps.sort("months")
-        # The curve starts at 1 even where an event at time zero lowers its first step.
-        months = np.r_[0, steps["months"].to_numpy()]
-        survival, lower, upper = (
-            np.r_[1, steps[name].to_numpy()] for name in ("survival", "lower", "upper")
-        )
-        events = counted(int(steps["events"].sum()), "event")
-        ax.step(
-            months,
-            survival,
-            where="post",
-            color=curve.colour,
-            linestyle=curve.dashes,
-            label=f"{curve.name} ({events})",
-            gid=curve.name,
-        )
-        ax.fill_between(
-            np.c_[months[:-1], months[1:]].ravel(),
-            lower[:-1].repeat(2),
-            upper[:-1].repeat(2),
-            color=curve.colour,
-            alpha=0.15 if len(curves) < 3 else 0.09,
-            linewidth=0,
-            gid=f"{curve.name} interval",
-        )
-        censored = steps.filter(pl.col("censored") > 0)
-        ax.plot(
-            censored["months"],
-            censored["survival"],
-            "|",
-            color=curve.colour,
-            markersize=4,
-            markeredgewidth=0.6,
-            gid=f"{curve.name} censored",
-        )
-    last = max(curve.steps["months"].to_numpy().max() for curve in curves) or 1
-    ticks = _month_ticks(last)
-    ax.set(xlim=(-0.03 * last, 1.03 * last), xticks=ticks, ylim=(0, 1.03))
-    horizon = analysis.setting("horizon")
-    ax.set_xlabel("Months" if horizon is None else f"Months, censored at {float(horizon):g}")
-    ax.set_ylabel(f"{short(endpoint_name(analysis.setting('endpoint')), 28)} probability")
-    if is_crowded:
-        ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    else:
-        ax.legend(loc="best")
-    _list_at_risk(ax, curves, ticks)
-    return figure, ax
-
-
-def _month_ticks(last: float) -> list[float]:
-    """In months or whole years."""
-    steps = [step for step in (1, 2, 3, 6, 12, 24, 36, 48, 60, 120) if 2 <= last / step < 7]
-    ticks = np.arange(7) * steps[0] if steps else MaxNLocator(5).tick_values(0, last)
-    return [float(tick) for tick in ticks if 0 <= tick <= last]
-
-
-def _list_at_risk(ax: Axes, curves: list[_Curve], ticks: list[float]) -> None:
-    def write(text: str, months: float, row: int, shift: float = 0, **look: Any) -> None:
-        ax.annotate(
-            text,
-            (months, 0),
-            (shift, -34 - _ROW * row),
-            xycoords=("data", "axes fraction"),
-            textcoords="offset points",
-            va="center",
-            size=style.TYPE - 0.5,
-            annotation_clip=False,
-            **look,
-        )
-
-    write("Number at risk", 0, 0, -8, ha="left", weight="bold")
-    for row, curve in enumerate(curves, 1):
-        write(curve.name, 0, row, -13, ha="right", color=curve.colour)
-        for tick in ticks:
-            later = curve.steps.filter(pl.col("months") >= tick)["at_risk"].to_numpy()
-            write(f"{later.max(initial=0):,}", tick, row, ha="center", gid=f"{curve.name} at risk")

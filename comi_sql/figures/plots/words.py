@@ -53,6 +53,18 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def estimate(value: float, lower: float | None, upper: float | None) -> str:
+    """With its interval, if it has one."""
+    ends = "" if lower is None or upper is None else f" ({decimal(lower)} to {decimal(upper)})"
+    return decimal(value) + ends
+
+
+def level_name(variable: str, level: str) -> str:
+    """Such as Stage III, in the data's own spelling."""
+    name = variable.rpartition(":")[2].replace("_", " ")
+    return level if name.lower() in level.lower() else f"{capital(name)} {level}"
+
+
 def unit_name(unit: str) -> str:
     """What the study's values are, after the import's scaling."""
     return _UNITS.get(unit, unit)

@@ -39,7 +39,7 @@ def describe(results: Results) -> Section:
             "a tenth of them come last.",
         )
     )
-    has_survival = "OS" in results.cohort["endpoints"] and len(results.rows("bimodal_survival")) > 0
+    has_survival = results.endpoint and len(results.rows("bimodal_survival")) > 0
     tests = _test_modes(section, results) if has_survival else pl.DataFrame()
     if tests.is_empty() or results.depth.is_full:
         for row in first_genes(genes, results.depth.genes if tests.is_empty() else 1):
@@ -87,7 +87,7 @@ def _test_modes(section: Section, results: Results) -> pl.DataFrame:
     judge(section, "Survival by mode", tests, "prognostic by mode")
     section.tables.append(
         results.table(
-            "Overall survival by mode",
+            "Survival by mode",
             "bimodal_survival",
             "gene, use_log, p_value, q_value, hazard_ratio, explained_by, "
             "COLUMNS('mode_sizes|median_months'), n_set_aside, p_all_samples, few_events",

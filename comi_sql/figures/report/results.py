@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from ...design.follow_up import chosen_endpoint
 from ...engine.catalog import column_help
 from ...engine.sqltext import literal
 from ..plots.query import Analysis, Connection, Row, fetch
@@ -40,6 +41,12 @@ class Results:
     @property
     def noun(self) -> str:
         return "sample" if self.is_experiment else "tumor"
+
+    @property
+    def endpoint(self) -> str | None:
+        """The one that the analyses take by default."""
+        own = chosen_endpoint(None, self.cohort["endpoints"])
+        return own if own in self.cohort["endpoints"] else None
 
     def analysis(self, macro: str) -> Analysis:
         return Analysis(self.con, macro, {})

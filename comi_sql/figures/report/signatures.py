@@ -29,7 +29,7 @@ def describe(results: Results) -> Section:
         f"The top {counted(len(genes), 'gene')} by CoMI cut the tumors into clusters of "
         f"{', '.join(f'{size:,}' for size in sizes[:-1])} and {sizes[-1]:,}."
     )
-    has_tests = "OS" in results.cohort["endpoints"] and len(results.rows("cluster_survival")) > 0
+    has_tests = results.endpoint and len(results.rows("cluster_survival")) > 0
     if has_tests:
         _add_survival(section, results, text)
     else:
@@ -58,7 +58,7 @@ def _add_survival(section: Section, results: Results, text: str) -> None:
     section.pictures.append(picture(figure, caption, "cluster-survival", cohort=results.name))
     section.tables.append(
         results.table(
-            "Overall survival by cluster",
+            "Survival by cluster",
             "cluster_survival",
             "comparison, n, events, chi2, p_value, p_adjusted",
             "comparison <> 'all', comparison",

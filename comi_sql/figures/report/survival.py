@@ -1,8 +1,9 @@
-"""Every gene against overall survival."""
+"""Every gene against survival."""
 
 import polars as pl
 
 from ..plots.cox import draw_forest
+from ..plots.query import endpoint_name
 from ..plots.survival import draw_kaplan_meier
 from ..plots.words import counted
 from .parts import Section, picture
@@ -17,21 +18,21 @@ def describe(results: Results) -> Section:
     section, endpoints = Section(_TOPIC), results.cohort["endpoints"]
     if not endpoints:
         return section.lack(_TOPIC, "There is no survival data, so no prognosis was tested.")
-    if "OS" not in endpoints:
+    if not (endpoint := results.endpoint):
         return section.lack(
             _TOPIC,
             "There is no overall survival, which is what this report tests. For "
             f"{series(endpoints)}, give the SQL macros an endpoint.",
         )
-    follow_up = results.rows("survival").filter(endpoint="OS")
-    deaths = int(follow_up["event"].sum())
-    known = f"{counted(len(follow_up), 'patient')} and {counted(deaths, 'death')}"
+    follow_up = results.rows("survival").filter(endpoint=endpoint)
+    deaths, noun = int(follow_up["event"].sum()), "death" if endpoint == "OS" else "event"
+    known = f"{counted(len(follow_up), 'patient')} and {counted(deaths, noun)}"
     if len(follow_up) < 2 or not deaths:
         return section.lack(_TOPIC, f"With {known}, no prognosis could be tested.")
 
-    section.paragraphs.append(f"Overall survival is known for {known}.")
+    section.paragraphs.append(f"{endpoint_name(endpoint)} is known for {known}.")
     if deaths < _FEW_EVENTS:
-        section.caveats.append(f"Every survival result rests on {counted(deaths, 'death')}.")
+        section.caveats.append(f"Every survival result rests on {counted(deaths, noun)}.")
     section.caveats.append(
         "No survival test is adjusted for age, stage or subtype, which a gene may only mirror. "
         "cox_scan and bimodal_survival take adjust_for."
@@ -81,9 +82,9 @@ def _add_splits(section: Section, results: Results) -> None:
         results.table(
             "Median splits",
             "survival_scan",
-            "gene, worse, cutoff, chi2, p_value, q_value, n, events, few_events",
+            "gene, worse, hazard_ratio, cutoff, chi2, p_value, q_value, n, events, few_events",
             "p_value, gene",
             where="p_value IS NOT NULL",
-            note="worse is the side with more deaths than expected.",
+            note="worse is the side with more events than expected.",
         )
     )

@@ -1,0 +1,203 @@
+-- From one cohort to several.
+
+-- One row per cohort and gene, with the key by which cohorts match it: its present symbol.
+CREATE MACRO _comi_gene_keys(_asked) AS TABLE
+SELECT
+    a.cohort,
+    g.gene,
+    CASE WHEN list_contains(g.other_symbols, g.gene) THEN g.symbol ELSE g.gene END AS key,
+    g.chromosome,
+    g.mean
+FROM query_table(_asked) AS a
+JOIN _comi_every_genes AS g ON g.cohort = a.cohort
+    AND lower(g.assay) = lower(_comi_argument(a.asked, 'assay')::JSON::VARCHAR ->> '$');
+
+-- One row per cohort and gene that has a hazard ratio. Where two genes of a cohort have one key,
+-- the higher has it.
+CREATE MACRO _comi_effects(_asked) AS TABLE
+WITH _fitted AS (
+    SELECT
+        g.cohort,
+        g.gene,
+        unnest([_comi_scan_effect(g.stored)], max_depth := 2)
+    FROM _comi_genes(_asked, 'pooled_model') AS g
+    WHERE octet_length(g.stored.packed) > 0
+),
+_keys AS (
+    SELECT
+        k.cohort,
+        k.key,
+        arg_max(k.gene, (k.mean, k.gene)) AS gene
+    FROM _comi_gene_keys(_asked) AS k
+    WHERE k.mean IS NOT NULL
+    GROUP BY k.cohort, k.key
+)
+SELECT
+    f.*,
+    k.key
+FROM _fitted AS f
+LEFT JOIN _keys AS k ON k.cohort = f.cohort AND k.gene = f.gene
+WHERE f.status = 'ok';
+
+-- One row per key of the named table of effects, pooled over its cohorts.
+CREATE MACRO _comi_pooled_effects(_effects) AS TABLE
+SELECT
+    e.key,
+    CASE WHEN min(e.gene) = max(e.gene) THEN min(e.gene) ELSE e.key END AS gene,
+    unnest([_comi_pool(list({'beta': e.beta, 'se': e.se}))], max_depth := 2),
+    sum(e.n)::BIGINT AS n,
+    sum(e.events)::BIGINT AS events,
+    min(e.per) AS per,
+    CASE WHEN min(e.endpoint) = max(e.endpoint) THEN min(e.endpoint) ELSE 'mixed' END AS endpoint
+FROM query_table(_effects) AS e
+WHERE e.key IS NOT NULL
+GROUP BY e.key;
+
+-- One row per gene that two or more of the cohorts express: its hazard ratio per SD, pooled by
+-- random effects. The cohorts must share their endpoint, unless you list several, and no patient.
+-- Example: FROM meta_scan(study_cohorts()[:2]) ORDER BY p_value LIMIT 10
+-- Column hazard_ratio here: The pooled hazard ratio.
+-- Column q_value here: p_value, corrected by Benjamini-Hochberg over the pooled genes.
+-- Column i2: The percentage of the estimates' variance that is from real differences between
+--   cohorts. With a few cohorts it is rough.
+-- Column tau2: The variance of the true log hazard ratio between cohorts.
+-- Column heterogeneity_p_value: The p of Cochran's test that the cohorts have one hazard ratio.
+-- Column cohorts here: In how many cohorts the gene has a hazard ratio.
+-- Column agreeing: In how many of them it has the pooled direction.
+CREATE MACRO meta_scan(
+    cohort_names := $required, $model, $follow_up, $choice, universe := 'expressed'
+) AS TABLE
+WITH _each AS (
+    FROM _comi_effects(_asked)
+),
+_tested AS (
+    SELECT
+        NULL AS cohort,
+        0 AS family,
+        p.*
+    FROM _comi_pooled_effects('_each') AS p
+    WHERE p.cohorts > 1
+)
+SELECT
+    t.gene,
+    t.hazard_ratio,
+    t.hr_lower,
+    t.hr_upper,
+    t.p_value,
+    t.q_value,
+    t.i2,
+    t.tau2,
+    t.heterogeneity_p_value,
+    t.cohorts,
+    t.agreeing,
+    t.n,
+    t.events,
+    t.per,
+    t.endpoint
+FROM _comi_with_q('_tested') AS t;
+
+-- One row per hit of a cohort's cox_scan, or per gene of your own: its hazard ratio per SD there,
+-- and pooled over the test cohorts alone. With no hit there is no row.
+-- Example: FROM replication({cohort}, all_cohorts(), hits := 10) ORDER BY p_value
+-- Column hazard_ratio here: The hazard ratio where it was found, which overstates.
+-- Column test_hazard_ratio: The hazard ratio, pooled over the test cohorts.
+-- Column test_hr_lower: The lower end of its 95% interval.
+-- Column test_hr_upper: The upper end of its 95% interval.
+-- Column test_p_value: Its two-sided p.
+-- Column test_q_value: test_p_value, corrected by Benjamini-Hochberg over the hits that were tested.
+-- Column cohorts here: In how many test cohorts the gene has a hazard ratio.
+-- Column agreeing here: In how many of them it has the direction of the discovery.
+-- Column replicated: Whether the direction is the same, and test_q_value is under 0.05. NULL for a
+--   hit that could not be tested.
+-- Column status here: 'replicated', 'not_replicated', 'reversed' for the other direction at that q,
+--   or 'not_tested' where the discovery or every test cohort has no hazard ratio of the gene.
+CREATE MACRO replication(
+    cohort_name, test_cohorts := $required, hits, max_q, genes, $model, $follow_up, $choice,
+    universe := 'expressed'
+) AS TABLE
+WITH _home AS MATERIALIZED (
+    SELECT
+        a.cohort,
+        a.asked,
+        _comi_argument(a.asked, 'hits')::JSON::INTEGER AS hits,
+        _comi_argument(a.asked, 'max_q')::DOUBLE AS max_q,
+        _comi_own_genes(a.asked) AS own
+    FROM query_table(_asked) AS a
+),
+_every AS MATERIALIZED (
+    SELECT unnest(_comi_with_tests(h.asked), max_depth := 2)
+    FROM _home AS h
+),
+_each AS MATERIALIZED (
+    FROM _comi_effects('_every')
+),
+_scan AS (
+    SELECT
+        e.*,
+        0 AS family
+    FROM _each AS e
+    JOIN _home AS h ON h.cohort = e.cohort
+),
+_found AS MATERIALIZED (
+    FROM _comi_with_q('_scan')
+),
+_chosen AS (
+    SELECT f.cohort, f.gene
+    FROM _found AS f, _home AS h
+    WHERE len(h.own) = 0
+    QUALIFY coalesce(row_number() OVER (ORDER BY f.p_value, f.gene) <= h.hits, f.q_value <= h.max_q)
+    UNION ALL
+    SELECT h.cohort, unnest(h.own).gene
+    FROM _home AS h
+),
+_hits AS MATERIALIZED (
+    SELECT
+        c.cohort,
+        c.gene,
+        f.* EXCLUDE (cohort, gene)
+    FROM _chosen AS c
+    LEFT JOIN _found AS f ON f.gene = c.gene
+),
+_others AS (
+    SELECT e.*
+    FROM _each AS e
+    JOIN _hits AS h ON h.key = e.key AND h.cohort <> e.cohort
+),
+_tested AS (
+    SELECT
+        h.cohort,
+        0 AS family,
+        h AS hit,
+        p AS pooled,
+        p.p_value,
+        p.beta * h.beta > 0 AS is_alike
+    FROM _hits AS h
+    LEFT JOIN _comi_pooled_effects('_others') AS p ON p.key = h.key
+)
+SELECT
+    t.cohort,
+    t.hit.gene,
+    t.hit.hazard_ratio,
+    t.hit.hr_lower,
+    t.hit.hr_upper,
+    t.hit.p_value,
+    t.hit.q_value,
+    t.pooled.hazard_ratio AS test_hazard_ratio,
+    t.pooled.hr_lower AS test_hr_lower,
+    t.pooled.hr_upper AS test_hr_upper,
+    t.p_value AS test_p_value,
+    t.q_value AS test_q_value,
+    t.pooled.i2,
+    coalesce(t.pooled.cohorts, 0) AS cohorts,
+    CASE WHEN t.is_alike THEN t.pooled.agreeing ELSE t.pooled.cohorts - t.pooled.agreeing END
+        AS agreeing,
+    t.is_alike AND t.q_value < 0.05 AS replicated,
+    CASE
+        WHEN t.q_value IS NULL THEN 'not_tested'
+        WHEN t.q_value >= 0.05 THEN 'not_replicated'
+        WHEN t.is_alike THEN 'replicated'
+        ELSE 'reversed'
+    END AS status,
+    t.hit.per,
+    t.hit.endpoint
+FROM _comi_with_q('_tested') AS t;

@@ -1,0 +1,82 @@
+"""The UDF for the table of one Cox model, as a journal prints it."""
+
+import numpy as np
+
+from comi_sql.design.choice import Choice
+from comi_sql.design.follow_up import Model, Term, endpoint_of, followed_places, model_of
+from comi_sql.design.lacking import LackingError
+from comi_sql.design.variables import find_variable
+from comi_sql.errors import ComiError, listed
+
+from ..core.arrays import blank, fields
+from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
+from ..core.tails import chi2_upper_tail
+from . import model
+from .concordance import Pairs
+
+_MOST_VARIABLES = 100
+_ALONE = model.ESTIMATES[2:]
+
+
+@table_udf(
+    struct(
+        term=TEXT,
+        **dict.fromkeys((*model.ESTIMATES, "ph_p_value", "concordance"), DOUBLE),
+        n=INTEGER,
+        events=INTEGER,
+        **dict.fromkeys(("per", "variable", "level", "reference"), TEXT),
+        **dict.fromkeys((f"alone_{name}" for name in _ALONE), DOUBLE),
+        **dict.fromkeys(("variable_p_value", "ph_global_p_value", "concordance_se"), DOUBLE),
+        endpoint=TEXT,
+    )
+)
+def cox_model(choice: Choice) -> Columns:
+    """Every term of the model, those of the named variables first."""
+    names = choice["gene_name"] if isinstance(choice["gene_name"], list) else [choice["gene_name"]]
+    if len(names) > _MOST_VARIABLES:
+        raise ComiError(f"cox_model takes up to {_MOST_VARIABLES} variables. Try signature_fit.")
+    first = [(find_variable(choice, name, gene_first=True), name) for name in names]
+    own: Model = model_of(choice, followed_places(choice), first).settings
+    found = _fitted(own, [variable.name for variable, _ in first])
+    owners = np.array([term.variable for term in own.terms])
+    sets = [owners == name for name in dict.fromkeys(owners)]
+    *trends, overall = model.proportional_hazards(
+        own.patients, own.covariates, found, [*sets, np.ones(len(owners), bool)]
+    )
+
+    alone, (trend, whole) = blank(len(owners), model.TERM), np.full((2, len(owners)), np.nan)
+    for is_in, p in zip(sets, trends, strict=True):
+        alone[is_in], trend[is_in] = model.fit(own.patients, own.covariates[:, is_in]).terms, p
+        if df := int(found.is_identified[is_in].sum()):
+            without = model.fit(own.patients, own.covariates[:, ~is_in]).likelihood
+            whole[is_in] = chi2_upper_tail(2 * (found.likelihood - without), df)
+    pairs = Pairs(*own.patients.T)
+    of_model = {
+        "concordance": pairs.concordance(found.linear),
+        "concordance_se": np.linalg.norm(pairs.influences(found.linear)),
+        "ph_global_p_value": overall,
+        "n": len(own.patients),
+        "events": own.patients[:, 1].sum(),
+        "endpoint": endpoint_of(choice),
+    }
+    return (
+        fields(found.terms)
+        | {name: [getattr(term, name) for term in own.terms] for name in Term._fields}
+        | {f"alone_{name}": alone[name] for name in _ALONE}
+        | {name: [value] * len(owners) for name, value in of_model.items()}
+        | {"ph_p_value": trend, "variable_p_value": whole}
+    )
+
+
+def _fitted(own: Model, names: list[str]) -> model.Fit:
+    status = "not_identifiable"
+    if len(own.patients) < 2 or not own.patients[:, 1].any():
+        status = "too_few_samples" if len(own.patients) < 2 else "no_events"
+    elif flat := [name for name in names if all(term.variable != name for term in own.terms)]:
+        names = flat
+    else:
+        found = model.fit(own.patients, own.covariates)
+        if not np.isnan(found.terms["beta"][: own.leading]).all():
+            return found
+        status = "unbounded" if found.is_identified[: own.leading].any() else status
+    raise LackingError(f"There is no model for {listed(names)}: its status is {status}.")

@@ -1,0 +1,133 @@
+"""UDFs that pool a gene's hazard ratios over cohorts, which are never merged."""
+
+from statistics import NormalDist
+
+import numpy as np
+import pyarrow as pa
+
+from comi_sql.design import rules
+from comi_sql.design.across import check_poolable, in_cohorts, named_tests, needed_model
+from comi_sql.design.choice import Choice
+from comi_sql.design.designs import Design, for_mutations
+from comi_sql.design.parameters import parameter
+from comi_sql.design.resolver import find_choice
+from comi_sql.errors import ComiError
+from comi_sql.study.tables import MUTANT, STEPS
+
+from ..core.arrays import Labels, Lists, blank, fields, offsets_of
+from ..core.compiler import in_python_if_cold
+from ..core.declare import (
+    DOUBLE,
+    INTEGER,
+    TEXT,
+    TEXTS,
+    Columns,
+    scalar_udf,
+    struct,
+    table_udf,
+    udf,
+)
+from ..core.scan import Genes, scan_udf
+from ..core.tails import ratios
+from ..cox import scan_cox
+from . import pooling
+
+parameter(
+    "hits",
+    None,
+    rules.or_null(rules.whole(1, 1_000_000)),
+    "How many genes with the smallest p are hits. NULL is all that have `max_q` or less.",
+)
+
+_RATIOS = dict.fromkeys(("hazard_ratio", "hr_lower", "hr_upper"), DOUBLE)
+_POOLED = _RATIOS | dict.fromkeys(
+    ("beta", "p_value", "tau2", "i2", "heterogeneity_p_value"), DOUBLE
+)
+_POOLED |= {"cohorts": INTEGER, "agreeing": INTEGER}
+EFFECT = struct(
+    **dict.fromkeys(("beta", "se", "p_value"), DOUBLE),
+    **_RATIOS,
+    n=INTEGER,
+    events=INTEGER,
+    per=TEXT,
+    endpoint=TEXT,
+    status=TEXT,
+)
+
+
+@for_mutations
+def pooled_model(choice: Choice) -> list[Design]:
+    """None for a cohort that `all_cohorts()` passes over."""
+    if "cohort_names" in choice:
+        pooled = in_cohorts(choice, choice["cohort_names"])
+        if len(pooled) < 2:
+            raise ComiError("Fewer than 2 cohorts have this assay and this endpoint to pool.")
+        if choice.key == pooled[0].key:
+            _check(pooled)
+        if all(own.key != choice.key for own in pooled):
+            return []
+    return [needed_model(choice)]
+
+
+@table_udf(struct(cohort=TEXT, asked=TEXT))
+def with_tests(choice: Choice) -> Columns:
+    """The cohort of a discovery, and those that test it."""
+    names = rules.list_of(rules.TEXT, "cohorts").check("test_cohorts", choice["test_cohorts"])
+    if choice.cohort.name in names:
+        raise ComiError(f"{choice.cohort.name!r} cannot replicate its own hits. Leave it out.")
+    every = [choice, *named_tests(choice, names)]
+    _check(every)
+    return {"cohort": [own.cohort.name for own in every], "asked": [own.key for own in every]}
+
+
+def _check(choices: list[Choice]) -> None:
+    for own in choices:
+        needed_model(own)
+    check_poolable(choices)
+    if len({_per(own) for own in choices}) > 1:
+        raise ComiError("Copy number is in steps in some of these cohorts, and not in others.")
+
+
+def _per(choice: Choice) -> str:
+    return choice.assay.per if choice.assay.facts["unit"] in (MUTANT, STEPS) else "SD"
+
+
+@scan_udf(EFFECT)
+def scan_effect(genes: Genes) -> Columns:
+    return effects_of(genes.design.choice, scan_cox(genes))
+
+
+def effects_of(choice: Choice, fits: Columns) -> Columns:
+    """Cox models on a scale that cohorts share: per SD, but for mutations and steps."""
+    per = _per(choice)
+    beta, se = (fits[name] * (fits["sd"] if per == "SD" else 1) for name in ("beta", "se"))
+    if choice.assay.is_mutation:  # As wide as its p, which is larger than Wald's, needs.
+        tails = np.nan_to_num(fits["p_value"]).clip(1e-300, 0.999) / 2
+        se = np.maximum(se, abs(beta / [NormalDist().inv_cdf(p) for p in tails]))
+    labels = Labels(np.zeros(len(beta)), [per])
+    return fits | ratios(beta, se) | {"beta": beta, "se": se, "per": labels}
+
+
+@udf(struct(**_POOLED), effects=pa.list_(struct(beta=DOUBLE, se=DOUBLE)))
+def pool(effects: Lists) -> Columns:
+    """A NULL is left out. The order of a list changes nothing."""
+    beta, se, count = effects.values["beta"], effects.values["se"], len(effects.offsets) - 1
+    rows = np.repeat(np.arange(count), np.diff(effects.offsets))
+    order = np.lexsort((beta, rows))
+    order, out = order[~np.isnan(beta + se)[order]], blank(count, pooling.POOLED)
+    offsets = offsets_of(np.bincount(rows[order], minlength=count))
+    with in_python_if_cold(count == 1):
+        pooling.pool_rows(beta[order], se[order] ** 2, offsets, out)
+    return fields(out) | ratios(out["beta"], out["se"])
+
+
+@scalar_udf(TEXT, asked=TEXTS)
+def pooled_status(asked: list[str] | None) -> str:
+    """Whether these cohorts' estimates can be pooled or, in words, why not."""
+    if not asked or len(asked) < 2:
+        return "Fewer than 2 cohorts have a hazard ratio."
+    try:
+        _check([find_choice(key) for key in sorted(asked)])
+    except ComiError as error:
+        return str(error)
+    return "ok"

@@ -1,0 +1,184 @@
+"""UDFs for the survival of one variable's groups: their curves, and a journal's numbers."""
+
+import numpy as np
+
+from comi_sql.design.choice import Choice
+from comi_sql.design.follow_up import (
+    Model,
+    Outcomes,
+    endpoint_of,
+    followed,
+    followed_places,
+    model_of,
+    outcomes,
+)
+from comi_sql.design.lacking import LackingError
+from comi_sql.design.levels import natural_order
+from comi_sql.design.variables import (
+    Variable,
+    find_variable,
+    is_category,
+    spelled_alike,
+    unused_split,
+)
+from comi_sql.errors import ComiError
+
+from ..bimodality import modes_of
+from ..core.arrays import Floats, Ints, Labels, Lists, blank, constant, fields, lists_of_matrix
+from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
+from ..core.tails import chi2_upper_tail
+from ..cox import model
+from . import MAX_GROUPS, STEP, splits_of, two_sides, valid_logrank
+from .curves import curve, median
+
+_MEDIANS = {"median_months": "survival", "median_lower": "lower", "median_upper": "upper"}
+_RATIOS = ("hazard_ratio", "hr_lower", "hr_upper")
+_SUMMARY = struct(
+    **dict.fromkeys(("variable", "assay", "use_log", "stratum"), TEXT),
+    n=INTEGER,
+    events=INTEGER,
+    **dict.fromkeys((*_MEDIANS, *_RATIOS), DOUBLE),
+    reference=TEXT,
+    p_value=DOUBLE,
+    test=TEXT,
+    n_dropped=INTEGER,
+    endpoint=TEXT,
+)
+
+
+@table_udf(struct(gene=TEXT, use_log=TEXT, stratum=TEXT, months=DOUBLE, **STEP, endpoint=TEXT))
+def kaplan_meier(choice: Choice) -> Columns:
+    """The steps of each of a variable's groups."""
+    (months, events), (variable, scales) = choice.made(outcomes), _groups(choice)
+    curves = {
+        (scale, name): curve(months[own], events[own])
+        for scale, groups in scales.items()
+        for name, own in groups.items()
+    }
+    steps = np.concatenate(list(curves.values()))
+    owners = [key for key, own in curves.items() for _ in range(len(own))]
+    return fields(steps) | {
+        "gene": [variable.name] * len(steps),
+        "use_log": [scale for scale, _ in owners],
+        "stratum": [stratum for _, stratum in owners],
+        "months": steps["time"],
+        "endpoint": [endpoint_of(choice)] * len(steps),
+    }
+
+
+@table_udf(_SUMMARY)
+def survival_summary(choice: Choice) -> Columns:
+    (months, events), (variable, scales), rows = choice.made(outcomes), _groups(choice), []
+    for scale, groups in scales.items():
+        shared, ratios = _compared(choice, variable, groups)
+        shared |= {"variable": variable.name, "assay": variable.assay and variable.assay.name}
+        shared |= {"use_log": scale, "endpoint": endpoint_of(choice)}
+        for (name, own), ratio in zip(groups.items(), ratios, strict=True):
+            steps = curve(months[own], events[own])
+            row = {"stratum": name, "n": len(own), "events": events[own].sum()}
+            row |= {column: median(steps, of) for column, of in _MEDIANS.items()}
+            rows.append(shared | row | {column: ratio[column] for column in _RATIOS})
+    return {name: [row[name] for row in rows] for name in _SUMMARY.names}
+
+
+def _compared(
+    choice: Choice, variable: Variable, groups: dict[str, Ints]
+) -> tuple[Columns, Floats]:
+    """The test across the groups, and each one's estimate against the reference."""
+    codes, names = np.full(len(choice.is_chosen), np.nan), list(groups)
+    for code, places in enumerate(groups.values()):
+        codes[places] = code
+    places, ratios = np.flatnonzero(codes >= 0), blank(len(names), model.TERM)
+    first = [(Variable(variable.name, Labels(codes, names)), variable.name)]
+    asked = choice.amended(split=None)
+    own: Model = model_of(asked, places, first, {variable.name: names[0]}).settings
+    is_adjusted = bool(choice["adjust_for"] or choice["stratify_by"])
+    shared: Columns = {"reference": None, "p_value": np.nan, "test": "logrank"}
+    if own.leading and own.patients[:, 1].any():
+        found, shared["reference"] = model.fit(own.patients, own.covariates), own.terms[0].reference
+        for term, estimate in zip(own.terms[: own.leading], found.terms, strict=False):
+            ratios[names.index(str(term.level))] = estimate
+        if not is_adjusted:
+            shared["p_value"] = _logrank_p(choice, variable, Labels(codes, names), places)
+        elif df := int(found.is_identified[: own.leading].sum()):
+            without = model.fit(own.patients, own.covariates[:, own.leading :]).likelihood
+            shared["p_value"] = chi2_upper_tail(2 * (found.likelihood - without), df)
+    if choice["split"] == "best":  # Neither allows for the search.
+        ratios["hr_lower"] = ratios["hr_upper"] = np.nan
+        shared["p_value"] = np.nan if is_adjusted else shared["p_value"]
+    dropped = len(followed_places(choice)) - len(own.patients)
+    return shared | {"test": "cox" if is_adjusted else "logrank", "n_dropped": dropped}, ratios
+
+
+def _logrank_p(choice: Choice, variable: Variable, groups: Labels, places: Ints) -> float:
+    """That of the variable's scan."""
+    own = Outcomes(*(column[places] for column in choice.made(outcomes)))
+    codes = groups.codes[places]
+    if choice["split"] == "best":
+        return float(_best(choice, variable)["p_value"][0])
+    if len(groups.names) == 2 and choice["split"] != "mode":
+        return float(two_sides(codes == 1, own)["p_value"][0])
+    times, events = (lists_of_matrix(column[np.newaxis]) for column in own)
+    labels = Lists(Labels(codes, groups.names), times.offsets)
+    least = constant(1, 5.0 * (choice["split"] == "mode"))
+    test = valid_logrank(times, events, labels, least, constant(1, 1.0))
+    p, (seen, expected) = test["p_value"][0], map(test["groups"].values.get, ("events", "expected"))
+    if test["few_events"][0] == 1 and choice["split"] != "mode":  # As for two groups.
+        deviance = 2 * seen[seen > 0] @ np.log(seen[seen > 0] / expected[seen > 0])
+        p = max(p, chi2_upper_tail(float(deviance), int(test["df"][0])))
+    return float(p)
+
+
+def _best(choice: Choice, variable: Variable) -> Columns:
+    own = choice.made(followed)
+    return splits_of(variable.values[np.newaxis, own.places], own.settings, "best")
+
+
+def _groups(choice: Choice) -> tuple[Variable, dict[str | None, dict[str, Ints]]]:
+    """The followed tumors of each group, from the lowest up; with modes, on each scale."""
+    places = followed_places(choice)
+    variable = find_variable(choice, choice["gene_name"], gene_first=True)
+    is_worded = is_category(variable, choice["gene_name"]) and not variable.is_mutation
+    scales: dict[str | None, dict[str, Ints]] = {}
+    for scale, (codes, names) in _strata(choice, variable, places).items():
+        present = np.unique(codes[places][codes[places] >= 0]).astype(int).tolist()
+        if len(present) > MAX_GROUPS:
+            raise ComiError(
+                f"{variable.name!r} has {len(present)} levels, and the limit is {MAX_GROUPS}."
+            )
+        if is_worded and variable.labels:
+            present.sort(key=lambda code: natural_order(names[code]))
+        if present:
+            scales[scale] = {names[code]: places[codes[places] == code] for code in present}
+    if not scales:
+        raise LackingError(
+            f"There is no curve for {variable.name!r}: "
+            + (
+                "it is not a confirmed bimodal gene with follow-up. See its status in bimodality."
+                if choice["split"] == "mode"
+                else "fewer than 2 tumors have both a value and follow-up."
+            )
+        )
+    return variable, scales
+
+
+def _strata(choice: Choice, variable: Variable, places: Ints) -> dict[str | None, Labels]:
+    """The groups of each of the cohort's samples; with modes, on each scale."""
+    split = choice["split"]
+    if split == "mode":
+        return dict(modes_of(choice, variable).items())
+    if np.count_nonzero(variable.is_known[places]) < 2:
+        return {}
+    if is_category(variable, choice["gene_name"]):
+        if split not in (None, "median"):
+            raise unused_split(choice)
+        is_cut = variable.is_mutation or not variable.labels
+        return {None: variable.cut(split, places) if is_cut else spelled_alike(variable.labels)}  # type: ignore[arg-type]
+    is_by_rule = variable.assay and isinstance(split, str | None)
+    sides = variable.cut(_best(choice, variable)["cutoff"][0] if split == "best" else split, places)
+    if not is_by_rule and not {0, 1} <= set(sides.codes[places].tolist()):
+        raise choice.lacks(
+            f"tumors on only one side of the cut in {variable.name!r}. Give split another number"
+            + (f", or ask for 'factor({variable.name})'." if variable.labels else ".")
+        )
+    return {None: sides}

@@ -1,0 +1,121 @@
+"""A signature's scores in the patients that test it."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from comi_sql.design.choice import Choice
+from comi_sql.errors import ComiError
+
+from ..core.arrays import Flags, Floats, Ints
+from ..signatures import Given, check_once, found, given_signature, z_scores
+from .fitting import Signature, Trainer, candidates, method_of
+from .folds import Fold, Side, test_cohorts, trials
+
+# A sample is tested if it has values for this share of the signature's weight.
+_LEAST_MEASURED = 0.8
+
+
+class Trial(NamedTuple):
+    """One test cohort's samples, each with its fold and its scores for the outcome and for being a
+    tumor. `missing` are the genes that it lacks, which are `lost` of the signature."""
+
+    test: Side
+    folds: Ints
+    scores: Floats
+    tumor_scores: Floats
+    signatures: list[Signature]
+    missing: list[str]
+    lost: float
+
+    @property
+    def is_crossed(self) -> bool:
+        return len(self.signatures) > 1
+
+    @property
+    def size(self) -> int:
+        return round(float(np.median([len(own.genes) for own in self.signatures])))
+
+    def where(self, is_kept: Flags) -> "Trial":
+        columns = {name: getattr(self, name)[is_kept] for name in self._fields[1:4]}
+        return self._replace(test=self.test.where(is_kept), **columns)
+
+    def with_outcome(self) -> "Trial":
+        return self.where(~np.isnan(self.scores + self.test.outcomes.months))
+
+    def standardised(self, scores: Floats) -> Floats:
+        """Within each fold, since each has a signature of its own."""
+        z = np.zeros(len(scores))
+        for own in (self.folds == fold for fold in np.unique(self.folds)):
+            if np.ptp(scores[own]) > 0:
+                z[own] = (scores[own] - scores[own].mean()) / scores[own].std(ddof=1)
+        return z
+
+    @property
+    def is_high(self) -> Flags:
+        medians = {fold: np.median(self.scores[self.folds == fold]) for fold in set(self.folds)}
+        return np.asarray(self.scores > [medians[fold] for fold in self.folds])
+
+
+def tried(choice: Choice, ranked: Mapping[str, Sequence[str]]) -> list[Trial]:
+    """`ranked` has the genes in order, for each part of `training`."""
+    given, tests = given_signature(choice), choice.made(test_cohorts)
+    trainers, fitted = dict[tuple[str, ...], Trainer](), dict[tuple[str, ...], list[Signature]]()
+
+    def signatures(fold: Fold) -> list[Signature]:
+        """That of the outcome, and any that tells tumors from normals."""
+        if given and given.weights:
+            own = _as_given(choice, given, fold.test.choice)
+            return [own] * (1 if given.cohorts else 2)
+        among = [fold.test.choice] if given else tests
+        genes = tuple(candidates(choice, ranked.get(fold.part) or ranked.get("", ()), among))
+        if (key := (fold.part, *genes)) not in fitted:
+            trainer = trainers.get(genes) or trainers.setdefault(genes, Trainer(choice, [*genes]))
+            fitted[key] = [trainer.fit(fold.train)]
+            if method_of(choice) != "lasso" and not fold.train.is_of_groups:
+                fitted[key].append(Signature([*genes], trainer.classifier(fold.train)))
+        return fitted[key]
+
+    return [_trial(choice, folds, list(map(signatures, folds))) for folds in choice.made(trials)]
+
+
+def _as_given(choice: Choice, given: Given, test: Choice) -> Signature:
+    twins = found(test, found(choice, given.names))
+    genes = [own or twin for own, twin in zip(found(test, given.names), twins, strict=True)]
+    check_once(genes)
+    pairs = sorted((gene, w) for gene, w in zip(genes, given.weights or (), strict=True) if gene)
+    if not pairs:
+        raise ComiError(
+            f"No gene of the signature is in cohort {test.cohort.name!r}. If that has only ids, "
+            "import it with --genes."
+        )
+    return Signature([gene for gene, _ in pairs], np.array([weight for _, weight in pairs]))
+
+
+def _trial(choice: Choice, folds: list[Fold], signatures: list[list[Signature]]) -> Trial:
+    test, places = folds[0].test.choice, [fold.test.places for fold in folds]
+    scores = np.hstack(
+        [_scores(fold.test, own) for fold, own in zip(folds, signatures, strict=True)]
+    )
+    numbers = np.repeat(np.arange(len(folds)), list(map(len, places)))
+    missing, lost = list[str](), 0.0
+    if given := given_signature(choice):
+        home, sizes = found(choice, given.names), np.abs(given.weights or [1.0] * len(given.names))
+        pairs = zip(found(test, given.names), found(test, home), strict=True)
+        is_lost = np.array([not (twin or (own and given.weights)) for own, twin in pairs])
+        missing = sorted(np.array(given.names)[is_lost].tolist())
+        lost = max(is_lost.mean(), sizes @ is_lost / (sizes.sum() or 1))
+    side, own = Side(test, np.concatenate(places)), [each[0] for each in signatures]
+    return Trial(side, numbers, scores[0], scores[1], own, missing, lost)
+
+
+def _scores(test: Side, signatures: list[Signature]) -> Floats:
+    scores = np.full((2, len(test.places)), np.nan)
+    genes = [str(gene) for gene in found(test.choice, signatures[0].genes)]
+    z = z_scores(test.choice, genes, test.places)
+    for row, own in zip(scores, signatures, strict=False):
+        sizes = abs(own.weights)
+        is_measured = sizes @ ~np.isnan(z) >= _LEAST_MEASURED * sizes.sum()
+        row[is_measured] = (np.nan_to_num(z).T * own.weights).sum(axis=1)[is_measured]
+    return scores
