@@ -71,16 +71,18 @@ def wander(sets: Places, scores: Floats, weights: Floats, level: float, draws: F
     Every move is as likely as its reverse, so the sets stay a fair sample of those that reach it.
     Most moves leave the sum above the level at its last peak, and need no new walk.
     """
-    count, size = len(weights), sets.shape[1]
+    count, size, reach = len(weights), sets.shape[1], math.log(len(weights))
     for row in range(len(scores)):
         own = sets[row]
         total, peak, passed, climbed = _total(own, weights), np.int64(-1), np.int64(0), 0.0
         for move in range(draws.shape[1]):
             old, where = int(draws[row, move, 0] * size), 2 * draws[row, move, 1] - 1
-            distance, left = int(math.exp(abs(where) * math.log(count))), np.int64(own[old])
-            new = (left + (distance if where > 0 else -distance)) % count
+            distance, left = int(math.exp(abs(where) * reach)), np.int64(own[old])
+            new = left + (distance if where > 0 else -distance)
+            new += count * (new < 0) - count * (new >= count)
             slot = _move(own, old, new)
-            if slot < 0:
+            if slot > 0 and own[slot - 1] == new:
+                _move(own, slot, left)
                 continue
             new_total = total + weights[new] - weights[left]
             hits = passed + (new <= peak) - (left <= peak)
@@ -98,17 +100,12 @@ def wander(sets: Places, scores: Floats, weights: Floats, level: float, draws: F
 
 @kernel
 def _move(places: Places, old: int, new: Any) -> int:
-    """Put a new place for the one in slot `old`. Returns its slot, or -1 if the set has it."""
-    slot = 0
-    for place in places:
-        slot += place < new
-    if slot < len(places) and places[slot] == new:
-        return -1
-    slot -= slot > old
-    for i in range(old, slot):
-        places[np.uint32(i)] = places[np.uint32(i + 1)]
-    for i in range(old, slot, -1):
-        places[np.uint32(i)] = places[np.uint32(i - 1)]
+    """Put a new place for the one in slot `old`. Returns its slot, which is after any twin."""
+    slot = old
+    while slot + 1 < len(places) and places[np.uint32(slot + 1)] <= new:
+        places[np.uint32(slot)], slot = places[np.uint32(slot + 1)], slot + 1
+    while slot > 0 and places[np.uint32(slot - 1)] > new:
+        places[np.uint32(slot)], slot = places[np.uint32(slot - 1)], slot - 1
     places[slot] = new
     return slot
 
