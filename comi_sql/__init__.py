@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import ComiError
 
 if TYPE_CHECKING:
+    from .clients.results.gene import gene_report
     from .clients.results.run import run
     from .engine.connection import connect, register
     from .frames import load, matrix
@@ -19,6 +20,7 @@ __all__ = [
     "ComiError",
     "annotate",
     "connect",
+    "gene_report",
     "import_cohort",
     "load",
     "matrix",
@@ -38,6 +40,7 @@ _HOMES = {
     "load": ".frames",
     "matrix": ".frames",
     "remove_cohort": ".study.folder",
+    "gene_report": ".clients.results.gene",
     "remove_assay": ".importing.cohort.adding",
     "score": ".importing.scores",
     "run": ".clients.results.run",

@@ -1,5 +1,5 @@
 """A study's report: one HTML file that works offline."""
 
-from .figures.report.page import write_report
+from .figures.pages.page import write_report
 
 __all__ = ["write_report"]

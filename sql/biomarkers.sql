@@ -148,13 +148,12 @@ CREATE MACRO gene_summary(
 WITH _summaries AS MATERIALIZED (
     SELECT
         a.cohort,
-        a.asked,
         unnest(_comi_gene_summary(a.asked), max_depth := 2)
     FROM query_table(_asked) AS a
 ),
 _poolable AS (
     SELECT
-        _comi_pooled_status(list(s.asked)) AS status,
+        _comi_pooled_status(list(s.own)) AS status,
         list({'beta': s.effect.beta, 'se': s.effect.se}) AS effects
     FROM _summaries AS s
     WHERE s.model.status = 'ok'

@@ -107,10 +107,12 @@ FROM _comi_with_q('_tested') AS t;
 -- Column test_q_value: test_p_value, corrected by Benjamini-Hochberg over the hits that were tested.
 -- Column cohorts here: In how many test cohorts the gene has a hazard ratio.
 -- Column agreeing here: In how many of them it has the direction of the discovery.
--- Column replicated: Whether the direction is the same, and test_q_value is under 0.05. NULL for a
+-- Column test_endpoint: The test cohorts' endpoint, or 'mixed'.
+-- Column replicated: Whether p_value is under 0.05, the direction is the same, and test_q_value is under 0.05. NULL for a
 --   hit that could not be tested.
 -- Column status here: 'replicated', 'not_replicated', 'reversed' for the other direction at that q,
---   or 'not_tested' where the discovery or every test cohort has no hazard ratio of the gene.
+--   'not_discovered' where p_value is 0.05 or more, or 'not_tested' where the discovery or
+--   every test cohort has no hazard ratio of the gene.
 CREATE MACRO replication(
     cohort_name, test_cohorts := $required, hits, max_q, genes, $model, $follow_up, $choice,
     universe := 'expressed'
@@ -191,13 +193,16 @@ SELECT
     coalesce(t.pooled.cohorts, 0) AS cohorts,
     CASE WHEN t.is_alike THEN t.pooled.agreeing ELSE t.pooled.cohorts - t.pooled.agreeing END
         AS agreeing,
-    t.is_alike AND t.q_value < 0.05 AS replicated,
+    CASE WHEN t.q_value IS NOT NULL THEN t.hit.p_value < 0.05 AND t.is_alike AND t.q_value < 0.05 END
+        AS replicated,
     CASE
         WHEN t.q_value IS NULL THEN 'not_tested'
+        WHEN t.hit.p_value >= 0.05 THEN 'not_discovered'
         WHEN t.q_value >= 0.05 THEN 'not_replicated'
         WHEN t.is_alike THEN 'replicated'
         ELSE 'reversed'
     END AS status,
     t.hit.per,
-    t.hit.endpoint
+    t.hit.endpoint,
+    t.pooled.endpoint AS test_endpoint
 FROM _comi_with_q('_tested') AS t;

@@ -97,8 +97,8 @@ SELECT
     unnest(_comi_kaplan_meier(a.asked), max_depth := 2)
 FROM query_table(_asked) AS a;
 
--- One row per group of kaplan_meier: its median survival, its hazard ratio against the first group,
--- and the test across all groups. Covariates bear on the ratio and the test, not on the medians.
+-- One row per group of kaplan_meier: its median survival, its hazard ratio against the first group
+-- that has five events, and the test across all groups. Covariates bear on the ratio and the test, not on the medians.
 -- Example: FROM survival_summary({cohort}, 'stage')
 -- Column assay here: The assay that the variable is of. NULL for a column.
 -- Column median_months here: The group's median survival. NULL where it is not reached.

@@ -36,7 +36,8 @@ GROUP BY a.cohort, a.asked;
 --   odds of the target group.
 -- Column penalty: The lasso's penalty.
 -- Column outcome: The endpoint, or the groups.
--- Column status here: 'ok', or 'no_better_than_none' if in cross-validation no gene was any help.
+-- Column status here: 'ok', or 'no_better_than_none' if in cross-validation the genes were no clear
+--   help.
 CREATE MACRO signature_fit(
     cohort_name, test_cohorts, $signature, $lasso, folds := 10, seed, $follow_up, $groups, $choice,
     universe, method := 'lasso', group_by := NULL
@@ -51,6 +52,7 @@ FROM _comi_training(_asked) AS t;
 -- Column n_genes here: The genes that have a weight at this penalty.
 -- Column deviance: The deviance of the held-out samples, per sample. Less is better.
 -- Column se here: Its standard error, over the folds.
+-- Column status here: That of signature_fit.
 -- Column is_chosen: Whether signature_fit takes this penalty.
 CREATE MACRO signature_path(
     cohort_name, test_cohorts, $signature, $lasso, folds := 10, seed, $follow_up, $groups, $choice,
@@ -75,8 +77,9 @@ FROM _comi_training(_asked) AS t;
 -- Column n_genes here: The signature's genes that were used; in cross-validation, the folds' median.
 -- Column genes here: The genes that were used. Empty in cross-validation, where each fold has its own.
 -- Column weights: Their weights.
--- Column status here: 'ok'; 'genes_missing' if the value is of a part of the signature; or why there
---   is none, such as 'too_many_genes_missing' for over half of the genes or of their weight.
+-- Column status here: 'ok'; 'genes_missing' if the value is of a part of the signature;
+--   'patients_missing' if over a fifth lack its values; or why there is none,
+--   such as 'too_many_genes_missing' for over half of the genes or of their weight.
 CREATE MACRO signature_validation(
     cohort_name, test_cohort, $signature, weights, folds, seed, $follow_up, $choice, universe,
     prespecified, adjust_for, times, $lasso, $groups, group_by := NULL

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 from helpers import Lab, floats, matrix_frame, reference
+from pages import SIZES
 
 import comi_sql
 from comi_sql.clients.demo import build_demo
@@ -150,3 +151,33 @@ def expected(data):
         return pl.read_csv(path, separator="\t", null_values=["NA"], infer_schema_length=None)
 
     return read
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    found = filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome")))
+    if not (program := next(found, None)):
+        pytest.skip("Chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(
+            executable_path=program, args=["--disable-gpu", "--disable-quic"]
+        )
+
+
+@pytest.fixture(params=SIZES)
+def tab(browser, request):
+    """A tab that must see no error or dialog, and ask nothing of any other place than its page's."""
+    tab, seen, requests = browser.new_page(viewport=SIZES[request.param]), [], []
+    tab.set_default_timeout(120_000)
+    tab.on("console", lambda item: "status of 422" in item.text or seen.append(item.text))
+    for event in ("pageerror", "dialog"):
+        tab.on(event, lambda item: seen.append(item))
+    tab.on("request", lambda request: requests.append(request.url))
+    yield tab
+    assert seen == []
+    assert (
+        len({url.rpartition("/")[0] for url in requests if url.startswith(("http", "file"))}) == 1
+    )
+    tab.close()

@@ -60,3 +60,8 @@ def test_an_antibody_is_a_variable(genomics):
         "SELECT gene FROM correlation_scan('BRCA', 'protein:ER-alpha-R-V') ORDER BY r DESC LIMIT 1"
     )
     assert value(genomics, query) == "ESR1"
+
+
+def test_an_antibody_that_has_another_genes_name_goes_with_its_own(genomics):
+    query = "SELECT DISTINCT gene FROM cis_scan('BRCA', 'protein') WHERE feature LIKE 'PDK1%'"
+    assert value(genomics, query) == "PDPK1"

@@ -143,3 +143,12 @@ def test_idh1_mutants_live_longer_in_gbm(lab, data):
         value(con, "SELECT worse FROM survival_scan('C', assay := 'mutation') WHERE gene = 'IDH1'")
         == "wild type"
     )
+
+
+def test_a_rare_mutation_has_one_p_and_interval_in_the_scan_and_in_its_model(con):
+    names = "hazard_ratio, hr_lower, hr_upper, p_value"
+    scan = f"SELECT gene, {names} FROM cox_scan('A', assay := 'mutation') ORDER BY p_value LIMIT 6"
+    for gene, *wanted in rows(con, scan):
+        (found,) = rows(con, f"SELECT {names} FROM cox_model('A', ?)", f"mutation:{gene}")
+        assert list(found) == pytest.approx(wanted, rel=1e-3)
+        assert (wanted[1] < 1 < wanted[2]) == (wanted[3] > 0.05)

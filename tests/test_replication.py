@@ -43,7 +43,10 @@ def test_a_hit_is_judged_by_the_other_cohorts_alone(three):
     )
     assert found["q_value"].to_list() == pytest.approx(scan["q_value"].to_list())
     is_alike = (scan["beta"] > 0) == (others["hazard_ratio"] > 1)
-    assert found["replicated"].to_list() == (is_alike & (others["q_value"] < 0.05)).to_list()
+    assert (
+        found["replicated"].to_list()
+        == (is_alike & (others["q_value"] < 0.05) & (scan["p_value"] < 0.05)).to_list()
+    )
     hits = column(three, "SELECT gene FROM replication('A', all_cohorts()) ORDER BY gene")
     assert hits == scan.filter(pl.col("q_value") <= 0.05)["gene"].to_list() != []
 

@@ -227,7 +227,24 @@ def test_missing_values_are_not_scored_or_tested_as_measured(lab):
 def test_the_same_patients_in_both_cohorts_are_no_test(lab):
     cohort = simulate_cohort(30, 0, 1, 200)
     others = cohort.clinical.with_columns(pl.col("OS_MONTHS").reverse())
-    for name, clinical in (("X", cohort.clinical), ("AGAIN", cohort.clinical), ("Y", others)):
-        con = lab.load(cohort.expression, name, samples=cohort.samples, clinical=clinical)
-    refuses(con, "FROM signature_validation('X', 'AGAIN', 3, 'cox')", "not independent")
+    strangers = simulate_cohort(30, 0, 2, 200).expression
+    strangers.columns, renamed = cohort.expression.columns, pl.col("patient") + "b"
+    for name, expression, samples, clinical in (
+        ("X", cohort.expression, cohort.samples, cohort.clinical),
+        ("AGAIN", strangers, cohort.samples, cohort.clinical),
+        ("LATER", cohort.expression, cohort.samples, others),
+        (
+            "RENAMED",
+            cohort.expression,
+            cohort.samples.with_columns(renamed),
+            cohort.clinical.with_columns(renamed),
+        ),
+        ("Y", strangers, cohort.samples, others),
+    ):
+        con = lab.load(expression, name, samples=samples, clinical=clinical)
+    saved = "genes := ARRAY(SELECT s FROM signature_fit('X', size := 3, method := 'cox') s)"
+    for name in ("AGAIN", "LATER", "RENAMED"):
+        refuses(con, f"FROM signature_validation('X', '{name}', 3, 'cox')", "not independent")
+        refuses(con, f"FROM signature_validation('{name}', {saved})", "not independent")
+    refuses(con, f"FROM replication('Y', 'X', {saved})", "chosen on 'X'")
     assert value(con, "SELECT max(n) FROM signature_validation('X', 'Y', 3, 'cox')") == 30

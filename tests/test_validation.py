@@ -202,6 +202,11 @@ def test_each_patient_is_held_out_once(con):
         ("signature_validation('A', 'B', adjust_for := 'colour')", "'B' has no column 'colour'"),
         ("signature_scores('A', [{'gene': 'UP01'}])", "rows with gene and weight"),
         ("signature_scores('A', [{'gene': 'UP01', 'weight': NULL}])", "one number for each"),
+        ("signature_validation('A', 'B', genes := ['os_months', 'UP01'])", "the outcome itself"),
+        (
+            "signature_scores('A', [{'gene': 'UP01', 'weight': 1, 'assay': 'copy_number'}])",
+            "is of copy_number",
+        ),
         ("time_roc('A', 'UP01', 1000)", "2 patients past them"),
     ],
 )
@@ -213,3 +218,47 @@ def test_a_test_cohort_without_survival_says_so(con):
     query = "SELECT status FROM signature_validation('A', 'NO_SURVIVAL') WHERE measure = ?"
     assert value(con, query, "concordance") == "needs_survival"
     assert value(con, query, "tumor_normal_auc") == "ok"
+
+
+def test_the_gene_that_makes_the_groups_is_no_candidate(con):
+    assert (
+        column(con, "SELECT gene FROM signature_fit('A', group_by := 'gene:SWITCH1')")[0]
+        == "SWITCH2"
+    )
+
+
+def test_a_gene_that_is_constant_in_the_test_cohort_is_missing(lab):
+    cohort = simulate_cohort(60, 0, 1, 300)
+    flat = cohort.expression.with_columns(
+        pl.when(pl.col("gene") == "UP01").then(0).otherwise(pl.col(name)).alias(name)
+        for name in cohort.samples["sample"]
+    )
+    con = lab.load(flat, samples=cohort.samples, clinical=cohort.clinical)
+    found = measured(
+        con, "'C', genes := ['UP01', 'RISK01'], weights := [1, 0.01], prespecified := true"
+    )
+    assert (found["logrank"]["status"], found["logrank"]["missing_genes"]) == (
+        "too_many_genes_missing",
+        ["UP01"],
+    )
+
+
+def test_a_late_auc_of_noise_covers_a_half(con):
+    last = column(
+        con, "SELECT months FROM survival WHERE cohort = 'A' ORDER BY months DESC LIMIT 8"
+    )[-1]
+    query = f"""SELECT DISTINCT g.gene, t.lower < 0.5 AND t.upper > 0.5
+        FROM (FROM genes WHERE cohort = 'A' AND gene LIKE 'GENE%' AND mean > 50 LIMIT 300) AS g, time_roc('A', g.gene, {last}) AS t"""
+    assert np.mean([covers for _, covers in rows(con, query)]) > 0.92
+
+
+def test_signatures_of_random_groups_are_seldom_ok(con):
+    patients, rng = (
+        column(con, "SELECT patient FROM patients WHERE cohort = 'B' ORDER BY 1"),
+        np.random.default_rng(0),
+    )
+    query = "SELECT DISTINCT status FROM signature_fit('B', group_by := 'x', variables := ?)"
+    deals = (
+        [{"patient": own, "x": bool(rng.random() < 0.5)} for own in patients] for _ in range(20)
+    )
+    assert [value(con, query, deal) for deal in deals].count("ok") <= 2

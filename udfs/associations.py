@@ -6,7 +6,7 @@ import numpy as np
 
 from comi_sql.design.choice import Choice
 from comi_sql.design.covariates import Covariates
-from comi_sql.design.designs import find_design
+from comi_sql.design.designs import Design, find_design
 from comi_sql.design.terms import Question
 from comi_sql.design.variables import (
     column_names,
@@ -80,16 +80,23 @@ def confounded_by(design: str) -> str | None:
         is_after = own.choice.cohort.endpoints and is_outcome(name)
         if is_after or name in (question.variable, *question.adjusted_for):
             continue
-        # Any difference in the mean burden shifts every gene's mutations. Other numbers go by rank.
+        # By rank, since a number may be very skewed.
+        squared = _strength(rows, column if isinstance(column, Labels) else midranks(column), own)
+        # Any difference in the burden, or in its mean, shifts every gene's mutations.
         is_burden = own.choice.assay.is_mutation and name == BURDEN
-        column = column if isinstance(column, Labels) or is_burden else midranks(column)
-        if found := associated(rows, column, own.places):
-            sizes, axes = np.linalg.eigh(found.total)
-            axes = axes[:, sizes > 1e-10] / np.sqrt(sizes[sizes > 1e-10])
-            trace, rank = np.trace(axes.T @ found.explained @ axes), axes.shape[1]
-            if rank and trace_p(trace, rank, found) < _P:
-                chance = rank * found.df / (found.n - 1)
-                squared = round((trace - chance) / (min(rank, found.df) - chance), 9)
-                strengths[name] = 2 if is_burden else squared
+        strengths[name] = 2 if is_burden and (squared or _strength(rows, column, own)) else squared
     names = [name for name, squared in strengths.items() if squared >= _STRENGTH**2]
     return ", ".join(sorted(names, key=lambda name: -strengths[name])) or None
+
+
+def _strength(rows: Floats, column: Floats | Labels, own: Design) -> float:
+    """Squared, and corrected for chance; or 0 if it is not significant."""
+    if not (found := associated(rows, column, own.places)):
+        return 0
+    sizes, axes = np.linalg.eigh(found.total)
+    axes = axes[:, sizes > 1e-10] / np.sqrt(sizes[sizes > 1e-10])
+    trace, rank = np.trace(axes.T @ found.explained @ axes), axes.shape[1]
+    if not rank or not trace_p(trace, rank, found) < _P:
+        return 0
+    chance = rank * found.df / (found.n - 1)
+    return round(float((trace - chance) / (min(rank, found.df) - chance)), 9)

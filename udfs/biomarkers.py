@@ -33,6 +33,7 @@ _SUMMARY = struct(
     bimodal_on=TEXT,
     model=struct(**FIT, per=TEXT, endpoint=TEXT),
     effect=EFFECT,
+    own=TEXT,
 )
 
 
@@ -52,7 +53,7 @@ def gene_summary(choice: Choice) -> Columns:
     choice = choice.amended(assay=variable.assay.name, gene_name=None)
     stored, row = (
         variable.assay.stored(variable.feature),
-        _nulls(_SUMMARY) | {"gene": [variable.name]},
+        _nulls(_SUMMARY) | {"gene": [variable.name], "own": [choice.key]},
     )
     with suppress(LackingError):
         known = variable.values[choice.places("tumor")]

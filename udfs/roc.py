@@ -11,7 +11,7 @@ from .core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
 from .core.scan import Genes, scan_udf
 from .core.tails import Z_95
 from .differential.fitting import CONSTANT, OK, STATUSES, TOO_FEW_SAMPLES, adjusted, fit
-from .ranks import areas, midranks, rank_model_p, rank_sum_p
+from .ranks import FEW, areas, is_piled, midranks, rank_model_p, rank_sum_p
 
 _AREA = dict.fromkeys(("auc", "lower", "upper", "p_value"), DOUBLE)
 _AREA |= {"n_control": INTEGER, "n_target": INTEGER}
@@ -47,7 +47,12 @@ def _adjusted(values: Floats, own: Design) -> tuple[Floats, Columns]:
     with np.errstate(divide="ignore", invalid="ignore"):
         found["variance"] *= fits["spread"] / (1 / n0 + 1 / n1) * (n0 + n1 - 2) / fits["df"]
     is_flat = fits["variance"] + fits["explained"] == 0
-    return shown, _columns(found, np.where(is_flat, np.nan, rank_model_p(values, terms)))
+    p = np.where(is_flat, np.nan, rank_model_p(values, terms))
+    if len(small := np.flatnonzero((p < 1e-3) & (np.minimum(n0, n1) < FEW))):
+        # Adjusting breaks up a pile of ties, but a small group's ranks stay far from normal.
+        plain = _areas(values[small], own)
+        p[small] = np.where(is_piled(plain), np.maximum(p[small], rank_sum_p(plain)), p[small])
+    return shown, _columns(found, p)
 
 
 def _areas(values: Floats, own: Design) -> Records:

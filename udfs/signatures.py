@@ -3,12 +3,14 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from comi_sql.design import rules
+from comi_sql.design.across import check_independent
 from comi_sql.design.choice import Choice
 from comi_sql.design.lacking import LackingError, UnknownError
 from comi_sql.design.parameters import group, parameter
@@ -52,6 +54,10 @@ def given_signature(choice: Choice) -> Given | None:
     if isinstance(genes[0], dict):
         if own.weights is not None:
             raise ComiError("The rows of genes have their weights already, so leave out weights.")
+        if others := {str(row.get("assay") or choice.assay.name) for row in genes} - {
+            choice.assay.name
+        }:
+            raise ComiError(f"This signature is of {min(others)}. Give assay := {min(others)!r}.")
         own = Given(
             [row["gene"] for row in genes],
             [rules.as_number(row["weight"]) for row in genes],
@@ -113,6 +119,14 @@ def found(choice: Choice, names: Sequence[str | None]) -> list[str | None]:
             is_own, prefix = variable.assay is choice.assay, "column:" * (not variable.assay)
             genes[place] = variable.feature if is_own else prefix + variable.name
     return genes
+
+
+def check_unseen(given: Given, test: Choice) -> None:
+    """The patients on whom a signature was fitted, as far as the study has them, cannot test it."""
+    names = sorted(given.cohorts & test.study.snapshot.cohorts.keys() - {test.cohort.name})
+    for name in names:
+        with suppress(LackingError):
+            check_independent([test.study.choice(test.request, name), test])
 
 
 def check_once(genes: Sequence[str | None]) -> None:

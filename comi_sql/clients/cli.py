@@ -31,6 +31,12 @@ def _flag(name: str, text: str) -> Any:
     return typer.Option(name, help=text)
 
 
+Cohorts = Annotated[list[str] | None, _option("NAME", "Repeatable.", "--cohort")]
+Settings = Annotated[
+    list[str] | None,
+    _option("NAME=VALUE", "Such as adjust_for=age,sex or horizon=60. Repeatable.", "--set"),
+]
+Subset = Annotated[str | None, _option("QUERY", "SQL that gives the patients to use.", "--subset")]
 Genes = Annotated[list[Path] | None, _option("PATH", "A probe map or HGNC table. Repeatable.")]
 ProteinCoding = Annotated[bool, _flag("--protein-coding", "Keep only protein-coding genes.")]
 KeepGenes = Annotated[Path | None, _option("PATH", "Keep only the genes of this list.")]
@@ -304,11 +310,59 @@ def run(
     study: Study,
     out: Annotated[Path, _option("FOLDER", "Where to write the results.", "--out")],
     top: Annotated[int, _option("N", "Genes with curves, per analysis; 10 if not given.")] = 10,
+    cohort: Cohorts = None,
+    settings: Settings = None,
+    subset: Subset = None,
 ) -> None:
     """Compute every standard analysis: Parquet files, results.duckdb and report.html."""
     from .results.run import run
 
-    print(f"The results are in {run(study, out, top=top)}.")
+    folder = run(study, out, top=top, cohorts=cohort, **_shared(settings, subset))
+    print(f"The results are in {folder}. Open report.html in a browser.")
+
+
+@app.command()
+def gene(
+    study: Study,
+    name: Annotated[str, typer.Argument(help="A symbol, an alias or an id.", metavar="GENE")],
+    out: Annotated[Path, _option("FOLDER", "Where to write the page and its files.", "--out")],
+    cohort: Cohorts = None,
+    settings: Settings = None,
+    subset: Subset = None,
+) -> None:
+    """Write one gene's page, with its figures, tables and methods."""
+    from .results.gene import gene_report
+
+    page = gene_report(study, name, out, cohorts=cohort, **_shared(settings, subset))
+    print(f"Open {page} in a browser. Its figures, tables and methods are beside it.")
+
+
+def _shared(settings: list[str] | None, subset: str | None) -> dict[str, Any]:
+    from ..figures.pages.asking import check_names
+    from ..figures.settings import parsed, split_pair
+
+    check_names(found := parsed(map(split_pair, settings or ())))
+    return found | ({} if subset is None else {"subset": subset})
+
+
+@app.command()
+def explore(
+    study: Study,
+    port: Annotated[int, _option("N", "The port; 8433 if not given.", "--port")] = 8433,
+    host: Annotated[
+        str,
+        _option("ADDRESS", "Listen here, not on 127.0.0.1. Needs COMI_SQL_PASSWORD.", "--host"),
+    ] = "127.0.0.1",
+    tls_cert: Annotated[Path | None, _option("FILE", "A PEM certificate, for HTTPS.")] = None,
+    tls_key: Annotated[Path | None, _option("FILE", "Its private key.")] = None,
+    memory_limit: Annotated[
+        str | None, _option("SIZE", "For all queries, such as 4GB; half the memory if not given.")
+    ] = None,
+) -> None:
+    """Explore a study in a browser: type a gene, or fill in an analysis's form."""
+    from .explore import explore
+
+    explore(study, host, port, (tls_cert, tls_key), memory_limit)
 
 
 @app.command()
@@ -316,16 +370,13 @@ def plot(
     study: Study,
     kind: Annotated[str, typer.Argument(help="One of the kinds above.", metavar="KIND")],
     output: Annotated[Path, _option("FILE", "A .png, .svg or .pdf file.", "--output", "-o")],
-    cohort: Annotated[list[str] | None, _option("NAME", "Repeatable.", "--cohort")] = None,
+    cohort: Cohorts = None,
     gene: Annotated[
         list[str] | None, _option("NAME", "Or another variable. Repeatable.", "--gene")
     ] = None,
     gene_set: Annotated[list[str] | None, _option("NAME", "Repeatable.", "--gene-set")] = None,
-    settings: Annotated[
-        list[str] | None,
-        _option("NAME=VALUE", "Such as split=mode or adjust_for=age,sex. Repeatable.", "--set"),
-    ] = None,
-    subset: Annotated[str | None, _option("QUERY", "SQL that gives the patients to use.")] = None,
+    settings: Settings = None,
+    subset: Subset = None,
     dpi: Annotated[int, _option("N", "Dots per inch; 300 if not given.", "--dpi")] = 300,
 ) -> None:
     """Draw a figure as PNG, SVG or PDF.

@@ -88,6 +88,7 @@ def run_demo(study: Path) -> None:
     write_report(con, report, notice=_NOTICE)
     print(f"The report, with figures, is in {report}. Open it in a browser.\n")
     print("Try next:")
+    print(f"  uv run comi-sql explore {shlex.quote(str(study))}    # type a gene in your browser")
     for query in _NEXT:
         print(f'  uv run comi-sql sql {shlex.quote(str(study))} "{query}"')
     figure = "kaplan-meier --cohort DEMO_A --gene SWITCH1 --set split=mode -o switch1.pdf"

@@ -24,6 +24,8 @@ from .passes import Pass
 
 _MOST_BATCHES = 10_000
 _MOST_SUMMARIES = 200
+# The antibodies of TCGA's protein arrays that have another gene's symbol for a name.
+_MISNAMED = {"PDK1": "PDPK1", "TAZ": "WWTR1", "TTF1": "NKX2-1"}
 _ANTIBODY_CODES = re.compile(r"(\|.*|_p[STY]\d.*|-[A-Z]-[A-Z]{1,2})$")
 
 
@@ -146,7 +148,9 @@ class Assay:
     def _own_genes(self, expression: "Assay") -> dict[str, str]:
         table = self._table("genes", "gene", "ensembl_id", "entrez_id", "gene_id").to_pydict()
         table["antibody"] = [_ANTIBODY_CODES.sub("", name) for name in table["gene_id"]]
-        columns = ("ensembl_id", "entrez_id", "gene", "antibody")
+        is_array = any(name.upper().startswith("PDK1_PS241") for name in table["gene_id"])
+        table["meant"] = [_MISNAMED.get(name) if is_array else None for name in table["antibody"]]
+        columns = ("meant", "ensembl_id", "entrez_id", "gene", "antibody")
         found = zip(*(expression.genes.find(table[name]) for name in columns), strict=True)
         pairs = zip(table["gene"], (next(filter(None, own), None) for own in found), strict=True)
         return {feature: gene for feature, gene in pairs if gene}

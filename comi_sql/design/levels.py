@@ -24,6 +24,7 @@ from .groups import (
 from .terms import Question, arranged, is_complete, residual_df
 from .variables import Variable, find_variable, is_category
 
+_GRADES = {"low": 1, "medium": 2, "middle": 2, "intermediate": 2, "high": 3}
 _MOST_GROUPS, _MOST_NUMBERED_GROUPS = 100, 10
 
 
@@ -123,7 +124,7 @@ def _is_measure(choice: Choice, variable: Variable) -> bool:
 
 
 def natural_order(level: str) -> tuple[bool, float, list[str]]:
-    """The control first, and T2 before T10."""
+    """The control first, low before high, and T2 before T10."""
     parts = [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", level)]
-    number = float(np.nan_to_num(rules.as_number(level), nan=np.inf))
+    number = float(np.nan_to_num(rules.as_number(_GRADES.get(level.lower(), level)), nan=np.inf))
     return not CONTROL.fullmatch(level), number, [part.lower() for part in parts]

@@ -2,6 +2,7 @@
 
 import functools
 import json
+import math
 import re
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
@@ -128,12 +129,16 @@ def _meanings() -> dict[tuple[str | None, str], str]:
 
 
 def constant(value: object) -> str:
-    """A default as SQL."""
+    """A value as SQL."""
+    if isinstance(value, dict):
+        return f"{{{', '.join(f'{constant(k)}: {constant(own)}' for k, own in value.items())}}}"
+    if isinstance(value, float) and not math.isfinite(value):
+        return f"'{value}'::DOUBLE"
     if isinstance(value, list):
         return f"[{', '.join(map(constant, value))}]"
     if isinstance(value, str):
         return "'" + value.replace("'", "''") + "'"
-    return "NULL" if value is None else json.dumps(value)
+    return "NULL" if value is None else json.dumps(value, default=float)
 
 
 def _definition(match: re.Match[str]) -> Definition:

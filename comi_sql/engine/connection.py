@@ -1,7 +1,9 @@
 """Giving a DuckDB connection the UDFs, the macros and a study's views."""
 
 import functools
+import glob
 import inspect
+import os
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -127,3 +129,11 @@ def _without_clashes(con: duckdb.DuckDBPyConnection, functions: set[str]) -> lis
         raise ComiError(f"This connection has macros named {listed(taken)}. Rename them first.")
     theirs = {name for name, sql in relations if "_comi_" not in sql and "all_cohorts" not in sql}
     return definitions_beside(theirs, functools.partial(warnings.warn, stacklevel=5))
+
+
+def lock_down(con: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> None:
+    """From here on, the database reads only the study, and keeps its settings."""
+    folder = f"{snapshot.folder}{os.sep}"  # DuckDB checks it as a pattern, then as a path.
+    con.execute("SET allowed_directories = ?", [[folder, glob.escape(folder)]])
+    con.execute("SET allowed_configs = ['TimeZone', 'enable_progress_bar']")
+    con.execute("SET enable_external_access = false; SET lock_configuration = true")

@@ -162,11 +162,11 @@ def connection_id(con: duckdb.DuckDBPyConnection) -> int:
     return int(con.execute("SELECT current_connection_id()").fetchall()[0][0])
 
 
-def connect_reusing(snapshot: Snapshot) -> duckdb.DuckDBPyConnection:
+def connect_reusing(snapshot: Snapshot, room: int = ROOM) -> duckdb.DuckDBPyConnection:
     """A connection with a cache. Close it after use."""
     con = connect_to(snapshot)
     con.execute("SET enable_progress_bar = false")
-    guarded.sessions[con].held.append(Reuse(con))
+    guarded.sessions[con].held.append(Reuse(con, min(room, ROOM)))
     return con
 
 

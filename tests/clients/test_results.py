@@ -140,3 +140,31 @@ def test_a_second_run_at_once_is_refused(study, tmp_path):
         pytest.raises(comi_sql.ComiError, match="Another run"),
     ):
         comi_sql.run(study, tmp_path)
+
+
+def test_a_run_is_of_the_users_cohorts_and_settings(study, con, tmp_path):
+    settings = ["group_by=sex", "target=Male", "adjust_for=age", "horizon=60"]
+    options = [word for own in settings for word in ("--set", own)]
+    cohorts = "--cohort", "B", "--cohort", "NO_SURVIVAL"
+    done = cli("run", study, "--out", tmp_path, "--top", 1, *cohorts, *options)
+    assert done.returncode == 0, done.stderr
+    with duckdb.connect(tmp_path / "results.duckdb") as results:
+        for name in ("patients", "samples", "genes", "expression", "comi_scores"):
+            assert column(results, f"SELECT DISTINCT cohort FROM {name} ORDER BY 1") == list(
+                cohorts[1::2]
+            )
+        for name, own in (
+            ("cox_scan", "horizon := 60"),
+            ("differential_expression", "group_by := 'sex', target := 'Male'"),
+        ):
+            live = (
+                f"SELECT gene, p_value FROM {name}('B', adjust_for := ['age'], {own}) ORDER BY gene"
+            )
+            assert rows(
+                results, f"SELECT gene, p_value FROM {name} WHERE cohort = 'B' ORDER BY gene"
+            ) == rows(con, live)
+        assert value(results, "SELECT max(months) FROM kaplan_meier") == 60
+        facts = rows(results, "FROM provenance")
+    assert ("parameter", "cox_scan", "horizon", "60") in facts
+    assert any(row[:3] == ("not_analysed", "cox_scan", "NO_SURVIVAL") for row in facts)
+    assert "between sex Male and sex Female" in (tmp_path / "report.html").read_text("utf-8")

@@ -47,3 +47,12 @@ def ratios(beta: Floats, se: Floats) -> dict[str, Floats]:
     with np.errstate(over="ignore"):
         ends = np.exp([beta, beta - Z_95 * se, beta + Z_95 * se])
     return dict(zip(("hazard_ratio", "hr_lower", "hr_upper"), ends, strict=True))
+
+
+def widened(beta: Floats, se: Floats, p_ratio: Floats) -> dict[str, Floats]:
+    """With a few mutants, Wald's p is far too small. So p is no less than the likelihood ratio's,
+    and the standard error and the interval are as wide as that p needs."""
+    from scipy.special import ndtr, ndtri
+
+    se = np.fmax(se, abs(beta / ndtri(p_ratio.clip(1e-300, 0.999) / 2))) + 0 * se
+    return ratios(beta, se) | {"se": se, "p_value": 2 * ndtr(-abs(beta / se))}

@@ -23,6 +23,7 @@ from ..core.arrays import (
 )
 from ..core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
 from ..core.scan import Genes, scan_udf
+from ..core.tails import widened
 from . import kernel, model
 
 FIT = {"n": INTEGER, "events": INTEGER, **dict.fromkeys(model.ESTIMATES, DOUBLE), "status": TEXT}
@@ -37,8 +38,8 @@ def scan_cox(genes: Genes) -> Columns:
     if not choice.assay.is_amount:
         values = in_steps(choice, choice.assay, genes.scaled.astype(float))[:, genes.design.places]
     fits, per = fits_of(values, own, genes.pseudocount), Labels(genes.each(0.0), [choice.assay.per])
-    if choice.assay.is_mutation:  # With a few mutants, Wald's p is far too small.
-        fits["p_value"] = np.maximum(fits["p_value"], fits["p_ratio"])
+    if choice.assay.is_mutation:
+        fits |= widened(fits["beta"], fits["se"], fits["p_ratio"])
     endpoint = Labels(genes.each(0.0), [endpoint_of(choice)])
     return fits | {"n_dropped": own.followed - fits["n"], "per": per, "endpoint": endpoint}
 

@@ -7,10 +7,11 @@ from comi_sql.design.follow_up import Model, Term, endpoint_of, followed_places,
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError, listed
+from comi_sql.study.tables import MUTATION
 
-from ..core.arrays import blank, fields
+from ..core.arrays import Flags, Records, blank, fields
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
-from ..core.tails import chi2_upper_tail
+from ..core.tails import chi2_upper_tail, widened
 from . import model
 from .concordance import Pairs
 
@@ -46,10 +47,15 @@ def cox_model(choice: Choice) -> Columns:
 
     alone, (trend, whole) = blank(len(owners), model.TERM), np.full((2, len(owners)), np.nan)
     for is_in, p in zip(sets, trends, strict=True):
-        alone[is_in], trend[is_in] = model.fit(own.patients, own.covariates[:, is_in]).terms, p
+        single, trend[is_in] = model.fit(own.patients, own.covariates[:, is_in]), p
+        alone[is_in] = single.terms
         if df := int(found.is_identified[is_in].sum()):
             without = model.fit(own.patients, own.covariates[:, ~is_in]).likelihood
             whole[is_in] = chi2_upper_tail(2 * (found.likelihood - without), df)
+        if owners[is_in][0].startswith(f"{MUTATION}:"):
+            gain = single.likelihood - model.fit(own.patients, own.covariates[:, :0]).likelihood
+            _widen(found.terms, is_in, whole[is_in][0])
+            _widen(alone, is_in, chi2_upper_tail(2 * gain, 1))
     pairs = Pairs(*own.patients.T)
     of_model = {
         "concordance": pairs.concordance(found.linear),
@@ -66,6 +72,13 @@ def cox_model(choice: Choice) -> Columns:
         | {name: [value] * len(owners) for name, value in of_model.items()}
         | {"ph_p_value": trend, "variable_p_value": whole}
     )
+
+
+def _widen(terms: Records, is_in: Flags, p_ratio: float) -> None:
+    for name, column in widened(
+        terms["beta"][is_in], terms["se"][is_in], np.array([p_ratio])
+    ).items():
+        terms[name][is_in] = column
 
 
 def _fitted(own: Model, names: list[str]) -> model.Fit:

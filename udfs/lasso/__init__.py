@@ -5,6 +5,7 @@ The fit on all samples and those of cross-validation go down the penalties toget
 matrix product tells them all which genes would enter.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -24,7 +25,8 @@ _LOOSE, _TIGHT, _MOST_ROUNDS = 1e-7, 1e-12, 300
 
 class Path(NamedTuple):
     """For each penalty: the genes that have a weight, and the held-out deviance per sample with its
-    standard error. `weights` are those of the one that is `chosen`."""
+    standard error. `weights` are those of the one that is `chosen`, which `is_useful` if it beats
+    no gene by two standard errors of the folds' differences."""
 
     penalties: Floats
     sizes: Ints
@@ -32,6 +34,7 @@ class Path(NamedTuple):
     errors: Floats
     chosen: int
     weights: Floats
+    is_useful: bool
 
 
 class _Fits:
@@ -107,20 +110,28 @@ def cross_validated(
     counts = (folds != np.arange(-1, folds.max() + 1)[:, np.newaxis]).astype(float)
     fits, held = _Fits(z, likelihood, counts, l1_ratio), np.bincount(folds)
     penalties = fits.largest * _RATIO ** np.arange(_MOST_STEPS)
-    rows, best, weights, has_ended = list[tuple[float, float, float]](), 1, fits.beta[0], False
+    sizes, each, best, weights, has_ended = [], [], 1, fits.beta[0], False
+
+    def summed(deviances: Floats) -> tuple[float, float]:
+        mean = float(np.average(deviances, weights=held))
+        return mean, math.sqrt(np.average((deviances - mean) ** 2, weights=held) / (len(held) - 1))
+
     for step, penalty in enumerate(penalties):
         fits.fit(penalty, _LOOSE)
         whole, seen = (
             likelihood.of(fits.linear, own)[1:] for own in (counts[:1] + 0 * counts, counts)
         )
-        each = 2 * (seen - whole) / held
-        mean = float(np.average(each, weights=held))
-        error = np.sqrt(np.average((each - mean) ** 2, weights=held) / (len(held) - 1))
-        rows.append((int(np.count_nonzero(fits.beta[0])) * (step > 0), mean, error))
-        if step and not has_ended and mean <= rows[best][1]:
+        each.append(2 * (seen - whole) / held)
+        sizes.append(np.count_nonzero(fits.beta[0]) * (step > 0))
+        if step and not has_ended and each[step] @ held <= each[best] @ held:
             best, weights = step, fits.beta[0].copy()
-        has_ended |= step >= best + _PATIENCE and mean > rows[step - 10][1]
+        has_ended |= step >= best + _PATIENCE and bool((each[step] - each[step - 10]) @ held > 0)
         if has_ended and step + 1 >= least_steps:
             break
-    sizes, deviances, errors = np.array(rows).T
-    return Path(penalties[: len(rows)], sizes.astype(int), deviances, errors, best, weights)
+    (deviances, errors), (gain, error) = (
+        np.array([*map(summed, each)]).T,
+        summed(each[0] - each[best]),
+    )
+    return Path(
+        penalties[: len(each)], np.array(sizes), deviances, errors, best, weights, gain > 2 * error
+    )

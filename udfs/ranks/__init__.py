@@ -13,7 +13,7 @@ from . import kernel
 
 # With fewer samples than this in each group, and no ties, the rank-sum p is exact, as in R.
 _EXACT_UNDER = 50
-_FEW = 20
+FEW = 20
 
 
 def midranks(x: Floats) -> Floats:
@@ -59,14 +59,18 @@ def rank_sum_p(found: Records) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         sd = np.sqrt(n0 * n1 / 12 * (n + 1 - found["ties"] / (n * (n - 1))))
         p: Floats = 2 * ndtr(-np.maximum(distance - 0.5, 0) / sd)
-    is_piled = (2 * found["lowest"] > n) & (np.minimum(n0, n1) < _FEW) & (p < 1e-3)
-    if is_piled.any():
-        p[is_piled] = np.maximum(p[is_piled], _piled_p(found[is_piled]))
+    if (piled := is_piled(found) & (p < 1e-3)).any():
+        p[piled] = np.maximum(p[piled], _piled_p(found[piled]))
     is_exact = (np.maximum(n0, n1) < _EXACT_UNDER) & (found["ties"] == 0) & (sd > 0)
     for a, b in set(zip(n0[is_exact].tolist(), n1[is_exact].tolist(), strict=True)):
         own = is_exact & (n0 == a) & (n1 == b)
         p[own] = _tails(int(a), int(b))[np.rint(a * b / 2 - distance[own]).astype(int)]
     return p
+
+
+def is_piled(found: Records) -> Any:
+    n0, n1 = found["n_control"], found["n_target"]
+    return (2 * found["lowest"] > n0 + n1) & (np.minimum(n0, n1) < FEW)
 
 
 def _piled_p(found: Records) -> Any:
@@ -81,7 +85,7 @@ def _piled_p(found: Records) -> Any:
         found[name][:, None] for name in ("n_control", "n_target", "lowest", "auc")
     )
     small, n, above = np.minimum(n0, n1), n0 + n1, n0 + n1 - pile
-    j = np.arange(_FEW, dtype=float)
+    j = np.arange(FEW, dtype=float)
     is_possible = (j <= np.minimum(small, above)) & (small - j <= pile)
     chances = np.exp(ways(above, j) + ways(pile, small - j) - ways(n, small)) * is_possible
     piled = pile - small + j  # Of the other group.

@@ -1,7 +1,5 @@
 """UDFs that pool a gene's hazard ratios over cohorts, which are never merged."""
 
-from statistics import NormalDist
-
 import numpy as np
 import pyarrow as pa
 
@@ -30,6 +28,7 @@ from ..core.declare import (
 from ..core.scan import Genes, scan_udf
 from ..core.tails import ratios
 from ..cox import scan_cox
+from ..signatures import check_unseen, given_signature
 from . import pooling
 
 parameter(
@@ -77,12 +76,18 @@ def with_tests(choice: Choice) -> Columns:
         raise ComiError(f"{choice.cohort.name!r} cannot replicate its own hits. Leave it out.")
     every = [choice, *named_tests(choice, names)]
     _check(every)
+    if given := given_signature(choice):
+        for own in every[1:]:
+            if (name := own.cohort.name) in given.cohorts:
+                raise ComiError(f"These genes were chosen on {name!r}, so it cannot test them.")
+            check_unseen(given, own)
     return {"cohort": [own.cohort.name for own in every], "asked": [own.key for own in every]}
 
 
 def _check(choices: list[Choice]) -> None:
     for own in choices:
-        needed_model(own)
+        if not needed_model(own).settings.patients[:, 1].any():
+            raise ComiError(f"Cohort {own.cohort.name!r} has no event. Leave it out.")
     check_poolable(choices)
     if len({_per(own) for own in choices}) > 1:
         raise ComiError("Copy number is in steps in some of these cohorts, and not in others.")
@@ -101,9 +106,6 @@ def effects_of(choice: Choice, fits: Columns) -> Columns:
     """Cox models on a scale that cohorts share: per SD, but for mutations and steps."""
     per = _per(choice)
     beta, se = (fits[name] * (fits["sd"] if per == "SD" else 1) for name in ("beta", "se"))
-    if choice.assay.is_mutation:  # As wide as its p, which is larger than Wald's, needs.
-        tails = np.nan_to_num(fits["p_value"]).clip(1e-300, 0.999) / 2
-        se = np.maximum(se, abs(beta / [NormalDist().inv_cdf(p) for p in tails]))
     labels = Labels(np.zeros(len(beta)), [per])
     return fits | ratios(beta, se) | {"beta": beta, "se": se, "per": labels}
 

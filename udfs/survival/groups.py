@@ -91,7 +91,9 @@ def _compared(
     places, ratios = np.flatnonzero(codes >= 0), blank(len(names), model.TERM)
     first = [(Variable(variable.name, Labels(codes, names)), variable.name)]
     asked = choice.amended(split=None)
-    own: Model = model_of(asked, places, first, {variable.name: names[0]}).settings
+    events = [min(choice.made(outcomes).events[own].sum(), 5) for own in groups.values()]
+    base = names[int(np.argmax(events)) if len(names) > 2 else 0]  # The first that has five.
+    own: Model = model_of(asked, places, first, {variable.name: base}).settings
     is_adjusted = bool(choice["adjust_for"] or choice["stratify_by"])
     shared: Columns = {"reference": None, "p_value": np.nan, "test": "logrank"}
     if own.leading and own.patients[:, 1].any():
@@ -169,7 +171,8 @@ def _strata(choice: Choice, variable: Variable, places: Ints) -> dict[str | None
         return dict(modes_of(choice, variable).items())
     if np.count_nonzero(variable.is_known[places]) < 2:
         return {}
-    if is_category(variable, choice["gene_name"]):
+    is_pair = not variable.assay and variable.labels and len(variable.labels.names) == 2
+    if is_category(variable, choice["gene_name"]) or (is_pair and split in (None, "median")):
         if split not in (None, "median"):
             raise unused_split(choice)
         is_cut = variable.is_mutation or not variable.labels

@@ -53,17 +53,18 @@ _MEASURE = struct(
 
 
 @table_udf(
-    struct(gene=TEXT, weight=DOUBLE, penalty=DOUBLE, outcome=TEXT, status=TEXT), ranked=_RANKED
+    struct(gene=TEXT, weight=DOUBLE, penalty=DOUBLE, outcome=TEXT, status=TEXT, assay=TEXT),
+    ranked=_RANKED,
 )
 def signature_fit(choice: Choice, ranked: Ranked) -> Columns:
     side, (genes, weights, path) = _fitted(choice, ranked)
     if np.isnan(weights).any():
         raise choice.lacks("no event to fit a signature's weights to.")
-    is_useful = path is None or path.deviances[path.chosen] < path.deviances[0]
     same = {
         "penalty": choice["penalty"] if path is None else path.penalties[path.chosen],
         "outcome": _outcome(side),
-        "status": "ok" if is_useful else "no_better_than_none",
+        "status": _usefulness(path),
+        "assay": choice.assay.name,
     }
     order = np.argsort(-abs(weights), kind="stable")
     own = {"gene": [genes[place] for place in order], "weight": weights[order]}
@@ -71,7 +72,9 @@ def signature_fit(choice: Choice, ranked: Ranked) -> Columns:
 
 
 @table_udf(
-    struct(penalty=DOUBLE, n_genes=INTEGER, deviance=DOUBLE, se=DOUBLE, is_chosen=BOOLEAN),
+    struct(
+        penalty=DOUBLE, n_genes=INTEGER, deviance=DOUBLE, se=DOUBLE, is_chosen=BOOLEAN, status=TEXT
+    ),
     ranked=_RANKED,
 )
 def signature_path(choice: Choice, ranked: Ranked) -> Columns:
@@ -83,7 +86,12 @@ def signature_path(choice: Choice, ranked: Ranked) -> Columns:
         "deviance": path.deviances,
         "se": path.errors,
         "is_chosen": np.arange(len(path.sizes)) == path.chosen,
+        "status": [_usefulness(path)] * len(path.sizes),
     }
+
+
+def _usefulness(path: lasso.Path | None) -> str:
+    return "ok" if path is None or path.is_useful else "no_better_than_none"
 
 
 def _fitted(choice: Choice, ranked: Ranked, least_steps: int = 0) -> tuple[Side, Signature]:
@@ -120,9 +128,13 @@ def _status(trial: Trial, measure: Measure) -> str:
     if trial.lost > _MOST_LOST:
         return "too_many_genes_missing"
     if not math.isnan(measure.value):
-        return "genes_missing" if trial.missing else "ok"
-    has_events = 1 in trial.test.outcomes.events and not np.isnan(trial.signatures[0].weights).any()
-    return "too_few_values" if has_events else "needs_survival"
+        followed = np.count_nonzero(trial.test.outcomes.months >= 0)
+        is_part = len(trial.with_outcome().folds) < 0.8 * followed
+        return "genes_missing" if trial.missing else "patients_missing" if is_part else "ok"
+    is_followed = (trial.test.outcomes.months >= 0).any() and not np.isnan(
+        trial.signatures[0].weights
+    ).any()
+    return "too_few_values" if is_followed else "needs_survival"
 
 
 @table_udf(

@@ -11,6 +11,7 @@ from comi_sql.design.designs import Design, design
 from comi_sql.design.follow_up import model_of, outcomes
 from comi_sql.design.parameters import group, parameter
 from comi_sql.design.terms import Question, terms_of
+from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
 
 from .. import lasso
@@ -127,13 +128,24 @@ def scan_strength(genes: Genes) -> Any:
     return abs(fits["beta"] / fits["se"])
 
 
+def defining_gene(choice: Choice) -> str | None:
+    """The gene whose own values make the groups."""
+    if choice["group_by"] is None:
+        return None
+    variable = find_variable(choice, choice["group_by"])
+    return variable.feature if variable.assay is choice.assay else None
+
+
 def candidates(choice: Choice, ranked: Sequence[str], tests: Sequence[Choice]) -> list[str]:
     """The user's own genes or the first of the ranked, among those that every test cohort has."""
     count = choice["candidates" if method_of(choice) == "lasso" else "size"]
     if given := given_signature(choice):
         check_once(own := found(choice, given.names))
         ranked, count = [gene for gene in own if gene], len(own)
-    genes = list(ranked)
+    elif not ranked:
+        raise choice.lacks("too few events, or too few expressed genes, to choose a signature by.")
+    defining = defining_gene(choice)
+    genes = [gene for gene in ranked if gene != defining]
     for test in (own for own in tests if own.cohort is not choice.cohort):
         # Of two genes that the test cohort has under one name, the first stays.
         twins = dict(zip(found(test, genes)[::-1], genes[::-1], strict=True))

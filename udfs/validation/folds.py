@@ -14,7 +14,7 @@ from comi_sql.design.parameters import parameter
 from comi_sql.errors import ComiError
 
 from ..core.arrays import Flags, Floats, Ints
-from ..signatures import given_signature
+from ..signatures import check_unseen, given_signature
 
 parameter(
     "test_cohort",
@@ -120,6 +120,8 @@ def trials(choice: Choice) -> list[list[Fold]]:
                 "cross-validation cannot undo that. Give another test_cohort, or a method in place "
                 "of genes. If they were fixed without its outcomes, give prespecified := true."
             )
+        if given:
+            check_unseen(given, own)
         if is_home and not (given and given.weights):
             dealt = home.dealt(choice["folds"])
             sides = ((str(k), dealt == k) for k in np.unique(dealt))

@@ -23,6 +23,7 @@ from .time_roc import area_at, times_of
 
 # Folds train on one another, which up to doubles the variance of whatever is pooled over them.
 _CROSSED = math.sqrt(2)
+_LEAST_EVENTS = 5
 _RANDOM_SIGNATURES, _POOL, _POWERS = 200, 1000, 12
 
 
@@ -40,7 +41,7 @@ class Measure(NamedTuple):
 def measures_of(choice: Choice, whole: Trial) -> Iterator[Measure]:
     """`choice` is of the test cohort, with its covariates."""
     trial, is_of_groups = whole.with_outcome(), whole.test.is_of_groups
-    if not trial.test.outcomes.events.any():
+    if trial.test.outcomes.events.sum() < (2 if is_of_groups else _LEAST_EVENTS):
         yield from map(Measure, ["groups_auc"] if is_of_groups else _OF_SURVIVAL)
     else:
         found = [_area("groups_auc", trial, trial.scores)] if is_of_groups else _of_survival(trial)
@@ -66,7 +67,7 @@ def _of_survival(trial: Trial) -> Iterator[Measure]:
     yield _ratio(_OF_SURVIVAL[2], trial, test["beta"], test["se"])._replace(p_value=math.nan)
     yield Measure(_OF_SURVIVAL[3], test["chi2"], p_value=_widened(trial, test["p_value"]))
     for time in times_of(trial.test.choice, follow_up):
-        yield _share(f"auc_at_{time:g}_months", trial, *area_at(time, follow_up, z)[:2])
+        yield _share(f"auc_at_{time:g}_months", trial, *area_at(time, follow_up, z)[:3])
 
 
 def _area(name: str, trial: Trial, scores: Floats) -> Measure:
@@ -154,11 +155,17 @@ def _counted(measure: Measure, trial: Trial) -> Measure:
 
 
 def _share(
-    name: str, trial: Trial, value: float, se: float, least: float = 0, is_of_score: bool = True
+    name: str,
+    trial: Trial,
+    value: float,
+    se: float,
+    reach: float = Z_95,
+    least: float = 0,
+    is_of_score: bool = True,
 ) -> Measure:
     """Where no pair is out of order, the standard error is 0, and that is no interval."""
     se = (se if se > 1e-9 else math.nan) * (_CROSSED if trial.is_crossed and is_of_score else 1)
-    lower, upper = np.clip([value - Z_95 * se, value + Z_95 * se], least, 1)
+    lower, upper = np.clip([value - reach * se, value + reach * se], least, 1)
     return Measure(name, value, lower, upper, se)
 
 

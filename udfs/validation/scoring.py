@@ -1,6 +1,7 @@
 """A signature's scores in the patients that test it."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from comi_sql.errors import ComiError
 
 from ..core.arrays import Flags, Floats, Ints
 from ..signatures import Given, check_once, found, given_signature, z_scores
-from .fitting import Signature, Trainer, candidates, method_of
+from .fitting import Signature, Trainer, candidates, defining_gene, method_of
 from .folds import Fold, Side, test_cohorts, trials
 
 # A sample is tested if it has values for this share of the signature's weight.
@@ -19,7 +20,8 @@ _LEAST_MEASURED = 0.8
 
 class Trial(NamedTuple):
     """One test cohort's samples, each with its fold and its scores for the outcome and for being a
-    tumor. `missing` are the genes that it lacks, which are `lost` of the signature."""
+    tumor. `missing` are the genes that it lacks or that are constant in it, which are `lost`
+    of the signature."""
 
     test: Side
     folds: Ints
@@ -80,9 +82,13 @@ def tried(choice: Choice, ranked: Mapping[str, Sequence[str]]) -> list[Trial]:
     return [_trial(choice, folds, list(map(signatures, folds))) for folds in choice.made(trials)]
 
 
-def _as_given(choice: Choice, given: Given, test: Choice) -> Signature:
+def _names_in(choice: Choice, given: Given, test: Choice) -> list[str | None]:
     twins = found(test, found(choice, given.names))
-    genes = [own or twin for own, twin in zip(found(test, given.names), twins, strict=True)]
+    return [own or twin for own, twin in zip(found(test, given.names), twins, strict=True)]
+
+
+def _as_given(choice: Choice, given: Given, test: Choice) -> Signature:
+    genes = _names_in(choice, given, test)
     check_once(genes)
     pairs = sorted((gene, w) for gene, w in zip(genes, given.weights or (), strict=True) if gene)
     if not pairs:
@@ -102,8 +108,10 @@ def _trial(choice: Choice, folds: list[Fold], signatures: list[list[Signature]])
     missing, lost = list[str](), 0.0
     if given := given_signature(choice):
         home, sizes = found(choice, given.names), np.abs(given.weights or [1.0] * len(given.names))
-        pairs = zip(found(test, given.names), found(test, home), strict=True)
-        is_lost = np.array([not (twin or (own and given.weights)) for own, twin in pairs])
+        used = _names_in(choice, given, test) if given.weights else found(test, home)
+        z = z_scores(test, known := [gene for gene in used if gene], test.places("tumor"))
+        varying = set(compress(known, np.count_nonzero(np.nan_to_num(z), axis=1)))
+        is_lost = np.array([gene not in varying for gene in used])
         missing = sorted(np.array(given.names)[is_lost].tolist())
         lost = max(is_lost.mean(), sizes @ is_lost / (sizes.sum() or 1))
     side, own = Side(test, np.concatenate(places)), [each[0] for each in signatures]
@@ -114,8 +122,24 @@ def _scores(test: Side, signatures: list[Signature]) -> Floats:
     scores = np.full((2, len(test.places)), np.nan)
     genes = [str(gene) for gene in found(test.choice, signatures[0].genes)]
     z = z_scores(test.choice, genes, test.places)
+    _refuse_outcomes(test, genes, z)
     for row, own in zip(scores, signatures, strict=False):
         sizes = abs(own.weights)
         is_measured = sizes @ ~np.isnan(z) >= _LEAST_MEASURED * sizes.sum()
         row[is_measured] = (np.nan_to_num(z).T * own.weights).sum(axis=1)[is_measured]
     return scores
+
+
+def _refuse_outcomes(test: Side, genes: list[str], z: Floats) -> None:
+    """A signature cannot hold what it is to predict."""
+    defining = defining_gene(test.choice)
+    for gene, x in zip(genes, z, strict=True):
+        columns = test.outcomes if gene.startswith("column:") else ()
+        pairs = (np.array([x, y])[:, ~np.isnan(x + y)] for y in columns)
+        sizes = (
+            abs(np.corrcoef(own)[0, 1])
+            for own in pairs
+            if own.shape[1] > 5 and np.ptp(own, axis=1).all()
+        )
+        if gene == defining or max(sizes, default=0) > 0.9999:
+            raise ComiError(f"{gene!r} is the outcome itself, so it cannot be in the signature.")

@@ -17,24 +17,24 @@ from comi_sql.design.variables import find_variable
 
 from ..core.arrays import Floats
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
-from ..core.tails import Z_95
 
 parameter(
     "times",
     None,
     rules.or_null(rules.list_of(rules.POSITIVE, "months")),
-    "The months at which an AUC is taken. NULL is those of 12, 36 and 60 that have five events "
-    "before and five patients after; or else the median time of the events.",
+    "The months at which an AUC is taken. NULL is those of 12, 36 and 60 that have ten events "
+    "before and ten patients after; or else the median time of the events.",
 )
 
-_USUAL_TIMES, _FEW, _MOST_TIMES = (12.0, 36.0, 60.0), 5, 100
+_USUAL_TIMES, _FEW, _MOST_TIMES = (12.0, 36.0, 60.0), 10, 100
 
 
 class Area(NamedTuple):
-    """`weights` is above 0 for the cases."""
+    """`weights` is above 0 for the cases. The 95% interval reaches `reach` standard errors out."""
 
     auc: float
     se: float
+    reach: float
     weights: Floats
     is_control: np.ndarray
 
@@ -49,6 +49,8 @@ def times_of(choice: Choice, follow_up: Outcomes) -> list[float]:
 
 
 def area_at(time: float, follow_up: Outcomes, score: Floats) -> Area:
+    from scipy.special import stdtrit
+
     months, events = follow_up
     moments, which = np.unique(months, return_inverse=True)
     lost, died = (np.bincount(which, own) for own in (1 - events, events))
@@ -58,7 +60,7 @@ def area_at(time: float, follow_up: Outcomes, score: Floats) -> Area:
     weights = np.zeros(len(months))
     weights[is_case] = 1 / np.append(1, np.cumprod(1 - lost / at_risk))[which[is_case]]
     if min(is_case.sum(), is_control.sum()) < 2:
-        return Area(math.nan, math.nan, weights, is_control)
+        return Area(math.nan, math.nan, math.nan, weights, is_control)
 
     weights, controls = weights / weights.sum(), is_control / is_control.sum()
     ranks = np.unique(score, return_inverse=True)[1]
@@ -70,7 +72,11 @@ def area_at(time: float, follow_up: Outcomes, score: Floats) -> Area:
     later = (own.sum() - np.bincount(which, own, len(moments)).cumsum()) / at_risk
     censoring = (1 - events) * later[which] - (later * lost / at_risk).cumsum()[which]
     influences = own + controls * (beating - auc) + censoring
-    return Area(auc, math.sqrt(len(months) * influences.var(ddof=1)), weights, is_control)
+    # The smaller side tells how uncertain the area is, and says nothing if all of it ties.
+    is_tied = not (np.ptp(score[is_case]) and np.ptp(score[is_control]))
+    se = math.nan if is_tied else math.sqrt(len(months) * influences.var(ddof=1))
+    reach = stdtrit(min(is_case.sum(), is_control.sum()) - 1, 0.975)
+    return Area(auc, se, reach, weights, is_control)
 
 
 @table_udf(
@@ -94,12 +100,15 @@ def time_roc(choice: Choice) -> Columns:
     for time in times_of(choice, own) or _USUAL_TIMES[:1]:
         if not len(x) or math.isnan((area := area_at(time, own, x)).auc):
             raise choice.lacks(f"fewer than 2 events by {time:g} months, or 2 patients past them.")
-        margin, controls = Z_95 * area.se, area.is_control.sum()
+        margin, controls = area.reach * area.se, area.is_control.sum()
         called = (np.r_[0, np.bincount(ranks, w).cumsum()] for w in (area.weights, area.is_control))
         columns = {"threshold": np.r_[np.nan, -values], "sensitivity": next(called).clip(max=1)}
         columns["specificity"] = 1 - next(called) / controls
         same: Columns = {"months": time, "auc": area.auc, "se": area.se}
-        same |= {"lower": max(area.auc - margin, 0), "upper": min(area.auc + margin, 1)}
+        same |= {
+            "lower": np.maximum(area.auc - margin, 0),
+            "upper": np.minimum(area.auc + margin, 1),
+        }
         same |= {"n_control": controls, "n_target": np.count_nonzero(area.weights)}
         parts.append(columns | {name: np.full(len(values) + 1, own) for name, own in same.items()})
     table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

@@ -5,12 +5,13 @@ Each cell is written with its own type, so that no text turns into a formula, a 
 
 import json
 import math
+import re
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from decimal import Decimal
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import xlsxwriter
@@ -18,6 +19,9 @@ import xlsxwriter
 from ...errors import ComiError
 from .meanings import meanings
 from .rows import batches
+
+if TYPE_CHECKING:
+    from ...figures.pages.parts import Table
 
 _MOST_ROWS = 1_048_575
 _MOST_COLUMNS = 16_384
@@ -45,6 +49,27 @@ def write_workbook(
         _Sheet(book, "Results", names, [max(len(name) + 4, 12) for name in names]).fill(rows)
         _Sheet(book, "Columns", ["column", "meaning", "from"], [24, 100, 24]).fill(explained)
         _Sheet(book, "About", ["name", "value"], [12, 100]).fill(about)
+
+
+def write_tables(tables: Sequence["Table"], draft: Path) -> None:
+    """A sheet for each of a page's tables, after one that lists them with their SQL."""
+    titles = [
+        f"{n} {re.sub(r'[^ a-zA-Z0-9-]', '', own.title)}"[:31] for n, own in enumerate(tables, 1)
+    ]
+    options = {"constant_memory": True, "tmpdir": str(draft.parent)}
+    with xlsxwriter.Workbook(draft, options) as book:
+        pairs = list(zip(titles, tables, strict=True))
+        listed = [(title, own.name, own.note, own.sql[:_LONGEST_TEXT]) for title, own in pairs]
+        _Sheet(book, "Contents", ["sheet", "table", "note", "sql"], [32, 50, 50, 100]).fill(listed)
+        for title, own in pairs:
+            names = own.rows.columns
+            _Sheet(book, title, names, [max(len(n) + 4, 12) for n in names]).fill(
+                own.rows.iter_rows()
+            )
+        explained = [
+            (title, *pair) for title, own in pairs for pair in sorted(own.meanings.items())
+        ]
+        _Sheet(book, "Columns", ["sheet", "column", "meaning"], [32, 24, 100]).fill(explained)
 
 
 class _Sheet:

@@ -5,8 +5,9 @@ from pathlib import Path
 import duckdb
 
 from ... import progress
-from ...engine.catalog import Definition, definitions
-from ...engine.sqltext import literal, read_parquet
+from ...engine.catalog import Definition, constant, definitions
+from ...engine.sqltext import is_interruption, literal, plain_message, read_parquet
+from ...figures.pages.question import Question
 
 # A row for every gene and sample would be the study over again.
 _TOO_LARGE = ("gene_vectors", "expression", "comi_symbols")
@@ -23,21 +24,42 @@ def views() -> list[Definition]:
     ]
 
 
-def compute(con: duckdb.DuckDBPyConnection, cohorts: list[str], scratch: Path) -> None:
-    """Afterwards the analyses' views read Parquet files in `scratch`. The macros stay live."""
-    analyses = [view for view in views() if view.is_analysis]
-    pooled = [view.name for view in analyses if "cohort_name" not in view.signature]
+def compute(question: Question, scratch: Path) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
+    """Returns what to read for each view, and each analysis that a cohort could not answer with the
+    user's settings, with its cohort and the reason."""
+    con, cohorts, left_out = question.con, constant(question.cohorts), []
     jobs = [
-        (view.name, f"cohort = {literal(cohort)}")
-        for cohort in cohorts
-        for view in analyses
-        if view.name not in pooled
-    ] + [(name, "true") for name in pooled]
+        (view.name, cohort)
+        for cohort in (*question.cohorts, "")
+        for view in views()
+        if view.is_analysis and ("cohort_name" in view.signature) == bool(cohort)
+    ]
     files: dict[str, list[Path]] = {}
     with progress.step("Computing the analyses", len(jobs)) as advance:
-        for done, (name, condition) in enumerate(jobs, 1):
+        for done, (name, cohort) in enumerate(jobs, 1):
             files.setdefault(name, []).append(path := scratch / f"{done}.parquet")
-            con.execute(f"COPY (FROM {name} WHERE {condition}) TO {literal(str(path))}")
+            target = literal(str(path))
+            try:
+                con.execute(f"COPY (FROM {_source(question.of(cohort), name)}) TO {target}")
+            except duckdb.InvalidInputException as error:
+                message = plain_message(error)
+                if (
+                    is_interruption(error)
+                    or "is damaged" in message
+                    or "Python exception" in message
+                ):
+                    raise
+                con.execute(f"COPY (FROM {name} LIMIT 0) TO {target}")
+                left_out.append((name, cohort, message))
             advance(done)
-    for name, paths in files.items():
-        con.execute(f"CREATE OR REPLACE VIEW {name} AS FROM {read_parquet(paths)}")
+    sources = {name: read_parquet(paths) for name, paths in files.items()}
+    for view in (own.name for own in views() if not own.is_analysis):
+        has_cohort = "cohort" in con.sql(f"FROM {view}").columns
+        sources[view] = f"(FROM {view} WHERE cohort IN {cohorts})" if has_cohort else view
+    return sources, left_out
+
+
+def _source(question: Question, name: str) -> str:
+    if question.cohort:
+        return question.source(name)
+    return question.call(name, question.cohorts) if len(question.cohorts) > 1 else f"{name} LIMIT 0"

@@ -2,9 +2,9 @@
 
 from importlib import resources
 
-import duckdb
-
 from ... import progress
+from ...engine.catalog import constant
+from ...figures.pages.question import Question
 
 DESCRIPTIONS = {
     "featured_genes": "One row per gene that has curves and sample values here, and reason.",
@@ -14,39 +14,41 @@ DESCRIPTIONS = {
     "kaplan_meier": "One row per featured gene, split, group and step of its survival curve.",
 }
 
-# A table, the genes that can have rows in it, and one such gene's rows.
+# A table, the table and condition of the genes that can have rows in it, and its curves' split.
 _PARTS = (
-    ("expression", "genes", "FROM expression WHERE cohort = $cohort AND gene = $gene"),
-    ("comi_symbols", "comi_scores", "FROM comi_symbols($cohort) WHERE gene = $gene"),
-    ("density", "genes", "FROM density($cohort, $gene)"),
-    (
-        "kaplan_meier",
-        "survival_scan WHERE n >= 2",
-        "SELECT *, 'median' AS split FROM kaplan_meier($cohort, $gene)",
-    ),
-    (
-        "kaplan_meier",
-        "bimodal_survival WHERE n > 0",
-        "SELECT *, 'mode' AS split FROM kaplan_meier($cohort, $gene, split := 'mode')",
-    ),
+    ("expression", "genes", "true", None),
+    ("comi_symbols", "comi_scores", "true", None),
+    ("density", "genes", "true", None),
+    ("kaplan_meier", "survival_scan", "n >= 2", "median"),
+    ("kaplan_meier", "bimodal_survival", "n > 0", "mode"),
 )
 
 
-def feature(con: duckdb.DuckDBPyConnection, top: int) -> dict[str, str]:
+def feature(question: Question, sources: dict[str, str], top: int) -> dict[str, str]:
     """Make a table for each of DESCRIPTIONS, and return their names."""
-    tables = {name: f"_comi_featured_{name}" for name in DESCRIPTIONS}
+    con, tables = question.con, {name: f"_comi_featured_{name}" for name in DESCRIPTIONS}
     choice = (resources.files(__package__) / "featured.sql").read_text(encoding="utf-8")
-    con.execute(f"CREATE TABLE {tables['featured_genes']} AS {choice}", {"top": top})
+    con.execute(f"CREATE TABLE {tables['featured_genes']} AS {choice.format(top=top, **sources)}")
 
     with progress.step("Tracing the top genes' curves", len(_PARTS)) as advance:
-        for done, (name, eligible, query) in enumerate(_PARTS, 1):
-            no_rows = query.replace("$cohort", "all_cohorts()").replace("$gene", "''") + " LIMIT 0"
-            con.execute(f"CREATE TABLE IF NOT EXISTS {tables[name]} AS {no_rows}")
+        for done, (name, source, condition, split) in enumerate(_PARTS, 1):
+            no_rows = _rows(question.of(question.cohorts[0]), name, "", split)
+            con.execute(f"CREATE TABLE IF NOT EXISTS {tables[name]} AS {no_rows} LIMIT 0")
             genes = con.sql(
-                f"SELECT DISTINCT cohort, gene FROM {tables['featured_genes']}"
-                f" SEMI JOIN (FROM {eligible}) USING (cohort, gene) ORDER BY ALL"
+                f"SELECT DISTINCT cohort, gene FROM {tables['featured_genes']} SEMI JOIN "
+                f"(FROM {sources[source]} WHERE {condition}) USING (cohort, gene) ORDER BY ALL"
             )
             for cohort, gene in genes.fetchall():
-                con.execute(f"INSERT INTO {tables[name]} {query}", {"cohort": cohort, "gene": gene})
+                own = _rows(question.of(cohort), name, gene, split)
+                con.execute(f"INSERT INTO {tables[name]} {own}")
             advance(done)
     return tables
+
+
+def _rows(question: Question, name: str, gene: str, split: str | None) -> str:
+    if split:
+        call = question.call(name, gene, split=split)
+        return f"SELECT *, '{split}' AS split FROM {call}"
+    if name == "density":
+        return f"FROM {question.call(name, gene)}"
+    return f"FROM {question.source(name, where=f'gene = {constant(gene)}')}"

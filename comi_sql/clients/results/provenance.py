@@ -3,24 +3,37 @@
 from datetime import UTC, datetime
 from importlib import metadata
 
-import duckdb
-
+from ...engine.catalog import constant
+from ...figures.pages.question import Question
 from .compute import views
 
-DESCRIPTION = "One row per version, parameter and input file that these results came from."
+DESCRIPTION = (
+    "One row per version, parameter and input file that these results came from, and per analysis "
+    "that a cohort could not answer."
+)
 
 
-def provenance(con: duckdb.DuckDBPyConnection, top: int) -> str:
+def provenance(question: Question, top: int, left_out: list[tuple[str, str, str]]) -> str:
     """Make a temporary table, and return its name."""
     rows: list[tuple[str, str | None, str, str]] = [
         ("run", None, "finished", datetime.now(UTC).isoformat(timespec="seconds")),
         *(("version", None, name, metadata.version(name)) for name in ("comi-sql", "duckdb")),
         ("parameter", "featured_genes", "top", str(top)),
     ]
-    for view in views():
-        rows += [("parameter", view.name, name, value) for name, value in view.defaults.items()]
+    for view in (own for own in views() if own.is_analysis):
+        values = view.defaults | {
+            n: constant(own) for n, own in question.options(view.name).items()
+        }
+        if question.subset:
+            values["subset"] = f"ARRAY({question.subset})"
+        rows += [("parameter", view.name, name, value) for name, value in values.items()]
+    rows += [("not_analysed", *row) for row in left_out]
+    con, cohorts = question.con, constant(question.cohorts)
     table = "_comi_provenance"
     con.execute(f"CREATE TEMP TABLE {table} (kind TEXT, subject TEXT, name TEXT, value TEXT)")
     con.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?)", rows)
-    con.execute(f"INSERT INTO {table} SELECT role, cohort, file, sha256 FROM sources")
+    con.execute(
+        f"INSERT INTO {table} SELECT role, cohort, file, sha256 FROM sources "
+        f"WHERE cohort IN {cohorts}"
+    )
     return table

@@ -1,7 +1,5 @@
 """A locked DuckDB database for each state of the study, which its clients share."""
 
-import glob
-import os
 import threading
 from functools import partial
 
@@ -9,7 +7,7 @@ import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
 from ...engine.catalog import definitions
-from ...engine.connection import attach
+from ...engine.connection import attach, lock_down
 from ...engine.reuse import Reuse
 from ...study.folder import StrPath, open_snapshot
 from . import pg_catalog
@@ -44,10 +42,7 @@ class Database:
         pg_catalog.create(connection, self.views)
         self.reuse = Reuse(connection, min(options.cache_mb << 20, memory // 2))
         connection.execute("SET GLOBAL TimeZone = 'UTC'")
-        folder = f"{self.snapshot.folder}{os.sep}"  # DuckDB checks it as a pattern, then as a path.
-        connection.execute("SET allowed_directories = ?", [[folder, glob.escape(folder)]])
-        connection.execute("SET allowed_configs = ['TimeZone', 'enable_progress_bar']")
-        connection.execute("SET enable_external_access = false; SET lock_configuration = true")
+        lock_down(connection, self.snapshot)
 
     def cursor(self) -> Cursor:
         with self._lock:

@@ -29,7 +29,7 @@ class Options:
     def __post_init__(self) -> None:
         if self.key and not self.certificate:
             raise ComiError("--tls-key needs --tls-cert.")
-        if not self.certificate and not _is_loopback(self.host):
+        if not self.certificate and not is_loopback(self.host):
             raise ComiError(
                 f"{self.host!r} is not a loopback address, so the data would cross the network"
                 " unencrypted. Give --tls-cert and --tls-key, or leave --host out."
@@ -77,7 +77,7 @@ def _bytes(size: str) -> int:
     return int(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2]) + 1))
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from ... import plots
 from ...engine.connection import connect
 from ...engine.sqltext import without_ending
 from ...errors import ComiError, listed
+from ..settings import parsed, split_pair
 from .files import file_format
 from .query import Connection, fetch
 
@@ -21,19 +21,6 @@ KINDS: dict[str, Callable[..., Figure]] = {
     if name not in ("panels", "save")
 }
 
-_LISTS = {"adjust_for", "cutoffs", "levels", "methods", "tracks"}
-_LISTS |= {"endpoint", "test_cohort", "test_cohorts", "times", "weights"}
-_TEXTS = {
-    "assay",
-    "ranking",
-    "collection",
-    "color_by",
-    "control",
-    "signature",
-    "group_by",
-    "stratify_by",
-    "target",
-}
 # The parameters that have flags of their own.
 _FLAGS = {
     "--cohort": ("cohort", "cohorts", "cohort_names"),
@@ -58,15 +45,15 @@ def write_plot(
     if kind not in KINDS:
         raise ComiError(f"There is no figure {kind!r}. The kinds are: {listed(KINDS, 40)}.")
     file_format(output)
-    options = _subjects(kind, cohorts, genes, gene_sets) | _settings(settings)
+    options = subjects(kind, cohorts, genes, gene_sets) | _settings(settings)
     con = connect(study)
     con.execute("SET enable_progress_bar = false")
     if subset is not None:
-        options["subset"] = _patients(con, subset)
+        options["subset"] = patients_of(con, subset)
     plots.save(KINDS[kind](con, **options), output, dpi=dpi)
 
 
-def _subjects(
+def subjects(
     kind: str, cohorts: list[str], genes: list[str], gene_sets: list[str]
 ) -> dict[str, Any]:
     """The flags' values under the names that the kind's function has for them."""
@@ -108,33 +95,16 @@ def _subjects(
 
 
 def _settings(pairs: list[str]) -> dict[str, Any]:
-    """An option that is set several times gets the list of its values."""
-    found: dict[str, list[Any]] = {}
-    for name, value in map(_setting, pairs):
-        found.setdefault(name, []).extend(value if name in _LISTS else [value])
-    return {n: own[0] if len(own) == 1 and n not in _LISTS else own for n, own in found.items()}
-
-
-def _setting(pair: str) -> tuple[str, Any]:
-    name, equals, text = pair.partition("=")
-    name = name.strip().replace("-", "_")
-    if not equals or name in ("con", "ax"):
-        raise ComiError(f"--set takes an option and its value, as in horizon=12, not {pair!r}.")
+    options = parsed(map(split_pair, pairs))
     for flag, names in _FLAGS.items():
-        if name in names:
+        if name := next((name for name in names if name in options), None):
             raise ComiError(f"Give {name} with {flag}, not with --set.")
-    if name in _LISTS:
-        return name, [item.strip() for item in text.split(",") if item.strip()]
-    if name not in _TEXTS:
-        if text.upper() == "NULL":
-            return name, None
-        for number in (int, float):
-            with suppress(ValueError):
-                return name, number(text)
-    return name, text
+    if name := next((name for name in ("con", "ax") if name in options), None):
+        raise ComiError(f"--set takes an option and its value, as in horizon=12, not {name!r}.")
+    return options
 
 
-def _patients(con: Connection, query: str) -> list[Any]:
+def patients_of(con: Connection, query: str) -> list[Any]:
     found = fetch(con, f"FROM ({without_ending(query)}\n)")
     if found.width != 1:
         raise ComiError(f"--subset's query must give one column of patients, not {found.width}.")

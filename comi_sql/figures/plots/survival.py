@@ -78,8 +78,13 @@ def _by_variable(analysis: Analysis, groups: pl.DataFrame, given: str, ax: Axes 
     test, notes = "Log-rank" if about["test"] == "logrank" else "Cox", beside(groups)
     result = "Not tested" if about["p_value"] is None else f"{test} {stated('p', about['p_value'])}"
     if about["test"] == "cox":
-        notes.append(f"The ratio and p are {analysis.adjustment()}; the curves are not")
-    if set(groups["stratum"]) == {"low", "high"}:
+        left_out = f", less {about['n_dropped']:,} patients who lack a value" * bool(
+            about["n_dropped"]
+        )
+        notes.append(f"The model is {analysis.adjustment()}{left_out}; the curves are unadjusted")
+    if split == "best" and about["test"] == "cox":
+        result = "No p or interval, as an adjusted one cannot allow for the search"
+    elif set(groups["stratum"]) == {"low", "high"}:
         notes.append(_SPLITS.get(split, f"Split at {split}"))
     title = f"{short(about['variable'], 40)} in {analysis.place(short(about['cohort']))}"
     style.heading(ax, title if about["assay"] else capital(title), result, *notes)

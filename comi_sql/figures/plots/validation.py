@@ -27,8 +27,7 @@ class _Tested:
             raise ComiError(f"Cohort {about['tested_on']!r} gives no test of survival to draw.")
         self.cohort, own = about["tested_on"], scores.filter(tested_on=about["tested_on"])
         kept = {n: analysis.options[n] for n in ("endpoint", "horizon") if n in analysis.options}
-        rows = own.select("sample", signature="z", is_high=pl.col("risk_group") == "high")
-        rows = rows.with_columns(risk=pl.col("is_high").cast(pl.Int8))
+        rows = own.select("sample", signature="z", risk="risk_group")
         self.analysis = Analysis(analysis.con, "kaplan_meier", kept | {"variables": rows})
         self.title = f"Signature in {analysis.place(short(self.cohort))}"
         self.source = f"{counted(about['n_genes'], 'gene')}, from {short(about['cohort'])}"
@@ -148,7 +147,7 @@ def lasso_path(con: Connection, cohort: str, *, ax: Axes | None = None, **option
     ax.set_xticks(x[ticks], [f"{path['penalty'][k]:.2g}\n{path['n_genes'][k]}" for k in ticks])
     ax.invert_xaxis()
     ax.set(xlabel="Penalty, and genes with a weight", ylabel="Held-out deviance per sample, ± 1 SE")
-    verdict = "" if chosen["deviance"] < y[0] else ", which are no better than none"
+    verdict = "" if chosen["status"] == "ok" else ", not clearly better than none"
     style.heading(
         ax,
         f"The lasso in {analysis.place(short(cohort))}",

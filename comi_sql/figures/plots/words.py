@@ -1,5 +1,6 @@
 """Numbers and users' names as they read in a figure or the report."""
 
+from collections.abc import Iterable
 from typing import Any
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
@@ -41,12 +42,9 @@ def printable(text: str) -> str:
 
 
 def short(text: str, most: int = 24) -> str:
-    """Cut in the middle, since names tend to differ at their ends."""
+    """Cut at the end. A cut in the middle could join the rest into another name."""
     text = printable(text)
-    if len(text) <= most:
-        return text
-    tail = most // 3
-    return f"{text[: most - tail - 1]}…{text[-tail:]}"
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def capital(text: str) -> str:
@@ -115,3 +113,11 @@ def variable_label(assay: dict[str, Any], name: str, is_gene: bool) -> str:
     if not is_gene:
         return capital(short(name, 40))
     return expression_label(assay, "log2p1", short(name.removeprefix(f"{assay['assay']}:"), 32))
+
+
+def series(names: Iterable[str], most: int = 5) -> str:
+    """Names in a sentence, each once."""
+    unique = list(dict.fromkeys(names))
+    if len(unique) > most + 1:
+        return f"{', '.join(unique[:most])} and {len(unique) - most:,} more"
+    return " and ".join(filter(None, [", ".join(unique[:-1]), *unique[-1:]]))

@@ -1,0 +1,64 @@
+"""`comi-sql explore`: a study's pages, live, in a browser."""
+
+import os
+import secrets
+import socket
+from pathlib import Path
+
+from ... import progress
+from ...errors import ComiError
+from ...study.folder import StrPath
+from ..serve.options import Options, is_loopback
+
+_SHORTEST_PASSWORD = 8
+
+
+def explore(
+    study: StrPath,
+    host: str,
+    port: int,
+    tls: tuple[Path | None, Path | None],
+    memory_limit: str | None,
+) -> None:
+    try:
+        import uvicorn
+
+        from .access import Guard
+        from .app import application
+    except ModuleNotFoundError as error:
+        raise ComiError(
+            f"The explorer needs {error.name}. Install it with: pip install 'comi-sql[explore]', "
+            "or in a clone use: uv run --extra explore comi-sql explore"
+        ) from None
+    from .work import Workshop
+
+    password = None if is_loopback(host) else os.environ.get("COMI_SQL_PASSWORD", "")
+    if password is not None and len(password) < _SHORTEST_PASSWORD:
+        raise ComiError(
+            f"{host!r} is not a loopback address, so others could reach the study. Set "
+            f"COMI_SQL_PASSWORD to {_SHORTEST_PASSWORD} characters or more, or leave --host out."
+        )
+    options = Options(port=port, certificate=tls[0], key=tls[1], memory_limit=memory_limit)
+    options.tls()
+    workshop, token = Workshop(study, options.memory_bytes()), secrets.token_urlsafe(18)
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise ComiError(f"Cannot listen on port {port} of {host}: {error}. Try --port.") from None
+    place = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    print(f"Open http{'s' * bool(tls[0])}://{place}/{'' if password else f'{token}/'}", flush=True)
+    progress.note("Ctrl-C stops the explorer." + " The user name is any." * bool(password))
+    workshop.warm_up()
+    configuration = uvicorn.Config(
+        Guard(application(workshop), token, password),
+        log_level="warning",
+        lifespan="off",
+        ssl_certfile=tls[0],
+        ssl_keyfile=tls[1],
+        timeout_graceful_shutdown=1,
+    )
+    try:
+        uvicorn.Server(configuration).run([listener])
+    finally:
+        workshop.stop()

@@ -1,0 +1,199 @@
+"""The explorer's addresses. A page comes at once with its form, and then asks for its panels."""
+
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import urlencode
+
+import duckdb
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, JSONResponse, Response
+from starlette.routing import Route
+
+from ...design import rules
+from ...engine.sqltext import plain_message
+from ...errors import ComiError
+from ...figures.pages import gene
+from ...figures.pages.analysis import panel_of
+from ...figures.pages.asking import ask
+from ...figures.pages.gene.rows import find
+from ...figures.pages.methods import methods_of
+from ...figures.pages.page import ACROSS, render, templates
+from ...figures.pages.parts import Panel, header
+from ...figures.pages.question import FEW_COHORTS, Question
+from ...figures.plots.query import Connection, fetch
+from . import forms
+from .work import Workshop
+
+_SCRIPTS = ("tables.js", "page.js", "explore.js")
+_GENE = {"gene": "", **dict.fromkeys(forms.GENE_FIELDS, "NULL")}
+_FIRST = (
+    *("differential_expression", "group_scan", "cox_scan", "survival_scan", "correlation_scan"),
+    *("bimodal_survival", "comi_scores", "gsea", "replication", "signature_validation"),
+)
+_COMPLETIONS = {
+    # A gene's own name goes before a longer one, and that before an alias.
+    "genes": """SELECT gene, min(name) FILTER (name <> gene) FROM (
+            SELECT gene, unnest(list_concat([gene, symbol], other_symbols, aliases)) AS name
+            FROM genes WHERE cohort IN $2)
+        WHERE starts_with(lower(name), lower($1)) GROUP BY gene
+        ORDER BY NOT bool_or(lower(name) = lower($1)), NOT bool_or(name = gene), len(gene), gene
+        LIMIT 12""",
+    "columns": """SELECT DISTINCT name, NULL FROM attributes
+        WHERE contains(name, lower($1)) AND cohort IN $2 ORDER BY len(name), name LIMIT 20""",
+    "cohorts": """SELECT cohort, NULL FROM cohorts
+        WHERE contains(lower(cohort), lower($1)) AND len($2) > 0 ORDER BY cohort""",
+}
+
+View = Callable[[Connection, Request], Response]
+
+
+def application(workshop: Workshop) -> Starlette:
+    def route(path: str, view: View, is_slow: bool = False) -> Route:
+        async def answer(request: Request) -> Response:
+            try:
+                return await workshop.do(
+                    lambda con: view(con, request), request.is_disconnected, is_slow
+                )
+            except (ComiError, duckdb.Error) as error:
+                return _fragment("error", 422, message=_message(error))
+
+        return Route(path, answer)
+
+    routes = [route("/", _home), route("/gene", _gene), route("/analysis", _analysis)]
+    routes += [route("/names", _names), route("/methods", _methods)]
+    routes += [route("/panel", _panel, is_slow=True), route("/result", _result, is_slow=True)]
+    return Starlette(routes=routes)
+
+
+def _home(con: Connection, request: Request) -> Response:
+    cohorts = fetch(con, "FROM cohorts ORDER BY cohort").to_dicts()
+    items = forms.analyses()
+    about = {name: (header(name), own.description.split(". ")[0]) for name, own in items.items()}
+    first = {name: about.pop(name) for name in _FIRST}
+    return _page("home.html", title="comi-sql", cohorts=cohorts, first=first, others=about)
+
+
+def _cohorts(con: Connection, request: Request) -> tuple[list[str], list[str]]:
+    """All, and those that are chosen."""
+    every = sorted(fetch(con, "SELECT study_cohorts()").item().to_list())
+    usual = every if len(every) <= FEW_COHORTS else every[:1]
+    return every, list(dict.fromkeys(request.query_params.getlist("cohort"))) or usual
+
+
+def _pairs(request: Request, *others: str) -> list[tuple[str, str]]:
+    return [pair for pair in request.query_params.multi_items() if pair[0] not in others]
+
+
+def _question(con: Connection, request: Request, is_strict: bool = False) -> Question:
+    values = forms.values_of(_GENE, _pairs(request, "cohort", "of", "topic"))
+    values.pop("gene")
+    question = ask(con, _cohorts(con, request)[1], values, is_strict)
+    return find(question, request.query_params["gene"].strip())
+
+
+def _gene(con: Connection, request: Request) -> Response:
+    (every, chosen), pairs = _cohorts(con, request), _pairs(request, "cohort")
+    name, error, chapters = request.query_params.get("gene", ""), "", {}
+    asked = [(n, text) for n, text in pairs if text] + [("cohort", own) for own in chosen]
+    try:
+        name = _question(con, request, is_strict=True).gene
+        chapters = {
+            cohort: [
+                (
+                    topic.title,
+                    f"panel?{urlencode([*asked, ('of', cohort), ('topic', place)])}",
+                    place,
+                )
+                for place, topic in enumerate(gene.TOPICS)
+            ]
+            for cohort in chosen
+        }
+        if len(chosen) > 1:
+            chapters[ACROSS] = [(gene.POOLED.title, f"panel?{urlencode(asked)}", 2)]
+    except (ComiError, duckdb.Error) as fault:
+        error = _message(fault)
+    fields = forms.fields(dict.fromkeys(forms.GENE_FIELDS, "NULL"), pairs, every)
+    return _page(
+        "gene.html",
+        422 if error else 200,
+        title=name or "A gene",
+        typed=request.query_params.get("gene", ""),
+        fields=fields,
+        cohorts={cohort: cohort in chosen for cohort in every},
+        chapters=chapters,
+        error=error,
+        asked=urlencode(asked),
+        genes=_gene_address(asked),
+    )
+
+
+def _gene_address(pairs: forms.Pairs) -> str:
+    """With the same settings, and ready for a gene's name."""
+    kept = [
+        (n.removesuffix("_name"), x)
+        for n, x in pairs
+        if x and n in (*forms.GENE_FIELDS, "cohort", "cohort_name")
+    ]
+    return f"gene?{urlencode([*kept, ('gene', '')])}"
+
+
+def _panel(con: Connection, request: Request) -> Response:
+    question, topic = _question(con, request), gene.POOLED
+    if cohort := request.query_params.get("of"):
+        place = rules.whole(0, len(gene.TOPICS) - 1).check(
+            "topic", request.query_params.get("topic")
+        )
+        question, topic = (
+            question.of(rules.one_of(*question.cohorts).check("of", cohort)),
+            gene.TOPICS[place],
+        )
+    return _fragment("panel", panel=topic.panel(question))
+
+
+def _methods(con: Connection, request: Request) -> Response:
+    """Of the sentences that the page's panels have brought."""
+    values = forms.values_of(_GENE, _pairs(request, "cohort", "said"))
+    values.pop("gene")
+    question = ask(con, _cohorts(con, request)[1], values, is_strict=False)
+    said = Panel("", methods=request.query_params.getlist("said"))
+    return _fragment("methods", methods=methods_of(question, [said]))
+
+
+def _analysis(con: Connection, request: Request) -> Response:
+    item, pairs = forms.analysis(request.query_params.get("name", "")), _pairs(request, "name")
+    values = dict(pairs)
+    is_of_genes = values.get("assay", "").lower() in ("", "expression", "mutation", "copy_number")
+    cohorts = [("cohort", own.strip()) for own in values.get("cohort_names", "").split(",")]
+    return _page(
+        "analysis.html",
+        title=header(item.name),
+        item=item,
+        fields=forms.fields(forms.names_of(item), pairs, _cohorts(con, request)[0]),
+        result=f"result?{request.url.query}" if pairs else "",
+        genes=_gene_address([*pairs, *cohorts]) if is_of_genes else "",
+    )
+
+
+def _result(con: Connection, request: Request) -> Response:
+    item = forms.analysis(request.query_params.get("name", ""))
+    values = forms.values_of(forms.names_of(item), _pairs(request, "name"))
+    return _fragment("panel", panel=panel_of(con, item, values))
+
+
+def _names(con: Connection, request: Request) -> Response:
+    query = _COMPLETIONS[rules.one_of(*_COMPLETIONS).check("of", request.query_params.get("of"))]
+    cohorts = _cohorts(con, request)[1][:FEW_COHORTS]
+    return JSONResponse(fetch(con, query, request.query_params.get("text", ""), cohorts).rows())
+
+
+def _page(name: str, status: int = 200, **values: Any) -> Response:
+    return HTMLResponse(render(f"explore-{name}", _SCRIPTS, **values), status)
+
+
+def _fragment(name: str, status: int = 200, **values: Any) -> Response:
+    return HTMLResponse(templates().get_template(f"explore-{name}.html").render(**values), status)
+
+
+def _message(error: Exception) -> str:
+    return plain_message(error) if isinstance(error, duckdb.Error) else str(error)

@@ -1,0 +1,120 @@
+"""Forms, from the parameters' declarations, and what was typed into them."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from ...design.parameters import PARAMETERS
+from ...engine.catalog import Definition, definitions
+from ...errors import ComiError, choices
+from ...figures.pages.parts import header
+from ...figures.settings import is_list, parsed
+
+Pairs = Sequence[tuple[str, str]]
+
+GENE_FIELDS = (
+    "adjust_for",
+    "only",
+    "endpoint",
+    "horizon",
+    "stratify_by",
+    "group_by",
+    "target",
+    "control",
+    "paired",
+)
+_IN_VIEW = ("adjust_for", "only", "group_by", "target", "control", "endpoint", "test_cohort")
+# Rows cannot be typed into a form.
+_UNTYPED = ("variables",)
+_LABELS = {
+    "cohort_name": "Cohort",
+    "cohort_names": "Cohorts",
+    "gene_name": "Gene",
+    "gene_set_name": "Gene set",
+    "only": "Only patients with",
+    "horizon": "Months of follow-up",
+}
+_HELP = {
+    "only": "A column and its values, as in stage=I,II.",
+    "ranking": "A gene or a column, to rank all genes by their correlation with it; or the word "
+    "tumor, to rank them by tumors against normals.",
+    "reference": "The level that a category's others are set against, as in stage=I.",
+    "target": "The value that is set against the control. Put | between several.",
+    "control": "What the target is set against; else all the rest. Put | between several.",
+    "subset": "The ids of the patients who count.",
+}
+_GENES, _COLUMNS = (
+    ("gene_name", "variable", "genes", "names", "ranking"),
+    ("group_by", "adjust_for", "stratify_by"),
+)
+
+
+class Field(NamedTuple):
+    """`completes` is what is offered as one types: 'genes', 'columns', 'cohorts' or nothing."""
+
+    name: str
+    label: str
+    help: str
+    text: str
+    usual: str
+    options: Sequence[str]
+    completes: str
+    is_required: bool
+
+    @property
+    def is_in_view(self) -> bool:
+        return self.is_required or bool(self.text) or self.name in _IN_VIEW
+
+
+def analyses() -> dict[str, Definition]:
+    found = (item for item in definitions() if item.is_analysis and item.is_public)
+    return {item.name: item for item in sorted(found, key=lambda item: item.name)}
+
+
+def analysis(name: str) -> Definition:
+    if name not in analyses():
+        raise ComiError(f"There is no analysis {name!r}. They are: {choices(name, analyses())}.")
+    return analyses()[name]
+
+
+def names_of(item: Definition) -> dict[str, str]:
+    """Each field, with its default as SQL or '' if it is required."""
+    own = {name: usual for name, usual in item.signature.items() if name not in _UNTYPED}
+    return own | ({"only": "NULL"} if "subset" in own else {})
+
+
+def fields(defaults: dict[str, str], pairs: Pairs, cohorts: Sequence[str]) -> list[Field]:
+    found = []
+    for name, usual in defaults.items():
+        declared, completes = PARAMETERS.get(name), ""
+        options = ["true", "false"] if declared and declared.rule.kind == "BOOLEAN" else []
+        if "cohort" in name:
+            options, completes = (list(cohorts), "") if name == "cohort_name" else ([], "cohorts")
+        elif name in (*_GENES, *_COLUMNS):
+            completes = "genes" if name in _GENES else "columns"
+        words = _HELP.get(name) or (declared.help.replace("`", "") if declared else "")
+        words += " Put commas between several." * is_list(name)
+        text, shown = (
+            dict(pairs).get(name, ""),
+            "" if usual == "NULL" or "(" in usual else usual.strip("'"),
+        )
+        label = _LABELS.get(name) or header(name)
+        found.append(Field(name, label, words, text, shown, options, completes, not usual))
+    return found
+
+
+def values_of(defaults: dict[str, str], pairs: Pairs) -> dict[str, Any]:
+    """An empty field has its default."""
+    if unknown := [name for name, _ in pairs if name not in defaults]:
+        raise ComiError(
+            f"There is no field {unknown[0]!r}. They are: {choices(unknown[0], defaults)}."
+        )
+    filled = [
+        (name, own.strip() if name != "cohort_name" else own)
+        for name, text in pairs
+        for own in (text.split("|") if name in ("target", "control") else [text])
+        if own.strip()
+    ]
+    values = parsed(filled)
+    if missing := [name for name, usual in defaults.items() if not usual and not values.get(name)]:
+        raise ComiError(f"Fill in {(_LABELS.get(missing[0]) or header(missing[0])).lower()}.")
+    return values

@@ -1,0 +1,101 @@
+"""The explorer's work: a few jobs at a time, each of which stops when its reader leaves."""
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import TypeVar
+
+import duckdb
+
+from ...engine import guarded
+from ...engine.connection import lock_down
+from ...engine.reuse import Reuse, connect_reusing, connection_id
+from ...errors import ComiError
+from ...figures.pages import gene
+from ...figures.pages.asking import ask
+from ...figures.pages.gene.rows import find
+from ...figures.plots.query import Connection, fetch
+from ...study.folder import StrPath, open_snapshot
+
+Result = TypeVar("Result")
+
+_PAUSE = 0.1
+
+
+class Workshop:
+    """Slow jobs have threads of their own, so that a form never waits for a scan."""
+
+    def __init__(self, study: StrPath, memory: int) -> None:
+        snapshot = open_snapshot(study)
+        if not snapshot.cohorts:
+            raise ComiError(f"The study {study} has no cohort. Add one with comi-sql import.")
+        self.cohorts, self._con = sorted(snapshot.cohorts), connect_reusing(snapshot, memory // 4)
+        (self._reuse,) = (own for own in guarded.sessions[self._con].held if isinstance(own, Reuse))
+        self._con.execute(f"SET memory_limit = '{memory}B'; SET temp_directory = ''")
+        lock_down(self._con, snapshot)
+        self._pools = {False: ThreadPoolExecutor(2), True: ThreadPoolExecutor(3)}
+        self._running: dict[object, tuple[Connection, int]] = {}
+        self._lock = threading.Lock()
+
+    async def do(
+        self,
+        job: Callable[[Connection], Result],
+        has_left: Callable[[], Awaitable[bool]],
+        is_slow: bool,
+    ) -> Result:
+        """A job has several queries, so it is interrupted again and again until it ends."""
+        key = object()
+        future = self._pools[is_slow].submit(self._run, key, job)
+        waited = asyncio.wrap_future(future)
+        while not (await asyncio.wait([waited], timeout=_PAUSE))[0]:
+            if await has_left():
+                while not future.cancel() and not future.done():
+                    self._interrupt(key)
+                    await asyncio.sleep(_PAUSE / 10)
+                waited.add_done_callback(lambda own: own.cancelled() or own.exception())
+                raise ComiError("The reader has left.")
+        return waited.result()
+
+    @property
+    def busy(self) -> int:
+        return len(self._running)
+
+    def warm_up(self) -> None:
+        """Load the kernels and the fonts while the first reader types."""
+
+        def job(con: Connection) -> None:
+            question = ask(con, self.cohorts[:1], {})
+            query = "SELECT arg_max(gene, mean) FROM genes WHERE cohort = ?"
+            question = find(question, fetch(con, query, self.cohorts[0]).item())
+            gene.TOPICS[0].panel(question.of(self.cohorts[0]))
+
+        self._pools[True].submit(self._run, object(), job)
+
+    def stop(self) -> None:
+        for pool in self._pools.values():
+            pool.shutdown(wait=False, cancel_futures=True)
+        while self._running:
+            for key in list(self._running):
+                self._interrupt(key)
+            threading.Event().wait(_PAUSE)
+
+    def _run(self, key: object, job: Callable[[Connection], Result]) -> Result:
+        with self._lock:
+            cursor = self._con.cursor()
+        with cursor:
+            cursor.execute("SET enable_progress_bar = false")
+            self._running[key] = cursor, connection_id(cursor)
+            try:
+                return job(cursor)
+            finally:
+                with self._lock:
+                    del self._running[key]
+
+    def _interrupt(self, key: object) -> None:
+        with self._lock, suppress(duckdb.Error):
+            if key in self._running:
+                cursor, number = self._running[key]
+                cursor.interrupt()
+                self._reuse.interrupt(number)

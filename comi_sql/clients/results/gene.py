@@ -1,0 +1,51 @@
+"""`comi-sql gene`: one gene's page, with its figures, tables and methods beside it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ...engine.reuse import connect_reusing
+from ...figures.pages.asking import ask
+from ...figures.pages.gene.rows import find
+from ...figures.pages.page import gene_page
+from ...figures.pages.parts import file_name
+from ...study.folder import StrPath, open_snapshot
+from ..output.workbook import write_tables
+from .publishing import folder_for, publishing
+
+
+def gene_report(
+    study: StrPath,
+    gene: str,
+    out: StrPath,
+    *,
+    cohorts: Sequence[str] | None = None,
+    **settings: Any,
+) -> Path:
+    """Write a gene's page and return its path. The settings go to every analysis that takes them.
+
+    The files are named after the gene, and replace those of its earlier page.
+    """
+    folder = folder_for(study, out)
+    with connect_reusing(open_snapshot(study)) as con:
+        question = find(ask(con, cohorts, settings), gene)
+        page = gene_page(replace(question, forms=("svg", "png")))
+    stem = file_name(question.gene) or "gene"
+    files = {f"{stem}.html": page.html.encode(), f"{stem}-methods.txt": page.methods.text.encode()}
+    for number, picture in enumerate((own for p in page.panels for own in p.pictures), 1):
+        name = picture.name if f"{picture.name}.svg" not in files else f"{picture.name}-{number}"
+        files |= {f"{name}.{form}": content for form, content in picture.files.items()}
+    # The next page of this gene takes away those of this one's figures that it does not draw.
+    listing, workbook = f".{stem}.files", f"{stem}.xlsx"
+    earlier = (
+        (folder / listing).read_text("utf-8").split("\n") if (folder / listing).is_file() else []
+    )
+    files[listing] = "\n".join(files).encode()
+    with publishing(folder, [*files, workbook]) as draft:
+        for name, content in files.items():
+            (draft / name).write_bytes(content)
+        write_tables([table for panel in page.panels for table in panel.tables], draft / workbook)
+    for name in set(earlier) - files.keys():
+        (folder / Path(name).name).unlink(missing_ok=True)
+    return folder / f"{stem}.html"

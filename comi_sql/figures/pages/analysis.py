@@ -1,0 +1,115 @@
+"""The panel of any one analysis: its whole table, and its figure if it has one."""
+
+from dataclasses import replace
+from typing import Any
+
+from ...engine.catalog import Definition
+from ...errors import ComiError
+from ..plots.query import Connection, defaults
+from .asking import ask
+from .parts import Panel, header
+from .question import Question, Sql
+
+# An analysis's kind of figure, and any settings of that figure's own.
+_FIGURES: dict[str, Any] = {
+    "bimodal_genes": "density-grid",
+    "bimodal_recurrence": "recurrence",
+    "bimodal_survival": ("kaplan-meier-grid", {"split": "mode"}),
+    "bimodality": "density-grid",
+    "cluster_curves": "cluster-survival",
+    "cluster_survival": "cluster-survival",
+    "comi_scores": "fold-change",
+    "correlation_points": "scatter",
+    "cox_model": "forest-model",
+    "cox_scan": "forest",
+    "density": "density",
+    "differential_expression": "volcano",
+    "enrichment": "set-dots",
+    "gene_summary": "forest-cohorts",
+    "group_summary": "box",
+    "gsea": "set-dots",
+    "gsea_curve": "gsea",
+    "kaplan_meier": "kaplan-meier",
+    "mutation_counts": "oncoprint",
+    "ranking_precision": "precision",
+    "replication": "replication",
+    "roc_curve": "roc",
+    "sample_pca": "pca",
+    "sample_values": "gene-heatmap",
+    "signature_clusters": "heatmap",
+    "signature_fit": "lasso-path",
+    "signature_path": "lasso-path",
+    "signature_validation": "risk-groups",
+    "specificity_odds": "odds",
+    "subsystem_scores": "subsystems",
+    "survival_scan": "kaplan-meier-grid",
+    "survival_summary": "kaplan-meier",
+    "time_roc": "time-roc",
+}
+_GENES = ("variable", "gene_name", "genes", "names")
+_ORDERS = ("rank", "p_value", "mutated DESC", "comi_rank", "frequency DESC")
+
+
+def panel_of(con: Connection, item: Definition, values: dict[str, Any]) -> Panel:
+    """`values` has the arguments by name. What cannot be answered is an error."""
+    required = [name for name, usual in item.signature.items() if not usual]
+    cohort, settings = (
+        values.get("cohort_name"),
+        {n: x for n, x in values.items() if n not in required},
+    )
+    question = ask(con, [cohort] if cohort else None, settings, is_strict=False).of(cohort or "")
+    # A split that was typed for one analysis is meant for it.
+    more = {"split": settings["split"]} if "split" in settings else {}
+    ranking = _ranking(question, values["ranking"]) if "ranking" in values else None
+    arguments = [
+        Sql(f"ARRAY(SELECT t FROM ({ranking}) AS t)") if name == "ranking" else values[name]
+        for name in required
+        if name != "cohort_name"
+    ]
+    sql, panel = f"FROM {question.call(item.name, *arguments, **more)}", Panel(header(item.name))
+    columns = con.sql(sql).columns
+    if order := [own for own in _ORDERS if own.split()[0] in columns and "gene_name" not in values][
+        :1
+    ]:
+        sql += f"\nORDER BY {', '.join(order + [n for n in ('gene', 'gene_set') if n in columns])}"
+    if panel.add(question.table_of(panel.title, sql, item.name)).is_empty():
+        panel.paragraphs.append("The analysis has no row for these choices.")
+    elif figure := _FIGURES.get(item.name):
+        kind, own = (figure, {}) if isinstance(figure, str) else figure
+        own = own | more | ({"ranking": ranking} if ranking else {})
+        _draw(panel, question, item.name, kind, arguments, values, own)
+    return panel
+
+
+def _draw(
+    panel: Panel,
+    question: Question,
+    macro: str,
+    kind: str,
+    arguments: list[Any],
+    values: dict[str, Any],
+    more: dict[str, Any],
+) -> None:
+    def listed(name: str) -> list[str]:
+        own = values.get(name, [])
+        return own if isinstance(own, list) else [own]
+
+    genes = [gene for name in _GENES for gene in listed(name)]
+    if "test_cohorts" in values and "test_cohorts" not in defaults(macro):
+        more = more | {"test_cohorts": values["test_cohorts"]}
+    cohorts = listed("cohort_name") + listed("cohort_names")
+    question = question.amended(genes=None, cohort_names=None)
+    named = {"genes": genes, "gene_sets": listed("gene_set_name"), "cohorts": cohorts}
+    question.draw(panel, kind, macro, f"{panel.title}.", *arguments, **named, **more)
+    panel.pictures[:] = [replace(own, sql=panel.tables[0].sql) for own in panel.pictures]
+
+
+def _ranking(question: Question, by: Any) -> str:
+    if not isinstance(by, str):
+        raise ComiError("The ranking is by one gene or column, or by the word tumor.")
+    plain = Question(
+        question.con, question.cohorts, question.options("sample_values"), cohort=question.cohort
+    )
+    if by.lower() == "tumor":
+        return f"SELECT gene, moderated_t AS score FROM {plain.call('differential_expression')}"
+    return f"SELECT gene, r AS score FROM {plain.call('correlation_scan', by)} WHERE r < 1"

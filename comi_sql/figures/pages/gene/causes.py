@@ -1,0 +1,67 @@
+"""A gene's own mutations and copy number."""
+
+from ....engine.catalog import constant
+from ....errors import ComiError
+from ...plots.words import counted, decimal
+from ..cohort.alterations import COPIES, MUTANTS
+from ..parts import Panel
+from ..question import Question
+from .rows import is_gene, verdict
+
+
+def alterations(panel: Panel, question: Question) -> None:
+    gene, question, names = question.gene, question.amended(assay=None, universe=None), []
+    if "mutation" in question.assays:
+        panel.methods.append(MUTANTS)
+        names += _mutations(panel, question)
+    if "copy_number" in question.assays:
+        source = question.source(
+            "cis_scan", "copy_number", where=f"{is_gene(question)} AND r IS NOT NULL"
+        )
+        columns = "gene, feature, r, lower, upper, p_value, q_value, n"
+        for row in (
+            panel.add(question.table("Against its copy number", columns, source, "feature"))
+            .head(1)
+            .to_dicts()
+        ):
+            (p, trust), way = verdict(row), "rises" if row["r"] > 0 else "falls"
+            way = "does not clearly change" if trust == "none" else way
+            panel.find(
+                f"{gene} {way} with its copy number (correlation {decimal(row['r'])}, {p}).", trust
+            )
+            panel.methods.append(COPIES)
+            names.append(f"copy_number:{row['feature']}")
+    if names:
+        caption = f"{gene} by its own copy number and mutations."
+        question.draw(panel, "alterations", "sample_values", caption, [gene, *names], genes=[gene])
+
+
+def _mutations(panel: Panel, question: Question) -> list[str]:
+    """Returns the variable, if the gene has any."""
+    gene, cohort = question.gene, question.cohort
+    try:
+        (name,) = question.amended(assay="mutation").analysis("cox_scan").genes(cohort, [gene])
+    except ComiError:
+        panel.find(f"No sequenced tumor has a mutation in {gene}.", "described", False)
+        return []
+    where = f"gene = {constant(name)}"
+    source = question.source("mutation_counts", where=where)
+    for _, mutated, sequenced, share in panel.add(
+        question.table("Mutants", "gene, mutated, sequenced, share", source, "")
+    ).rows():
+        panel.find(
+            f"{gene} is mutant in {mutated:,} of {counted(sequenced, 'sequenced tumor')}.",
+            "described",
+            (share or 0) >= 0.05,
+        )
+    source = f"{question.source('mutations', where=f'{where} AND NOT is_silent')}\nGROUP BY ALL"
+    columns, note = (
+        "protein_change, effect, count(DISTINCT sample) AS samples",
+        "In all of the cohort's samples.",
+    )
+    panel.add(
+        question.table(
+            "Its mutations", columns, source, "samples DESC, protein_change, effect", note
+        )
+    )
+    return [f"mutation:{name}"]

@@ -1,0 +1,86 @@
+"""The genes, pathways and cells that go with a gene."""
+
+import polars as pl
+
+from ....errors import ComiError
+from ...plots.words import decimal, series
+from ..parts import FDR, Panel
+from ..question import Question, Sql
+from ..shared import (
+    add_gene_sets,
+)
+from .rows import is_gene
+
+
+def companions(panel: Panel, question: Question) -> None:
+    gene, where = question.gene, f"r IS NOT NULL AND NOT {is_gene(question)}"
+    source, title = (
+        question.source("correlation_scan", gene, where=where),
+        "Correlation with every gene",
+    )
+    if not question.is_full:
+        source, title = f"{source} AND abs(r) >= 0.5", "Genes with a correlation of 0.5 or more"
+    genes = panel.add(
+        question.table(title, "gene, r, p_value, q_value", source, "abs(r) DESC, gene")
+    )
+    panel.methods.append("Co-expression was measured by Pearson's correlation of log2 values.")
+    hits = genes.filter(pl.col("q_value") < FDR)
+    up, down = (hits.filter(side * pl.col("r") > 0)["gene"].head(3) for side in (1, -1))
+    parts = [
+        f"{words} {series(own)}" for words, own in (("with", up), ("against", down)) if len(own)
+    ]
+    if not parts:
+        panel.find(f"No gene goes closely with {gene}.", "none", False)
+        return
+    panel.find(f"{gene} moves most closely {', and '.join(parts)}.", "corrected", False)
+    if question.is_full:
+        pair = [gene, hits["gene"][0]]
+        question.draw(
+            panel, "scatter", "correlation_points", "Its closest gene.", *pair, genes=pair
+        )
+
+
+def pathways(panel: Panel, question: Question) -> None:
+    scan = question.call("correlation_scan", question.gene)
+    if not question.rows(
+        "correlation_scan", question.gene, where=f"q_value < {FDR} AND NOT {is_gene(question)}"
+    ).height:
+        raise ComiError("no gene goes closely with it, so no gene set was tested")
+    ranking = f"SELECT gene, r AS score FROM {scan} WHERE NOT {is_gene(question)}"
+    add_gene_sets(panel, question, ranking, (f"With {question.gene}", "Against it"))
+
+
+def cells(panel: Panel, question: Question) -> None:
+    scores = question.amended(assay=None, universe=None).call("gene_set_scores", "mcp_counter")
+    test = question.call(
+        "correlation_points", "score", question.gene, method="spearman", variables=Sql("rows")
+    )
+    sql = f"""WITH scores AS (
+    SELECT gene_set, list({{'sample': sample, 'score': score}}) AS rows
+    FROM {scores}
+    WHERE state IN ('tumor', 'sample')
+    GROUP BY gene_set
+), tests AS (
+    SELECT DISTINCT gene_set AS cell_type, r, lower, upper, p_value
+    FROM scores, {test}
+)
+SELECT *, fdr(list(p_value) OVER every)[row_number() OVER every] AS q_value
+FROM tests
+WINDOW every AS (ORDER BY cell_type ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+ORDER BY r DESC, cell_type"""
+    note = "Each type's score is the mean of its marker genes. Impure tumors raise them all."
+    meaning = "A type of immune or stromal cell."
+    try:
+        table = question.table_of(
+            "Immune and stromal cells", sql, "correlation_points", note, cell_type=meaning
+        )
+    except ComiError as error:
+        if "no gene set that matches" in str(error):
+            raise ComiError("the cohort lacks their marker genes") from None
+        raise
+    hits = panel.add(table).filter(pl.col("q_value") < FDR).sort(-pl.col("r").abs())
+    panel.methods.append("Immune and stromal cells were scored by MCP-counter's markers [cells].")
+    if named := [f"{name} ({decimal(r)})" for name, r in hits["cell_type", "r"].head(3).rows()]:
+        panel.find(f"{question.gene} correlates most with {series(named)}.", "corrected", False)
+    else:
+        panel.find(f"No type of cell clearly goes with {question.gene}.", "none", False)

@@ -1,0 +1,55 @@
+"""Finding a gene in a cohort, and its row in a scan."""
+
+from dataclasses import replace
+
+from ....engine.catalog import constant
+from ....errors import ComiError
+from ...plots.query import Row
+from ...plots.words import stated
+from ..parts import FDR
+from ..question import Question
+
+
+def in_cohort(question: Question, cohort: str) -> Question:
+    """With the cohort's own name for the gene."""
+    own = question.of(cohort)
+    try:
+        (gene,) = own.analysis("cox_scan").genes(cohort, [question.gene])
+    except ComiError as error:
+        if len(question.cohorts) == 1:
+            raise
+        raise ComiError(f"{question.gene} is not measured here. {error}") from None
+    return replace(own, gene=gene)
+
+
+def find(question: Question, name: str) -> Question:
+    """The question of a gene that some cohort has."""
+    errors = []
+    for cohort in question.cohorts:
+        try:
+            return replace(
+                question,
+                gene=in_cohort(replace(question, gene=name, cohorts=[cohort]), cohort).gene,
+            )
+        except ComiError as error:
+            errors.append(error)
+    raise errors[0]
+
+
+def is_gene(question: Question) -> str:
+    return f"gene = {constant(question.gene)}"
+
+
+def tested(question: Question, scan: str, **more: object) -> Row:
+    """The gene's row of a whole scan, so that its q is over all genes."""
+    (row,) = question.rows(scan, where=is_gene(question), **more).to_dicts()
+    if row["p_value"] is None:
+        reason = "it is barely expressed" if row["status"] == "not_expressed" else row["status"]
+        raise ComiError(f"{question.gene} was not tested: {reason.replace('_', ' ')}")
+    return row
+
+
+def verdict(row: Row) -> tuple[str, str]:
+    """Its numbers, and how far to trust them."""
+    trust = "corrected" if row["q_value"] < FDR else "nominal" if row["p_value"] < FDR else "none"
+    return stated("p", row["p_value"]), trust

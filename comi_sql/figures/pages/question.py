@@ -1,0 +1,230 @@
+"""What a page is about: its cohorts and the user's settings, which every analysis on it gets."""
+
+import io
+import re
+import shlex
+import textwrap
+import threading
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from ...design.follow_up import chosen_endpoint
+from ...engine.catalog import column_help, constant, definitions
+from ...errors import ComiError
+from ..plots.command import KINDS, patients_of, subjects
+from ..plots.files import render
+from ..plots.query import Analysis, Connection, Row, defaults, fetch
+from ..settings import typed
+from .parts import Panel, Picture, Table, file_name
+
+# A page of more cohorts has less of each, so that it stays light.
+FEW_COHORTS = 4
+MOST_ROWS = 200_000
+
+_PIXELS_PER_INCH = 130
+# matplotlib's settings are global, so one figure is made at a time.
+_drawing = threading.Lock()
+
+
+@dataclass(frozen=True)
+class Question:
+    """`subset` is a query of patients. `cohort` and `gene` are those of one panel, and `forms` the
+    formats of its figures."""
+
+    con: Connection
+    cohorts: list[str]
+    settings: dict[str, Any]
+    subset: str | None = None
+    subset_words: str = ""
+    cohort: str = ""
+    gene: str = ""
+    forms: tuple[str, ...] = ("svg",)
+    _known: dict[str, pl.DataFrame] = field(default_factory=dict, repr=False)
+
+    def of(self, cohort: str) -> "Question":
+        return replace(self, cohort=cohort)
+
+    def amended(self, **settings: Any) -> "Question":
+        """None takes a setting away."""
+        own = {
+            name: value for name, value in (self.settings | settings).items() if value is not None
+        }
+        return replace(self, settings=own)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.cohorts) <= FEW_COHORTS
+
+    @property
+    def facts(self) -> Row:
+        """The cohort's row of `cohorts`."""
+        return self.small(f"FROM cohorts WHERE cohort = {constant(self.cohort)}").row(0, named=True)
+
+    @property
+    def is_experiment(self) -> bool:
+        return (
+            "sample" in self.small(f"SELECT DISTINCT state FROM {self.source('samples')}")["state"]
+        )
+
+    @property
+    def noun(self) -> str:
+        return "sample" if self.is_experiment else "tumor"
+
+    @property
+    def assays(self) -> list[str]:
+        return self.small(f"FROM {self.source('assays')}")["assay"].to_list()
+
+    @property
+    def columns(self) -> list[str]:
+        query = f"SELECT DISTINCT name FROM {self.source('attributes')} ORDER BY name"
+        return self.small(query)["name"].to_list()
+
+    @property
+    def endpoint(self) -> str | None:
+        wanted, known = self.settings.get("endpoint"), self.facts["endpoints"]
+        own = chosen_endpoint([wanted] if isinstance(wanted, str) else wanted, known)
+        return own if own in known else None
+
+    def small(self, sql: str) -> pl.DataFrame:
+        """The rows of a query that the panels ask again and again."""
+        if sql not in self._known:
+            self._known[sql] = fetch(self.con, sql)
+        return self._known[sql]
+
+    def options(self, macro: str) -> dict[str, Any]:
+        """The settings that a macro takes. `split` is for the groups if any are named, and else for
+        survival."""
+        taken = defaults(macro)
+        own = {name: value for name, value in self.settings.items() if name in taken}
+        if "group_by" in self.settings:
+            is_cut = "group_by" in taken
+        else:
+            is_cut = taken.get("split", "NULL") != "NULL"
+        return {name: value for name, value in own.items() if name != "split" or is_cut}
+
+    def analysis(self, macro: str) -> Analysis:
+        return Analysis(self.con, macro, self.options(macro) | self._patients(macro))
+
+    def call(self, macro: str, *arguments: Any, **more: Any) -> str:
+        """A macro with the settings, after the cohort if it takes one. `Sql` stays as it is."""
+        named = self.options(macro) | more
+        if self.subset and "subset" in defaults(macro):
+            named["subset"] = Sql(f"ARRAY({self.subset})")
+        first = [self.cohort] * ("cohort_name" in _signature(macro))
+        required = [name for name, usual in _signature(macro).items() if not usual]
+        rest = [self.settings[name] for name in required[len(first) + len(arguments) :]]
+        parts = [_as_sql(own) for own in (*first, *arguments, *rest)]
+        parts += [f"{name} := {_as_sql(value)}" for name, value in named.items()]
+        return f"{macro}({', '.join(parts)})"
+
+    def source(self, name: str, *arguments: Any, where: str = "", **more: Any) -> str:
+        """What follows FROM. With nothing set it is the view, which a run's database has too."""
+        is_view = any(own.name == name and own.kind == "view" for own in definitions())
+        is_set = _signature(name) and (self.subset or self.options(name) or arguments or more)
+        if is_view and not is_set and self.cohort:
+            return f"{name}\nWHERE cohort = {constant(self.cohort)}" + f" AND {where}" * bool(where)
+        return self.call(name, *arguments, **more) + f"\nWHERE {where}" * bool(where)
+
+    def rows(self, name: str, *arguments: Any, where: str = "", **more: Any) -> pl.DataFrame:
+        """By its macro, so that a cohort that lacks the data says why."""
+        call = self.call(name, *arguments, **more)
+        return fetch(self.con, f"FROM {call}" + f" WHERE {where}" * bool(where))
+
+    def table(
+        self, title: str, columns: str, source: str, order: str, note: str = "", role: str = ""
+    ) -> Table:
+        sql = textwrap.fill(f"SELECT {columns}", 96, subsequent_indent="    ") + f"\nFROM {source}"
+        sql += f"\nORDER BY {order}" * bool(order)
+        return self.table_of(title, sql, re.split(r"\W", source)[0], note, role)
+
+    def table_of(
+        self, title: str, sql: str, origin: str, note: str = "", role: str = "", **meanings: str
+    ) -> Table:
+        """The SQL that is shown is the SQL that is run. `origin` is the macro of its columns."""
+        rows = fetch(self.con, f"{sql}\nLIMIT {MOST_ROWS + 1}")
+        if len(rows) > MOST_ROWS:
+            raise ComiError(
+                f"The table has over {MOST_ROWS:,} rows. Choose less, or save it with comi-sql sql."
+            )
+        for name in set(rows.columns) - meanings.keys():
+            with suppress(KeyError):
+                meanings[name] = column_help(origin, name)
+        name, digits = file_name(self.gene, self.cohort, title.lower()), 6 if self.is_full else 4
+        return Table(
+            title, name, sql, rows, meanings, note, role, digits if len(rows) > 500 else 15
+        )
+
+    def draw(
+        self,
+        panel: Panel,
+        kind: str,
+        macro: str,
+        caption: str,
+        *arguments: Any,
+        genes: Sequence[str] = (),
+        gene_sets: Sequence[str] = (),
+        cohorts: Sequence[str] | None = None,
+        **more: Any,
+    ) -> None:
+        """Add the figure that `comi-sql plot` draws, with the options of `macro`. Its numbers are
+        from that macro with these arguments."""
+        cohorts = [self.cohort] if cohorts is None else cohorts
+        options, words = self.options(macro) | more, ["comi-sql", "plot", "STUDY", kind]
+        for flag, values in (("--cohort", cohorts), ("--gene", genes), ("--gene-set", gene_sets)):
+            words += [word for value in values for word in (flag, value)]
+        for name, value in options.items():
+            words += [word for text in typed(name, value) for word in ("--set", f"{name}={text}")]
+        words += ["--subset", str(self.subset)] * bool(patients := self._patients(macro))
+        named = subjects(kind, list(cohorts), list(genes), list(gene_sets)) | options | patients
+        try:
+            files, size = self._files(kind, named)
+        except ComiError as error:
+            panel.paragraphs.append(f"A figure is left out. {error}")
+            return
+        own = {name: value for name, value in more.items() if name in defaults(macro)}
+        label = kind if "group_by" not in own else f"{kind} {own['group_by']}"
+        name = file_name(self.gene, self.cohort, label, *genes[: 2 * (not self.gene)])
+        sql, command = f"FROM {self.call(macro, *arguments, **own)}", [*words, "-o", f"{name}.pdf"]
+        panel.pictures.append(Picture(caption, name, sql, shlex.join(command), files, *size))
+
+    def _files(self, kind: str, named: dict[str, Any]) -> tuple[dict[str, bytes], list[int]]:
+        with _drawing, warnings.catch_warnings():
+            # A browser sets the text in its own fonts.
+            warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            figure, files = KINDS[kind](self.con, **named), {}
+            for form in self.forms:
+                render(figure, file := io.BytesIO(), form, 300 if form == "png" else 200)
+                files[form] = _compact(file.getvalue()) if form == "svg" else file.getvalue()
+        return files, [round(inches * _PIXELS_PER_INCH) for inches in figure.get_size_inches()]
+
+    def _patients(self, macro: str) -> dict[str, Any]:
+        is_taken = self.subset and "subset" in defaults(macro)
+        return {"subset": patients_of(self.con, str(self.subset))} if is_taken else {}
+
+
+class Sql(str):
+    """An argument that is SQL of our own making."""
+
+    __slots__ = ()
+
+
+def _signature(name: str) -> dict[str, str]:
+    return next((d.signature for d in definitions() if d.name == name and d.is_analysis), {})
+
+
+def _as_sql(value: Any) -> str:
+    return value if isinstance(value, Sql) else constant(value)
+
+
+def _compact(svg: bytes) -> bytes:
+    """With paths cut to hundredths of a point, which saves a third of a survival curve's size."""
+
+    def cut(path: re.Match[bytes]) -> bytes:
+        return re.sub(rb"(?<=\.\d\d)\d+|\n", b"", path[0])
+
+    return re.sub(rb'<path d="[^"]*"|<use [^>]*>', cut, svg)

@@ -1,1 +1,0 @@
-"""The sections of the report. `page.py` puts them together."""
