@@ -9,6 +9,7 @@ from harness import bare_scan, comi_sql_command, connect, query, seconds, timed,
 import comi_sql
 from comi_sql.clients.results.compute import compute
 from comi_sql.engine.reuse import connect_reusing
+from comi_sql.figures.pages.asking import ask
 from comi_sql.report import write_report
 from comi_sql.study.folder import open_snapshot
 
@@ -39,7 +40,7 @@ def rows(study, expression, scratch):
     alone = folders[0]
     con = connect_reusing(open_snapshot(alone))
     (scratch / "computed").mkdir()
-    analyses, _ = timed(lambda: compute(con, ["BRCA"], scratch / "computed"))
+    analyses, _ = timed(lambda: compute(ask(con, None, {}), scratch / "computed"))
     report, _ = timed(lambda: write_report(con, scratch / "report.html"))
     size = (scratch / "report.html").stat().st_size / 1e6
     yield within(f"The report ({size:.1f} MB)", "The analyses of `run`", report, analyses, 1)

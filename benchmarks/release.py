@@ -68,15 +68,18 @@ def _query(call):
     return f"con.sql({'FROM ' + call!r}).to_arrow_table()"
 
 
-def rows(data, cohorts, scratch):
+def released(scratch):
+    """The folder of the release's code."""
     archive = subprocess.run(["git", "archive", COMMIT], cwd=ROOT, capture_output=True, check=True)
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
         files.extractall(scratch / RELEASE, filter="data")
+    return scratch / RELEASE
+
+
+def rows(data, cohorts, scratch):
+    folders = ROOT, released(scratch)
     for cohort, (name, unit) in cohorts.items():
-        both = [
-            Checkout(folder, scratch / f"{cohort} by {folder.name}")
-            for folder in (ROOT, scratch / RELEASE)
-        ]
+        both = [Checkout(folder, scratch / f"{cohort} by {folder.name}") for folder in folders]
         files = {
             "expression": str(data / f"cohorts/{name}.tsv.gz"),
             "clinical": str(data / f"clinical/{cohort.lower()}_clinical_patient.txt"),

@@ -12,6 +12,7 @@ import calibration
 import gene_sets
 import groups
 import overhead
+import pages
 import peers
 import release
 import scale
@@ -59,6 +60,7 @@ def main(data, names, scratch):
         "gene-sets": lambda: gene_sets.rows(data, study()),
         "signatures": lambda: signatures.rows(tested("tested"), scratch),
         "validation": lambda: signatures.shuffled(tested("shuffled")),
+        "pages": lambda: pages.rows(data, study(), scratch),
         "overhead": lambda: overhead.rows(study(), counts, scratch),
         "release": lambda: release.rows(data, COHORTS, scratch),
         "scale": lambda: scale.rows(scratch),

@@ -31,7 +31,7 @@ def _ranking(name: str, value: Any) -> list[tuple[str, float]]:
         raise ComiError(f"In {name}, the score of {wrong[0]!r} is no finite number.")
     if len({score for _, score in found}) < 2:
         raise ComiError(f"{name} must have scores that differ.")
-    return found
+    return sorted(found)
 
 
 parameter(

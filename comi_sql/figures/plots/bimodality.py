@@ -120,6 +120,8 @@ def _tumors(analysis: Analysis, fit: Row, facts: Row) -> pl.DataFrame:
         tumors = tumors.filter(pl.col("value") >= float(floor))
     tumors = tumors.unique("patient", keep="first", maintain_order=True)
     tumors = tumors.select("sample", "patient", x=_SCALED[scale])
+    if fit["status"] == "unimodal":
+        return tumors.with_columns(mode=pl.lit(None, pl.Int32))
     modes = analysis.rows("strata", cohort, gene=gene, use_log=scale).select("sample", "mode")
     return tumors.join(modes, "sample", "left", maintain_order="left")
 
