@@ -46,6 +46,7 @@ def explore(
         listener = socket.create_server((host, port), family=family)
     except OSError as error:
         raise ComiError(f"Cannot listen on port {port} of {host}: {error}. Try --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     place = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     print(f"Open http{'s' * bool(tls[0])}://{place}/{'' if password else f'{token}/'}", flush=True)
     progress.note("Ctrl-C stops the explorer." + " The user name is any." * bool(password))

@@ -35,7 +35,10 @@ def ask(
     """`subset` may be a query, and `only` is a column with its values, as in 'stage=I,II'. If
     `is_strict`, a setting that no cohort can take is an error."""
     own, every = dict(settings), fetch(con, "SELECT study_cohorts()").item().to_list()
-    names = [cohort_row(con, name)["cohort"] for name in dict.fromkeys(cohorts or ())]
+    names = [
+        name if name in every else cohort_row(con, name)["cohort"]
+        for name in dict.fromkeys(cohorts or ())
+    ]
     if not every:
         raise ComiError("There is no cohort to report on. Connect to a study that has one.")
     query = without_ending(own.pop("subset")) if isinstance(own.get("subset"), str) else None

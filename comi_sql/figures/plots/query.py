@@ -41,6 +41,7 @@ class Analysis:
 
     def __init__(self, con: Connection, macro: str, options: Mapping[str, Any]) -> None:
         self.con, self.macro, self.defaults = con, macro, defaults(macro)
+        self._known: dict[str, dict[str, Row]] = {}
         if unknown := [name for name in options if name not in self.defaults]:
             raise ComiError(
                 f"There is no option {listed(unknown)} here. "
@@ -93,18 +94,21 @@ class Analysis:
 
     def facts(self, cohort: str, variable: str = "") -> Row:
         """The row of `assays` that a variable's name leads to; else that of the option."""
-        rows = {
-            row["assay"]: row
-            for row in fetch(self.con, "FROM assays WHERE cohort = ?", cohort).to_dicts()
-        }
+        rows = self._assays(cohort)
         prefix = variable.partition(":")[0] if ":" in variable else ""
         return rows.get(prefix) or rows[str(self.options.get("assay", "expression")).lower()]
 
+    def _assays(self, cohort: str) -> dict[str, Row]:
+        if cohort not in self._known:
+            rows = fetch(self.con, "FROM assays WHERE cohort = ?", cohort).to_dicts()
+            self._known[cohort] = {row["assay"]: row for row in rows}
+        return self._known[cohort]
+
     def genes(self, cohort: str, given: Sequence[str]) -> list[str]:
         """The assay's own names for the genes. A name such as 'protein:AR' chooses the assay."""
-        assays = fetch(self.con, "FROM assays WHERE cohort = ?", cohort)["assay"].to_list()
         parts = [name.partition(":") for name in given]
-        if named := {prefix.lower() for prefix, colon, _ in parts if colon} & set(assays):
+        prefixes = {prefix.lower() for prefix, colon, _ in parts if colon}
+        if named := prefixes and prefixes & set(self._assays(cohort)):
             if len(named | {str(self.options.setdefault("assay", min(named))).lower()}) > 1:
                 raise ComiError("The genes of this figure must all be of one assay.")
             given = [
