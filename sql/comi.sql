@@ -53,7 +53,7 @@ CREATE VIEW comi_symbols AS FROM comi_symbols(all_cohorts());
 -- Example: FROM comi_scores({cohort}) ORDER BY rank LIMIT 10
 -- Column rank: The gene's place in the ranking; 1 is the top.
 -- Column comi: Consensus mutual information: s_mi times the size of s_dist.
--- Column direction: 'up' or 'down' in the target group, which is the tumors by default.
+-- Column direction: 'up' or 'down' in the target group.
 -- Column log2_fc: The target group's mean log2 value less the control group's.
 -- Column s_mi: The mutual information of symbol and group, in bits.
 -- Column s_dist: The control group's mean symbol less the target group's.

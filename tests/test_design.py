@@ -95,7 +95,7 @@ def test_a_model_takes_genes_own_variables_and_a_reference_as_lifelines_does(con
             "event",
             old=AGE > 60,
             decades=AGE / 10,
-            **{f"stage = {level.lower()}": level == STAGE for level in ("I", "II", "III")},
+            **{f"stage = {level}": level == STAGE for level in ("I", "II", "III")},
         )
         .cast(float)
         .to_pandas()
@@ -129,7 +129,7 @@ def test_curves_and_models_of_a_column(con, tumors):
     terms = column(
         con, "SELECT term FROM cox_model('A', 'stage', 'age', reference := {'stage': 'I'})"
     )
-    assert terms == ["stage = ii", "stage = iii", "stage = iv", "age"]
+    assert terms == ["stage = II", "stage = III", "stage = IV", "age"]
     assert column(con, "SELECT DISTINCT use_log FROM density('A', 'age')") == ["none"]
 
 
@@ -200,7 +200,7 @@ def test_a_column_is_never_taken_for_a_genes_alias(lab):
         ("comi_scores(all_cohorts(), assay := 'protein')", "no assay 'protein'"),
         ("comi_scores('A', samples := ['nobody'])", "samples has 1 that the study lacks: 'nobody'"),
         ("comi_scores('A', samples := [])", "samples is empty"),
-        ("cox_scan('A', ['stage'], reference := {'stage': 'V'})", "levels are: .*'iv'"),
+        ("cox_scan('A', ['stage'], reference := {'stage': 'V'})", "levels are: .*'IV'"),
         (
             "cox_scan('A', ['stage'], reference := {'sex': 'male'})",
             "'sex', which is not in the model",

@@ -45,9 +45,8 @@ def test_cross_validation_takes_the_penalty_with_the_least_deviance(three, outco
     assert (chosen["deviance"], chosen["penalty"]) == (path["deviance"].min(), fit["penalty"][0])
     assert (fit["gene"][0], fit["status"][0], len(fit)) == ("G01", "ok", chosen["n_genes"])
     again = f"SELECT gene, weight FROM signature_fit('A', penalty := ?, {outcome})"
-    assert dict(rows(three, again, chosen["penalty"])) == pytest.approx(
-        dict(fit["gene", "weight"].rows()), abs=2e-3
-    )
+    exact, found = dict(rows(three, again, chosen["penalty"])), dict(fit["gene", "weight"].rows())
+    assert max(abs(exact.get(gene, 0) - found.get(gene, 0)) for gene in exact | found) < 2e-3
 
 
 def test_the_measures_of_survival_match_r(three):

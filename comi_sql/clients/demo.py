@@ -87,8 +87,9 @@ def run_demo(study: Path) -> None:
     report = study / "report.html"
     write_report(con, report, notice=_NOTICE)
     print(f"The report, with figures, is in {report}. Open it in a browser.\n")
+    print("To look up any gene in a browser:")
+    print(f"  uv run comi-sql explore {shlex.quote(str(study))}\n")
     print("Try next:")
-    print(f"  uv run comi-sql explore {shlex.quote(str(study))}    # type a gene in your browser")
     for query in _NEXT:
         print(f'  uv run comi-sql sql {shlex.quote(str(study))} "{query}"')
     figure = "kaplan-meier --cohort DEMO_A --gene SWITCH1 --set split=mode -o switch1.pdf"

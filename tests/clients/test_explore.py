@@ -173,6 +173,7 @@ def ready(tab):
 
 def test_a_reader_finds_a_gene_and_changes_a_covariate_by_keyboard(tab, address, con):
     tab.goto(address)
+    expect(tab.get_by_label("Gene")).to_be_focused()
     tab.keyboard.type("risk0")
     expect(tab.locator("#offers option").first).to_have_attribute("value", "RISK01")
     tab.keyboard.type("2\n")

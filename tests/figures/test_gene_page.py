@@ -96,7 +96,7 @@ def test_noise_is_reported_as_nothing_and_a_new_page_replaces_the_old(study, con
 
 def test_cohorts_that_lack_the_gene_or_the_data_say_so(study, tmp_path):
     page = Page.of(comi_sql.gene_report(study, "GENE800", tmp_path, cohorts=["A", "B"]))
-    assert page.card("B")[0] == [("Not analysed", "Difference: GENE800 is not measured here.")]
+    assert page.card("B")[0] == [("Not analysed", "GENE800 is not measured here.")]
     page = Page.of(
         comi_sql.gene_report(
             study, "UP01", tmp_path, cohorts=["NO_NORMALS", "NO_SURVIVAL", "SMALL"]
@@ -125,3 +125,28 @@ def test_a_real_gene_with_its_immune_cells(genomics, real_study, tmp_path):
     assert check_tables(panel, genomics) == 1
     assert len(columns(panel.all("div", "table")[0])["cell_type"]) == 10
     assert findings(panel)[0][1].startswith("CD274 correlates most with")
+
+
+def test_a_gene_is_not_set_against_itself(study, real_study, tmp_path):
+    page = Page.of(comi_sql.gene_report(study, "UP01", tmp_path, cohorts=["B"], group_by="UP01"))
+    assert findings(page.panel("B", "Difference"))[0][0] == "Not analysed"
+    page = Page.of(comi_sql.gene_report(real_study, "CD8B", tmp_path, cohorts=["GBM"]))
+    (table,) = page.panel("GBM", "Immune and stromal cells").all("div", "table")
+    assert len(types := columns(table)["cell_type"]) == 9
+    assert "CD8 T cells" not in types
+
+
+def test_a_barely_expressed_gene_gets_no_verdict(study, con, tmp_path):
+    gene = value(con, "SELECT arg_min(gene, mean) FROM genes WHERE cohort = 'B' AND mean > 0")
+    page = Page.of(comi_sql.gene_report(study, gene, tmp_path, cohorts=["B"]))
+    for title in ("Difference", "Survival", "Genes that go with it", "Pathways"):
+        assert "barely expressed" in page.panel("B", title).text
+
+
+def test_the_page_and_its_methods_say_who_was_analysed_and_how(page, con):
+    kept = value(con, "SELECT count(*) FROM patients WHERE cohort = 'A' AND stage <> 'IV'")
+    methods = page.root.all("p", "methods")[0].text
+    assert f"A {kept} of 200 tumors" in page.root.all("h2")[0].text
+    assert f"only patients with stage=I,II,III: {kept} of 200 tumors" in methods
+    assert "log-rank" not in methods
+    assert "Pearson's correlation, adjusted for age" in methods

@@ -23,6 +23,12 @@ from comi_sql.figures.plots import command, palette
 from comi_sql.figures.plots.words import decimal, probability, stated
 from comi_sql.simulate import simulate_cohort
 
+POOLED = """WITH s AS (FROM gene_summary('RISK01', ['age']))
+    (SELECT cohort AS name, cox_p_value AS p_value, cox_q_across_cohorts AS q_value,
+        sd_hazard_ratio AS hazard_ratio, sd_hr_lower AS hr_lower, sd_hr_upper AS hr_upper FROM s ORDER BY cohort)
+    UNION ALL SELECT DISTINCT 'Pooled', pooled_p_value, NULL, pooled_hazard_ratio, pooled_hr_lower, pooled_hr_upper FROM s"""
+SIDES = {1: "Low", 2: "High"}
+
 
 def everything(figure, gid):
     return figure.findobj(lambda artist: artist.get_gid() == gid)
@@ -137,7 +143,7 @@ def test_a_density_is_the_sqls_with_its_peaks_threshold_and_modes(con):
             " WHERE gene = 'SWITCH1' AND use_log = 'log2p1' AND mode = ? ORDER BY sample",
             mode,
         )
-        dots = only(before, f"Mode {mode}")
+        dots = only(before, f"{SIDES[mode]} mode")
         assert_array_equal(dots.get_offsets()[:, 0], expected)
         assert to_hex(dots.get_facecolor()[0]) == colour.lower()
 
@@ -151,7 +157,9 @@ def test_after_stratification_the_density_is_of_the_kept_tumors(con):
     before, after = plots.density(con, "A", gene, scale="none").axes
     assert len(only(before, "Set aside").get_offsets()) == aside > 10
     assert everything(after, "Set aside") == []
-    kept = np.concatenate([only(after, f"Mode {mode}").get_offsets()[:, 0] for mode in (1, 2)])
+    kept = np.concatenate(
+        [only(after, f"{SIDES[mode]} mode").get_offsets()[:, 0] for mode in (1, 2)]
+    )
     assert len(kept) == sum(sizes)
     sd, iqr = kept.std(ddof=1), np.subtract(*np.percentile(np.asarray(kept), [75, 25]))
     x, height = only(after, "density").get_data()
@@ -170,7 +178,7 @@ def test_the_dots_are_the_tumors_under_the_curve(con):
         subset,
     )
     assert 50 < len(expected) < len(subset)
-    assert_array_equal(only(figure, "Tumors").get_offsets()[:, 0], np.log10(expected))
+    assert_array_equal(only(figure, "Tumors").get_offsets()[:, 0], pl.Series(expected).log10())
     assert notes(figure).startswith(f"{len(expected)} tumors Not bimodal on the log10 scale")
     assert figure.axes[0].get_title("left") == "UP01 in A (subset)"
 
@@ -267,7 +275,7 @@ def test_the_numbers_at_risk_count_the_patients_still_followed(con):
                 mode,
             )
         )
-        drawn = [(n.xy[0], int(n.get_text())) for n in everything(figure, f"Mode {mode} at risk")]
+        drawn = [(n.xy[0], int(n.get_text())) for n in everything(figure, f"{SIDES[mode]} at risk")]
         assert drawn == [(tick, (months >= tick).sum()) for tick in figure.axes[0].get_xticks()]
         assert len(drawn) > 3
 
@@ -385,7 +393,7 @@ def test_each_meta_z_stands_in_its_own_row(con):
         (plots.forest, ["A"], "SELECT gene AS name, * FROM cox_scan('A', ['age']) ORDER BY p_value LIMIT 15"),
         (plots.forest, ["A", ["UP01", "RISK01"]], "SELECT gene AS name, * FROM cox_scan('A', ['age']) WHERE gene IN ('UP01', 'RISK01') ORDER BY gene DESC"),
         (plots.forest_model, ["A", "RISK01"], "SELECT term AS name, * FROM cox_model('A', 'RISK01', ['age'])"),
-        (plots.forest_cohorts, ["RISK01"], "SELECT cohort AS name, cox_p_value AS p_value, cox_q_across_cohorts AS q_value, * FROM gene_summary('RISK01', ['age'])"),
+        (plots.forest_cohorts, ["RISK01"], POOLED),
     ],
 )  # fmt: skip
 def test_forests_draw_and_print_the_sqls_ratios(con, draw, arguments, query):
@@ -500,7 +508,7 @@ def test_names_stay_text(tmp_path):
         (plots.kaplan_meier, ["NO_SURVIVAL", "UP01"], {}, "has no survival data"),
         (plots.kaplan_meier, ["A", "UP01"], {"split": "mode"}, "not a confirmed bimodal gene"),
         (plots.kaplan_meier, ["A", "UP01"], {"split": "mean"}, "split must be"),
-        (plots.kaplan_meier, ["A", "UP01"], {"adjust_for": ["age"]}, "no option 'adjust_for'"),
+        (plots.kaplan_meier, ["A", "UP01"], {"paired": True}, "no option 'paired'"),
         (plots.kaplan_meier, ["A", "UP01"], {"horizon": "soon"}, "'soon'"),
         (plots.heatmap, ["A"], {"tracks": ["grade"]}, "no column 'grade'"),
         (plots.precision, ["A", "cancer"], {}, "no gene set 'cancer'"),
@@ -596,3 +604,45 @@ def test_a_density_is_of_its_own_cohort_where_cohorts_share_ids(lab):
     figure = plots.density(con, "X", "SWITCH1", subset=chosen)
     assert "90 tumors" in notes(figure)
     assert len(figure.axes) == 2
+
+
+def test_curves_by_stage_have_the_summarys_numbers_and_the_datas_spelling(con):
+    figure, groups = (
+        plots.kaplan_meier(con, "A", "stage"),
+        frame(con, "FROM survival_summary('A', 'stage')"),
+    )
+    labels = [text.get_text() for text in figure.axes[0].get_legend().get_texts()]
+    for label, row in zip(labels, groups.to_dicts(), strict=True):
+        assert label.startswith(f"Stage {row['stratum']} ({row['events']} events)")
+        assert f"Median {row['median_months']:.1f} months" in label
+        assert (
+            label.endswith("Reference")
+            or f"HR {row['hazard_ratio']:.2f} ({row['hr_lower']:.2f}" in label
+        )
+    assert stated("p", groups["p_value"][0]) in notes(figure)
+    assert layout_faults(figure) == []
+
+
+def test_a_signatures_figures_have_its_validations_numbers(con):
+    options = {"method": "cox", "size": 5}
+    measures = frame(con, "FROM signature_validation('B', method := 'cox', size := 5)")
+    shown = {
+        m: f"{x:.2f} ({a:.2f} to {b:.2f})"
+        for m, x, a, b in measures["measure", "value", "lower", "upper"].drop_nulls().rows()
+    }
+    said = notes(plots.risk_groups(con, "B", **options))
+    assert f"C {shown['concordance']}" in said
+    assert f"Hazard ratio {shown['hazard_ratio_high_vs_low']}" in said
+    legend = plots.time_roc(con, "B", **options).axes[0].get_legend().get_texts()
+    assert legend[0].get_text().startswith(f"12 months: {shown['auc_at_12_months']}")
+
+
+def test_an_oncoprint_and_a_running_score_have_their_sqls_numbers(con):
+    share = value(con, "SELECT share FROM mutation_counts('A') WHERE gene = 'SWITCH1'")
+    assert row_names(plots.oncoprint(con, "A", rows=2).axes[0])[0].startswith("SWITCH1")
+    assert value(con, "SELECT max(share) FROM mutation_counts('A')") == share
+    running = only(plots.gsea(con, "A", "cancer-related", RANKING), "running").get_ydata()
+    sets = f"gsea('A', ARRAY(SELECT t FROM ({RANKING}) t))"
+    assert max(running) == pytest.approx(
+        value(con, f"SELECT es FROM {sets} WHERE gene_set = 'cancer-related'")
+    )

@@ -242,8 +242,30 @@ def test_an_experiment_of_six_against_six_gets_its_groups_unasked(tmp_path):
     assert badge == "Survives correction"
     assert "between condition drug and condition control. Higher in condition drug: G00" in text
     assert "adjusted for batch" in page.root.all("p", "methods")[0].text
-    assert len(page.root.all("figure")) >= 5
+    drawn = [figure.attributes["data-name"] for figure in page.root.all("figure")]
+    assert drawn == ["data-pca", "data-volcano", "data-box-G0030", "data-fold_change"]
     assert not re.search(r"(?i)tumor|normals|survival", " ".join(t for _, t in findings(page.root)))
+
+
+def test_covariates_have_no_say_in_an_experiments_groups(tmp_path):
+    rng = np.random.default_rng(2)
+    con = experiment(noise(rng, 12), condition=["control", "drug"] * 6, length=rng.normal(size=12))
+    ((badge, text),), _ = report(con, tmp_path, adjust_for=["condition"]).card("data")
+    assert (badge, text) == (
+        "Not analysed",
+        "Differences: 'condition' cannot be adjusted for itself.",
+    )
+
+
+def test_a_cohort_that_spells_a_value_otherwise_says_how(lab):
+    for seed, (name, sexes) in enumerate((("X", ["Male", "Female"]), ("Y", ["m", "f"]))):
+        cohort = simulate_cohort(12, 0, seed, 200)
+        clinical = cohort.clinical.with_columns(group=pl.Series(sexes * 6))
+        con = lab.load(
+            cohort.expression, name, unit="counts", samples=cohort.samples, clinical=clinical
+        )
+    found, _ = report(con, lab.folder, only="group=Male").card("Y")
+    assert found == [("Not analysed", "No patient here has group=Male, only f and m.")]
 
 
 def flat(tumors, normals):

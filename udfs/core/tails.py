@@ -10,8 +10,7 @@ from .compiler import kernel
 Z_95 = 1.959963984540054
 
 
-@kernel
-def chi2_upper_tail(chi2: float, df: int) -> float:
+def chi2_p(chi2: float, df: int) -> float:
     if chi2 <= 0:
         return 1.0
     half = chi2 / 2
@@ -20,6 +19,9 @@ def chi2_upper_tail(chi2: float, df: int) -> float:
         power = i + df % 2 / 2
         tail += math.exp(power * math.log(half) - half - math.lgamma(power + 1))
     return min(tail, 1.0)
+
+
+chi2_upper_tail = kernel(chi2_p)
 
 
 @kernel

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Flags, Floats, Ints, Records, blank, record
-from ..core.tails import chi2_upper_tail, ratios
+from ..core.tails import chi2_p, ratios
 from ..survival.curves import curve
 
 ESTIMATES = ("beta", "se", "hazard_ratio", "hr_lower", "hr_upper", "p_value")
@@ -105,7 +105,7 @@ def proportional_hazards(
         part = variance[np.ix_(own, own)]
         df = int(np.linalg.matrix_rank(part, tol=1e-9)) if own.any() else 0
         chi2 = score[own] @ np.linalg.pinv(part) @ score[own] if df else math.nan
-        p.append(chi2_upper_tail(float(chi2), df) if df else math.nan)
+        p.append(chi2_p(float(chi2), df) if df else math.nan)
     return p
 
 

@@ -11,7 +11,7 @@ from comi_sql.study.tables import MUTATION
 
 from ..core.arrays import Flags, Records, blank, fields
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
-from ..core.tails import chi2_upper_tail, widened
+from ..core.tails import chi2_p, widened
 from . import model
 from .concordance import Pairs
 
@@ -51,11 +51,11 @@ def cox_model(choice: Choice) -> Columns:
         alone[is_in] = single.terms
         if df := int(found.is_identified[is_in].sum()):
             without = model.fit(own.patients, own.covariates[:, ~is_in]).likelihood
-            whole[is_in] = chi2_upper_tail(2 * (found.likelihood - without), df)
+            whole[is_in] = chi2_p(2 * (found.likelihood - without), df)
         if owners[is_in][0].startswith(f"{MUTATION}:"):
             gain = single.likelihood - model.fit(own.patients, own.covariates[:, :0]).likelihood
             _widen(found.terms, is_in, whole[is_in][0])
-            _widen(alone, is_in, chi2_upper_tail(2 * gain, 1))
+            _widen(alone, is_in, chi2_p(2 * gain, 1))
     pairs = Pairs(*own.patients.T)
     of_model = {
         "concordance": pairs.concordance(found.linear),

@@ -25,8 +25,8 @@ _LOOSE, _TIGHT, _MOST_ROUNDS = 1e-7, 1e-12, 300
 
 class Path(NamedTuple):
     """For each penalty: the genes that have a weight, and the held-out deviance per sample with its
-    standard error. `weights` are those of the one that is `chosen`, which `is_useful` if it beats
-    no gene by two standard errors of the folds' differences."""
+    standard error. `weights` are those of the one that is `chosen`, which `is_useful` if it makes
+    the held-out samples twenty times as likely as no gene does."""
 
     penalties: Floats
     sizes: Ints
@@ -128,10 +128,8 @@ def cross_validated(
         has_ended |= step >= best + _PATIENCE and bool((each[step] - each[step - 10]) @ held > 0)
         if has_ended and step + 1 >= least_steps:
             break
-    (deviances, errors), (gain, error) = (
-        np.array([*map(summed, each)]).T,
-        summed(each[0] - each[best]),
-    )
+    deviances, errors = np.array([*map(summed, each)]).T
+    is_useful = bool((each[0] - each[best]) @ held > 2 * math.log(20))
     return Path(
-        penalties[: len(each)], np.array(sizes), deviances, errors, best, weights, gain > 2 * error
+        penalties[: len(each)], np.array(sizes), deviances, errors, best, weights, is_useful
     )

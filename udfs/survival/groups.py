@@ -26,7 +26,7 @@ from comi_sql.errors import ComiError
 from ..bimodality import modes_of
 from ..core.arrays import Floats, Ints, Labels, Lists, blank, constant, fields, lists_of_matrix
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
-from ..core.tails import chi2_upper_tail
+from ..core.tails import chi2_p
 from ..cox import model
 from . import MAX_GROUPS, STEP, splits_of, two_sides, valid_logrank
 from .curves import curve, median
@@ -104,7 +104,7 @@ def _compared(
             shared["p_value"] = _logrank_p(choice, variable, Labels(codes, names), places)
         elif df := int(found.is_identified[: own.leading].sum()):
             without = model.fit(own.patients, own.covariates[:, own.leading :]).likelihood
-            shared["p_value"] = chi2_upper_tail(2 * (found.likelihood - without), df)
+            shared["p_value"] = chi2_p(2 * (found.likelihood - without), df)
     if choice["split"] == "best":  # Neither allows for the search.
         ratios["hr_lower"] = ratios["hr_upper"] = np.nan
         shared["p_value"] = np.nan if is_adjusted else shared["p_value"]
@@ -127,7 +127,7 @@ def _logrank_p(choice: Choice, variable: Variable, groups: Labels, places: Ints)
     p, (seen, expected) = test["p_value"][0], map(test["groups"].values.get, ("events", "expected"))
     if test["few_events"][0] == 1 and choice["split"] != "mode":  # As for two groups.
         deviance = 2 * seen[seen > 0] @ np.log(seen[seen > 0] / expected[seen > 0])
-        p = max(p, chi2_upper_tail(float(deviance), int(test["df"][0])))
+        p = max(p, chi2_p(float(deviance), int(test["df"][0])))
     return float(p)
 
 

@@ -27,10 +27,18 @@ from .work import Workshop
 
 _SCRIPTS = ("tables.js", "page.js", "explore.js")
 _GENE = {"gene": "", **dict.fromkeys(forms.GENE_FIELDS, "NULL")}
-_FIRST = (
-    *("differential_expression", "group_scan", "cox_scan", "survival_scan", "correlation_scan"),
-    *("bimodal_survival", "comi_scores", "gsea", "replication", "signature_validation"),
-)
+_QUESTIONS = {
+    "differential_expression": "Which genes differ between two groups?",
+    "group_scan": "Which genes differ among several groups, such as stages?",
+    "cox_scan": "Which genes go with survival, beside age or stage?",
+    "survival_scan": "For which genes do the high and the low half differ in survival?",
+    "correlation_scan": "Which genes go with a gene, or with a number such as age?",
+    "bimodal_survival": "Which genes have a low and a high level that differ in survival?",
+    "comi_scores": "Which genes tell tumors from normals best?",
+    "gsea": "Which pathways go with a gene, or with being a tumor?",
+    "replication": "Do the genes that go with survival do so in other cohorts?",
+    "signature_validation": "Does a score of several genes predict new patients' survival?",
+}
 _COMPLETIONS = {
     # A gene's own name goes before a longer one, and that before an alias.
     "genes": """SELECT gene, min(name) FILTER (name <> gene) FROM (
@@ -69,8 +77,11 @@ def application(workshop: Workshop) -> Starlette:
 def _home(con: Connection, request: Request) -> Response:
     cohorts = fetch(con, "FROM cohorts ORDER BY cohort").to_dicts()
     items = forms.analyses()
-    about = {name: (header(name), own.description.split(". ")[0]) for name, own in items.items()}
-    first = {name: about.pop(name) for name in _FIRST}
+    about = {
+        name: (header(name), _QUESTIONS.get(name, own.description.split(". ")[0]))
+        for name, own in items.items()
+    }
+    first = {name: about.pop(name) for name in _QUESTIONS}
     return _page("home.html", title="comi-sql", cohorts=cohorts, first=first, others=about)
 
 
@@ -128,12 +139,12 @@ def _gene(con: Connection, request: Request) -> Response:
     )
 
 
-def _gene_address(pairs: forms.Pairs) -> str:
-    """With the same settings, and ready for a gene's name."""
+def _gene_address(pairs: forms.Pairs, is_own: bool = True) -> str:
+    """With the same settings, and ready for a gene's name. Another page's assay is not kept."""
     kept = [
         (n.removesuffix("_name"), x)
         for n, x in pairs
-        if x and n in (*forms.GENE_FIELDS, "cohort", "cohort_name")
+        if x and n in (*forms.GENE_FIELDS, "cohort", "cohort_name") and (n != "assay" or is_own)
     ]
     return f"gene?{urlencode([*kept, ('gene', '')])}"
 
@@ -171,7 +182,7 @@ def _analysis(con: Connection, request: Request) -> Response:
         item=item,
         fields=forms.fields(forms.names_of(item), pairs, _cohorts(con, request)[0]),
         result=f"result?{request.url.query}" if pairs else "",
-        genes=_gene_address([*pairs, *cohorts]) if is_of_genes else "",
+        genes=_gene_address([*pairs, *cohorts], False) if is_of_genes else "",
     )
 
 

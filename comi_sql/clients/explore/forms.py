@@ -1,5 +1,6 @@
 """Forms, from the parameters' declarations, and what was typed into them."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -21,6 +22,8 @@ GENE_FIELDS = (
     "target",
     "control",
     "paired",
+    "split",
+    "assay",
 )
 _IN_VIEW = ("adjust_for", "only", "group_by", "target", "control", "endpoint", "test_cohort")
 # Rows cannot be typed into a form.
@@ -40,6 +43,9 @@ _HELP = {
     "reference": "The level that a category's others are set against, as in stage=I.",
     "target": "The value that is set against the control. Put | between several.",
     "control": "What the target is set against; else all the rest. Put | between several.",
+    "adjust_for": "Columns, such as age or stage, or genes. Left empty, comparisons are adjusted "
+    "for any batch, and survival for nothing.",
+    "genes": "Your own genes.",
     "subset": "The ids of the patients who count.",
 }
 _GENES, _COLUMNS = (
@@ -91,7 +97,7 @@ def fields(defaults: dict[str, str], pairs: Pairs, cohorts: Sequence[str]) -> li
             options, completes = (list(cohorts), "") if name == "cohort_name" else ([], "cohorts")
         elif name in (*_GENES, *_COLUMNS):
             completes = "genes" if name in _GENES else "columns"
-        words = _HELP.get(name) or (declared.help.replace("`", "") if declared else "")
+        words = _HELP.get(name) or (_plain(declared.help) if declared else "")
         words += " Put commas between several." * is_list(name)
         text, shown = (
             dict(pairs).get(name, ""),
@@ -100,6 +106,11 @@ def fields(defaults: dict[str, str], pairs: Pairs, cohorts: Sequence[str]) -> li
         label = _LABELS.get(name) or header(name)
         found.append(Field(name, label, words, text, shown, options, completes, not usual))
     return found
+
+
+def _plain(help: str) -> str:
+    """Without the marks of SQL."""
+    return re.sub(r"[`']", "", help.replace("'s ", "\u2019s ")).replace("NULL", "Empty")
 
 
 def values_of(defaults: dict[str, str], pairs: Pairs) -> dict[str, Any]:

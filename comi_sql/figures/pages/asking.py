@@ -46,8 +46,7 @@ def ask(
         if query or "subset" in own:
             raise ComiError("Give subset or only, but not both.")
         query = _only(con, str(only))
-    words = f"only patients with {only}" if only else "a subset of the patients"
-    question = Question(con, names or sorted(every), own, query, words)
+    question = Question(con, names or sorted(every), own, query, str(only or ""))
     if query and not patients_of(con, query):
         raise ComiError("The subset has no patient.")
     if is_strict:

@@ -5,9 +5,10 @@ from collections.abc import Iterable
 from importlib import metadata
 from typing import NamedTuple
 
+from ..plots.query import Row
 from ..plots.words import series
 from .parts import Panel
-from .question import Question
+from .question import Question, size_of
 
 # A sentence cites one as [its key].
 _WORKS = {
@@ -28,7 +29,7 @@ _WORKS = {
     ),
 }
 TESTS = {
-    "limma": "linear models of log2 values with moderated variances [limma]",
+    "limma": "linear models with moderated variances [limma]",
     "voom": "linear models with moderated variances [limma] and voom's weights [voom]",
     "negative_binomial": "negative binomial models [counts], taking the larger of their p and that "
     "of voom [voom]",
@@ -56,11 +57,19 @@ class Methods(NamedTuple):
 
 def cox_sentence(question: Question) -> str:
     analysis = question.analysis("cox_scan")
+    test = "the log-rank test" if analysis.adjustment() == "unadjusted" else "the same Cox model"
+    split = question.options("kaplan_meier").get("split", "median")
+    cut = {"quartile": "outer quartiles", "best": "best cut", "mode": "modes"}.get(split, split)
     return (
-        f"{analysis.follow_up(question.cohort)} was related to each gene's log2 value by Cox "
-        f"regression with Efron's ties [cox], {analysis.adjustment()}. Kaplan-Meier curves were "
-        "compared by the log-rank test."
+        f"{analysis.follow_up(question.cohort)} was related to each gene by Cox regression with "
+        f"Efron's ties [cox], {analysis.adjustment()}. For Kaplan-Meier curves, a gene was split "
+        f"at {'its ' * isinstance(cut, str)}{cut}, and the sides were compared by {test}."
     )
+
+
+def adjustment(row: Row) -> str:
+    """The end of a sentence, from a row of a scan."""
+    return f", adjusted for {row['adjusted_for']}" if row["adjusted_for"] else ""
 
 
 def methods_of(question: Question, panels: Iterable[Panel]) -> Methods:
@@ -71,11 +80,17 @@ def methods_of(question: Question, panels: Iterable[Panel]) -> Methods:
         f"with comi-sql {metadata.version('comi-sql')}."
     ]
     if question.subset or {"subset", "samples"} & question.settings.keys():
-        sentences.append("The analyses were limited to a subset of the samples.")
-    if units & {"counts", "fpkm", "tpm", "fpkm-uq"}:
-        sentences.append("Sequencing depth was equalised by the median of ratios [scaling].")
-    if question.settings.get("universe") != "all":
-        sentences.append("Only expressed genes were tested.")
+        sizes = series(
+            f"{size_of(question.of(name), False)} in {name}" for name in question.cohorts
+        )
+        sentences.append(f"The analyses took {question.subset_words}: {sizes}.")
+    if (assay := str(question.settings.get("assay", "expression")).lower()) != "expression":
+        sentences.append(f"Unless RNA is named, a gene here is a feature of the assay {assay}.")
+    else:
+        if units & {"counts", "fpkm", "tpm", "fpkm-uq"}:
+            sentences.append("Sequencing depth was equalised by the median of ratios [scaling].")
+        which = "All" if question.settings.get("universe") == "all" else "Only expressed"
+        sentences.append(f"{which} genes were tested, on the log2 scale.")
     sentences += dict.fromkeys(sentence for panel in panels for sentence in panel.methods)
     sentences.append(
         "P values were corrected for the false discovery rate [fdr] over all tests of each "

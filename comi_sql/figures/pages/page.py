@@ -19,10 +19,9 @@ from ..plots.query import Connection, fetch
 from ..plots.words import counted, series
 from . import across, cohort, gene
 from .asking import ask
-from .cohort.samples import size_of
 from .methods import Methods, methods_of
 from .parts import TRUST, Finding, Panel, Topic, packed
-from .question import FEW_COHORTS, Question
+from .question import FEW_COHORTS, Question, size_of
 
 ACROSS = "Across cohorts"
 
@@ -46,7 +45,8 @@ class Chapter:
 
     @property
     def findings(self) -> list[Finding]:
-        return [own for panel in self.panels for own in panel.findings if own.is_main]
+        every = (own for panel in self.panels for own in panel.findings if own.is_main)
+        return list(dict.fromkeys(every))
 
     @property
     def caveats(self) -> list[str]:

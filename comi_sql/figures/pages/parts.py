@@ -44,14 +44,14 @@ _HEADERS = {
     "p_all_samples": "p with all samples",
     "p_adjusted": "p, corrected",
 }
-_WORDS = (
+_WORDS: tuple[tuple[str, Any], ...] = (
     (r"(hr )?(lower|upper)$", r"\2 95% limit"),
     (r"p value", "p"),
     (r"q value", "corrected p (q)"),
     (r"\bph\b", "proportional hazards"),
     (r"^n ", "number of "),
     (r"^sd ", "per SD, "),
-    (r"\bauc\b", "AUC"),
+    (r"\b(auc|gsea|pca|roc)\b", lambda match: match[1].upper()),
     (r"\bcomi\b", "CoMI"),
 )
 
@@ -136,12 +136,15 @@ class Topic(NamedTuple):
     def panel(self, question: Any) -> Panel:
         panel = Panel(self.title)
         try:
+            question.check_subset()
             self.fill(panel, question)
         except ComiError as error:
             if "is damaged" in str(error):
                 raise
-            reason, _, advice = str(error).partition(". ")
-            panel.find(f"{self.title}: {reason.rstrip('.')}.", "absent", self.is_main)
+            reason, _, advice = str(error).partition(" All are in: ")[0].partition(". ")
+            is_of_all = reason.startswith("no patient here") or reason.endswith("not measured here")
+            text = capital(reason) if is_of_all else f"{self.title}: {reason}"
+            panel.find(f"{text.rstrip('.')}.", "absent", self.is_main)
             panel.paragraphs += [advice] * bool(advice)
         return panel
 

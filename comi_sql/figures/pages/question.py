@@ -19,6 +19,7 @@ from ...errors import ComiError
 from ..plots.command import KINDS, patients_of, subjects
 from ..plots.files import render
 from ..plots.query import Analysis, Connection, Row, defaults, fetch
+from ..plots.words import counted, series
 from ..settings import typed
 from .parts import Panel, Picture, Table, file_name
 
@@ -33,14 +34,14 @@ _drawing = threading.Lock()
 
 @dataclass(frozen=True)
 class Question:
-    """`subset` is a query of patients. `cohort` and `gene` are those of one panel, and `forms` the
-    formats of its figures."""
+    """`subset` is a query of patients, which may have been made from `only`. `cohort` and `gene`
+    are those of one panel, and `forms` the formats of its figures."""
 
     con: Connection
     cohorts: list[str]
     settings: dict[str, Any]
     subset: str | None = None
-    subset_words: str = ""
+    only: str = ""
     cohort: str = ""
     gene: str = ""
     forms: tuple[str, ...] = ("svg",)
@@ -55,6 +56,10 @@ class Question:
             name: value for name, value in (self.settings | settings).items() if value is not None
         }
         return replace(self, settings=own)
+
+    @property
+    def subset_words(self) -> str:
+        return f"only patients with {self.only}" if self.only else "a subset of the patients"
 
     @property
     def is_full(self) -> bool:
@@ -89,6 +94,18 @@ class Question:
         wanted, known = self.settings.get("endpoint"), self.facts["endpoints"]
         own = chosen_endpoint([wanted] if isinstance(wanted, str) else wanted, known)
         return own if own in known else None
+
+    def check_subset(self) -> None:
+        """Cohorts may spell a value differently, so one that is left with no patient says how."""
+        if self.cohort and self.only:
+            column = constant(self.only.partition("=")[0].strip().lower())
+            source = self.source("attributes", where=f"name = {column} AND text IS NOT NULL")
+            values = self.small(f"SELECT DISTINCT text FROM {source} ORDER BY text")["text"]
+            if not self.small(f"{self.subset} AND s.cohort = {constant(self.cohort)}").height:
+                known = (
+                    f"only {series(values, 8)}" if len(values) else "and there is no such column"
+                )
+                raise ComiError(f"no patient here has {self.only}, {known}")
 
     def small(self, sql: str) -> pl.DataFrame:
         """The rows of a query that the panels ask again and again."""
@@ -205,6 +222,23 @@ class Question:
     def _patients(self, macro: str) -> dict[str, Any]:
         is_taken = self.subset and "subset" in defaults(macro)
         return {"subset": patients_of(self.con, str(self.subset))} if is_taken else {}
+
+
+def size_of(question: Question, with_genes: bool = True) -> str:
+    """The cohort's samples, as far as the settings leave them."""
+    facts, kept = question.facts, None
+    if question.subset or {"subset", "samples", "assay"} & question.settings.keys():
+        kept = pl.Series([], dtype=pl.String)
+        with suppress(ComiError):
+            kept = question.small(f"FROM {question.call('sample_values', ['state'])}")["state"]
+    nouns = ("sample",) if question.is_experiment else ("tumor", "normal")
+    parts = [counted(facts[f"{noun}s"], noun) for noun in nouns]
+    if kept is not None:
+        parts = [
+            f"{(kept == noun).sum():,} of {own}" for noun, own in zip(nouns, parts, strict=True)
+        ]
+    genes = [counted(facts["genes"], "gene")] * (with_genes and "assay" not in question.settings)
+    return ", ".join(parts + genes)
 
 
 class Sql(str):

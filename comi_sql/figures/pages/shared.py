@@ -5,11 +5,12 @@ from contextlib import suppress
 
 import polars as pl
 
+from ...design.groups import CONTROL
 from ...design.variables import BATCH
 from ...errors import ComiError
 from ..plots.query import Row
-from ..plots.words import counted, series
-from .methods import GSEA, TESTS, cox_sentence
+from ..plots.words import capital, counted, series
+from .methods import GSEA, TESTS, adjustment, cox_sentence
 from .parts import FDR, Panel
 from .question import Question, Sql
 
@@ -28,9 +29,10 @@ def with_groups(question: Question) -> Question:
         return question
     found, columns = [], [c for c in question.columns if "state" not in c and not BATCH.search(c)]
     for name in columns[:50]:
-        with suppress(ComiError):
-            question.amended(group_by=name).rows("compared_samples")
-            found.append(name)
+        with suppress(ComiError):  # Covariates and pairs have no say in what the groups are.
+            own = question.amended(group_by=name, adjust_for=[], paired=None, split=None)
+            control = own.analysis("compared_samples").groups(question.cohort)[0][len(name) + 1 :]
+            found += [name] * bool(CONTROL.fullmatch(control) or control == "false")
     if len(found) != 1:
         raise ComiError(
             "it is not clear which groups to compare. Name them with the settings group_by and "
@@ -45,22 +47,29 @@ def describe_comparison(panel: Panel, question: Question, tests: pl.DataFrame) -
     about, analysis = tests.row(0, named=True), question.analysis("differential_expression")
     plural = {"tumor": "tumors", "normal": "normals"}
     control, target = (plural.get(name, name) for name in analysis.groups(question.cohort))
-    adjusted = f", adjusted for {about['adjusted_for']}" if about["adjusted_for"] else ""
     panel.methods.append(
         f"Expression in {target} was compared with that in {control} by {TESTS[about['test']]}"
-        f"{', in pairs' * analysis.is_paired}{adjusted}."
+        f"{', in pairs' * analysis.is_paired}{adjustment(about)}."
     )
+    if "(low is up to" in about["comparison"]:
+        split = question.settings.get("split", "median")
+        cut = {"median": "its median", "quartile": "its outer quartiles"}.get(split, split)
+        panel.methods.append(f"{capital(analysis.group_by)} was cut into low and high at {cut}.")
     sizes = tests.select("n_control", "n_target").max().row(0)
     for name, size in zip((control, target), sizes, strict=True):
         if size is not None and size < _FEW_SAMPLES and size < max(sizes) / 2:
             who = name if name in plural.values() else f"samples of {name}"
             panel.caveats.append(f"The comparison rests on only {size} {who}.")
-    if about["confounded_by"]:
-        columns = series((name.replace("_", " ") for name in about["confounded_by"].split(", ")), 3)
-        panel.caveats.append(f"The groups also differ in {columns}, which is not allowed for.")
+    add_confounders(panel, "The groups", about)
     if about["n_dropped"]:
         panel.caveats.append(f"The comparison leaves out {counted(about['n_dropped'], 'sample')}.")
     return control, target
+
+
+def add_confounders(panel: Panel, groups: str, about: Row) -> None:
+    if about["confounded_by"]:
+        columns = series((name.replace("_", " ") for name in about["confounded_by"].split(", ")), 3)
+        panel.caveats.append(f"{groups} also differ in {columns}, which is not allowed for.")
 
 
 def coding_first(question: Question, rows: pl.DataFrame) -> pl.DataFrame:

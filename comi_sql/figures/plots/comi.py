@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from ...errors import ComiError
 from . import palette, style
 from .clouds import LABEL_STEP, draw_cloud, name_top
-from .query import Analysis, Connection, Row, check_count
+from .query import Analysis, Connection, check_count
 from .words import (
     adjusted,
     capital,
@@ -26,6 +26,7 @@ from .words import (
 PAPER_CUTOFF = 0.6
 
 
+@style.styled
 def bands(
     con: Connection, cohort: str, gene: str, *, ax: Axes | None = None, **options: Any
 ) -> Figure:
@@ -34,13 +35,7 @@ def bands(
     (gene,) = analysis.genes(cohort, [gene])
     own = analysis.rows("comi_scores", cohort, gene=gene)
     own = analysis.scored("comi_scores", own, gene, sigma=own["mean_sd"][0])
-    return draw_bands(analysis, own.to_dicts()[0], ax)
-
-
-@style.styled
-def draw_bands(analysis: Analysis, score: Row, ax: Axes | None = None) -> Figure:
-    """From a gene's row of `comi_scores`."""
-    cohort, gene = score["cohort"], score["gene"]
+    score = own.to_dicts()[0]
     if score["adjusted_for"] or analysis.is_paired:
         raise ComiError(
             "The bands are of adjusted values here, so they cannot be drawn over the measured "
@@ -104,21 +99,14 @@ def _number_bands(ax: Axes, edges: list[float]) -> None:
     right.spines["right"].set_visible(False)
 
 
+@style.styled
 def fold_change(
     con: Connection, cohort: str, *, labels: int = 12, ax: Axes | None = None, **options: Any
 ) -> Figure:
     """Every gene's CoMI against its fold change, the top ones named. Options as `comi_scores`."""
     check_count("labels", labels, 60)
     analysis = Analysis(con, "comi_scores", options)
-    return draw_fold_change(analysis, analysis.rows("comi_scores", cohort), labels, ax)
-
-
-@style.styled
-def draw_fold_change(
-    analysis: Analysis, scores: pl.DataFrame, labels: int = 12, ax: Axes | None = None
-) -> Figure:
-    """From a cohort's rows of `comi_scores`."""
-    scores = scores.drop_nulls("comi").sort("rank")
+    scores = analysis.rows("comi_scores", cohort).drop_nulls("comi").sort("rank")
     if scores.is_empty():
         raise ComiError("No gene has a CoMI to draw. See the status column of comi_scores.")
     figure, ax = style.panel(ax, 4.8, max(3.4, 1.2 + labels * LABEL_STEP / 72))

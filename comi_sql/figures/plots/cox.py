@@ -30,17 +30,7 @@ def forest(
     analysis = Analysis(con, "cox_scan", options)
     if genes is not None:
         genes = analysis.genes(cohort, names("genes", genes))
-    return draw_forest(analysis, analysis.rows("cox_scan", cohort), genes, rows, ax)
-
-
-def draw_forest(
-    analysis: Analysis,
-    scan: pl.DataFrame,
-    genes: Sequence[str] | None = None,
-    rows: int = 15,
-    ax: Axes | None = None,
-) -> Figure:
-    """From all of a cohort's rows of `cox_scan`."""
+    scan = analysis.rows("cox_scan", cohort)
     tested = counted(scan["p_value"].count(), "gene")
     if genes is None:
         shown = scan.drop_nulls("p_value").sort("p_value", "gene").head(rows)

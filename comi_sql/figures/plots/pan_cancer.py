@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -13,20 +12,14 @@ from .query import Analysis, Connection, check_count, fetch
 from .words import counted, short
 
 
+@style.styled
 def recurrence(
     con: Connection, *, rows: int = 40, ax: Axes | None = None, **options: Any
 ) -> Figure:
     """The `rows` genes that are bimodal in most cohorts. Options as `bimodal_recurrence`."""
     check_count("rows", rows, 200)
     analysis = Analysis(con, "bimodal_recurrence", options)
-    return draw_recurrence(analysis, analysis.rows("bimodal_recurrence"), rows, ax)
-
-
-@style.styled
-def draw_recurrence(
-    analysis: Analysis, genes: pl.DataFrame, rows: int = 40, ax: Axes | None = None
-) -> Figure:
-    """From the rows of `bimodal_recurrence`. A cohort with no bimodal gene gets no column."""
+    genes = analysis.rows("bimodal_recurrence")
     recurrent = genes.filter("recurrent").sort("n_cohorts", "gene", descending=[True, False])
     least = counted(int(analysis.setting("min_cohorts")), "cohort")
     if recurrent.is_empty():
@@ -71,16 +64,12 @@ def draw_recurrence(
     return figure
 
 
+@style.styled
 def bimodal_counts(con: Connection, *, ax: Axes | None = None, **options: Any) -> Figure:
     """Each cohort's bimodal genes, and how many are prognostic. Options as `bimodal_counts`."""
     analysis = Analysis(con, "bimodal_counts", options)
     everywhere = fetch(con, "SELECT all_cohorts()").item()
-    return draw_bimodal_counts(analysis, analysis.rows("bimodal_counts", everywhere), ax)
-
-
-@style.styled
-def draw_bimodal_counts(analysis: Analysis, counts: pl.DataFrame, ax: Axes | None = None) -> Figure:
-    """From the rows of `bimodal_counts`."""
+    counts = analysis.rows("bimodal_counts", everywhere)
     if counts.is_empty():
         raise ComiError("No cohort has enough tumors to screen. See min_sample_size.")
     counts = counts.sort("bimodal", "cohort", descending=[True, False])

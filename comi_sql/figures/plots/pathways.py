@@ -17,6 +17,7 @@ _PAPER_MARK = 2
 USUAL_METHODS = palette.USUAL_METHODS[:3]
 
 
+@style.styled
 def subsystems(
     con: Connection,
     cohort: str,
@@ -35,19 +36,6 @@ def subsystems(
     methods = names("methods", methods)
     analysis = Analysis(con, "subsystem_scores", options | {"methods": methods})
     scores = analysis.rows("subsystem_scores", cohort)
-    return draw_subsystems(analysis, scores, level, rows, methods, ax)
-
-
-@style.styled
-def draw_subsystems(
-    analysis: Analysis,
-    scores: pl.DataFrame,
-    level: str = "subsystem",
-    rows: int = 20,
-    methods: Sequence[str] = USUAL_METHODS,
-    ax: Axes | None = None,
-) -> Figure:
-    """From a cohort's rows of `subsystem_scores`."""
     scores = scores.filter(pl.col("method").is_in(methods)).drop_nulls("meta_z")
     if scores.is_empty():
         raise ComiError("No subsystem has a meta-z: no top gene is in a pathway under one.")

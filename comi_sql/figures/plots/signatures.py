@@ -22,6 +22,7 @@ MOST_NAMED = 100
 GENE_ROW, TRACK_ROW, _TREE = 0.09, 0.13, 0.8  # Inches.
 
 
+@style.styled
 def heatmap(
     con: Connection, cohort: str, *, tracks: Sequence[str] | None = None, **options: Any
 ) -> Figure:
@@ -31,20 +32,9 @@ def heatmap(
     """
     analysis = Analysis(con, "signature_clusters", options)
     genes, leaves = (analysis.rows(name, cohort) for name in ("signature", "signature_clusters"))
-    return draw_heatmap(analysis, genes, leaves, tracks)
-
-
-@style.styled
-def draw_heatmap(
-    analysis: Analysis,
-    genes: pl.DataFrame,
-    leaves: pl.DataFrame,
-    tracks: Sequence[str] | None = None,
-) -> Figure:
-    """From a cohort's rows of `signature` and `signature_clusters`."""
     if leaves.is_empty():
         raise ComiError("The signature has no gene, so there is nothing to cluster.")
-    cohort, leaves = leaves["cohort"][0], leaves.sort("leaf_order")
+    leaves = leaves.sort("leaf_order")
     names = genes.sort("direction", "rank", descending=[True, False])["gene"].to_list()
     cells = analysis.rows("signature_values", cohort, genes=names).sort(
         pl.col("gene").cast(pl.Enum(names)), pl.col("sample").cast(pl.Enum(leaves["sample"]))

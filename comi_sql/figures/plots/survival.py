@@ -217,20 +217,13 @@ def _result(analysis: Analysis, test: Row, tests: int) -> list[str]:
     ]
 
 
+@style.styled
 def cluster_survival(
     con: Connection, cohort: str, *, ax: Axes | None = None, **options: Any
 ) -> Figure:
     """Survival by a signature's clusters. The options and tests are `cluster_survival`'s."""
     analysis = Analysis(con, "cluster_survival", options)
     steps, tests = (analysis.rows(name, cohort) for name in ("cluster_curves", "cluster_survival"))
-    return draw_cluster_survival(analysis, steps, tests, ax)
-
-
-@style.styled
-def draw_cluster_survival(
-    analysis: Analysis, steps: pl.DataFrame, tests: pl.DataFrame, ax: Axes | None = None
-) -> Figure:
-    """From a cohort's rows of `cluster_curves` and `cluster_survival`."""
     if steps.is_empty():
         raise ComiError("No clustered tumor has follow-up, so there is no curve to draw.")
     curves = [

@@ -2,12 +2,17 @@
 
 import polars as pl
 
+from ...plots.query import Row
 from ...plots.words import counted, series
+from ..methods import adjustment
 from ..parts import FDR, Panel
 from ..question import Question
 
 MUTANTS = "A gene counted as mutant in a sequenced tumor with a mutation that changes its protein."
-COPIES = "Each gene's expression was correlated with its own copy number by Spearman's method."
+
+
+def copies_method(row: Row) -> str:
+    return f"RNA was correlated with its gene's copy number by Spearman's method{adjustment(row)}."
 
 
 def mutations(panel: Panel, question: Question) -> None:
@@ -65,12 +70,12 @@ def copy_number(panel: Panel, question: Question) -> None:
             "Only correlations of 0.5 or more that survive correction.",
         )
     )
-    panel.methods.append(COPIES)
+    panel.methods += map(copies_method, tests.head(1).to_dicts())
     hits = tests.filter(pl.col("q_value") < FDR, pl.col("r") > 0).sort(-pl.col("r"), "gene")
     if hits.is_empty():
         panel.find("No gene clearly rises with its own copy number.", "none", False)
         return
-    count = f"{len(hits):,} of {counted(len(tests), 'gene')} rise{'s' * (len(hits) == 1)}"
+    count = f"The RNA of {len(hits):,} of {counted(len(tests), 'gene')} rises"
     panel.find(
         f"{count} with their own copy number, led by {series(hits['gene'].head(3))}.",
         "corrected",

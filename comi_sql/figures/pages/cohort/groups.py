@@ -42,6 +42,9 @@ def differences(panel: Panel, question: Question) -> None:
     # The largest changes that are sure.
     hits = hits.sort(-pl.min_horizontal(pl.col("lower", "upper").abs()), maintain_order=True)
     hits = coding_first(question, hits)
+    # The gene that makes the groups differs between them by design, so it is named last.
+    own = str(question.settings.get("group_by")).removeprefix("gene:").upper()
+    hits = hits.sort(pl.col("gene").str.to_uppercase() == own, maintain_order=True)
     count = f"{len(hits):,} of {among} {'differs' if len(hits) == 1 else 'differ'}"
     panel.find(f"{count} between {target} and {control}. {_sides(hits, target)}", "corrected")
     if question.is_full:

@@ -28,7 +28,8 @@ def confounded(question: Question) -> dict[str, str]:
         return {}
     query = f"""SELECT gene FROM genes WHERE cohort = {constant(question.cohort)}
         AND (chromosome = 'Y' OR symbol IN ('XIST', 'TSIX'))"""
-    of_sex = set(question.small(query)["gene"]) & set(genes["gene"])
+    is_recorded = {"sex", "gender"} & set(question.columns)
+    of_sex = set() if is_recorded else set(question.small(query)["gene"]) & set(genes["gene"])
     named = genes.drop_nulls("explained_by").select(
         "gene", pl.col("explained_by").str.replace_all("_", " ")
     )

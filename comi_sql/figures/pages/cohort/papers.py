@@ -10,7 +10,7 @@ from ..parts import FDR, Panel
 from ..question import Question
 from ..shared import with_groups
 
-_TOP = 200
+_TOP, _FEW_PATIENTS = 200, 20
 # Which tissue a cohort is of is not known, so only sets of these names are drawn.
 _JUDGES = {
     "cancer-related": ("precision", "ranking_precision"),
@@ -84,7 +84,7 @@ def _add_sets(panel: Panel, question: Question) -> None:
 
 def clusters(panel: Panel, question: Question) -> None:
     question, scores = _ranked(question)
-    if scores.is_empty() or not question.is_full:
+    if scores.is_empty() or not question.is_full or question.facts["patients"] < _FEW_PATIENTS:
         return
     sizes = question.rows("signature_clusters").group_by("cluster").len().sort("cluster")["len"]
     each = ", ".join(map(str, sizes))

@@ -4,19 +4,14 @@ import polars as pl
 
 from ...plots.words import counted, series
 from ..parts import FDR, Panel
-from ..question import Question
-
-
-def size_of(question: Question) -> str:
-    nouns = ("sample", "gene") if question.is_experiment else ("tumor", "normal", "gene")
-    return ", ".join(counted(question.facts[f"{noun}s"], noun) for noun in nouns)
+from ..question import Question, size_of
 
 
 def fill(panel: Panel, question: Question) -> None:
     facts = question.facts
     text = f"{size_of(question)}, imported as {facts['unit']}."
     if not question.is_experiment and (n := facts["samples"] - facts["tumors"] - facts["normals"]):
-        text += f" The analyses leave out {counted(n, 'sample')}: repeats, or other states."
+        text += f" Besides, {n:,} repeats or samples of other states are not analysed."
     panel.find(text, "described", False)
     if facts["endpoints"]:
         columns = "endpoint, count(*) AS patients, count(*) FILTER (event = 1) AS events"

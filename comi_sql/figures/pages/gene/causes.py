@@ -3,7 +3,8 @@
 from ....engine.catalog import constant
 from ....errors import ComiError
 from ...plots.words import counted, decimal
-from ..cohort.alterations import COPIES, MUTANTS
+from ..cohort.alterations import MUTANTS, copies_method
+from ..methods import adjustment
 from ..parts import Panel
 from ..question import Question
 from .rows import is_gene, verdict
@@ -18,7 +19,7 @@ def alterations(panel: Panel, question: Question) -> None:
         source = question.source(
             "cis_scan", "copy_number", where=f"{is_gene(question)} AND r IS NOT NULL"
         )
-        columns = "gene, feature, r, lower, upper, p_value, q_value, n"
+        columns = "gene, feature, r, lower, upper, p_value, q_value, n, adjusted_for"
         for row in (
             panel.add(question.table("Against its copy number", columns, source, "feature"))
             .head(1)
@@ -27,9 +28,11 @@ def alterations(panel: Panel, question: Question) -> None:
             (p, trust), way = verdict(row), "rises" if row["r"] > 0 else "falls"
             way = "does not clearly change" if trust == "none" else way
             panel.find(
-                f"{gene} {way} with its copy number (correlation {decimal(row['r'])}, {p}).", trust
+                f"The RNA of {gene} {way} with its copy number "
+                f"(correlation {decimal(row['r'])}{adjustment(row)}, {p}).",
+                trust,
             )
-            panel.methods.append(COPIES)
+            panel.methods.append(copies_method(row))
             names.append(f"copy_number:{row['feature']}")
     if names:
         caption = f"{gene} by its own copy number and mutations."

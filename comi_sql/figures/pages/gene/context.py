@@ -1,9 +1,14 @@
 """The genes, pathways and cells that go with a gene."""
 
+from contextlib import suppress
+
 import polars as pl
 
+from ....engine.catalog import constant
 from ....errors import ComiError
+from ...plots.query import Row
 from ...plots.words import decimal, series
+from ..methods import adjustment
 from ..parts import FDR, Panel
 from ..question import Question, Sql
 from ..shared import (
@@ -12,7 +17,16 @@ from ..shared import (
 from .rows import is_gene
 
 
+def _own_row(question: Question) -> Row:
+    """A barely expressed gene goes with nothing."""
+    (row,) = question.rows("correlation_scan", question.gene, where=is_gene(question)).to_dicts()
+    if row["status"] == "not_expressed":
+        raise ComiError(f"{question.gene} was not tested: it is barely expressed")
+    return row
+
+
 def companions(panel: Panel, question: Question) -> None:
+    about = _own_row(question)
     gene, where = question.gene, f"r IS NOT NULL AND NOT {is_gene(question)}"
     source, title = (
         question.source("correlation_scan", gene, where=where),
@@ -23,7 +37,7 @@ def companions(panel: Panel, question: Question) -> None:
     genes = panel.add(
         question.table(title, "gene, r, p_value, q_value", source, "abs(r) DESC, gene")
     )
-    panel.methods.append("Co-expression was measured by Pearson's correlation of log2 values.")
+    panel.methods.append(f"Co-expression was measured by Pearson's correlation{adjustment(about)}.")
     hits = genes.filter(pl.col("q_value") < FDR)
     up, down = (hits.filter(side * pl.col("r") > 0)["gene"].head(3) for side in (1, -1))
     parts = [
@@ -41,6 +55,7 @@ def companions(panel: Panel, question: Question) -> None:
 
 
 def pathways(panel: Panel, question: Question) -> None:
+    _own_row(question)
     scan = question.call("correlation_scan", question.gene)
     if not question.rows(
         "correlation_scan", question.gene, where=f"q_value < {FDR} AND NOT {is_gene(question)}"
@@ -51,6 +66,16 @@ def pathways(panel: Panel, question: Question) -> None:
 
 
 def cells(panel: Panel, question: Question) -> None:
+    about, marked = _own_row(question), []
+    with suppress(ComiError):
+        own = question.amended(assay=None, universe=None)
+        sets = own.rows("enrichment", [question.gene], collection="mcp_counter", min_size=1)
+        marked = sets.filter(pl.col("overlap") > 0)["gene_set"].to_list()
+    if marked:
+        panel.paragraphs.append(
+            f"{question.gene} is a marker of {series(marked)}, which is left out."
+        )
+    others = "".join(f" AND gene_set <> {constant(name)}" for name in marked)
     scores = question.amended(assay=None, universe=None).call("gene_set_scores", "mcp_counter")
     test = question.call(
         "correlation_points", "score", question.gene, method="spearman", variables=Sql("rows")
@@ -58,7 +83,7 @@ def cells(panel: Panel, question: Question) -> None:
     sql = f"""WITH scores AS (
     SELECT gene_set, list({{'sample': sample, 'score': score}}) AS rows
     FROM {scores}
-    WHERE state IN ('tumor', 'sample')
+    WHERE state IN ('tumor', 'sample'){others}
     GROUP BY gene_set
 ), tests AS (
     SELECT DISTINCT gene_set AS cell_type, r, lower, upper, p_value
@@ -79,7 +104,10 @@ ORDER BY r DESC, cell_type"""
             raise ComiError("the cohort lacks their marker genes") from None
         raise
     hits = panel.add(table).filter(pl.col("q_value") < FDR).sort(-pl.col("r").abs())
-    panel.methods.append("Immune and stromal cells were scored by MCP-counter's markers [cells].")
+    panel.methods.append(
+        "Immune and stromal cells were scored by MCP-counter's markers [cells], and related to the "
+        f"gene by Spearman's correlation{adjustment(about)}."
+    )
     if named := [f"{name} ({decimal(r)})" for name, r in hits["cell_type", "r"].head(3).rows()]:
         panel.find(f"{question.gene} correlates most with {series(named)}.", "corrected", False)
     else:

@@ -5,12 +5,13 @@ import re
 import polars as pl
 
 from ....errors import ComiError
-from ...plots.words import is_amount
+from ...plots.words import counted, is_amount, level_name
 from ..cohort.modes import LEVELS_NOTE, MODE_COLUMNS, confounded
-from ..methods import MODES
+from ..methods import MODES, adjustment
 from ..parts import Panel
 from ..question import Question
 from ..shared import (
+    add_confounders,
     describe_comparison,
     with_groups,
 )
@@ -25,6 +26,7 @@ def difference(panel: Panel, question: Question) -> None:
         tested(question, scan),
         "gene, log2_fc, lower, upper, p_value, q_value, n_target, n_control",
     )
+    question.rows("group_summary", gene)  # It refuses the gene that makes the groups.
     control, target = describe_comparison(panel, question, pl.DataFrame([row]))
     panel.add(
         question.table("Difference", columns, question.source(scan, where=is_gene(question)), "")
@@ -70,9 +72,16 @@ def classes(panel: Panel, question: Question) -> None:
             f"{gene} {f'does not clearly differ by {words}' if trust == 'none' else text} ({p}).",
             trust,
         )
-        panel.methods.append(f"Its {words} groups were compared by the moderated F test [limma].")
+        panel.methods.append(
+            f"The groups by {words} were compared by the moderated F test [limma]{adjustment(row)}."
+        )
         columns = '"group", n, q1, median, q3, p_value'
-        panel.add(own.table(f"By {words}", columns, own.source("group_summary", gene), ""))
+        groups = panel.add(own.table(f"By {words}", columns, own.source("group_summary", gene), ""))
+        if trust != "none":
+            add_confounders(panel, f"The groups by {words}", row)
+            named = groups.filter(pl.col("group").is_in((row["highest"], row["lowest"])))
+            for group, n in named.filter(pl.col("n") < 10)["group", "n"].rows():
+                panel.caveats.append(f"{level_name(name, group)} has only {counted(n, 'sample')}.")
         own.draw(
             panel, "box", "group_summary", f"{gene} by {words}.", gene, genes=[gene], group_by=name
         )
