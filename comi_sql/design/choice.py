@@ -12,7 +12,7 @@ from ..udfs.core.arrays import Flags, Ints
 from .assay import Assay
 from .cohort import Cohort, Texts
 from .lacking import LackingError, UnknownError
-from .parameters import ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES, PARAMETERS
+from .parameters import ALL_COHORTS, ID_LISTS, PARAMETERS
 
 if TYPE_CHECKING:
     from .resolver import Study
@@ -94,10 +94,7 @@ class Choice:
         """Whether each sample has the assay, and is left by `subset` and `samples`."""
         samples, cohort = self.cohort.samples, self.cohort.name
         is_chosen = ~np.isnan(self.assay.factors)
-        for name, kind, everyone in (
-            ("subset", "patient", ALL_PATIENTS),
-            ("samples", "sample", ALL_SAMPLES),
-        ):
+        for name, kind, everyone in ID_LISTS:
             if (ids := set(self[name])) != {everyone}:
                 is_chosen &= [own in ids or f"{cohort}/{own}" in ids for own in samples[kind]]
                 if not is_chosen.any():

@@ -98,10 +98,8 @@ class Cohort:
     @cached_property
     def _attributes(self) -> tuple[pa.Table, Labels, Ints]:
         table = self._snapshot.table("attributes", self.name, "sample", "name", "text", "number")
-        samples, place = (
-            from_arrow(table["sample"]),
-            {s: i for i, s in enumerate(self.samples["sample"])},
-        )
+        samples = from_arrow(table["sample"])
+        place = {sample: i for i, sample in enumerate(self.samples["sample"])}
         places = np.array([place[sample] for sample in samples.names])[samples.codes.astype(int)]
         return table.select(["text", "number"]), from_arrow(table["name"]), places
 

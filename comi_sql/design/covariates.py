@@ -11,6 +11,7 @@ from .choice import Choice
 from .lacking import UnknownError
 from .variables import (
     BATCH,
+    adjusted_for_itself,
     column_names,
     find_column,
     find_variable,
@@ -40,7 +41,7 @@ def covariates_of(choice: Choice, tested: str) -> Covariates:
     for given in sorted(choice["adjust_for"], key=is_factor):
         variable = find_variable(choice, given)
         if variable.name == tested:
-            raise ComiError(f"{tested!r} cannot be adjusted for itself.")
+            raise adjusted_for_itself(tested)
         if is_category(variable, given):
             assert variable.labels
             found[variable.name] = folded(variable.labels)

@@ -52,7 +52,7 @@ class Design:
 
     @property
     def least_mutants(self) -> int:
-        return self.choice.assay.is_mutation * least_mutants(len(self.places))
+        return least_mutants(len(self.places)) if self.choice.assay.is_mutation else 0
 
 
 def least_mutants(samples: int) -> int:

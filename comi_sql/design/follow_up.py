@@ -19,6 +19,7 @@ from .parameters import ALL_PATIENTS, ALL_SAMPLES
 from .variables import (
     GENOTYPES,
     Variable,
+    adjusted_for_itself,
     find_variable,
     is_category,
     is_factor,
@@ -135,7 +136,7 @@ def model_of(
     split, is_split_used, references = choice["split"], False, dict(references or {})
     for variable, given in first:
         if variable.name in named:
-            raise ComiError(f"{variable.name!r} cannot be adjusted for itself.")
+            raise adjusted_for_itself(variable.name)
         if split is not None and not is_category(variable, given):
             references[variable.name] = "low"
     leading = {variable.name: (variable, given) for variable, given in first}

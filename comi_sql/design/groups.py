@@ -12,6 +12,7 @@ from .choice import Choice
 from .covariates import Covariates, covariates_of
 from .designs import Design, design
 from .lacking import LackingError, UnknownError
+from .own_fields import key_of
 from .parameters import ALL_SAMPLES
 from .terms import Question, arranged, is_complete
 from .variables import (
@@ -20,7 +21,6 @@ from .variables import (
     find_column,
     find_variable,
     is_factor,
-    key_of,
     spelled_alike,
     unused_split,
 )
@@ -107,7 +107,7 @@ def _question(choice: Choice) -> tuple[Variable, list[str], list[str]]:
         usual = [
             own for own in ("tumor", "true") if own not in controls and _has(variable, own).any()
         ]
-        target = usual[:1] or ["tumor"] * (variable.name == "state")
+        target = usual[:1] or (["tumor"] if variable.name == "state" else [])
         targets = set(target)
     has_normals = targets == {"tumor"} and _has(variable, "normal").any()
     if not control and "normal" not in targets and (variable.name == "state" or has_normals):
@@ -122,8 +122,7 @@ def _question(choice: Choice) -> tuple[Variable, list[str], list[str]]:
                 f"Say which values of {variable.name} to compare, with target and control. "
                 f"In cohort {choice.cohort.name!r} they are: {listed(values, 40)}."
             )
-    is_named = np.any([_has(variable, value) for value in control + target], axis=0)
-    rest = values_of(choice, variable, ~is_named)
+    rest = values_of(choice, variable, _has_none(variable, control + target))
     if len(rest) == 1:
         return variable, control or rest, target or rest
     return variable, control, target
@@ -173,9 +172,13 @@ def _has(variable: Variable, value: str) -> Flags:
     return has if variable.numbers is None else has | (variable.numbers == rules.as_number(value))
 
 
+def _has_none(variable: Variable, values: list[str]) -> Flags:
+    is_named: Flags = np.any([_has(variable, value) for value in values], axis=0)
+    return ~is_named
+
+
 def _rest(choice: Choice, variable: Variable, values: list[str]) -> Flags:
-    is_named = np.any([_has(variable, value) for value in values], axis=0)
-    side = compared(choice, variable, variable.is_known & ~is_named)
+    side = compared(choice, variable, variable.is_known & _has_none(variable, values))
     if not side.any():
         raise choice.lacks(f"no sample whose {variable.name} is other than {listed(values)}.")
     return side

@@ -22,7 +22,7 @@ from .groups import (
     values_of,
 )
 from .terms import Question, arranged, is_complete, residual_df
-from .variables import Variable, find_variable, is_category
+from .variables import Variable, adjusted_for_itself, find_variable, is_category
 
 _GRADES = {"low": 1, "medium": 2, "middle": 2, "intermediate": 2, "high": 3}
 _MOST_GROUPS, _MOST_NUMBERED_GROUPS = 100, 10
@@ -93,7 +93,7 @@ def with_variable(choice: Choice, kind: Callable[[Choice], Design]) -> tuple[Des
     if own.settings.variable in names:
         raise ComiError(f"{variable.name!r} makes the groups, so it cannot be tested on them.")
     if names.intersection(own.settings.adjusted_for):
-        raise ComiError(f"{variable.name!r} cannot be adjusted for itself.")
+        raise adjusted_for_itself(variable.name)
     return own, variable
 
 
@@ -103,7 +103,7 @@ def _testable(own: Design) -> Design:
         own.choice.assay.require_counts(f"test := '{own.choice['test']}' needs raw counts. ")
     for code, level in enumerate(question.levels):
         if np.count_nonzero(own.targets == code) < 2:
-            advice = " Choose the others with levels." * (len(question.levels) > 2)
+            advice = " Choose the others with levels." if len(question.levels) > 2 else ""
             raise own.choice.lacks(
                 f"one sample whose {question.variable} is {level!r}, and a group needs at least "
                 f"two.{advice}"

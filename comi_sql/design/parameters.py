@@ -15,6 +15,8 @@ from .rules import FLAG, TEXT, Rule, list_of, or_null
 REQUIRED = object()
 ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES = "\x01all cohorts", "\x01all patients", "\x01all samples"
 NO_VARIABLES = "\x01no variables"
+# The parameters that list ids: each with what its ids are of, and the one that stands for all.
+ID_LISTS = (("subset", "patient", ALL_PATIENTS), ("samples", "sample", ALL_SAMPLES))
 SPLITS = ("median", "quartile", "best", "mode")
 
 
@@ -55,7 +57,7 @@ def checked(given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _split(name: str, value: Any) -> str | float | None:
     if value is None or value in SPLITS:
-        return value and str(value)
+        return None if value is None else str(value)
     if not math.isfinite(rules.as_number(value)):
         raise rules.broken(name, f"a number or one of {choices(value, SPLITS)}", value)
     return float(value)

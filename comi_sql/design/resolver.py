@@ -20,7 +20,7 @@ from ..errors import ComiError, choices, listed, quoted
 from ..study.snapshot import Snapshot
 from .choice import Choice
 from .cohort import Cohort
-from .parameters import ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES, checked
+from .parameters import ALL_COHORTS, ID_LISTS, checked
 
 # For the text of the requests, which is far more than those of all running queries.
 _ROOM, _BYTES_PER_REQUEST = 256 << 20, 200
@@ -108,22 +108,19 @@ class Study:
 
     def _arguments(self, request: str) -> dict[str, Any]:
         arguments = checked(json.loads(self._text(request)))
-        for name, kind, everyone in (
-            ("subset", "patient", ALL_PATIENTS),
-            ("samples", "sample", ALL_SAMPLES),
-        ):
+        for name, kind, everyone in ID_LISTS:
             if (ids := arguments.get(name, [everyone])) != [everyone]:
                 self._check_ids(name, kind, ids)
         return arguments
 
     def _check_ids(self, name: str, kind: str, ids: list[str]) -> None:
-        owners, select = self._owners(kind), f"SELECT {{}} FROM {kind}s"
+        owners = self._owners(kind)
         if unknown := sorted(own for own in ids if own not in owners):
             raise ComiError(
                 f"{name} has {len(unknown)} that the study lacks: {listed(unknown, 5)}. "
-                f"The choices are in: {select.format(kind)}."
+                f"The choices are in: SELECT {kind} FROM {kind}s."
             )
-        whose = select.format(f"cohort || '/' || {kind}")
+        whose = f"SELECT cohort || '/' || {kind} FROM {kind}s"
         self.refuse_shared(kind, ids, f"as in {name} := ARRAY({whose} WHERE ...)")
 
     def _count_owners(self, kind: str) -> Counter[str]:

@@ -38,28 +38,36 @@ def explore(
             f"{host!r} is not a loopback address, so others could reach the study. Set "
             f"COMI_SQL_PASSWORD to {_SHORTEST_PASSWORD} characters or more, or leave --host out."
         )
-    options = Options(port=port, certificate=tls[0], key=tls[1], memory_limit=memory_limit)
-    options.tls()
+    certificate, key = tls
+    options = Options(port=port, certificate=certificate, key=key, memory_limit=memory_limit)
+    options.tls()  # Refuses a bad pair of files.
     workshop, token = Workshop(study, options.memory_bytes()), secrets.token_urlsafe(18)
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise ComiError(f"Cannot listen on port {port} of {host}: {error}. Try --port.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    place = f"{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
-    print(f"Open http{'s' * bool(tls[0])}://{place}/{'' if password else f'{token}/'}", flush=True)
-    progress.note("Ctrl-C stops the explorer." + " The user name is any." * bool(password))
+    listener = _listen(host, port)
+    scheme = "https" if certificate else "http"
+    name = f"[{host}]" if ":" in host else host
+    address = f"{scheme}://{name}:{listener.getsockname()[1]}/"
+    print(f"Open {address}" if password else f"Open {address}{token}/", flush=True)
+    progress.note("Ctrl-C stops the explorer." + (" The user name is any." if password else ""))
     workshop.warm_up()
     configuration = uvicorn.Config(
         Guard(application(workshop), token, password),
         log_level="warning",
         lifespan="off",
-        ssl_certfile=tls[0],
-        ssl_keyfile=tls[1],
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
         timeout_graceful_shutdown=1,
     )
     try:
         uvicorn.Server(configuration).run([listener])
     finally:
         workshop.stop()
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except OSError as error:
+        raise ComiError(f"Cannot listen on port {port} of {host}: {error}. Try --port.") from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -11,6 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from ..serve.options import is_loopback
 
+_SECONDS_PER_GUESS = 0.3
 _HEADERS = {
     b"referrer-policy": b"no-referrer",
     b"x-content-type-options": b"nosniff",
@@ -30,26 +31,32 @@ class Guard:
                 message["headers"] = [*message["headers"], *_HEADERS.items()]
             await send(message)
 
-        if scope["type"] == "http":
-            own = scope if self._password else {**scope, "root_path": f"/{self._token}"}
-            await (await self._refusal(HTTPConnection(scope)) or self._app)(own, receive, sending)
-
-    async def _refusal(self, request: HTTPConnection) -> Response | None:
+        if scope["type"] != "http":
+            return
+        request = HTTPConnection(scope)
         if self._password:
-            given = b""
-            with suppress(ValueError):
-                given = base64.b64decode(request.headers.get("authorization", "").partition(" ")[2])
-            if secrets.compare_digest(given.partition(b":")[2], self._password.encode()):
-                return None
-            async with self._guessing:
-                await asyncio.sleep(0.3 * bool(given))
-            asking = {"www-authenticate": 'Basic realm="comi-sql", charset="UTF-8"'}
-            return PlainTextResponse("This explorer needs its password.", 401, asking)
+            refusal = await self._check_password(request, self._password)
+        else:
+            refusal = self._check_address(request)
+            scope = {**scope, "root_path": f"/{self._token}"}
+        await (refusal or self._app)(scope, receive, sending)
+
+    async def _check_password(self, request: HTTPConnection, password: str) -> Response | None:
+        given = b""
+        with suppress(ValueError):
+            given = base64.b64decode(request.headers.get("authorization", "").partition(" ")[2])
+        if secrets.compare_digest(given.partition(b":")[2], password.encode()):
+            return None
+        async with self._guessing:
+            await asyncio.sleep(_SECONDS_PER_GUESS if given else 0)
+        asking = {"www-authenticate": 'Basic realm="comi-sql", charset="UTF-8"'}
+        return PlainTextResponse("This explorer needs its password.", 401, asking)
+
+    def _check_address(self, request: HTTPConnection) -> Response | None:
         # A site whose name has been pointed at this computer must not pass for it.
         host = request.headers.get("host", "")
-        if not is_loopback(
-            host[1:].partition("]")[0] if host[:1] == "[" else host.partition(":")[0]
-        ):
+        name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]
+        if not is_loopback(name):
             return PlainTextResponse("This explorer answers only to localhost.", 403)
         _, token, *rest = request.scope["path"].split("/", 2)
         if not (rest and secrets.compare_digest(token.encode(), self._token.encode())):

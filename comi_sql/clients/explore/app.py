@@ -26,7 +26,7 @@ from . import forms
 from .work import Workshop
 
 _SCRIPTS = ("tables.js", "page.js", "explore.js")
-_GENE = {"gene": "", **dict.fromkeys(forms.GENE_FIELDS, "NULL")}
+_GENE_SETTINGS = dict.fromkeys(forms.GENE_FIELDS, "NULL")
 _QUESTIONS = {
     "differential_expression": "Which genes differ between two groups?",
     "group_scan": "Which genes differ among several groups, such as stages?",
@@ -96,10 +96,15 @@ def _pairs(request: Request, *others: str) -> list[tuple[str, str]]:
     return [pair for pair in request.query_params.multi_items() if pair[0] not in others]
 
 
-def _question(con: Connection, request: Request, is_strict: bool = False) -> Question:
-    values = forms.values_of(_GENE, _pairs(request, "cohort", "of", "topic"))
+def _ask(con: Connection, request: Request, *others: str, is_strict: bool = False) -> Question:
+    """The settings of a gene's page, without its gene. `others` in the address are no settings."""
+    values = forms.values_of({"gene": "", **_GENE_SETTINGS}, _pairs(request, "cohort", *others))
     values.pop("gene")
-    question = ask(con, _cohorts(con, request)[1], values, is_strict)
+    return ask(con, _cohorts(con, request)[1], values, is_strict)
+
+
+def _question(con: Connection, request: Request, is_strict: bool = False) -> Question:
+    question = _ask(con, request, "of", "topic", is_strict=is_strict)
     return find(question, request.query_params["gene"].strip())
 
 
@@ -124,7 +129,7 @@ def _gene(con: Connection, request: Request) -> Response:
             chapters[ACROSS] = [(gene.POOLED.title, f"panel?{urlencode(asked)}", 2)]
     except (ComiError, duckdb.Error) as fault:
         error = _message(fault)
-    fields = forms.fields(dict.fromkeys(forms.GENE_FIELDS, "NULL"), pairs, every)
+    fields = forms.fields(_GENE_SETTINGS, pairs, every)
     return _page(
         "gene.html",
         422 if error else 200,
@@ -139,12 +144,12 @@ def _gene(con: Connection, request: Request) -> Response:
     )
 
 
-def _gene_address(pairs: forms.Pairs, is_own: bool = True) -> str:
-    """With the same settings, and ready for a gene's name. Another page's assay is not kept."""
+def _gene_address(pairs: forms.Pairs) -> str:
+    """With the same settings, and ready for a gene's name."""
     kept = [
-        (n.removesuffix("_name"), x)
-        for n, x in pairs
-        if x and n in (*forms.GENE_FIELDS, "cohort", "cohort_name") and (n != "assay" or is_own)
+        (name.removesuffix("_name"), text)
+        for name, text in pairs
+        if text and name in (*forms.GENE_FIELDS, "cohort", "cohort_name")
     ]
     return f"gene?{urlencode([*kept, ('gene', '')])}"
 
@@ -155,18 +160,14 @@ def _panel(con: Connection, request: Request) -> Response:
         place = rules.whole(0, len(gene.TOPICS) - 1).check(
             "topic", request.query_params.get("topic")
         )
-        question, topic = (
-            question.of(rules.one_of(*question.cohorts).check("of", cohort)),
-            gene.TOPICS[place],
-        )
+        question = question.of(rules.one_of(*question.cohorts).check("of", cohort))
+        topic = gene.TOPICS[place]
     return _fragment("panel", panel=topic.panel(question))
 
 
 def _methods(con: Connection, request: Request) -> Response:
     """Of the sentences that the page's panels have brought."""
-    values = forms.values_of(_GENE, _pairs(request, "cohort", "said"))
-    values.pop("gene")
-    question = ask(con, _cohorts(con, request)[1], values, is_strict=False)
+    question = _ask(con, request, "said")
     said = Panel("", methods=request.query_params.getlist("said"))
     return _fragment("methods", methods=methods_of(question, [said]))
 
@@ -182,7 +183,7 @@ def _analysis(con: Connection, request: Request) -> Response:
         item=item,
         fields=forms.fields(forms.names_of(item), pairs, _cohorts(con, request)[0]),
         result=f"result?{request.url.query}" if pairs else "",
-        genes=_gene_address([*pairs, *cohorts], False) if is_of_genes else "",
+        genes=_gene_address([*_pairs(request, "assay"), *cohorts]) if is_of_genes else "",
     )
 
 

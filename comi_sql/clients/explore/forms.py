@@ -48,10 +48,10 @@ _HELP = {
     "genes": "Your own genes.",
     "subset": "The ids of the patients who count.",
 }
-_GENES, _COLUMNS = (
-    ("gene_name", "variable", "genes", "names", "ranking"),
-    ("group_by", "adjust_for", "stratify_by"),
-)
+_COMPLETES = {
+    **dict.fromkeys(("gene_name", "variable", "genes", "names", "ranking"), "genes"),
+    **dict.fromkeys(("group_by", "adjust_for", "stratify_by"), "columns"),
+}
 
 
 class Field(NamedTuple):
@@ -91,21 +91,23 @@ def names_of(item: Definition) -> dict[str, str]:
 def fields(defaults: dict[str, str], pairs: Pairs, cohorts: Sequence[str]) -> list[Field]:
     found = []
     for name, usual in defaults.items():
-        declared, completes = PARAMETERS.get(name), ""
+        declared, completes = PARAMETERS.get(name), _COMPLETES.get(name, "")
         options = ["true", "false"] if declared and declared.rule.kind == "BOOLEAN" else []
-        if "cohort" in name:
-            options, completes = (list(cohorts), "") if name == "cohort_name" else ([], "cohorts")
-        elif name in (*_GENES, *_COLUMNS):
-            completes = "genes" if name in _GENES else "columns"
+        if name == "cohort_name":
+            options = list(cohorts)
+        elif "cohort" in name:
+            options, completes = [], "cohorts"
         words = _HELP.get(name) or (_plain(declared.help) if declared else "")
-        words += " Put commas between several." * is_list(name)
-        text, shown = (
-            dict(pairs).get(name, ""),
-            "" if usual == "NULL" or "(" in usual else usual.strip("'"),
-        )
-        label = _LABELS.get(name) or header(name)
-        found.append(Field(name, label, words, text, shown, options, completes, not usual))
+        if is_list(name):
+            words += " Put commas between several."
+        text = dict(pairs).get(name, "")
+        shown = "" if usual == "NULL" or "(" in usual else usual.strip("'")
+        found.append(Field(name, _label(name), words, text, shown, options, completes, not usual))
     return found
+
+
+def _label(name: str) -> str:
+    return _LABELS.get(name) or header(name)
 
 
 def _plain(help: str) -> str:
@@ -127,5 +129,5 @@ def values_of(defaults: dict[str, str], pairs: Pairs) -> dict[str, Any]:
     ]
     values = parsed(filled)
     if missing := [name for name, usual in defaults.items() if not usual and not values.get(name)]:
-        raise ComiError(f"Fill in {(_LABELS.get(missing[0]) or header(missing[0])).lower()}.")
+        raise ComiError(f"Fill in {_label(missing[0]).lower()}.")
     return values

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -31,11 +32,12 @@ class Workshop:
         snapshot = open_snapshot(study)
         if not snapshot.cohorts:
             raise ComiError(f"The study {study} has no cohort. Add one with comi-sql import.")
-        self.cohorts, self._con = sorted(snapshot.cohorts), connect_reusing(snapshot, memory // 4)
+        self._first_cohort = min(snapshot.cohorts)
+        self._con = connect_reusing(snapshot, memory // 4)
         (self._reuse,) = (own for own in guarded.sessions[self._con].held if isinstance(own, Reuse))
         self._con.execute(f"SET memory_limit = '{memory}B'; SET temp_directory = ''")
         lock_down(self._con, snapshot)
-        self._pools = {False: ThreadPoolExecutor(2), True: ThreadPoolExecutor(3)}
+        self._quick, self._slow = ThreadPoolExecutor(2), ThreadPoolExecutor(3)
         self._running: dict[object, tuple[Connection, int]] = {}
         self._lock = threading.Lock()
 
@@ -47,7 +49,7 @@ class Workshop:
     ) -> Result:
         """A job has several queries, so it is interrupted again and again until it ends."""
         key = object()
-        future = self._pools[is_slow].submit(self._run, key, job)
+        future = (self._slow if is_slow else self._quick).submit(self._run, key, job)
         waited = asyncio.wrap_future(future)
         while not (await asyncio.wait([waited], timeout=_PAUSE))[0]:
             if await has_left():
@@ -66,20 +68,20 @@ class Workshop:
         """Load the kernels and the fonts while the first reader types."""
 
         def job(con: Connection) -> None:
-            question = ask(con, self.cohorts[:1], {})
+            question = ask(con, [self._first_cohort], {})
             query = "SELECT arg_max(gene, mean) FROM genes WHERE cohort = ?"
-            question = find(question, fetch(con, query, self.cohorts[0]).item())
-            gene.TOPICS[0].panel(question.of(self.cohorts[0]))
+            question = find(question, fetch(con, query, self._first_cohort).item())
+            gene.TOPICS[0].panel(question.of(self._first_cohort))
 
-        self._pools[True].submit(self._run, object(), job)
+        self._slow.submit(self._run, object(), job)
 
     def stop(self) -> None:
-        for pool in self._pools.values():
+        for pool in (self._quick, self._slow):
             pool.shutdown(wait=False, cancel_futures=True)
         while self._running:
             for key in list(self._running):
                 self._interrupt(key)
-            threading.Event().wait(_PAUSE)
+            time.sleep(_PAUSE)
 
     def _run(self, key: object, job: Callable[[Connection], Result]) -> Result:
         with self._lock:

@@ -27,7 +27,8 @@ def write(
 ) -> None:
     """The draft's folder is the caller's own, and serves for scratch."""
     con.register(VIEW, _defused(result) if form in ("csv", "tsv") else result)
-    copy = draft.with_name("raw" if draft.name != "raw" else "_raw") if form == "json" else draft
+    scratch = draft.with_name("_raw" if draft.name == "raw" else "raw")
+    copy = scratch if form == "json" else draft
     con.execute(f"COPY {VIEW} TO {literal(str(copy))} ({_OPTIONS[form]})")
     if form == "json":
         _write_strict_json(copy, draft)
@@ -58,4 +59,6 @@ def _write_strict_json(source: Path, target: Path) -> None:
 
 def _strict(match: re.Match[bytes]) -> bytes:
     sign, nan, infinity = match.groups()
-    return b"null" if nan else b'"%sInfinity"' % sign if infinity else match[0]
+    if nan:
+        return b"null"
+    return b'"%sInfinity"' % sign if infinity else match[0]

@@ -31,18 +31,21 @@ _COMPUTED = Meaning("", "Computed by the query.")
 
 def meanings(con: duckdb.DuckDBPyConnection, query: str, columns: list[str]) -> list[Meaning]:
     """For the columns of the query's last statement."""
-    last = con.extract_statements(query)[-1].query
-    ((text,),) = con.execute("SELECT json_serialize_sql(?)", [last]).fetchall()
-    parsed = json.loads(text)
+    parsed = _parsed(con, con.extract_statements(query)[-1].query)
     if parsed["error"]:
         return [_UNKNOWN] * len(columns)
     tree, trace = parsed["statements"][0]["node"], _Trace(con)
     names = [name.lower() for name in columns]
     otherwise = _COMPUTED if tree["type"] == "SELECT_NODE" else _UNKNOWN
     return [
-        trace.in_query(tree, name, {}) or otherwise if names.count(name) == 1 else _UNKNOWN
+        (trace.in_query(tree, name, {}) or otherwise) if names.count(name) == 1 else _UNKNOWN
         for name in names
     ]
+
+
+def _parsed(con: duckdb.DuckDBPyConnection, sql: str) -> Any:
+    ((text,),) = con.execute("SELECT json_serialize_sql(?)", [sql]).fetchall()
+    return json.loads(text)
 
 
 class _Trace:
@@ -135,8 +138,7 @@ class _Trace:
 
     def _described(self, table: Node) -> set[str] | None:
         """The columns of a table or a call; None if its arguments need the query around it."""
-        ((text,),) = self._con.execute("SELECT json_serialize_sql('FROM t')").fetchall()
-        alone = json.loads(text)
+        alone = _parsed(self._con, "FROM t")
         alone["statements"][0]["node"]["from_table"] = table
         try:
             deserialize = "SELECT json_deserialize_sql(?)"

@@ -44,9 +44,8 @@ def write_workbook(
     about = [(program, version(program)) for program in ("comi-sql", "duckdb")]
     about += [("query", query[i : i + _LONGEST_TEXT]) for i in range(0, len(query), _LONGEST_TEXT)]
     rows = (row for batch in batches(con, result) for row in batch)
-    options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
-    with xlsxwriter.Workbook(draft, options) as book:
-        _Sheet(book, "Results", names, [max(len(name) + 4, 12) for name in names]).fill(rows)
+    with _book(draft) as book:
+        _Sheet(book, "Results", names, _widths(names)).fill(rows)
         _Sheet(book, "Columns", ["column", "meaning", "from"], [24, 100, 24]).fill(explained)
         _Sheet(book, "About", ["name", "value"], [12, 100]).fill(about)
 
@@ -56,20 +55,26 @@ def write_tables(tables: Sequence["Table"], draft: Path) -> None:
     titles = [
         f"{n} {re.sub(r'[^ a-zA-Z0-9-]', '', own.title)}"[:31] for n, own in enumerate(tables, 1)
     ]
-    options = {"constant_memory": True, "tmpdir": str(draft.parent)}
-    with xlsxwriter.Workbook(draft, options) as book:
+    with _book(draft) as book:
         pairs = list(zip(titles, tables, strict=True))
         listed = [(title, own.name, own.note, own.sql[:_LONGEST_TEXT]) for title, own in pairs]
         _Sheet(book, "Contents", ["sheet", "table", "note", "sql"], [32, 50, 50, 100]).fill(listed)
         for title, own in pairs:
             names = own.rows.columns
-            _Sheet(book, title, names, [max(len(n) + 4, 12) for n in names]).fill(
-                own.rows.iter_rows()
-            )
+            _Sheet(book, title, names, _widths(names)).fill(own.rows.iter_rows())
         explained = [
             (title, *pair) for title, own in pairs for pair in sorted(own.meanings.items())
         ]
         _Sheet(book, "Columns", ["sheet", "column", "meaning"], [32, 24, 100]).fill(explained)
+
+
+def _book(draft: Path) -> Any:
+    options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
+    return xlsxwriter.Workbook(draft, options)
+
+
+def _widths(names: list[str]) -> list[int]:
+    return [max(len(name) + 4, 12) for name in names]
 
 
 class _Sheet:

@@ -32,14 +32,14 @@ class Database:
         self._lock = threading.Lock()
         self.snapshot = open_snapshot(study)
         self._hold = attach(connection, self.snapshot, definitions())
-        self.views = {
+        views = {
             item.name: _columns(connection, item.name)
             for item in definitions()
             if item.kind == "view" and item.is_public
         }
         # DuckDB crashes if these are freed while a cursor lives, and a query holds its database.
         self._functions = pg_catalog.register_functions(connection, activity)
-        pg_catalog.create(connection, self.views)
+        pg_catalog.create(connection, views)
         self.reuse = Reuse(connection, min(options.cache_mb << 20, memory // 2))
         connection.execute("SET GLOBAL TimeZone = 'UTC'")
         lock_down(connection, self.snapshot)

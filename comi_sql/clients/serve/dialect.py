@@ -15,6 +15,7 @@ from .pg_text import is_duckdbs_format
 from .tree import (
     Cursor,
     Node,
+    arrays_of_any,
     cte_names,
     expression,
     filled,
@@ -29,8 +30,13 @@ from .tree import (
 
 _CATALOG = pg_catalog.SCHEMAS["pg_catalog"]
 _OWN_SCHEMAS = ("public", "main")
-_SESSION_WORDS = {"current_catalog", "current_role", "current_schema", "current_user"}
-_SESSION_WORDS |= {"session_user"}
+_SESSION_WORDS = {
+    "current_catalog",
+    "current_role",
+    "current_schema",
+    "current_user",
+    "session_user",
+}
 _TYPES = {
     "name": "varchar",
     "oid": "bigint",
@@ -100,7 +106,8 @@ def translate(cursor: Cursor, sql: str, tree: Node) -> None:
         elif is_a(node, "COLLATE") and node["collation"].lower().endswith(("default", ".c")):
             replace(node, node["child"])
         elif node.get("subquery_type") == "ANY":
-            _any(cursor, node)
+            for array in arrays_of_any(node):
+                _array(cursor, array)
         elif is_a(node, "COMPARE_IN"):
             _list_views_as_tables(cursor, node)
 
@@ -241,13 +248,6 @@ def _cast(cursor: Cursor, node: Node) -> None:
         # Such a value is at once a name and a number. A cast is written to get the other one.
         direction = "name" if string(child) is None else "number"
         replace(node, filled(cursor, f"{_CATALOG}.{kind}_{direction}($1)", child))
-
-
-def _any(cursor: Cursor, node: Node) -> None:
-    """DuckDB parses x = ANY(array) as x = ANY(SELECT unnest(array))."""
-    for call in node["subquery"]["node"].get("select_list", ()):
-        if call.get("function_name") == "unnest" and call["arguments"]:
-            _array(cursor, call["arguments"][0]["expression"])
 
 
 def _array(cursor: Cursor, node: Node) -> None:

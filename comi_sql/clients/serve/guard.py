@@ -59,9 +59,10 @@ def check(tree: Node) -> None:
         if "cte_map" in node and node["type"] not in _QUERY_NODES:
             raise not_a_query()
         if "function_name" in node:
-            _check_name(path(node)[-1])
-            if path(node)[-1] in _REFUSED_FUNCTIONS:
-                raise _refusal(path(node)[-1])
+            name = path(node)[-1]
+            _check_name(name)
+            if name in _REFUSED_FUNCTIONS:
+                raise _refusal(name)
         elif is_a(node, "TABLE_FUNCTION"):
             *schema, name = path(node["function"])
             ours = schema == [pg_catalog.SCHEMAS["pg_catalog"]] and name in pg_catalog.functions()

@@ -15,9 +15,8 @@ from pg_mimic.arrays import ARRAY_OID
 
 from ...design.parameters import PARAMETERS
 from . import parameters
-from .guard import macro_parameters
-from .pgtypes import TYPES, oid_of
-from .tree import Cursor, Node, expression, filled, is_a, path, replace, walk
+from .pgtypes import IN_DUCKDB, TYPES, oid_of
+from .tree import Cursor, Node, arrays_of_any, expression, filled, is_a, path, replace, walk
 
 # A number is numeric, which is bound as it is written: whole if it is whole.
 _OF_RULE = {"DOUBLE": pg.NUMERIC, "BOOLEAN": pg.BOOL}
@@ -69,9 +68,7 @@ class Inference:
             self._settle(node["limit"], pg.INT8)
             self._settle(node["offset"], pg.INT8)
         elif is_a(node, "TABLE_FUNCTION"):
-            macro = macro_parameters().get(path(node["function"])[-1], {})
-            for argument, placed in zip(node["function"]["arguments"], macro, strict=False):
-                name = argument["name"].lower() or placed
+            for argument, name, _ in parameters.macro_arguments(node["function"]):
                 self._settle(argument["expression"], _of_argument(name))
 
     def _of_type(self, kind: Node) -> int | None:
@@ -86,11 +83,8 @@ class Inference:
     def _compared(self, node: Node) -> None:
         """A parameter has the type of what it is compared with."""
         if node.get("subquery_type") == "ANY":
-            for call in node["subquery"]["node"].get("select_list", ()):
-                if call.get("function_name") == "unnest" and call["arguments"]:
-                    array = call["arguments"][0]["expression"]
-                    if self._is_open(array):
-                        self._settle(array, ARRAY_OID.get(self._type_of(node["child"]) or pg.TEXT))
+            for array in filter(self._is_open, arrays_of_any(node)):
+                self._settle(array, ARRAY_OID.get(self._type_of(node["child"]) or pg.TEXT))
             return
         if node.get("class") == "COMPARISON":
             operands = [node["left"], node["right"]]
@@ -114,9 +108,8 @@ class Inference:
         return oid_of(self._cursor.sqltype(found[1])) if found else None
 
     def _first_that_binds(self, node: Node) -> int | None:
-        kinds = {kind.oid: kind.duckdb for kind in TYPES}
         for oid in _TRIED:
-            if not self._error(node, expression(self._cursor, f"NULL::{kinds[oid]}")):
+            if not self._error(node, expression(self._cursor, f"NULL::{IN_DUCKDB[oid]}")):
                 return oid
         return None
 

@@ -1,7 +1,7 @@
 """Bound parameters as constants: the macros check their arguments as a query is bound."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from pg_mimic import types as pg
@@ -10,11 +10,10 @@ from pg_mimic.errors import PgError
 
 from ...engine.sqltext import literal
 from .guard import macro_parameters
-from .pgtypes import TYPES
+from .pgtypes import IN_DUCKDB
 from .tree import Cursor, Node, expression, is_a, path, replace, walk
 
 _MOST = 32767
-_TYPES = {kind.oid: kind.duckdb for kind in TYPES}
 
 
 def count(tree: Node) -> int:
@@ -40,14 +39,20 @@ def bind_for_shape(
 
     An argument that holds the node `kept` is not replaced.
     """
-    macros = macro_parameters()
     for node in walk(tree):
-        if is_a(node, "TABLE_FUNCTION") and (macro := macros.get(path(node["function"])[-1])):
-            for argument, placed in zip(node["function"]["arguments"], macro, strict=False):
+        if is_a(node, "TABLE_FUNCTION"):
+            for argument, _, default in macro_arguments(node["function"]):
                 if _parameters(argument) and not any(part is kept for part in walk(argument)):
-                    name = argument["name"].lower() or placed
-                    argument["expression"] = expression(cursor, macro.get(name) or "NULL")
+                    argument["expression"] = expression(cursor, default or "NULL")
     bind(cursor, tree, oids, [None] * len(oids))
+
+
+def macro_arguments(call: Node) -> Iterator[tuple[Node, str, str]]:
+    """Each argument of a call to one of our macros, with its parameter's name and default."""
+    macro = macro_parameters().get(path(call)[-1], {})
+    for argument, placed in zip(call["arguments"], macro, strict=False):
+        name = argument["name"].lower() or placed
+        yield argument, name, macro.get(name, "")
 
 
 def with_zone(value: Any, oid: int | None, binary: int) -> Any:
@@ -73,7 +78,7 @@ def constant(value: Any, oid: int | None, as_written: bool = False) -> str:
     if value is not None and not is_whole and oid in (pg.INT2, pg.INT4, pg.INT8):
         raise PgError("22P02", f'invalid input syntax for an integer: "{value}"')  # Not rounded.
     text = "NULL" if value is None else literal(value)
-    kind = _TYPES.get(oid or 0, "VARCHAR")
+    kind = IN_DUCKDB.get(oid or 0, "VARCHAR")
     return text if kind == "VARCHAR" else f"{text}::{kind}"
 
 

@@ -50,6 +50,7 @@ TYPES = (
     PgType(pg.UUID, "uuid", "uuid", "U", 16, "UUID"),
     PgType(pg.JSONB, "jsonb", "jsonb", "U", -1, "JSON"),
 )
+IN_DUCKDB = {kind.oid: kind.duckdb for kind in TYPES}
 
 _SCALARS = {
     "boolean": pg.BOOL,

@@ -16,7 +16,6 @@ from pg_mimic.results import ResultColumn, format_code_for
 from pg_mimic.server import PgServer
 from pg_mimic.session import Session as UnusedSession
 from pg_mimic.stream import PgStream
-from pg_mimic.types import TEXT
 
 from . import rows
 from .activity import Backend
@@ -69,16 +68,14 @@ class Client(Connection):
     def _terminate(self) -> None:
         text = "terminating connection due to administrator command"
         if not self.stream.writer.is_closing():
-            fields = {"S": "FATAL", "V": "FATAL", "C": "57P01", "M": text}
-            self.stream.write(messages.make_error_response(fields))
+            self.stream.write(fatal("57P01", text))
             self.stream.writer.close()
 
     async def _greet(self) -> None:
-        for warning in await asyncio.to_thread(
-            self._state.settings.start_with, self.startup_params
-        ):
-            fields = f"SWARNING\0VWARNING\0C01000\0M{warning}\0\0"
-            self.stream.write(rows.message(b"N", fields.encode()))
+        warnings = await asyncio.to_thread(self._state.settings.start_with, self.startup_params)
+        for warning in warnings:
+            fields = {"S": "WARNING", "V": "WARNING", "C": "01000", "M": warning}
+            self.stream.write(messages.make_notice_response(fields))
         self._rest()
         self.stream.write(messages.make_backend_key_data(self.pid, self.secret))
         self.stream.write(messages.make_ready_for_query(IDLE))
@@ -120,10 +117,8 @@ class Client(Connection):
         statement = Statement(text, [oid or None for oid in parsed.param_oids])
         if sql := statement.command.query if statement.command else text:
             with closing(self._query()) as query:
-                count = partial(query.count_parameters, sql)
-                statement.oids += [None] * (
-                    await self._watch.run(query, count) - len(statement.oids)
-                )
+                count = await self._watch.run(query, partial(query.count_parameters, sql))
+            statement.oids += [None] * (count - len(statement.oids))
         self._state.add_statement(parsed.statement_name, statement)
         self.stream.write(messages.make_parse_complete())
 
@@ -134,7 +129,7 @@ class Client(Connection):
                 PROTOCOL_VIOLATION,
                 f"The statement takes {len(statement.oids)} parameters, not {len(parsed.params)}.",
             )
-        oids: list[int | None] = [oid or TEXT for oid in statement.oids]
+        oids: list[int | None] = list(statement.told_oids)
         binary = [format_code_for(parsed.param_format_codes, i) for i in range(len(oids))]
         values = [self._decode_param(v, binary[i], oids, i) for i, v in enumerate(parsed.params)]
         values = list(map(with_zone, values, oids, binary))
@@ -154,8 +149,7 @@ class Client(Connection):
                 statement.oids = await self._watch.run(query, infer)
                 describe = partial(query.describe, statement.sql, statement.oids)
                 statement.columns = await self._watch.run(query, describe)
-        oids = [oid or TEXT for oid in statement.oids]
-        self.stream.write(messages.make_parameter_description(oids))
+        self.stream.write(messages.make_parameter_description(statement.told_oids))
         self._describe(statement.columns or self._state.columns(statement.command), [])
 
     async def _handle_execute(self, parsed: messages.ParsedExecute) -> None:
@@ -270,6 +264,11 @@ class Client(Connection):
             self._state.discard(portal)  # Rows were lost, so it must not be read on.
             raise
         return sent
+
+
+def fatal(state: str, text: str) -> bytes:
+    """The message of an error that ends the connection."""
+    return messages.make_error_response({"S": "FATAL", "V": "FATAL", "C": state, "M": text})
 
 
 def _encoded(

@@ -85,11 +85,16 @@ class Query:
     def _shape(
         self, sql: str, asked: Node, oids: Sequence[int | None], kept: Node | None
     ) -> list[ResultColumn]:
-        self._check()
+        if self._interrupted:
+            raise duckdb.InterruptException("Interrupted")
         tree, kept_copy = copy.deepcopy((asked, kept))
         parameters.bind_for_shape(self._cursor, tree, oids, kept_copy)
         self._prepare(sql, tree)
-        return self._columns(guard.checked_sql(self._cursor, tree))
+        described = self._cursor.execute(f"DESCRIBE {guard.checked_sql(self._cursor, tree)}")
+        return [
+            ResultColumn(name, pgtypes.oid_of(self._cursor.sqltype(kind)))
+            for name, kind, *_ in described.fetchall()
+        ]
 
     def _prepare(self, sql: str, tree: Node) -> None:
         self.sql = sql
@@ -97,18 +102,6 @@ class Query:
         dialect.translate(self._cursor, sql, tree)
         guard.check(tree)
         pg_catalog.set_session(self._cursor, self._settings)
-
-    def _columns(self, sql: str) -> list[ResultColumn]:
-        with self._database.cursor() as cursor:  # Ours may have a result that is being read.
-            pg_catalog.set_session(cursor, self._settings)
-            return [
-                ResultColumn(name, pgtypes.oid_of(cursor.sqltype(kind)))
-                for name, kind, *_ in cursor.execute(f"DESCRIBE {sql}").fetchall()
-            ]
-
-    def _check(self) -> None:
-        if self._interrupted:
-            raise duckdb.InterruptException("Interrupted")
 
 
 def as_pg_error(error: duckdb.Error, sql: str = "") -> PgError:

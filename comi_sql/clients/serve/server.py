@@ -24,7 +24,7 @@ from ...study.folder import StrPath
 from .activity import Activity
 from .database import Databases
 from .options import USER, Options
-from .protocol import Client
+from .protocol import Client, fatal
 
 _PROTOCOL_3_0 = 3 << 16
 _LOGIN_SECONDS = 10
@@ -91,8 +91,7 @@ class Server(PgServer):
                 stream.longest = _LONGEST_MESSAGE
                 await self._admit(client)
         except PgError as error:
-            fields = {"S": "FATAL", "V": "FATAL", "C": error.sqlstate, "M": error.message}
-            stream.write(messages.make_error_response(fields))
+            stream.write(fatal(error.sqlstate, error.message))
         except (ConnectionClosed, OSError):
             pass
 

@@ -35,6 +35,11 @@ class Statement:
     def is_query(self) -> bool:
         return bool(self.sql) and self.command is None
 
+    @property
+    def told_oids(self) -> list[int]:
+        """The parameters' types as a client is told them: one that is still open is text."""
+        return [oid or TEXT for oid in self.oids]
+
 
 @dataclass
 class Portal:

@@ -106,6 +106,15 @@ def string(node: Node) -> str | None:
     return None
 
 
+def arrays_of_any(node: Node) -> list[Node]:
+    """DuckDB parses x = ANY(array) as x = ANY(SELECT unnest(array))."""
+    return [
+        call["arguments"][0]["expression"]
+        for call in node["subquery"]["node"].get("select_list", ())
+        if call.get("function_name") == "unnest" and call["arguments"]
+    ]
+
+
 def cte_names(tree: Node) -> set[str]:
     maps = (node["cte_map"]["map"] for node in walk(tree) if "cte_map" in node)
     return {entry["key"].lower() for entries in maps for entry in entries}

@@ -1,0 +1,59 @@
+"""Signs that two cohorts are of the same patients."""
+
+import numpy as np
+
+from ..study.snapshot import EXPRESSION
+from .choice import Choice
+from .follow_up import followed_places, is_followed, outcomes
+
+_MANY = 20
+
+
+def overlap_of(a: Choice, b: Choice) -> str | None:
+    """Ids such as P1 are shared by chance, so they count only if most have the same follow-up, or
+    like values."""
+    ours, theirs = a.made(_patients), b.made(_patients)
+    shared = sorted(ours.keys() & theirs.keys())
+    are_alike = [ours[p] == theirs[p] for p in shared if ours[p] and theirs[p]]
+    is_public = any(patient.startswith(("TCGA-", "GSM")) for patient in shared)
+    if is_public or sum(are_alike) > max(len(are_alike) / 2, 4) or _have_like_values(a, b, shared):
+        return f"patient {shared[0]} is in both"
+    if len(set(ours.values())) >= _MANY and sorted(ours.values()) == sorted(theirs.values()):
+        return "they have the very same follow-up"
+    return None
+
+
+def _have_like_values(a: Choice, b: Choice, patients: list[str]) -> bool:
+    """Whether some of the genes that both have go closely together over these patients."""
+    if len(patients) < _MANY:
+        return False
+    assays, columns = [own.cohort.assay(EXPRESSION) for own in (a, b)], []
+    usual = assays[0].usual_genes(len(patients) / 2)[:200]
+    twins = zip(usual, assays[1].genes.find(usual), strict=True)
+    genes = [gene for gene, twin in twins if gene == twin]
+    for own, assay in zip((a, b), assays, strict=True):
+        places = own.places("tumor")
+        first = dict(zip(own.cohort.samples["patient"][places], places, strict=True))
+        values = assay.log2(assay.read(genes[:20]).astype(float))
+        columns.append(
+            np.array(
+                [values[:, first[p]] if p in first else values[:, 0] * np.nan for p in patients]
+            )
+        )
+    x, y = (own[~np.isnan(sum(columns)).any(axis=1)] for own in columns)
+    if len(x) < _MANY or not genes:
+        return False
+    x, y = x - x.mean(axis=0), y - y.mean(axis=0)
+    sizes = np.sqrt((x * x).sum(axis=0) * (y * y).sum(axis=0))
+    return bool(np.median((x * y).sum(axis=0) / (sizes + 1e-12)) > 0.6)
+
+
+def _patients(choice: Choice) -> dict[str, tuple[float, ...]]:
+    """Each with any follow-up."""
+    patients = choice.cohort.samples["patient"]
+    found: dict[str, tuple[float, ...]] = dict.fromkeys(patients[choice.is_chosen], ())
+    if is_followed(choice):
+        places = followed_places(choice)
+        months, events = (own[places].tolist() for own in choice.made(outcomes))
+        found |= zip(patients[places], zip(months, events, strict=True), strict=True)
+    return found
