@@ -17,7 +17,7 @@ from pathlib import Path
 
 import polars as pl
 
-TABLE = Path(__file__).parents[1] / "comi_sql/importing/cohort/human_genes.tsv.gz"
+TABLE = Path(__file__).parents[1] / "comi_sql/importing/human_genes.tsv.gz"
 FACTS = ("symbol", "ensembl_id", "entrez_id", "chromosome", "gene_type")
 
 

@@ -10,8 +10,9 @@ from ..engine.sqltext import plain_message
 from ..errors import ComiError
 from ..study import folder as studies
 from ..study.tables import SCORE
-from .cohort.further import as_given, assay_name, stored_samples, write_further
+from .cohort.further import as_given, assay_name, write_further
 from .cohort.genes import Gene
+from .cohort.records import stored_samples
 from .cohort.report import Report
 from .cohort.store import Store
 from .readers.matrix import Matrix

@@ -90,8 +90,8 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
             (draft.folder / _READER_LOCK).touch()
             yield draft
             # The upgrade would delete what is left of a cohort that it could not read.
-            for message in draft.lost.values():
-                raise ComiError(message)
+            if draft.lost:
+                raise ComiError(next(iter(draft.lost.values())))
             draft.close()
             for path in (*draft.folder.rglob("*"), draft.folder, draft.folder.parent):
                 _flush(path)

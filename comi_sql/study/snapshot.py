@@ -121,7 +121,8 @@ class Snapshot:
                 shutil.rmtree(table / own)
 
     def remove_assay(self, cohort: str, assay: str) -> None:
-        for table in (*ASSAY_TABLES, *["mutations"] * (assay == MUTATION)):
+        tables = (*ASSAY_TABLES, "mutations") if assay == MUTATION else ASSAY_TABLES
+        for table in tables:
             self.vacate(table, cohort, assay).parent.rmdir()
 
     def vacate(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> Path:

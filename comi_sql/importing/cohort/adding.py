@@ -2,20 +2,19 @@
 
 from dataclasses import replace
 
-from ...errors import ComiError
+from ...errors import ComiError, choices
 from ...study import folder as studies
 from ...study.snapshot import EXPRESSION
 from ...study.tables import MUTATION
 from ..readers import cbioportal
 from ..readers.expression import read_expression
-from ..readers.frames import Source, name_of, path_of
 from ..readers.genes import read_annotation
 from ..readers.maf import read_mutations
-from ..readers.matrix import Request
-from .further import add_matrix, assay_name, make_room, require_assay, stored_samples
+from ..readers.source import Source, name_of, path_of
+from .further import add_matrix, assay_name
 from .mutations import add_mutations, without_burden
 from .options import Options
-from .records import read_clinical, write_records
+from .records import read_clinical, stored_samples, write_records
 from .report import Report
 from .sources import Sources
 from .store import Store
@@ -30,7 +29,7 @@ def add_assays(
     report: Report,
 ) -> Sources:
     """Those that are given, and those of a cBioPortal folder. Returns each one's file."""
-    given = dict(zip([MUTATION], sources["mutations"], strict=False))
+    given = {MUTATION: sources["mutations"][0]} if sources["mutations"] else {}
     for source in sources["values"]:
         if (assay := assay_name(name or "")) == MUTATION:
             raise ComiError("Give mutations as a MAF file, with --mutations.")
@@ -47,9 +46,13 @@ def add_assays(
                 report.notes.append(f"{name_of(path)} was not imported. {error}")
     for assay, source in given.items():
         own = replace(store, assay=assay)
-        if is_replaced and assay == MUTATION and assay in store.snapshot.assays(store.cohort):
-            without_burden(own)
-        make_room(own, is_replaced)
+        if assay in store.snapshot.assays(store.cohort):
+            if not is_replaced:
+                raise ComiError(
+                    f"Cohort {store.cohort!r} already has an assay {assay!r}. Give the new one "
+                    "another name with --assay, or overwrite it with --replace."
+                )
+            _remove(own)
         _add(own, source, sources["genes"], options, report)
         added[assay] = [source]
     if added:
@@ -62,13 +65,22 @@ def remove_assay(study: studies.StrPath, cohort: str, assay: str) -> None:
     with studies.change(study) as draft:
         draft.require(cohort)
         store = Store(draft, cohort, assay.lower())
-        require_assay(store)
-        if store.assay == MUTATION:
-            without_burden(store)
-        draft.remove_assay(cohort, store.assay)
+        others = [name for name in draft.assays(cohort) if name != EXPRESSION]
+        if store.assay not in others:
+            raise ComiError(
+                f"Cohort {cohort!r} has no further assay {store.assay!r}. "
+                f"They are: {choices(store.assay, others)}."
+            )
+        _remove(store)
         sources = store.read("sources")
         store.write("sources", sources.filter(sources["role"] != store.assay))
         _renew(replace(store, assay=EXPRESSION), Report(cohort))
+
+
+def _remove(store: Store) -> None:
+    if store.assay == MUTATION:
+        without_burden(store)
+    store.snapshot.remove_assay(store.cohort, store.assay)
 
 
 def _add(
@@ -77,15 +89,8 @@ def _add(
     if store.assay == MUTATION:
         add_mutations(store, read_mutations(source), report)
         return
-    request = Request(
-        store.snapshot.folder,
-        options.unit and options.unit.lower(),
-        options.value_column,
-        options.sample_column,
-        options.samples_in_rows,
-        known_ids=frozenset(name for s in stored_samples(store) for name in (s.id, s.patient)),
-        is_further=True,
-    )
+    known = frozenset(name for s in stored_samples(store) for name in (s.id, s.patient))
+    request = options.request(store.snapshot.folder, known_ids=known, is_further=True)
     read = read_expression(source, request)
     add_matrix(store, read, list(map(read_annotation, genes)), options, report)
 

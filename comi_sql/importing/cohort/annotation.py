@@ -1,15 +1,14 @@
-"""Symbols, chromosomes and types from annotation tables, and narrowing a cohort's genes."""
+"""Symbols, chromosomes and types, from annotation tables and from the built-in one."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from typing import TypeVar
 
 import polars as pl
 
 from ...errors import ComiError
-from . import human_genes
-from .genes import READERS, Gene, ensembl_id, is_protein_coding, match_key
+from .. import human_genes
+from .genes import READERS, Gene, ensembl_id
 from .report import Report
 
 Annotation = dict[str, list[str]]
@@ -78,14 +77,7 @@ def annotate_as_human(genes: list[Gene]) -> None:
     """Fill in from the built-in table what is still unknown. A gene that has a symbol keeps it as
     its name, however old it is; one that has only an id is named by its symbol."""
     rows = human_genes.rows_of([g.ensembl_id or g.entrez_id for g in genes])
-    # Another species' id rules out a match by symbol.
-    symbols = [
-        None
-        if (g.ensembl_id or "ENSG")[:4] != "ENSG" or g.gene_id.isdigit() > bool(g.symbol)
-        else g.symbol or g.gene_id
-        for g in genes
-    ]
-    rows = rows.fill_null(human_genes.rows_of(symbols))
+    rows = rows.fill_null(human_genes.rows_of([_human_symbol(gene) for gene in genes]))
     if rows.count() < _LEAST_HUMAN_SHARE * len(genes):
         return
     known = human_genes.table().select(pl.all().gather(rows)).iter_rows()
@@ -103,6 +95,13 @@ def annotate_as_human(genes: list[Gene]) -> None:
         gene.other_symbols, gene.aliases = earlier, aliases.split("|") if aliases else ()
         gene.ensembl_id, gene.entrez_id = gene.ensembl_id or ensembl, gene.entrez_id or entrez
         gene.chromosome, gene.gene_type = gene.chromosome or place, gene.gene_type or kind
+
+
+def _human_symbol(gene: Gene) -> str | None:
+    """Another species' id rules out a match by symbol, and a bare number is no symbol."""
+    if gene.ensembl_id and not gene.ensembl_id.startswith("ENSG"):
+        return None
+    return gene.symbol or (None if gene.gene_id.isdigit() else gene.gene_id)
 
 
 def _entries(table: Annotation) -> list[Gene]:
@@ -151,51 +150,9 @@ def _bring_up_to_date(genes: list[Gene], entries: list[Gene], matched: set[int])
             had_symbol = gene.symbol is not None or name in by_symbol
             if had_symbol and name != entry.symbol:
                 renamed += 1
-                olds += [name] * (name not in by_symbol)
+                if name not in by_symbol:
+                    olds.append(name)
             gene.symbol, gene.other_symbols = entry.symbol or gene.symbol, olds
             _fill(gene, entry)
             matched.add(gene.row)
     return renamed
-
-
-def keep_protein_coding(genes: list[Gene], report: Report) -> list[Gene]:
-    kept = [gene for gene in genes if is_protein_coding(gene.gene_type or "")]
-    if not kept:
-        raise ComiError(
-            "--protein-coding needs gene types, and no gene is known to be protein-coding. Give "
-            "--genes a table with a gene_type column, or list the genes with --keep-genes."
-        )
-    return _narrowed(genes, kept, "not known to be protein-coding", report)
-
-
-def keep_listed(genes: list[Gene], wanted: list[list[str]], report: Report) -> list[Gene]:
-    rows = listed_rows(genes, wanted, "--keep-genes", report)
-    return _narrowed(
-        genes, [gene for gene in genes if gene.row in rows], "not in --keep-genes", report
-    )
-
-
-def listed_rows(
-    genes: list[Gene], wanted: list[list[str]], option: str, report: Report
-) -> set[int]:
-    """The rows of the genes that are listed under any of their names."""
-    by_name = defaultdict(list)
-    for gene in genes:
-        for name in gene.match_keys():
-            by_name[name].append(gene.row)
-    found = [{row for name in names for row in by_name[match_key(name)]} for names in wanted]
-    if not any(found):
-        raise ComiError(
-            f"{option} matches no gene: the expression has {genes[0].gene_id!r}. To match "
-            "symbols to ids, add --genes."
-        )
-    report.notes.append(f"{option} matched {sum(map(bool, found)):,} of {len(wanted):,} listed.")
-    return set[int]().union(*found)
-
-
-def _narrowed(genes: list[Gene], kept: list[Gene], reason: str, report: Report) -> list[Gene]:
-    rows = {gene.row for gene in kept}
-    for gene in genes:
-        if gene.row not in rows:
-            report.exclude("gene", gene.symbol or gene.gene_id, reason)
-    return kept

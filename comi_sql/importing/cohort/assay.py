@@ -31,12 +31,13 @@ _OPTIONS = {
 
 def measure(genes: list[Gene], values: Values) -> None:
     """Give each gene its mean value, and the number of samples that are not below the level."""
-    means, reaches, present = [], [], np.count_nonzero(~np.isnan(values.scale.factors))
+    means, reaches = list[float](), list[int]()
+    present = np.count_nonzero(~np.isnan(values.scale.factors))
     for block in ahead(values.blocks([gene.row for gene in genes])):
         block *= values.scale.factors
-        means.append(row_means(block))
-        reaches.append(present - np.count_nonzero(block < values.scale.level, axis=1))
-    for gene, mean, reach in zip(genes, *map(_joined, (means, reaches)), strict=True):
+        means += row_means(block).tolist()
+        reaches += (present - np.count_nonzero(block < values.scale.level, axis=1)).tolist()
+    for gene, mean, reach in zip(genes, means, reaches, strict=True):
         gene.mean, gene.reach = mean, reach
 
 
@@ -77,10 +78,6 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
         "expressed_level": scale.level,
         **summary.facts(ahead(values.blocks(expressed, size))),
     }
-
-
-def _joined(parts: list[np.typing.NDArray[Any]]) -> list[Any]:
-    return list(np.concatenate(parts).tolist())
 
 
 def _described(genes: list[Gene]) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Clinical tables, merged into one row per patient and one follow-up per endpoint."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -14,24 +14,12 @@ from .columns import as_text, settled, typed
 from .endpoints import check_whole_pairs
 from .follow_up import NO_STATUS, NO_TIME, Outcome, read_outcomes
 from .options import Options
+from .plain_names import plain_columns
 from .report import Report
 from .samples import Sample, sample_id_column
 
 NO_ROW = "not in the clinical data"
 _BLANKS = (NO_ROW, NO_TIME, NO_STATUS)
-
-# Plain names for what each source calls something else, from the first column that is there.
-_ALIASES = {
-    "sex": ("sex_at_birth", "gender"),
-    "age": ("age_at_initial_pathologic_diagnosis", "age_at_index", "years_to_birth"),
-}
-_STAGE_KEYS = (
-    *("ajcc_pathologic_tumor_stage", "ajcc_pathologic_stage", "pathologic_stage"),
-    *("ajcc_tumor_pathologic_stage", "ajcc_stage", "tumor_stage", "ajcc_clinical_stage"),
-    *("figo_stage", "clinical_stage", "ann_arbor_pathologic_stage", "ann_arbor_clinical_stage"),
-    *("ann_arbor_stage", "masaoka_stage", "ensat_pathologic_stage"),
-    *("uicc_pathologic_stage", "uicc_clinical_stage"),
-)
 
 
 @dataclass
@@ -62,7 +50,7 @@ class Clinical:
                 columns[name] = {p: _one_value([texts[r] for r in own]) for p, own in rows.items()}
                 if any(texts[r] for p, own in rows.items() if not columns[name][p] for r in own):
                     unclear.append(name)
-        for name, by_patient in (columns | _derived(columns, report)).items():
+        for name, by_patient in (columns | plain_columns(columns, report)).items():
             name = next((known for known in self.cells if known.lower() == name.lower()), name)
             changed += _update(self.cells.setdefault(name, {}), by_patient)
         if unclear:
@@ -170,9 +158,7 @@ def _short_names(table: Table) -> list[str]:
     """The GDC writes demographic.gender or gender.demographic; `gender` does where it is unique."""
     groups = "cases|demographic|diagnoses|treatments|project|exposures|samples"
     short = [re.sub(rf"^({groups})\.|\.({groups})$", "", name) for name in table.columns]
-    counts = defaultdict[str, int](int)
-    for name in short:
-        counts[name.lower()] += 1
+    counts = Counter(name.lower() for name in short)
     return [s if counts[s.lower()] == 1 else n for s, n in zip(short, table.columns, strict=True)]
 
 
@@ -182,38 +168,6 @@ def _one_value(texts: list[str]) -> str:
         return texts[0]
     distinct = sorted(set(texts) - {""})
     return "" if len(distinct) > 1 and all(map(is_number, distinct)) else "; ".join(distinct)
-
-
-def _derived(columns: dict[str, dict[str, str]], report: Report) -> dict[str, dict[str, str]]:
-    filled = {key(name): cells for name, cells in columns.items() if any(cells.values())}
-    derived = {}
-    for name, sources in _ALIASES.items():
-        if name not in filled and (found := [filled[s] for s in sources if s in filled]):
-            # Each patient's first value: the GDC is moving from one column to another.
-            firsts = {p: next(filter(None, (own[p] for own in found)), "") for p in found[0]}
-            derived[name] = {patient: cell.capitalize() for patient, cell in firsts.items()}
-    stages = {
-        source: {patient: cell and _stage(cell) for patient, cell in filled[source].items()}
-        for source in _STAGE_KEYS
-        if source in filled
-    }
-    if "stage" not in filled and stages:
-        # Systems of staging are not mixed. The first is taken, unless it leaves most patients out.
-        counts = {
-            s: sum(cell not in ("", "NA") for cell in own.values()) for s, own in stages.items()
-        }
-        source = next(s for s in stages if 2 * counts[s] >= max(counts.values()))
-        derived["stage"] = stages[source]
-        if source != _STAGE_KEYS[0]:
-            report.notes.append(f"The stage comes from column {source!r}.")
-    return derived
-
-
-def _stage(text: str) -> str:
-    """I to IV from the likes of "Stage IIB" and "3C1". Stages 0, X and "I/II" have none."""
-    pattern = r"(?:FIGO )?(?:STAGE ?)?(IV|III|II|I|[1-4])(?: ?[A-C]\d?(?:\(?II?\)?)?)?[ES]?"
-    match = re.fullmatch(pattern, text.upper())
-    return {"1": "I", "2": "II", "3": "III", "4": "IV"}.get(match[1], match[1]) if match else "NA"
 
 
 def _update(known: dict[str, str], new: dict[str, str]) -> int:

@@ -37,19 +37,19 @@ class Columns(NamedTuple):
 
 def find_columns(table: Table, options: Options) -> dict[str, Columns]:
     """Those that the options name, and those whose own names tell. OS comes first."""
-    chosen = options.endpoint.upper()
-    found = {
-        endpoint: Columns(status, (time,))
-        for endpoint in (*_ENDPOINTS, chosen)
-        for time, status in [_own_columns(table, endpoint)]
-        if time and status
-    }
+    chosen = options.endpoint
+    found = {}
+    for endpoint in (*_ENDPOINTS, chosen):
+        time, status = _own_columns(table, endpoint)
+        if time and status:
+            found[endpoint] = Columns(status, (time,))
     if options.start or options.end or options.time or options.event:
         found.pop(chosen, None)
         named = _named_dates(table, options) if options.end else _named_times(table, options)
     else:
         named = None if any(_own_columns(table, chosen)) else _plain_columns(table)
-    found |= {chosen: named} if named else {}
+    if named:
+        found[chosen] = named
     if "OS" not in found and (vital := _vital_columns(table)):
         found["OS"] = vital
     return dict(sorted(found.items(), key=lambda item: (*_ENDPOINTS, chosen).index(item[0])))
@@ -115,7 +115,7 @@ def _own_columns(table: Table, endpoint: str) -> tuple[str | None, str | None]:
 
 
 def _named_times(table: Table, options: Options) -> Columns | None:
-    chosen = options.endpoint.upper()
+    chosen = options.endpoint
     named = [name and table.named(name) for name in (options.time, options.event)]
     if not any(named):
         return None
@@ -142,7 +142,7 @@ def _named_dates(table: Table, options: Options) -> Columns | None:
     status = options.event and table.require(options.event, "--event")
     contacts = tuple(n for n in ends if re.search("contact|follow|visit|seen|alive|cens", key(n)))
     if events := tuple(name for name in ends if name not in (contacts or ends[-1:])):
-        is_overall = options.endpoint.upper() == "OS"
+        is_overall = options.endpoint == "OS"
         status = status or (table.find("vital_status", "os_status") if is_overall else None)
         return Columns(status, events, contacts or ends[-1:], start)
     if not status:

@@ -56,7 +56,8 @@ def floor_and_level(
         int(_are_piled(block, np.fmin.reduce(block, axis=1, keepdims=True)).sum())
         for block in matrix.blocks(rows)
     )
-    return OWN_FLOOR if piled >= _LEAST_GENES and matrix.width >= _LEAST_SAMPLES else None, 0.0
+    has_own = piled >= _LEAST_GENES and matrix.width >= _LEAST_SAMPLES
+    return (OWN_FLOOR if has_own else None), 0.0
 
 
 def _are_piled(block: Block, least: float | Block) -> NDArray[np.bool_]:

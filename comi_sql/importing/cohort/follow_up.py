@@ -70,7 +70,7 @@ def read_outcomes(
         outcomes[part.endpoint] = _outcomes(part, visits, report)
         sources.append(f"{part.endpoint} from {source}")
 
-    is_asked = options.time or options.end or options.endpoint.upper() != "OS"
+    is_asked = options.time or options.end or options.endpoint != "OS"
     if not (parts or is_asked) and (columns := plain_dates(table)):
         # No one asked for these dates, so a fault in them does not stop the import.
         try:
@@ -87,7 +87,7 @@ def read_outcomes(
 
 def _parts(table: Table, rows: Rows, options: Options) -> Iterator[_Part]:
     for endpoint, columns in find_columns(table, options).items():
-        is_chosen = endpoint == options.endpoint.upper()
+        is_chosen = endpoint == options.endpoint
         names = row_endpoints(table, columns) if is_chosen else None
         if names is None or (len(set(names)) == 1 and endpoint != "OS"):
             yield _Part(endpoint, table, rows, columns)
@@ -103,7 +103,7 @@ def _parts(table: Table, rows: Rows, options: Options) -> Iterator[_Part]:
 
 def _takers_of_event_values(parts: list[_Part], options: Options) -> list[str]:
     """--event-value is for --endpoint's column, or else for the other columns that have it."""
-    chosen, values = options.endpoint.upper(), several(options.event_value)
+    chosen, values = options.endpoint, several(options.event_value)
     own = [part for part in parts if part.endpoint == chosen] or parts[:1]
     having = [
         part
@@ -120,7 +120,7 @@ def _events(part: _Part, values: list[str], options: Options, report: Report) ->
     if status is None:
         cells = zip(*(table.columns[name] for name in part.columns.times), strict=True)
         return [int(not all(map(is_missing_number, own))) for own in cells]
-    is_chosen = part.endpoint == options.endpoint.upper()
+    is_chosen = part.endpoint == options.endpoint
     return read_events(table, status, part.endpoint, values, is_chosen, report)
 
 
@@ -130,9 +130,9 @@ def _visits(part: _Part, events: list[int | None], options: Options) -> tuple[li
     names = (*columns.times, *columns.contacts)
     if columns.start:
         months = _months_since_start(part, columns.start, names, options)
-        source = f"{columns.start} to {' or '.join(names)}" + f", and {columns.status}" * bool(
-            columns.status
-        )
+        source = f"{columns.start} to {' or '.join(names)}"
+        if columns.status:
+            source += f", and {columns.status}"
     elif columns.contacts:
         months = [read_months(table, name, "days") for name in names]
         source = ", ".join([str(columns.status), *names])

@@ -5,25 +5,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...errors import ComiError, choices, listed
+from ...errors import ComiError, listed
 from ...study.snapshot import EXPRESSION, partition
-from ...study.tables import AS_GIVEN, COPY_NUMBER, MUTANT, SCHEMAS, STEPS
+from ...study.tables import AS_GIVEN, COPY_NUMBER, MUTANT, MUTATION, STEPS
 from .. import ids
 from ..readers.matrix import Block, Expression, Matrix
 from .annotation import Annotation, annotate, annotate_as_human
 from .assay import measure, write_assay
 from .genes import Gene, find_genes, name_genes
 from .options import Options
+from .records import stored_samples
 from .report import Report
 from .samples import Sample
 from .scaling import Scale
 from .store import Store
-from .values import UNITS, Values, Yardsticks, extremes, prepare_values
+from .values import UNITS, Values, Yardsticks, extremes, has_fractions, prepare_values
 
 _ALWAYS_AS_GIVEN = (COPY_NUMBER, "methylation")
 _USUAL_NAMES = {
-    "copy_number": ("copynumber", "copy-number", "copy number", "cna", "cnv"),
-    "mutation": ("mutations",),
+    COPY_NUMBER: ("copynumber", "copy-number", "copy number", "cna", "cnv"),
+    MUTATION: ("mutations",),
 }
 
 
@@ -37,31 +38,6 @@ def assay_name(given: str) -> str:
     if name in (EXPRESSION, "gene", "column"):
         raise ComiError(f"{given!r} cannot be the name of a further assay. Choose another.")
     return next((usual for usual, others in _USUAL_NAMES.items() if name in others), name)
-
-
-def make_room(store: Store, is_replaced: bool) -> None:
-    if store.assay in store.snapshot.assays(store.cohort):
-        if not is_replaced:
-            raise ComiError(
-                f"Cohort {store.cohort!r} already has an assay {store.assay!r}. Give the new one "
-                "another name with --assay, or overwrite it with --replace."
-            )
-        store.snapshot.remove_assay(store.cohort, store.assay)
-
-
-def require_assay(store: Store) -> None:
-    others = [name for name in store.snapshot.assays(store.cohort) if name != EXPRESSION]
-    if store.assay not in others:
-        raise ComiError(
-            f"Cohort {store.cohort!r} has no further assay {store.assay!r}. "
-            f"They are: {choices(store.assay, others)}."
-        )
-
-
-def stored_samples(store: Store) -> list[Sample]:
-    """`column` is each one's place in the stored values."""
-    rows = store.read("samples").sort("position").select(SCHEMAS["samples"].names[:4]).iter_rows()
-    return [Sample(*row, place) for place, row in enumerate(rows)]  # type: ignore[call-arg]
 
 
 def matched(samples: list[Sample], offered: list[str], name: str) -> dict[str, list[str]]:
@@ -125,30 +101,35 @@ def write_further(
     genes: list[Gene],
     values: Values,
     report: Report,
-    **facts: object,
+    attributes: list[str] | None = None,
 ) -> None:
-    """`values` are of some of the cohort's `samples`. The others get no value, and no factor."""
+    """`values` are of some of the cohort's `samples`. The others get no value, and no factor.
+
+    `attributes` are the columns that the assay added to the samples' table.
+    """
     places = {sample.id: sample.column for sample in samples}
     targets = [places[sample.id] for sample in values.samples]
     sources = [sample.column for sample in values.samples]
 
-    def spread(block: Block, columns: list[int] | slice = sources) -> Block:
+    def spread(block: Block) -> Block:
         whole = np.full((len(block), len(samples)), np.nan, np.float32)
-        whole[:, targets] = block[:, columns]
+        whole[:, targets] = block[:, sources]
         return whole
 
-    scale = values.scale._replace(factors=spread(values.scale.factors[None], slice(None))[0])
+    factors = np.full(len(samples), np.nan, np.float32)
+    factors[targets] = values.scale.factors
+    scale = values.scale._replace(factors=factors)
     whole = replace(
         values, matrix=values.matrix.mapped(spread, len(samples)), samples=samples, scale=scale
     )
     measure(genes, whole)
     written = write_assay(store, name_genes(genes, report), whole)
-    store.write("assays", [written | {"samples": len(targets)} | facts])
+    store.write("assays", [written | {"samples": len(targets), "attributes": attributes}])
 
 
 def _plain_unit(assay: str, read: Expression, genes: list[Gene], options: Options) -> str | None:
     """The unit of values that are to be left as they are."""
-    unit, rows = (options.unit or "").lower(), [gene.row for gene in genes]
+    unit, rows = options.unit or "", [gene.row for gene in genes]
     low, high = extremes(read.matrix, rows)
     if low > high or math.isinf(low - high):
         raise ComiError(f"{read.name} has no value, or one that is infinite.")
@@ -162,6 +143,6 @@ def _plain_unit(assay: str, read: Expression, genes: list[Gene], options: Option
     if options.logged:
         raise ComiError(f"Values that are {AS_GIVEN} stay as they are, so leave out --logged.")
     is_stepped = assay.startswith(COPY_NUMBER) and -2 <= low < 0 and high <= 2
-    if is_stepped and not any((block % 1 > 0).any() for block in read.matrix.blocks(rows)):
+    if is_stepped and not has_fractions(read.matrix, rows):
         return STEPS
     return AS_GIVEN

@@ -8,10 +8,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ...errors import ComiError, listed
+from .. import human_genes
 from ..readers.gene_ids import entrez_ids_of, split_id
 from ..readers.matrix import Expression
 from ..readers.table import key
-from . import human_genes
 from .report import Report
 
 _ENSEMBL = re.compile(r"(ENS[A-Z]*GR?\d+)(\.\d+)?(_PAR_Y)?", re.IGNORECASE)

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -15,36 +14,28 @@ from ...errors import ComiError, listed
 from ...study import folder as studies
 from ...study.snapshot import EXPRESSION, check_cohort_name
 from ...study.tables import AS_GIVEN, SAMPLE, SCHEMAS
-from .. import ids
-from ..readers.clinical import read_clinical_table
-from ..readers.expression import read_expression
-from ..readers.frames import Source, name_of
-from ..readers.gct import read_classes
-from ..readers.gdc import is_sample_sheet
-from ..readers.gdc_clinical import is_empty, with_last_visits
 from ..readers.genes import read_annotation, read_gene_list
-from ..readers.matrix import Expression, Request
+from ..readers.source import Source
 from ..readers.table import Table
 from .adding import add_assays
-from .annotation import annotate, annotate_as_human, keep_listed, keep_protein_coding, listed_rows
+from .annotation import annotate, annotate_as_human
 from .assay import measure, write_assay
 from .clinical import Clinical
 from .columns import settled
 from .dates import check_date_order
 from .endpoints import check_options
 from .genes import find_genes, name_genes
-from .options import Options, make_options, several
+from .narrowing import keep_listed, keep_protein_coding, listed_rows
+from .options import Options, make_options
+from .reading import check_named_columns, read_cohort, read_tables, stand_in
 from .records import read_clinical, sample_frame, write_records
 from .report import Report
 from .roles import as_tumors, assign_roles
 from .samples import (
     choose_samples,
     library_sizes,
-    patient_id_column,
-    sample_id_column,
-    with_columns_of,
 )
-from .sources import Sources, checksums, gather, id_names
+from .sources import Sources, checksums, gather
 from .store import Store
 from .times import check_time_unit
 from .values import Yardsticks, check_unit, prepare_values
@@ -74,14 +65,11 @@ def import_cohort(
     data, the mutations, or the values of a further assay. The study changes in one step, or not at
     all.
     """
-    chosen = make_options(options, expression is None, has_values=values is not None)
+    chosen = make_options(options, is_update=expression is None, has_values=values is not None)
     check_cohort_name(cohort)
     if (assay is None) != (values is None) or (values is not None and expression is not None):
         raise ComiError("A further assay takes --assay and --values, in an import of its own.")
-    check_unit(None if values is not None and str(chosen.unit).lower() == AS_GIVEN else chosen.unit)
-    check_time_unit(chosen.time_unit)
-    check_date_order(chosen.date_order)
-    check_options(chosen)
+    chosen = _checked(chosen, has_values=values is not None)
     given = {
         "expression": expression,
         "samples": samples,
@@ -95,9 +83,9 @@ def import_cohort(
     }
     report = Report(cohort)
     sources = gather(given, chosen, report)
-    roles = {role for role in sources if sources[role]} - (
-        {"genes"} if values is not None else set()
-    )
+    roles = {role for role in sources if sources[role]}
+    if values is not None:
+        roles.discard("genes")
     if expression is None and (not roles or roles - {"clinical", "values", "mutations"}):
         raise ComiError(
             "Give --expression to import a cohort. To add to one, give only --clinical, "
@@ -110,7 +98,7 @@ def import_cohort(
             draft.require(cohort)
             earlier = store.read("sources").to_dicts()
             if sources["clinical"]:
-                tables = _read_tables(sources["clinical"], chosen)
+                tables = read_tables(sources["clinical"], chosen)
                 _update(store, tables, replace, chosen, report)
         else:
             if replace and cohort in draft.cohorts:
@@ -125,6 +113,16 @@ def import_cohort(
         store.write("sources", earlier + checksums(sources | added))
     report.notes = list(dict.fromkeys(report.notes))
     return report
+
+
+def _checked(options: Options, *, has_values: bool) -> Options:
+    unit = options.unit and options.unit.lower()
+    if not (has_values and unit == AS_GIVEN):
+        check_unit(options.unit)
+    check_time_unit(options.time_unit)
+    check_date_order(options.date_order)
+    check_options(options)
+    return dataclasses.replace(options, unit=unit, endpoint=options.endpoint.upper())
 
 
 def _gene_list(genes: Source) -> Source:
@@ -143,71 +141,18 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _read_tables(sources: list[Source], options: Options) -> list[Table]:
-    filled = (source for source in sources if not is_empty(source))
-    return with_last_visits([read_clinical_table(source, id_names(options)) for source in filled])
-
-
-def _read(
-    sources: Sources, scratch: Path, options: Options
-) -> tuple[Expression, Table | None, list[Table]]:
-    """The expression, the sample table and the clinical tables. The small ones are read first."""
-    classes = [source for source in sources["samples"] if name_of(source).endswith(".cls")]
-    tables = _read_tables(sources["clinical"], options)
-    table = next(iter(_read_tables([] if classes else sources["samples"], options)), None)
-    id_columns = (
-        each.columns[name]
-        for each in filter(None, [table, *tables])
-        for name in each.matching((*ids.SAMPLE_KEYS, *ids.PATIENT_KEYS))
-    )
-    request = Request(
-        scratch,
-        options.unit and options.unit.lower(),
-        options.value_column,
-        options.sample_column,
-        options.samples_in_rows,
-        table,
-        frozenset().union(*id_columns),
-        tuple(name for _, name in _named_columns(options)),
-        next(iter(sources["tx2gene"]), None),
-    )
-    if table and options.sample_column:
-        table.require(options.sample_column, "--sample-column")
-    expression = read_expression(sources["expression"][0], request)
-    if classes:
-        table = read_classes(classes[0], expression.samples)
-    own = expression.sample_table
-    # Beside the user's sample table, the one that came with the expression only adds columns.
-    if own and table and not is_sample_sheet(table):
-        expression.clinical_tables.append(own)
-        table = with_columns_of(table, own, list(own.columns), expression.samples, options)
-    elif own and not table and (linking := _stand_in(expression.samples, tables, options)):
-        names = patient_id_column(linking, options), linking.named(options.state_column or "state")
-        table = with_columns_of(
-            own, linking, list(filter(None, names)), expression.samples, options
-        )
-    else:
-        table = own or table
-    tables = expression.clinical_tables + tables
-    if table and (name := options.state_column) and not table.named(name):
-        for other in tables:
-            if column := other.named(name):
-                table = with_columns_of(table, other, [column], expression.samples, options)
-    return expression, table, tables
-
-
 def _create(store: Store, sources: Sources, options: Options, report: Report) -> None:
     annotations = [read_annotation(source) for source in sources["genes"]]
     wanted = [read_gene_list(source) for source in sources["keep_genes"]]
     references = [read_gene_list(source) for source in sources["reference_genes"]]
-    expression, table, tables = _read(sources, store.snapshot.folder, options)
-    _check_named_columns([*tables, *filter(None, [table])], options)
+    expression, table, tables = read_cohort(sources, store.snapshot.folder, options)
+    check_named_columns([*tables, *filter(None, [table])], options)
     report.notes += expression.notes
     for left_out in expression.left_out:
         report.exclude(*left_out)
 
     is_roll = table is not None
-    table = table or _stand_in(expression.samples, tables, options)
+    table = table or stand_in(expression.samples, tables, options)
     samples, table = choose_samples(expression, table, is_roll, tables, options, report)
     genes = find_genes(expression, report)
     annotate(genes, annotations, report)
@@ -245,7 +190,7 @@ def _create(store: Store, sources: Sources, options: Options, report: Report) ->
 def _update(
     store: Store, tables: list[Table], replace: bool, options: Options, report: Report
 ) -> None:
-    _check_named_columns(tables, options)
+    check_named_columns(tables, options)
     clinical = read_clinical(store, report)
     if replace:
         clinical = Clinical(clinical.samples)
@@ -278,31 +223,3 @@ def _add_tables(clinical: Clinical, tables: list[Table], options: Options, repor
             "--start and --end."
         )
     clinical.settle(report)
-
-
-def _stand_in(samples: list[str], tables: list[Table], options: Options) -> Table | None:
-    """Without barcodes or --samples, a clinical table that lists the samples says what they are."""
-    if all(map(ids.barcode, samples)) and not options.state_column:
-        return None
-    for table in tables:
-        column = sample_id_column(table, samples, options)
-        has_states = options.state_column and table.named(options.state_column)
-        if has_states or (column and ids.match(samples, table.columns[column])):
-            return table
-    return None
-
-
-def _named_columns(options: Options) -> Iterator[tuple[str, str]]:
-    """Each option that names a column of a table, with that name."""
-    for option in ("patient_column", "state_column", "time", "event", "start", "end"):
-        yield from ((option, name) for name in several(getattr(options, option) or ()))
-
-
-def _check_named_columns(tables: list[Table], options: Options) -> None:
-    for option, name in _named_columns(options):
-        if not any(table.named(name) for table in tables):
-            columns = [column for table in tables for column in table.columns]
-            raise ComiError(
-                f"--{option.replace('_', '-')}: no sample or clinical table has a column "
-                f"{name!r}. They have {listed(columns, 40)}."
-            )

@@ -1,5 +1,7 @@
 """A cohort's mutations: as a list, as an assay, and as each sample's burden."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -8,10 +10,10 @@ from ...study.tables import BURDEN, MUTANT, MUTATIONS
 from ..readers.maf import Mutations
 from ..readers.matrix import CELLS_PER_BLOCK, Matrix, check_size
 from .annotation import annotate_as_human
-from .further import as_given, matched, stored_samples, summary, write_further
+from .further import as_given, matched, summary, write_further
 from .genes import Gene
+from .records import stored_samples
 from .report import Report
-from .samples import Sample
 from .store import Store
 
 
@@ -38,7 +40,7 @@ def add_mutations(store: Store, read: Mutations, report: Report) -> None:
 
     panels = [read.panels.get(found[sample.id][0], "") for sample in present]
     matrix = _matrix(store, rows.with_columns(row=pl.col("gene").rank("dense") - 1), panels, read)
-    columns = [Sample(s.id, s.patient, s.state, s.original_state, i) for i, s in enumerate(present)]
+    columns = [replace(sample, column=place) for place, sample in enumerate(present)]
     changing = rows.filter(~pl.col("is_silent"))
     added = _add_burden(
         store, dict.fromkeys(found, 0) | dict(changing["sample"].value_counts().rows())
@@ -86,10 +88,8 @@ def _matrix(store: Store, rows: pl.DataFrame, panels: list[str], read: Mutations
     covered = read.rows.group_by(panel=panel).agg(pl.col("gene").unique())
     is_mixed = len(set(read.panels.values())) > 1
     for part in rows.with_columns(part=pl.col("row") // size).partition_by("part"):
-        genes, changing = (
-            part["gene"].unique(maintain_order=True),
-            part.filter(~pl.col("is_silent")),
-        )
+        genes = part["gene"].unique(maintain_order=True)
+        changing = part.filter(~pl.col("is_silent"))
         block = np.full((len(genes), len(panels)), np.nan if is_mixed else 0, np.float32)
         for name, own in covered.iter_rows() if is_mixed else ():
             block[np.ix_(genes.is_in(own).to_numpy(), np.array(panels) == name)] = 0

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 from ...errors import ComiError, listed
+from ..readers.matrix import Request
 
-_CLINICAL: tuple[str, ...] = (
+_CLINICAL = (
     *("sample_column", "patient_column", "sheet", "experiment"),
     *("time", "event", "time_unit", "event_value", "endpoint", "start", "end", "date_order"),
 )
@@ -15,7 +17,10 @@ _OF_VALUES = ("unit", "logged", "samples_in_rows", "value_column")
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Each is the command-line option of the same name; docs/importing.md describes them."""
+    """Each is the command-line option of the same name; docs/importing.md describes them.
+
+    Once an import has checked them, `unit` is in lower case and `endpoint` in capitals.
+    """
 
     unit: str | None = None
     logged: bool | None = None
@@ -41,14 +46,20 @@ class Options:
     end: str | Sequence[str] = ()
     date_order: str | None = None
 
+    def request(self, scratch: Path, **more: Any) -> Request:
+        """What a reader needs of these options, with any of the request's other fields."""
+        return Request(
+            scratch, self.unit, self.value_column, self.sample_column, self.samples_in_rows, **more
+        )
 
-def make_options(given: dict[str, Any], is_update: bool, has_values: bool = False) -> Options:
+
+def make_options(given: dict[str, Any], *, is_update: bool, has_values: bool) -> Options:
     names = [each.name for each in fields(Options)]
     if unknown := sorted(given.keys() - names):
         raise ComiError(f"There is no option {listed(unknown)}. They are: {listed(names, 40)}.")
     if not isinstance(given.get("states", {}), Mapping):
         raise ComiError("states maps words to states, as in {'biopsy': 'tumor'}.")
-    allowed = _CLINICAL + _OF_VALUES * has_values
+    allowed = _CLINICAL + _OF_VALUES if has_values else _CLINICAL
     if is_update and (idle := [name for name in given if given[name] and name not in allowed]):
         raise ComiError(f"{listed(idle)} cannot change without --expression and --replace.")
     return Options(**given)

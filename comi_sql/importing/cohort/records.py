@@ -57,10 +57,18 @@ def write_records(
     store.snapshot.cohorts[store.cohort] = list(report.survival)
 
 
+def stored_samples(store: Store) -> list[Sample]:
+    """`column` is each one's place in the stored values."""
+    rows = store.read("samples").sort("position").select(SCHEMAS["samples"].names)
+    return [
+        Sample(row["sample"], row["patient"], row["state"], row["original_state"], place)
+        for place, row in enumerate(rows.iter_rows(named=True))
+    ]
+
+
 def read_clinical(store: Store, report: Report) -> Clinical:
     """The stored clinical data, ready to have more merged in. Other exclusions go to the report."""
-    columns = ("sample", "patient", "state", "original_state", "position")
-    clinical = Clinical([Sample(*row) for row in store.read("samples").select(columns).iter_rows()])
+    clinical = Clinical(stored_samples(store))
     patients, *stored = store.read("patients").get_columns()
     for column in stored:
         clinical.cells[column.name] = dict(zip(patients, as_text(column), strict=True))

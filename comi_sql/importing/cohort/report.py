@@ -62,11 +62,11 @@ class Report:
             reasons[exclusion.kind, exclusion.endpoint][exclusion.reason] += 1
         lines = [
             f"{_count(counts.total(), kind)}{f' from {endpoint}' if endpoint else ''}: "
-            + "; ".join(r + f" ({count:,})" * (len(counts) > 1) for r, count in counts.items())
+            + "; ".join(f"{r} ({n:,})" if len(counts) > 1 else r for r, n in counts.items())
             for (kind, endpoint), counts in reasons.items()
         ]
         return [*lines, "The exclusions view lists each."] if lines else []
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"1 {noun}" if number == 1 else f"{number:,} {noun}s"

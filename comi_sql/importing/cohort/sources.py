@@ -9,9 +9,9 @@ from .. import ids
 from ..readers import gdc_clinical, workbook
 from ..readers.clinical import clinical_table
 from ..readers.expression import expression_fit
-from ..readers.frames import Source, name_of, part_of, path_of
 from ..readers.genes import genes_fit
 from ..readers.sheet import Sheet
+from ..readers.source import Source, name_of, part_of, path_of
 from ..readers.worksheets import Fit, choose_sheet, fit_of, named_sheets
 from .endpoints import find_columns, plain_dates
 from .options import Options, several
@@ -69,9 +69,9 @@ def checksums(sources: Sources) -> list[dict[str, Any]]:
 
 
 def _many(sources: Source | Sequence[Source]) -> list[Source]:
-    return (
-        list(sources) if isinstance(sources, list | tuple) else [] if sources is None else [sources]
-    )
+    if sources is None:
+        return []
+    return list(sources) if isinstance(sources, list | tuple) else [sources]
 
 
 def _suits(sheet: Source, role: str, given: dict[str, Any], options: Options) -> bool:
@@ -92,7 +92,7 @@ def _fit(role: str, options: Options) -> Fit:
         if role == "samples":
             has_states = table.named(options.state_column or "state")
             return 2 if has_samples and (has_states or has_patients) else bool(has_samples)
-        if options.endpoint.upper() in find_columns(table, options) or plain_dates(table):
+        if options.endpoint in find_columns(table, options) or plain_dates(table):
             return 2
         return bool(has_samples or has_patients)
 

@@ -50,7 +50,7 @@ def time_unit(table: Table, column: str, endpoint: str, options: Options) -> str
     for name in table.matching(beside):
         units = set(filter(None, map(_unit_in, table.columns[name])))
         stated = stated or (units.pop() if len(units) == 1 else None)
-    if given and stated and given != stated and endpoint == options.endpoint.upper():
+    if given and stated and given != stated and endpoint == options.endpoint:
         raise ComiError(f"--time-unit is {given}, but {table.name} has {column!r} in {stated}.")
     # Xena and the TCGA-CDR workbook call it OS.time, and count days.
     is_tcga = column == f"{endpoint}.time" and any(

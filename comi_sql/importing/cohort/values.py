@@ -82,7 +82,8 @@ def prepare_values(
     if yardsticks.reference_rows and unit not in _USUAL_QUARTILES:
         raise ComiError(f"--reference-genes scales {listed(_USUAL_QUARTILES)}, not {unit}.")
     if logged or unit == "log2":
-        matrix = matrix.mapped(lambda block: np.exp2(block, dtype=np.float64) - logged)
+        added = 1 if logged else 0
+        matrix = matrix.mapped(lambda block: np.exp2(block, dtype=np.float64) - added)
     values = scaled_values(matrix, genes, samples, unit, yardsticks, report)
     if unit in ("fpkm", "tpm") and not values.is_scaled:
         _refuse_shifted(values, rows)
@@ -109,7 +110,7 @@ def scaled_values(
         report.exclude("sample", samples[i].id, "too many zeros to be scaled")
     factors = np.median(depths[usable]) / depths[usable]
     pseudocount = quartile / UPPER_QUARTILE
-    level = LEVEL * max(pseudocount, unit == "counts")
+    level = LEVEL * (max(pseudocount, 1) if unit == "counts" else pseudocount)
     scale = Scale(factors.astype(np.float32), pseudocount, 0.0, level)
     kept = [samples[i] for i in np.flatnonzero(usable)]
     return Values(matrix, kept, unit, unit == "counts", scale, is_scaled, is_by_genome)
@@ -195,23 +196,27 @@ def _kept(
             matrix = matrix.mapped(lambda block: np.maximum(block, 0))
     if unit == "log2" or not level:
         floor, level = floors.floor_and_level(matrix, rows, extremes(matrix, rows)[0], unit)
-    scale = Scale(np.ones(len(samples), np.float32), float(unit != "log2"), floor, level)
+    scale = Scale(np.ones(len(samples), np.float32), 0.0 if unit == "log2" else 1.0, floor, level)
     return Values(matrix, samples, unit, False, scale)
 
 
-def extremes(matrix: Matrix, genes: list[int]) -> tuple[float, float]:
+def extremes(matrix: Matrix, rows: list[int]) -> tuple[float, float]:
     low, high = np.inf, -np.inf
-    for block in ahead(matrix.blocks(genes)):
+    for block in ahead(matrix.blocks(rows)):
         low = np.fmin.reduce(block, axis=None, initial=low)
         high = np.fmax.reduce(block, axis=None, initial=high)
     return float(low), float(high)
+
+
+def has_fractions(matrix: Matrix, rows: list[int]) -> bool:
+    return any((block % 1 > 0).any() for block in matrix.blocks(rows))
 
 
 def _unit(
     expression: Expression, options: Options, high: float, report: Report
 ) -> tuple[str, bool]:
     """The unit, and whether the file holds log2(x + 1) of it."""
-    given, stated = options.unit and options.unit.lower(), expression.unit
+    given, stated = options.unit, expression.unit
     if given and stated and given not in (stated, "log2"):
         raise ComiError(f"--unit is {given}, but {expression.name} says that it holds {stated}.")
     if unit := given or stated:
@@ -250,8 +255,7 @@ def _check_range(name: str, low: float, high: float, unit: str, logged: bool) ->
 
 def _refuse_logged(expression: Expression, rows: list[int], high: float) -> None:
     """Only a panel of whole numbers can be so low and not be logarithms."""
-    blocks = expression.matrix.blocks(rows)
-    if len(rows) >= _GENOME_WIDE or any((block % 1 > 0).any() for block in blocks):
+    if len(rows) >= _GENOME_WIDE or has_fractions(expression.matrix, rows):
         raise ComiError(
             f"{expression.name} reaches only {high:g}, so it looks logged. If it holds "
             "log2(x + 1), add --logged; for other log2 values give --unit log2. If these are "

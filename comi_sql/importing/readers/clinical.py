@@ -4,9 +4,17 @@ from collections.abc import Iterable
 
 from ..ids import PATIENT_KEYS, SAMPLE_KEYS
 from . import firehose, geo
-from .frames import Source
 from .sheet import Sheet, open_sheet
-from .table import Table, distinct_names, extent, find_whole_header, key, table_of, wrong_width
+from .source import Source
+from .table import (
+    Table,
+    distinct_columns,
+    extent,
+    key,
+    table_of,
+    wrong_width,
+)
+from .two_rows import find_whole_header
 
 
 def read_clinical_table(source: Source, id_names: Iterable[str] = ()) -> Table:
@@ -34,6 +42,6 @@ def _turned(sheet: Sheet) -> Table:
     for row in rows:
         if len(row.cells) < width or extent(row.cells) > width:
             raise wrong_width(sheet, row.line, len(row.cells), header.cells[:width])
-    names = distinct_names(["patient", *(row.cells[0] for row in rows)])
-    columns = dict(zip(names, (row.cells[1:width] for row in (header, *rows)), strict=True))
+    described = [(row.cells[0], row.cells[1:width]) for row in rows]
+    columns = distinct_columns([("patient", header.cells[1:width]), *described])
     return Table(sheet.name, columns, [header.line] * (width - 1), sheet.separator)

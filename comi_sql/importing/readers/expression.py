@@ -7,13 +7,13 @@ from pathlib import Path
 from ...errors import ComiError, listed
 from .. import ids
 from . import cbioportal, depmap, firehose, gct, gdc, geo, h5ad, long, quantifiers, r_objects, wide
-from .frames import Source, name_of, path_of
 from .gene_ids import is_trait, share_of_genes
 from .layout import find_layout
 from .matrix import Expression, Request
 from .numbers import is_number
 from .per_sample import files_in
 from .sheet import Sheet, open_sheet
+from .source import Source, name_of, path_of
 from .table import key
 
 # Each has `recognises(sheet, request)` and `read(sheet, request)`. The first that fits is used.

@@ -37,9 +37,8 @@ def read(sheet: Sheet, request: Request) -> Expression:
     offered = list(dict.fromkeys(measures.cells[1 : len(names)]))
     known = [name for name in _UNITS if name in offered]
     fitting = [name for name in known if request.unit in (None, _UNITS[name])]
-    measure = request.value_column or next(
-        iter(fitting or known or offered[:1] * (len(offered) == 1)), None
-    )
+    likely = fitting or known or (offered if len(offered) == 1 else [])
+    measure = request.value_column or next(iter(likely), None)
     if measure not in offered:
         raise ComiError(f"{sheet.name}: give --value-column, one of {listed(offered)}.")
 

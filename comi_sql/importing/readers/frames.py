@@ -1,7 +1,6 @@
-"""What a source is, and Parquet files and data frames as lines of tab-separated text."""
+"""Parquet files and data frames, as lines of tab-separated text."""
 
 import io
-import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
@@ -11,36 +10,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...errors import ComiError
-
-# A path, or a pandas or polars frame. `book.xlsx#TPM` is a sheet, and `all.zip#a.tsv` a member.
-Source = Any
+from .source import Source, is_pandas, name_of, path_of
 
 _CELLS_PER_BATCH = 2_000_000
 _NANOSECONDS_PER_DAY = 86_400 * 10**9
-
-
-def path_of(source: Source) -> Path | None:
-    return _split(source)[0] if isinstance(source, str | os.PathLike) else None
-
-
-def part_of(source: Source) -> str | None:
-    """The sheet or the archive's member that is named after the file."""
-    return _split(source)[1] if isinstance(source, str | os.PathLike) else None
-
-
-def name_of(source: Source) -> str:
-    path, part = path_of(source), part_of(source)
-    if path is None:
-        return "the data frame"
-    return f"{path.name}#{part}" if part else path.name or str(path)
-
-
-def _split(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
-    text = str(Path(source).expanduser())
-    for place, character in enumerate(text):
-        if character == "#" and Path(text[:place]).is_file() and not Path(text).exists():
-            return Path(text[:place]), text[place + 1 :]
-    return Path(text), None
 
 
 def is_parquet(path: Path) -> bool:
@@ -74,7 +47,7 @@ def _open(source: Source) -> tuple[list[str], Iterable[pl.DataFrame], int]:
         return _open_parquet(path)
     if isinstance(source, pl.DataFrame):
         header, frame = source.columns, source
-    elif hasattr(source, "reset_index") and hasattr(source, "columns"):
+    elif is_pandas(source):
         header, frame = _from_pandas(source)
     else:
         raise ComiError(

@@ -2,11 +2,11 @@
 
 from ...errors import ComiError
 from . import wide
-from .frames import Source
 from .layout import Layout
 from .matrix import Expression, Request
 from .sheet import Sheet, open_sheet
-from .table import Table, distinct_names, extent
+from .source import Source
+from .table import Table, distinct_columns, extent
 
 
 def recognises(sheet: Sheet, request: Request) -> bool:
@@ -29,9 +29,9 @@ def read(sheet: Sheet, request: Request) -> Expression:
     expression = wide.read_genes_in_rows(sheet, request.scratch, layout)
     wide.check_count(sheet, "rows", genes, expression.matrix.height)
     if traits:
-        titles = distinct_names(["sample", *(row.cells[0] for row in traits)])
-        cells = [(row.cells + [""] * len(names))[first : len(names)] for row in (header, *traits)]
-        columns = dict(zip(titles, cells, strict=True))
+        pad, own = [""] * len(names), slice(first, len(names))
+        described = [(row.cells[0], (row.cells + pad)[own]) for row in traits]
+        columns = distinct_columns([("sample", names[own]), *described])
         expression.sample_table = Table(sheet.name, columns, [header.line] * samples)
     return expression
 

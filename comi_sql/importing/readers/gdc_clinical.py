@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ...errors import ComiError
 from . import text
-from .frames import Source, part_of, path_of
 from .numbers import Numbers
+from .source import Source, part_of, path_of
 from .table import Table
 
 LAST_VISIT = "days_to_last_visit"

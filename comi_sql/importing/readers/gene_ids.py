@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from ..cohort import human_genes
+from .. import human_genes
 from .table import key
 
 GENE_COLUMNS = {

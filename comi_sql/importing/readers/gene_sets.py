@@ -7,16 +7,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import ComiError
-from .frames import part_of
 from .gene_ids import NAMING_KEYS, are_entrez_ids, share_of_genes
 from .genes import genes_fit, read_gene_list
 from .numbers import is_missing, looks_numeric
 from .sheet import Row, Sheet, open_sheet, tidy
+from .source import part_of
 from .table import Table, extent, find_header, key, one_spelling, table_of
 from .worksheets import choose_sheet
 
 _SET_KEYS = ("gene_set", "set", "gs_name", "pathway", "term", "tissue", "signature", "set_name")
 _GENE_KEYS = sorted(NAMING_KEYS - {"id", "name"})
+_COLUMN_KEYS = {*_GENE_KEYS, *_SET_KEYS}
+_HEADER_KEYS = {*NAMING_KEYS, *_SET_KEYS}
 _ATLAS_TISSUES = ("rna_ts_tpm", "rna_tissue_specific_ntpm", "rna_tissue_specific_nx")
 
 
@@ -39,8 +41,8 @@ def read_gene_sets(path: Path) -> list[Member]:
             return list(_gmt(sheet, separator))
         if header := _header_of_sets(sheet):
             return list(_sets_in_columns(sheet, header))
-        header = find_header(sheet, {*_GENE_KEYS, *_SET_KEYS})
-        if {*_GENE_KEYS, *_SET_KEYS} & set(map(key, header.cells)):
+        header = find_header(sheet, _COLUMN_KEYS)
+        if _COLUMN_KEYS & set(map(key, header.cells)):
             table = table_of(sheet, header)
         elif extent(header.cells) == 2 and len(sheet.head) > 1:
             table = _headless(sheet.name, [row.cells for row in sheet.rows(header.line - 1)])
@@ -73,7 +75,7 @@ def _gmt_separator(sheet: Sheet, is_named_so: bool) -> str | None:
 
 def _is_gmt(rows: list[list[str]]) -> bool:
     """Rows of a set's name, perhaps a description, and genes."""
-    if not rows or {*NAMING_KEYS, *_SET_KEYS} & {key(c) for r in rows[:5] for c in r}:
+    if not rows or _HEADER_KEYS & {key(c) for r in rows[:5] for c in r}:
         return False
     if 2 * sum(len(cells) > 2 and bool(cells[0]) for cells in rows) <= len(rows):
         return False
@@ -123,7 +125,7 @@ def _header_of_sets(sheet: Sheet) -> Row | None:
     if not above or sheet.separator == " " or any(map(looks_numeric, cells)):
         return None
     header = max(above, key=lambda row: len(set(row.cells) - {""}))
-    if {*NAMING_KEYS, *_SET_KEYS} & {key(cell) for row in above for cell in row.cells}:
+    if _HEADER_KEYS & {key(cell) for row in above for cell in row.cells}:
         return None
     body = [row.cells for row in rows[len(above) :]]
     names = [

@@ -4,10 +4,10 @@ import re
 
 from ...errors import ComiError, listed
 from . import geo
-from .frames import Source
 from .gene_ids import GENE_COLUMNS, NAMING_KEYS, share_of_genes
 from .numbers import looks_numeric
 from .sheet import Sheet, open_sheet
+from .source import Source
 from .table import Table, find_header, is_remark, key, table_of
 from .worksheets import choose_sheet
 
@@ -76,7 +76,8 @@ def read_gene_list(source: Source) -> list[list[str]]:
         header = find_header(sheet, NAMING_KEYS)
         keys = list(map(key, header.cells))
         named = [i for i, name in enumerate(keys) if name in NAMING_KEYS]
-        rows = [row.cells for row in sheet.rows(header.line * bool(named)) if not row.is_comment]
+        after = header.line if named else 0
+        rows = [row.cells for row in sheet.rows(after) if not row.is_comment]
     # Beside symbols, plain numbers are row numbers or scores, unless a header says Entrez.
     if named:
         rows = [cells for cells in rows if not is_remark(cells, 2)]

@@ -8,7 +8,7 @@ from . import wide
 from .layout import find_layout
 from .matrix import Expression, Request, check_size
 from .sheet import Row, Sheet
-from .table import Table, distinct_names
+from .table import Table, columns_of, distinct_names
 
 
 def recognises(sheet: Sheet, request: Request) -> bool:
@@ -107,8 +107,4 @@ def platform_table(sheet: Sheet) -> Table:
     if len(rows) < 2:
         raise ComiError(f"{sheet.name} describes a platform, and has no table of its probes.")
     header, *body = rows
-    columns = {
-        name: [row.cells[i] if i < len(row.cells) else "" for row in body]
-        for i, name in enumerate(distinct_names(header.cells))
-    }
-    return Table(sheet.name, columns, [row.line for row in body])
+    return Table(sheet.name, columns_of(header.cells, body), [row.line for row in body])

@@ -28,7 +28,7 @@ def read_hierarchy(paths: list[Path], sets: dict[str, str | None]) -> set[tuple[
             if all(second.startswith("R-") for _, second in pairs[1:]):
                 relations += pairs
                 continue
-            if not {"subsystem", "system"} & set(map(key, rows[0].cells)):
+            if not set(LEVELS) & set(map(key, rows[0].cells)):
                 titles |= dict(pairs)
                 continue
         links |= {(by_key[k], x, y) for k, x, y in _from_table(path, rows) if k in by_key}
@@ -71,8 +71,10 @@ def _from_tree(
     except RecursionError as error:
         raise ComiError("The hierarchy has a pathway that lies under itself.") from error
     for node, name in named.items():
-        for above in ({node} | ancestors(node)) if name and node not in inner else ():
-            if name and not parents[above]:
+        if not name or node in inner:
+            continue
+        for above in {node} | ancestors(node):
+            if not parents[above]:
                 yield name, "system", titles.get(above, above)
-            elif name and any(not parents[parent] for parent in parents[above]):
+            elif any(not parents[parent] for parent in parents[above]):
                 yield name, "subsystem", titles.get(above, above)

@@ -12,7 +12,8 @@ from .. import ids
 from .gene_ids import GENE_COLUMNS, ID_KEYS, NAMING_KEYS, are_genes, entrez_ids_of
 from .numbers import is_missing_number, looks_numeric
 from .sheet import Row, Sheet
-from .table import column_names, extent, find_header, is_remark, key, spread
+from .table import column_names, extent, find_header, is_remark, key
+from .two_rows import spread
 
 ROLE_KEYS = {name for names in GENE_COLUMNS.values() for name in names}
 
@@ -47,7 +48,7 @@ class Layout:
 def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
     header, traits = (header, []) if header else _whole_header(sheet, _matrix_header(sheet))
     names = column_names(sheet, header, _CORNER_KEYS)
-    body = [row.cells for row in _below(sheet, header) if not is_remark(row.cells, len(names))]
+    body = [row.cells for row in sheet.below(header) if not is_remark(row.cells, len(names))]
     if not body:
         raise ComiError(f"{sheet.name} has a header and no rows.")
 
@@ -73,13 +74,12 @@ def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
     labels = list(filter(is_label, range(first, len(names))))
     if key(names[first]) in _CORNER_KEYS or not all(map(looks_numeric, filter(None, cells(first)))):
         labels = [first, *(i for i in labels if i != first)]
-    if labels:
-        labels += [i for i in _entrez_columns(body, labels) if first <= i < len(names)]
-    else:
+    if not labels:
         raise ComiError(
             f"{sheet.name} has no column of ids: {names[first]!r} holds numbers. If they are ids, "
             "call it 'gene'. Else add them; in a pandas frame, give the index a name."
         )
+    labels += [i for i in _entrez_columns(body, labels) if first <= i < len(names)]
     # The ids need not come first, as after a chromosome and a position.
     if key(names[labels[0]]) in _ANNOTATION_KEYS - NAMING_KEYS or labels[0] != first:
         labels.sort(key=lambda column: key(names[column]) not in NAMING_KEYS)
@@ -90,10 +90,6 @@ def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
     if not values:
         raise ComiError(f"{sheet.name} has no column of numbers beside its ids.")
     return Layout(header.line, names, labels, values, traits)
-
-
-def _below(sheet: Sheet, header: Row) -> list[Row]:
-    return [row for row in sheet.head if row.line > header.line and not row.is_comment]
 
 
 def _is_blank(cell: str) -> bool:
@@ -130,7 +126,7 @@ def _matrix_header(sheet: Sheet) -> Row:
 
 
 def _lacks_corner(sheet: Sheet, header: Row) -> bool:
-    below = _below(sheet, header)
+    below = sheet.below(header)
     return 2 * sum(extent(row.cells) == len(header.cells) + 1 for row in below) > len(below)
 
 
@@ -163,7 +159,7 @@ def _whole_header(sheet: Sheet, header: Row) -> tuple[Row, list[tuple[str, list[
 
 def _header_rows(sheet: Sheet, header: Row) -> tuple[list[Row], list[int]]:
     """The header with the rows of words that adjoin it, and the columns of numbers below them."""
-    below = _below(sheet, header)[:_MOST_HEADER_ROWS]
+    below = sheet.below(header)[:_MOST_HEADER_ROWS]
     data = (r for r in below if key(r.cells[0]) not in NAMING_KEYS)
     first = next((r for r in data if any(map(looks_numeric, r.cells[1:]))), None)
     if first is None or len(first.cells) != len(header.cells):

@@ -18,7 +18,7 @@ from .sheet import Sheet, tidy
 from .table import (
     Table,
     column_names,
-    distinct_names,
+    distinct_columns,
     find_header,
     is_aside,
     is_remark,
@@ -96,9 +96,9 @@ def read(sheet: Sheet, request: Request) -> Expression:
     for gene in itertools.compress(genes, unclear):
         expression.left_out.append(("gene", gene[0], "several values for a sample, and no id"))
     if traits:
-        titles = distinct_names(["sample", *(names[i] for i in traits)])
-        own = [[by_sample[s] for s in samples] for by_sample in map(dict, traits.values())]
-        table = dict(zip(titles, [list(samples), *own], strict=True))
+        by_sample = {i: dict(pairs) for i, pairs in traits.items()}
+        described = [(names[i], [own[s] for s in samples]) for i, own in by_sample.items()]
+        table = distinct_columns([("sample", list(samples)), *described])
         expression.sample_table = Table(sheet.name, table, [header.line] * len(samples))
     return replace(expression, unit=_UNITS.get(keys[value]))
 

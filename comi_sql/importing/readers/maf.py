@@ -9,8 +9,8 @@ import polars as pl
 
 from ... import progress
 from ...errors import ComiError, listed
-from .frames import Source, name_of, path_of
 from .sheet import Sheet, open_sheet
+from .source import Source, name_of, path_of
 from .table import extent, find_header, is_remark, key, read_table, wrong_width
 
 MAX_MUTATIONS = 20_000_000
@@ -56,7 +56,7 @@ def read_mutations(source: Source) -> Mutations:
     """A file, or all those of a folder."""
     path, sources = path_of(source), [source]
     if path and path.is_dir():
-        sources = [own for own in sorted(path.rglob("*")) if is_maf(own)]
+        sources = [own for own in sorted(path.rglob("*")) if _is_maf(own)]
         if not sources:
             raise ComiError(f"{path} has no file that ends in .maf or .maf.gz.")
     parts, sequenced = list[pl.DataFrame](), set[str]()
@@ -82,7 +82,7 @@ def read_mutations(source: Source) -> Mutations:
     return Mutations(name_of(source), rows, sequenced, _panels(folder) if folder else {})
 
 
-def is_maf(path: Path) -> bool:
+def _is_maf(path: Path) -> bool:
     return bool(
         re.search(r"(?i)^[^.].*\.maf(\.txt|\.gz)*$|^data_mutations(_extended)?\.", path.name)
     )
@@ -116,7 +116,9 @@ def _read(sheet: Sheet, before: int) -> list[pl.DataFrame]:
         for row in sheet.rows(after=header.line)
         if not (row.is_comment or row.cells == header.cells or is_remark(row.cells, len(keys)))
     )
-    absent = {name: "mutation" * (name == "effect") for name in _COLUMNS.keys() - places.keys()}
+    absent = {
+        name: "mutation" if name == "effect" else "" for name in _COLUMNS if name not in places
+    }
     parts = []
     while batch := list(itertools.islice(rows, 100_000)):
         if (before := before + len(batch)) > MAX_MUTATIONS:

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ComiError
-from .frames import Source
+from .source import Source
 from .table import Table
 
 MAX_GENES = 1_000_000

@@ -12,7 +12,7 @@ from ...errors import ComiError, listed
 from .gene_ids import gene_columns
 from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, check_size
 from .sheet import tidy
-from .table import Table, distinct_names, key
+from .table import Table, distinct_columns, key
 
 # In order of preference.
 _UNITS = {
@@ -69,8 +69,7 @@ def as_expression(name: str, saved: Saved, request: Request) -> Expression:
     samples = _texts(saved.samples)
     expression = Expression(name, matrix, samples, genes, usual_unit=_UNITS.get(key(chosen)))
     if traits := _columns(saved.about_samples, shape[1]):
-        titles = distinct_names(["sample", *traits])
-        columns = dict(zip(titles, [samples, *traits.values()], strict=True))
+        columns = distinct_columns([("sample", samples), *traits.items()])
         expression.sample_table = Table(name, columns, list(range(1, len(samples) + 1)))
     if len(saved.matrices) > 1:
         expression.notes.append(f"Of the matrices {listed(saved.matrices)}, {chosen!r} was read.")

@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 
 from ...errors import ComiError, listed
-from .frames import name_of
 from .matrix import Expression, Matrix, Request, check_size
 from .per_sample import plain, read_file, read_values
+from .source import name_of
 from .transcripts import Gene, genes_of, read_transcripts
 
 
@@ -38,7 +38,6 @@ _TABLE_NAMES = r"(?i)tx2gene|t2g|transcripts?_to_genes?"
 
 
 def recognises(paths: list[Path]) -> bool:
-    """TCGA's own RSEM files have other columns, and a sample sheet."""
     return any(_files(output, paths) for output in _OUTPUTS)
 
 
@@ -77,6 +76,7 @@ def read(folder: Path, paths: list[Path], request: Request) -> Expression:
 
 
 def _files(output: Output, paths: list[Path]) -> list[Path]:
+    """TCGA's own RSEM files have other columns, and a sample sheet."""
     own = (path for path in paths if not path.name.startswith("unc.edu."))
     return [path for path in own if plain(path.name).endswith(output.ending)]
 

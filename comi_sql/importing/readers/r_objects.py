@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from ...errors import ComiError, listed
-from .frames import Source, part_of
 from .matrix import Expression, Request
 from .objects import Saved, as_expression, library
+from .source import Source, is_pandas, part_of
 from .text import unpacking
 
 # The slots that are read. Others may hold functions and formulas, which have no Python form.
@@ -82,7 +82,7 @@ def _drop_slots(node: Any) -> None:
 
 
 def _saved(item: Any) -> Saved | Any | None:
-    if hasattr(item, "reset_index") and hasattr(item, "columns"):
+    if is_pandas(item):
         return item
     if isinstance(item, SimpleNamespace) and hasattr(item, "colData"):
         return _experiment(item)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...errors import ComiError
 from . import frames, text, workbook
-from .frames import Source
+from .source import Source, name_of, part_of, path_of
 
 # Enough to get past titles and comments, and then to see what the columns hold. A GEO platform
 # starts with a comment for each sample that was ever run on it.
@@ -55,6 +55,10 @@ class Sheet:
         self._lines = itertools.chain(first, rest)
         if not self.head:
             raise ComiError(f"{name} is empty.")
+
+    def below(self, header: Row) -> list[Row]:
+        """The rows of `head` under this one, less the comments."""
+        return [row for row in self.head if row.line > header.line and not row.is_comment]
 
     def rows(self, after: int = 0) -> Iterator[Row]:
         return (row for row in self._parse(self._lines, strict=True) if row.line > after)
@@ -116,7 +120,7 @@ def tidy(cells: list[str]) -> list[str]:
 @contextmanager
 def open_sheet(source: Source) -> Iterator[Sheet]:
     """Open delimited text (compressed or not), a workbook, Parquet or a data frame."""
-    name, path, part = frames.name_of(source), frames.path_of(source), frames.part_of(source)
+    name, path, part = name_of(source), path_of(source), part_of(source)
     if path and not path.is_file():
         raise ComiError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
     try:

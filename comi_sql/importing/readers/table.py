@@ -8,16 +8,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ...errors import ComiError, listed
-from .frames import Source
 from .numbers import looks_numeric
 from .sheet import Row, Sheet, open_sheet
+from .source import Source
 
 MAX_ROWS = 1_000_000
 MAX_COLUMNS = 5_000
 
-_ENDPOINT = re.compile(r"(?i)\b(os|dss|[dpre]f[si])\b|overall|specific|free|relaps|recur|progress")
-_UNITS = ("days", "weeks", "months", "years")
-_DEPENDENT_KEYS = {*_UNITS, "time", "in", "status", "event", "censored", "date"}
 _FOOTNOTE = re.compile(r"(?i)[*†‡§¶]|(notes?|source|abbreviations?|legend|key)( ?:|$)")
 
 
@@ -83,67 +80,13 @@ def find_header(sheet: Sheet, id_keys: Collection[str] = ()) -> Row:
     return next(filter(is_full, itertools.chain(named, rows)), rows[0])
 
 
-def find_whole_header(sheet: Sheet, id_keys: Collection[str]) -> Row:
-    """The header, made one row where a row of groups stands over it or one of units under it."""
-    header = find_header(sheet, id_keys)
-    rows = {row.line: row for row in sheet.head if len(row.cells) == len(header.cells)}
-    above, below = rows.get(header.line - 1), rows.get(header.line + 1)
-    if below and _is_lower_header(header.cells, below.cells, id_keys):
-        return Row(below.line, _joined(header.cells, below.cells))
-    if above and not above.is_comment and _has_groups(above.cells):
-        return Row(header.line, _joined(above.cells, header.cells))
-    return header
-
-
-def _has_groups(cells: list[str]) -> bool:
-    """Merged cells repeat their text, or in a text file leave gaps. A title is a first cell."""
-    has_runs = any(not right or left == right for left, right in itertools.pairwise(cells))
-    return has_runs and any(cells[1:]) and not cells[0].endswith(":")
-
-
-def _is_lower_header(upper: list[str], lower: list[str], id_keys: Collection[str]) -> bool:
-    """A row with no id of its own and no number, which names what the upper row leaves open."""
-    place = next((i for i, cell in enumerate(upper) if key(cell) in id_keys), None)
-    if place is None:
-        place = next(i for i, cell in enumerate(upper) if cell)
-    if lower == upper or lower[place] not in ("", upper[place]) or any(map(looks_numeric, lower)):
-        return False
-    return _has_groups(upper[: extent(lower)]) or any(map(_needs_group, lower))
-
-
-def _needs_group(name: str) -> bool:
-    """`months` and `status` say nothing until one knows of what."""
-    return bool(name) and (name[0] in "([" or set(key(name).split("_")) <= _DEPENDENT_KEYS)
-
-
-def _joined(upper: list[str], lower: list[str]) -> list[str]:
-    """The lower names, with their group before those that repeat or cannot stand alone."""
-    groups, counts = spread(upper, range(len(upper))), Counter(lower)
-    names = []
-    for own, group, name in zip(upper, groups, lower, strict=True):
-        is_unit = name.startswith(("(", "[")) or (key(name) in _UNITS and groups.count(group) == 1)
-        is_needed = counts[name] > 1 or is_unit or (_needs_group(name) and _ENDPOINT.search(group))
-        is_joint = name and group != name and is_needed
-        names.append(f"{group} {name}".strip() if is_joint else name or own)
-    return names
-
-
-def spread(cells: list[str], columns: Sequence[int]) -> list[str]:
-    """Fill the gaps that merged cells leave in a text file, where each group is named once."""
-    cells, filled = cells.copy(), [cells[i] for i in columns if cells[i]]
-    if len(set(filled)) == len(filled):
-        for before, column in itertools.pairwise(columns):
-            cells[column] = cells[column] or cells[before]
-    return cells
-
-
 def column_names(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> list[str]:
     """The header's cells, with a blank first one where R's `write.table` left it out.
 
     A spreadsheet pads such a header at its end. That shows where it starts with none of `id_keys`.
     """
     names = [header.cells[0].lstrip("#").strip(), *header.cells[1:]]
-    body = [row.cells for row in sheet.head if row.line > header.line and not row.is_comment]
+    body = [row.cells for row in sheet.below(header)]
     longer = [cells for cells in body if len(cells) == len(names) + 1]
     if 2 * len(longer) > len(body) and any(cells[-1] for cells in longer):
         return ["", *names]
@@ -189,7 +132,7 @@ def table_of(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> Table:
     for row in sheet.rows(after=header.line):
         is_trimmed = sheet.separator == "\t" and not row.is_comment
         cells = row.cells + [""] * (len(names) - len(row.cells)) if is_trimmed else row.cells
-        if is_remark(cells, len(names)) or row.cells == header.cells or is_total(cells[0]):
+        if is_remark(cells, len(names)) or row.cells == header.cells or _is_total(cells[0]):
             continue
         if extent(row.cells) > len(names) or _is_cut_short(row, names, sheet.separator):
             raise wrong_width(sheet, row.line, len(row.cells), names)
@@ -198,10 +141,7 @@ def table_of(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> Table:
             raise ComiError(f"{sheet.name} is over the limit of {MAX_ROWS:,} rows.")
     if not rows:
         raise ComiError(f"{sheet.name} has a header and no rows.")
-    columns = {
-        name: [row.cells[i] if i < len(row.cells) else "" for row in rows]
-        for i, name in enumerate(distinct_names(names))
-    }
+    columns = columns_of(names, rows)
     # R, pandas and the TCGA-CDR workbook number the rows in a first column without a name.
     first = next(iter(columns))
     counts = [str(i + int(rows[0].cells[0] != "0")) for i in range(len(rows))]
@@ -210,13 +150,27 @@ def table_of(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> Table:
     return Table(sheet.name, columns, [row.line for row in rows], sheet.separator)
 
 
-def is_total(cell: str) -> bool:
+def columns_of(names: list[str], rows: list[Row]) -> dict[str, list[str]]:
+    """The cells under each name. A short row is blank at its end."""
+    return {
+        name: [row.cells[i] if i < len(row.cells) else "" for row in rows]
+        for i, name in enumerate(distinct_names(names))
+    }
+
+
+def distinct_columns(columns: Sequence[tuple[str, list[str]]]) -> dict[str, list[str]]:
+    """Each column's cells, under a name that no other has."""
+    names = distinct_names(name for name, _ in columns)
+    return {name: cells for name, (_, cells) in zip(names, columns, strict=True)}
+
+
+def _is_total(cell: str) -> bool:
     return key(cell) in ("total", "totals", "grand_total", "sum")
 
 
 def is_aside(sample: str, values: str) -> bool:
     """A row of totals, or one of units, which has neither a sample nor a number."""
-    return is_total(sample) if sample.strip() else not re.search(r"\d", values)
+    return _is_total(sample) if sample.strip() else not re.search(r"\d", values)
 
 
 def one_spelling(cells: list[str]) -> dict[str, str]:

@@ -5,10 +5,10 @@ from collections import Counter
 from typing import NamedTuple
 
 from ...errors import ComiError
-from .frames import Source
 from .gene_ids import ENSEMBL, NAMING_KEYS, share_of_genes
 from .numbers import is_missing
 from .sheet import open_sheet
+from .source import Source
 from .table import key
 from .worksheets import choose_sheet
 

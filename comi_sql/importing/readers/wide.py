@@ -15,7 +15,15 @@ from .layout import ROLE_KEYS, Layout, find_layout
 from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, ahead, check_size
 from .numbers import Numbers, is_missing
 from .sheet import Sheet, tidy
-from .table import Table, distinct_names, extent, is_aside, is_remark, key, wrong_width
+from .table import (
+    Table,
+    distinct_columns,
+    extent,
+    is_aside,
+    is_remark,
+    key,
+    wrong_width,
+)
 
 
 class _Line(NamedTuple):
@@ -113,9 +121,9 @@ def _clinical_columns(layout: Layout, request: Request) -> set[int]:
 def _sample_table(
     sheet: Sheet, samples: list[str], traits: list[tuple[str, list[str]]], lines: list[int]
 ) -> Table:
-    names = distinct_names(["sample", *(name for name, _ in traits)])
-    columns = dict(zip(names, [samples, *(cells for _, cells in traits)], strict=True))
-    return Table(sheet.name, columns, lines, sheet.separator)
+    return Table(
+        sheet.name, distinct_columns([("sample", samples), *traits]), lines, sheet.separator
+    )
 
 
 def check_count(sheet: Sheet, what: str, stated: int, found: int, *, exact: bool = True) -> None:
@@ -163,7 +171,8 @@ def _split_rows(sheet: Sheet, layout: Layout, remarks: list[str]) -> Iterator[_L
                 continue
         cells = tidy(sheet.split(line))
         if is_remark(cells, width):
-            remarks += [] if cells[0].startswith(("#", "!")) else [max(cells, key=len)[:60]]
+            if not cells[0].startswith(("#", "!")):
+                remarks.append(max(cells, key=len)[:60])
         elif len(cells) < width or extent(cells) > width:
             raise wrong_width(sheet, number, len(cells), layout.names)
         else:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from ...errors import ComiError
 from . import workbook
-from .frames import Source, part_of, path_of
 from .sheet import Sheet, open_sheet
+from .source import Source, part_of, path_of
 
 # How well a sheet suits its purpose; 0 for not at all.
 Fit = Callable[[Sheet], int]

@@ -1,0 +1,99 @@
+"""Reading an import's expression and tables, and which table describes its samples."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...errors import ComiError, listed
+from .. import ids
+from ..readers.clinical import read_clinical_table
+from ..readers.expression import read_expression
+from ..readers.gct import read_classes
+from ..readers.gdc import is_sample_sheet
+from ..readers.gdc_clinical import is_empty, with_last_visits
+from ..readers.matrix import Expression
+from ..readers.source import Source, name_of
+from ..readers.table import Table
+from .options import Options, several
+from .samples import (
+    patient_id_column,
+    sample_id_column,
+    with_columns_of,
+)
+from .sources import Sources, id_names
+
+
+def read_cohort(
+    sources: Sources, scratch: Path, options: Options
+) -> tuple[Expression, Table | None, list[Table]]:
+    """The expression, the sample table and the clinical tables. The small ones are read first."""
+    classes = [source for source in sources["samples"] if name_of(source).endswith(".cls")]
+    tables = read_tables(sources["clinical"], options)
+    table = next(iter(read_tables([] if classes else sources["samples"], options)), None)
+    id_columns = (
+        each.columns[name]
+        for each in filter(None, [table, *tables])
+        for name in each.matching((*ids.SAMPLE_KEYS, *ids.PATIENT_KEYS))
+    )
+    request = options.request(
+        scratch,
+        sample_table=table,
+        known_ids=frozenset().union(*id_columns),
+        named_columns=tuple(name for _, name in _named_columns(options)),
+        tx2gene=next(iter(sources["tx2gene"]), None),
+    )
+    if table and options.sample_column:
+        table.require(options.sample_column, "--sample-column")
+    expression = read_expression(sources["expression"][0], request)
+    if classes:
+        table = read_classes(classes[0], expression.samples)
+    own = expression.sample_table
+    # Beside the user's sample table, the one that came with the expression only adds columns.
+    if own and table and not is_sample_sheet(table):
+        expression.clinical_tables.append(own)
+        table = with_columns_of(table, own, list(own.columns), expression.samples, options)
+    elif own and not table and (linking := stand_in(expression.samples, tables, options)):
+        names = patient_id_column(linking, options), linking.named(options.state_column or "state")
+        table = with_columns_of(
+            own, linking, list(filter(None, names)), expression.samples, options
+        )
+    else:
+        table = own or table
+    tables = expression.clinical_tables + tables
+    if table and (name := options.state_column) and not table.named(name):
+        for other in tables:
+            if column := other.named(name):
+                table = with_columns_of(table, other, [column], expression.samples, options)
+    return expression, table, tables
+
+
+def read_tables(sources: list[Source], options: Options) -> list[Table]:
+    filled = (source for source in sources if not is_empty(source))
+    return with_last_visits([read_clinical_table(source, id_names(options)) for source in filled])
+
+
+def check_named_columns(tables: list[Table], options: Options) -> None:
+    for option, name in _named_columns(options):
+        if not any(table.named(name) for table in tables):
+            columns = [column for table in tables for column in table.columns]
+            raise ComiError(
+                f"--{option.replace('_', '-')}: no sample or clinical table has a column "
+                f"{name!r}. They have {listed(columns, 40)}."
+            )
+
+
+def stand_in(samples: list[str], tables: list[Table], options: Options) -> Table | None:
+    """Without barcodes or --samples, a clinical table that lists the samples says what they are."""
+    if all(map(ids.barcode, samples)) and not options.state_column:
+        return None
+    for table in tables:
+        column = sample_id_column(table, samples, options)
+        has_states = options.state_column and table.named(options.state_column)
+        if has_states or (column and ids.match(samples, table.columns[column])):
+            return table
+    return None
+
+
+def _named_columns(options: Options) -> Iterator[tuple[str, str]]:
+    """Each option that names a column of a table, with that name."""
+    for option in ("patient_column", "state_column", "time", "event", "start", "end"):
+        yield from ((option, name) for name in several(getattr(options, option) or ()))

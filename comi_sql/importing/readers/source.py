@@ -1,0 +1,36 @@
+"""What a source is: a file, a part of one, or a data frame."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+# A path, or a pandas or polars frame. `book.xlsx#TPM` is a sheet, and `all.zip#a.tsv` a member.
+Source = Any
+
+
+def path_of(source: Source) -> Path | None:
+    return _split(source)[0] if isinstance(source, str | os.PathLike) else None
+
+
+def part_of(source: Source) -> str | None:
+    """The sheet or the archive's member that is named after the file."""
+    return _split(source)[1] if isinstance(source, str | os.PathLike) else None
+
+
+def name_of(source: Source) -> str:
+    path, part = path_of(source), part_of(source)
+    if path is None:
+        return "the data frame"
+    return f"{path.name}#{part}" if part else path.name or str(path)
+
+
+def _split(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
+    text = str(Path(source).expanduser())
+    for place, character in enumerate(text):
+        if character == "#" and Path(text[:place]).is_file() and not Path(text).exists():
+            return Path(text[:place]), text[place + 1 :]
+    return Path(text), None
+
+
+def is_pandas(source: Source) -> bool:
+    return hasattr(source, "reset_index") and hasattr(source, "columns")
