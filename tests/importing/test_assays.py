@@ -88,6 +88,8 @@ def test_a_sample_that_was_not_sequenced_is_missing_and_a_silent_one_wild_type(c
         lambda text: text.replace("Hugo_Symbol", "HUGO SYMBOL").replace("_Mutation", "_mutation"),
         lambda text: text.replace("Missense_Mutation", "missense_variant&splice_region_variant"),
         lambda text: text.replace("Silent", "synonymous_variant"),
+        lambda text: text.replace("Silent", "lincRNA"),
+        lambda text: text.replace("Silent", "mature_miRNA_variant"),
     ],
 )
 def test_a_maf_as_people_save_it(cohort, change):
@@ -139,6 +141,7 @@ def test_a_gene_outside_a_samples_panel_is_missing(lab, portal):
         ({}, MAF.replace("Tumor_Sample_Barcode", "Who"), "no column Tumor_Sample_Barcode"),
         ({}, MAF.replace("-AA-", "-BB-"), "No sample is in both"),
         ({}, MAF.replace("Silent", "Odd"), "class 'Odd'"),
+        ({}, MAF.replace("Silent", "Internal_Tandem_Duplication"), "may or may not change"),
         ({}, MAF.splitlines()[1], "a header and no mutation"),
     ],
 )
@@ -146,6 +149,16 @@ def test_a_wrong_file_leaves_the_study_as_it_was(cohort, options, text, message)
     before, path = cohort.files(), cohort.write("given.tsv", text)
     cohort.refuses(message, **options, **{"values" if options else "mutations": path})
     assert cohort.files() == before
+
+
+def test_several_files_are_refused_where_one_is_read(cohort):
+    files = [cohort.write(name, MAF) for name in ("one.tsv", "other.tsv")]
+    cohort.refuses("mutations takes one path or frame, not 2", mutations=files)
+
+
+def test_a_row_without_values_leaves_its_name_to_one_of_negative_values(cohort):
+    con = add(cohort, "gene TCGA-AA-0001-01 TCGA-AA-0003-01\n P NA NA\n P -2 -3", "protein")
+    assert stored(con, "protein", "P") == [("TCGA-AA-0001", -2), ("TCGA-AA-0003", -3)]
 
 
 def test_an_assay_is_replaced_only_when_asked(cohort):

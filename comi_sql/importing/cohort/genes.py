@@ -181,8 +181,9 @@ def _gene(row: int, cells: dict[str, str]) -> Gene:
 def name_genes(genes: list[Gene], report: Report) -> list[Gene]:
     """The genes sorted by name. Of rows that share a symbol, the highest mean keeps it."""
     id_counts = Counter(gene.gene_id for gene in genes)
+    by_mean = sorted(genes, key=lambda g: (math.inf if math.isnan(g.mean) else -g.mean, g.gene_id))
     taken, clashing = set(), []
-    for gene in sorted(genes, key=lambda g: (math.isnan(g.mean) or -g.mean, g.gene_id)):
+    for gene in by_mean:
         gene.gene = gene.gene or gene.symbol or gene.gene_id
         if gene.gene in taken:
             clashing.append(gene)

@@ -25,6 +25,9 @@ def gather(
 ) -> Sources:
     """Each role's sources, with workbooks narrowed to a sheet and the GDC's archive opened."""
     sources = {role: _many(source) for role, source in given.items()}
+    for role, own in sources.items():
+        if len(own) > 1 and role not in ("clinical", "genes"):
+            raise ComiError(f"{role} takes one path or frame, not {len(own)}. Join them into one.")
     sources["clinical"] = gdc_clinical.unpack(sources["clinical"])
     everything = [source for own in sources.values() for source in own]
     names, paths = several(options.sheet), list(map(path_of, everything))

@@ -34,7 +34,7 @@ _CHANGING = re.compile(
     r"|stop_(gained|lost|codon)|stop(gain|loss)|truncat|large_del|exon_loss|^indel$"
 )
 _SILENT = re.compile(
-    r"silent|synonymous|intron|utr|flank|igr|rna|splice_(region|polypyr|donor_(5th|region))"
+    r"silent|synonymous|intron|utr|flank|igr|rna(_|$)|splice_(region|polypyr|donor_(5th|region))"
     r"|targeted_region|stream|intergenic|non_coding|retained|regulatory|tf_binding|promoter"
     r"|coding_sequence_variant|unknown|^(na)?$"
 )
