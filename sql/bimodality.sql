@@ -22,7 +22,7 @@ CREATE MACRO modality(
 ) AS
 _comi_stratify(list_sort(list(value::DOUBLE), 'ASC', 'NULLS LAST'), $arguments);
 
--- One row per gene and scale, with the kernel's whole result. Its lists follow the tumors.
+-- One row per scanned gene and scale, with the kernel's whole result. Its lists follow the tumors.
 CREATE MACRO _screen(cohort_name, $modes, $choice, universe := 'expressed') AS TABLE
 SELECT
     g.cohort,
@@ -70,7 +70,12 @@ SELECT
     b.gene,
     b.use_log,
     unnest(_comi_described(b))
-FROM _comi_rows_of_screen(_asked) AS b;
+FROM _comi_rows_of_screen(_asked) AS b
+UNION ALL BY NAME
+SELECT
+    u.* EXCLUDE (part),
+    u.part AS use_log
+FROM _comi_unread(_asked, 'screens') AS u;
 
 CREATE VIEW bimodality AS FROM bimodality(all_cohorts());
 

@@ -27,6 +27,13 @@ _tested AS (
         0 AS family
     FROM _comi_genes(_asked, 'cis') AS g
     JOIN _pairs AS p ON p.cohort = g.cohort AND p.gene = g.gene
+    UNION ALL BY NAME
+    SELECT
+        u.* EXCLUDE (part),
+        p.feature,
+        0 AS family
+    FROM _comi_unread(_asked, 'cis') AS u
+    JOIN _pairs AS p ON p.cohort = u.cohort AND p.gene = u.gene
 )
 SELECT
     t.* EXCLUDE (status),

@@ -74,6 +74,15 @@ WITH _scored AS (
         unnest([_comi_scan_score(g.stored)], max_depth := 2)
     FROM _comi_genes(_asked, 'comparison') AS g
 ),
+_ranked AS (
+    SELECT
+        s.*,
+        -- Rounding lets equal scores tie, whatever their last bits.
+        CASE WHEN s.comi IS NOT NULL THEN row_number() OVER (
+            PARTITION BY s.cohort ORDER BY round(s.comi, 12) DESC NULLS LAST, s.gene ASC
+        ) END AS rank
+    FROM _scored AS s
+),
 _spreads AS (
     SELECT
         d.cohort,
@@ -84,12 +93,7 @@ _spreads AS (
 SELECT
     s.cohort,
     s.gene,
-    CASE WHEN s.comi IS NOT NULL THEN
-        -- Rounding lets equal scores tie, whatever their last bits.
-        row_number() OVER (
-            PARTITION BY s.cohort ORDER BY round(s.comi, 12) DESC NULLS LAST, s.gene ASC
-        )
-    END AS rank,
+    s.rank,
     s.comi,
     CASE WHEN s.log2_fc > 0 THEN 'up' WHEN s.log2_fc < 0 THEN 'down' END AS direction,
     s.log2_fc,
@@ -101,7 +105,7 @@ SELECT
     m.mean_sd,
     s.status,
     m.about.adjusted_for
-FROM _scored AS s
+FROM _comi_completed('_ranked', _asked, 'comparison') AS s
 JOIN _spreads AS m ON m.cohort = s.cohort;
 
 CREATE VIEW comi_scores AS FROM comi_scores(all_cohorts());

@@ -34,7 +34,7 @@ SELECT
     q.adjusted_for,
     q.confounded_by,
     q.n_dropped
-FROM _comi_with_q('_tested') AS t
+FROM _comi_scan_with_q('_tested', _asked, 'correlated') AS t
 JOIN _comi_questions(_asked, 'correlated') AS q ON q.cohort = t.cohort;
 
 -- One row per sample: two variables, each row with the correlation that correlation_scan gives. The

@@ -52,7 +52,7 @@ SELECT
     t.status,
     t.per,
     t.endpoint
-FROM _comi_with_q('_tested') AS t;
+FROM _comi_scan_with_q('_tested', _asked, 'survival_model') AS t;
 
 CREATE VIEW cox_scan AS FROM cox_scan(all_cohorts());
 

@@ -68,15 +68,14 @@ WITH _genes AS MATERIALIZED (
         g.cohort,
         g.gene,
         unnest([_comi_scan_difference(g.stored)]) AS fit,
-        CASE WHEN g.part <> 'adjusted' THEN _comi_scan_plain(g.stored) END AS plain,
-        CASE WHEN g.part <> 'adjusted' THEN _comi_scan_copa(g.stored) END AS copa,
+        CASE WHEN g.part <> 'adjusted' THEN _comi_scan_rivals(g.stored) END AS rivals,
         CASE WHEN g.part = 'shuffled' THEN _comi_scan_shuffled_sam(g.stored) END AS sam
     FROM _comi_genes(_asked, 'differential') AS g
 ),
 _fudges AS (
     SELECT
         g.cohort,
-        _comi_s0(g.plain.difference, g.plain.error) AS s0
+        _comi_s0(g.rivals.difference, g.rivals.error) AS s0
     FROM _genes AS g
     GROUP BY g.cohort
 ),
@@ -87,38 +86,49 @@ _shuffled AS (
         unnest(g.sam)
     FROM _genes AS g
     WHERE g.sam.statistic IS NOT NULL
+),
+_tested AS (
+    SELECT
+        t.* EXCLUDE (cohort, gene),
+        g.cohort,
+        g.gene,
+        g.fit,
+        g.fit.status,
+        g.rivals,
+        s.q_value AS sam_q_value
+    FROM _genes AS g
+    LEFT JOIN _comi_moderated('_genes') AS t ON t.cohort = g.cohort AND t.gene = g.gene
+    LEFT JOIN _comi_pooled('_shuffled') AS s ON s.cohort = g.cohort AND s.gene = g.gene
 )
 SELECT
-    g.cohort,
-    g.gene,
+    t.cohort,
+    t.gene,
     t.log2_fc,
     t.t,
-    g.plain.welch_t,
+    t.rivals.welch_t,
     t.log2_fc / t.se AS moderated_t,
     t.p_value,
     t.q_value,
-    g.plain.difference / nullif(g.plain.error + p.s0, 0) AS sam_d,
-    s.q_value AS sam_q_value,
+    t.rivals.difference / nullif(t.rivals.error + p.s0, 0) AS sam_d,
+    t.sam_q_value,
     p.s0 AS sam_s0,
-    g.copa,
-    g.fit.n_control,
-    g.fit.n_target,
-    g.fit.status,
+    t.rivals.copa,
+    t.fit.n_control,
+    t.fit.n_target,
+    t.status,
     t.se,
     t.lower,
     t.upper,
-    g.fit.mean,
+    t.fit.mean,
     t.p_wald,
     q.test,
     q.comparison,
     q.adjusted_for,
     q.confounded_by,
     q.n_dropped
-FROM _genes AS g
-JOIN _fudges AS p ON p.cohort = g.cohort
-JOIN _comi_questions(_asked, 'differential') AS q ON q.cohort = g.cohort
-LEFT JOIN _comi_moderated('_genes') AS t ON t.cohort = g.cohort AND t.gene = g.gene
-LEFT JOIN _comi_pooled('_shuffled') AS s ON s.cohort = g.cohort AND s.gene = g.gene;
+FROM _comi_completed('_tested', _asked, 'differential') AS t
+JOIN _comi_questions(_asked, 'differential') AS q ON q.cohort = t.cohort
+LEFT JOIN _fudges AS p ON p.cohort = t.cohort;
 
 CREATE VIEW differential_expression AS FROM differential_expression(all_cohorts());
 
@@ -144,24 +154,29 @@ WITH _genes AS MATERIALIZED (
         g.gene,
         unnest([_comi_scan_groups(g.stored)]) AS fit
     FROM _comi_genes(_asked, 'all_groups') AS g
+),
+_tested AS (
+    SELECT
+        g.cohort,
+        g.gene,
+        t.f,
+        t.p_value,
+        t.q_value,
+        g.fit.highest,
+        g.fit.lowest,
+        g.fit.log2_range,
+        g.fit.mean,
+        g.fit.n,
+        g.fit.tested_df::INTEGER + 1 AS groups,
+        g.fit.status
+    FROM _genes AS g
+    LEFT JOIN _comi_moderated('_genes') AS t ON t.cohort = g.cohort AND t.gene = g.gene
 )
 SELECT
-    g.cohort,
-    g.gene,
-    t.f,
-    t.p_value,
-    t.q_value,
-    g.fit.highest,
-    g.fit.lowest,
-    g.fit.log2_range,
-    g.fit.mean,
-    g.fit.n,
-    g.fit.tested_df::INTEGER + 1 AS groups,
-    g.fit.status,
+    t.*,
     q.test,
     q.adjusted_for,
     q.confounded_by,
     q.n_dropped
-FROM _genes AS g
-JOIN _comi_questions(_asked, 'all_groups') AS q ON q.cohort = g.cohort
-LEFT JOIN _comi_moderated('_genes') AS t ON t.cohort = g.cohort AND t.gene = g.gene;
+FROM _comi_completed('_tested', _asked, 'all_groups') AS t
+JOIN _comi_questions(_asked, 'all_groups') AS q ON q.cohort = t.cohort;

@@ -28,6 +28,13 @@ SELECT
     c.q_value
 FROM _corrected AS c;
 
+-- The named table of a scan's tests with their q_value, completed with the other genes.
+CREATE MACRO _comi_scan_with_q(_tests, _asked, _kind) AS TABLE
+WITH _with_q AS (
+    FROM _comi_with_q(_tests)
+)
+FROM _comi_completed('_with_q', _asked, _kind);
+
 -- The permutation p and q of each gene of the named table, from its statistic and its cohort's pool of
 -- every gene's null values.
 CREATE MACRO _comi_pooled(_genes) AS TABLE

@@ -59,5 +59,5 @@ SELECT
     q.adjusted_for,
     q.confounded_by,
     q.n_dropped
-FROM _comi_with_q('_tested') AS t
+FROM _comi_scan_with_q('_tested', _asked, 'sequenced_groups') AS t
 JOIN _comi_questions(_asked, 'sequenced_groups') AS q ON q.cohort = t.cohort;

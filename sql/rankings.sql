@@ -8,7 +8,14 @@ CREATE MACRO all_methods() AS _comi_default_methods();
 -- Example: SELECT usual_cutoffs()
 CREATE MACRO usual_cutoffs() AS _comi_default_cutoffs();
 
--- gene_rankings' rows, with the moderated t's p of each gene.
+-- One row per cohort, with the methods that are asked for.
+CREATE MACRO _comi_methods(_asked) AS TABLE
+SELECT
+    a.cohort,
+    list_distinct(_comi_argument(a.asked, 'methods')::JSON::VARCHAR[]) AS methods
+FROM query_table(_asked) AS a;
+
+-- gene_rankings' rows of the scanned genes, with the moderated t's p of each gene.
 CREATE MACRO _rankings(
     cohort_name, methods, $groups, $choice, universe := 'coding', adjust_for, paired
 ) AS TABLE
@@ -29,20 +36,14 @@ _gathered AS (
     FROM _scanned AS d
     GROUP BY d.cohort
 ),
-_settings AS (
-    SELECT
-        a.cohort,
-        _comi_argument(a.asked, 'methods')::JSON::VARCHAR[] AS wanted
-    FROM query_table(_asked) AS a
-),
 _spread AS (
     SELECT
         g.* EXCLUDE (genes),
-        o.wanted,
+        m.methods AS wanted,
         unnest(g.genes) AS own,
         unnest(_comi_tests(g.genes)) AS test
     FROM _gathered AS g
-    JOIN _settings AS o ON o.cohort = g.cohort
+    JOIN _comi_methods(_asked) AS m ON m.cohort = g.cohort
 ),
 _scores AS (
     SELECT
@@ -95,7 +96,14 @@ CREATE MACRO gene_rankings(
     cohort_name, methods, $groups, $choice, universe := 'coding', adjust_for, paired
 ) AS TABLE
 SELECT r.* EXCLUDE (p_value)
-FROM _comi_rows_of_rankings(_asked) AS r;
+FROM _comi_rows_of_rankings(_asked) AS r
+UNION ALL BY NAME
+SELECT
+    u.cohort,
+    unnest(m.methods) AS method,
+    u.gene
+FROM _comi_unread(_asked, 'comparison') AS u
+JOIN _comi_methods(_asked) AS m ON m.cohort = u.cohort;
 
 CREATE VIEW gene_rankings AS FROM gene_rankings(all_cohorts());
 

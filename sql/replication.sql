@@ -21,7 +21,6 @@ WITH _fitted AS (
         g.gene,
         unnest([_comi_scan_effect(g.stored)], max_depth := 2)
     FROM _comi_genes(_asked, 'pooled_model') AS g
-    WHERE octet_length(g.stored.packed) > 0
 ),
 _keys AS (
     SELECT

@@ -23,18 +23,21 @@ _shuffled AS MATERIALIZED (
         s.score.ratio AS statistic,
         s.score.null_ratios AS null_values
     FROM _scanned AS s
+),
+_tested AS (
+    SELECT
+        s.cohort,
+        s.gene,
+        s.score.comi,
+        s.score.null_mean,
+        s.score.ratio,
+        t.p_value,
+        t.q_value,
+        s.score.status
+    FROM _shuffled AS s
+    JOIN _comi_pooled('_shuffled') AS t ON t.cohort = s.cohort AND t.gene = s.gene
 )
-SELECT
-    s.cohort,
-    s.gene,
-    s.score.comi,
-    s.score.null_mean,
-    s.score.ratio,
-    t.p_value,
-    t.q_value,
-    s.score.status
-FROM _shuffled AS s
-JOIN _comi_pooled('_shuffled') AS t ON t.cohort = s.cohort AND t.gene = s.gene;
+FROM _comi_completed('_tested', _asked, 'comparison');
 
 CREATE VIEW comi_significance AS FROM comi_significance(all_cohorts());
 

@@ -34,7 +34,7 @@ SELECT
     q.adjusted_for,
     q.confounded_by,
     q.n_dropped
-FROM _comi_with_q('_tested') AS t
+FROM _comi_scan_with_q('_tested', _asked, 'replicated') AS t
 JOIN _comi_questions(_asked, 'replicated') AS q ON q.cohort = t.cohort;
 
 CREATE VIEW roc_scan AS FROM roc_scan(all_cohorts());

@@ -82,7 +82,7 @@ SELECT
     t.hr_lower,
     t.hr_upper,
     t.endpoint
-FROM _comi_with_q('_tested') AS t;
+FROM _comi_scan_with_q('_tested', _asked, 'followed') AS t;
 
 CREATE VIEW survival_scan AS FROM survival_scan(all_cohorts());
 

@@ -10,8 +10,7 @@ from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, for_mutations
 from comi_sql.design.levels import gradient
 from comi_sql.design.terms import Terms
-from comi_sql.design.variables import find_variable
-from comi_sql.errors import ComiError
+from comi_sql.design.variables import adjusted_for_itself, find_variable
 
 from .core.arrays import Floats, Labels
 from .core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
@@ -56,7 +55,7 @@ def correlation_points(choice: Choice) -> Columns:
     own = choice.made(correlated)
     x, y = (find_variable(choice, choice[n], gene_first=True) for n in ("variable", "gene_name"))
     if y.name in own.settings.adjusted_for:
-        raise ComiError(f"{y.name!r} cannot be adjusted for itself.")
+        raise adjusted_for_itself(y.name)
     values, is_known = y.modelled[own.places], y.is_known[own.places]
     found = _tested(
         own, lambda: fit(values[None], own.settings.terms), lambda: midranks(values)[None]

@@ -58,9 +58,10 @@ def scan_shuffled_sam(genes: Genes) -> Columns:
         differences, errors = np.hstack(parts)
         return fudge_factor(differences[errors >= 0], errors[errors >= 0])
 
-    own, (difference, error) = genes.design, sam_parts(genes)
-    s0, chosen = over_universe(own, "s0", sam_parts, combine), _chosen(own)
-    out, values = np.empty((len(genes), len(chosen))), lists_of_matrix(genes.log2())
+    own, logs = genes.design, genes.log2()
+    s0 = over_universe(own, "s0", lambda batch: sam_parts(batch.log2(), own), combine)
+    (difference, error), chosen = sam_parts(logs, own), _chosen(own)
+    out, values = np.empty((len(genes), len(chosen))), lists_of_matrix(logs)
     shuffled_sam_rows(*values, chosen, own.choice["paired"], genes.each(s0), out)
     statistic = abs(difference) / np.where(error + s0 > 0, error + s0, np.nan)
     return {"statistic": statistic, "null_values": lists_of_matrix(out)}

@@ -76,7 +76,7 @@ def import_(
     study: Study,
     cohort: Annotated[str, _option("NAME", "What to call the cohort.", "--cohort")],
     expression: Annotated[
-        Path | None, _option("PATH", "The expression data. Leave it out to add to a cohort.")
+        list[Path] | None, _option("PATH", "The expression data. Leave it out to add to a cohort.")
     ] = None,
     unit: Annotated[
         str | None,
@@ -88,13 +88,15 @@ def import_(
     ] = None,
     clinical: Annotated[list[Path] | None, _option("PATH", "A clinical table. Repeatable.")] = None,
     samples: Annotated[
-        Path | None, _option("PATH", "A table of sample, and optionally patient and state.")
+        list[Path] | None, _option("PATH", "A table of sample, and optionally patient and state.")
     ] = None,
-    mutations: Annotated[Path | None, _option("PATH", "A MAF file, or a folder of them.")] = None,
+    mutations: Annotated[
+        list[Path] | None, _option("PATH", "A MAF file, or a folder of them.")
+    ] = None,
     assay: Annotated[
         str | None, _option("NAME", "A further assay, such as copy_number or protein.", "--assay")
     ] = None,
-    values: Annotated[Path | None, _option("PATH", "The further assay's matrix.")] = None,
+    values: Annotated[list[Path] | None, _option("PATH", "The further assay's matrix.")] = None,
     genes: Genes = None,
     protein_coding: ProteinCoding = False,
     keep_genes: KeepGenes = None,

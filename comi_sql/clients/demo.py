@@ -1,8 +1,11 @@
 """`comi-sql demo`: a simulated study, its findings, and what to try next."""
 
 import shlex
+import subprocess
+import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from ..engine.connection import connect
 from ..errors import ComiError, listed
@@ -25,15 +28,9 @@ _FINDINGS = {
     "Genes that tell tumors from normals (CoMI)": """
         SELECT rank, gene, comi, direction, log2_fc FROM comi_scores('DEMO_A')
         ORDER BY rank LIMIT 5""",
-    "Bimodal genes, by whether their modes differ in survival": """
-        SELECT gene, use_log, mode_sizes, median_months, p_value, q_value
-        FROM bimodal_survival('DEMO_A') ORDER BY p_value, gene LIMIT 5""",
     "Prognostic genes at a false discovery rate of 5%, by what was planted": """
         SELECT cohort, rtrim(gene, '0123456789') AS planted, count(*) AS genes
         FROM survival_scan WHERE q_value < 0.05 GROUP BY ALL ORDER BY ALL""",
-    "Bimodal genes whose own copy number or mutation makes their modes": """
-        SELECT DISTINCT gene, driven_by FROM bimodal_genes('DEMO_A')
-        WHERE driven_by IS NOT NULL ORDER BY gene""",
     "Mutations, by whether their carriers differ in survival": """
         SELECT gene, n_high AS mutants, worse, p_value, q_value
         FROM survival_scan('DEMO_A', assay := 'mutation') ORDER BY p_value, gene LIMIT 3""",
@@ -41,7 +38,21 @@ _FINDINGS = {
         SELECT gene AS pathway, log2_fc AS difference, q_value
         FROM differential_expression('DEMO_A', assay := 'pathways')
         ORDER BY moderated_t DESC LIMIT 3""",
+    "Bimodal genes, by whether their modes differ in survival": """
+        SELECT gene, use_log, mode_sizes, median_months, p_value, q_value
+        FROM bimodal_survival('DEMO_A') ORDER BY p_value, gene LIMIT 5""",
+    "Bimodal genes whose own copy number or mutation makes their modes": """
+        SELECT DISTINCT gene, driven_by FROM bimodal_genes('DEMO_A')
+        WHERE driven_by IS NOT NULL ORDER BY gene""",
 }
+# On a new computer, most of the time goes to compiling kernels. A second process compiles the
+# slowest into their cache while this one builds the study.
+_COMPILE = """import comi_sql
+con = comi_sql.connect()
+con.sql("SELECT gmm_stratify([1, 2])").fetchall()
+con.sql("SELECT logrank([1], [1], [1])").fetchall()
+con.sql("SELECT cox_fit(1, 1, 1)").fetchall()
+con.sql("SELECT detect_peaks([1, 2])").fetchall()"""
 _NEXT = (
     "SELECT name, kind, example FROM comi_help",
     "FROM kaplan_meier('DEMO_A', 'SWITCH1', split := 'mode')",
@@ -73,7 +84,16 @@ def build_demo(study: Path, genes: int = 20_000) -> None:
 
 
 def run_demo(study: Path) -> None:
-    build_demo(study)
+    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([sys.executable, "-c", _COMPILE], **quiet) as compiler:
+        try:
+            build_demo(study)
+            _show(study)
+        finally:
+            compiler.kill()
+
+
+def _show(study: Path) -> None:
     con = connect(study)
     con.execute("SET enable_progress_bar = false")
     print(f"The study in {study} is SIMULATED: none of its genes or patients is real.\n")

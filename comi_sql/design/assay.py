@@ -24,6 +24,7 @@ from .passes import Pass
 
 _MOST_BATCHES = 10_000
 _MOST_SUMMARIES = 200
+_MOST_KEPT = 1_000_000  # Values of genes that were read by name, which are often read again.
 # The antibodies of TCGA's protein arrays that have another gene's symbol for a name.
 _MISNAMED = {"PDK1": "PDPK1", "TAZ": "WWTR1", "TTF1": "NKX2-1"}
 _ANTIBODY_CODES = re.compile(r"(\|.*|_p[STY]\d.*|-[A-Z]-[A-Z]{1,2})$")
@@ -36,6 +37,7 @@ class Assay:
         self._snapshot = snapshot
         self._passed: set[int] = set()
         self.summaries: dict[Hashable, Pass] = {}
+        self.recent_rows: dict[int, Block] = {}
         self._summarising = Lock()
         self.genes = GeneNames(lambda *columns: self._table("genes", *columns), name)
 
@@ -101,6 +103,17 @@ class Assay:
         return self.read_rows(self.rows(genes), places)
 
     def read_rows(self, rows: Ints, places: Ints | slice = slice(None)) -> Block:
+        kept = self.recent_rows
+        if (len(kept) + len(rows)) * len(self.factors) > _MOST_KEPT:
+            kept = self.recent_rows = {}
+        if len(rows) * len(self.factors) > _MOST_KEPT:
+            return self._scaled_rows(rows, places)
+        unread = np.array(sorted(set(rows.tolist()) - kept.keys()), np.int64)
+        kept.update(zip(unread.tolist(), self._scaled_rows(unread, slice(None)), strict=True))
+        values = np.array([kept[row] for row in rows.tolist()], np.float32)
+        return values.reshape(len(rows), len(self.factors))[:, places]
+
+    def _scaled_rows(self, rows: Ints, places: Ints | slice) -> Block:
         factors = self.factors[places]
         values = np.empty((len(rows), len(factors)), np.float32)
         groups = self._groups_of(rows)

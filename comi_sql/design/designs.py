@@ -51,6 +51,11 @@ class Design:
         return self.least_mutants or math.ceil(least_reach(self.sides))
 
     @property
+    def silence(self) -> str:
+        """The status of a gene that too few samples have."""
+        return "rarely_mutated" if self.choice.assay.is_mutation else "not_expressed"
+
+    @property
     def least_mutants(self) -> int:
         return least_mutants(len(self.places)) if self.choice.assay.is_mutation else 0
 

@@ -25,7 +25,9 @@ def rows_of(names: Sequence[str | None] | pl.Series) -> pl.Series:
     """The table's row for each Ensembl id (without its version), Entrez id, symbol or earlier
     symbol; null where there is none. Letter case counts: it tells a mouse's Foxm1 from FOXM1."""
     wanted = pl.DataFrame({"name": pl.Series(names, dtype=pl.String)})
-    return wanted.join(_names(), "name", "left", maintain_order="left")["row"]
+    # A join to all of the table would take most of a small import's time.
+    known = _names().filter(pl.col("name").is_in(wanted["name"].implode()))
+    return wanted.join(known, "name", "left", maintain_order="left")["row"]
 
 
 @functools.cache

@@ -51,34 +51,39 @@ SELECT
     unnest(_comi_resolve(a.asked, _kind), max_depth := 2)
 FROM query_table(_asked) AS a;
 
--- One row per gene and design, as a scan's UDF takes it. The join tells DuckDB which files and row
--- groups to read, and the values of a gene that cannot be in the universe are not read at all.
+-- One row per design and gene that may be in its universe, as a scan's UDF takes it. The join tells
+-- DuckDB which files and row groups to read.
 CREATE MACRO _comi_genes(_asked, _kind) AS TABLE
 SELECT
     d.cohort,
     d.asked,
     d.part,
     v.gene,
-    _comi_stored(d.design, v.packed, v.checksum, v.reach, v.is_coding) AS stored
+    {
+        'design': d.design, 'packed': v.packed, 'checksum': v.checksum, 'reach': v.reach,
+        'is_coding': v.is_coding
+    } AS stored
 FROM _comi_every_values AS v
 JOIN _comi_designs(_asked, _kind) AS d
-    ON v.file = d.file AND v.reach >= d.least_reach AND v.is_coding >= d.must_code
-UNION ALL
+    ON v.file = d.file AND v.reach >= d.least_reach AND v.is_coding >= d.must_code;
+
+-- One row per design and other gene, with why it is not scanned. Its values are not read.
+CREATE MACRO _comi_unread(_asked, _kind) AS TABLE
 SELECT
     d.cohort,
-    d.asked,
     d.part,
     v.gene,
-    _comi_stored(d.design, ''::BLOB, 0::BIGINT, v.reach, v.is_coding)
+    CASE WHEN v.is_coding < d.must_code THEN 'not_coding' ELSE d.silence END AS status
 FROM _comi_every_values AS v
 JOIN _comi_designs(_asked, _kind) AS d ON v.file = d.file
 WHERE v.reach < d.least_reach OR v.is_coding < d.must_code;
 
-CREATE MACRO _comi_stored(_design, _packed, _checksum, _reach, _is_coding) AS
-struct_pack(
-    design := _design, packed := _packed, checksum := _checksum, reach := _reach,
-    is_coding := _is_coding
-);
+-- The named table's rows, and one of NULLs for each gene that was not scanned.
+CREATE MACRO _comi_completed(_scanned, _asked, _kind) AS TABLE
+FROM query_table(_scanned)
+UNION ALL BY NAME
+SELECT u.* EXCLUDE (part)
+FROM _comi_unread(_asked, _kind) AS u;
 
 -- One row per cohort, with the list of a design's samples. Unnest it beside a list of their values.
 CREATE MACRO _comi_samples(_asked, _kind) AS TABLE

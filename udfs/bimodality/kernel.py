@@ -11,7 +11,7 @@ import numpy as np
 from ..core.arrays import Floats, Ints, Record, Records, record
 from ..core.compiler import inline, kernel
 from ..core.elementary import log2
-from ..core.vectors import count_reaching, longest, present, rising_order
+from ..core.vectors import count_reaching, least_reaching, longest, present, rising_order
 from . import mixture
 from .peaks import POINTS, density, find_peaks, has_dip, rescaled
 
@@ -133,18 +133,15 @@ def _undetected(values: Floats, options: Record) -> Undetected:
     One read is the least value seen, unless that is more than a read can be worth. Then the gap
     is real, and the read is 0. A negative floor stands for the gene's own least value, if shared.
     """
-    floor, least, is_own = options["floor"], math.inf, options["floor"] < 0
+    floor, is_own = options["floor"], options["floor"] < 0
     if options["use_log"] != LOG2P1 or math.isnan(floor):
         return math.nan, math.nan
     if is_own:
-        floor = math.inf
-        for value in values:
-            floor = value if value < floor else floor
+        floor = least_reaching(values, -math.inf)
     above, known = floor * _ROUNDING + _TINY, count_reaching(values, -math.inf)
     if known - count_reaching(values, above) < 1 + is_own:
         return math.nan, math.nan
-    for value in values:
-        least = value if above <= value < least else least
+    least = least_reaching(values, above)
     is_a_read = least < math.inf if is_own else least - floor <= options["coarsest"]
     return floor, least - floor if is_a_read else 0.0
 

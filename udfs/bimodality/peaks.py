@@ -21,7 +21,7 @@ _REACH = 6.0
 
 @kernel
 def _bandwidth(x: Floats, low: float, high: float) -> float:
-    """Silverman's rule, R's nrd0: 0.9 min(SD, IQR / 1.34) n^-0.2. Reorders x."""
+    """Silverman's rule, R's nrd0: 0.9 min(SD, IQR / 1.34) n^-0.2."""
     if low == high:
         spread = abs(low) if low != 0 else 1.0
     else:
@@ -33,7 +33,7 @@ def _bandwidth(x: Floats, low: float, high: float) -> float:
 
 @kernel
 def density(x: Floats) -> tuple[Floats, float, float]:
-    """The Gaussian density at 512 points, with the first point and their spacing. Reorders x.
+    """The Gaussian density at 512 points, with the first point and their spacing.
 
     The points run from 3 bandwidths under the minimum to 3 above the maximum. As in R 4.2, the
     values are binned on a grid 4 bandwidths wider each side, convolved, and interpolated.
@@ -45,13 +45,7 @@ def density(x: Floats) -> tuple[Floats, float, float]:
 
     lag_step = 2 * span / (2 * POINTS - 1) / width
     lags = 4 * math.ceil(_REACH / lag_step / 4)
-    padded = np.zeros(POINTS + 2 * lags + 1)
-    for i in range(len(x)):
-        place = lags + min((x[i] - low + 7 * width) * per_unit, POINTS - 1.0)
-        cell = np.uint32(place)
-        padded[cell] += 1 - (place - cell)
-        padded[cell + np.uint32(1)] += place - cell
-    binned = _convolve(padded, lags, lag_step)
+    binned = _convolve(_binned(x, low - 7 * width, per_unit, lags), lags, lag_step)
 
     start, step = low - 3 * width, (high - low + 6 * width) / (POINTS - 1)
     scale = 1 / (len(x) * width * math.sqrt(2 * math.pi))
@@ -62,6 +56,24 @@ def density(x: Floats) -> tuple[Floats, float, float]:
         below, above = binned[cell], binned[cell + np.uint32(1)]
         curve[i] = scale * (below + (place - cell) * (above - below))
     return curve, start, step
+
+
+@kernel
+def _binned(x: Floats, origin: float, per_unit: float, margin: int) -> Floats:
+    """Each value shared between its two nearest points, which have empty ones on either side."""
+    cells, shares = np.empty(len(x), np.uint32), np.empty(len(x))
+    for i in range(len(x)):
+        place = min((x[i] - origin) * per_unit, POINTS - 1.0)
+        cells[i] = np.int32(place)
+        shares[i] = place - np.int32(place)
+    sums = np.zeros((POINTS, 2))
+    for i in range(len(x)):
+        sums[cells[i], 0] += 1 - shares[i]
+        sums[cells[i], 1] += shares[i]
+    padded = np.zeros(POINTS + 2 * margin + 1)
+    for i in range(POINTS):
+        padded[margin + i] = sums[i, 0] + (sums[i - 1, 1] if i else 0.0)
+    return padded
 
 
 @vector_kernel

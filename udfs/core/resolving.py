@@ -54,7 +54,8 @@ def amend(asked: str, changes: str) -> str:
 
 
 @table_udf(
-    struct(design=TEXT, part=TEXT, file=TEXT, least_reach=INTEGER, must_code=BOOLEAN), kind=TEXT
+    struct(design=TEXT, part=TEXT, file=TEXT, least_reach=INTEGER, must_code=BOOLEAN, silence=TEXT),
+    kind=TEXT,
 )
 def resolve(choice: Choice, kind: str) -> Columns:
     """The designs of a kind, and the stored genes that each can use."""
@@ -65,6 +66,7 @@ def resolve(choice: Choice, kind: str) -> Columns:
         "file": [str(own.choice.assay.file) for own in designs.values()],
         "least_reach": [own.least_reach for own in designs.values()],
         "must_code": [own.universe == "coding" for own in designs.values()],
+        "silence": [own.silence for own in designs.values()],
     }
 
 

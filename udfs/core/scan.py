@@ -32,9 +32,7 @@ _MOST_VALUES = 1_500_000
 
 Result = TypeVar("Result")
 
-OUTSIDE = ("not_expressed", "not_coding", "rarely_mutated")
-
-# `packed` has 32-bit floats, end to end. It is empty for a gene that cannot be in the universe.
+# `packed` has 32-bit floats, end to end.
 _STORED = struct(
     design=TEXT, packed=pa.binary(), checksum=pa.int64(), reach=INTEGER, is_coding=BOOLEAN
 )
@@ -85,15 +83,11 @@ def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Funct
 
     def decorate(function: Function) -> Function:
         def scan(design: Design, stored: Stored, columns: list[Any]) -> pa.Array:
-            genes, outside = chosen(design, stored)
-            is_inside = np.isnan(outside)
-            if not len(genes):
-                return _with_status(pa.nulls(len(outside), returns), outside)
-            result = to_arrow(function(genes, *(own[is_inside] for own in columns)), returns)
-            if is_inside.all():
-                return result
-            places = np.where(is_inside, np.cumsum(is_inside) - 1, np.nan)
-            return _with_status(result.take(to_arrow(places, INTEGER)), outside)
+            genes, is_inside = chosen(design, stored)
+            result = pa.nulls(0, returns)
+            if len(genes):
+                result = to_arrow(function(genes, *(own[is_inside] for own in columns)), returns)
+            return result if is_inside.all() else _spread(result, is_inside, design.silence)
 
         def run(batch: pa.Array, *others: pa.Array) -> pa.Array:
             batch = joined(batch.chunks) if isinstance(batch, pa.ChunkedArray) else batch
@@ -111,30 +105,27 @@ def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Funct
     return decorate
 
 
-def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes, Floats]:
-    """The batch's genes that are in the universe or, `by_name`, all; and for each of the batch,
-    why it is `OUTSIDE`, or NaN."""
-    assay, (values, offsets) = design.choice.assay, stored.packed
-    is_eligible = (stored.is_coding == 1) | (design.universe != "coding")
-    is_candidate = is_eligible & (stored.reach >= design.least_reach)
-    is_read, is_inside = is_candidate | (np.diff(offsets) > 0), is_candidate.copy()
-    block = kept = np.empty((0, len(assay.factors)), np.float32)
-    if is_read.any():
-        packed = Lists(values, np.append(offsets[:-1][is_read], offsets[-1]))
-        block, is_all = assay.block(packed, stored.checksum[is_read]), design.universe == "all"
-        rule = assay.facts["expressed_level"], design.sides, is_candidate[is_read]
-        kept, is_expressed = scaled(
-            block, assay.factors, *rule, by_name or is_all, design.least_mutants
-        )
-        is_inside[is_read] = is_expressed | is_all
-    reasons = np.where(is_eligible, 2 * assay.is_mutation, 1)
-    return Genes(design, kept, block), np.where(is_inside, np.nan, reasons)
+def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes, Flags]:
+    """The batch's genes that are in the universe or, `by_name`, all; and which are the former."""
+    assay, is_all = design.choice.assay, design.universe == "all"
+    is_candidate = _is_eligible(design, stored) & (stored.reach >= design.least_reach)
+    block = assay.block(stored.packed, stored.checksum)
+    rule = assay.facts["expressed_level"], design.sides, is_candidate
+    kept, is_expressed = scaled(
+        block, assay.factors, *rule, by_name or is_all, design.least_mutants
+    )
+    return Genes(design, kept, block), is_expressed | is_all
+
+
+def _is_eligible(design: Design, stored: Stored) -> Flags:
+    return np.asarray((stored.is_coding == 1) | (design.universe != "coding"))
 
 
 def scanned(scan: Callable[[Genes], Columns], own: Design, stored: Stored) -> Columns:
     """A scan of one gene. Outside the universe it is scored too, and its status says so."""
-    genes, outside = chosen(own, stored, by_name=True)
-    return scan(genes) | ({} if np.isnan(outside[0]) else {"status": Labels(outside, OUTSIDE)})
+    genes, (is_inside,) = chosen(own, stored, by_name=True)
+    status = own.silence if _is_eligible(own, stored)[0] else "not_coding"
+    return scan(genes) | ({} if is_inside else {"status": Labels(np.zeros(1), [status])})
 
 
 def over_universe(
@@ -176,11 +167,13 @@ def scaled(
     return values[:count], is_inside
 
 
-def _with_status(result: pa.Array, outside: Floats) -> pa.Array:
-    if not pa.types.is_struct(result.type) or "status" not in result.type.names:
-        return result
-    children, place = result.flatten(), result.type.get_field_index("status")
-    reasons = to_arrow(Labels(np.arange(len(OUTSIDE), dtype=float), OUTSIDE), TEXT)
-    picks = np.where(np.isnan(outside), np.arange(len(result)), len(result) + outside)
-    children[place] = pa.concat_arrays([children[place], reasons]).take(to_arrow(picks, INTEGER))
-    return pa.StructArray.from_arrays(children, fields=list(result.type))
+def _spread(result: pa.Array, is_inside: Flags, status: str) -> pa.Array:
+    """With a row of NULLs, but for any status, in the place of each gene outside the universe."""
+    kind = result.type
+    other = pa.nulls(1, kind)
+    if pa.types.is_struct(kind) and "status" in kind.names:
+        children = other.flatten()
+        children[kind.get_field_index("status")] = to_arrow([status], TEXT)
+        other = pa.StructArray.from_arrays(children, fields=list(kind))
+    places = np.where(is_inside, np.cumsum(is_inside) - 1, len(result))
+    return pa.concat_arrays([result, other]).take(to_arrow(places, INTEGER))

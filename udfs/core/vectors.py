@@ -11,6 +11,7 @@ from .compiler import inline, kernel, vector_kernel
 from .elementary import log2
 
 _DIGIT = 11
+_GUESSES = 12
 
 
 @kernel
@@ -44,6 +45,10 @@ def longest(offsets: Ints) -> int:
 @kernel
 def present(x: Floats, buffer: Floats) -> Floats:
     """The values that are not missing, as the start of `buffer`."""
+    if count_reaching(x, -math.inf) == len(x):  # A plain copy uses SIMD.
+        for i in range(len(x)):
+            buffer[i] = x[i]
+        return buffer[: len(x)]
     n = np.uint64(0)
     for i in range(len(x)):
         buffer[n] = x[i]
@@ -104,6 +109,15 @@ def extremes(x: Floats) -> tuple[float, float]:
     return float(np.int64(low).view(np.float64)), float(np.int64(high).view(np.float64))
 
 
+@kernel
+def least_reaching(x: Floats, level: float) -> float:
+    """The least value that is not under the level, or infinity."""
+    least = none = _ordered(np.float64(math.inf).view(np.int64))
+    for i in range(len(x)):
+        least = min(least, _ordered(np.float64(x[i]).view(np.int64)) if x[i] >= level else none)
+    return float(np.int64(_ordered(least)).view(np.float64))
+
+
 @inline
 def _ordered(bits: np.int64) -> Any:
     """Between a float's bits and an integer that sorts as the float does, either way."""
@@ -112,13 +126,49 @@ def _ordered(bits: np.int64) -> Any:
 
 @kernel
 def quantile(x: Floats, share: float) -> float:
-    """R's default (type 7) quantile, in linear time. Reorders x, which has no missing value."""
-    place = (len(x) - 1) * share
-    k = int(place)
-    _select(x, k)
-    if place == k:
-        return float(x[k])
-    return float(x[k] + (place - k) * (extremes(x[k + 1 :])[0] - x[k]))
+    """R's default (type 7) quantile of the values that are not missing, in linear time."""
+    n = count_reaching(x, -math.inf)
+    place = (n - 1) * share
+    low, high, under = _bracket(x, n, int(place))
+    near, size = np.empty(len(x) + 1), np.uint64(0)
+    for i in range(len(x)):
+        near[size] = x[i]
+        size += np.uint64((x[i] >= low) & (x[i] < high))
+    k = int(place) - under
+    _select(near[: np.int64(size)], k)
+    if place == int(place):
+        return float(near[k])
+    following = extremes(near[k + 1 : np.int64(size)])[0]
+    return float(near[k] + (place - int(place)) * (following - near[k]))
+
+
+@kernel
+def _bracket(x: Floats, n: int, k: int) -> tuple[float, float, int]:
+    """Close bounds around the values of rank k and k + 1, and how many values are under the first.
+
+    Counting uses SIMD, so a few guesses cost much less than moving the values would.
+    """
+    low, high, under, through, probe = -math.inf, math.inf, 0, n, len(x) // 2
+    for _ in range(_GUESSES):
+        size = through - under
+        if size <= n // 32 + 8:
+            break
+        if math.isinf(high - low):
+            while probe < len(x) and not low < x[probe] < high:
+                probe += 1
+            if probe == len(x):
+                break
+            level, probe = x[probe], probe + 1
+        else:
+            # A little past the rank, so that the further bound moves.
+            aim = k + 1 - under + (size / 16 + 2) * (1 if through - k > k - under else -1)
+            level = low + (high - low) * aim / size
+        count = n - count_reaching(x, level)
+        if under <= count <= k:
+            low, under = level, count
+        elif k + 1 < count <= through:
+            high, through = level, count
+    return low, high, under
 
 
 @kernel

@@ -20,38 +20,44 @@ class Pairs:
         self.count = int((self._ends - self._starts).sum())
 
     def concordance(self, score: Floats) -> float:
-        return self._wins(self._ranks(score)).sum() / self.count if self.count else math.nan
+        return float(self.concordances(score[np.newaxis])[0])
+
+    def concordances(self, scores: Floats) -> Floats:
+        """That of each row."""
+        return np.asarray(self._wins(self._ranks(scores)).sum(axis=1) / (self.count or math.nan))
 
     def influences(self, score: Floats) -> Floats:
         """Each patient's on C. Their squares sum to its variance: the infinitesimal jackknife."""
-        ranks, places = self._ranks(score), np.arange(len(score))
-        wins = self._wins(ranks)
+        ranks, places = self._ranks(score[np.newaxis]), np.arange(len(score))
+        (wins,) = self._wins(ranks)
         c = wins.sum() / max(self.count, 1)
         # The events that a patient outlived are a stretch of the events too.
         first, last = (np.searchsorted(own, places, "right") for own in (self._ends, self._starts))
-        excess = (last - first) * (1 - c) - _below(ranks[self._events], first, last, ranks)
+        excess = (last - first) * (1 - c) - _below(ranks[:, self._events], first, last, ranks)[0]
         excess[self._events] += wins - c * (self._ends - self._starts)
         return np.asarray(excess[np.argsort(self._order)] / (self.count or math.nan))
 
-    def _ranks(self, score: Floats) -> Ints:
-        return np.unique(score[self._order], return_inverse=True)[1]
+    def _ranks(self, scores: Floats) -> Ints:
+        return np.array([np.unique(row[self._order], return_inverse=True)[1] for row in scores])
 
     def _wins(self, ranks: Ints) -> Floats:
-        return _below(ranks, self._starts, self._ends, ranks[self._events])
+        return _below(ranks, self._starts, self._ends, ranks[:, self._events])
 
 
 def _below(ranks: Ints, starts: Ints, ends: Ints, limits: Ints) -> Floats:
-    """How many of each `ranks[start:end]` are under its limit. A tie is a half.
+    """In each row, how many of each `ranks[start:end]` are under its limit. A tie is a half.
 
     A stretch from 0 is made of blocks whose sizes are the powers of two in its length.
     """
-    stride = max(ranks.max(initial=0), limits.max(initial=0)) + 1
-    ends, limits, totals = np.r_[starts, ends], np.tile(limits, 2), np.zeros(2 * len(limits))
+    (rows, size), stride = ranks.shape, max(ranks.max(initial=0), limits.max(initial=0)) + 1
+    firsts = np.arange(rows)[:, np.newaxis] * size
+    ends, limits = np.r_[starts, ends], np.tile(limits, 2)
+    totals = np.zeros(limits.shape)
     for power in range(int(ends.max(initial=0)).bit_length()):
         has = (ends >> power) & 1 == 1
-        keys = np.sort((np.arange(len(ranks)) >> power) * stride + ranks)
+        keys = np.sort((firsts + (np.arange(size) >> power)) * stride + ranks).ravel()
         blocks = (ends[has] >> power) - 1
-        wanted = blocks * stride + limits[has]
+        wanted = (firsts + blocks) * stride + limits[:, has]
         places = np.searchsorted(keys, wanted) + np.searchsorted(keys, wanted, "right")
-        totals[has] += places / 2 - (blocks << power)
-    return totals[len(starts) :] - totals[: len(starts)]
+        totals[:, has] += places / 2 - firsts - (blocks << power)
+    return totals[:, len(starts) :] - totals[:, : len(starts)]

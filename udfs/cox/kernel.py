@@ -52,7 +52,7 @@ def fit_rows(
     The model is of the values as `to_log2` leaves them.
     """
     shared = -1
-    risk, terms, null = _prepare(patients[:0], covariates, 0, np.empty(0, np.int64))
+    risk, terms, null = _prepare(patients[:0], covariates, np.int64(0), np.empty(0, np.int64))
     for row in range(len(out)):
         x = values[offsets[row] : offsets[row + 1]]
         own, own_covariates = patients[starts[row] :], covariates[covariate_starts[row] :]
@@ -79,7 +79,7 @@ def _known(x: Floats) -> Ints:
 
 @kernel
 def _prepare(
-    patients: Floats, covariates: Floats, width: int, kept: Ints
+    patients: Floats, covariates: Floats, width: int | np.int64, kept: Ints
 ) -> tuple[RiskSets, Floats, Floats]:
     """The risk sets; the standardised covariates, with a last row for the gene; and their fit."""
     n = len(kept)

@@ -110,16 +110,18 @@ def scan_groups(genes: Genes) -> Columns:
     }
 
 
-@scan_udf(struct(difference=DOUBLE, error=DOUBLE, welch_t=DOUBLE))
-def scan_plain(genes: Genes) -> Columns:
-    """Of a gene's log2 values, whatever the test: the parts of SAM's d, and Welch's t."""
-    (difference, error), welch_t = sam_parts(genes), welch_of(genes.log2(), genes.design)
-    return {"difference": difference, "error": error, "welch_t": welch_t}
+@scan_udf(struct(difference=DOUBLE, error=DOUBLE, welch_t=DOUBLE, copa=DOUBLE))
+def scan_rivals(genes: Genes) -> Columns:
+    """Of a gene's log2 values, whatever the test: the parts of SAM's d, Welch's t and COPA."""
+    own, logs = genes.design, genes.log2()
+    difference, error = sam_parts(logs, own)
+    scores = {"welch_t": welch_of(logs, own), "copa": copa_of(logs, own)}
+    return {"difference": difference, "error": error} | scores
 
 
-def sam_parts(genes: Genes) -> Floats:
+def sam_parts(logs: Floats, own: Design) -> Floats:
     """A row of differences, and one of their standard errors."""
-    fits = fitting.fit_log2(genes)
+    fits = fitting.fit(logs, own.settings.terms)
     variance = _if_ok(fits, fits.records["variance"]) * fits.records["spread"]
     return np.array([fits.records["estimate"], np.sqrt(variance)])
 
@@ -128,12 +130,6 @@ def welch_of(logs: Floats, own: Design) -> Floats:
     """Pairs have none."""
     is_paired = own.choice["paired"]
     return np.full(len(logs), np.nan) if is_paired else rivals.welch_rows(logs, own.targets)
-
-
-@scan_udf(DOUBLE)
-def scan_copa(genes: Genes) -> Floats:
-    """A gene's cancer outlier profile score."""
-    return copa_of(genes.log2(), genes.design)
 
 
 def copa_of(logs: Floats, own: Design) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..core.arrays import Floats, Ints
 from ..core.compiler import kernel, vector_kernel
-from ..core.vectors import dot, group_means, present, quantile
+from ..core.vectors import count_reaching, dot, group_means, quantile
 
 # Under this, a variance of log2 values is rounding error.
 _NO_VARIANCE = 1e-24
@@ -54,19 +54,16 @@ def copa_rows(values: Floats, target: Floats, percentile: float) -> Floats:
     scores, buffer = np.full(len(values), math.nan), np.empty(len(target))
     for row in range(len(scores)):
         x = values[row]
-        known = present(x, buffer)
-        if len(known) < 2:
+        if count_reaching(x, -math.inf) < 2:
             continue
-        median = quantile(known, 0.5)
-        for i in range(len(known)):
-            known[i] = abs(known[i] - median)
-        mad = _MAD_FACTOR * quantile(known, 0.5)
-        if mad > 0:
-            for i in range(len(x)):
-                buffer[i] = x[i] if target[i] == 1 else math.nan
-            chosen = present(buffer[: len(x)], buffer)
-            if len(chosen) > 0:
-                scores[row] = (quantile(chosen, percentile / 100) - median) / mad
+        median = quantile(x, 0.5)
+        for i in range(len(x)):
+            buffer[i] = abs(x[i] - median)
+        mad = _MAD_FACTOR * quantile(buffer, 0.5)
+        for i in range(len(x)):
+            buffer[i] = x[i] if target[i] == 1 else math.nan
+        if mad > 0 and count_reaching(buffer, -math.inf):
+            scores[row] = (quantile(buffer, percentile / 100) - median) / mad
     return scores
 
 

@@ -10,9 +10,7 @@ from ..core.vectors import (
     count_reaching,
     dot,
     extremes,
-    longest,
     mean_and_sd,
-    present,
     quantile,
     rising_order,
 )
@@ -37,7 +35,7 @@ def split_rows(
     splits: Records,
 ) -> None:
     """For each gene, test the patients above `cutoff` against those up to `cutoff_low`."""
-    buffer, shared, scores = np.empty(longest(offsets)), -1, np.empty(0)
+    shared, scores = -1, np.empty(0)
     for row in range(len(tests)):
         x = values[offsets[row] : offsets[row + 1]]
         time, event, test = times[starts[row] :], events[starts[row] :], tests[row]
@@ -57,9 +55,8 @@ def split_rows(
         elif kinds[row] == _ZERO:
             low = high = 0.0
         else:
-            known = present(x, buffer)
-            high = quantile(known, 0.75 if kinds[row] == _QUARTILE else 0.5)
-            low = quantile(known, 0.25) if kinds[row] == _QUARTILE else high
+            high = quantile(x, 0.75 if kinds[row] == _QUARTILE else 0.5)
+            low = quantile(x, 0.25) if kinds[row] == _QUARTILE else high
         n_high, excess, beta, se = logrank_of_sides(time, event, x, low, high, test)
         if kinds[row] == _BEST and not math.isnan(test["chi2"]):
             test["chi2"], test["p_value"] = chi2, p_value

@@ -186,7 +186,7 @@ class Trainer:
 
         if len(set(side.targets)) < 2:
             return np.full(len(self.genes), np.nan)
-        regression = LogisticRegression(class_weight="balanced", max_iter=1000)
+        regression = LogisticRegression(class_weight="balanced", solver="newton-cholesky")
         return np.asarray(regression.fit(self._z[:, side.places].T, side.targets).coef_[0])
 
     def _lasso(self, side: Side, folds: int, least_steps: int) -> Signature:

@@ -131,15 +131,16 @@ def _against_random(trial: Trial) -> Iterator[Measure]:
     if not pairs.count or not 0 < 2 * size <= min(len(genes), _POOL):
         return
     pool = rng.choice(sorted(genes), min(len(genes), _POOL), replace=False).tolist()
-    z, found = np.nan_to_num(z_scores(choice, pool, places)).astype(np.float32), []
+    z, scores = np.nan_to_num(z_scores(choice, pool, places)).astype(np.float32), []
     z -= z.mean(axis=1, keepdims=True)
     for _ in range(_RANDOM_SIGNATURES):
         own = z[rng.choice(len(z), size, replace=False)]
         score = rng.standard_normal(size, np.float32) @ own
         for _ in range(_POWERS):
             score = (own @ score) @ own / (np.linalg.norm(score) or 1)
-        found.append(0.5 + abs(pairs.concordance(score.astype(float)) - 0.5))
-    reaching = np.count_nonzero(np.array(found) >= pairs.concordance(trial.scores))
+        scores.append(score)
+    found = 0.5 + abs(pairs.concordances(np.array(scores, float)) - 0.5)
+    reaching = np.count_nonzero(found >= pairs.concordance(trial.scores))
     name = "auc" if trial.test.is_of_groups else "concordance"
     yield Measure(f"random_{name}", *np.quantile(found, (0.5, 0.025, 0.975)))
     yield Measure("share_of_random_as_good", (reaching + 1) / (len(found) + 1))

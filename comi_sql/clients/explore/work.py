@@ -1,18 +1,13 @@
 """The explorer's work: a few jobs at a time, each of which stops when its reader leaves."""
 
 import asyncio
-import threading
-import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from typing import TypeVar
 
-import duckdb
-
-from ...engine import guarded
 from ...engine.connection import lock_down
-from ...engine.reuse import Reuse, connect_reusing, connection_id
+from ...engine.cursors import Cursors
+from ...engine.reuse import connect_reusing
 from ...errors import ComiError
 from ...figures.pages import gene
 from ...figures.pages.asking import ask
@@ -34,12 +29,10 @@ class Workshop:
             raise ComiError(f"The study {study} has no cohort. Add one with comi-sql import.")
         self._first_cohort = min(snapshot.cohorts)
         self._con = connect_reusing(snapshot, memory // 4)
-        (self._reuse,) = (own for own in guarded.sessions[self._con].held if isinstance(own, Reuse))
         self._con.execute(f"SET memory_limit = '{memory}B'; SET temp_directory = ''")
         lock_down(self._con, snapshot)
         self._quick, self._slow = ThreadPoolExecutor(2), ThreadPoolExecutor(3)
-        self._running: dict[object, tuple[Connection, int]] = {}
-        self._lock = threading.Lock()
+        self.cursors = Cursors(self._con)
 
     async def do(
         self,
@@ -49,20 +42,16 @@ class Workshop:
     ) -> Result:
         """A job has several queries, so it is interrupted again and again until it ends."""
         key = object()
-        future = (self._slow if is_slow else self._quick).submit(self._run, key, job)
+        future = (self._slow if is_slow else self._quick).submit(self.cursors.run, key, job)
         waited = asyncio.wrap_future(future)
         while not (await asyncio.wait([waited], timeout=_PAUSE))[0]:
             if await has_left():
                 while not future.cancel() and not future.done():
-                    self._interrupt(key)
+                    self.cursors.interrupt(key)
                     await asyncio.sleep(_PAUSE / 10)
                 waited.add_done_callback(lambda own: own.cancelled() or own.exception())
                 raise ComiError("The reader has left.")
         return waited.result()
-
-    @property
-    def busy(self) -> int:
-        return len(self._running)
 
     def warm_up(self) -> None:
         """Load the kernels and the fonts while the first reader types."""
@@ -73,31 +62,9 @@ class Workshop:
             question = find(question, fetch(con, query, self._first_cohort).item())
             gene.TOPICS[0].panel(question.of(self._first_cohort))
 
-        self._slow.submit(self._run, object(), job)
+        self._slow.submit(self.cursors.run, object(), job)
 
     def stop(self) -> None:
         for pool in (self._quick, self._slow):
             pool.shutdown(wait=False, cancel_futures=True)
-        while self._running:
-            for key in list(self._running):
-                self._interrupt(key)
-            time.sleep(_PAUSE)
-
-    def _run(self, key: object, job: Callable[[Connection], Result]) -> Result:
-        with self._lock:
-            cursor = self._con.cursor()
-        with cursor:
-            cursor.execute("SET enable_progress_bar = false")
-            self._running[key] = cursor, connection_id(cursor)
-            try:
-                return job(cursor)
-            finally:
-                with self._lock:
-                    del self._running[key]
-
-    def _interrupt(self, key: object) -> None:
-        with self._lock, suppress(duckdb.Error):
-            if key in self._running:
-                cursor, number = self._running[key]
-                cursor.interrupt()
-                self._reuse.interrupt(number)
+        self.cursors.stop()

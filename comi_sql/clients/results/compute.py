@@ -1,11 +1,13 @@
 """Computing the views, one cohort at a time so that memory stays that of one cohort."""
 
+from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from ... import progress
 from ...engine.catalog import Definition, constant, definitions
+from ...engine.cursors import side_by_side
 from ...engine.sqltext import is_interruption, literal, plain_message, read_parquet
 from ...figures.pages.question import Question
 
@@ -35,28 +37,37 @@ def compute(question: Question, scratch: Path) -> tuple[dict[str, str], list[tup
         if view.is_analysis and ("cohort_name" in view.signature) == bool(cohort)
     ]
     files: dict[str, list[Path]] = {}
-    with progress.step("Computing the analyses", len(jobs)) as advance:
-        for done, (name, cohort) in enumerate(jobs, 1):
-            files.setdefault(name, []).append(path := scratch / f"{done}.parquet")
-            target = literal(str(path))
-            try:
-                con.execute(f"COPY (FROM {_source(question.of(cohort), name)}) TO {target}")
-            except duckdb.InvalidInputException as error:
-                message = plain_message(error)
-                if (
-                    is_interruption(error)
-                    or "is damaged" in message
-                    or "Python exception" in message
-                ):
-                    raise
-                con.execute(f"COPY (FROM {name} LIMIT 0) TO {target}")
-                left_out.append((name, cohort, message))
+    copies = []
+    for number, (name, cohort) in enumerate(jobs):
+        files.setdefault(name, []).append(path := scratch / f"{number}.parquet")
+        copies.append(partial(_copy, name, _source(question.of(cohort), name), path))
+    with (
+        progress.step("Computing the analyses", len(jobs)) as advance,
+        side_by_side(con, copies) as reasons,
+    ):
+        for done, (job, reason) in enumerate(zip(jobs, reasons, strict=True), 1):
+            if reason:
+                left_out.append((*job, reason))
             advance(done)
     sources = {name: read_parquet(paths) for name, paths in files.items()}
     for view in (own.name for own in views() if not own.is_analysis):
         has_cohort = "cohort" in con.sql(f"FROM {view}").columns
         sources[view] = f"(FROM {view} WHERE cohort IN {cohorts})" if has_cohort else view
     return sources, left_out
+
+
+def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) -> str | None:
+    """Returns why the file has no rows, if the cohort could not answer."""
+    target = literal(str(path))
+    try:
+        con.execute(f"COPY (FROM {source}) TO {target}")
+    except duckdb.InvalidInputException as error:
+        message = plain_message(error)
+        if is_interruption(error) or "is damaged" in message or "Python exception" in message:
+            raise
+        con.execute(f"COPY (FROM {name} LIMIT 0) TO {target}")
+        return message
+    return None
 
 
 def _source(question: Question, name: str) -> str:

@@ -1,10 +1,11 @@
 """Putting panels together as one page that needs no network."""
 
 import base64
-import functools
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ import jinja2
 
 from ... import progress
 from ...engine.catalog import constant
+from ...engine.cursors import side_by_side
 from ...engine.reuse import reusing
 from ...files import check_target, replacing
 from ...study.folder import StrPath
@@ -98,12 +100,16 @@ def _page(
 ) -> Page:
     plan = [(name, question.of(name), topics) for name in question.cohorts]
     plan += [(ACROSS, question, pooled)] * (len(plan) > 1)
+    jobs = [partial(_panel, topic, own) for _, own, kinds in plan for topic in kinds]
     chapters: list[Chapter] = []
-    with progress.step("Writing the page", len(plan)) as advance:
+    with (
+        progress.step("Writing the page", len(plan)) as advance,
+        side_by_side(question.con, jobs) as made,
+    ):
         for done, (name, own, kinds) in enumerate(plan, 1):
-            panels = [panel for topic in kinds if not (panel := topic.panel(own)).is_empty]
-            size = size_of(own) if own.cohort else counted(len(question.cohorts), "cohort")
-            chapters += [Chapter(name, size, panels)] * bool(panels)
+            if panels := [panel for panel in islice(made, len(kinds)) if not panel.is_empty]:
+                size = size_of(own) if own.cohort else counted(len(question.cohorts), "cohort")
+                chapters.append(Chapter(name, size, panels))
             advance(done)
     panels = [panel for chapter in chapters for panel in chapter.panels]
     methods, asked = methods_of(question, panels), settings_in_words(question)
@@ -119,6 +125,10 @@ def _page(
     return Page(html, panels, methods)
 
 
+def _panel(topic: Topic, question: Question, con: Connection) -> Panel:
+    return topic.panel(replace(question, con=con))
+
+
 def settings_in_words(question: Question) -> str:
     def words(name: str, value: Any) -> str:
         if name in ("subset", "samples"):
@@ -131,7 +141,7 @@ def settings_in_words(question: Question) -> str:
     return "; ".join(parts + [question.subset_words] * bool(question.subset))
 
 
-@functools.cache
+@cache
 def templates() -> jinja2.Environment:
     found = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),

@@ -100,6 +100,7 @@ def import_cohort(
             if sources["clinical"]:
                 tables = read_tables(sources["clinical"], chosen)
                 _update(store, tables, replace, chosen, report)
+                earlier = [row for row in earlier if not (replace and row["role"] == "clinical")]
         else:
             if replace and cohort in draft.cohorts:
                 if lost := sorted(set(draft.assays(cohort)) - {EXPRESSION}):
