@@ -1,12 +1,14 @@
 import os
 import shutil
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import polars as pl
+import portalocker
 import pytest
-from helpers import Lab, floats, matrix_frame, reference
+from helpers import Lab, LazyConnection, floats, matrix_frame, reference
 from pages import SIZES
 
 import comi_sql
@@ -14,9 +16,35 @@ from comi_sql.clients.demo import build_demo
 from comi_sql.simulate import simulate_cohort, write_gene_sets
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"data", "browser"} & set(item.fixturenames):
+            item.add_marker("slow")
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory, worker_id):
+    """Gives the folder of a name, which the first worker that asks builds for them all."""
+    root = tmp_path_factory.getbasetemp()
+    root = root if worker_id == "master" else root.parent
+
+    def folder_of(name, build):
+        folder = root / name / "study"
+        with portalocker.Lock(root / f"{name}.lock", timeout=1200):
+            if not (root / f"{name}.built").exists():
+                folder.parent.mkdir()
+                build(folder)
+                (root / f"{name}.built").touch()
+        return folder
+
+    return folder_of
+
+
 @pytest.fixture
-def lab(tmp_path):
-    return Lab(tmp_path)
+def lab(tmp_path, request):
+    return (
+        Lab(tmp_path, LazyConnection) if request.path.parent.name == "importing" else Lab(tmp_path)
+    )
 
 
 @pytest.fixture(scope="session")
@@ -26,9 +54,12 @@ def bare():
 
 
 @pytest.fixture(scope="session")
-def study(tmp_path_factory):
+def study(once):
+    return once("simulated", build_study)
+
+
+def build_study(folder):
     """Simulated cohorts: A and B are whole, and each of the others lacks something."""
-    folder = tmp_path_factory.mktemp("simulated") / "study"
     shapes = {
         "A": (200, 30, 1000),
         "B": (120, 15, 800),
@@ -50,7 +81,6 @@ def study(tmp_path_factory):
             comi_sql.import_cohort(folder, name, assay="copy_number", values=cohort.copy_number)
     gene_sets, systems = write_gene_sets(folder.parent, 800)
     comi_sql.annotate(folder, gene_sets, hierarchy=[systems])
-    return folder
 
 
 @pytest.fixture(scope="session")
@@ -86,11 +116,9 @@ def three(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def demo_study(tmp_path_factory):
+def demo_study(once):
     """Large enough that the planted genes do not sway the samples' scaling, so noise is noise."""
-    folder = tmp_path_factory.mktemp("demo") / "demo-study"
-    build_demo(folder)
-    return folder
+    return once("demo", build_demo)
 
 
 @pytest.fixture(scope="session")
@@ -106,8 +134,11 @@ def data():
 
 
 @pytest.fixture(scope="session")
-def real_study(data, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("real") / "study"
+def real_study(data, once):
+    return once("real", partial(build_real, data))
+
+
+def build_real(data, folder):
     cohorts = {
         "GBM": ("gbm_uq", "rsem", "gbm"),
         "BRCA": ("TCGA-BRCA.htseq_counts", "counts", "brca"),
@@ -121,7 +152,6 @@ def real_study(data, tmp_path_factory):
             clinical=data / f"clinical/{clinical}_clinical_patient.txt",
             genes=data / "annotation/gencode.v22.annotation.gene.probeMap.gz",
         )
-    return folder
 
 
 @pytest.fixture(scope="session")
@@ -130,9 +160,13 @@ def real(real_study):
 
 
 @pytest.fixture(scope="session")
-def genomics(data, real_study, tmp_path_factory):
+def genomics(data, real_study, once):
+    return comi_sql.connect(once("genomics", partial(build_genomics, data, real_study)))
+
+
+def build_genomics(data, real_study, folder):
     """The real cohorts with their mutations, copy number and proteins, and the hallmarks."""
-    folder = shutil.copytree(real_study, tmp_path_factory.mktemp("genomics") / "study")
+    shutil.copytree(real_study, folder)
     for name in ("GBM", "BRCA"):
         files = {"mutations": "*mc3*", "copy_number": "*by_genes*", "protein": "*RPPA*"}
         found = {own: next(data.glob(f"genomics/*{name}{end}")) for own, end in files.items()}
@@ -141,7 +175,6 @@ def genomics(data, real_study, tmp_path_factory):
             turned = "samples_in_rows" in path.name
             comi_sql.import_cohort(folder, name, assay=assay, values=path, samples_in_rows=turned)
     comi_sql.annotate(folder, data / "annotation/h.all.v7.0.symbols.gmt")
-    return comi_sql.connect(folder)
 
 
 @pytest.fixture(scope="session")

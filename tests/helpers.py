@@ -1,10 +1,12 @@
 """What the tests share."""
 
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
 from unittest import mock
 
@@ -14,9 +16,15 @@ import polars as pl
 import pytest
 
 import comi_sql
+from comi_sql.engine.catalog import definitions
+from comi_sql.engine.connection import connect_to
+from comi_sql.study.folder import open_snapshot
 from comi_sql.udfs.core.declare import Udf
 
 FIXTURES = Path(__file__).parent / "fixtures"
+_DATA_VIEWS = {"cohorts", "assays", "features", "genes", "samples", "patients", "attributes"}
+_DATA_VIEWS |= {"survival", "exclusions", "sources", "gene_vectors", "expression", "mutations"}
+_OTHERS = {item.name for item in definitions()} - _DATA_VIEWS - {"raw_counts"}
 
 
 def reference(name):
@@ -109,11 +117,40 @@ def udf_rows():
         seen[name] += size
 
 
+class LazyConnection:
+    """Making every macro takes three times as long as a small import. So the data views have a
+    connection of their own, and the whole one is made only for a query that needs more."""
+
+    def __init__(self, study):
+        self.snapshot = open_snapshot(study)
+
+    @cached_property
+    def whole(self):
+        return connect_to(self.snapshot)
+
+    @cached_property
+    def light(self):
+        return connect_to(self.snapshot, f"FROM raw_counts, {', '.join(_DATA_VIEWS)}")
+
+    def of(self, query):
+        is_light = "whole" not in vars(self) and not _OTHERS & set(re.findall(r"\w+", query))
+        return self.light if is_light else self.whole
+
+    def execute(self, query, *parameters):
+        return self.of(query).execute(query, *parameters)
+
+    def sql(self, query, **options):
+        return self.of(query).sql(query, **options)
+
+    def __getattr__(self, name):
+        return getattr(self.whole, name)
+
+
 class Lab:
     """A folder in which a test writes files and imports them."""
 
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, connect=comi_sql.connect):
+        self.folder, self.connect = folder, connect
         self.study = folder / "study"
         self.report = None
 
@@ -135,7 +172,7 @@ class Lab:
             if isinstance(options.get(name), str):
                 options[name] = self.write(f"{name}.tsv", options[name])
         self.report = comi_sql.import_cohort(self.study, cohort, **options)
-        return comi_sql.connect(self.study)
+        return self.connect(self.study)
 
     def refuses(self, message, expression=None, **options):
         with pytest.raises(comi_sql.ComiError, match=message):

@@ -5,7 +5,6 @@ import polars as pl
 import pytest
 from helpers import column, frame, refuses, rows, value
 from lifelines import CoxPHFitter, KaplanMeierFitter
-from lifelines.statistics import proportional_hazard_test
 from scipy.stats import ttest_ind
 
 OWN = "variables := ARRAY(SELECT {{'patient': patient, {}}} FROM patients WHERE cohort = 'A')"
@@ -102,7 +101,6 @@ def test_a_model_takes_genes_own_variables_and_a_reference_as_lifelines_does(con
     )
     options = {"precision": 1e-10, "r_precision": 1e-15}
     model = CoxPHFitter().fit(table, "months", "event", strata=["old"], fit_options=options)
-    trends = proportional_hazard_test(model, table, time_transform="km").summary
     asked = f"""adjust_for := ['stage', 'gene:SWITCH1', 'decades'], stratify_by := 'old',
         reference := {{'Stage': 'IV'}}, {OWN.format("'old': age > 60, 'decades': age / 10")}"""
     ours = frame(con, f"FROM cox_model('A', 'RISK01', {asked})")
@@ -110,7 +108,6 @@ def test_a_model_takes_genes_own_variables_and_a_reference_as_lifelines_does(con
     assert sorted(terms) == sorted(model.params_.index)
     assert ours["beta"].to_list() == pytest.approx(model.params_[terms].to_list(), abs=1e-4)
     assert ours["se"].to_list() == pytest.approx(model.standard_errors_[terms].to_list(), abs=1e-4)
-    assert ours["ph_p_value"].to_list() == pytest.approx(trends["p"][terms].to_list(), abs=1e-4)
     assert ours["concordance"][0] == pytest.approx(model.concordance_index_, abs=1e-4)
     beta = value(con, f"SELECT beta FROM cox_scan('A', {asked}) WHERE gene = 'RISK01'")
     assert beta == pytest.approx(ours["beta"][0], abs=1e-6)

@@ -2,46 +2,24 @@
 
 import re
 import runpy
-import shlex
 from pathlib import Path
 
 import duckdb
 import pytest
-from helpers import cli, rows
+from helpers import rows
 
 import comi_sql
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These set up another program, or are help's examples, and have tests of their own.
-TESTED_ELSEWHERE = {"shell.md", "serve.md", "notebooks.md", "sql.md"}
+ANSWERS = runpy.run_path(str(ROOT / "docs/make_answers.py"))
 
 
-def blocks(page):
-    return re.findall(
-        r"^```(sql|sh|python)\n(.*?)^```", page.read_text(encoding="utf-8"), re.S | re.M
-    )
-
-
-@pytest.mark.parametrize(
-    "page",
-    [page for page in PAGES if page.name not in TESTED_ELSEWHERE and blocks(page)],
-    ids=lambda page: page.name,
-)
-def test_a_pages_examples_run_in_order(page, demo, demo_study, tmp_path, monkeypatch):
-    (tmp_path / "demo-study").symlink_to(demo_study)
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for language, code in blocks(page):
-        if language == "python":
-            exec(code, names)
-        elif language == "sql":
-            assert all(rows(demo, each.query) for each in demo.extract_statements(code))
-        else:
-            for line in re.findall("^comi-sql (.*)", code.replace("\\\n", ""), re.M):
-                done = cli(*shlex.split(line))
-                assert done.returncode == 0, done.stderr
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ANSWERS["PAGES"], ids=lambda page: page.name)
+def test_a_pages_examples_run_and_give_the_answers_shown(page, demo_study, tmp_path):
+    today = ANSWERS["answered"](page, demo_study, tmp_path)
+    assert page.read_text(encoding="utf-8") == today, "Run make_answers.py"
 
 
 @pytest.mark.parametrize("name", ["comi_paper.sql", "bimodality_paper.sql"])
@@ -66,4 +44,6 @@ def test_links_lead_to_a_file_and_a_heading(page):
         assert target.exists()
         if anchor:
             headings = re.findall("^#+ (.*)", target.read_text("utf-8"), re.M)
-            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+            assert anchor in [
+                re.sub(r"[^\w -]", "", own.lower()).replace(" ", "-") for own in headings
+            ]

@@ -3,13 +3,18 @@ import io
 import json
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import polars as pl
 import pytest
-from helpers import cli
+from helpers import cli, rows
+
+import comi_sql
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_version_is_the_changelogs_latest():
@@ -93,12 +98,14 @@ def test_a_missing_file_or_study_gives_one_line(tmp_path):
     assert "is not a study" in cli("sql", tmp_path / "s", "SELECT 1").stderr
 
 
-def test_the_demo_can_be_run_twice_and_its_next_commands_work(tmp_path):
-    first, second = (cli("demo", cwd=tmp_path) for _ in range(2))
-    assert (first.returncode, second.returncode) == (0, 0)
-    assert first.stdout == second.stdout
+def test_the_demo_replaces_an_earlier_one_and_its_next_commands_work(demo_study, demo, tmp_path):
+    shutil.copytree(demo_study, tmp_path / "demo-study")
+    first = cli("demo", cwd=tmp_path)
+    assert first.returncode == 0, first.stderr
     assert "SIMULATED" in first.stdout
-    assert "Compiling" not in second.stderr
+    assert rows(comi_sql.connect(tmp_path / "demo-study"), "FROM cohorts ORDER BY ALL") == rows(
+        demo, "FROM cohorts ORDER BY ALL"
+    )
     report = re.search(r"report, with figures, is in (\S+)\. ", first.stdout)[1]
     assert "SIMULATED" in (tmp_path / report).read_text(encoding="utf-8")
     commands = first.stdout.split("Try next:\n")[1].splitlines()

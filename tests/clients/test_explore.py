@@ -22,6 +22,8 @@ from comi_sql.clients.explore.access import Guard
 from comi_sql.clients.explore.app import application
 from comi_sql.clients.explore.work import Workshop
 
+pytestmark = pytest.mark.slow
+
 TYPED = {
     "cohort_name": "A",
     "cohort_names": "A, B",
@@ -160,10 +162,10 @@ def test_leaving_stops_the_work(study):
         with pytest.raises(requests.Timeout):
             get(f"{address}token/result?name=cox_scan&cohort_name=A", timeout=1)
         for _ in range(200):
-            if not workshop.busy:
+            if not workshop.cursors.busy:
                 break
             time.sleep(0.05)
-        assert not workshop.busy
+        assert not workshop.cursors.busy
 
 
 def ready(tab):

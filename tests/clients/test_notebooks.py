@@ -9,6 +9,8 @@ from helpers import rows
 import comi_sql
 from comi_sql.engine.sqltext import literal
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("run", [notebooks.jupysql, notebooks.marimo])
 def test_a_notebook_runs_and_its_frames_are_whole(study, con, run):

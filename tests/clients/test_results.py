@@ -15,6 +15,8 @@ from helpers import cli, column, frame, rows, value
 import comi_sql
 from comi_sql.clients.results.compute import views
 
+pytestmark = pytest.mark.slow
+
 TINY = "gene a b c d\n X 1 2 4 9\n Y 5 9 4 1"
 
 
@@ -160,9 +162,9 @@ def test_a_run_is_of_the_users_cohorts_and_settings(study, con, tmp_path):
             live = (
                 f"SELECT gene, p_value FROM {name}('B', adjust_for := ['age'], {own}) ORDER BY gene"
             )
-            assert rows(
-                results, f"SELECT gene, p_value FROM {name} WHERE cohort = 'B' ORDER BY gene"
-            ) == rows(con, live)
+            stored = rows(results, f"SELECT gene, p_value FROM {name} WHERE cohort = 'B'")
+            # Another process may compile a sum in another order.
+            assert dict(stored) == pytest.approx(dict(rows(con, live)), rel=1e-12)
         assert value(results, "SELECT max(months) FROM kaplan_meier") == 60
         facts = rows(results, "FROM provenance")
     assert ("parameter", "cox_scan", "horizon", "60") in facts

@@ -18,6 +18,8 @@ from comi_sql.engine.cache import Cache
 from comi_sql.simulate import simulate_cohort, write_gene_sets
 from comi_sql.udfs.core.declare import Udf
 
+pytestmark = pytest.mark.slow
+
 SCORE = "_comi_scan_score"
 
 

@@ -18,6 +18,8 @@ from serving import ENDLESS, JOIN, VIEWS, Endpoint, jdbc, psql, serving
 
 from comi_sql.clients.serve.guard import macro_parameters
 
+pytestmark = pytest.mark.slow
+
 # DuckDB's type as psql, the JDBC driver, java.sql.Types and SQLAlchemy name it.
 TYPES = {
     "VARCHAR": ("text", "text", "12", "TEXT"),

@@ -15,6 +15,8 @@ from serving import JOIN, PASSWORD, VIEWS, odbc, serving
 
 from comi_sql.clients.serve.guard import macro_parameters
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server(study):

@@ -20,6 +20,8 @@ from comi_sql.clients.serve.options import Options
 from comi_sql.clients.serve.query import Query
 from comi_sql.study.folder import open_snapshot
 
+pytestmark = pytest.mark.slow
+
 STARTUP = struct.pack("!ii", 19, 3 << 16) + b"user\0comi\0\0"
 
 

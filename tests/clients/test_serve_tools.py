@@ -6,6 +6,8 @@ import pytest
 from helpers import rows
 from serving import ENDLESS, VIEWS, eventually, serving
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def server(study):

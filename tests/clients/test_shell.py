@@ -21,6 +21,8 @@ import comi_sql
 from comi_sql.clients.shell import launch, loadable
 from comi_sql.engine.sqltext import literal
 
+pytestmark = pytest.mark.slow
+
 PROJECT = Path(__file__).parents[2]
 SHELL = [sys.executable, "-m", "comi_sql", "shell"]
 

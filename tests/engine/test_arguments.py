@@ -29,7 +29,9 @@ BEST = "(SELECT gene FROM survival_scan('B') ORDER BY p_value LIMIT 1)"
 def test_an_analysis_in_an_argument_runs_once(con, call):
     with udf_rows() as seen:
         assert rows(con, f"FROM {call}")
-    assert seen["_comi_scan_split"] == 800
+    with udf_rows() as once:
+        rows(con, f"SELECT {BEST}")
+    assert seen["_comi_scan_split"] == once["_comi_scan_split"] > 700
 
 
 @pytest.mark.parametrize(

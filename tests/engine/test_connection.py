@@ -133,6 +133,7 @@ def test_memory_is_no_name_for_a_study(tmp_path, monkeypatch):
 
 def in_python(study, code):
     start = f"import os, sys, comi_sql\ncon = comi_sql.connect({str(study)!r})\n"
+    start += "con.execute('SET enable_progress_bar = false')\n"
     done = subprocess.run(
         [sys.executable, "-c", start + code], capture_output=True, text=True, timeout=200
     )

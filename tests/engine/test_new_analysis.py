@@ -11,6 +11,8 @@ import polars as pl
 import pytest
 from helpers import log2_matrix
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 
 

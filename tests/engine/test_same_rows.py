@@ -7,6 +7,8 @@ import pytest
 from helpers import cli, rows
 from serving import JOIN, jdbc, psql, serving
 
+pytestmark = pytest.mark.slow
+
 QUERY = JOIN.format("'A'", 24, "'A'")
 
 

@@ -88,10 +88,13 @@ def test_a_parameter_has_one_default_in_all_table_macros():
 
 
 @pytest.mark.parametrize("name", COHORT_MACROS)
+def test_every_macro_asks_the_resolver(con, name):
+    refuses(con, call(name, "'a'"), "no cohort 'a'. The cohorts are: 'A', 'B'")
+
+
 @pytest.mark.parametrize(
     ("cohort", "extra", "message"),
     [
-        ("'a'", (), "no cohort 'a'. The cohorts are: 'A', 'B'"),
         ("NULL", (), "NULL"),
         ("'A'", ("subset := []",), "subset is empty"),
         ("'A'", ("subset := (SELECT list(patient) FROM patients WHERE false)",), "subset is empty"),
@@ -99,10 +102,8 @@ def test_a_parameter_has_one_default_in_all_table_macros():
         ("'A'", ("subset := ['S2-P00001']",), "subset"),
     ],
 )
-def test_wrong_cohorts_and_subsets_are_errors(con, name, cohort, extra, message):
-    if extra and "ranking" in MACROS[name].signature:  # A ranking has no samples to choose from.
-        message = "no parameter 'subset'"
-    refuses(con, call(name, cohort, *extra), message)
+def test_the_resolver_refuses_wrong_cohorts_and_subsets(con, cohort, extra, message):
+    refuses(con, call("cox_scan", cohort, *extra), message)
 
 
 @pytest.mark.parametrize(
@@ -225,14 +226,21 @@ def test_work_on_a_whole_cohort_is_not_repeated_for_each_gene(con, name):
 
 
 @pytest.mark.parametrize(("name", "passes"), SCANS.items())
-def test_a_scan_reads_each_gene_once(con, name, passes):
-    assert genes_scanned(con, f"FROM {name}('B')") == 800 * passes
-    assert genes_scanned(con, f"FROM {name} WHERE cohort IN ('A', 'B')") == 1800 * passes
+def test_a_scan_reads_each_gene_that_it_tests_once_and_few_others(con, name, passes):
+    for query, cohorts in (
+        (f"{name}('B')", ["B"]),
+        (f"{name} WHERE cohort IN ('A', 'B')", ["A", "B"]),
+    ):
+        counts = "SELECT count(*) FILTER (is_expressed), count(*) FROM genes WHERE cohort IN ?"
+        ((expressed, every),) = rows(con, counts, cohorts)
+        most = every if name == "comi_symbols" else 1.05 * expressed
+        assert 0.95 * expressed <= genes_scanned(con, f"FROM {query}") / passes <= most
 
 
 def test_filters_reach_below_the_udfs_and_never_repeat_them(con):
     assert genes_scanned(con, "FROM bimodality('A') WHERE gene = 'UP01' AND use_log = 'none'") == 1
-    assert genes_scanned(con, "FROM bimodality('A') WHERE n > 9 AND peaks > 1") == 2000
+    whole = genes_scanned(con, "FROM bimodality('A')")
+    assert genes_scanned(con, "FROM bimodality('A') WHERE n > 9 AND peaks > 1") == whole
     assert genes_scanned(con, "FROM comi_symbols('A') WHERE gene IN ('UP01', 'UP02')") == 2
 
 

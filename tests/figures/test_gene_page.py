@@ -11,6 +11,8 @@ from playwright.sync_api import expect
 import comi_sql
 from comi_sql.figures.plots.words import decimal, probability
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def folder(study, tmp_path_factory):

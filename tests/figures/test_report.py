@@ -33,6 +33,8 @@ from comi_sql.figures.plots.words import short
 from comi_sql.report import write_report
 from comi_sql.simulate import simulate_cohort, write_gene_sets
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = "<script>alert(1)</script>"
 NAMES = {"SWITCH1": "$x$", "SWITCH2": SCRIPT, "UP01": "=1+1", "UP02": "-a\"b',c", "UP03": "ERBB2"}
 COHORT = "</title><b>'C'"

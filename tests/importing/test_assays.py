@@ -209,3 +209,10 @@ def test_real_mafs_of_the_gdc_and_of_metabric(lab, data):
         text = f"gene {' '.join(names)}\n TP53 {' '.join(['50'] * len(names))}"
         con = lab.load(text, mutations=folder.parent)
         assert value(con, "SELECT count(*) FROM mutations") == len(ids)
+
+
+def test_a_repeated_option_drops_no_file(lab):
+    files = [word for name in ("a.maf", "b.maf") for word in ("--mutations", lab.write(name, ""))]
+    assert (
+        "takes one path or frame, not 2" in cli("import", lab.study, "--cohort", "C", *files).stderr
+    )

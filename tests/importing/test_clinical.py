@@ -153,3 +153,9 @@ def test_a_correction_reaches_the_analyses_or_is_refused(lab):
     lab.refuses("'logged' cannot change", clinical=f"patient age\n {A} 5", logged=True)
     con = lab.load(clinical=f"patient ajcc_stage\n {A} X")
     assert column(con, "SELECT stage FROM patients") == [None, "I"]
+
+
+def test_replaced_clinical_files_are_no_longer_sources(lab):
+    lab.load("gene a b\nG 100 200", clinical=lab.write("old.tsv", "patient age\na 50\nb 60"))
+    con = lab.load(clinical=lab.write("new.tsv", "patient age\na 51\nb 61"), replace=True)
+    assert rows(con, "SELECT file FROM sources WHERE role = 'clinical'") == [("new.tsv",)]

@@ -138,10 +138,10 @@ def test_a_real_limit_on_file_size_gives_one_line(lab):
 
 def test_a_killed_writer_does_not_keep_the_lock(lab):
     load(lab, "C", OLD)()
-    script = "import sys, comi_sql.study as s\nwith s.change(sys.argv[1]) as d: d.remove('C'); print(flush=True); input()"
+    script = "import sys, comi_sql.study.folder as s\nwith s.change(sys.argv[1]) as d: d.remove('C'); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script, lab.study], **pipes) as writer:
-        writer.stdout.readline()
+        assert writer.stdout.readline() == b"\n"
         writer.kill()
     assert recovers(lab)
     assert cohort_names(lab.study) == ["C", "LATER"]
