@@ -5,8 +5,9 @@ import pyarrow as pa
 
 from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
-from comi_sql.design.follow_up import followed_places, model_of
+from comi_sql.design.follow_up import followed_places
 from comi_sql.design.resolver import find_choice
+from comi_sql.design.survival_model import model_of
 
 from .core.arrays import Floats, Labels, Lists, constant, lists_of_matrix, runs
 from .core.arrow import to_arrow

@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from ..errors import ComiError
 from .choice import Choice
 from .designs import Design
-from .follow_up import endpoint_of, is_followed, survival_model
+from .follow_up import endpoint_of, is_followed
 from .lacking import LackingError
 from .overlap import overlap_of
 from .parameters import ALL_COHORTS
+from .survival_model import survival_model
 
 
 def in_cohorts(choice: Choice, names: Sequence[str], must_be_followed: bool = True) -> list[Choice]:

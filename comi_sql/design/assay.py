@@ -1,7 +1,6 @@
 """One assay of a cohort: its facts, and its stored values for the few that SQL does not scan."""
 
 import math
-import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from itertools import compress
@@ -18,6 +17,7 @@ from ..study.snapshot import Snapshot
 from ..study.tables import MUTANT, SCORE, STEPS
 from ..udfs.core.arrays import Block, Floats, Ints, Lists, Stored, lists_of
 from ..udfs.core.arrow import from_arrow
+from .features import genes_of
 from .gene_names import GeneNames
 from .lacking import LackingError
 from .passes import Pass
@@ -25,9 +25,6 @@ from .passes import Pass
 _MOST_BATCHES = 10_000
 _MOST_SUMMARIES = 200
 _MOST_KEPT = 1_000_000  # Values of genes that were read by name, which are often read again.
-# The antibodies of TCGA's protein arrays that have another gene's symbol for a name.
-_MISNAMED = {"PDK1": "PDPK1", "TAZ": "WWTR1", "TTF1": "NKX2-1"}
-_ANTIBODY_CODES = re.compile(r"(\|.*|_p[STY]\d.*|-[A-Z]-[A-Z]{1,2})$")
 
 
 class Assay:
@@ -38,6 +35,7 @@ class Assay:
         self._passed: set[int] = set()
         self.summaries: dict[Hashable, Pass] = {}
         self.recent_rows: dict[int, Block] = {}
+        self._own_genes: dict[str, str] | None = None
         self._summarising = Lock()
         self.genes = GeneNames(lambda *columns: self._table("genes", *columns), name)
 
@@ -151,22 +149,11 @@ class Assay:
         return self.block(own, stored.checksum[rows])
 
     def own_genes(self, expression: "Assay") -> dict[str, str]:
-        """For each feature that is of a gene of the expression, that gene. An antibody is known by
-        its name, less its site and its maker's codes."""
-        found: dict[str, str] = self.summary(
-            "own genes", lambda: Pass([], lambda _: self._own_genes(expression))
-        )
-        return found
-
-    def _own_genes(self, expression: "Assay") -> dict[str, str]:
-        table = self._table("genes", "gene", "ensembl_id", "entrez_id", "gene_id").to_pydict()
-        table["antibody"] = [_ANTIBODY_CODES.sub("", name) for name in table["gene_id"]]
-        is_array = any(name.upper().startswith("PDK1_PS241") for name in table["gene_id"])
-        table["meant"] = [_MISNAMED.get(name) if is_array else None for name in table["antibody"]]
-        columns = ("meant", "ensembl_id", "entrez_id", "gene", "antibody")
-        found = zip(*(expression.genes.find(table[name]) for name in columns), strict=True)
-        pairs = zip(table["gene"], (next(filter(None, own), None) for own in found), strict=True)
-        return {feature: gene for feature, gene in pairs if gene}
+        """For each feature that is of a gene of the cohort's expression, that gene."""
+        if self._own_genes is None:
+            features = self._table("genes", "gene", "ensembl_id", "entrez_id", "gene_id")
+            self._own_genes = genes_of(features.to_pydict(), expression.genes)
+        return self._own_genes
 
     def _groups_of(self, rows: Ints) -> Ints:
         return np.searchsorted(self._starts, rows, "right") - 1

@@ -16,17 +16,22 @@ class Pass:
         self._combining, self._results = Lock(), list[Any]()
 
     def result(self) -> Any:
-        for waits in () if self._results else (False, True):
-            for place, lock in enumerate(self._locks):
-                if lock.acquire(blocking=waits):
-                    try:
-                        if place in self._jobs:
-                            self._parts[place] = self._jobs[place]()
-                            del self._jobs[place]
-                    finally:
-                        lock.release()
+        if not self._results:
+            self._take_parts(waits=False)
+            self._take_parts(waits=True)  # For those that other threads are doing.
         with self._combining:
             if not self._results:
                 self._results.append(self._combine(self._parts))
-                self._parts, self._combine = [], list
+                # Neither the parts nor whatever `combine` refers to need stay in memory.
+                del self._parts, self._combine
             return self._results[0]
+
+    def _take_parts(self, waits: bool) -> None:
+        for place, lock in enumerate(self._locks):
+            if lock.acquire(blocking=waits):
+                try:
+                    if place in self._jobs:
+                        self._parts[place] = self._jobs[place]()
+                        del self._jobs[place]
+                finally:
+                    lock.release()

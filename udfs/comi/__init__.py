@@ -80,12 +80,7 @@ def scan_score(genes: Genes) -> Columns:
 
 def scores_of(genes: Genes, sigma: float) -> Columns:
     own, out = genes.design, blank(len(genes), kernel.SCORE)
-    if own.settings.terms.is_plain and own.choice.assay.is_amount:
-        targets = np.where(own.sides < 0, np.nan, own.sides.astype(float))
-        kernel.stored_score_rows(genes.scaled, targets, genes.pseudocount, sigma, out)
-    else:
-        values = compared_values(genes)
-        kernel.score_rows(*values, own.targets, genes.starts, genes.each(sigma), out)
+    kernel.score_rows(*compared_values(genes), own.targets, genes.starts, genes.each(sigma), out)
     return _columns(out)
 
 

@@ -5,7 +5,6 @@ Huang et al., BMC Bioinformatics 2022, doi:10.1186/s12859-022-04682-2, equations
 """
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,6 @@ from numpy.typing import NDArray
 from ..core.arrays import Floats, Ints, Records, record
 from ..core.compiler import inline, kernel
 from ..core.vectors import group_means, mean_and_sd, rising_order
-from .products import log_means
 
 SCORE = record(
     "n_control", "n_target", "s_mi", "s_dist", "comi", "comi_normalized", "log2_fc", "status"
@@ -61,22 +59,6 @@ def score_rows(
         n_control, n_target, control_mean, target_mean = group_means(x, target)
         for cut in range(len(levels)):
             levels[cut] = _cut(cut, (control_mean + target_mean) / 2, sigma[row])
-        _count_symbols(x, target, levels, n_control, n_target, counts)
-        _write_score(out[row], counts, n_control, n_target, target_mean - control_mean)
-
-
-@kernel
-def stored_score_rows(
-    stored: NDArray[np.float32], target: Floats, pseudocount: float, sigma: float, out: Records
-) -> None:
-    """`score_rows` of log2(stored + pseudocount), twice as fast: the cuts are made linear."""
-    counts, levels = np.empty((2, _SYMBOLS)), np.empty(_SYMBOLS - 1)
-    for row in range(len(out)):
-        x = stored[row]
-        n_control, n_target, origin, control_mean, target_mean = log_means(x, target, pseudocount)
-        for cut in range(len(levels)):
-            level = _cut(cut, (control_mean + target_mean) / 2, sigma)
-            levels[cut] = origin * 2.0**level - pseudocount
         _count_symbols(x, target, levels, n_control, n_target, counts)
         _write_score(out[row], counts, n_control, n_target, target_mean - control_mean)
 
@@ -196,7 +178,7 @@ def _bits(weight: float, numerator: float, denominator: float) -> float:
 
 @kernel
 def _count_symbols(
-    x: NDArray[Any],
+    x: Floats,
     target: Floats,
     levels: Floats,
     n_control: float,
@@ -213,7 +195,7 @@ def _count_symbols(
 
 
 @kernel
-def _count_above_cuts(x: NDArray[Any], target: Floats, levels: Floats) -> tuple[int, ...]:
+def _count_above_cuts(x: Floats, target: Floats, levels: Floats) -> tuple[int, ...]:
     """For each cut, the controls above it plus `_TARGET` times the targets: all in one pass."""
     a = b = c = d = e = f = 0
     for i in range(len(x)):

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from comi_sql.design import follow_up, levels  # noqa: F401 (They declare designs.)
+from comi_sql.design import follow_up, levels, survival_model  # noqa: F401 (They declare designs.)
 from comi_sql.design.choice import Choice
 from comi_sql.design.designs import designs_of, keys_of
 from comi_sql.design.gene_names import NoGeneError

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from comi_sql.design.follow_up import Model, endpoint_of, in_steps
+from comi_sql.design.follow_up import endpoint_of
+from comi_sql.design.survival_model import Model, in_steps
 from comi_sql.errors import ComiError
 
 from ..core import checks

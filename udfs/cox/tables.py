@@ -3,8 +3,9 @@
 import numpy as np
 
 from comi_sql.design.choice import Choice
-from comi_sql.design.follow_up import Model, Term, endpoint_of, followed_places, model_of
+from comi_sql.design.follow_up import endpoint_of, followed_places
 from comi_sql.design.lacking import LackingError
+from comi_sql.design.survival_model import Model, Term, model_of
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError, listed
 from comi_sql.study.tables import MUTATION

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.arrays import Floats, Ints
+from ..core.threads import mapped
 from . import kernel
 
 LEAST_P = 1e-30
@@ -32,18 +33,23 @@ def judged(scores: Floats, sizes: Ints, weights: Floats, seed: int) -> tuple[Flo
     """Each score over the mean of the random ones of its size and sign, and its p among them."""
     grid, normalised, p = _grid(sizes), np.empty(len(scores)), np.empty(len(scores))
     spots = np.interp(np.log(sizes), np.log(grid), np.arange(len(grid)))
-    tails: dict[tuple[int, bool], _Tail] = {}
-    for spot, size in enumerate(grid.tolist()):
-        if (is_near := abs(spots - spot) < 1).any():
-            rng = np.random.default_rng([seed, size])
-            sets, drawn = _draw(size, weights, rng)
-            # Scores shrink about as the root of the size, so this is what its neighbours need.
-            needed = (scores * np.sqrt(np.maximum(sizes / size, 1)))[is_near]
-            tails[spot, True] = _tail(sets, drawn, weights, needed.max(), rng)
-            turned = np.uint32(len(weights) - 1) - sets[:, ::-1]
-            tails[spot, False] = _tail(turned, -drawn, weights[::-1].copy(), -needed.min(), rng)
+
+    def both_tails(spot: int) -> tuple[_Tail, _Tail]:
+        """That of the negative scores, and that of the positive."""
+        size = int(grid[spot])
+        rng = np.random.default_rng([seed, size])
+        sets, drawn = _draw(size, weights, rng)
+        # Scores shrink about as the root of the size, so this is what its neighbours need.
+        needed = (scores * np.sqrt(np.maximum(sizes / size, 1)))[abs(spots - spot) < 1]
+        positive = _tail(sets, drawn, weights, needed.max(), rng)
+        turned = np.uint32(len(weights) - 1) - sets[:, ::-1]
+        return _tail(turned, -drawn, weights[::-1].copy(), -needed.min(), rng), positive
+
+    # The largest take longest, so they go first.
+    wanted = [spot for spot in reversed(range(len(grid))) if (abs(spots - spot) < 1).any()]
+    tails = dict(zip(wanted, mapped(both_tails, wanted), strict=True))
     for row, (score, spot) in enumerate(zip(scores.tolist(), spots.tolist(), strict=True)):
-        below, above = (tails[whole(spot), score >= 0] for whole in (math.floor, math.ceil))
+        below, above = (tails[whole(spot)][score >= 0] for whole in (math.floor, math.ceil))
         share, depths = spot % 1, min(below.depths, above.depths, key=np.max)
         low, high = (np.interp(depths, own.depths, own.scores) for own in (below, above))
         normalised[row] = score / (below.mean ** (1 - share) * above.mean**share)

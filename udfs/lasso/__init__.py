@@ -59,20 +59,16 @@ class _Fits:
             is_working |= is_missed
 
     def _converge(self, is_working: np.ndarray, penalty: float, tolerance: float) -> None:
-        left, terms = (
-            range(len(self.counts)),
-            (penalty * self.l1_ratio, penalty * (1 - self.l1_ratio)),
-        )
+        terms = penalty * self.l1_ratio, penalty * (1 - self.l1_ratio), tolerance
+        left = list(range(len(self.counts)))
         for _ in range(_MOST_ROUNDS):
             slopes, curvatures = self._derivatives()
-            gains = {
-                f: kernel.descend(
-                    *(self.z, is_working[f], slopes[f], curvatures[f], *terms, tolerance),
-                    *(self.beta[f], self.linear[f]),
-                )
-                for f in left
-            }
-            if not (left := [f for f, gain in gains.items() if gain > tolerance]):  # type: ignore[assignment]
+            for fit in left.copy():
+                own = is_working[fit], slopes[fit], curvatures[fit]
+                gain = kernel.descend(self.z, *own, *terms, self.beta[fit], self.linear[fit])
+                if not gain > tolerance:
+                    left.remove(fit)
+            if not left:
                 return
 
     def _derivatives(self) -> list[Block]:

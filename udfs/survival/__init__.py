@@ -31,6 +31,7 @@ from ..core.arrays import (
 from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
 from ..core.scan import Genes, scan_udf
 from ..core.tails import ratios
+from ..core.threads import mapped
 from . import kernel, splits
 from .curves import curve, median
 
@@ -92,14 +93,17 @@ def _logrank(
     kernel.logrank_rows(time, offsets, event, group, group_offsets, tests, summaries)
     chi2, p_chi2 = tests["chi2"], tests["p_value"].copy()
     is_small = summaries["expected"] < np.repeat(least, counts)
-    for row in np.unique(pairs[is_small] // stride):
-        if not np.isnan(p_chi2[row]):
-            own = slice(*offsets[row : row + 2])
-            # In an order of their own, so that the draws do not depend on how the rows came.
-            order = own.start + np.lexsort((group[own], event[own], time[own]))
-            tests["p_value"][row] = kernel.shuffled_p(
-                time[order], event[order], group[order], int(counts[row]), chi2[row], int(seed[row])
-            )
+
+    def shuffled_p(row: int) -> float:
+        own = slice(*offsets[row : row + 2])
+        # In an order of their own, so that the draws do not depend on how the rows came.
+        order = own.start + np.lexsort((group[own], event[own], time[own]))
+        return kernel.shuffled_p(
+            time[order], event[order], group[order], int(counts[row]), chi2[row], int(seed[row])
+        )
+
+    small = [row for row in np.unique(pairs[is_small] // stride) if not np.isnan(p_chi2[row])]
+    tests["p_value"][small] = mapped(shuffled_p, small)
     members = np.split(
         np.argsort(pair, kind="stable"), offsets_of(summaries["n"].astype(int))[1:-1]
     )

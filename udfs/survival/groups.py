@@ -3,17 +3,10 @@
 import numpy as np
 
 from comi_sql.design.choice import Choice
-from comi_sql.design.follow_up import (
-    Model,
-    Outcomes,
-    endpoint_of,
-    followed,
-    followed_places,
-    model_of,
-    outcomes,
-)
+from comi_sql.design.follow_up import Outcomes, endpoint_of, followed, followed_places, outcomes
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.levels import natural_order
+from comi_sql.design.survival_model import Model, model_of
 from comi_sql.design.variables import (
     Variable,
     find_variable,

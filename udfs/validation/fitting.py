@@ -8,8 +8,9 @@ import numpy as np
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
-from comi_sql.design.follow_up import model_of, outcomes
+from comi_sql.design.follow_up import outcomes
 from comi_sql.design.parameters import group, parameter
+from comi_sql.design.survival_model import model_of
 from comi_sql.design.terms import Question, terms_of
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
