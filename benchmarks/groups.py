@@ -6,12 +6,11 @@ keep nothing of what an earlier round learnt from the genes.
 
 import numpy as np
 import pandas as pd
-from harness import Row, connect, query, seconds
-from peers import COVARIATES, in_r
+from harness import Row, afresh, connect, seconds
+from peers import COVARIATES, InR
 from scipy.stats import rankdata
 
 import comi_sql
-from comi_sql.engine.connection import study_of
 
 _COMPARED = """SELECT position, (side = 'target')::INTEGER AS is_tumor, {}
     FROM compared_samples({}) JOIN samples USING (cohort, sample)
@@ -104,17 +103,16 @@ def rows(data, study, scratch):
         ours = con.sql(f"FROM {call} WHERE status = 'ok' ORDER BY gene").pl()
         samples = con.sql(who).pl()
         counts, factors = _counts(con, cohort, ours["gene"], samples["position"].to_numpy() - 1)
-        jobs = [_afresh(own, cohort, f"FROM {call}") for own in (con, one_thread)]
+        jobs = [afresh(own, f"FROM {call}") for own in (con, one_thread)]
         samples = samples.drop("position")
         if isinstance(peer, str):
             (pseudocount,) = con.sql("SELECT pseudocount FROM cohorts WHERE cohort = 'BRCA'").pl()
             values = counts if peer == "voom" else counts * factors / pseudocount.item()
-            theirs, answers = in_r(peer, values, samples.with_columns(factor=factors), scratch)
-            both, alone = seconds(*jobs)
+            job = InR(peer, values, samples.with_columns(factor=factors), scratch)
         else:
             job = peer(counts, factors, samples, scratch)
-            both, alone, theirs = seconds(*jobs, job, rounds=1 if _ONE in call else 5)
-            answers = job()
+        both, alone, theirs = seconds(*jobs, job, rounds=1 if _ONE in call else 5)
+        answers = job()
         agreeing = np.isclose(ours[column], answers, rtol=tolerance, atol=tolerance).mean()
         cells = {
             "Job": title,
@@ -137,13 +135,3 @@ def _counts(con, cohort, genes, places):
     values = genes.to_frame().join(vectors.pl(), "gene", maintain_order="left")["values"]
     counts = (values.explode().to_numpy().reshape(len(genes), -1) / factors.astype(float)).round()
     return np.ascontiguousarray(counts[:, places]), factors[places].astype(float)
-
-
-def _afresh(con, cohort, sql):
-    def job():
-        study = study_of(con)
-        study.choice.cache_clear()
-        study.cohort(cohort).assay("expression").summaries.clear()
-        return query(con, sql)()
-
-    return job

@@ -11,6 +11,7 @@ import duckdb
 import pyarrow as pa
 
 import comi_sql
+from comi_sql.engine.connection import study_of
 
 # Linux counts a parent's memory in its child's peak, so a small process stands between them.
 _MEASURE = """
@@ -51,6 +52,21 @@ def query(con, sql):
     return lambda: con.sql(sql).to_arrow_table()
 
 
+def forget(con):
+    """Drop what earlier queries learnt from the genes, so that the next is a new question."""
+    study = study_of(con)
+    study.choice.cache_clear()
+    for name in study.snapshot.cohorts:
+        for assay in study.snapshot.assays(name):
+            own = study.cohort(name).assay(assay)
+            own.summaries.clear()
+            own.recent_rows.clear()
+
+
+def afresh(con, sql):
+    return lambda: forget(con) or query(con, sql)()
+
+
 def python(*arguments, **environment):
     """Run Python in a process capped at 4 GB. Returns the seconds, and its peak memory in GB."""
     command = [sys.executable, "-S", "-c", _MEASURE, sys.executable, *map(str, arguments)]
@@ -66,7 +82,7 @@ def comi_sql_command(*arguments, **environment):
     return python("-m", "comi_sql", *arguments, **environment)
 
 
-def bare_scan(con, cohort, packed=False):
+def bare_scan(con, cohort, packed=True):
     """A job that passes the cohort's values from Parquet through a UDF that does nothing."""
     table, column, kind = (
         ("_comi_stored_values", "packed", "BLOB")
@@ -102,7 +118,7 @@ def within(job, baseline, ours, theirs, most=None):
         "Job (s)": f"{ours:.3g}",
         "Baseline (s)": f"{theirs:.3g}",
         "Ratio": f"{ours / theirs:.2f}",
-        "At most": f"{most or ''}",
+        "At most": f"{most:.2g}" if most else "",
     }
     return Row(cells, not most or ours <= most * theirs)
 

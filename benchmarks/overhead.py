@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import polars as pl
-from harness import bare_scan, comi_sql_command, connect, query, seconds, timed, within
+from harness import afresh, bare_scan, comi_sql_command, connect, seconds, timed, within
 
 import comi_sql
 from comi_sql.clients.results.compute import compute
@@ -13,14 +13,26 @@ from comi_sql.figures.pages.asking import ask
 from comi_sql.report import write_report
 from comi_sql.study.folder import open_snapshot
 
+_LIGHT = {
+    "CoMI": "comi_scores('BRCA')",
+    "The moderated t": "differential_expression('BRCA', test := 'limma')",
+    "Pearson's r": "correlation_scan('BRCA', 'FOXM1')",
+}
 
-def rows(study, expression, scratch):
-    con = connect(study)
+
+def rows(study, expressed, expression, scratch):
+    con, narrow = connect(study), connect(expressed)
+    for name, call in _LIGHT.items():
+        times = seconds(afresh(narrow, f"FROM {call}"), bare_scan(narrow, "BRCA"), rounds=15)
+        yield within(name, "A no-op UDF over the same packed genes", *times, 2)
+    for name in ("comi_scores", "differential_expression", "survival_scan", "cox_scan"):
+        times = seconds(*(afresh(own, f"FROM {name}('BRCA')") for own in (con, narrow)), rounds=15)
+        yield within(f"`{name}` of all 60,483 rows", "Of the expressed genes alone", *times, 1.2)
     for name in ("comi_scores", "survival_scan", "cox_scan"):
-        scans = bare_scan(con, "BRCA"), bare_scan(con, "BRCA", packed=True)
-        ours, lists, packed = seconds(query(con, f"FROM {name}('BRCA')"), *scans, rounds=9)
-        yield within(f"`{name}`", "`gene_vectors` through a no-op UDF", ours, lists, 2)
-        yield within(f"`{name}`", "The packed values through one", ours, packed)
+        times = seconds(
+            afresh(con, f"FROM {name}('BRCA')"), bare_scan(con, "BRCA", False), rounds=9
+        )
+        yield within(f"`{name}`", "`gene_vectors` through a no-op UDF", *times, 2)
 
     command = [sys.executable, "-m", "comi_sql", "shell", study, "-no-init", "-bail", "-list"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}

@@ -22,7 +22,7 @@ _MEMORY_GB = 2
 
 
 @contextmanager
-def _explorer(study):
+def explorer(study):
     command = [sys.executable, "-m", "comi_sql", "explore", study, "--port", "0"]
     command += ["--memory-limit", f"{_MEMORY_GB}GB"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
@@ -36,7 +36,7 @@ def rows(data, study, scratch):
     with sync_playwright() as playwright:
         tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
         tab.set_default_timeout(300_000)
-        with _explorer(study) as (address, process):
+        with explorer(study) as (address, process):
             yield _first_figure(tab, address, data, scratch)
             yield _ten_readers(address, process, study)
         yield from _reports(tab, study, scratch)

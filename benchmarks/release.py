@@ -7,17 +7,20 @@ import sys
 import tarfile
 from pathlib import Path
 
-from harness import seconds, within
+from harness import seconds, timed, within
 
 RELEASE, COMMIT = "0.2.0", "3acb8f1"
 ROOT = Path(__file__).parents[1]
 
-SCANS = (
-    *("comi_scores({})", "differential_expression({})", "survival_scan({})", "cox_scan({})"),
-    *("cox_scan({}, ['age'])", "bimodality({})", "gene_rankings({})", "comi_significance({})"),
-    "biomarkers({})",
-)
-# Each with the most of the release's time that it may take. Every call is of another gene.
+# Each with the most of the release's time that it may take.
+SCANS = dict.fromkeys(
+    (
+        *("comi_scores({})", "differential_expression({})", "survival_scan({})", "cox_scan({})"),
+        *("cox_scan({}, ['age'])", "bimodality({})", "gene_rankings({})", "comi_significance({})"),
+    ),
+    1,
+) | {"biomarkers({})": 1 / 3, "signature_validation({})": 1 / 3}
+# Every call of these is of another gene.
 ONE_GENE = {
     "kaplan_meier('C', {})": 0.2,
     "cox_model('C', {}, ['age'])": 0.2,
@@ -54,11 +57,12 @@ class Checkout:
         jobs = (self.job(_query(call.format(repr(gene)))) for gene in GENES.split())
         return lambda: next(jobs)()
 
-    def command(self, query):
-        arguments = [sys.executable, "-m", "comi_sql", "sql", self.study, query]
+    def command(self, *words, **environment):
+        arguments = [sys.executable, "-m", "comi_sql", *words]
         # Some machines turn off Python's cache of bytecode, which users have.
-        options = {"cwd": self.folder, "env": os.environ | {"PYTHONDONTWRITEBYTECODE": ""}}
-        return lambda: subprocess.run(arguments, capture_output=True, check=True, **options)
+        environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment
+        options = {"cwd": self.folder, "env": environment, "capture_output": True, "check": True}
+        return lambda: subprocess.run(arguments, **options)
 
     def megabytes(self):
         return sum(path.stat().st_size for path in self.study.rglob("*.parquet")) / 1e6
@@ -96,15 +100,29 @@ def rows(data, cohorts, scratch):
             each.job(
                 "con = comi_sql.connect(STUDY); con.execute('SET enable_progress_bar = false')"
             )()
-        for scan in SCANS:
+        both[0].job("from benchmarks.harness import forget")()
+        for scan, most in SCANS.items():
             code = _query(scan.format("'C'"))
-            times = seconds(*(each.job(code) for each in both), rounds=9)
-            yield within(f"{cohort}: `{scan.format('…').replace('(…)', '')}`", RELEASE, *times, 1)
+            times = seconds(both[0].job(f"forget(con); {code}"), both[1].job(code), rounds=5)
+            name = scan.format("…").replace("(…)", "")
+            yield within(f"{cohort}: `{name}`", RELEASE, *times, most)
         for call, most in ONE_GENE.items():
             name = call.partition("(")[0]
             times = seconds(*(each.each_gene(call) for each in both), rounds=len(GENES.split()) - 1)
             yield within(f"{cohort}: `{name}`", RELEASE, *times, most)
             times = seconds(
-                *(each.command(f"FROM {call.format(repr('FOXM1'))}") for each in both), rounds=3
+                *(
+                    each.command("sql", each.study, f"FROM {call.format(repr('FOXM1'))}")
+                    for each in both
+                ),
+                rounds=3,
             )
             yield within(f"{cohort}: `{name}` by `comi-sql sql`", RELEASE, *times, 0.5)
+        runs = (each.command("run", each.study, "--out", f"{each.study} results") for each in both)
+        yield within(f"{cohort}: `run`", RELEASE, *seconds(*runs, rounds=1), 1 / 3)
+
+    demos = (
+        each.command("demo", f"{each.study} demo", NUMBA_CACHE_DIR=f"{each.study} kernels")
+        for each in both
+    )
+    yield within("The first `demo`, compiling", RELEASE, *(timed(job)[0] for job in demos), 0.5)

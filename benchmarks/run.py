@@ -9,8 +9,10 @@ import tempfile
 from pathlib import Path
 
 import calibration
+import everything
 import gene_sets
 import groups
+import interfaces
 import overhead
 import pages
 import peers
@@ -54,14 +56,17 @@ def main(data, names, scratch):
     def tested(name):
         return signatures.with_tests(data, load(data, scratch / name))
 
+    untuned = functools.cache(lambda: everything.load(data, scratch / "untuned"))
     sections = {
+        "everything": lambda: everything.rows(untuned()),
+        "interfaces": lambda: interfaces.rows(untuned()),
         "peers": lambda: peers.rows(expressed(), scratch),
         "groups": lambda: groups.rows(data, expressed(), scratch),
         "gene-sets": lambda: gene_sets.rows(data, study()),
         "signatures": lambda: signatures.rows(tested("tested"), scratch),
         "validation": lambda: signatures.shuffled(tested("shuffled")),
         "pages": lambda: pages.rows(data, study(), scratch),
-        "overhead": lambda: overhead.rows(study(), counts, scratch),
+        "overhead": lambda: overhead.rows(study(), expressed(), counts, scratch),
         "release": lambda: release.rows(data, COHORTS, scratch),
         "scale": lambda: scale.rows(scratch),
         "calibration": lambda: calibration.rows(data, scratch),
