@@ -468,7 +468,7 @@ def main() -> None:
     except Exception as error:
         import duckdb
 
-        from ..engine.sqltext import plain_message
+        from ..engine.messages import plain_message
 
         # DuckDB gives Ctrl-C back as an error, whose text depends on where it landed.
         if (

@@ -1,8 +1,6 @@
 """The views and macros that the files in `sql/` define, with the help that their comments give."""
 
 import functools
-import json
-import math
 import re
 from collections.abc import Callable, Container, Iterator
 from dataclasses import dataclass
@@ -11,6 +9,7 @@ from pathlib import Path
 from ..design.parameters import GROUPS, PARAMETERS, REQUIRED
 from ..errors import listed
 from ..udfs import udfs
+from .sqltext import constant
 
 _STATEMENT = re.compile(
     r"\s*(?P<comment>(?:--.*\n)*)"
@@ -126,19 +125,6 @@ def _meanings() -> dict[tuple[str | None, str], str]:
             if found.setdefault(key, meaning) is not meaning:
                 raise ValueError(f"The column {column} of {item.name} has a meaning already.")
     return found
-
-
-def constant(value: object) -> str:
-    """A value as SQL."""
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{constant(k)}: {constant(own)}' for k, own in value.items())}}}"
-    if isinstance(value, float) and not math.isfinite(value):
-        return f"'{value}'::DOUBLE"
-    if isinstance(value, list):
-        return f"[{', '.join(map(constant, value))}]"
-    if isinstance(value, str):
-        return "'" + value.replace("'", "''") + "'"
-    return "NULL" if value is None else json.dumps(value, default=float)
 
 
 def _definition(match: re.Match[str]) -> Definition:

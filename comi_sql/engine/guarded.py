@@ -12,7 +12,7 @@ import weakref as _weakref
 import duckdb as _duckdb
 
 from .. import errors as _errors
-from . import sqltext as _sqltext
+from . import messages as _messages
 
 
 class Session:
@@ -50,10 +50,10 @@ def _wrapped(_method: _typing.Any) -> _typing.Any:
         try:
             return _adopted(_method(_self, *_arguments, **_named), _session)
         except (_duckdb.Error, RuntimeError) as _error:
-            if _sqltext.is_interruption(_error):
+            if _messages.is_interruption(_error):
                 raise KeyboardInterrupt from None
             _texts = (_each for _each in (*_arguments, *_named.values()) if isinstance(_each, str))
-            if _message := _sqltext.unexplained(str(_error), next(_texts, "")):
+            if _message := _messages.unexplained(str(_error), next(_texts, "")):
                 raise type(_error)(_message) from None
             raise
         finally:

@@ -27,8 +27,9 @@ from . import guarded
 from .cache import Cache
 from .catalog import Definition, definitions, rows_of
 from .connection import connect_to, study_of
+from .messages import is_interruption, plain_message
 from .schema import lazy_macro
-from .sqltext import is_interruption, literal, plain_message
+from .sqltext import literal
 
 ROOM = 512 << 20
 

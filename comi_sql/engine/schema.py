@@ -10,8 +10,8 @@ from ..design.resolver import Study
 from ..study.snapshot import ASSAY_TABLES, EXPRESSION, Snapshot
 from ..study.tables import MUTATION, MUTATIONS, SCHEMAS, STUDY_SCHEMAS
 from ..udfs.core.arrow import sql_type
-from .catalog import Definition, constant, definitions, rows_of
-from .sqltext import literal, read_parquet
+from .catalog import Definition, definitions, rows_of
+from .sqltext import constant, literal, read_parquet
 
 _PATH_COLUMN = "_comi_file"
 _TABLES = SCHEMAS | {"mutations": MUTATIONS}

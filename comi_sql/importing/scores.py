@@ -6,7 +6,7 @@ import duckdb
 import numpy as np
 
 from ..engine.connection import connect
-from ..engine.sqltext import plain_message
+from ..engine.messages import plain_message
 from ..errors import ComiError
 from ..study import folder as studies
 from ..study.tables import SCORE

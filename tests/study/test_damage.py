@@ -9,7 +9,7 @@ import pytest
 from helpers import cli, column, refuses, rows
 
 import comi_sql
-from comi_sql.engine.sqltext import plain_message
+from comi_sql.engine.messages import plain_message
 from comi_sql.study.snapshot import ASSAY_TABLES
 from comi_sql.study.tables import SCHEMAS
 

@@ -11,7 +11,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from ...design import rules
-from ...engine.sqltext import plain_message
+from ...engine.messages import plain_message
 from ...errors import ComiError
 from ...figures.pages import gene
 from ...figures.pages.analysis import panel_of

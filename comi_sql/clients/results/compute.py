@@ -6,9 +6,10 @@ from pathlib import Path
 import duckdb
 
 from ... import progress
-from ...engine.catalog import Definition, constant, definitions
+from ...engine.catalog import Definition, definitions
 from ...engine.cursors import side_by_side
-from ...engine.sqltext import is_interruption, literal, plain_message, read_parquet
+from ...engine.messages import is_interruption, plain_message
+from ...engine.sqltext import constant, literal, read_parquet
 from ...figures.pages.question import Question
 
 # A row for every gene and sample would be the study over again.

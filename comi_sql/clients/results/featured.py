@@ -3,7 +3,7 @@
 from importlib import resources
 
 from ... import progress
-from ...engine.catalog import constant
+from ...engine.sqltext import constant
 from ...figures.pages.question import Question
 
 DESCRIPTIONS = {

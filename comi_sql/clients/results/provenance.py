@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from importlib import metadata
 
-from ...engine.catalog import constant
+from ...engine.sqltext import constant
 from ...figures.pages.question import Question
 from .compute import views
 

@@ -9,8 +9,8 @@ import duckdb
 from pg_mimic.errors import PgError
 from pg_mimic.results import ResultColumn
 
+from ...engine.messages import plain_message
 from ...engine.reuse import connection_id
-from ...engine.sqltext import plain_message
 from . import dialect, guard, parameters, pg_catalog, pgtypes
 from .database import Database
 from .inference import Inference

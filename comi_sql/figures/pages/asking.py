@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from ...design.parameters import GROUPS, checked
-from ...engine.catalog import constant, definitions
-from ...engine.sqltext import without_ending
+from ...engine.catalog import definitions
+from ...engine.sqltext import constant, without_ending
 from ...errors import ComiError, choices, listed
 from ..plots.command import patients_of
 from ..plots.query import Connection, cohort_row, fetch

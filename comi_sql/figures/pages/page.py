@@ -12,9 +12,9 @@ from typing import Any
 import jinja2
 
 from ... import progress
-from ...engine.catalog import constant
 from ...engine.cursors import side_by_side
 from ...engine.reuse import reusing
+from ...engine.sqltext import constant
 from ...files import check_target, replacing
 from ...study.folder import StrPath
 from ..plots.query import Connection, fetch

@@ -14,7 +14,8 @@ from typing import Any
 import polars as pl
 
 from ...design.follow_up import chosen_endpoint
-from ...engine.catalog import column_help, constant, definitions
+from ...engine.catalog import column_help, definitions
+from ...engine.sqltext import constant
 from ...errors import ComiError
 from ..plots.command import KINDS, patients_of, subjects
 from ..plots.files import render

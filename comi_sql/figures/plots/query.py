@@ -10,7 +10,8 @@ import polars as pl
 from ...design import rules
 from ...design.follow_up import chosen_endpoint
 from ...engine.catalog import definitions
-from ...engine.sqltext import plain_message, without_ending
+from ...engine.messages import plain_message
+from ...engine.sqltext import without_ending
 from ...errors import ComiError, choices, listed
 
 Connection = duckdb.DuckDBPyConnection

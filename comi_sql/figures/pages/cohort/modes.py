@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from ....engine.catalog import constant
+from ....engine.sqltext import constant
 from ....errors import ComiError
 from ...plots.bimodality import clearest
 from ...plots.words import counted, series

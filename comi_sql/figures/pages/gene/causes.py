@@ -1,6 +1,6 @@
 """A gene's own mutations and copy number."""
 
-from ....engine.catalog import constant
+from ....engine.sqltext import constant
 from ....errors import ComiError
 from ...plots.words import counted, decimal
 from ..cohort.alterations import MUTANTS, copies_method

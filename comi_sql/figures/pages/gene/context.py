@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import polars as pl
 
-from ....engine.catalog import constant
+from ....engine.sqltext import constant
 from ....errors import ComiError
 from ...plots.query import Row
 from ...plots.words import decimal, series

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ....engine.catalog import constant
+from ....engine.sqltext import constant
 from ....errors import ComiError
 from ...plots.query import Row
 from ...plots.words import stated
