@@ -1,11 +1,8 @@
 """What a page is about: its cohorts and the user's settings, which every analysis on it gets."""
 
-import io
 import re
 import shlex
 import textwrap
-import threading
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -17,20 +14,16 @@ from ...design.follow_up import chosen_endpoint
 from ...engine.catalog import column_help, definitions
 from ...engine.sqltext import constant
 from ...errors import ComiError
-from ..plots.command import KINDS, patients_of, subjects
-from ..plots.files import render
+from ..plots.command import patients_of, subjects
 from ..plots.query import Analysis, Connection, Row, defaults, fetch
 from ..plots.words import counted, series
 from ..settings import typed
+from .drawing import figure_files
 from .parts import Panel, Picture, Table, file_name
 
 # A page of more cohorts has less of each, so that it stays light.
 FEW_COHORTS = 4
 MOST_ROWS = 200_000
-
-_PIXELS_PER_INCH = 130
-# matplotlib's settings are global, so one figure is made at a time.
-_drawing = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -200,7 +193,7 @@ class Question:
         words += ["--subset", str(self.subset)] * bool(patients := self._patients(macro))
         named = subjects(kind, list(cohorts), list(genes), list(gene_sets)) | options | patients
         try:
-            files, size = self._files(kind, named)
+            files, size = figure_files(self.con, kind, named, self.forms)
         except ComiError as error:
             panel.paragraphs.append(f"A figure is left out. {error}")
             return
@@ -209,16 +202,6 @@ class Question:
         name = file_name(self.gene, self.cohort, label, *genes[: 2 * (not self.gene)])
         sql, command = f"FROM {self.call(macro, *arguments, **own)}", [*words, "-o", f"{name}.pdf"]
         panel.pictures.append(Picture(caption, name, sql, shlex.join(command), files, *size))
-
-    def _files(self, kind: str, named: dict[str, Any]) -> tuple[dict[str, bytes], list[int]]:
-        with _drawing, warnings.catch_warnings():
-            # A browser sets the text in its own fonts.
-            warnings.filterwarnings("ignore", "Glyph .* missing from font")
-            figure, files = KINDS[kind](self.con, **named), {}
-            for form in self.forms:
-                render(figure, file := io.BytesIO(), form, 300 if form == "png" else 200)
-                files[form] = _compact(file.getvalue()) if form == "svg" else file.getvalue()
-        return files, [round(inches * _PIXELS_PER_INCH) for inches in figure.get_size_inches()]
 
     def _patients(self, macro: str) -> dict[str, Any]:
         is_taken = self.subset and "subset" in defaults(macro)
@@ -254,12 +237,3 @@ def _signature(name: str) -> dict[str, str]:
 
 def _as_sql(value: Any) -> str:
     return value if isinstance(value, Sql) else constant(value)
-
-
-def _compact(svg: bytes) -> bytes:
-    """With paths cut to hundredths of a point, which saves a third of a survival curve's size."""
-
-    def cut(path: re.Match[bytes]) -> bytes:
-        return re.sub(rb"(?<=\.\d\d)\d+|\n", b"", path[0])
-
-    return re.sub(rb'<path d="[^"]*"|<use [^>]*>', cut, svg)
