@@ -13,6 +13,7 @@ from ...engine.catalog import definitions
 from ...engine.messages import plain_message
 from ...engine.sqltext import without_ending
 from ...errors import ComiError, choices, listed
+from .words import endpoint_name
 
 Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
@@ -180,19 +181,6 @@ def _plain(value: Any) -> Any:
         if isinstance(value, Iterable) and not isinstance(value, str | Mapping)
         else value
     )
-
-
-def endpoint_name(endpoint: str) -> str:
-    return {
-        "OS": "Overall survival",
-        "DSS": "Disease-specific survival",
-        "DFS": "Disease-free survival",
-        "PFS": "Progression-free survival",
-        "DFI": "Disease-free interval",
-        "RFS": "Relapse-free survival",
-        "EFS": "Event-free survival",
-        "PFI": "Progression-free interval",
-    }.get(endpoint.upper(), endpoint.upper())
 
 
 def cohort_row(con: Connection, cohort: str) -> Row:

@@ -121,3 +121,16 @@ def series(names: Iterable[str], most: int = 5) -> str:
     if len(unique) > most + 1:
         return f"{', '.join(unique[:most])} and {len(unique) - most:,} more"
     return " and ".join(filter(None, [", ".join(unique[:-1]), *unique[-1:]]))
+
+
+def endpoint_name(endpoint: str) -> str:
+    return {
+        "OS": "Overall survival",
+        "DSS": "Disease-specific survival",
+        "DFS": "Disease-free survival",
+        "PFS": "Progression-free survival",
+        "DFI": "Disease-free interval",
+        "RFS": "Relapse-free survival",
+        "EFS": "Event-free survival",
+        "PFI": "Progression-free interval",
+    }.get(endpoint.upper(), endpoint.upper())
