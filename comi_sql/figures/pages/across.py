@@ -10,7 +10,7 @@ from .question import Question
 
 
 def _pooled(panel: Panel, question: Question) -> None:
-    followed = [name for name in question.cohorts if question.of(name).endpoint]
+    followed = question.followed
     if len(followed) < 2:
         return
     genes = panel.add(

@@ -89,6 +89,11 @@ class Question:
         own = chosen_endpoint([wanted] if isinstance(wanted, str) else wanted, known)
         return own if own in known else None
 
+    @property
+    def followed(self) -> list[str]:
+        """The cohorts that have the endpoint."""
+        return [name for name in self.cohorts if self.of(name).endpoint]
+
     def check_subset(self) -> None:
         """Cohorts may spell a value differently, so one that is left with no patient says how."""
         if self.cohort and self.only:

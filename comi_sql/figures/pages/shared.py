@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from typing import Any
 
 import polars as pl
 
@@ -142,3 +143,13 @@ def add_gene_sets(panel: Panel, question: Question, ranking: str, sides: tuple[s
 
 def _set_name(name: str) -> str:
     return re.sub("^HALLMARK_", "", name).replace("_", " ")
+
+
+def draw_survival(panel: Panel, question: Question, gene: str) -> None:
+    caption = f"Survival by {gene}, with 95% intervals. Ticks are censored patients."
+    question.draw(panel, "kaplan-meier", "survival_summary", caption, gene, genes=[gene])
+
+
+def draw_density(panel: Panel, question: Question, gene: str, **more: Any) -> None:
+    caption = f"The values of {gene} in the {question.noun}s. Each dot is one of them."
+    question.draw(panel, "density", "density", caption, gene, genes=[gene], **more, stage="before")

@@ -12,7 +12,7 @@ from matplotlib.patches import Patch
 
 from ...errors import ComiError
 from . import palette, style
-from .query import Analysis, Connection, check_count, fetch, names
+from .query import ANALYSED, Analysis, Connection, check_count, fetch, names
 from .tracks import draw_legend, draw_strip, legend_height, tracks_of
 from .words import adjusted, counted, decimal, short, stated, variable_label
 
@@ -87,7 +87,7 @@ def oncoprint(
 
 
 def _tumors(values: pl.DataFrame) -> pl.DataFrame:
-    return values.filter(pl.col("state").is_in(("tumor", "sample")))
+    return values.filter(pl.col("state").is_in(ANALYSED))
 
 
 def _own(analysis: Analysis, cohort: str, assay: str, gene: str) -> pl.DataFrame | None:

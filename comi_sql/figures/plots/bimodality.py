@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 from ...design.variables import mode_names
 from ...errors import ComiError, listed
 from . import palette, style
-from .query import Analysis, Connection, Row, noun
+from .query import ANALYSED, Analysis, Connection, Row, noun
 from .words import counted, expression_label, is_amount, scale_name, short
 
 _STATUSES = {
@@ -115,7 +115,7 @@ def _tumors(analysis: Analysis, fit: Row, facts: Row) -> pl.DataFrame:
     """The tumors under the curve: each one's place on the scale, and its mode."""
     cohort, gene, scale = fit["cohort"], fit["gene"], fit["use_log"]
     floor = analysis.setting("min_expression")
-    tumors = analysis.feature(cohort, gene).filter(pl.col("state").is_in(("tumor", "sample")))
+    tumors = analysis.feature(cohort, gene).filter(pl.col("state").is_in(ANALYSED))
     if floor is not None and scale != "log2p1" and facts["unit"] != "log2" and is_amount(facts):
         tumors = tumors.filter(pl.col("value") >= float(floor))
     tumors = tumors.unique("patient", keep="first", maintain_order=True)

@@ -11,7 +11,7 @@ from ...design import rules
 from ...design.levels import natural_order
 from ...errors import ComiError
 from . import style
-from .query import Analysis, Connection, check_count, names
+from .query import ANALYSED, Analysis, Connection, check_count, names
 from .signatures import GENE_ROW, MOST_NAMED, TRACK_ROW, draw_key, draw_z
 from .tracks import draw_legend, draw_strip, legend_height, tracks_of
 from .words import counted, short
@@ -19,7 +19,6 @@ from .words import counted, short
 _MOST_GENES, _MOST_GROUPS, _MOST_CLUSTERED = 2000, 20, 4000
 # Of the width, so that a few normals can be seen beside a thousand tumors.
 _LEAST_SHARE = 0.05
-_ANALYSED = ("tumor", "sample")
 
 
 @style.styled
@@ -87,7 +86,7 @@ def _groups(analysis: Analysis, cohort: str, group_by: str) -> dict[str, list[st
     cells = analysis.values(cohort, [group_by]).filter(pl.col("state") != "repeat").sort("sample")
     if cells["is_gene"].any():
         raise ComiError("Here group_by takes a column. Give the gene as a track.")
-    own = pl.when(pl.col("state").is_in(_ANALYSED)).then("text").otherwise("state")
+    own = pl.when(pl.col("state").is_in(ANALYSED)).then("text").otherwise("state")
     cells = cells.with_columns(label=own.fill_null("not known"))
     parts = cells.with_columns(key=pl.col("label").str.to_lowercase()).partition_by("key")
     if len(parts) > _MOST_GROUPS:
@@ -100,7 +99,7 @@ def _groups(analysis: Analysis, cohort: str, group_by: str) -> dict[str, list[st
 
 
 def _place(label: str, state: str) -> tuple[Any, ...]:
-    return state != "normal", state not in _ANALYSED, label == "not known", natural_order(label)
+    return state != "normal", state not in ANALYSED, label == "not known", natural_order(label)
 
 
 def _z_scores(values: pl.DataFrame, samples: list[str]) -> tuple[list[str], np.ndarray]:

@@ -20,6 +20,8 @@ Row = dict[str, Any]
 
 # The statuses of genes outside the universe.
 OUTSIDE = ("not_expressed", "not_coding", "rarely_mutated")
+# The states of the samples that are analysed as tumors.
+ANALYSED = ("tumor", "sample")
 
 _BAD_INPUT = duckdb.InvalidInputException, duckdb.ConversionException, duckdb.BinderException
 

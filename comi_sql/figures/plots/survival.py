@@ -209,10 +209,10 @@ def _result(analysis: Analysis, test: Row, tests: int) -> list[str]:
     numbers = f"{stated('p', test['p_value'])}, {stated('q', test['q_value'])}"
     if test.get("test") != "cox":
         return [f"Log-rank {numbers} ({counted(tests, 'test')})"]
-    ratio, lower, upper = (decimal(test[key]) for key in ("hazard_ratio", "hr_lower", "hr_upper"))
+    ratio = estimate(test["hazard_ratio"], test["hr_lower"], test["hr_upper"])
     return [
         f"Cox {numbers} ({counted(tests, 'test')})",
-        f"Hazard ratio {ratio} ({lower} to {upper}) in {counted(test['n'], 'patient')}, "
+        f"Hazard ratio {ratio} in {counted(test['n'], 'patient')}, "
         f"{analysis.adjustment()}; the curves are unadjusted",
     ]
 

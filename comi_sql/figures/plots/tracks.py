@@ -11,7 +11,7 @@ from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.patches import Patch
 
 from . import palette, style
-from .query import Analysis, fetch
+from .query import ANALYSED, Analysis, fetch
 from .words import short
 
 # Of each group, the first column that varies.
@@ -60,7 +60,7 @@ def tracks_of(
         for name in names
     ]
     cells = Analysis(analysis.con, "sample_values", given).values(cohort, wanted)
-    is_drawn = pl.col("sample").is_in(samples) | pl.col("state").is_in(("tumor", "sample"))
+    is_drawn = pl.col("sample").is_in(samples) | pl.col("state").is_in(ANALYSED)
     cells = cells.filter(is_drawn).with_columns(pl.coalesce("text", pl.col("number").round(2)))
     return [
         _track(own["variable"][0], own.drop_nulls("text"), samples, colours)

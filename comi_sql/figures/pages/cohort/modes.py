@@ -9,7 +9,7 @@ from ...plots.words import counted, series
 from ..methods import MODES
 from ..parts import FDR, Panel
 from ..question import Question
-from ..shared import add_mirrors, coding_first
+from ..shared import add_mirrors, coding_first, draw_density
 
 LEVELS_NOTE = (
     "A row for each scale that confirms a gene: 'none' is the linear scale, and 'log2p1' the log."
@@ -64,10 +64,7 @@ def fill(panel: Panel, question: Question) -> None:
     )
     for row in (found if len(found) else plain).head(question.is_full).to_dicts():
         gene, scale = row["gene"], row["use_log"]
-        caption = f"The values of {gene} in the {question.noun}s. Each dot is one of them."
-        question.draw(
-            panel, "density", "density", caption, gene, genes=[gene], scale=scale, stage="before"
-        )
+        draw_density(panel, question, gene, scale=scale)
         if len(found):
             caption, more = f"Survival by the levels of {gene}.", {"split": "mode", "scale": scale}
             question.draw(

@@ -7,7 +7,14 @@ from ...plots.words import counted, decimal, estimate, series, stated
 from ..methods import POOLING
 from ..parts import FDR, Panel
 from ..question import Question
-from ..shared import FEW_EVENTS, add_mirrors, coding_first, describe_survival, need_survival
+from ..shared import (
+    FEW_EVENTS,
+    add_mirrors,
+    coding_first,
+    describe_survival,
+    draw_survival,
+    need_survival,
+)
 from .modes import confounded
 
 
@@ -47,8 +54,7 @@ def genes(panel: Panel, question: Question) -> None:
     add_mirrors(panel, hits["gene"], explained)
     if question.is_full:
         for gene in plain["gene"].head(1):
-            caption = f"Survival by {gene}, with 95% intervals. Ticks are censored patients."
-            question.draw(panel, "kaplan-meier", "survival_summary", caption, gene, genes=[gene])
+            draw_survival(panel, question, gene)
         _add_replication(panel, question)
 
 

@@ -13,6 +13,7 @@ from ..question import Question
 from ..shared import (
     add_confounders,
     describe_comparison,
+    draw_density,
     with_groups,
 )
 from .rows import is_gene, tested, verdict
@@ -103,5 +104,4 @@ def levels(panel: Panel, question: Question) -> None:
         if column := confounded(question).get(gene):
             text += f" They mirror {column}."
         panel.find(text, "described")
-    caption = f"The values of {gene} in the {noun}s. Each dot is one of them."
-    question.draw(panel, "density", "density", caption, gene, genes=[gene], stage="before")
+    draw_density(panel, question, gene)

@@ -10,6 +10,7 @@ from ..parts import FDR, Panel
 from ..question import Question
 from ..shared import (
     describe_survival,
+    draw_survival,
     need_survival,
 )
 from .rows import is_gene, tested, verdict
@@ -40,8 +41,7 @@ def outcome(panel: Panel, question: Question) -> None:
     panel.add(question.table("Among all genes", columns, source, ""))
     if trust != "none" and (terms["ph_p_value"][0] or 1) < FDR:
         panel.caveats.append("The hazard ratio changes over time, so it is only an average.")
-    caption = f"Survival by {gene}, with 95% intervals. Ticks are censored patients."
-    question.draw(panel, "kaplan-meier", "survival_summary", caption, gene, genes=[gene])
+    draw_survival(panel, question, gene)
     if len(terms) > 1:
         question.draw(
             panel, "forest-model", "cox_model", "Every term of the model.", gene, genes=[gene]
@@ -49,7 +49,7 @@ def outcome(panel: Panel, question: Question) -> None:
 
 
 def pooled(panel: Panel, question: Question) -> None:
-    cohorts, gene = [name for name in question.cohorts if question.of(name).endpoint], question.gene
+    cohorts, gene = question.followed, question.gene
     if len(cohorts) < 2:
         return
     columns = (
