@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
-from comi_sql.design.lacking import LackingError, UnknownError
+from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import parameter
-from comi_sql.errors import ComiError, listed
+from comi_sql.errors import ComiError
 
 from .core.arrays import Ints, Labels, Lists, offsets_of
 from .core.declare import BOOLEAN, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
-from .gene_sets.members import collections_of, members_of, places_in, sets_of
+from .gene_sets.members import collections_of, members_of, mostly_found, places_in, sets_of
 from .signatures import given_signature
 
 parameter(
@@ -50,13 +50,7 @@ def listed_overlaps(choice: Choice, universe: list[str]) -> Columns:
     """A row for each set, with the user's own genes."""
     if not (signature := given_signature(choice)):
         raise ComiError("genes is empty. It takes a list of genes.")
-    given = signature.names
-    found = choice.assay.genes.find(given)
-    if 2 * found.count(None) > len(found):
-        unknown = [name for name, gene in zip(given, found, strict=True) if gene is None]
-        raise UnknownError(
-            f"Cohort {choice.cohort.name!r} lacks most of genes: {listed(unknown, 5)}."
-        )
+    found = mostly_found(choice, signature.names, "of genes")
     return _overlaps(choice, False, universe, {"": found})
 
 

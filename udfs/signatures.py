@@ -19,6 +19,7 @@ from comi_sql.errors import ComiError, listed
 
 from .core.arrays import Floats, Ints, lists_of_matrix
 from .core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
+from .groups import SAMPLE, samples_at
 from .rankings import METHODS
 
 _TOP_GENES = "\x01top genes"
@@ -195,11 +196,7 @@ def tumor_z_scores(choice: Choice, genes: list[str]) -> Columns:
     }
 
 
-@table_udf(
-    struct(
-        sample=TEXT, patient=TEXT, state=TEXT, score=DOUBLE, n_genes=INTEGER, missing_genes=TEXTS
-    )
-)
+@table_udf(struct(**SAMPLE, score=DOUBLE, n_genes=INTEGER, missing_genes=TEXTS))
 def signature_scores(choice: Choice) -> Columns:
     if not (given := given_signature(choice)):
         raise ComiError("genes must be a list with a gene or more, as in ['TP53', 'EGFR'].")
@@ -216,8 +213,7 @@ def signature_scores(choice: Choice) -> Columns:
     counts = np.count_nonzero(~np.isnan(z), axis=0)
     z *= np.array(list(used.values()))[:, np.newaxis]
     return {
-        **{name: choice.cohort.samples[name][places].tolist() for name in ("sample", "patient")},
-        "state": choice.states[places].tolist(),
+        **samples_at(choice, places),
         "score": np.where(counts > 0, np.nansum(z, axis=0), np.nan),
         "n_genes": counts,
         "missing_genes": [missing] * len(places),

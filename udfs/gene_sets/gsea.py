@@ -8,14 +8,13 @@ import numpy as np
 
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
-from comi_sql.design.lacking import UnknownError
 from comi_sql.design.parameters import REQUIRED, parameter
 from comi_sql.errors import ComiError, listed
 
 from ..core.arrays import Floats, Ints, Labels, Lists, offsets_of
 from ..core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
 from . import kernel, null
-from .members import set_genes, sized_sets
+from .members import mostly_found, set_genes, sized_sets
 
 
 def _ranking(name: str, value: Any) -> list[tuple[str, float]]:
@@ -58,12 +57,7 @@ class _Ranking(NamedTuple):
 def _ranked(choice: Choice) -> _Ranking:
     """A gene that the cohort lacks keeps its name and its place, and is in no set."""
     given, scores = zip(*choice["ranking"], strict=True)
-    found = choice.assay.genes.find(given)
-    if 2 * found.count(None) > len(found):
-        unknown = [name for name, gene in zip(given, found, strict=True) if gene is None]
-        raise UnknownError(
-            f"Cohort {choice.cohort.name!r} lacks most genes of ranking: {listed(unknown, 5)}."
-        )
+    found = mostly_found(choice, given, "genes of ranking")
     genes = [gene or name for name, gene in zip(given, found, strict=True)]
     if twice := [gene for gene, count in Counter(genes).items() if count > 1]:
         names = [name for name, gene in zip(given, genes, strict=True) if gene == twice[0]]

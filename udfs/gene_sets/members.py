@@ -8,7 +8,7 @@ import numpy as np
 
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
-from comi_sql.design.lacking import LackingError
+from comi_sql.design.lacking import LackingError, UnknownError
 from comi_sql.design.parameters import REQUIRED, parameter
 from comi_sql.design.passes import Pass
 from comi_sql.errors import ComiError, choices, listed
@@ -152,3 +152,14 @@ def set_genes(choice: Choice) -> Columns:
 
 def _present(labels: Labels, rows: Flags) -> list[str]:
     return [labels.names[int(code)] for code in np.unique(labels.codes[rows]) if code >= 0]
+
+
+def mostly_found(choice: Choice, names: Sequence[str], what: str) -> list[str | None]:
+    """The cohort's name for each gene. To lack most is an error, whose words end with `what`."""
+    found = choice.assay.genes.find(names)
+    if 2 * found.count(None) > len(found):
+        unknown = [name for name, gene in zip(names, found, strict=True) if gene is None]
+        raise UnknownError(
+            f"Cohort {choice.cohort.name!r} lacks most {what}: {listed(unknown, 5)}."
+        )
+    return found
