@@ -7,7 +7,7 @@ from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
 
 from ..core.arrays import Floats, Ints, lists_of_matrix, offsets_of
-from ..core.declare import BOOLEAN, DOUBLES, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
+from ..core.declare import BOOLEAN, DOUBLES, TEXT, TEXTS, Columns, struct, table_udf
 from ..core.scan import Genes, scan_udf
 from ..ranks import kernel as ranks
 from ..ranks import sorted_keys
@@ -32,7 +32,7 @@ def scan_is_in_universe(genes: Genes) -> Floats:
     return genes.each(1.0)
 
 
-@table_udf(struct(collection=TEXT, gene_set=TEXT, size=INTEGER, scores=DOUBLES), genes=TEXTS)
+@table_udf(struct(collection=TEXT, gene_set=TEXT, scores=DOUBLES), genes=TEXTS)
 def set_scores(choice: Choice, genes: list[str]) -> Columns:
     """A row for each set, with the scores of the design's samples. `genes` is the universe."""
     usual = "mean" if choice["collection"] == BUILT_IN else "ssgsea"
@@ -53,7 +53,6 @@ def set_scores(choice: Choice, genes: list[str]) -> Columns:
     return {
         "collection": [owner for owner, _ in sets],
         "gene_set": [name for _, name in sets],
-        "size": [len(own) for own in sets.values()],
         "scores": lists_of_matrix(scores),
     }
 

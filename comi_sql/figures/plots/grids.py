@@ -12,7 +12,7 @@ from ...errors import ComiError
 from . import style
 from .bimodality import clearest, density, first_genes
 from .query import Analysis, Connection, check_count, names
-from .survival import draw_kaplan_meier, survival_analysis, survival_tests
+from .survival import draw_kaplan_meier, survival_analysis
 
 _MOST_PANELS = 100
 
@@ -64,7 +64,7 @@ def kaplan_meier_grid(
     picks = []
     for cohort in names("cohorts", cohorts):
         own = None if genes is None else analysis.genes(cohort, names("genes", genes))
-        tests = survival_tests(analysis, cohort)
+        tests = analysis.rows(analysis.macro, cohort)
         if own is None:
             ranked = tests.drop_nulls("p_value").sort("p_value", "gene")
             picks += [(tests, *pick) for pick in _first(ranked, each)]

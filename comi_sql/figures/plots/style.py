@@ -4,7 +4,6 @@ import functools
 import io
 import textwrap
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib.style
@@ -58,14 +57,10 @@ _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
 
-def settings() -> AbstractContextManager[None]:
-    return matplotlib.style.context(["default", _SETTINGS])
-
-
 def styled(draw: Callable[_P, _R]) -> Callable[_P, _R]:
     @functools.wraps(draw)
     def run(*arguments: _P.args, **options: _P.kwargs) -> _R:
-        with settings():
+        with matplotlib.style.context(["default", _SETTINGS]):
             return draw(*arguments, **options)
 
     return run
@@ -115,7 +110,7 @@ def fitted(text: str, width: float, size: float = TYPE) -> str:
     return next((cut for cut in cuts if text_width(cut, size) <= width), short(text, 5))
 
 
-def heading(ax: Axes, title: str, *notes: str, width: float | None = None, pad: float = 4) -> None:
+def heading(ax: Axes, title: str, *notes: str, width: float | None = None) -> None:
     """A bold title over notes, wrapped to the axes' width in points."""
     width = width or room(ax)[0] - 45
 
@@ -128,7 +123,7 @@ def heading(ax: Axes, title: str, *notes: str, width: float | None = None, pad: 
     ax.annotate(
         "\n".join(lines),
         (0, 1),
-        (0, pad),
+        (0, 4),
         xycoords="axes fraction",
         textcoords="offset points",
         va="bottom",
@@ -143,7 +138,7 @@ def heading(ax: Axes, title: str, *notes: str, width: float | None = None, pad: 
         size=TYPE + 1,
         weight="bold",
         y=1,
-        pad=pad + 3.5 + 9 * len(lines),
+        pad=7.5 + 9 * len(lines),
     )
 
 

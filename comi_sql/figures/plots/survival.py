@@ -67,7 +67,7 @@ def kaplan_meier(
             return _by_variable(analysis, groups, gene, ax)
     analysis = survival_analysis(con, str(split), options)
     (gene,) = analysis.genes(cohort, [gene.removeprefix("gene:")])
-    return draw_kaplan_meier(analysis, survival_tests(analysis, cohort), gene, scale, ax)
+    return draw_kaplan_meier(analysis, analysis.rows(analysis.macro, cohort), gene, scale, ax)
 
 
 @style.styled
@@ -144,14 +144,6 @@ def survival_analysis(con: Connection, split: str, options: dict[str, Any]) -> A
     return Analysis(con, "survival_scan", options | {"split": split})
 
 
-def survival_tests(analysis: Analysis, cohort: str) -> pl.DataFrame:
-    return analysis.rows("bimodal_survival" if _by_mode(analysis) else "survival_scan", cohort)
-
-
-def _by_mode(analysis: Analysis) -> bool:
-    return analysis.macro == "bimodal_survival"
-
-
 @style.styled
 def draw_kaplan_meier(
     analysis: Analysis,
@@ -167,7 +159,7 @@ def draw_kaplan_meier(
             f"{gene!r} is not a confirmed bimodal gene, so it has no modes to compare. "
             "See its status in bimodality, or split it at the median."
         )
-    if _by_mode(analysis):
+    if analysis.macro == "bimodal_survival":
         test = on_scale(own, scale)
         asked = {"split": "mode", "use_log": test["use_log"]}
         notes = [f"Modes on the {scale_name(test['use_log'])}; {test['n_set_aside']:,} set aside"]

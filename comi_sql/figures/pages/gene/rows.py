@@ -40,9 +40,9 @@ def is_gene(question: Question) -> str:
     return f"gene = {constant(question.gene)}"
 
 
-def tested(question: Question, scan: str, **more: object) -> Row:
+def tested(question: Question, scan: str) -> Row:
     """The gene's row of a whole scan, so that its q is over all genes."""
-    (row,) = question.rows(scan, where=is_gene(question), **more).to_dicts()
+    (row,) = question.rows(scan, where=is_gene(question)).to_dicts()
     if row["p_value"] is None:
         reason = "it is barely expressed" if row["status"] == "not_expressed" else row["status"]
         raise ComiError(f"{question.gene} was not tested: {reason.replace('_', ' ')}")
