@@ -646,3 +646,15 @@ def test_an_oncoprint_and_a_running_score_have_their_sqls_numbers(con):
     assert max(running) == pytest.approx(
         value(con, f"SELECT es FROM {sets} WHERE gene_set = 'cancer-related'")
     )
+
+
+def test_every_gene_that_replication_tests_has_a_dot(con):
+    genes = ["RISK01", "UP01", "UP02", "DOWN01"]
+    statuses = column(con, "SELECT status FROM replication('A', ['B'], genes := ?)", genes)
+    assert "not_discovered" in statuses
+    dots = plots.replication(con, "A", ["B"], genes=genes).axes[0].collections
+    assert sum(len(own.get_offsets()) for own in dots) == len(genes)
+
+
+def test_the_counts_of_bimodal_genes_name_their_endpoint(con):
+    assert "Overall survival between the modes" in notes(plots.bimodal_counts(con))

@@ -1,5 +1,6 @@
 """Rows as messages. Going column by column is several times as fast as pg-mimic's way."""
 
+import math
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -45,7 +46,9 @@ def _fields(values: Sequence[Any], oid: int, binary: bool) -> list[bytes]:
     if binary:
         encoded = [v if v is None else pg.encode_value_binary(oid, v) for v in values]
     else:
-        plain = oid in (pg.TEXT, pg.INT2, pg.INT4, pg.INT8)
+        plain = oid in (pg.TEXT, pg.INT2, pg.INT4, pg.INT8) or (
+            oid == pg.FLOAT8 and math.isfinite(sum(filter(None, values)))
+        )
         text: Callable[[Any], str] = str if plain else partial(pg.encode_value, oid)
         encoded = [v if v is None else text(v).encode() for v in values]
     return [_NULL if data is None else _length(len(data)) + data for data in encoded]

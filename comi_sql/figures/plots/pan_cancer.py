@@ -91,7 +91,7 @@ def bimodal_counts(con: Connection, *, ax: Axes | None = None, **options: Any) -
     ax.set(xlabel="Genes", xlim=(0, 1.3 * max(counts["bimodal"][0], 4)))
     ax.locator_params(axis="x", integer=True)
     style.legend_below(ax, 3)
-    style.heading(
-        ax, analysis.place("Bimodal genes by cohort"), f"{analysis.follow_up()} between the modes"
-    )
+    followed = counts.drop_nulls("prognostic_p05")["cohort"]
+    tested = f"{analysis.follow_up(*followed)} between the modes" if len(followed) else ""
+    style.heading(ax, analysis.place("Bimodal genes by cohort"), tested)
     return figure

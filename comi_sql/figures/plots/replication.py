@@ -14,6 +14,7 @@ from .query import Analysis, Connection, names
 from .words import counted, short
 
 _VERDICTS = {
+    "not_discovered": ("No hit at first", palette.LIGHT),
     "not_replicated": ("Not replicated", palette.GREY),
     "reversed": ("Reversed", palette.LOW),
     "replicated": ("Replicated", palette.HIGH),
@@ -54,7 +55,7 @@ def replication(
     ratio = f"Hazard ratio, {per}," if "against" in per else f"Hazard ratio per {per}"
     others = short(tests[0]) if len(tests) == 1 else f"{len(tests)} cohorts, pooled"
     ax.set(xlabel=f"{ratio} in {short(cohort)}", ylabel=f"In {others}")
-    style.legend_below(ax, 3)
+    style.legend_below(ax, 2)
     alike = len(hits.filter((pl.col("hazard_ratio") > 1) == (pl.col("test_hazard_ratio") > 1)))
     best = [short(gene) for gene in hits.filter("replicated")["gene"]]
     style.heading(

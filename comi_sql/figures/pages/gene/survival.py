@@ -39,7 +39,7 @@ def outcome(panel: Panel, question: Question) -> None:
         question.source("cox_scan", where=is_gene(question)),
     )
     panel.add(question.table("Among all genes", columns, source, ""))
-    if trust != "none" and (terms["ph_p_value"][0] or 1) < FDR:
+    if trust != "none" and terms["ph_p_value"].fill_null(1)[0] < FDR:
         panel.caveats.append("The hazard ratio changes over time, so it is only an average.")
     draw_survival(panel, question, gene)
     if len(terms) > 1:
