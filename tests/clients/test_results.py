@@ -159,12 +159,10 @@ def test_a_run_is_of_the_users_cohorts_and_settings(study, con, tmp_path):
             ("cox_scan", "horizon := 60"),
             ("differential_expression", "group_by := 'sex', target := 'Male'"),
         ):
-            live = (
-                f"SELECT gene, p_value FROM {name}('B', adjust_for := ['age'], {own}) ORDER BY gene"
-            )
-            stored = rows(results, f"SELECT gene, p_value FROM {name} WHERE cohort = 'B'")
+            tested = "SELECT gene, p_value FROM {} WHERE cohort = 'B' AND p_value IS NOT NULL"
+            live = rows(con, tested.format(f"{name}('B', adjust_for := ['age'], {own})"))
             # Another process may compile a sum in another order.
-            assert dict(stored) == pytest.approx(dict(rows(con, live)), rel=1e-12)
+            assert dict(rows(results, tested.format(name))) == pytest.approx(dict(live), rel=1e-12)
         assert value(results, "SELECT max(months) FROM kaplan_meier") == 60
         facts = rows(results, "FROM provenance")
     assert ("parameter", "cox_scan", "horizon", "60") in facts

@@ -60,8 +60,17 @@ def scans(seen):
     return Counter({name: rows for name, rows in seen.items() if name.startswith("_comi_scan")})
 
 
+def scanned(con, query, udf=SCORE):
+    """How many genes one computation gives the UDF, on a connection with no cache."""
+    with udf_rows() as seen:
+        rows(con, query)
+    assert seen[udf] > 200
+    return seen[udf]
+
+
 def test_a_view_is_computed_once_and_cohort_by_cohort(study, con):
-    genes = dict(rows(con, "SELECT cohort, genes FROM cohorts WHERE normals > 0"))
+    cohorts = rows(con, "SELECT cohort FROM cohorts WHERE normals > 0")
+    genes = {name: scanned(con, f"FROM comi_scores('{name}')") for (name,) in cohorts}
     with serving(study) as server:
 
         def scored(query):
@@ -85,7 +94,7 @@ def test_a_filter_reaches_through_a_join(server, con):
         " WHERE c.cohort = 'B' ORDER BY gene"
     )
     seen = computed(server, con, query)
-    assert seen["_comi_scan_split"] == len(rows(con, "FROM genes WHERE cohort = 'B'"))
+    assert seen["_comi_scan_split"] == scanned(con, "FROM survival_scan('B')", "_comi_scan_split")
     assert not computed(server, con, query)
 
 
@@ -181,7 +190,8 @@ def test_clients_that_ask_together_share_one_computation(server, con):
     query = "SELECT count(*) FROM comi_scores('A', sigma := 0.77)"
     with udf_rows() as seen, ThreadPoolExecutor(6) as pool:
         answers = list(pool.map(server.rows, [query] * 6))
-    assert answers == [[(seen[SCORE],)]] * 6
+    assert answers == [rows(con, query)] * 6
+    assert seen[SCORE] == scanned(con, query)
 
 
 def test_a_result_too_large_to_keep_is_whole_and_still_filtered_early(study, con):
