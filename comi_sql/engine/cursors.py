@@ -2,9 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from typing import TypeVar
 
 import duckdb
@@ -15,8 +14,6 @@ from .reuse import Reuse, connection_id
 Result = TypeVar("Result")
 Job = Callable[[duckdb.DuckDBPyConnection], Result]
 
-# A second job uses the cores while the first plans, sorts or draws. More would cost memory.
-_AT_ONCE = 2
 _PAUSE = 0.05
 
 
@@ -58,17 +55,3 @@ class Cursors:
             for key in list(self._running):
                 self.interrupt(key)
             time.sleep(_PAUSE)
-
-
-@contextmanager
-def side_by_side(
-    con: duckdb.DuckDBPyConnection, jobs: Iterable[Job[Result]]
-) -> Iterator[Iterator[Result]]:
-    """Starts the jobs, and gives their results in order. Leaving stops any that are not done."""
-    cursors = Cursors(con)
-    with ThreadPoolExecutor(_AT_ONCE) as pool:
-        try:
-            yield pool.map(lambda job: cursors.run(object(), job), jobs)
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-            cursors.stop()

@@ -1,13 +1,11 @@
 """Computing the views, one cohort at a time so that memory stays that of one cohort."""
 
-from functools import partial
 from pathlib import Path
 
 import duckdb
 
 from ... import progress
 from ...engine.catalog import Definition, definitions
-from ...engine.cursors import side_by_side
 from ...engine.messages import is_interruption, plain_message
 from ...engine.sqltext import constant, literal, read_parquet
 from ...figures.pages.question import Question
@@ -38,17 +36,11 @@ def compute(question: Question, scratch: Path) -> tuple[dict[str, str], list[tup
         if view.is_analysis and ("cohort_name" in view.signature) == bool(cohort)
     ]
     files: dict[str, list[Path]] = {}
-    copies = []
-    for number, (name, cohort) in enumerate(jobs):
-        files.setdefault(name, []).append(path := scratch / f"{number}.parquet")
-        copies.append(partial(_copy, name, _source(question.of(cohort), name), path))
-    with (
-        progress.step("Computing the analyses", len(jobs)) as advance,
-        side_by_side(con, copies) as reasons,
-    ):
-        for done, (job, reason) in enumerate(zip(jobs, reasons, strict=True), 1):
-            if reason:
-                left_out.append((*job, reason))
+    with progress.step("Computing the analyses", len(jobs)) as advance:
+        for done, (name, cohort) in enumerate(jobs, 1):
+            files.setdefault(name, []).append(path := scratch / f"{done}.parquet")
+            if reason := _copy(name, _source(question.of(cohort), name), path, con):
+                left_out.append((name, cohort, reason))
             advance(done)
     sources = {name: read_parquet(paths) for name, paths in files.items()}
     for view in (own.name for own in views() if not own.is_analysis):

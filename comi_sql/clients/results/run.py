@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 from ... import progress
-from ...engine.cursors import side_by_side
 from ...engine.reuse import connect_reusing
 from ...engine.sqltext import literal
 from ...errors import ComiError
@@ -51,8 +50,7 @@ def run(
             sources, left_out = compute(question, scratch)
             sources |= featured.feature(question, sources, top)
             sources["provenance"] = provenance.provenance(question, top, left_out)
-            with side_by_side(con, [lambda own: export(own, tables, sources, draft)]) as exported:
-                (draft / REPORT).write_text(report(question).html, encoding="utf-8", newline="\n")
-                with progress.step("Writing the tables"):
-                    next(exported)
+            with progress.step("Writing the tables"):
+                export(con, tables, sources, draft)
+            (draft / REPORT).write_text(report(question).html, encoding="utf-8", newline="\n")
     return folder

@@ -3,16 +3,14 @@
 import base64
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache, partial
-from itertools import islice
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from ... import progress
-from ...engine.cursors import side_by_side
 from ...engine.reuse import reusing
 from ...engine.sqltext import constant
 from ...files import check_target, replacing
@@ -100,14 +98,10 @@ def _page(
 ) -> Page:
     plan = [(name, question.of(name), topics) for name in question.cohorts]
     plan += [(ACROSS, question, pooled)] * (len(plan) > 1)
-    jobs = [partial(_panel, topic, own) for _, own, kinds in plan for topic in kinds]
     chapters: list[Chapter] = []
-    with (
-        progress.step("Writing the page", len(plan)) as advance,
-        side_by_side(question.con, jobs) as made,
-    ):
+    with progress.step("Writing the page", len(plan)) as advance:
         for done, (name, own, kinds) in enumerate(plan, 1):
-            if panels := [panel for panel in islice(made, len(kinds)) if not panel.is_empty]:
+            if panels := [panel for topic in kinds if not (panel := topic.panel(own)).is_empty]:
                 size = size_of(own) if own.cohort else counted(len(question.cohorts), "cohort")
                 chapters.append(Chapter(name, size, panels))
             advance(done)
@@ -123,10 +117,6 @@ def _page(
         **more,
     )
     return Page(html, panels, methods)
-
-
-def _panel(topic: Topic, question: Question, con: Connection) -> Panel:
-    return topic.panel(replace(question, con=con))
 
 
 def settings_in_words(question: Question) -> str:
