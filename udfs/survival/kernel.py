@@ -50,7 +50,8 @@ def shuffled_p(time: Floats, event: Floats, group: Ints, k: int, chi2: float, se
 
     It stops at a thousand such shuffles: Besag and Clifford, Biometrika 1991.
     """
-    shuffled, test = group.copy(), np.empty(1, TEST)[0]
+    # A record does not keep its array alive, so the array is indexed at each use.
+    shuffled, tests = group.copy(), np.empty(1, TEST)
     state, reaching = np.uint64(seed), 0
     for draw in range(1, _MOST_DRAWS + 1):
         for i in range(len(shuffled) - 1, 0, -1):
@@ -58,9 +59,9 @@ def shuffled_p(time: Floats, event: Floats, group: Ints, k: int, chi2: float, se
             state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
             j = ((state >> np.uint64(32)) * np.uint64(i + 1)) >> np.uint64(32)
             shuffled[i], shuffled[j] = shuffled[j], shuffled[i]
-        test["chi2"] = 0.0
-        _logrank(time, event, shuffled, k, test)
-        reaching += test["chi2"] >= chi2 * (1 - 1e-9)
+        tests[0]["chi2"] = 0.0
+        _logrank(time, event, shuffled, k, tests[0])
+        reaching += tests[0]["chi2"] >= chi2 * (1 - 1e-9)
         if reaching == _ENOUGH_DRAWS:
             return float(reaching / draw)
     return (reaching + 1) / (_MOST_DRAWS + 1)
