@@ -18,14 +18,14 @@ _ONE = "FROM kaplan_meier('LIHC', '{gene}')"
 
 
 @contextmanager
-def _shell(study):
+def shell(study):
     command = [sys.executable, "-m", "comi_sql", "shell", study, "-no-init", "-bail", "-csv"]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as shell:
+    with subprocess.Popen(command, **pipes) as process:
 
         def ask(sql):
-            print(f"{sql};", ".print done", sep="\n", file=shell.stdin, flush=True)
-            if "done\n" not in shell.stdout:
+            print(f"{sql};", ".print done", sep="\n", file=process.stdin, flush=True)
+            if "done\n" not in process.stdout:
                 raise RuntimeError(f"The shell did not finish {sql}.")
 
         yield ask
@@ -50,7 +50,7 @@ def rows(study):
     con, session = connect(study), requests.Session()
     session.trust_env = False
     with ExitStack() as stack:
-        shell, served = stack.enter_context(_shell(study)), stack.enter_context(_served(study))
+        in_shell, served = map(stack.enter_context, (shell(study), _served(study)))
         address, _ = stack.enter_context(explorer(study))
 
         def explored(name, **asked):
@@ -64,7 +64,7 @@ def rows(study):
             "`comi-sql sql`, a new process": lambda sql: comi_sql_command(
                 "sql", study, sql, "--format", "csv"
             ),
-            "The shell": shell,
+            "The shell": in_shell,
             "`serve`, to psycopg": served,
         }
         jobs = {

@@ -1,10 +1,10 @@
 """What comi-sql adds to the least that a job could cost, on the BRCA counts."""
 
-import subprocess
-import sys
+from functools import partial
 
 import polars as pl
 from harness import afresh, bare_scan, comi_sql_command, connect, seconds, timed, within
+from interfaces import shell
 
 import comi_sql
 from comi_sql.clients.results.compute import compute
@@ -34,11 +34,12 @@ def rows(study, expressed, expression, scratch):
         )
         yield within(f"`{name}`", "`gene_vectors` through a no-op UDF", *times, 2)
 
-    command = [sys.executable, "-m", "comi_sql", "shell", study, "-no-init", "-bail", "-list"]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as shell:
+    with shell(study) as ask_shell:
         for name in ("comi_scores", "bimodality"):
-            yield within(f"`{name}` in the shell", "From Python", *_both(name, shell, con), 1.3)
+            # Both compute every column into a table, so that neither is timed printing.
+            sql = f"CREATE OR REPLACE TEMP TABLE timed AS FROM {name}('BRCA')"
+            times = seconds(partial(ask_shell, sql), partial(con.execute, sql))
+            yield within(f"`{name}` in the shell", "From Python", *times, 1.3)
 
     clinical, folders = expression.parents[1] / "clinical/brca_clinical_patient.txt", []
 
@@ -52,7 +53,7 @@ def rows(study, expressed, expression, scratch):
     alone = folders[0]
     con = connect_reusing(open_snapshot(alone))
     (scratch / "computed").mkdir()
-    analyses, _ = timed(lambda: compute(ask(con, None, {}), scratch / "computed"))
+    analyses, _ = timed(lambda: compute(ask(con, None, {}), scratch / "computed", id))
     report, _ = timed(lambda: write_report(con, scratch / "report.html"))
     size = (scratch / "report.html").stat().st_size / 1e6
     yield within(f"The report ({size:.1f} MB)", "The analyses of `run`", report, analyses, 1)
@@ -65,15 +66,3 @@ def rows(study, expressed, expression, scratch):
         for top in (5000, 200)
     ]
     yield within("`pathway_enrichment`'s memory at `top := 5000`, in GB", "At 200", *peaks, 1.5)
-
-
-def _both(name, shell, con):
-    # Both compute every column into a table, so that neither is timed printing or converting.
-    sql = f"CREATE OR REPLACE TEMP TABLE timed AS FROM {name}('BRCA');"
-
-    def in_shell():
-        print(sql, ".print done", sep="\n", file=shell.stdin, flush=True)
-        if shell.stdout.readline() != "done\n":
-            raise RuntimeError(f"The shell did not finish {name}.")
-
-    return seconds(in_shell, lambda: con.execute(sql))

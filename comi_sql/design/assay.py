@@ -35,7 +35,6 @@ class Assay:
         self._passed: set[int] = set()
         self.summaries: dict[Hashable, Pass] = {}
         self.recent_rows: dict[int, Block] = {}
-        self._own_genes: dict[str, str] | None = None
         self._summarising = Lock()
         self.genes = GeneNames(lambda *columns: self._table("genes", *columns), name)
 
@@ -101,11 +100,11 @@ class Assay:
         return self.read_rows(self.rows(genes), places)
 
     def read_rows(self, rows: Ints, places: Ints | slice = slice(None)) -> Block:
+        if len(rows) * len(self.factors) > _MOST_KEPT:
+            return self._scaled_rows(rows, places)
         kept = self.recent_rows
         if (len(kept) + len(rows)) * len(self.factors) > _MOST_KEPT:
             kept = self.recent_rows = {}
-        if len(rows) * len(self.factors) > _MOST_KEPT:
-            return self._scaled_rows(rows, places)
         unread = np.array(sorted(set(rows.tolist()) - kept.keys()), np.int64)
         kept.update(zip(unread.tolist(), self._scaled_rows(unread, slice(None)), strict=True))
         values = np.array([kept[row] for row in rows.tolist()], np.float32)
@@ -150,10 +149,13 @@ class Assay:
 
     def own_genes(self, expression: "Assay") -> dict[str, str]:
         """For each feature that is of a gene of the cohort's expression, that gene."""
-        if self._own_genes is None:
+
+        def match(_: object) -> dict[str, str]:
             features = self._table("genes", "gene", "ensembl_id", "entrez_id", "gene_id")
-            self._own_genes = genes_of(features.to_pydict(), expression.genes)
-        return self._own_genes
+            return genes_of(features.to_pydict(), expression.genes)
+
+        found: dict[str, str] = self.summary("own genes", lambda: Pass([], match))
+        return found
 
     def _groups_of(self, rows: Ints) -> Ints:
         return np.searchsorted(self._starts, rows, "right") - 1

@@ -2,56 +2,89 @@
 
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import duckdb
 
-from . import guarded
-from .reuse import Reuse, connection_id
-
 Result = TypeVar("Result")
-Job = Callable[[duckdb.DuckDBPyConnection], Result]
+Work = Callable[[duckdb.DuckDBPyConnection], Result]
 
 _PAUSE = 0.05
 
 
-class Cursors:
-    """Of a connection that has a cache."""
+@dataclass(eq=False)
+class Job:
+    """`client` is whom it is for, and `own` the id of its cursor, which may be a client too."""
 
+    client: object
+    cursor: duckdb.DuckDBPyConnection
+    own: int
+    stopped: threading.Event = field(default_factory=threading.Event)
+
+    def check(self) -> None:
+        if self.stopped.is_set():
+            raise duckdb.InterruptException("Interrupted")
+
+
+class Cursors:
     def __init__(self, con: duckdb.DuckDBPyConnection) -> None:
-        self._idle = con.cursor()
-        (self._reuse,) = (own for own in guarded.sessions[con].held if isinstance(own, Reuse))
-        self._running: dict[object, tuple[duckdb.DuckDBPyConnection, int]] = {}
-        self._lock = threading.Lock()
+        self._idle, self._lock = con.cursor(), threading.Lock()
+        self._jobs: set[Job] = set()
 
     @property
     def busy(self) -> int:
-        return len(self._running)
+        return len(self._jobs)
 
-    def run(self, key: object, job: Job[Result]) -> Result:
+    @contextmanager
+    def job(self, client: object) -> Iterator[Job]:
         with self._lock:
             cursor = self._idle.cursor()
-            cursor.execute("SET enable_progress_bar = false")
-            self._running[key] = cursor, connection_id(cursor)
         with cursor:
+            cursor.execute("SET enable_progress_bar = false")
+            job = Job(client, cursor, connection_id(cursor))
+            with self._lock:
+                self._jobs.add(job)
             try:
-                return job(cursor)
+                yield job
             finally:
                 with self._lock:
-                    del self._running[key]
+                    self._jobs.remove(job)
 
-    def interrupt(self, key: object) -> None:
-        with self._lock, suppress(duckdb.Error):
-            if key in self._running:
-                cursor, number = self._running[key]
-                cursor.interrupt()
-                self._reuse.interrupt(number)
+    def run(self, client: object, work: Work[Result]) -> Result:
+        with self.job(client) as job:
+            return work(job.cursor)
+
+    def interrupt(self, client: object) -> None:
+        """Stop a client's jobs, and those that are being done for them."""
+        with self._lock:
+            jobs = [job for job in self._jobs if job.client == client]
+            for job in jobs:
+                job.stopped.set()
+                job.cursor.interrupt()
+        for job in jobs:
+            self.interrupt(job.own)
 
     def stop(self) -> None:
         """A job has several queries, so it is interrupted again and again until it ends."""
-        while self._running:
-            for key in list(self._running):
-                self.interrupt(key)
+        while jobs := self._jobs.copy():
+            for job in jobs:
+                self.interrupt(job.client)
             time.sleep(_PAUSE)
+
+    @contextmanager
+    def beside(self) -> Iterator[Callable[[Work[Any]], Future[Any]]]:
+        """Yields a function that gives work to one other thread. Leaving stops what is not done."""
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                yield lambda work: pool.submit(self.run, pool, work)
+            finally:
+                pool.shutdown(wait=False, cancel_futures=True)
+                self.stop()
+
+
+def connection_id(con: duckdb.DuckDBPyConnection) -> int:
+    return int(con.execute("SELECT current_connection_id()").fetchall()[0][0])

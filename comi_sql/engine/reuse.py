@@ -5,10 +5,9 @@ cursor of its own. So the analyses inside another are reused too.
 """
 
 import json
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import duckdb
 import numpy as np
@@ -27,6 +26,7 @@ from . import guarded
 from .cache import Cache
 from .catalog import Definition, definitions, rows_of
 from .connection import connect_to, study_of
+from .cursors import Cursors
 from .messages import is_interruption, plain_message
 from .schema import lazy_macro
 from .sqltext import literal
@@ -41,41 +41,18 @@ FROM (SELECT a.cohort, a.asked, unnest(range(2048)) AS place FROM query_table(_a
 """
 
 
-@dataclass(eq=False)
-class _Job:
-    """One call of the UDF, for the connection `client`, and the cursor on which it computes."""
-
-    client: int
-    cursor: duckdb.DuckDBPyConnection
-    own: int
-    stopped: threading.Event = field(default_factory=threading.Event)
-
-    def check(self) -> None:
-        if self.stopped.is_set():
-            raise duckdb.InterruptException("Interrupted")
-
-
 class Reuse:
-    """Belongs to one snapshot, which never changes, so nothing that it keeps goes stale."""
+    """Belongs to one snapshot, which never changes, so nothing that it keeps goes stale.
+
+    The client of its cursors' jobs is the `current_connection_id()` of the query that asked.
+    """
 
     def __init__(self, con: duckdb.DuckDBPyConnection, room: int = ROOM) -> None:
-        self._cache, self._idle = Cache(room), con.cursor()
-        self._jobs: set[_Job] = set()
-        self._lock = threading.Lock()
+        self._cache, self.cursors = Cache(room), Cursors(con)
         analyses = [item for item in definitions() if item.is_analysis]
         for item in analyses:
             if "cohort_name" in item.signature and "gene_name" not in item.signature:
                 self._swap(con, item)
-
-    def interrupt(self, client: int) -> None:
-        """Stop what is being computed for a connection, by its `current_connection_id()`."""
-        with self._lock:
-            jobs = [job for job in self._jobs if job.client == client]
-            for job in jobs:
-                job.stopped.set()
-                job.cursor.interrupt()
-        for job in jobs:
-            self.interrupt(job.own)
 
     def _swap(self, con: duckdb.DuckDBPyConnection, item: Definition) -> None:
         name, create = rows_of(item.name), "CREATE OR REPLACE"
@@ -114,7 +91,7 @@ class Reuse:
         choice = asked.study.choice(request, asked.cohort.name)
         arguments = [choice[name] for name in item.signature if name != "cohort_name"]
         key = item.name, choice.cohort.name, xxhash.xxh3_128_digest(json.dumps(arguments).encode())
-        with self._job(client) as job, self._cache.claim(key, job.check) as rows:
+        with self.cursors.job(client) as job, self._cache.claim(key, job.check) as rows:
             if rows is None:
                 found = job.cursor.sql(_live(item, choice.cohort.name, choice.key))
                 try:
@@ -130,21 +107,6 @@ class Reuse:
                     self._cache.keep(key, rows)
             return rows
 
-    @contextmanager
-    def _job(self, client: int) -> Iterator[_Job]:
-        with self._lock:
-            cursor = self._idle.cursor()
-        with cursor:
-            cursor.execute("SET enable_progress_bar = false")
-            job = _Job(client, cursor, connection_id(cursor))
-            with self._lock:
-                self._jobs.add(job)
-            try:
-                yield job
-            finally:
-                with self._lock:
-                    self._jobs.remove(job)
-
 
 def _live(item: Definition, cohort: str, asked: str) -> str:
     return (
@@ -159,16 +121,18 @@ def _as_structs(rows: duckdb.DuckDBPyRelation) -> pa.Array:
     return pa.StructArray.from_arrays(columns, table.column_names)
 
 
-def connection_id(con: duckdb.DuckDBPyConnection) -> int:
-    return int(con.execute("SELECT current_connection_id()").fetchall()[0][0])
-
-
 def connect_reusing(snapshot: Snapshot, room: int = ROOM) -> duckdb.DuckDBPyConnection:
     """A connection with a cache. Close it after use."""
     con = connect_to(snapshot)
     con.execute("SET enable_progress_bar = false")
     guarded.sessions[con].held.append(Reuse(con, min(room, ROOM)))
     return con
+
+
+def cursors_of(con: duckdb.DuckDBPyConnection) -> Cursors:
+    """Of a connection that has a cache."""
+    (reuse,) = (own for own in guarded.sessions[con].held if isinstance(own, Reuse))
+    return reuse.cursors
 
 
 @contextmanager

@@ -6,8 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 from ...engine.connection import lock_down
-from ...engine.cursors import Cursors
-from ...engine.reuse import connect_reusing
+from ...engine.reuse import connect_reusing, cursors_of
 from ...errors import ComiError
 from ...figures.pages import gene
 from ...figures.pages.asking import ask
@@ -32,7 +31,7 @@ class Workshop:
         self._con.execute(f"SET memory_limit = '{memory}B'; SET temp_directory = ''")
         lock_down(self._con, snapshot)
         self._quick, self._slow = ThreadPoolExecutor(2), ThreadPoolExecutor(3)
-        self.cursors = Cursors(self._con)
+        self.cursors = cursors_of(self._con)
 
     async def do(
         self,

@@ -1,5 +1,6 @@
 """Computing the views, one cohort at a time so that memory stays that of one cohort."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import duckdb
@@ -25,24 +26,28 @@ def views() -> list[Definition]:
     ]
 
 
-def compute(question: Question, scratch: Path) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
+def compute(
+    question: Question, scratch: Path, begin: Callable[[Question], object]
+) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
     """Returns what to read for each view, and each analysis that a cohort could not answer with the
-    user's settings, with its cohort and the reason."""
+    user's settings, with its cohort and the reason. `begin` is told of each of the question's parts
+    as its turn comes."""
     con, cohorts, left_out = question.con, constant(question.cohorts), []
-    jobs = [
-        (view.name, cohort)
-        for cohort in (*question.cohorts, "")
-        for view in views()
-        if view.is_analysis and ("cohort_name" in view.signature) == bool(cohort)
-    ]
-    files: dict[str, list[Path]] = {}
-    with progress.step("Computing the analyses", len(jobs)) as advance:
-        for done, (name, cohort) in enumerate(jobs, 1):
-            files.setdefault(name, []).append(path := scratch / f"{done}.parquet")
-            if reason := _copy(name, _source(question.of(cohort), name), path, con):
-                left_out.append((name, cohort, reason))
-            advance(done)
-    sources = {name: read_parquet(paths) for name, paths in files.items()}
+    analyses = [view for view in views() if view.is_analysis]
+    files: dict[str, list[Path]] = {view.name: [] for view in analyses}
+    with progress.step("Computing the analyses", len(question.parts)) as advance:
+        for done, own in enumerate(question.parts):
+            begin(own)
+            names = [v.name for v in analyses if ("cohort_name" in v.signature) == bool(own.cohort)]
+            for number, name in enumerate(names, 1):
+                files[name].append(path := scratch / f"{name}-{done}.parquet")
+                if reason := _copy(name, _source(own, name), path, con):
+                    left_out.append((name, own.cohort, reason))
+                advance(done + number / len(names))
+    sources = {
+        name: read_parquet(paths) if paths else f"(FROM {name} LIMIT 0)"
+        for name, paths in files.items()
+    }
     for view in (own.name for own in views() if not own.is_analysis):
         has_cohort = "cohort" in con.sql(f"FROM {view}").columns
         sources[view] = f"(FROM {view} WHERE cohort IN {cohorts})" if has_cohort else view
@@ -64,6 +69,4 @@ def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) ->
 
 
 def _source(question: Question, name: str) -> str:
-    if question.cohort:
-        return question.source(name)
-    return question.call(name, question.cohorts) if len(question.cohorts) > 1 else f"{name} LIMIT 0"
+    return question.source(name) if question.cohort else question.call(name, question.cohorts)

@@ -30,7 +30,7 @@ def provenance(question: Question, top: int, left_out: list[tuple[str, str, str]
     rows += [("not_analysed", *row) for row in left_out]
     con, cohorts = question.con, constant(question.cohorts)
     table = "_comi_provenance"
-    con.execute(f"CREATE TABLE {table} (kind TEXT, subject TEXT, name TEXT, value TEXT)")
+    con.execute(f"CREATE TEMP TABLE {table} (kind TEXT, subject TEXT, name TEXT, value TEXT)")
     con.execute(f"INSERT INTO {table} SELECT r[1], r[2], r[3], r[4] FROM unnest(?) AS t(r)", [rows])
     con.execute(
         f"INSERT INTO {table} SELECT role, cohort, file, sha256 FROM sources "

@@ -1,15 +1,19 @@
 """`comi-sql run`: every standard analysis, as tables and as a report."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from ... import progress
-from ...engine.reuse import connect_reusing
+from ...engine.reuse import connect_reusing, cursors_of
 from ...engine.sqltext import literal
 from ...errors import ComiError
 from ...figures.pages.asking import ask
-from ...figures.pages.page import report
+from ...figures.pages.page import report, report_chapter
+from ...figures.pages.question import Question
 from ...study.folder import StrPath, open_snapshot
 from . import featured, provenance
 from .compute import compute, views
@@ -44,13 +48,27 @@ def run(
     with connect_reusing(snapshot) as con:
         question = ask(con, cohorts, settings)
         with publishing(folder, names) as draft:
-            scratch = draft / "scratch"
-            scratch.mkdir()
-            con.execute(f"SET temp_directory = {literal(str(scratch))}")
-            sources, left_out = compute(question, scratch)
-            sources |= featured.feature(question, sources, top)
-            sources["provenance"] = provenance.provenance(question, top, left_out)
-            with progress.step("Writing the tables"):
-                export(con, tables, sources, draft)
-            (draft / REPORT).write_text(report(question).html, encoding="utf-8", newline="\n")
+            _write(question, tables, top, draft)
     return folder
+
+
+def _write(question: Question, tables: dict[str, str], top: int, draft: Path) -> None:
+    """Another thread writes each chapter of the report while its cohort's analyses are computed, so
+    that they are still in the cache, and so that it uses the cores that those leave idle."""
+    con, scratch, chapters = question.con, draft / "scratch", []
+    scratch.mkdir()
+    con.execute(f"SET temp_directory = {literal(str(scratch))}")
+    # BLAS's own threads would spin while they wait for a core.
+    with threadpool_limits(1), cursors_of(con).beside() as start:
+
+        def begin(part: Question) -> None:
+            chapters.append(start(lambda cursor: report_chapter(replace(part, con=cursor))))
+
+        sources, left_out = compute(question, scratch, begin)
+        sources |= featured.feature(question, sources, top)
+        sources["provenance"] = provenance.provenance(question, top, left_out)
+        with progress.step("Writing the tables"):
+            export(con, tables, sources, draft)
+        with progress.step("Writing the report"):
+            page = report(question, [chapter.result() for chapter in chapters])
+    (draft / REPORT).write_text(page.html, encoding="utf-8", newline="\n")

@@ -9,8 +9,8 @@ import duckdb
 from pg_mimic.errors import PgError
 from pg_mimic.results import ResultColumn
 
+from ...engine.cursors import connection_id
 from ...engine.messages import plain_message
-from ...engine.reuse import connection_id
 from . import dialect, guard, parameters, pg_catalog, pgtypes
 from .database import Database
 from .inference import Inference
@@ -77,7 +77,7 @@ class Query:
         """From any thread. DuckDB forgets it between statements, so repeat it until it works."""
         self._interrupted = True
         self._cursor.interrupt()
-        self._database.reuse.interrupt(self._id)
+        self._database.reuse.cursors.interrupt(self._id)
 
     def close(self) -> None:
         self._cursor.close()

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -39,9 +39,12 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Chapter:
+    """`bodies` has each panel's HTML."""
+
     title: str
     size: str
     panels: list[Panel]
+    bodies: list[str]
 
     @property
     def findings(self) -> list[Finding]:
@@ -74,37 +77,55 @@ def write_report(
     """
     check_target(Path(path))
     with reusing(con) as own:
-        page = report(ask(own, cohorts, settings), notice)
+        question = ask(own, cohorts, settings)
+        page = report(question, _chapters(question, report_chapter), notice)
     with replacing(Path(path)) as draft:
         draft.write_text(page.html, encoding="utf-8", newline="\n")
 
 
-def report(question: Question, notice: str = "") -> Page:
+def report_chapter(question: Question) -> Chapter:
+    """Its tables' rows are in its HTML, so they need not stay in memory."""
+    chapter = _chapter(question, cohort.TOPICS, across.TOPICS)
+    for panel in chapter.panels:
+        panel.tables.clear()
+    return chapter
+
+
+def report(question: Question, chapters: list[Chapter], notice: str = "") -> Page:
     rows = fetch(question.con, _NAMES, question.cohorts).rows()
     names = packed(
         [[key, [own for own in genes if own != key], others] for key, genes, others in rows]
     )
     title = f"Biomarker report: {series(question.cohorts, FEW_COHORTS)}"
-    return _page(question, title, cohort.TOPICS, across.TOPICS, notice=notice, names=names)
+    return _page(question, title, chapters, notice=notice, names=names)
 
 
 def gene_page(question: Question) -> Page:
     title = f"{question.gene} in {series(question.cohorts, FEW_COHORTS)}"
-    return _page(question, title, gene.TOPICS, [gene.POOLED], notice="", names="")
+    chapters = _chapters(question, lambda own: _chapter(own, gene.TOPICS, [gene.POOLED]))
+    return _page(question, title, chapters, notice="", names="")
 
 
-def _page(
-    question: Question, title: str, topics: Sequence[Topic], pooled: Sequence[Topic], **more: str
-) -> Page:
-    plan = [(name, question.of(name), topics) for name in question.cohorts]
-    plan += [(ACROSS, question, pooled)] * (len(plan) > 1)
-    chapters: list[Chapter] = []
-    with progress.step("Writing the page", len(plan)) as advance:
-        for done, (name, own, kinds) in enumerate(plan, 1):
-            if panels := [panel for topic in kinds if not (panel := topic.panel(own)).is_empty]:
-                size = size_of(own) if own.cohort else counted(len(question.cohorts), "cohort")
-                chapters.append(Chapter(name, size, panels))
-            advance(done)
+def _chapters(question: Question, make: Callable[[Question], Chapter]) -> list[Chapter]:
+    chapters = []
+    with progress.step("Writing the page", len(question.parts)) as advance:
+        for own in question.parts:
+            chapters.append(make(own))
+            advance(len(chapters))
+    return chapters
+
+
+def _chapter(question: Question, topics: Sequence[Topic], pooled: Sequence[Topic]) -> Chapter:
+    """Of the question's cohort or, if it has none, of its cohorts together."""
+    every = (topic.panel(question) for topic in (topics if question.cohort else pooled))
+    panels = [panel for panel in every if not panel.is_empty]
+    size = size_of(question) if question.cohort else counted(len(question.cohorts), "cohort")
+    body = vars(templates().get_template("parts.html").module)["body"]
+    return Chapter(question.cohort or ACROSS, size, panels, [body(panel) for panel in panels])
+
+
+def _page(question: Question, title: str, chapters: list[Chapter], **more: str) -> Page:
+    chapters = [chapter for chapter in chapters if chapter.panels]
     panels = [panel for chapter in chapters for panel in chapter.panels]
     methods, asked = methods_of(question, panels), settings_in_words(question)
     html = render(
