@@ -117,6 +117,14 @@ def udf_rows():
         seen[name] += size
 
 
+def genes_to_read(con, kind, cohort, universe):
+    """How many stored genes may be in the universes of a kind's designs."""
+    asked = json.dumps({"cohort_name": cohort, "universe": universe})
+    query = """WITH asked AS MATERIALIZED (SELECT unnest(_comi_ask(_comi_study(), ?), max_depth := 2))
+        SELECT count(*) FROM _comi_genes('asked', ?)"""
+    return value(con, query, asked, kind)
+
+
 class LazyConnection:
     """Making every macro takes three times as long as a small import. So the data views have a
     connection of their own, and the whole one is made only for a query that needs more."""

@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from helpers import column, frame, rows, udf_rows, value
+from helpers import column, frame, genes_to_read, rows, udf_rows, value
 from scipy import stats
 
 import comi_sql
@@ -105,7 +105,7 @@ def test_pathways_and_subsystems_agree_with_scipy(con, ranks):
 def test_a_ranking_needed_several_times_is_computed_once(con, query):
     with udf_rows() as seen:
         rows(con, query)
-    assert 850 < seen["_comi_scan_methods"] <= 1000  # The cohort's genes, less the silent ones.
+    assert seen["_comi_scan_methods"] == genes_to_read(con, "comparison", "A", "coding")
 
 
 def test_counts_and_recurrence_summarise_the_bimodal_genes(con):

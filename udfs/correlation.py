@@ -64,7 +64,7 @@ def correlation_points(choice: Choice) -> Columns:
         "x": x.modelled[own.places[is_known]],
         "y": values[is_known],
         **{name: np.repeat(found[name], is_known.sum()) for name in CORRELATION},
-        "adjusted_for": [", ".join(own.settings.adjusted_for) or None] * is_known.sum(),
+        "adjusted_for": [own.settings.covariates] * is_known.sum(),
     }
 
 

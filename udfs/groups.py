@@ -67,7 +67,7 @@ def about(design: str) -> dict[str, Any]:
         "variable": question.variable,
         "comparison": f"{question.variable}: {words}",
         "test": test_of(own),
-        "adjusted_for": ", ".join(question.adjusted_for) or None,
+        "adjusted_for": question.covariates,
         "n_dropped": question.dropped,
     }
 
@@ -136,6 +136,6 @@ def group_summary(choice: Choice) -> Columns:
         "p_value": np.repeat(p, count),
         "rank_p_value": np.repeat(rank_p, count),
         "test": [test] * count,
-        "adjusted_for": [", ".join(question.adjusted_for) or None] * count,
+        "adjusted_for": [question.covariates] * count,
         "samples": [choice.cohort.samples["sample"][own.places[m]].tolist() for m in members],
     }

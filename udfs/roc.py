@@ -96,5 +96,5 @@ def roc_points(choice: Choice) -> Columns:
         "threshold": np.r_[np.nan, thresholds[1:]],
         "sensitivity": 1 - np.searchsorted(targets, thresholds) / len(targets),
         "specificity": np.searchsorted(controls, thresholds) / len(controls),
-        "adjusted_for": [", ".join(own.settings.adjusted_for) or None] * count,
+        "adjusted_for": [own.settings.covariates] * count,
     }

@@ -48,6 +48,11 @@ class Question(NamedTuple):
     adjusted_for: Sequence[str]
     dropped: int
 
+    @property
+    def covariates(self) -> str | None:
+        """`adjusted_for`, as a table gives it."""
+        return ", ".join(self.adjusted_for) or None
+
 
 def terms_of(rows: Sequence[Floats] | Floats, tested: int, blocks: Floats | None = None) -> Terms:
     """The samples of a block must stand together."""

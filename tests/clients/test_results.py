@@ -10,7 +10,7 @@ import duckdb
 import polars as pl
 import portalocker
 import pytest
-from helpers import cli, column, frame, rows, value
+from helpers import cli, column, frame, genes_to_read, rows, udf_rows, value
 
 import comi_sql
 from comi_sql.clients.results.compute import views
@@ -108,7 +108,10 @@ def files(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
-def test_a_failed_run_leaves_the_earlier_results_and_the_next_replaces_them(lab, out, monkeypatch):
+@pytest.mark.parametrize("failing", ["provenance.provenance", "run.report_chapter"])
+def test_a_failed_run_leaves_the_earlier_results_and_the_next_replaces_them(
+    lab, out, monkeypatch, failing
+):
     folder = shutil.copytree(out, lab.folder / "out")
     (folder / "notes.txt").write_text("mine")
     before = files(folder)
@@ -118,7 +121,7 @@ def test_a_failed_run_leaves_the_earlier_results_and_the_next_replaces_them(lab,
         raise OSError("No space left on device")
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):  # noqa: PT012
-        patch.setattr("comi_sql.clients.results.provenance.provenance", fail)
+        patch.setattr(f"comi_sql.clients.results.{failing}", fail)
         comi_sql.run(lab.study, folder)
     assert files(folder) == before
 
@@ -127,6 +130,12 @@ def test_a_failed_run_leaves_the_earlier_results_and_the_next_replaces_them(lab,
     comi_sql.run(lab.study, folder)
     assert files(folder).keys() == before.keys()
     assert pl.read_parquet(folder / "cohorts.parquet")["cohort"].to_list() == ["C"]
+
+
+def test_the_report_shares_each_cohorts_scans_with_the_tables(study, con, tmp_path):
+    with udf_rows() as seen:
+        comi_sql.run(study, tmp_path, cohorts=["B"], top=1)
+    assert seen["_comi_scan_strata"] == genes_to_read(con, "screens", "B", "expressed")
 
 
 def test_files_that_no_run_wrote_are_not_replaced(study, tmp_path):

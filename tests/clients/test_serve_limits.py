@@ -86,6 +86,10 @@ def socket_of(client):
         "FROM query('SELECT 1')",
         "FROM comi_scores((SELECT 'A' FROM query('SELECT 1')))",
         "FROM duckdb_views",
+        "WITH duckdb_views AS (FROM duckdb_views) FROM duckdb_views",
+        "WITH t AS (FROM duckdb_views), duckdb_views AS (SELECT 1) FROM t",
+        "FROM duckdb_views, (WITH duckdb_views AS (SELECT 1) FROM duckdb_views) AS t",
+        "WITH RECURSIVE duckdb_views AS (FROM duckdb_views UNION FROM duckdb_views) FROM duckdb_views",
         "FROM _comi_rows_of_comi_scores('x', 'duckdb_views')",
         "SHOW ALL TABLES",
         "FROM _comi_stored_genes",
@@ -106,6 +110,13 @@ def test_refused(server, copy, tmp_path, query):
     assert (contents(copy), contents(tmp_path)) == before
 
 
+def test_a_cte_is_seen_by_later_ones_by_subqueries_and_by_its_own_recursion(server):
+    query = """WITH RECURSIVE One AS (SELECT 1 AS n), counted AS
+        (FROM one UNION ALL SELECT n + (FROM one) FROM counted WHERE n < 3)
+        SELECT max(n) FROM counted UNION ALL FROM ONE"""
+    assert server.rows(query) == [(3,), (1,)]
+
+
 def test_the_database_is_locked_behind_the_guard(copy, tmp_path):
     (tmp_path / "private.csv").write_text("word\nhidden\n")
     cursor = Database(copy, Options(), Activity()).cursor()
@@ -118,7 +129,8 @@ def test_the_database_is_locked_behind_the_guard(copy, tmp_path):
 def test_a_drivers_setting_stays_with_its_connection(server):
     with server.connect() as client:
         client.execute("SET application_name TO 'mine'")
-        assert client.execute("SHOW application_name").fetchall() == [("mine",)]
+        for name in ("application_name", '"Application_Name"'):
+            assert client.execute(f"SHOW {name}").fetchall() == [("mine",)]
         assert client.execute("SELECT current_setting('application_name')").fetchall() == [
             ("mine",)
         ]

@@ -3,7 +3,7 @@
 from unittest import mock
 
 import pytest
-from helpers import refuses, rows, udf_batches
+from helpers import genes_to_read, refuses, rows, udf_batches
 
 import comi_sql
 from comi_sql.simulate import simulate_cohort
@@ -55,8 +55,7 @@ def test_a_scan_takes_one_row_group_at_a_time(wide):
     with udf_batches() as batches:
         rows(wide, "FROM comi_scores('W')")
     sizes = [size for name, size in batches if name == "_comi_scan_score"]
-    assert max(sizes) == SIZE
-    assert 60 * SIZE < sum(sizes) <= 80 * SIZE
+    assert (sum(sizes), max(sizes)) == (genes_to_read(wide, "comparison", "W", "coding"), SIZE)
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import column, frame, refuses, rows, udf_rows, value
+from helpers import column, frame, genes_to_read, refuses, rows, udf_rows, value
 
 import comi_sql
 from comi_sql.engine.catalog import definitions, needed_by
@@ -20,14 +20,15 @@ MACROS = {item.name: item for item in PUBLIC if item.kind == "table macro"}
 ANALYSES = sorted(
     name for name in VIEWS & MACROS.keys() if "cohort_name," in MACROS[name].parameters
 )
+# Each with its kind of design, and its universe.
 SCANS = {
-    "comi_scores": 1,
-    "comi_symbols": 1,
-    "survival_scan": 1,
-    "cox_scan": 1,
-    "bimodality": 2,
-    "strata": 2,
-    "gene_rankings": 1,
+    "comi_scores": ("comparison", "coding"),
+    "comi_symbols": ("comparison_of_all", "coding"),
+    "survival_scan": ("followed", "expressed"),
+    "cox_scan": ("survival_model", "expressed"),
+    "bimodality": ("screens", "expressed"),
+    "strata": ("screens", "expressed"),
+    "gene_rankings": ("comparison", "coding"),
 }
 REQUIRED = {"gene_name": "'UP01'", "gene_set_name": "'cancer-related'", "genes": "['UP01']"}
 REQUIRED |= {"variable": "'UP01'", "names": "['UP01']", "group_by": "'stage'"}
@@ -225,16 +226,15 @@ def test_work_on_a_whole_cohort_is_not_repeated_for_each_gene(con, name):
     assert seen["_comi_spearman"] <= 36 * 5
 
 
-@pytest.mark.parametrize(("name", "passes"), SCANS.items())
-def test_a_scan_reads_each_gene_that_it_tests_once_and_few_others(con, name, passes):
-    for query, cohorts in (
-        (f"{name}('B')", ["B"]),
-        (f"{name} WHERE cohort IN ('A', 'B')", ["A", "B"]),
-    ):
-        counts = "SELECT count(*) FILTER (is_expressed), count(*) FROM genes WHERE cohort IN ?"
-        ((expressed, every),) = rows(con, counts, cohorts)
-        most = every if name == "comi_symbols" else 1.05 * expressed
-        assert 0.95 * expressed <= genes_scanned(con, f"FROM {query}") / passes <= most
+@pytest.mark.parametrize("name", SCANS)
+def test_a_scan_reads_each_gene_that_it_tests_once_and_few_others(con, name):
+    kind, universe = SCANS[name]
+    a, b = (genes_to_read(con, kind, cohort, universe) for cohort in "AB")
+    assert genes_scanned(con, f"FROM {name}('B')") == b
+    assert genes_scanned(con, f"FROM {name} WHERE cohort IN ('A', 'B')") == a + b
+    expressed = value(con, "SELECT count(*) FROM genes WHERE cohort = 'B' AND is_expressed")
+    usual = {"comparison_of_all": 800, "screens": 2 * expressed}.get(kind, expressed)
+    assert b == pytest.approx(usual, rel=0.05)
 
 
 def test_filters_reach_below_the_udfs_and_never_repeat_them(con):

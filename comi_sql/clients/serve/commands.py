@@ -64,6 +64,8 @@ def recognise(sql: str) -> Command | None:
         if match := pattern.fullmatch(sql):
             name, value = (match.groupdict().get(key) or "" for key in ("name", "value"))
             name = name[1:-1] if name.startswith('"') else " ".join(name.lower().split())
+            if tag in ("SET", "RESET", "SHOW"):  # A setting has no letter case, even in quotes.
+                name = name.lower()
             if tag == "SET" and value.startswith("'") and value.endswith("'"):
                 value = value[1:-1].replace("''", "'")
             if match.groupdict().get("local"):

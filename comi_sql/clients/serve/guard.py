@@ -10,7 +10,18 @@ from pg_mimic.errors import UNDEFINED_TABLE, PgError
 
 from ...engine.catalog import definitions
 from . import pg_catalog
-from .tree import Cursor, Node, cte_names, is_a, not_a_query, parse, path, render, walk
+from .tree import (
+    Cursor,
+    Node,
+    cte_names,
+    is_a,
+    not_a_query,
+    parse,
+    path,
+    render,
+    tables_not_ctes,
+    walk,
+)
 
 NOT_ALLOWED = "42501"
 
@@ -51,9 +62,7 @@ def checked_sql(cursor: Cursor, tree: Node) -> str:
 
 
 def check(tree: Node) -> None:
-    ctes = cte_names(tree)
-    tables = ctes | public("view") | {f"main.{view}" for view in public("view")}
-    for name in ctes:
+    for name in cte_names(tree):
         _check_name(name)
     for node in walk(tree):
         if "cte_map" in node and node["type"] not in _QUERY_NODES:
@@ -68,16 +77,16 @@ def check(tree: Node) -> None:
             ours = schema == [pg_catalog.SCHEMAS["pg_catalog"]] and name in pg_catalog.functions()
             if not ours and name not in _TABLE_FUNCTIONS | public("table macro"):
                 raise _refusal(name)
-        elif is_a(node, "BASE_TABLE"):
-            *schema, name = path(node)
-            if ".".join(schema) not in _SCHEMAS and ".".join(path(node)) not in tables:
-                raise PgError(
-                    UNDEFINED_TABLE,
-                    f'relation "{".".join(path(node))}" does not exist',
-                    H="The views are listed in comi_help.",
-                )
         elif is_a(node, "SHOW_REF") and node["query"] is None:
             raise _refusal("This form of SHOW or DESCRIBE")
+    views = public("view") | {f"main.{view}" for view in public("view")}
+    for parts in map(path, tables_not_ctes(tree)):
+        if ".".join(parts[:-1]) not in _SCHEMAS and ".".join(parts) not in views:
+            raise PgError(
+                UNDEFINED_TABLE,
+                f'relation "{".".join(parts)}" does not exist',
+                H="The views are listed in comi_help.",
+            )
 
 
 def _check_name(name: str) -> None:

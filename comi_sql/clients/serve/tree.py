@@ -118,3 +118,20 @@ def arrays_of_any(node: Node) -> list[Node]:
 def cte_names(tree: Node) -> set[str]:
     maps = (node["cte_map"]["map"] for node in walk(tree) if "cte_map" in node)
     return {entry["key"].lower() for entries in maps for entry in entries}
+
+
+def tables_not_ctes(tree: Any, ctes: frozenset[str] = frozenset()) -> Iterator[Node]:
+    """Every table that is named, but for a CTE that is in scope there."""
+    if isinstance(tree, list):
+        for child in tree:
+            yield from tables_not_ctes(child, ctes)
+    elif isinstance(tree, dict):
+        if is_a(tree, "BASE_TABLE") and not (len(path(tree)) == 1 and path(tree)[0] in ctes):
+            yield tree
+        for entry in tree.get("cte_map", {}).get("map", ()):
+            yield from tables_not_ctes(entry["value"], ctes)
+            ctes |= {entry["key"].lower()}
+        for key, child in tree.items():
+            is_recursion = key == "right" and is_a(tree, "RECURSIVE_CTE_NODE")
+            own = ctes | {tree["cte_name"].lower()} if is_recursion else ctes
+            yield from () if key == "cte_map" else tables_not_ctes(child, own)

@@ -122,8 +122,8 @@ def _tumors(analysis: Analysis, fit: Row, facts: Row) -> pl.DataFrame:
     tumors = tumors.select("sample", "patient", x=_SCALED[scale])
     if fit["status"] == "unimodal":
         return tumors.with_columns(mode=pl.lit(None, pl.Int32))
-    modes = analysis.rows("strata", cohort, gene=gene, use_log=scale).select("sample", "mode")
-    return tumors.join(modes, "sample", "left", maintain_order="left")
+    modes = analysis.rows("strata", cohort, gene=gene).filter(use_log=scale)
+    return tumors.join(modes["sample", "mode"], "sample", "left", maintain_order="left")
 
 
 def _notes(fit: Row, stage: str, each: str) -> tuple[str, str]:

@@ -14,11 +14,11 @@ import pyarrow.parquet as pq
 from ... import progress
 from ...study import checksums
 from ...study.tables import MUTANT, SCHEMAS, genes_per_row_group
-from ...udfs.core.summary import Summary
 from ..readers.matrix import Block, ahead
 from .genes import Gene
 from .scaling import row_means
 from .store import Store
+from .summary import Summary
 from .values import Values
 
 _LEAST_CODING_SHARE = 0.1

@@ -6,14 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from comi_sql.design.designs import least_reach
-from comi_sql.design.terms import terms_of
-from comi_sql.study.tables import SAMPLE
-
-from ..comi import kernel, mean_of
-from ..differential import fitting
-from .arrays import Block, Flags, Floats, Records, lists_of_matrix
-from .scan import gathered, scaled
+from ...design.designs import least_reach
+from ...design.terms import terms_of
+from ...study.tables import SAMPLE
+from ...udfs.comi import kernel, mean_of
+from ...udfs.core.arrays import Block, Flags, Floats, Records, lists_of_matrix
+from ...udfs.core.scan import gathered, scaled
+from ...udfs.differential import fitting
 
 _SIDES = {"normal": 0, "tumor": 1, SAMPLE: 1}
 
