@@ -14,6 +14,7 @@ from helpers import cli, column, frame, genes_to_read, rows, udf_rows, value
 
 import comi_sql
 from comi_sql.clients.results.compute import views
+from comi_sql.clients.results.export import export
 
 pytestmark = pytest.mark.slow
 
@@ -102,6 +103,15 @@ def test_provenance_and_a_cohort_that_serves_few_analyses(lab):
     assert ("expression", "C", "expression.tsv", checksum) in facts
     assert ("parameter", "bimodality", "threshold_down", "0.2") in facts
     assert ("version", None, "duckdb", duckdb.__version__) in facts
+
+
+def test_a_table_of_very_many_columns_is_written(tmp_path):
+    pl.DataFrame({f"note_{k}": [1.5, 2.5] * 500 for k in range(2500)}).write_parquet(
+        tmp_path / "in"
+    )
+    export({"patients": "Wide."}, {"patients": f"read_parquet('{tmp_path}/in')"}, tmp_path)
+    with duckdb.connect(tmp_path / "results.duckdb") as con:
+        assert value(con, "SELECT sum(note_2499) FROM patients") == 2000
 
 
 def files(folder):

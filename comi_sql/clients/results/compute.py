@@ -8,7 +8,7 @@ import duckdb
 from ... import progress
 from ...engine.catalog import Definition, definitions
 from ...engine.messages import is_interruption, plain_message
-from ...engine.sqltext import constant, literal, read_parquet
+from ...engine.sqltext import literal, read_parquet
 from ...figures.pages.question import Question
 
 # A row for every gene and sample would be the study over again.
@@ -29,29 +29,29 @@ def views() -> list[Definition]:
 def compute(
     question: Question, scratch: Path, begin: Callable[[Question], object]
 ) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
-    """Returns what to read for each view, and each analysis that a cohort could not answer with the
-    user's settings, with its cohort and the reason. `begin` is told of each of the question's parts
-    as its turn comes."""
-    con, cohorts, left_out = question.con, constant(question.cohorts), []
-    analyses = [view for view in views() if view.is_analysis]
-    files: dict[str, list[Path]] = {view.name: [] for view in analyses}
-    with progress.step("Computing the analyses", len(question.parts)) as advance:
-        for done, own in enumerate(question.parts):
+    """Returns the SQL that reads each view's files, and each analysis that a cohort could not
+    answer with the user's settings, with its cohort and the reason. `begin` is told of each
+    cohort's question as its turn comes, and then of the whole."""
+    con, left_out = question.con, []
+    by_cohort = [view.name for view in views() if _is_by_cohort(view, con)]
+    shared = [view.name for view in views() if view.name not in by_cohort]
+    parts = [(question.of(name), by_cohort) for name in question.cohorts] + [(question, shared)]
+    files: dict[str, list[Path]] = {}
+    with progress.step("Computing the analyses", len(parts)) as advance:
+        for done, (own, names) in enumerate(parts):
             begin(own)
-            names = [v.name for v in analyses if ("cohort_name" in v.signature) == bool(own.cohort)]
             for number, name in enumerate(names, 1):
-                files[name].append(path := scratch / f"{name}-{done}.parquet")
+                files.setdefault(name, []).append(path := scratch / f"{name}-{done}.parquet")
                 if reason := _copy(name, _source(own, name), path, con):
                     left_out.append((name, own.cohort, reason))
                 advance(done + number / len(names))
-    sources = {
-        name: read_parquet(paths) if paths else f"(FROM {name} LIMIT 0)"
-        for name, paths in files.items()
-    }
-    for view in (own.name for own in views() if not own.is_analysis):
-        has_cohort = "cohort" in con.sql(f"FROM {view}").columns
-        sources[view] = f"(FROM {view} WHERE cohort IN {cohorts})" if has_cohort else view
-    return sources, left_out
+    return {name: read_parquet(paths) for name, paths in files.items()}, left_out
+
+
+def _is_by_cohort(view: Definition, con: duckdb.DuckDBPyConnection) -> bool:
+    if view.is_analysis:
+        return "cohort_name" in view.signature
+    return "cohort" in con.sql(f"FROM {view.name}").columns
 
 
 def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) -> str | None:
@@ -69,4 +69,8 @@ def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) ->
 
 
 def _source(question: Question, name: str) -> str:
-    return question.source(name) if question.cohort else question.call(name, question.cohorts)
+    if question.cohort:
+        return question.source(name)
+    if not any(view.name == name and view.is_analysis for view in views()):
+        return name
+    return question.call(name, question.cohorts) if len(question.cohorts) > 1 else f"{name} LIMIT 0"

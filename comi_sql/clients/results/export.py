@@ -11,7 +11,9 @@ from ...engine.sqltext import identifier, literal, read_parquet
 DATABASE = "results.duckdb"
 
 # BI tools bring their own DuckDB, often an old one.
-_SETTINGS: dict[str, Any] = {"storage_compatibility_version": "v1.0.0", "memory_limit": "1GB"}
+_SETTINGS: dict[str, Any] = {"storage_compatibility_version": "v1.0.0", "threads": 2}
+# A copy of many rows takes all the memory that it may, and every column needs some.
+_MEGABYTES, _MEGABYTES_PER_COLUMN = 400, 1
 
 # Tables that go on with the columns of the user's own files.
 _IMPORTED = ("samples", "patients")
@@ -26,21 +28,17 @@ _MEANINGS = {
 }
 
 
-def export(
-    con: duckdb.DuckDBPyConnection,
-    descriptions: dict[str, str],
-    sources: dict[str, str],
-    folder: Path,
-) -> None:
-    """Write each table as <name>.parquet and into the database. `sources` has those that are not
-    the connection's views of the same name."""
+def export(descriptions: dict[str, str], sources: dict[str, str], folder: Path) -> None:
+    """Write each table as <name>.parquet and into the database. `sources` has their SQL."""
     with duckdb.connect(folder / DATABASE, config=_SETTINGS) as database:
         database.execute("SET enable_progress_bar = false")
         for name, description in descriptions.items():
-            source, path = sources.get(name, name), str(folder / f"{name}.parquet")
-            columns = _flat_columns(con, name, source)
+            source, path = sources[name], str(folder / f"{name}.parquet")
+            columns = _flat_columns(database, name, source)
+            megabytes = _MEGABYTES + _MEGABYTES_PER_COLUMN * len(columns)
+            database.execute(f"SET memory_limit = '{megabytes}MB'")
             selected = ", ".join(f"{sql} AS {identifier(title)}" for title, sql, _ in columns)
-            con.execute(f"COPY (SELECT {selected} FROM {source}) TO {literal(path)}")
+            database.execute(f"COPY (SELECT {selected} FROM {source}) TO {literal(path)}")
 
             database.execute(f"CREATE TABLE {name} AS FROM {read_parquet([path])}")
             comments = {f"COLUMN {name}.{identifier(title)}": text for title, _, text in columns}

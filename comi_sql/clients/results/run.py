@@ -5,11 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from threadpoolctl import threadpool_limits
-
 from ... import progress
 from ...engine.reuse import connect_reusing, cursors_of
-from ...engine.sqltext import literal
+from ...engine.sqltext import literal, read_parquet
 from ...errors import ComiError
 from ...figures.pages.asking import ask
 from ...figures.pages.page import report, report_chapter
@@ -58,17 +56,20 @@ def _write(question: Question, tables: dict[str, str], top: int, draft: Path) ->
     con, scratch, chapters = question.con, draft / "scratch", []
     scratch.mkdir()
     con.execute(f"SET temp_directory = {literal(str(scratch))}")
-    # BLAS's own threads would spin while they wait for a core.
-    with threadpool_limits(1), cursors_of(con).beside() as start:
+    with cursors_of(con).beside() as start:
 
         def begin(part: Question) -> None:
-            chapters.append(start(lambda cursor: report_chapter(replace(part, con=cursor))))
+            if part.cohort or len(part.cohorts) > 1:
+                chapters.append(start(lambda cursor: report_chapter(replace(part, con=cursor))))
 
         sources, left_out = compute(question, scratch, begin)
-        sources |= featured.feature(question, sources, top)
-        sources["provenance"] = provenance.provenance(question, top, left_out)
+        made = featured.feature(question, sources, top)
+        made["provenance"] = provenance.provenance(question, top, left_out)
+        for name, table in made.items():
+            con.table(table).to_parquet(path := str(scratch / f"{name}.parquet"))
+            sources[name] = read_parquet([path])
         with progress.step("Writing the tables"):
-            export(con, tables, sources, draft)
+            export(tables, sources, draft)
         with progress.step("Writing the report"):
             page = report(question, [chapter.result() for chapter in chapters])
     (draft / REPORT).write_text(page.html, encoding="utf-8", newline="\n")

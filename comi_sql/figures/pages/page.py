@@ -107,9 +107,10 @@ def gene_page(question: Question) -> Page:
 
 
 def _chapters(question: Question, make: Callable[[Question], Chapter]) -> list[Chapter]:
+    parts = [*map(question.of, question.cohorts), *[question] * (len(question.cohorts) > 1)]
     chapters = []
-    with progress.step("Writing the page", len(question.parts)) as advance:
-        for own in question.parts:
+    with progress.step("Writing the page", len(parts)) as advance:
+        for own in parts:
             chapters.append(make(own))
             advance(len(chapters))
     return chapters

@@ -44,11 +44,6 @@ class Question:
     def of(self, cohort: str) -> "Question":
         return replace(self, cohort=cohort)
 
-    @property
-    def parts(self) -> list["Question"]:
-        """One for each cohort, and then itself if there are several."""
-        return [*map(self.of, self.cohorts), *[self] * (len(self.cohorts) > 1)]
-
     def amended(self, **settings: Any) -> "Question":
         """None takes a setting away."""
         own = {
