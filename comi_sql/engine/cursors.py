@@ -76,9 +76,9 @@ class Cursors:
             time.sleep(_PAUSE)
 
     @contextmanager
-    def beside(self) -> Iterator[Callable[[Work[Any]], Future[Any]]]:
-        """Yields a function that gives work to one other thread. Leaving stops what is not done."""
-        with ThreadPoolExecutor(1) as pool:
+    def beside(self, threads: int) -> Iterator[Callable[[Work[Any]], Future[Any]]]:
+        """Yields a function that gives work to other threads. Leaving stops what is not done."""
+        with ThreadPoolExecutor(threads) as pool:
             try:
                 yield lambda work: pool.submit(self.run, pool, work)
             finally:

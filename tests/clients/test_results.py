@@ -106,12 +106,12 @@ def test_provenance_and_a_cohort_that_serves_few_analyses(lab):
 
 
 def test_a_table_of_very_many_columns_is_written(tmp_path):
-    pl.DataFrame({f"note_{k}": [1.5, 2.5] * 500 for k in range(2500)}).write_parquet(
+    pl.DataFrame({f"note_{k}": [1.5, 2.5] * 500 for k in range(4000)}).write_parquet(
         tmp_path / "in"
     )
     export({"patients": "Wide."}, {"patients": f"read_parquet('{tmp_path}/in')"}, tmp_path)
     with duckdb.connect(tmp_path / "results.duckdb") as con:
-        assert value(con, "SELECT sum(note_2499) FROM patients") == 2000
+        assert value(con, "SELECT sum(note_3999) FROM patients") == 2000
 
 
 def files(folder):

@@ -56,7 +56,7 @@ def _write(question: Question, tables: dict[str, str], top: int, draft: Path) ->
     con, scratch, chapters = question.con, draft / "scratch", []
     scratch.mkdir()
     con.execute(f"SET temp_directory = {literal(str(scratch))}")
-    with cursors_of(con).beside() as start:
+    with cursors_of(con).beside(1) as start:
 
         def begin(part: Question) -> None:
             if part.cohort or len(part.cohorts) > 1:

@@ -3,15 +3,15 @@
 import base64
 import hashlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import jinja2
 
 from ... import progress
-from ...engine.reuse import reusing
+from ...engine.reuse import cursors_of, reusing
 from ...engine.sqltext import constant
 from ...files import check_target, replacing
 from ...study.folder import StrPath
@@ -107,11 +107,19 @@ def gene_page(question: Question) -> Page:
 
 
 def _chapters(question: Question, make: Callable[[Question], Chapter]) -> list[Chapter]:
+    """Two at a time: one computes while the other draws."""
+
+    def job(part: Question, cursor: Connection) -> Chapter:
+        return make(replace(part, con=cursor))
+
     parts = [*map(question.of, question.cohorts), *[question] * (len(question.cohorts) > 1)]
     chapters = []
-    with progress.step("Writing the page", len(parts)) as advance:
-        for own in parts:
-            chapters.append(make(own))
+    with (
+        progress.step("Writing the page", len(parts)) as advance,
+        cursors_of(question.con).beside(2) as start,
+    ):
+        for chapter in [start(partial(job, part)) for part in parts]:
+            chapters.append(chapter.result())
             advance(len(chapters))
     return chapters
 
