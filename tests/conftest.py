@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from functools import partial
@@ -8,7 +9,7 @@ import numpy as np
 import polars as pl
 import portalocker
 import pytest
-from helpers import Lab, LazyConnection, floats, matrix_frame, reference
+from helpers import Lab, floats, matrix_frame, reference
 from pages import SIZES
 
 import comi_sql
@@ -17,6 +18,8 @@ from comi_sql.simulate import simulate_cohort, write_gene_sets
 
 
 def pytest_collection_modifyitems(items):
+    gc.freeze()  # Searching all that is imported for cycles is slow.
+    gc.set_threshold(100_000)
     for item in items:
         if {"data", "browser"} & set(item.fixturenames):
             item.add_marker("slow")
@@ -41,10 +44,8 @@ def once(tmp_path_factory, worker_id):
 
 
 @pytest.fixture
-def lab(tmp_path, request):
-    return (
-        Lab(tmp_path, LazyConnection) if request.path.parent.name == "importing" else Lab(tmp_path)
-    )
+def lab(tmp_path):
+    return Lab(tmp_path)
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,10 @@
 """What the tests share."""
 
 import json
-import re
 import subprocess
 import sys
 from collections import Counter
 from contextlib import contextmanager
-from functools import cached_property
 from pathlib import Path
 from unittest import mock
 
@@ -16,15 +14,14 @@ import polars as pl
 import pytest
 
 import comi_sql
-from comi_sql.engine.catalog import definitions
-from comi_sql.engine.connection import connect_to
+from comi_sql.engine.catalog import definitions, needed_by
+from comi_sql.engine.connection import connect_to, study_of
+from comi_sql.engine.schema import statements_of
 from comi_sql.study.folder import open_snapshot
 from comi_sql.udfs.core.declare import Udf
 
 FIXTURES = Path(__file__).parent / "fixtures"
-_DATA_VIEWS = {"cohorts", "assays", "features", "genes", "samples", "patients", "attributes"}
-_DATA_VIEWS |= {"survival", "exclusions", "sources", "gene_vectors", "expression", "mutations"}
-_OTHERS = {item.name for item in definitions()} - _DATA_VIEWS - {"raw_counts"}
+_SMALL_QUERY = "FROM raw_counts"
 
 
 def reference(name):
@@ -126,39 +123,36 @@ def genes_to_read(con, kind, cohort, universe):
 
 
 class LazyConnection:
-    """Making every macro takes three times as long as a small import. So the data views have a
-    connection of their own, and the whole one is made only for a query that needs more."""
+    """Making every macro takes six times as long as a small import. So each is made for the first
+    query that can reach it, or all of them if the connection is put to any other use."""
 
     def __init__(self, study):
-        self.snapshot = open_snapshot(study)
+        self._con = connect_to(open_snapshot(study), _SMALL_QUERY)
+        self._study = study_of(self._con)
+        self._made = {item.name for item in needed_by(_SMALL_QUERY)}
 
-    @cached_property
-    def whole(self):
-        return connect_to(self.snapshot)
-
-    @cached_property
-    def light(self):
-        return connect_to(self.snapshot, f"FROM raw_counts, {', '.join(_DATA_VIEWS)}")
-
-    def of(self, query):
-        is_light = "whole" not in vars(self) and not _OTHERS & set(re.findall(r"\w+", query))
-        return self.light if is_light else self.whole
+    def _with(self, items):
+        if missing := [item for item in items if item.name not in self._made]:
+            self._made |= {item.name for item in missing}
+            every = (sql for item in missing for sql in statements_of(item, self._study))
+            self._con.execute("".join(f"CREATE {sql};\n" for sql in every))
+        return self._con
 
     def execute(self, query, *parameters):
-        return self.of(query).execute(query, *parameters)
+        return self._with(needed_by(f"{_SMALL_QUERY} {query}")).execute(query, *parameters)
 
     def sql(self, query, **options):
-        return self.of(query).sql(query, **options)
+        return self._with(needed_by(f"{_SMALL_QUERY} {query}")).sql(query, **options)
 
     def __getattr__(self, name):
-        return getattr(self.whole, name)
+        return getattr(self._with(definitions()), name)
 
 
 class Lab:
     """A folder in which a test writes files and imports them."""
 
-    def __init__(self, folder, connect=comi_sql.connect):
-        self.folder, self.connect = folder, connect
+    def __init__(self, folder):
+        self.folder = folder
         self.study = folder / "study"
         self.report = None
 
@@ -180,7 +174,7 @@ class Lab:
             if isinstance(options.get(name), str):
                 options[name] = self.write(f"{name}.tsv", options[name])
         self.report = comi_sql.import_cohort(self.study, cohort, **options)
-        return self.connect(self.study)
+        return LazyConnection(self.study)
 
     def refuses(self, message, expression=None, **options):
         with pytest.raises(comi_sql.ComiError, match=message):

@@ -19,10 +19,10 @@ _TABLES = SCHEMAS | {"mutations": MUTATIONS}
 
 def statements(study: Study, wanted: Iterable[Definition]) -> list[str]:
     """Each goes after CREATE OR REPLACE, or CREATE OR REPLACE TEMP. The UDFs must be there."""
-    return [*_study_objects(study), *(sql for item in wanted for sql in _statements(item, study))]
+    return [*_study_objects(study), *(sql for item in wanted for sql in statements_of(item, study))]
 
 
-def _statements(item: Definition, study: Study) -> list[str]:
+def statements_of(item: Definition, study: Study) -> list[str]:
     if item.kind == "view":
         return [_view(item.name, _with_damage(item, study.faults))]
     if item.kind == "function":

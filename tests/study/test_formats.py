@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 import polars as pl
 import pytest
-from helpers import FIXTURES, cli, column, refuses, rows, value
+from helpers import FIXTURES, LazyConnection, cli, column, refuses, rows, value
 
 import comi_sql
 from comi_sql import ComiError
@@ -139,4 +139,4 @@ def test_a_spoilt_file_of_an_earlier_study_harms_no_other_cohort(tmp_path, table
         content = np.frombuffer(path.read_bytes(), np.uint8).copy()
         content[np.random.default_rng(seed).integers(len(content), size=3)] ^= 4
         path.write_bytes(content.tobytes())
-        assert len(rows(comi_sql.connect(study), "FROM comi_scores(?)", "it's 001")) == 3
+        assert len(rows(LazyConnection(study), "FROM comi_scores(?)", "it's 001")) == 3
