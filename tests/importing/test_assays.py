@@ -216,3 +216,13 @@ def test_a_repeated_option_drops_no_file(lab):
     assert (
         "takes one path or frame, not 2" in cli("import", lab.study, "--cohort", "C", *files).stderr
     )
+
+
+def test_what_a_further_assay_loses_is_counted_and_named(lab):
+    lab.load("gene a b\n G 10 50")
+    nameless = "_ 1 2\n" * 7
+    values = lab.write("protein.tsv", f"gene a b\nP 1 2\n{nameless}Q 3 4\nMeasured_in_2020 _ _\n")
+    values.write_text(values.read_text().replace("Measured_in_2020\t\t", "Measured in 2020"))
+    lab.load(assay="protein", values=values, unit="as-given")
+    assert "Left out of protein: 7 rows (no gene id): 'row 2'," in str(lab.report)
+    assert "1 row (a remark, not a gene): 'Measured in 2020'." in str(lab.report)

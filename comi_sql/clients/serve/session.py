@@ -139,12 +139,12 @@ class Session:
                 self.settings.saved = self._savepoints.get(name, self.settings.saved)
                 return "ROLLBACK"
             case ("SET" | "SET LOCAL", name, value) if name:
-                self.settings.set(name.lower(), value, local=command.tag == "SET LOCAL")
+                self.settings.set(name, value, local=command.tag == "SET LOCAL")
                 return "SET"
             case ("RESET", "all", _):
                 self.settings.reset()
             case ("RESET", name, _):
-                self.settings.set(name.lower(), "default")
+                self.settings.set(name, "default")
             case ("DEALLOCATE", "all", _):
                 self._statements.clear()
                 return "DEALLOCATE ALL"

@@ -15,7 +15,7 @@ from .assay import measure, write_assay
 from .genes import Gene, find_genes, name_genes
 from .options import Options
 from .records import stored_samples
-from .report import Report
+from .report import Exclusion, Report
 from .samples import Sample
 from .scaling import Scale
 from .store import Store
@@ -68,6 +68,7 @@ def add_matrix(
     store: Store, read: Expression, annotations: list[Annotation], options: Options, report: Report
 ) -> None:
     samples, own = stored_samples(store), Report(store.cohort, notes=read.notes)
+    own.exclusions += [Exclusion(*left_out) for left_out in read.left_out]
     found = matched(samples, read.samples, read.name)
     found = {name: others[:1] for name, others in found.items()}
     columns = {name: place for place, name in reversed(list(enumerate(read.samples)))}
@@ -83,10 +84,7 @@ def add_matrix(
     found = {sample.id: found[sample.id] for sample in values.samples}
     report.assays.append(summary(store, samples, found, len(set(read.samples))))
     report.assays.append(f"It has {len(genes):,} features ({values.unit}).")
-    report.notes += own.notes
-    report.notes += [
-        f"{x.id} is left out of {store.assay}: {x.reason}." for x in own.exclusions[:5]
-    ]
+    report.notes += own.notes + own.exclusions_as_notes(store.assay)
 
 
 def as_given(matrix: Matrix, samples: list[Sample], unit: str) -> Values:

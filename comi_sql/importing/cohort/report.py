@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ...errors import listed
 from ...study.tables import SAMPLE
 
 
@@ -29,6 +30,16 @@ class Report:
 
     def exclude(self, kind: str, id: str, reason: str, endpoint: str | None = None) -> None:
         self.exclusions.append(Exclusion(kind, id, reason, endpoint))
+
+    def exclusions_as_notes(self, assay: str) -> list[str]:
+        """For a further assay, whose exclusions no view lists."""
+        ids = defaultdict[tuple[str, str], list[str]](list)
+        for exclusion in self.exclusions:
+            ids[exclusion.kind, exclusion.reason].append(exclusion.id)
+        return [
+            f"Left out of {assay}: {_count(len(own), kind)} ({reason}): {listed(own, 5)}."
+            for (kind, reason), own in ids.items()
+        ]
 
     def __str__(self) -> str:
         states = ", ".join(f"{count:,} {state}" for state, count in self.samples.items())
