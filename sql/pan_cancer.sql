@@ -70,6 +70,9 @@ LEFT JOIN _prognostic AS p ON p.cohort = b.cohort;
 
 CREATE VIEW bimodal_counts AS FROM bimodal_counts(all_cohorts());
 
+-- In much less memory than count(DISTINCT ...) takes for every gene of many cohorts.
+CREATE MACRO _comi_count_distinct(_list) AS coalesce(list_unique(_list), 0)::BIGINT;
+
 -- One row per gene screened in any of the cohorts, matched by name. One that they have under
 -- different symbols goes by its present one.
 CREATE MACRO _comi_recurrence(_asked) AS TABLE
@@ -87,9 +90,9 @@ WITH _named AS (
 SELECT
     CASE WHEN min(f.gene) = max(f.gene) THEN min(f.gene) ELSE f.key END AS gene,
     min(f.chromosome) AS chromosome,
-    count(DISTINCT f.cohort) FILTER (f.status = 'confirmed') AS n_cohorts,
-    count(DISTINCT f.cohort) FILTER (f.peaks IS NOT NULL) AS n_screened,
-    list(DISTINCT f.cohort ORDER BY f.cohort ASC) FILTER (f.status = 'confirmed') AS cohorts
+    _comi_count_distinct(list(f.cohort) FILTER (f.status = 'confirmed')) AS n_cohorts,
+    _comi_count_distinct(list(f.cohort) FILTER (f.peaks IS NOT NULL)) AS n_screened,
+    list_sort(list_distinct(list(f.cohort) FILTER (f.status = 'confirmed')), 'ASC') AS cohorts
 FROM _named AS f
 GROUP BY f.key;
 

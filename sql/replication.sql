@@ -2,15 +2,21 @@
 
 -- One row per cohort and gene, with the key by which cohorts match it: its present symbol.
 CREATE MACRO _comi_gene_keys(_asked) AS TABLE
+WITH _assays AS (
+    -- Unnested, or DuckDB could move the UDF into a join, and call it for every gene.
+    SELECT
+        a.cohort,
+        unnest([lower(_comi_argument(a.asked, 'assay')::JSON::VARCHAR ->> '$')]) AS assay
+    FROM query_table(_asked) AS a
+)
 SELECT
     a.cohort,
     g.gene,
     CASE WHEN list_contains(g.other_symbols, g.gene) THEN g.symbol ELSE g.gene END AS key,
     g.chromosome,
     g.mean
-FROM query_table(_asked) AS a
-JOIN _comi_every_genes AS g ON g.cohort = a.cohort
-    AND lower(g.assay) = lower(_comi_argument(a.asked, 'assay')::JSON::VARCHAR ->> '$');
+FROM _assays AS a
+JOIN _comi_every_genes AS g ON g.cohort = a.cohort AND lower(g.assay) = a.assay;
 
 -- One row per cohort and gene that has a hazard ratio. Where two genes of a cohort have one key,
 -- the higher has it.

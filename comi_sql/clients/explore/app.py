@@ -200,7 +200,7 @@ def _names(con: Connection, request: Request) -> Response:
 
 
 def _page(name: str, status: int = 200, **values: Any) -> Response:
-    return HTMLResponse(render(f"explore-{name}", _SCRIPTS, **values), status)
+    return HTMLResponse("".join(render(f"explore-{name}", _SCRIPTS, **values)), status)
 
 
 def _fragment(name: str, status: int = 200, **values: Any) -> Response:

@@ -31,7 +31,7 @@ def compute(
 ) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
     """Returns the SQL that reads each view's files, and each analysis that a cohort could not
     answer with the user's settings, with its cohort and the reason. `begin` is told of each
-    cohort's question as its turn comes, and then of the whole."""
+    cohort's question as its turn comes."""
     con, left_out = question.con, []
     by_cohort = [view.name for view in views() if _is_by_cohort(view, con)]
     shared = [view.name for view in views() if view.name not in by_cohort]
@@ -39,7 +39,8 @@ def compute(
     files: dict[str, list[Path]] = {}
     with progress.step("Computing the analyses", len(parts)) as advance:
         for done, (own, names) in enumerate(parts):
-            begin(own)
+            if own.cohort:
+                begin(own)
             for number, name in enumerate(names, 1):
                 files.setdefault(name, []).append(path := scratch / f"{name}-{done}.parquet")
                 if reason := _copy(name, _source(own, name), path, con):

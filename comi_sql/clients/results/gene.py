@@ -32,7 +32,10 @@ def gene_report(
         question = find(ask(con, cohorts, settings), gene)
         page = gene_page(replace(question, forms=("svg", "png")))
     stem = file_name(question.gene) or "gene"
-    files = {f"{stem}.html": page.html.encode(), f"{stem}-methods.txt": page.methods.text.encode()}
+    files = {
+        f"{stem}.html": "".join(page.html).encode(),
+        f"{stem}-methods.txt": page.methods.text.encode(),
+    }
     for number, picture in enumerate((own for p in page.panels for own in p.pictures), 1):
         name = picture.name if f"{picture.name}.svg" not in files else f"{picture.name}-{number}"
         files |= {f"{name}.{form}": content for form, content in picture.files.items()}

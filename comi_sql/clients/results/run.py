@@ -59,10 +59,11 @@ def _write(question: Question, tables: dict[str, str], top: int, draft: Path) ->
     with cursors_of(con).beside(1) as start:
 
         def begin(part: Question) -> None:
-            if part.cohort or len(part.cohorts) > 1:
-                chapters.append(start(lambda cursor: report_chapter(replace(part, con=cursor))))
+            chapters.append(start(lambda cursor: report_chapter(replace(part, con=cursor))))
 
         sources, left_out = compute(question, scratch, begin)
+        if len(question.cohorts) > 1:
+            begin(question)
         made = featured.feature(question, sources, top)
         made["provenance"] = provenance.provenance(question, top, left_out)
         for name, table in made.items():
@@ -71,5 +72,4 @@ def _write(question: Question, tables: dict[str, str], top: int, draft: Path) ->
         with progress.step("Writing the tables"):
             export(tables, sources, draft)
         with progress.step("Writing the report"):
-            page = report(question, [chapter.result() for chapter in chapters])
-    (draft / REPORT).write_text(page.html, encoding="utf-8", newline="\n")
+            report(question, [chapter.result() for chapter in chapters]).write(draft / REPORT)

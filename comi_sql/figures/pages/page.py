@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
@@ -58,9 +58,15 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Page:
-    html: str
+    """`html` is made as it is read, so that a large page is never in memory as one text."""
+
+    html: Iterator[str]
     panels: list[Panel]
     methods: Methods
+
+    def write(self, path: Path) -> None:
+        with path.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines(self.html)
 
 
 def write_report(
@@ -80,7 +86,7 @@ def write_report(
         question = ask(own, cohorts, settings)
         page = report(question, _chapters(question, report_chapter), notice)
     with replacing(Path(path)) as draft:
-        draft.write_text(page.html, encoding="utf-8", newline="\n")
+        page.write(draft)
 
 
 def report_chapter(question: Question) -> Chapter:
@@ -174,8 +180,10 @@ def templates() -> jinja2.Environment:
     return found
 
 
-def render(name: str, scripts: Sequence[str] = ("tables.js", "page.js"), **values: Any) -> str:
+def render(
+    name: str, scripts: Sequence[str] = ("tables.js", "page.js"), **values: Any
+) -> Iterator[str]:
     """Only our own script may run."""
     script = "\n".join(templates().get_template(own).render() for own in scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    return templates().get_template(name).render(script=script, script_hash=digest, **values)
+    return templates().get_template(name).generate(script=script, script_hash=digest, **values)
