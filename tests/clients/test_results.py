@@ -105,13 +105,12 @@ def test_provenance_and_a_cohort_that_serves_few_analyses(lab):
     assert ("version", None, "duckdb", duckdb.__version__) in facts
 
 
-def test_a_table_of_very_many_columns_is_written(tmp_path):
-    pl.DataFrame({f"note_{k}": [1.5, 2.5] * 500 for k in range(4000)}).write_parquet(
-        tmp_path / "in"
-    )
+def test_a_table_of_as_many_columns_as_an_import_takes_is_written(tmp_path):
+    columns = {f"note_{k}": range(1000) if k % 2 else ["some text"] * 1000 for k in range(5000)}
+    pl.DataFrame(columns).write_parquet(tmp_path / "in")
     export({"patients": "Wide."}, {"patients": f"read_parquet('{tmp_path}/in')"}, tmp_path)
     with duckdb.connect(tmp_path / "results.duckdb") as con:
-        assert value(con, "SELECT sum(note_3999) FROM patients") == 2000
+        assert value(con, "SELECT sum(note_4999) FROM patients") == sum(range(1000))
 
 
 def files(folder):
