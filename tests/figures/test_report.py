@@ -324,8 +324,13 @@ def test_a_failure_keeps_the_earlier_report(lab, bare):
         write_report(bare, path)
     with pytest.raises(ComiError, match="is a folder"):
         write_report(con, path.parent)
+
+    def cut_short(*arguments, **values):
+        yield "<!doctype html>"
+        raise OSError("full")
+
     with (
-        mock.patch.object(Path, "write_text", side_effect=OSError("full")),
+        mock.patch("comi_sql.figures.pages.page.render", cut_short),
         pytest.raises(OSError, match="full"),
     ):
         write_report(con, path)
