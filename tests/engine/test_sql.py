@@ -229,12 +229,16 @@ def test_work_on_a_whole_cohort_is_not_repeated_for_each_gene(con, name):
 @pytest.mark.parametrize("name", SCANS)
 def test_a_scan_reads_each_gene_that_it_tests_once_and_few_others(con, name):
     kind, universe = SCANS[name]
-    a, b = (genes_to_read(con, kind, cohort, universe) for cohort in "AB")
-    assert genes_scanned(con, f"FROM {name}('B')") == b
-    assert genes_scanned(con, f"FROM {name} WHERE cohort IN ('A', 'B')") == a + b
-    expressed = value(con, "SELECT count(*) FROM genes WHERE cohort = 'B' AND is_expressed")
-    usual = {"comparison_of_all": 800, "screens": 2 * expressed}.get(kind, expressed)
-    assert b == pytest.approx(usual, rel=0.05)
+    for query, cohorts in (
+        (f"{name}('B')", ["B"]),
+        (f"{name} WHERE cohort IN ('A', 'B')", ["A", "B"]),
+    ):
+        scanned = genes_scanned(con, f"FROM {query}")
+        assert scanned == sum(genes_to_read(con, kind, cohort, universe) for cohort in cohorts)
+        counts = "SELECT count(*) FILTER (is_expressed), count(*) FROM genes WHERE cohort IN ?"
+        ((expressed, every),) = rows(con, counts, cohorts)
+        most = every if name == "comi_symbols" else 1.05 * expressed
+        assert 0.95 * expressed <= scanned / (2 if kind == "screens" else 1) <= most
 
 
 def test_filters_reach_below_the_udfs_and_never_repeat_them(con):

@@ -220,9 +220,8 @@ def test_a_repeated_option_drops_no_file(lab):
 
 def test_what_a_further_assay_loses_is_counted_and_named(lab):
     lab.load("gene a b\n G 10 50")
-    nameless = "_ 1 2\n" * 7
-    values = lab.write("protein.tsv", f"gene a b\nP 1 2\n{nameless}Q 3 4\nMeasured_in_2020 _ _\n")
-    values.write_text(values.read_text().replace("Measured_in_2020\t\t", "Measured in 2020"))
+    nameless = "\t1\t2\n" * 7
+    values = lab.write("protein.txt", f"gene\ta\tb\nP\t1\t2\n{nameless}Q\t3\t4\nMeasured in 2020\n")
     lab.load(assay="protein", values=values, unit="as-given")
     assert "Left out of protein: 7 rows (no gene id): 'row 2'," in str(lab.report)
     assert "1 row (a remark, not a gene): 'Measured in 2020'." in str(lab.report)

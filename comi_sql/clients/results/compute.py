@@ -33,19 +33,20 @@ def compute(
     answer with the user's settings, with its cohort and the reason. `begin` is told of each
     cohort's question as its turn comes."""
     con, left_out = question.con, []
-    by_cohort = [view.name for view in views() if _is_by_cohort(view, con)]
-    shared = [view.name for view in views() if view.name not in by_cohort]
+    by_cohort = [view for view in views() if _is_by_cohort(view, con)]
+    shared = [view for view in views() if view not in by_cohort]
     parts = [(question.of(name), by_cohort) for name in question.cohorts] + [(question, shared)]
     files: dict[str, list[Path]] = {}
     with progress.step("Computing the analyses", len(parts)) as advance:
-        for done, (own, names) in enumerate(parts):
+        for done, (own, wanted) in enumerate(parts):
             if own.cohort:
                 begin(own)
-            for number, name in enumerate(names, 1):
+            for number, view in enumerate(wanted, 1):
+                name = view.name
                 files.setdefault(name, []).append(path := scratch / f"{name}-{done}.parquet")
-                if reason := _copy(name, _source(own, name), path, con):
+                if reason := _copy(name, _source(own, view), path, con):
                     left_out.append((name, own.cohort, reason))
-                advance(done + number / len(names))
+                advance(done + number / len(wanted))
     return {name: read_parquet(paths) for name, paths in files.items()}, left_out
 
 
@@ -69,9 +70,10 @@ def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) ->
     return None
 
 
-def _source(question: Question, name: str) -> str:
+def _source(question: Question, view: Definition) -> str:
+    name = view.name
     if question.cohort:
         return question.source(name)
-    if not any(view.name == name and view.is_analysis for view in views()):
+    if not view.is_analysis:
         return name
     return question.call(name, question.cohorts) if len(question.cohorts) > 1 else f"{name} LIMIT 0"

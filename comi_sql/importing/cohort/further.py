@@ -15,7 +15,7 @@ from .assay import measure, write_assay
 from .genes import Gene, find_genes, name_genes
 from .options import Options
 from .records import stored_samples
-from .report import Exclusion, Report
+from .report import Report
 from .samples import Sample
 from .scaling import Scale
 from .store import Store
@@ -68,7 +68,8 @@ def add_matrix(
     store: Store, read: Expression, annotations: list[Annotation], options: Options, report: Report
 ) -> None:
     samples, own = stored_samples(store), Report(store.cohort, notes=read.notes)
-    own.exclusions += [Exclusion(*left_out) for left_out in read.left_out]
+    for left_out in read.left_out:
+        own.exclude(*left_out)
     found = matched(samples, read.samples, read.name)
     found = {name: others[:1] for name, others in found.items()}
     columns = {name: place for place, name in reversed(list(enumerate(read.samples)))}
