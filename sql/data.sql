@@ -1,7 +1,7 @@
 -- The study's data. Each _comi_stored_ view reads one folder of Parquet files.
 
--- One row per cohort: its unit, sizes and endpoints, CoMI's mean SD, and the highest CoMI that
--- its share of normals allows.
+-- One row per cohort: its unit, sizes, endpoints and disease, CoMI's mean SD, and the highest CoMI
+-- that its share of normals allows.
 -- Example: FROM cohorts
 -- Column cohort: The cohort's name.
 -- Column unit: The unit that the values were imported in.
@@ -18,6 +18,7 @@
 -- Column max_comi: The highest CoMI that the cohort's share of normals allows.
 -- Column pseudocount: What log2_value adds to a value: a thousandth of the upper quartile, in a
 --   scaled cohort.
+-- Column disease: The cohort's disease, in one spelling for the whole study. NULL if it is unknown.
 CREATE VIEW cohorts AS
 WITH _shares AS (
     SELECT
@@ -28,7 +29,8 @@ WITH _shares AS (
 SELECT
     s.* EXCLUDE (p, assay, attributes, has_counts, pseudocount, floor, prior),
     -6 * (s.p * log2(s.p) + (1 - s.p) * log2(1 - s.p)) AS max_comi,
-    s.pseudocount
+    s.pseudocount,
+    _comi_disease(s.cohort) AS disease
 FROM _shares AS s;
 
 -- One row per cohort and kind of measurement.

@@ -139,13 +139,18 @@ def import_(
     endpoint: Annotated[
         str, _option("NAME", "What --time and --event measure; OS if not given.")
     ] = "OS",
+    disease: Annotated[
+        str | None, _option("NAME", "Such as breast or GBM. Only cohorts of one are pooled.")
+    ] = None,
+    rename: Annotated[
+        list[str] | None, _option("OLD=NEW", "Rename a sample or clinical column. Repeatable.")
+    ] = None,
+    bulk: Annotated[bool, _flag("--bulk", "The samples are not single cells.")] = False,
     replace: Annotated[bool, _flag("--replace", "Overwrite what the cohort has.")] = False,
 ) -> None:
-    """Import a cohort, or add clinical data, mutations or another assay to one."""
+    """Import a cohort, or add columns, mutations or another assay to one."""
     from ..importing.cohort.importer import import_cohort
 
-    if wrong := [pair for pair in state or () if "=" not in pair]:
-        raise ComiError(f"--state takes WORD=STATE, as in 'biopsy=tumor', not {wrong[0]!r}.")
     report = import_cohort(
         study,
         cohort,
@@ -169,7 +174,7 @@ def import_(
         sample_column=sample_column,
         patient_column=patient_column,
         state_column=state_column,
-        states=dict(pair.rsplit("=", 1) for pair in state or ()),
+        states=_pairs(state, "--state takes WORD=STATE, as in 'biopsy=tumor'"),
         tumor_states=tumor_states or (),
         all_tumors=all_tumors,
         experiment=experiment,
@@ -181,8 +186,17 @@ def import_(
         date_order=date_order,
         event_value=event_value or (),
         endpoint=endpoint,
+        disease=disease,
+        rename=_pairs(rename, "--rename takes OLD=NEW, as in 'er_status=ER'"),
+        bulk=bulk,
     )
     print(report)
+
+
+def _pairs(texts: list[str] | None, usage: str) -> dict[str, str]:
+    if wrong := [text for text in texts or () if "=" not in text]:
+        raise ComiError(f"{usage}, not {wrong[0]!r}.")
+    return dict(text.rsplit("=", 1) for text in texts or ())
 
 
 @app.command()

@@ -74,6 +74,7 @@ def build_demo(study: Path, genes: int = 20_000) -> None:
             clinical=cohort.clinical,
             mutations=cohort.mutations,
             unit="counts",
+            disease="simulated cancer",
             replace=True,
         )
         import_cohort(study, name, assay="copy_number", values=cohort.copy_number)

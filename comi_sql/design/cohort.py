@@ -23,6 +23,7 @@ class Cohort:
 
     def __init__(self, snapshot: Snapshot, name: str) -> None:
         self.name, self.endpoints = name, snapshot.cohorts[name]
+        self.disease: str | None = snapshot.diseases.get(name)
         self._snapshot = snapshot
         self._assays: dict[str, Assay] = {}
         self._columns: dict[str, tuple[Labels, Floats]] = {}

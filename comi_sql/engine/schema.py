@@ -8,13 +8,14 @@ import pyarrow as pa
 from ..design.parameters import PARAMETERS
 from ..design.resolver import Study
 from ..study.snapshot import ASSAY_TABLES, EXPRESSION, Snapshot
-from ..study.tables import MUTATION, MUTATIONS, SCHEMAS, STUDY_SCHEMAS
+from ..study.tables import MUTATION, MUTATIONS, OPTIONAL, SCHEMAS, STUDY_SCHEMAS
 from ..udfs.core.arrow import sql_type
 from .catalog import Definition, definitions, rows_of
-from .sqltext import constant, literal, read_parquet
+from .sqltext import constant, identifier, literal, read_parquet
 
 _PATH_COLUMN = "_comi_file"
-_TABLES = SCHEMAS | {"mutations": MUTATIONS}
+_TABLES = SCHEMAS | {"mutations": pa.schema([*MUTATIONS, *OPTIONAL["mutations"]])}
+_WIDE_TABLES = ("samples", "patients")
 
 
 def statements(study: Study, wanted: Iterable[Definition]) -> list[str]:
@@ -95,21 +96,21 @@ def _study_objects(study: Study) -> Iterable[str]:
     snapshot = study.snapshot
     whole = [cohort for cohort in snapshot.cohorts if cohort not in study.faults]
     every = [(cohort, assay) for cohort in whole for assay in snapshot.assays(cohort)]
-    own = [(cohort, EXPRESSION) for cohort in whole]
+    expressions = [(cohort, EXPRESSION) for cohort in whole]
     mutated = [(cohort, EXPRESSION) for cohort, assay in every if assay == MUTATION]
-    stored = [(f"stored_{table}", table, own) for table in SCHEMAS]
+    stored = [(f"stored_{table}", table, expressions) for table in SCHEMAS]
     stored += [(f"every_{table}", table, every) for table in ("assays", "genes", "values")]
     for name, table, files in [*stored, ("stored_mutations", "mutations", mutated)]:
         columns = ", ".join(f't."{column}"' for column in _TABLES[table].names)
         columns += f", {_PATH_COLUMN} AS file" * (table == "values")
         columns += f", {_folder(-2, 'assay')} AS assay" * (name == "every_genes")
-        source = _scan(snapshot, table, files)
+        source = _scan(snapshot, table, files, wide=table == "mutations")
+        if table == "mutations" and files:
+            source = (
+                f"(FROM {source} UNION ALL BY NAME SELECT {_nulls(OPTIONAL[table])} WHERE false)"
+            )
         yield _view(f"_comi_{name}", f"SELECT cohort, {columns} FROM {source} AS t")
-    for table in ("samples", "patients"):
-        yield _view(
-            f"_comi_wide_{table}",
-            f"SELECT * EXCLUDE ({_PATH_COLUMN}) FROM {_scan(snapshot, table, own, wide=True)}",
-        )
+    yield from _wide_views(snapshot, whole)
     for table, schema in STUDY_SCHEMAS.items():
         source = f"(SELECT {_nulls(schema)} WHERE false)"
         if message := snapshot.damage(table):
@@ -123,6 +124,9 @@ def _study_objects(study: Study) -> Iterable[str]:
     yield f"MACRO _comi_study() AS {literal(study.key)}"
     names = literal(json.dumps(list(snapshot.cohorts)))
     yield f"MACRO _comi_cohort_names() AS {names}::JSON::VARCHAR[]"
+    diseases = (f"WHEN {literal(c)} THEN {literal(d)}" for c, d in snapshot.diseases.items())
+    cases = f"CASE _cohort {' '.join(diseases)} END" if snapshot.diseases else "NULL::VARCHAR"
+    yield f"MACRO _comi_disease(_cohort) AS {cases}"
     for each in PARAMETERS.values():
         if each.written:
             yield f"MACRO _comi_default_{each.name}() AS {constant(each.default)}"
@@ -136,6 +140,50 @@ def _study_objects(study: Study) -> Iterable[str]:
     )
     columns = "place, name, kind, parameters, description, example"
     yield _view("_comi_catalog", f"FROM (VALUES {rows}) AS entries({columns})")
+
+
+def _wide_views(snapshot: Snapshot, cohorts: list[str]) -> Iterable[str]:
+    """`samples` and `patients` each have the columns of all cohorts. Where one cohort has a column
+    in one of them and another cohort in the other, neither is left with NULLs for it."""
+    names = {
+        (table, cohort): {name.lower(): name for name in snapshot.column_names(table, cohort)}
+        for table in _WIDE_TABLES
+        for cohort in (cohorts if len(cohorts) > 1 else ())
+    }
+    for table, other in (_WIDE_TABLES, _WIDE_TABLES[::-1]):
+        shown = {name for cohort in cohorts for name in names.get((table, cohort), ())}
+        borrowed = {
+            cohort: [
+                name
+                for lower, name in names.get((other, cohort), {}).items()
+                if lower in shown and lower not in names[table, cohort]
+            ]
+            for cohort in cohorts
+        }
+        plain = [(cohort, EXPRESSION) for cohort in cohorts if not borrowed[cohort]]
+        parts = [f"FROM {_scan(snapshot, table, plain, wide=True)}"]
+        parts += [_with_borrowed(snapshot, table, c, borrowed[c]) for c in cohorts if borrowed[c]]
+        rows = " UNION ALL BY NAME ".join(parts)
+        yield _view(f"_comi_wide_{table}", f"SELECT * EXCLUDE ({_PATH_COLUMN}) FROM ({rows})")
+
+
+def _with_borrowed(snapshot: Snapshot, table: str, cohort: str, columns: list[str]) -> str:
+    """A cohort's samples with columns of their patients, or its patients with columns of their
+    samples. A patient has the value of their tumor, or else that which all their samples have.
+    """
+    names = list(map(identifier, columns))
+    rows = _scan(snapshot, table, [(cohort, EXPRESSION)])
+    lender = read_parquet([snapshot.file("patients", cohort)])
+    if table == "patients":
+        values = ", ".join(
+            f"CASE WHEN bool_or(state = 'tumor') THEN min({name}) FILTER (state = 'tumor')"
+            f" WHEN min({name}) = max({name}) THEN min({name}) END AS {name}"
+            for name in names
+        )
+        samples = read_parquet([snapshot.file("samples", cohort)])
+        lender = f"(SELECT patient, {values} FROM {samples} GROUP BY patient)"
+    added = ", ".join(f"l.{name}" for name in names)
+    return f"SELECT t.*, {added} FROM {rows} AS t JOIN {lender} AS l ON l.patient = t.patient"
 
 
 def _nulls(schema: pa.Schema) -> str:

@@ -11,6 +11,7 @@ from .. import progress
 from ..errors import ComiError, listed
 from ..study.folder import check_vacant, cohort_names, open_snapshot
 from ..study.tables import AS_GIVEN, COPY_NUMBER, MUTATION
+from . import diseases
 from .cohort.further import assay_name
 from .cohort.importer import import_cohort
 from .cohort.report import Report
@@ -102,6 +103,7 @@ def fetch(
             unit=files.unit,
             logged=True,
             time_unit="days",
+            disease=diseases.usual_name(code),
             replace=replace,
             **options,
         )

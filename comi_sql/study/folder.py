@@ -18,9 +18,9 @@ from typing import IO
 
 import portalocker
 
-from ..errors import ComiError
+from ..errors import ComiError, listed
 from ..progress import note
-from .snapshot import FORMAT, Snapshot
+from .snapshot import FIRST_WITH_ASSAYS, FORMAT, Snapshot
 
 POINTER = "comi-study.json"
 _NEXT_POINTER = ".comi-study.next"
@@ -80,6 +80,7 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
                 current = _in_current_format(current)
                 draft.cohorts, draft.lost = dict(current.cohorts), dict(current.lost)
                 draft.entries = dict(current.entries)
+                draft.diseases = dict(current.diseases)
                 shutil.copytree(
                     current.folder,
                     draft.folder,
@@ -107,7 +108,7 @@ def remove_cohort(study: StrPath, cohort: str) -> None:
 
 
 def _in_current_format(snapshot: Snapshot) -> Snapshot:
-    if snapshot.format == FORMAT:
+    if snapshot.format >= FIRST_WITH_ASSAYS:
         return snapshot
     from .upgrade import upgraded
 
@@ -128,25 +129,30 @@ def _current(root: Path) -> Snapshot | None:
         raise ComiError(f"{root} is not a study. Make one with comi-sql import or comi-sql demo.")
     try:
         state = json.loads((root / POINTER).read_bytes())
-        if state["format"] <= FORMAT:
-            if state["snapshot"] is None:
-                return None
+        if state["format"] > FORMAT:
+            unknown = f"has format {state['format']}, and this comi-sql reads up to format {FORMAT}"
+        elif state.get("requires"):
+            # A later release lists what it stored that would change results if it were ignored.
+            unknown = f"holds {listed(state['requires'])}, which this comi-sql does not know"
+        elif state["snapshot"] is None:
+            return None
+        else:
             folder = root / _SNAPSHOTS / state["snapshot"]
-            seal = state["checksum"] if state["format"] == FORMAT else ""
-            return Snapshot(folder, state["cohorts"], state["format"], seal)
+            seal = state["checksum"] if state["format"] >= FIRST_WITH_ASSAYS else ""
+            diseases = state.get("diseases", {})
+            return Snapshot(folder, state["cohorts"], state["format"], seal, diseases)
     except (ValueError, KeyError, TypeError) as error:
         raise ComiError(f"The study is damaged: {root / POINTER} cannot be read.") from error
-    raise ComiError(
-        f"The study {root} has format {state['format']}, and this comi-sql reads up to format "
-        f"{FORMAT}. Upgrade comi-sql to open it."
-    )
+    raise ComiError(f"The study {root} {unknown}. Upgrade comi-sql to open it.")
 
 
 def _point(root: Path, snapshot: Snapshot | None) -> None:
-    state = {
+    state: dict[str, object] = {
         "format": FORMAT,
         "snapshot": snapshot.folder.name if snapshot else None,
         "cohorts": snapshot.cohorts if snapshot else {},
+        "diseases": snapshot.diseases if snapshot else {},
+        "requires": [],
         "checksum": snapshot.seal if snapshot else None,
     }
     (root / _NEXT_POINTER).write_text(json.dumps(state, indent=2) + "\n")

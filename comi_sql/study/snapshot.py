@@ -15,7 +15,9 @@ from . import checksums
 from .checksums import Entry
 from .tables import MUTATION, SCHEMAS
 
-FORMAT = 3
+FORMAT = 4
+# From this format on, a study has assays and checksums, and is read as it stands.
+FIRST_WITH_ASSAYS = 3
 EXPRESSION = "expression"
 
 # The tables that a cohort has once for each assay.
@@ -27,21 +29,23 @@ _LONGEST_PARTITION = 240
 
 @dataclass
 class Snapshot:
-    """`cohorts` has each cohort's survival endpoints. `seal` is the checksum of that and of the
-    list of files; a draft has none yet. `lost` has the message for each cohort of an older format
-    that could not be read, and under None that for its gene sets."""
+    """`cohorts` has each cohort's survival endpoints, and `diseases` its disease if that is known.
+    `seal` is the checksum of both and of the list of files; a draft has none yet. `lost` has the
+    message for each cohort of an older format that could not be read, and under None that for its
+    gene sets."""
 
     folder: Path
     cohorts: dict[str, list[str]]
     format: int = FORMAT
     seal: str = ""
+    diseases: dict[str, str] = field(default_factory=dict)
     lost: dict[str | None, str] = field(default_factory=dict, compare=False)
     # A reader's lock, which goes when nothing refers to it.
     lock: object = field(default=None, compare=False)
 
     def file(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> Path:
         parts = [partition("cohort", cohort)] if cohort else []
-        if table in ASSAY_TABLES and self.format == FORMAT:
+        if table in ASSAY_TABLES and self.format >= FIRST_WITH_ASSAYS:
             parts.append(partition("assay", assay))
         return self.folder.joinpath(table, *parts, "data.parquet")
 
@@ -95,6 +99,13 @@ class Snapshot:
         file = pq.ParquetFile(pa.BufferReader(self.read(table, cohort, assay)), pre_buffer=False)
         return file.read(list(columns) or None, use_threads=False)
 
+    def column_names(self, table: str, cohort: str) -> list[str]:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        with pa.OSFile(str(self.file(table, cohort))) as file:
+            return list(pq.read_schema(file).names)
+
     def require(self, cohort: str) -> None:
         if cohort not in self.cohorts:
             raise ComiError(
@@ -114,11 +125,12 @@ class Snapshot:
         self.require(cohort)
         del self.cohorts[cohort]
         self.lost.pop(cohort, None)
-        own = partition("cohort", cohort)
-        self.entries = {name: e for name, e in self.entries.items() if name.split("/")[1] != own}
+        self.diseases.pop(cohort, None)
+        part = partition("cohort", cohort)
+        self.entries = {name: e for name, e in self.entries.items() if name.split("/")[1] != part}
         for table in self.folder.iterdir():
-            if (table / own).exists():
-                shutil.rmtree(table / own)
+            if (table / part).exists():
+                shutil.rmtree(table / part)
 
     def remove_assay(self, cohort: str, assay: str) -> None:
         tables = (*ASSAY_TABLES, "mutations") if assay == MUTATION else ASSAY_TABLES
@@ -146,7 +158,8 @@ class Snapshot:
         self.seal = self._seal_of(text)
 
     def _seal_of(self, text: bytes) -> str:
-        return xxhash.xxh3_64_hexdigest(json.dumps(self.cohorts).encode() + text)
+        diseases = json.dumps(self.diseases) if self.diseases else ""
+        return xxhash.xxh3_64_hexdigest(f"{json.dumps(self.cohorts)}{diseases}".encode() + text)
 
     def _name(self, path: Path) -> str:
         return path.relative_to(self.folder).as_posix()

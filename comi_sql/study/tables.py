@@ -93,15 +93,24 @@ MUTATIONS = pa.schema(
     }
 )
 
-# Columns that a study may lack, and that SQL therefore never reads. With a `trend`, which is
-# voom's, `prior` is voom's too; without, it is limma's.
+# Columns that an earlier release did not write, and that are NULL where a file lacks them. A new
+# column goes here, and needs no new format.
 OPTIONAL = {
     "assays": pa.schema(
         {
+            # With a trend, which is voom's, `prior` is voom's too; without, it is limma's.
             "trend": pa.struct(dict.fromkeys("xy", pa.list_(_DOUBLE))),
             "is_scaled_by_own_genes": _BOOLEAN,
+            # The columns of `samples` that came from clinical tables with a row for each sample.
+            "clinical_by_sample": pa.list_(_TEXT),
+            # The gene sets that an assay of scores was made from.
+            "collection": _TEXT,
         }
-    )
+    ),
+    # A call that has a `reason` was rejected, and makes no mutant.
+    "mutations": pa.schema(
+        dict.fromkeys(("filter", "mutation_status", "validation_status", "reason"), _TEXT)
+    ),
 }
 
 # One file each, for the whole study, once it has been annotated. The keys are for matching.

@@ -186,3 +186,15 @@ def test_the_users_annotation_wins(lab):
 )
 def test_another_species_is_not_taken_for_human(lab, matrix):
     assert column(lab.load(matrix), "SELECT DISTINCT gene_type FROM genes") == [None]
+
+
+@pytest.mark.parametrize("option", ["keep_genes", "reference_genes"])
+def test_a_listed_gene_is_found_as_find_gene_finds_it(lab, option):
+    matrix = "gene a b\n ESR1 100 100\n EREG 100 900\n ERBB2 100 200\n NEU1 100 700"
+    listed = {"reference_genes": ["her2"]} | {option: ["ER", "neu", "her2"]}
+    con = lab.load(matrix, unit="counts", **listed)
+    assert column(con, "SELECT value FROM expression WHERE gene = 'ERBB2'") == pytest.approx(
+        [150, 150]
+    )
+    assert len(rows(con, "FROM genes")) == (1 if option == "keep_genes" else 4)
+    assert "matched 1 of 3 listed. No one gene is called 'ER', 'neu'." in str(lab.report)

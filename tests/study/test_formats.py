@@ -11,6 +11,7 @@ from helpers import FIXTURES, LazyConnection, cli, column, refuses, rows, value
 
 import comi_sql
 from comi_sql import ComiError
+from comi_sql.study.folder import change
 
 EARLIER = ["format-1", "format-2"]
 
@@ -50,7 +51,7 @@ def test_a_stored_study_opens_whole_and_takes_changes(lab, name):
     assert before.items() <= lab.files().items()
 
     assert_whole(lab.load("gene a b\n X 1 2", cohort="NEW"))
-    assert stored_format(lab) == 3
+    assert stored_format(lab) == 4
 
 
 @pytest.mark.parametrize("name", EARLIER)
@@ -140,3 +141,26 @@ def test_a_spoilt_file_of_an_earlier_study_harms_no_other_cohort(tmp_path, table
         content[np.random.default_rng(seed).integers(len(content), size=3)] ^= 4
         path.write_bytes(content.tobytes())
         assert len(rows(LazyConnection(study), "FROM comi_scores(?)", "it's 001")) == 3
+
+
+def test_a_study_of_format_3_is_read_as_it_stands_and_can_be_given_a_disease(lab):
+    shutil.copytree(FIXTURES / "format-3", lab.study)
+    before = lab.files()
+    assert column(comi_sql.connect(lab.study), "SELECT disease FROM cohorts") == [None, None]
+    assert lab.files() == before
+    con = lab.load(cohort="A", disease="GBM")
+    assert column(con, "SELECT disease FROM cohorts ORDER BY cohort") == ["glioblastoma", None]
+    assert_whole(con)
+
+
+def test_a_later_release_may_add_columns_and_tables_unless_it_requires_them(lab):
+    shutil.copytree(FIXTURES / "format-3", lab.study)
+    with change(lab.study) as draft:
+        survival = pl.read_parquet(draft.read("survival", "A"))
+        survival.with_columns(entry=0.0).write_parquet(draft.vacate("survival", "A"))
+        survival.write_parquet(draft.vacate("origins", "A"))
+    assert_whole(comi_sql.connect(lab.study))
+    pointer = lab.study / "comi-study.json"
+    pointer.write_text(pointer.read_text().replace('"requires": []', '"requires": ["entry times"]'))
+    with pytest.raises(ComiError, match="holds 'entry times'.*Upgrade comi-sql"):
+        comi_sql.connect(lab.study)

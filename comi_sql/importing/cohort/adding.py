@@ -14,7 +14,7 @@ from ..readers.source import Source, name_of, path_of
 from .further import add_matrix, assay_name
 from .mutations import add_mutations, without_burden
 from .options import Options
-from .records import read_clinical, stored_samples, write_records
+from .records import read_clinical, read_sample_table, stored_samples, write_records
 from .report import Report
 from .sources import Sources
 from .store import Store
@@ -99,4 +99,4 @@ def _renew(store: Store, report: Report) -> None:
     """Write again what the samples' columns bear on, which also fills in the summary."""
     report.exclusions.clear()
     facts, clinical = store.read("assays").row(0, named=True), read_clinical(store, report)
-    write_records(store, facts, store.read("samples"), clinical, report)
+    write_records(store, facts, read_sample_table(store), clinical, report)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,7 @@ from ... import progress
 from ...study import checksums
 from ...study.tables import MUTANT, SCHEMAS, genes_per_row_group
 from ..readers.matrix import Block, ahead
-from .genes import Gene
+from .genes import Gene, gene_table
 from .scaling import row_means
 from .store import Store
 from .summary import Summary
@@ -59,7 +58,7 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
     )
     groups = [group for own in tiers for group in own.iter_slices(size)]
     with ThreadPoolExecutor(1) as pool:
-        described = pool.submit(_described, genes)
+        described = pool.submit(gene_table, genes)
         _write_values(store, groups, [gene.row for gene in genes], values, summary)
     order = np.argsort(np.concatenate([group["index"] for group in groups]))
     is_expressed = np.concatenate(summary.is_expressed)[order]
@@ -78,16 +77,6 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
         "expressed_level": scale.level,
         **summary.facts(ahead(values.blocks(expressed, size))),
     }
-
-
-def _described(genes: list[Gene]) -> pl.DataFrame:
-    wanted = (name for name in SCHEMAS["genes"].names if name != "is_expressed")
-    columns: dict[str, Any] = {name: list(map(attrgetter(name), genes)) for name in wanted}
-    # polars is slow to take many Python lists, and quick to split text.
-    for name in ("other_symbols", "aliases"):
-        joined = ["\0".join(names) or None for names in columns[name]]
-        columns[name] = pl.Series(joined, dtype=pl.String).str.split("\0").fill_null([])
-    return pl.DataFrame(columns).fill_nan(None)
 
 
 def _write_values(

@@ -3,6 +3,8 @@
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import chain
+from typing import TypeVar
 
 import polars as pl
 
@@ -15,20 +17,34 @@ from .endpoints import check_whole_pairs
 from .follow_up import NO_STATUS, NO_TIME, Outcome, read_outcomes
 from .options import Options
 from .plain_names import plain_columns
+from .renaming import new_names
 from .report import Report
 from .samples import Sample, sample_id_column
 
+Cells = TypeVar("Cells")
+
 NO_ROW = "not in the clinical data"
 _BLANKS = (NO_ROW, NO_TIME, NO_STATUS)
+# What is true of a patient, and so also of their samples that a table does not list.
+_OF_PATIENT = re.compile(
+    r"(^|_)(age|sex|gender|race|ethnicity|ancestry|bmi|smok\w*|tobacco|alcohol|menopaus\w*|stage"
+    r"|birth|death|vital|survival|follow_?up|os|dss|dfs|dfi|pfs|pfi|rfs|efs)(_|$)"
+)
+_OF_SAMPLE = re.compile("sample|specimen|block|slide|tissue|storage")
 
 
 @dataclass
 class Clinical:
-    """Cells by column and patient, and outcomes by endpoint and patient."""
+    """Cells by column and patient, and outcomes by endpoint and patient.
+
+    A patient has the values of their tumor. `sample_cells` has, by column and sample, the columns
+    that a table gave for each sample.
+    """
 
     samples: list[Sample]
     cells: dict[str, dict[str, str]] = field(default_factory=dict)
     outcomes: dict[str, dict[str, Outcome]] = field(default_factory=dict)
+    sample_cells: dict[str, dict[str, str]] = field(default_factory=dict)
 
     @property
     def patients(self) -> list[str]:
@@ -39,30 +55,59 @@ class Clinical:
         id_column, rows = _rows_by_patient(table, self.samples, options)
         if absent := len(self.patients) - len(rows):
             report.notes.append(f"{table.name} lacks {absent:,} of the patients.")
-        changed, follow_ups = 0, self.add_outcomes(table, rows, options, report)
+        follow_ups = self.add_outcomes(table, rows, options, report)
 
-        used = sorted({row for own in rows.values() for row in own})
-        columns, unclear = {}, []
-        for given, name in zip(table.columns, _short_names(table), strict=True):
-            if given != id_column and key(name) not in ("patient", *ids.SAMPLE_KEYS):
-                cells = typed([table.columns[given][row] for row in used], table.separator)
-                texts = dict(zip(used, as_text(cells), strict=True))
-                columns[name] = {p: _one_value([texts[r] for r in own]) for p, own in rows.items()}
-                if any(texts[r] for p, own in rows.items() if not columns[name][p] for r in own):
-                    unclear.append(name)
-        for name, by_patient in (columns | plain_columns(columns, report)).items():
-            name = next((known for known in self.cells if known.lower() == name.lower()), name)
-            changed += _update(self.cells.setdefault(name, {}), by_patient)
+        sample_rows = _rows_by_sample(table, id_column, self.samples, options)
+        texts = _texts(table, id_column, {*chain(*rows.values(), *sample_rows.values())})
+        texts = _renamed(texts, options)
+        by_patient = {name: _one_each(cells, rows) for name, cells in texts.items()}
+        unclear = [
+            name
+            for name, cells in by_patient.items()
+            if any(texts[name][row] for p in rows if not cells[p] for row in rows[p])
+        ]
+        by_patient |= _renamed(plain_columns(by_patient, report), options)
+        changed = 0
+        for name, cells in by_patient.items():
+            by_sample = (
+                _one_each(texts[name], sample_rows) if sample_rows and name in texts else None
+            )
+            changed += self._merge(name, cells, by_sample)
         if unclear:
             report.notes.append(
-                f"Where a patient's rows in {table.name} give different numbers, the value is "
-                f"NULL: {listed(unclear, 5)}."
+                f"Where a patient's rows in {table.name} give different numbers, the patient's "
+                f"value is NULL: {listed(unclear, 5)}."
             )
         if changed or follow_ups:
             report.notes.append(
                 f"{table.name} replaced earlier values ({changed:,}) "
                 f"and follow-ups ({follow_ups:,})."
             )
+
+    def _merge(
+        self, name: str, by_patient: dict[str, str], by_sample: dict[str, str] | None
+    ) -> int:
+        """Merge one column in, and count the patients whose value it replaced."""
+        name = next((known for known in self.cells if known.lower() == name.lower()), name)
+        earlier = self.cells.setdefault(name, {})
+        if by_sample is not None and name not in self.sample_cells:
+            self.sample_cells[name] = self._of_samples(earlier)
+        if name in self.sample_cells:
+            if by_sample is None or (
+                _OF_PATIENT.search(key(name)) and not _OF_SAMPLE.search(key(name))
+            ):
+                _update(self.sample_cells[name], self._of_samples(by_patient))
+            _update(self.sample_cells[name], by_sample or {})
+        return _update(earlier, by_patient)
+
+    def column_by_sample(self, name: str) -> list[str]:
+        """Each sample's cell of a column in any letter case, or blanks if there is none."""
+        name = next((known for known in self.cells if known.lower() == name.lower()), name)
+        cells = self.sample_cells.get(name) or self._of_samples(self.cells.get(name, {}))
+        return [cells.get(sample.id, "") for sample in self.samples]
+
+    def _of_samples(self, by_patient: dict[str, str]) -> dict[str, str]:
+        return {sample.id: by_patient.get(sample.patient, "") for sample in self.samples}
 
     def add_outcomes(
         self, table: Table, rows: dict[str, list[int]], options: Options, report: Report
@@ -80,11 +125,15 @@ class Clinical:
         return changed
 
     def settle(self, report: Report) -> None:
-        """Once all tables are in, keep each column of numbers one, whatever stray words it has."""
-        patients = self.patients
-        columns = {name: [own.get(p, "") for p in patients] for name, own in self.cells.items()}
-        for name, cells in settled(columns, report).items():
-            self.cells[name] = dict(zip(patients, cells, strict=True))
+        """Once all tables are in, keep each column of numbers one, whatever stray words it has.
+        A column in which every sample has its patient's value need not be kept by sample."""
+        by_sample = {
+            name: cells
+            for name, cells in self.sample_cells.items()
+            if cells != self._of_samples(self.cells.get(name, {}))
+        }
+        self.cells = _settled(self.cells, self.patients, report)
+        self.sample_cells = _settled(by_sample, [s.id for s in self.samples], Report(report.cohort))
 
     def frame(self) -> pl.DataFrame:
         patients = self.patients
@@ -123,16 +172,72 @@ def _rows_by_patient(
             rows[owners[column][cell]].append(row)
 
     preferred = []
-    if sample_column:
-        cells = table.columns[sample_column]
+    if by_sample := _sample_column(table, column, samples, options):
+        cells = table.columns[by_sample]
         tumors = set(ids.match((s.id for s in samples if s.is_followed), cells).values())
         preferred.append([cell in tumors for cell in cells])
     if primary := table.find("diagnoses_diagnosis_is_primary_disease"):
         preferred.append([cell.lower() == "true" for cell in table.columns[primary]])
     for flags in preferred:
-        for own in rows.values():
-            own[:] = [row for row in own if flags[row]] or own
+        for candidates in rows.values():
+            candidates[:] = [row for row in candidates if flags[row]] or candidates
     return column, dict(rows)
+
+
+def _sample_column(
+    table: Table, id_column: str, samples: list[Sample], options: Options
+) -> str | None:
+    """The column of sample ids: by its name, or the id column if it has samples, not patients."""
+    if named := sample_id_column(table, [sample.id for sample in samples], options):
+        return named
+    unlike_patients = (sample.id for sample in samples if sample.id != sample.patient)
+    return id_column if ids.match(unlike_patients, table.columns[id_column]) else None
+
+
+def _rows_by_sample(
+    table: Table, id_column: str, samples: list[Sample], options: Options
+) -> dict[str, list[int]]:
+    """Each sample's rows. There are none if the table's rows are patients, not samples."""
+    if (column := _sample_column(table, id_column, samples, options)) is None:
+        return {}
+    names, cells = [sample.id for sample in samples], table.columns[column]
+    matched = ids.match(names, cells)
+    rows = defaultdict(list)
+    for row, cell in enumerate(cells):
+        rows[cell].append(row)
+    # Another vial of a tissue will do, unless it is a sample of the cohort itself.
+    unmatched = ((name, None) for name in names if name not in matched)
+    others = ids.of_samples(unmatched, rows.keys() - matched.values())
+    matched |= {name: found[0] for name, found in others.items()}
+    return {name: rows[cell] for name, cell in matched.items()}
+
+
+def _texts(table: Table, id_column: str, used: set[int]) -> dict[str, dict[int, str]]:
+    """By column and row, the cells of these rows, with each number in one spelling."""
+    rows, texts = sorted(used), {}
+    for given, name in zip(table.columns, short_names(table), strict=True):
+        if given != id_column and key(name) not in ("patient", *ids.SAMPLE_KEYS):
+            cells = typed([table.columns[given][row] for row in rows], table.separator)
+            texts[name] = dict(zip(rows, as_text(cells), strict=True))
+    return texts
+
+
+def _renamed(columns: dict[str, Cells], options: Options) -> dict[str, Cells]:
+    return {new: columns[old] for old, new in new_names(columns, options.rename).items()}
+
+
+def _one_each(cells: dict[int, str], rows: dict[str, list[int]]) -> dict[str, str]:
+    return {name: _one_value([cells[row] for row in rows[name]]) for name in rows}
+
+
+def _settled(
+    columns: dict[str, dict[str, str]], names: list[str], report: Report
+) -> dict[str, dict[str, str]]:
+    filled = {column: [cells.get(name, "") for name in names] for column, cells in columns.items()}
+    return {
+        column: dict(zip(names, cells, strict=True))
+        for column, cells in settled(filled, report).items()
+    }
 
 
 def _owners(
@@ -154,7 +259,7 @@ def _owners(
     return through if is_samples else direct
 
 
-def _short_names(table: Table) -> list[str]:
+def short_names(table: Table) -> list[str]:
     """The GDC writes demographic.gender or gender.demographic; `gender` does where it is unique."""
     groups = "cases|demographic|diagnoses|treatments|project|exposures|samples"
     short = [re.sub(rf"^({groups})\.|\.({groups})$", "", name) for name in table.columns]

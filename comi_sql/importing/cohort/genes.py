@@ -6,8 +6,15 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import Any
 
+import polars as pl
+
+from ...design.gene_names import GeneNames
 from ...errors import ComiError, listed
+from ...study.snapshot import EXPRESSION
+from ...study.tables import SCHEMAS
 from .. import human_genes
 from ..readers.gene_ids import entrez_ids_of, split_id
 from ..readers.matrix import Expression
@@ -57,9 +64,27 @@ class Gene:
         """Whether it codes for protein, or might: a gene of unknown type is not ruled out."""
         return self.gene_type is None or is_protein_coding(self.gene_type)
 
-    def match_keys(self) -> set[str]:
-        names = self.gene_id, self.symbol, self.ensembl_id, self.entrez_id, *self.other_symbols
-        return {match_key(name) for name in (*names, *self.aliases) if name}
+    @property
+    def name(self) -> str:
+        """What it is called. Until `name_genes`, the probes of one gene share their name."""
+        return self.gene or self.symbol or self.gene_id
+
+
+def gene_table(genes: list[Gene]) -> pl.DataFrame:
+    """The stored table `genes`, but for `is_expressed`."""
+    wanted = (name for name in SCHEMAS["genes"].names if name != "is_expressed")
+    columns: dict[str, Any] = {name: list(map(attrgetter(name), genes)) for name in wanted}
+    # polars is slow to take many Python lists, and quick to split text.
+    for name in ("other_symbols", "aliases"):
+        joined = ["\0".join(names) or None for names in columns[name]]
+        columns[name] = pl.Series(joined, dtype=pl.String).str.split("\0").fill_null([])
+    return pl.DataFrame(columns).fill_nan(None)
+
+
+def gene_names(genes: list[Gene]) -> GeneNames:
+    """The look-up that SQL has, for genes that are not stored yet."""
+    table = gene_table(genes).with_columns(gene=pl.Series([gene.name for gene in genes])).to_arrow()
+    return GeneNames(lambda *columns: table.select(columns), EXPRESSION)
 
 
 @functools.cache
@@ -184,7 +209,7 @@ def name_genes(genes: list[Gene], report: Report) -> list[Gene]:
     by_mean = sorted(genes, key=lambda g: (math.inf if math.isnan(g.mean) else -g.mean, g.gene_id))
     taken, clashing = set(), []
     for gene in by_mean:
-        gene.gene = gene.gene or gene.symbol or gene.gene_id
+        gene.gene = gene.name
         if gene.gene in taken:
             clashing.append(gene)
         taken.add(gene.gene)

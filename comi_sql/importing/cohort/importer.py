@@ -2,7 +2,6 @@
 
 import dataclasses
 import gc
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,22 +12,22 @@ import polars as pl
 from ...errors import ComiError, listed
 from ...study import folder as studies
 from ...study.snapshot import EXPRESSION, check_cohort_name
-from ...study.tables import AS_GIVEN, SAMPLE, SCHEMAS
+from ...study.tables import AS_GIVEN
 from ..readers.genes import read_annotation, read_gene_list
 from ..readers.source import Source
-from ..readers.table import Table
 from .adding import add_assays
 from .annotation import annotate, annotate_as_human
 from .assay import measure, write_assay
 from .clinical import Clinical
-from .columns import settled
 from .dates import check_date_order
+from .disease import check_disease, set_disease
 from .endpoints import check_options
 from .genes import find_genes, name_genes
 from .narrowing import keep_listed, keep_protein_coding, listed_rows
 from .options import Options, make_options
-from .reading import check_named_columns, read_cohort, read_tables, stand_in
-from .records import read_clinical, sample_frame, write_records
+from .reading import check_named_columns, read_cohort, stand_in
+from .records import sample_frame, write_records
+from .renaming import check_old_names, check_renaming
 from .report import Report
 from .roles import as_tumors, assign_roles
 from .samples import (
@@ -38,6 +37,14 @@ from .samples import (
 from .sources import Sources, checksums, gather
 from .store import Store
 from .times import check_time_unit
+from .updating import (
+    add_sample_outcomes,
+    add_tables,
+    column_names,
+    has_become_a_cohort,
+    tidied,
+    update,
+)
 from .values import Yardsticks, check_unit, prepare_values
 
 
@@ -62,8 +69,8 @@ def import_cohort(
 
     Each source is a path, or a pandas or polars frame. `options` are those of `comi-sql import`,
     such as `unit="counts"`. Without `expression`, a cohort that is already there gets the clinical
-    data, the mutations, or the values of a further assay. The study changes in one step, or not at
-    all.
+    data, the samples' columns, the mutations, the values of a further assay, its `disease`, or the
+    new names of `rename`. The study changes in one step, or not at all.
     """
     chosen = make_options(options, is_update=expression is None, has_values=values is not None)
     check_cohort_name(cohort)
@@ -86,29 +93,30 @@ def import_cohort(
     roles = {role for role in sources if sources[role]}
     if values is not None:
         roles.discard("genes")
-    if expression is None and (not roles or roles - {"clinical", "values", "mutations"}):
+    is_idle = not roles and not chosen.rename and chosen.disease is None
+    if expression is None and (is_idle or roles - {"clinical", "samples", "values", "mutations"}):
         raise ComiError(
-            "Give --expression to import a cohort. To add to one, give only --clinical, "
-            "--mutations, or --assay with --values."
+            "Give --expression to import a cohort. To add to one, give only --clinical, --samples, "
+            "--mutations, --assay with --values, --disease or --rename."
         )
 
     with _without_collection(), studies.change(study, create=expression is not None) as draft:
-        store, earlier = Store(draft, cohort), []
+        store, earlier, disease = Store(draft, cohort), [], None
         if expression is None:
             draft.require(cohort)
             earlier = store.read("sources").to_dicts()
-            if sources["clinical"]:
-                tables = read_tables(sources["clinical"], chosen)
-                _update(store, tables, replace, chosen, report)
-                earlier = [row for row in earlier if not (replace and row["role"] == "clinical")]
+            update(store, sources, replace, chosen, report)
+            if replace and sources["clinical"]:
+                earlier = [row for row in earlier if row["role"] != "clinical"]
         else:
             if replace and cohort in draft.cohorts:
                 if lost := sorted(set(draft.assays(cohort)) - {EXPRESSION}):
                     report.notes.append(f"The earlier cohort's {listed(lost)} went with it.")
                 draft.remove(cohort)
             draft.add(cohort)
-            _create(store, sources, chosen, report)
+            disease = _create(store, sources, chosen, report)
         added = add_assays(store, assay, sources, replace, chosen, report)
+        set_disease(store, chosen.disease, disease, report)
         earlier = [row for row in earlier if row["role"] not in added]
         del sources["values"], sources["mutations"]
         store.write("sources", earlier + checksums(sources | added))
@@ -123,6 +131,8 @@ def _checked(options: Options, *, has_values: bool) -> Options:
     check_time_unit(options.time_unit)
     check_date_order(options.date_order)
     check_options(options)
+    check_disease(options.disease)
+    check_renaming(options.rename)
     return dataclasses.replace(options, unit=unit, endpoint=options.endpoint.upper())
 
 
@@ -142,12 +152,14 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _create(store: Store, sources: Sources, options: Options, report: Report) -> None:
+def _create(store: Store, sources: Sources, options: Options, report: Report) -> str | None:
+    """Write a new cohort. Returns the disease that its download names, if any."""
     annotations = [read_annotation(source) for source in sources["genes"]]
     wanted = [read_gene_list(source) for source in sources["keep_genes"]]
     references = [read_gene_list(source) for source in sources["reference_genes"]]
     expression, table, tables = read_cohort(sources, store.snapshot.folder, options)
     check_named_columns([*tables, *filter(None, [table])], options)
+    check_old_names(column_names([*tables, *filter(None, [table])]), options.rename)
     report.notes += expression.notes
     for left_out in expression.left_out:
         report.exclude(*left_out)
@@ -170,57 +182,15 @@ def _create(store: Store, sources: Sources, options: Options, report: Report) ->
 
     clinical = Clinical(values.samples)
     if table is not None and is_roll:
-        rows = defaultdict(list)
-        for sample in values.samples:
-            if sample.is_followed and sample.row is not None:
-                rows[sample.patient].append(sample.row)
-        clinical.add_outcomes(table, rows, options, report)
+        add_sample_outcomes(clinical, table, values.samples, options, report)
     with ThreadPoolExecutor(1) as pool:
         measured = pool.submit(measure, genes, values)
-        _add_tables(clinical, tables, options, report)
+        add_tables(clinical, tables, options, report)
         measured.result()
-    if _has_become_a_cohort(clinical, options):
+    if has_become_a_cohort(clinical, options):
         values.samples = clinical.samples = as_tumors(values.samples, options, report)
 
     facts = write_assay(store, name_genes(genes, report), values)
-    if table is not None:
-        table = dataclasses.replace(table, columns=settled(table.columns, report, table.separator))
+    table = table and tidied(table, options, report)
     write_records(store, facts, sample_frame(values.samples, table), clinical, report)
-
-
-def _update(
-    store: Store, tables: list[Table], replace: bool, options: Options, report: Report
-) -> None:
-    check_named_columns(tables, options)
-    clinical = read_clinical(store, report)
-    if replace:
-        clinical = Clinical(clinical.samples)
-    own = {name.lower() for name in store.read("samples").columns[len(SCHEMAS["samples"]) :]}
-    shadowed = {name for table in tables for name in table.columns if name.lower() in own}
-    if shadowed:
-        raise ComiError(
-            f"{listed(sorted(shadowed))} came with the cohort's sample table. To change that, "
-            "import the cohort again with --replace."
-        )
-    _add_tables(clinical, tables, options, report)
-    facts, samples = store.read("assays").row(0, named=True), store.read("samples")
-    if not facts["endpoints"] and _has_become_a_cohort(clinical, options):
-        clinical.samples = as_tumors(clinical.samples, options, report)
-        samples = samples.update(sample_frame(clinical.samples, None), on="sample")
-    write_records(store, facts, samples, clinical, report)
-
-
-def _has_become_a_cohort(clinical: Clinical, options: Options) -> bool:
-    is_unsaid = clinical.samples[0].state == SAMPLE and not options.experiment
-    return is_unsaid and bool(clinical.outcomes)
-
-
-def _add_tables(clinical: Clinical, tables: list[Table], options: Options, report: Report) -> None:
-    for table in tables:
-        clinical.add_table(table, options, report)
-    if tables and not clinical.outcomes and not options.experiment:
-        report.notes.append(
-            "No survival columns were found. Name them with --time and --event, or dates with "
-            "--start and --end."
-        )
-    clinical.settle(report)
+    return expression.disease

@@ -69,7 +69,9 @@ def without_burden(store: Store) -> None:
     """Before the assay goes. A damaged one cannot say whether the column is ours, so it stays."""
     if not store.snapshot.damage("assays", store.cohort, store.assay):
         added = store.read("assays")["attributes"][0]
-        store.write("samples", store.read("samples").drop(*(() if added is None else added)))
+        store.write(
+            "samples", store.read("samples").drop(*(() if added is None else added), strict=False)
+        )
 
 
 def _add_burden(store: Store, counts: dict[str, int]) -> list[str]:

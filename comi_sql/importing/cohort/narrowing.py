@@ -1,9 +1,7 @@
 """Narrowing a cohort's genes to those that code for protein, or to those of a list."""
 
-from collections import defaultdict
-
-from ...errors import ComiError
-from .genes import Gene, is_protein_coding, match_key
+from ...errors import ComiError, listed
+from .genes import Gene, gene_names, is_protein_coding
 from .report import Report
 
 
@@ -27,19 +25,22 @@ def keep_listed(genes: list[Gene], wanted: list[list[str]], report: Report) -> l
 def listed_rows(
     genes: list[Gene], wanted: list[list[str]], option: str, report: Report
 ) -> set[int]:
-    """The rows of the genes that are listed under any of their names."""
-    by_name = defaultdict(list)
-    for gene in genes:
-        for name in gene.match_keys():
-            by_name[name].append(gene.row)
-    found = [{row for name in names for row in by_name[match_key(name)]} for names in wanted]
+    """The rows of the genes that are listed under any of their names, as `find_gene` finds them."""
+    names = [name for row in wanted for name in row]
+    genes_by_name = dict(zip(names, gene_names(genes).find(names), strict=True))
+    found = [next(filter(None, map(genes_by_name.get, row)), None) for row in wanted]
     if not any(found):
         raise ComiError(
-            f"{option} matches no gene: the expression has {genes[0].gene_id!r}. To match "
-            "symbols to ids, add --genes."
+            f"{option} matches no gene: it has {listed(names, 3)}, and the expression has "
+            f"{genes[0].gene_id!r}. To match symbols to ids, add --genes."
         )
-    report.notes.append(f"{option} matched {sum(map(bool, found)):,} of {len(wanted):,} listed.")
-    return set[int]().union(*found)
+    lacking = [row[0] for row, gene in zip(wanted, found, strict=True) if row and not gene]
+    rest = f" No one gene is called {listed(lacking, 8)}." if lacking else ""
+    report.notes.append(
+        f"{option} matched {sum(map(bool, found)):,} of {len(wanted):,} listed.{rest}"
+    )
+    kept = set(found)
+    return {gene.row for gene in genes if gene.name in kept}
 
 
 def _narrowed(genes: list[Gene], kept: list[Gene], reason: str, report: Report) -> list[Gene]:

@@ -9,7 +9,7 @@ from ...errors import ComiError, listed
 from ..readers.matrix import Request
 
 _CLINICAL = (
-    *("sample_column", "patient_column", "sheet", "experiment"),
+    *("sample_column", "patient_column", "sheet", "experiment", "disease", "rename"),
     *("time", "event", "time_unit", "event_value", "endpoint", "start", "end", "date_order"),
 )
 _OF_VALUES = ("unit", "logged", "samples_in_rows", "value_column")
@@ -28,6 +28,9 @@ class Options:
     value_column: str | None = None
     protein_coding: bool = False
     sheet: str | Sequence[str] = ()
+    bulk: bool = False
+    disease: str | None = None
+    rename: Mapping[str, str] = field(default_factory=dict)
 
     sample_column: str | None = None
     patient_column: str | None = None
@@ -49,7 +52,13 @@ class Options:
     def request(self, scratch: Path, **more: Any) -> Request:
         """What a reader needs of these options, with any of the request's other fields."""
         return Request(
-            scratch, self.unit, self.value_column, self.sample_column, self.samples_in_rows, **more
+            scratch,
+            self.unit,
+            self.value_column,
+            self.sample_column,
+            self.samples_in_rows,
+            is_bulk=self.bulk,
+            **more,
         )
 
 
@@ -59,6 +68,8 @@ def make_options(given: dict[str, Any], *, is_update: bool, has_values: bool) ->
         raise ComiError(f"There is no option {listed(unknown)}. They are: {listed(names, 40)}.")
     if not isinstance(given.get("states", {}), Mapping):
         raise ComiError("states maps words to states, as in {'biopsy': 'tumor'}.")
+    if not isinstance(given.get("rename", {}), Mapping):
+        raise ComiError("rename maps columns to their new names, as in {'er_status': 'ER'}.")
     allowed = _CLINICAL + _OF_VALUES if has_values else _CLINICAL
     if is_update and (idle := [name for name in given if given[name] and name not in allowed]):
         raise ComiError(f"{listed(idle)} cannot change without --expression and --replace.")

@@ -5,6 +5,7 @@ import re
 from ..readers.table import key
 from .report import Report
 
+PLAIN_NAMES = ("sex", "age", "stage")
 # Plain names for what each source calls something else, from the first column that is there.
 _ALIASES = {
     "sex": ("sex_at_birth", "gender"),

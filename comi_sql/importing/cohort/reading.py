@@ -11,6 +11,7 @@ from ..readers.gct import read_classes
 from ..readers.gdc import is_sample_sheet
 from ..readers.gdc_clinical import is_empty, with_last_visits
 from ..readers.matrix import Expression
+from ..readers.single_cells import check_bulk
 from ..readers.source import Source, name_of
 from ..readers.table import Table
 from .options import Options, several
@@ -44,20 +45,22 @@ def read_cohort(
     if table and options.sample_column:
         table.require(options.sample_column, "--sample-column")
     expression = read_expression(sources["expression"][0], request)
+    if not options.bulk:
+        check_bulk(expression)
     if classes:
         table = read_classes(classes[0], expression.samples)
-    own = expression.sample_table
+    brought = expression.sample_table
     # Beside the user's sample table, the one that came with the expression only adds columns.
-    if own and table and not is_sample_sheet(table):
-        expression.clinical_tables.append(own)
-        table = with_columns_of(table, own, list(own.columns), expression.samples, options)
-    elif own and not table and (linking := stand_in(expression.samples, tables, options)):
+    if brought and table and not is_sample_sheet(table):
+        expression.clinical_tables.append(brought)
+        table = with_columns_of(table, brought, list(brought.columns), expression.samples, options)
+    elif brought and not table and (linking := stand_in(expression.samples, tables, options)):
         names = patient_id_column(linking, options), linking.named(options.state_column or "state")
         table = with_columns_of(
-            own, linking, list(filter(None, names)), expression.samples, options
+            brought, linking, list(filter(None, names)), expression.samples, options
         )
     else:
-        table = own or table
+        table = brought or table
     tables = expression.clinical_tables + tables
     if table and (name := options.state_column) and not table.named(name):
         for other in tables:

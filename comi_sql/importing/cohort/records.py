@@ -25,16 +25,24 @@ def sample_frame(samples: list[Sample], table: Table | None) -> pl.DataFrame:
     if table is not None:
         names = distinct_names(table.columns, taken=("cohort", *columns))
         for name, cells in zip(names, table.columns.values(), strict=True):
-            own = ["" if sample.row is None else cells[sample.row] for sample in samples]
-            columns[name] = typed(own, table.separator)
+            texts = ["" if sample.row is None else cells[sample.row] for sample in samples]
+            columns[name] = typed(texts, table.separator)
     return pl.DataFrame(columns)
 
 
 def write_records(
     store: Store, facts: dict[str, Any], samples: pl.DataFrame, clinical: Clinical, report: Report
 ) -> None:
-    """Write all that clinical data bears on. `facts` are the cohort's figures that it does not."""
+    """Write all that clinical data bears on. `facts` are the cohort's figures that it does not,
+    and `samples` is as `read_sample_table` gives it."""
     patients = clinical.frame()
+    taken = {"cohort", *map(str.lower, samples.columns)}
+    by_sample = [
+        typed([cells.get(sample, "") for sample in samples["sample"]]).alias(name)
+        for name, cells in clinical.sample_cells.items()
+        if name.lower() not in taken
+    ]
+    samples = samples.hstack(by_sample)
     attributes = _attributes(samples, patients)
     survival = _survival(clinical, report)
     report.unit, report.genes = facts["unit"], facts["genes"]
@@ -47,6 +55,7 @@ def write_records(
         "patients_with_survival": len({row["patient"] for row in survival}),
         "endpoints": list(report.survival),
         "attributes": sorted(attributes["name"].unique()),
+        "clinical_by_sample": [column.name for column in by_sample],
     }
     store.write("samples", samples)
     store.write("patients", patients)
@@ -66,12 +75,25 @@ def stored_samples(store: Store) -> list[Sample]:
     ]
 
 
+def read_sample_table(store: Store) -> pl.DataFrame:
+    """The stored samples, less the columns that came with clinical data."""
+    return store.read("samples").drop(_clinical_by_sample(store))
+
+
+def _clinical_by_sample(store: Store) -> list[str]:
+    return store.read("assays").row(0, named=True).get("clinical_by_sample") or []
+
+
 def read_clinical(store: Store, report: Report) -> Clinical:
     """The stored clinical data, ready to have more merged in. Other exclusions go to the report."""
     clinical = Clinical(stored_samples(store))
     patients, *stored = store.read("patients").get_columns()
     for column in stored:
         clinical.cells[column.name] = dict(zip(patients, as_text(column), strict=True))
+    samples = store.read("samples")
+    for name in _clinical_by_sample(store):
+        cells = as_text(samples[name])
+        clinical.sample_cells[name] = dict(zip(samples["sample"], cells, strict=True))
     for patient, endpoint, months, event in store.read("survival").iter_rows():
         clinical.outcomes.setdefault(endpoint, {})[patient] = FollowUp(months, event)
     for row in store.read("exclusions").iter_rows(named=True):

@@ -21,6 +21,7 @@ class Report:
 
     cohort: str
     unit: str = ""
+    disease: str | None = None
     genes: int = 0
     samples: dict[str, int] = field(default_factory=dict)
     survival: dict[str, tuple[int, int]] = field(default_factory=dict)
@@ -37,8 +38,8 @@ class Report:
         for exclusion in self.exclusions:
             ids[exclusion.kind, exclusion.reason].append(exclusion.id)
         return [
-            f"Left out of {assay}: {_count(len(own), kind)} ({reason}): {listed(own, 5)}."
-            for (kind, reason), own in ids.items()
+            f"Left out of {assay}: {_count(len(names), kind)} ({reason}): {listed(names, 5)}."
+            for (kind, reason), names in ids.items()
         ]
 
     def __str__(self) -> str:
@@ -50,6 +51,7 @@ class Report:
             for endpoint, (patients, events) in self.survival.items()
         ]
         sections = {
+            "Disease": [self.disease or "unknown: --disease names it"],
             "Genes": [f"{self.genes:,} ({self.unit})"],
             "Samples": [states],
             "Assays": self.assays,

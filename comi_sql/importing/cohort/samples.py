@@ -91,7 +91,7 @@ def choose_samples(
     patients = states = None
     all_columns = table.columns if table else None
     if table is not None:
-        table, rows, id_column = _rows_for(names, table, options)
+        table, rows, id_column = rows_for(names, table, options)
         has_barcodes = all((code := ids.barcode(name)) and code.type for name in names)
         if not options.experiment:
             states = read_states(table, options, report, guess=not has_barcodes)
@@ -177,9 +177,7 @@ def _id_column(names: list[str], table: Table, options: Options) -> str:
     return column
 
 
-def _rows_for(
-    names: list[str], table: Table, options: Options
-) -> tuple[Table, dict[str, int], str]:
+def rows_for(names: list[str], table: Table, options: Options) -> tuple[Table, dict[str, int], str]:
     """The table cut to the matrix's samples, each sample's row in it, and its id column."""
     column = _id_column(names, table, options)
     cells = table.columns[column]

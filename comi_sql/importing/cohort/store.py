@@ -23,9 +23,11 @@ class Store:
         return pl.read_parquet(self.snapshot.read(table, self.cohort, self.assay))
 
     def write(self, table: str, rows: pl.DataFrame | list[dict[str, Any]]) -> None:
-        """Write a table's own columns with their stored types, and then any others."""
+        """Write a table's declared columns with their stored types, and then any others."""
         schema = pl.Schema(pa.schema([*SCHEMAS.get(table, MUTATIONS), *OPTIONAL.get(table, ())]))
         frame = rows if isinstance(rows, pl.DataFrame) else pl.DataFrame(rows, schema=schema)
+        absent = (name for name in OPTIONAL.get(table, pa.schema([])).names if name not in frame)
+        frame = frame.with_columns(**dict.fromkeys(absent))
         options = {"compression": "zstd", "use_dictionary": table != "genes", "store_schema": False}
         with self.snapshot.vacate(table, self.cohort, self.assay).open("wb") as file:
             pq.write_table(frame.cast(schema).to_arrow(), file, **options)

@@ -73,6 +73,10 @@ def with_clinical(expression: Expression, folder: Path) -> Expression:
             expression.sample_table = read_clinical_table(path)
         elif "_patient" in path.name:
             expression.clinical_tables.append(read_clinical_table(path))
+    kinds = (meta.get("type_of_cancer") for meta in _descriptions(folder))
+    expression.disease = next(
+        (kind for kind in kinds if kind not in (None, "mixed", "other")), None
+    )
     return expression
 
 

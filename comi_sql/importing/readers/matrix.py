@@ -105,6 +105,7 @@ class Request:
     named_columns: tuple[str, ...] = ()
     tx2gene: Source = None
     is_further: bool = False
+    is_bulk: bool = False
 
 
 @dataclass
@@ -114,7 +115,7 @@ class Expression:
     `gene_columns` has the rows' `gene_id`, and whichever of `symbol`, `ensembl_id`, `entrez_id`,
     `chromosome` and `gene_type` the file gave. `unit` is one that the file states, and
     `usual_unit` one that its name suggests. `left_out` holds kinds, ids and reasons. `normals`
-    are the samples that the download sets apart as normal.
+    are the samples that the download sets apart as normal, and `disease` is what it says they have.
     """
 
     name: str
@@ -129,6 +130,7 @@ class Expression:
     left_out: list[tuple[str, str, str]] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     normals: frozenset[str] = frozenset()
+    disease: str | None = None
 
 
 def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
@@ -144,4 +146,7 @@ def check_size(name: str, *, genes: int = 0, samples: int = 0) -> None:
     if genes > MAX_GENES:
         raise ComiError(f"{name} is over the limit of {MAX_GENES:,} genes.")
     if samples > MAX_SAMPLES:
-        raise ComiError(f"{name} is over the limit of {MAX_SAMPLES:,} samples.")
+        raise ComiError(
+            f"{name} is over the limit of {MAX_SAMPLES:,} samples. If these are single cells, sum "
+            "their counts by sample (pseudobulk), and import the sums."
+        )

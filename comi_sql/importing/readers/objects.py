@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 
 from ...errors import ComiError, listed
+from . import single_cells
 from .gene_ids import gene_columns
 from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, check_size
 from .sheet import tidy
 from .table import Table, distinct_columns, key
 
+_MANY_SAMPLES = 2000
 # In order of preference.
 _UNITS = {
     **dict.fromkeys(("counts", "raw_counts", "unstranded", "htseq_counts", "count"), "counts"),
@@ -61,6 +63,12 @@ def as_expression(name: str, saved: Saved, request: Request) -> Expression:
             f"{name}: {chosen!r} is not a matrix in memory of {shape[0]:,} genes and {shape[1]:,} "
             "samples. Save it as an ordinary matrix."
         )
+    if len(saved.samples) > _MANY_SAMPLES and not (request.is_bulk or request.is_further):
+        # Writing out all of an atlas's zeros would take minutes.
+        first = slice(single_cells.TRIAL_SAMPLES)
+        trial = _dense(name, values[first] if saved.samples_in_rows else values[:, first])
+        dropouts = single_cells.dropout_of(trial.T if saved.samples_in_rows else trial)
+        single_cells.refuse_cells(name, _texts(saved.samples), dropouts)
     matrix = _stored(name, values, request)
     matrix = matrix.transposed() if saved.samples_in_rows else matrix
 
@@ -93,12 +101,15 @@ def _stored(name: str, values: Any, request: Request) -> Matrix:
     height, width = values.shape
     matrix, step = Matrix(width, request.scratch), max(CELLS_PER_BLOCK // width, 1)
     for start in range(0, height, step):
-        block = values[start : min(start + step, height)]
-        block = block.toarray() if hasattr(block, "toarray") else block
-        if block.dtype.kind not in "iuf":
-            raise ComiError(f"{name} has a matrix that does not hold numbers.")
-        matrix.append(np.ma.filled(block.astype(np.float64), np.nan))
+        matrix.append(_dense(name, values[start : min(start + step, height)]))
     return matrix
+
+
+def _dense(name: str, block: Any) -> Any:
+    block = block.toarray() if hasattr(block, "toarray") else block
+    if block.dtype.kind not in "iuf":
+        raise ComiError(f"{name} has a matrix that does not hold numbers.")
+    return np.ma.filled(block.astype(np.float64), np.nan)
 
 
 def _columns(columns: Mapping[str, Iterable[Any]], length: int) -> dict[str, list[str]]:
