@@ -3,13 +3,25 @@
 -- One row per mutation in a sample of the cohort, silent ones too.
 -- Example: SELECT gene, protein_change, count(*) FROM mutations GROUP BY ALL ORDER BY 3 DESC LIMIT 10
 -- Column effect: The class of the mutation, as its file gave it.
--- Column is_silent: Whether it leaves the protein as it is. Such a mutation makes no mutant.
+-- Column is_silent: Whether it makes no mutant: it leaves the protein as it is, and is not in TERT's
+--   promoter. NULL if its class does not tell.
 -- Column protein_change: Such as p.R132H.
 -- Column start: Its place on the chromosome, in the file's genome build.
 -- Column reference_allele: The reference genome's bases.
 -- Column tumor_allele: The tumor's bases.
+-- Column filter: The caller's FILTER, as the file gave it.
+-- Column mutation_status: Such as Somatic or Germline, as the file gave it.
+-- Column validation_status: Such as Valid or Untested, as the file gave it.
 CREATE VIEW mutations AS
-FROM _comi_stored_mutations;
+SELECT m.* EXCLUDE (reason)
+FROM _comi_stored_mutations AS m
+WHERE m.reason IS NULL;
+
+-- One row per call that the import rejected, as failed, germline or uncalled. It makes no mutant.
+-- Example: SELECT count(*), list(DISTINCT reason) FROM rejected_mutations WHERE gene = 'TP53'
+CREATE VIEW rejected_mutations AS
+FROM _comi_stored_mutations AS m
+WHERE m.reason IS NOT NULL;
 
 -- One row per gene that has a mutation: in how many of the sequenced tumors it is mutant.
 -- Example: FROM mutation_counts({cohort}) ORDER BY mutated DESC, gene LIMIT 10

@@ -93,6 +93,10 @@ def import_(
     mutations: Annotated[
         list[Path] | None, _option("PATH", "A MAF file, or a folder of them.")
     ] = None,
+    keep_calls: Annotated[
+        list[str] | None,
+        _option("WORD", "Count the calls of this status or FILTER, such as germline. Repeatable."),
+    ] = None,
     assay: Annotated[
         str | None, _option("NAME", "A further assay, such as copy_number or protein.", "--assay")
     ] = None,
@@ -189,6 +193,7 @@ def import_(
         disease=disease,
         rename=_pairs(rename, "--rename takes OLD=NEW, as in 'er_status=ER'"),
         bulk=bulk,
+        keep_calls=keep_calls or (),
     )
     print(report)
 

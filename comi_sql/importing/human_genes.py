@@ -30,6 +30,11 @@ def rows_of(names: Sequence[str | None] | pl.Series) -> pl.Series:
     return wanted.join(known, "name", "left", maintain_order="left")["row"]
 
 
+def symbols_of(names: Sequence[str | None]) -> list[str | None]:
+    """The present symbol for each name that `rows_of` finds."""
+    return table()["symbol"].gather(rows_of(names)).to_list()
+
+
 @functools.cache
 def _names() -> pl.DataFrame:
     genes = table().with_row_index("row")

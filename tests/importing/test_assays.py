@@ -140,8 +140,7 @@ def test_a_gene_outside_a_samples_panel_is_missing(lab, portal):
         ({}, MAF.replace("Hugo_Symbol", "Name"), "no column Hugo_Symbol"),
         ({}, MAF.replace("Tumor_Sample_Barcode", "Who"), "no column Tumor_Sample_Barcode"),
         ({}, MAF.replace("-AA-", "-BB-"), "No sample is in both"),
-        ({}, MAF.replace("Silent", "Odd"), "class 'Odd'"),
-        ({}, MAF.replace("Silent", "Internal_Tandem_Duplication"), "may or may not change"),
+        ({}, "##fileformat=VCFv4.2\n#CHROM POS\n1 5", "is a VCF file"),
         ({}, MAF.splitlines()[1], "a header and no mutation"),
     ],
 )

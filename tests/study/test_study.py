@@ -92,11 +92,11 @@ def test_other_tools_read_the_parquet(lab):
     assert (measured * scales["scale_factor"].to_numpy()).tolist() == [10, 50]
 
 
-@pytest.mark.parametrize("state", [{"format": 4, "anything": "else"}, [], "cut off"])
+@pytest.mark.parametrize("state", [{"format": 5, "anything": "else"}, [], "cut off"])
 def test_a_newer_or_damaged_study_is_refused_and_untouched(lab, state):
     lab.load(OLD)
     (lab.study / "comi-study.json").write_text(json.dumps(state))
-    before, message = lab.files(), "format 4.*Upgrade" if isinstance(state, dict) else "damaged"
+    before, message = lab.files(), "format 5.*Upgrade" if isinstance(state, dict) else "damaged"
     with pytest.raises(ComiError, match=message):
         comi_sql.connect(lab.study)
     lab.refuses(message, NEW)

@@ -8,9 +8,11 @@ from ...study.snapshot import EXPRESSION
 from ...study.tables import MUTATION
 from ..readers import cbioportal
 from ..readers.expression import read_expression
+from ..readers.gene_panels import read_coverage
 from ..readers.genes import read_annotation
 from ..readers.maf import read_mutations
 from ..readers.source import Source, name_of, path_of
+from ..readers.table import Table
 from .further import add_matrix, assay_name
 from .mutations import add_mutations, without_burden
 from .options import Options
@@ -24,11 +26,15 @@ def add_assays(
     store: Store,
     name: str | None,
     sources: Sources,
+    links: list[Table],
     is_replaced: bool,
     options: Options,
     report: Report,
 ) -> Sources:
-    """Those that are given, and those of a cBioPortal folder. Returns each one's file."""
+    """Those that are given, and those of a cBioPortal folder. Returns each one's file.
+
+    `links` are tables that tell which of their ids is which of the cohort's samples.
+    """
     given = {MUTATION: sources["mutations"][0]} if sources["mutations"] else {}
     for source in sources["values"]:
         if (assay := assay_name(name or "")) == MUTATION:
@@ -40,20 +46,27 @@ def add_assays(
         for assay, path in cbioportal.further_files(folder).items():
             try:
                 if assay not in given:
-                    _add(replace(store, assay=assay), path, [], Options(), report)
+                    _add(
+                        replace(store, assay=assay),
+                        path,
+                        {},
+                        [],
+                        Options(keep_calls=options.keep_calls),
+                        report,
+                    )
                     added[assay] = [path]
             except ComiError as error:
                 report.notes.append(f"{name_of(path)} was not imported. {error}")
     for assay, source in given.items():
-        own = replace(store, assay=assay)
+        target = replace(store, assay=assay)
         if assay in store.snapshot.assays(store.cohort):
             if not is_replaced:
                 raise ComiError(
                     f"Cohort {store.cohort!r} already has an assay {assay!r}. Give the new one "
                     "another name with --assay, or overwrite it with --replace."
                 )
-            _remove(own)
-        _add(own, source, sources["genes"], options, report)
+            _remove(target)
+        _add(target, source, sources, links, options, report)
         added[assay] = [source]
     if added:
         _renew(store, report)
@@ -84,15 +97,27 @@ def _remove(store: Store) -> None:
 
 
 def _add(
-    store: Store, source: Source, genes: list[Source], options: Options, report: Report
+    store: Store,
+    source: Source,
+    sources: Sources,
+    links: list[Table],
+    options: Options,
+    report: Report,
 ) -> None:
     if store.assay == MUTATION:
-        add_mutations(store, read_mutations(source), report)
+        # Beside other files, --sample-column is theirs.
+        is_alone = not any(
+            sources.get(role) for role in ("expression", "samples", "clinical", "values")
+        )
+        mutations = read_mutations(source, options.sample_column if is_alone else None)
+        add_mutations(store, mutations, read_coverage(source), links, options, report)
         return
     known = frozenset(name for s in stored_samples(store) for name in (s.id, s.patient))
     request = options.request(store.snapshot.folder, known_ids=known, is_further=True)
     read = read_expression(source, request)
-    add_matrix(store, read, list(map(read_annotation, genes)), options, report)
+    add_matrix(
+        store, read, list(map(read_annotation, sources.get("genes", []))), links, options, report
+    )
 
 
 def _renew(store: Store, report: Report) -> None:

@@ -8,11 +8,12 @@ import numpy as np
 from ...errors import ComiError, listed
 from ...study.snapshot import EXPRESSION, partition
 from ...study.tables import AS_GIVEN, COPY_NUMBER, MUTANT, MUTATION, STEPS
-from .. import ids
 from ..readers.matrix import Block, Expression, Matrix
+from ..readers.table import Table
 from .annotation import Annotation, annotate, annotate_as_human
 from .assay import measure, write_assay
 from .genes import Gene, find_genes, name_genes
+from .linking import matched
 from .options import Options
 from .records import stored_samples
 from .report import Report
@@ -40,19 +41,6 @@ def assay_name(given: str) -> str:
     return next((usual for usual, others in _USUAL_NAMES.items() if name in others), name)
 
 
-def matched(samples: list[Sample], offered: list[str], name: str) -> dict[str, list[str]]:
-    """The file's ids for each of the cohort's samples that it has."""
-    owners = (
-        (s.id, s.patient if s.original_state == "tumor" or s.is_followed else None) for s in samples
-    )
-    if found := ids.of_samples(owners, offered):
-        return found
-    raise ComiError(
-        f"No sample is in both the cohort and {name}: one has "
-        f"{listed([s.id for s in samples], 2)}, the other {listed(sorted(offered), 2)}."
-    )
-
-
 def summary(store: Store, samples: list[Sample], found: dict[str, list[str]], offered: int) -> str:
     """How many samples match."""
     tumors = [sample.id for sample in samples if sample.state == "tumor"]
@@ -65,12 +53,17 @@ def summary(store: Store, samples: list[Sample], found: dict[str, list[str]], of
 
 
 def add_matrix(
-    store: Store, read: Expression, annotations: list[Annotation], options: Options, report: Report
+    store: Store,
+    read: Expression,
+    annotations: list[Annotation],
+    links: list[Table],
+    options: Options,
+    report: Report,
 ) -> None:
     samples, own = stored_samples(store), Report(store.cohort, notes=read.notes)
     for left_out in read.left_out:
         own.exclude(*left_out)
-    found = matched(samples, read.samples, read.name)
+    found = matched(store, read.samples, read.name, links, report)
     found = {name: others[:1] for name, others in found.items()}
     columns = {name: place for place, name in reversed(list(enumerate(read.samples)))}
     present = [replace(s, column=columns[found[s.id][0]]) for s in samples if s.id in found]

@@ -76,6 +76,8 @@ def import_cohort(
     check_cohort_name(cohort)
     if (assay is None) != (values is None) or (values is not None and expression is not None):
         raise ComiError("A further assay takes --assay and --values, in an import of its own.")
+    if chosen.keep_calls and mutations is None and expression is None:
+        raise ComiError("--keep-calls is for --mutations.")
     chosen = _checked(chosen, has_values=values is not None)
     given = {
         "expression": expression,
@@ -101,11 +103,11 @@ def import_cohort(
         )
 
     with _without_collection(), studies.change(study, create=expression is not None) as draft:
-        store, earlier, disease = Store(draft, cohort), [], None
+        store, earlier, disease, links = Store(draft, cohort), [], None, []
         if expression is None:
             draft.require(cohort)
             earlier = store.read("sources").to_dicts()
-            update(store, sources, replace, chosen, report)
+            links = update(store, sources, replace, chosen, report)
             if replace and sources["clinical"]:
                 earlier = [row for row in earlier if row["role"] != "clinical"]
         else:
@@ -115,7 +117,7 @@ def import_cohort(
                 draft.remove(cohort)
             draft.add(cohort)
             disease = _create(store, sources, chosen, report)
-        added = add_assays(store, assay, sources, replace, chosen, report)
+        added = add_assays(store, assay, sources, links, replace, chosen, report)
         set_disease(store, chosen.disease, disease, report)
         earlier = [row for row in earlier if row["role"] not in added]
         del sources["values"], sources["mutations"]

@@ -10,6 +10,7 @@ from ..readers.matrix import Request
 
 _CLINICAL = (
     *("sample_column", "patient_column", "sheet", "experiment", "disease", "rename"),
+    "keep_calls",
     *("time", "event", "time_unit", "event_value", "endpoint", "start", "end", "date_order"),
 )
 _OF_VALUES = ("unit", "logged", "samples_in_rows", "value_column")
@@ -29,6 +30,7 @@ class Options:
     protein_coding: bool = False
     sheet: str | Sequence[str] = ()
     bulk: bool = False
+    keep_calls: str | Sequence[str] = ()
     disease: str | None = None
     rename: Mapping[str, str] = field(default_factory=dict)
 

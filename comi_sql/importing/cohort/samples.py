@@ -152,6 +152,13 @@ def choose_samples(
     return _in_order(samples, expression), table
 
 
+def lists_samples(table: Table, samples: list[Sample], options: Options) -> bool:
+    """Whether the table's own column of sample ids has these samples."""
+    names = [sample.id for sample in samples]
+    column = sample_id_column(table, names, options)
+    return column is not None and bool(ids.match(names, table.columns[column]))
+
+
 def library_sizes(samples: list[Sample], table: Table | None) -> NDArray[np.float64] | None:
     """Each sample's reads in all, or NaN, if the sample table has them."""
     if table is None or (column := table.find(*_LIBRARY_KEYS)) is None:

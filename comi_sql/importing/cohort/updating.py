@@ -19,7 +19,7 @@ from .records import read_clinical, read_sample_table, sample_frame, write_recor
 from .renaming import check_old_names, new_names
 from .report import Report
 from .roles import as_tumors
-from .samples import Sample, patient_id_column, rows_for
+from .samples import Sample, lists_samples, patient_id_column, rows_for
 from .sources import Sources
 from .states import read_states
 from .store import Store
@@ -27,14 +27,25 @@ from .store import Store
 _FIXED_COLUMNS = SCHEMAS["samples"].names
 
 
-def update(store: Store, sources: Sources, replace: bool, options: Options, report: Report) -> None:
-    """Change the sample and clinical columns of a cohort that is there."""
+def update(
+    store: Store, sources: Sources, replace: bool, options: Options, report: Report
+) -> list[Table]:
+    """Change the sample and clinical columns of a cohort that is there.
+
+    Beside a further assay, the sample table may be of that assay's ids. It is then returned.
+    """
     tables = read_tables(sources["clinical"], options)
     sample_tables = read_tables(sources["samples"], options)
     if tables or sample_tables:
         check_named_columns(tables + sample_tables, options)
     clinical = read_clinical(store, report)
     samples = read_sample_table(store)
+    links = []
+    if sources["mutations"] or sources["values"]:
+        links = [
+            table for table in sample_tables if not lists_samples(table, clinical.samples, options)
+        ]
+        sample_tables = [] if links else sample_tables
     stored = [*samples.columns[len(_FIXED_COLUMNS) :], *clinical.cells]
     check_old_names([*stored, *column_names(tables + sample_tables)], options.rename)
     names = new_names(stored, options.rename)
@@ -62,6 +73,7 @@ def update(store: Store, sources: Sources, replace: bool, options: Options, repo
         clinical.samples = as_tumors(clinical.samples, options, report)
         samples = samples.update(sample_frame(clinical.samples, None), on="sample")
     write_records(store, facts, samples, clinical, report)
+    return links
 
 
 def column_names(tables: list[Table]) -> list[str]:

@@ -1,155 +1,192 @@
-"""Mutations in MAF files: the GDC's, MC3's, cBioPortal's and Xena's."""
+"""Tables of mutations: MAF files, and what ANNOVAR, DepMap, Xena and cBioPortal write."""
 
 import itertools
 import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 
 from ... import progress
 from ...errors import ComiError, listed
-from .sheet import Sheet, open_sheet
+from .per_sample import files_in, sample_names
+from .sheet import EmptyFileError, Row, Sheet, open_sheet
 from .source import Source, name_of, path_of
-from .table import extent, find_header, is_remark, key, read_table, wrong_width
+from .table import extent, find_header, is_remark, key, wrong_width
+from .unusable import refuse_variant_calls
 
-MAX_MUTATIONS = 20_000_000
+MAX_MUTATIONS = 10_000_000
 
-# Each column's names, in order of preference.
+# Each column's names, in order of preference. ANNOVAR ends them with its database, as in refGene.
+_DATABASE = r"(_(ref|ens|known|wgencode)\w*)?"
 _COLUMNS = {
-    "gene": ("hugo_symbol", "gene_symbol", "symbol", "gene"),
-    "id": ("tumor_sample_barcode", "tumour_sample_barcode", "sample", "sample_id", "modelid"),
-    "effect": ("variant_classification", "effect", "consequence"),
-    "protein_change": ("hgvsp_short", "amino_acid_change", "protein_change", "aachange"),
-    "chromosome": ("chromosome", "chr", "chrom"),
-    "start": ("start_position", "start"),
-    "reference_allele": ("reference_allele", "reference", "ref"),
-    "tumor_allele": ("tumor_seq_allele2", "alt"),
-    "status": ("mutation_status",),
+    "gene": r"hugo_?(gene_?)?symbol gene_?symbol symbol gene_?name (ann_(0_)?)?gene" + _DATABASE,
+    "entrez_id": r"entrez_?(gene_?)?(id)?",
+    "id": r"tumou?r_sample_barcode sample sample_?(id|name) modelid depmap_id tumou?r_(id|sample)",
+    "effect": rf"variant_classification effect (one_)?consequence exonicfunc{_DATABASE}"
+    " variantinfo",
+    # Where a mutation is outside the exons, ANNOVAR's class is blank and this tells.
+    "region": rf"func{_DATABASE} consequence",
+    "protein_change": rf"hgvsp_short amino_acid_change protein_?change aachange{_DATABASE} hgvs_?p",
+    "chromosome": "chromosome chr chrom",
+    "start": "start_?position start pos position",
+    "reference_allele": "reference_?allele reference ref",
+    "tumor_allele": "tumor_seq_allele2 alt variant_?allele",
+    "filter": "filters? judgement",
+    "mutation_status": "mutation_?status",
+    "validation_status": "validation_?status",
 }
-# Of the keys of MAF's classes and of the Sequence Ontology's terms.
-_CHANGING = re.compile(
-    r"missense|nonsense|non_?synonymous|non_?stop|frame_?shift|in_?frame|protein_altering|fusion"
-    r"|splice_(site|donor_variant|acceptor)|translation_start|start_(lost|codon)|de_novo_start"
-    r"|stop_(gained|lost|codon)|stop(gain|loss)|truncat|large_del|exon_loss|^indel$"
-)
-_SILENT = re.compile(
-    r"silent|synonymous|intron|utr|flank|igr|rna(_|$)|splice_(region|polypyr|donor_(5th|region))"
-    r"|targeted_region|stream|intergenic|non_coding|retained|regulatory|tf_binding|promoter"
-    r"|coding_sequence_variant|unknown|^(na)?$"
-)
-_NO_GENE = ("", ".", "-", "Unknown", "NA")
+_CLASS_WORDS = re.compile(r"(?i)missense|nonsense|synonymous|^silent|frame_?shift")
+_FILE_ENDING = r"(?i)(\.maf(\.(txt|tsv|gz))*|multianno\.(txt|csv)(\.gz)?)$"
+# What Funcotator and vcf2maf write when they are not told the sample.
+_NO_SAMPLE = re.compile(r"(?i)_*(unknown|tumou?r|sample)_*")
 _SEQUENCED = re.compile(r"(?i)#\s*sequenced_samples\s*:(.*)")
+_ROWS_PER_BATCH = 100_000
 
 
-class Mutations(NamedTuple):
-    """`rows` has `_COLUMNS` and `is_silent`. `sequenced` also has the ids without a mutation, and
-    `panels` the gene panel of each id, where there are several."""
+@dataclass
+class Mutations:
+    """`rows` has `_COLUMNS`, as text. `sequenced` also has the ids without a mutation."""
 
     name: str
     rows: pl.DataFrame
     sequenced: set[str]
-    panels: dict[str, str]
+    notes: list[str] = field(default_factory=list)
 
 
-def read_mutations(source: Source) -> Mutations:
-    """A file, or all those of a folder."""
-    path, sources = path_of(source), [source]
-    if path and path.is_dir():
-        sources = [own for own in sorted(path.rglob("*")) if _is_maf(own)]
-        if not sources:
-            raise ComiError(f"{path} has no file that ends in .maf or .maf.gz.")
-    parts, sequenced = list[pl.DataFrame](), set[str]()
-    with progress.step(f"Reading {name_of(source)}", len(sources)) as advance:
-        for done, each in enumerate(sources, 1):
-            with open_sheet(each) as sheet:
-                parts += _read(sheet, sum(map(len, parts)))
-                said = (_SEQUENCED.match(" ".join(row.cells)) for row in sheet.head)
-                sequenced |= {name for match in said if match for name in match[1].split()}
-            advance(done)
-    if not parts:
-        raise ComiError(f"{name_of(source)} has a header and no mutation.")
-    rows = pl.concat(parts)
-    folder = path and (path if path.is_dir() else path.parent)
-    sequenced |= set(rows["id"].unique()) | (_listed(folder) if folder else set())
-    is_real = ~pl.col("status").str.to_lowercase().is_in(("wildtype", "loh"))
-    rows = rows.filter(is_real, ~pl.col("gene").is_in(_NO_GENE))
-    silent = [effect for effect in rows["effect"].unique() if _is_silent(effect, name_of(source))]
-    rows = rows.with_columns(
-        pl.col("start").str.replace_all(r"\.0$|[,.\s]", "").cast(pl.Int64, strict=False),
-        is_silent=pl.col("effect").is_in(silent),
-    )
-    return Mutations(name_of(source), rows, sequenced, _panels(folder) if folder else {})
+def read_mutations(source: Source, sample_column: str | None = None) -> Mutations:
+    """A file, or all those of a folder. A file that names no sample is named after it."""
+    name, files = name_of(source), _files(source)
+    parts, sequenced, empty, unnamed = dict[int, pl.DataFrame](), set[str](), [], []
+    with progress.step(f"Reading {name}", len(files)) as advance:
+        for place, (file, _) in enumerate(files):
+            try:
+                with open_sheet(file) as sheet:
+                    room = MAX_MUTATIONS - sum(map(len, parts.values()))
+                    parts[place] = _read(sheet, sample_column, room, len(files) > 1)
+                    said = (_SEQUENCED.match(" ".join(row.cells)) for row in sheet.head)
+                    sequenced |= {sample for match in said if match for sample in match[1].split()}
+            except EmptyFileError:
+                if len(files) == 1:
+                    raise
+                empty.append(name_of(file))
+            advance(place + 1)
+    if not any(map(len, parts.values())):
+        raise ComiError(f"{name} has a header and no mutation.")
+
+    samples = {place: rows["id"].unique().to_list() for place, rows in parts.items()}
+    for place, found in samples.items():
+        file, sample = files[place]
+        if sample and all(not each or _NO_SAMPLE.fullmatch(each) for each in found):
+            parts[place] = parts[place].with_columns(id=pl.lit(sample))
+            samples[place] = [sample]
+            unnamed.append(name_of(file))
+    sequenced |= set(itertools.chain(*samples.values()))
+    mutations = Mutations(name, pl.concat(parts.values()), sequenced)
+    if unnamed:
+        blank = Counter(rows.is_empty() for rows in parts.values())[True]
+        mutations.notes.append(
+            f"Files that name no sample ({len(unnamed):,}) are the samples of their own names: "
+            f"{listed(unnamed, 3)}."
+            + (f" Those with a header and no row ({blank:,}) are wild type." if blank else "")
+        )
+    if empty:
+        mutations.notes.append(
+            f"Files without even a header ({len(empty):,}) may have failed, so their samples do "
+            f"not count as sequenced: {listed(empty, 3)}."
+        )
+    return mutations
+
+
+def _files(source: Source) -> list[tuple[Source, str]]:
+    """Each file, with the sample that its name suggests."""
+    path = path_of(source)
+    if path is None:
+        return [(source, "")]
+    if not path.is_dir():
+        return [(source, sample_names(path.parent, [path], rf"{_FILE_ENDING}|\.\w+$")[0])]
+    files = [file for file in files_in(path) if _is_maf(file)]
+    if not files:
+        raise ComiError(f"{path} has no file that ends in .maf or .maf.gz.")
+    return list(zip(files, sample_names(path, files, _FILE_ENDING), strict=True))
 
 
 def _is_maf(path: Path) -> bool:
-    return bool(
-        re.search(r"(?i)^[^.].*\.maf(\.txt|\.gz)*$|^data_mutations(_extended)?\.", path.name)
-    )
+    return bool(re.search(rf"{_FILE_ENDING}|^data_mutations(_extended)?\.", path.name))
 
 
-def _read(sheet: Sheet, before: int) -> list[pl.DataFrame]:
-    header = find_header(sheet, _COLUMNS["gene"])
-    keys = [key(cell) for cell in header.cells]
-    places = {
-        column: keys.index(name)
-        for column, names in _COLUMNS.items()
-        for name in names[::-1]
-        if name in keys
-    }
-    for column, usual in (("gene", "Hugo_Symbol"), ("id", "Tumor_Sample_Barcode")):
-        if column not in places:
-            raise ComiError(
-                f"{sheet.name} has no column {usual}, so it is no MAF file. It has "
-                f"{listed(header.cells)}."
-            )
-
-    def picked(line: int, cells: list[str]) -> list[str]:
-        if extent(cells) > len(keys) or len(cells) <= max(places["gene"], places["id"]):
-            raise wrong_width(sheet, line, len(cells), header.cells)
-        if not cells[places["id"]]:
-            raise ComiError(f"{sheet.name}, line {line}: the mutation has no sample.")
-        return [cells[place] if place < len(cells) else "" for place in places.values()]
-
-    rows = (
-        picked(row.line, row.cells)
-        for row in sheet.rows(after=header.line)
-        if not (row.is_comment or row.cells == header.cells or is_remark(row.cells, len(keys)))
-    )
-    absent = {
-        name: "mutation" if name == "effect" else "" for name in _COLUMNS if name not in places
-    }
-    parts = []
-    while batch := list(itertools.islice(rows, 100_000)):
-        if (before := before + len(batch)) > MAX_MUTATIONS:
+def _read(sheet: Sheet, sample_column: str | None, room: int, is_one_of_many: bool) -> pl.DataFrame:
+    """`room` is the number of rows that the limit still allows."""
+    refuse_variant_calls(sheet)
+    cells = (key(cell) for row in sheet.head[:100] for cell in row.cells)
+    names = _COLUMNS["gene"].split() + _COLUMNS["entrez_id"].split()
+    header = find_header(sheet, set(filter(re.compile("|".join(names)).fullmatch, set(cells))))
+    if is_one_of_many and header.is_comment and len(header.cells) == 1:
+        raise EmptyFileError
+    places = _places(sheet, header, sample_column, is_one_of_many)
+    rows, parts = _rows(sheet, header, places), []
+    schema = dict.fromkeys(places, pl.String)
+    while batch := list(itertools.islice(rows, _ROWS_PER_BATCH)):
+        if (room := room - len(batch)) < 0:
             raise ComiError(f"{sheet.name} is over the limit of {MAX_MUTATIONS:,} mutations.")
-        frame = pl.DataFrame(batch, dict.fromkeys(places, pl.String), orient="row")
-        frame = frame.with_columns(pl.lit(text).alias(name) for name, text in absent.items())
-        parts.append(frame.select(list(_COLUMNS)))
-    return parts
+        parts.append(pl.DataFrame(batch, schema, orient="row"))
+    frame = pl.concat(parts) if parts else pl.DataFrame(schema=schema)
+    absent = {name: pl.lit("") for name in _COLUMNS if name not in places}
+    if not {"effect", "region"} & places.keys():
+        absent["effect"] = pl.lit("mutation")
+    return frame.with_columns(**absent).select(list(_COLUMNS))
 
 
-def _is_silent(effect: str, name: str) -> bool:
-    if effect == "mutation" or _CHANGING.search(key(effect)):
-        return False
-    if _SILENT.search(key(effect)):
-        return True
-    raise ComiError(
-        f"{name} has mutations of the class {effect!r}, which may or may not change the protein. "
-        "Give them one of MAF's classes, such as Missense_Mutation or Silent."
-    )
+def _places(
+    sheet: Sheet, header: Row, sample_column: str | None, is_one_of_many: bool
+) -> dict[str, int]:
+    """Where the file has each of the columns."""
+    keys, places = [key(cell) for cell in header.cells], {}
+    for column, patterns in _COLUMNS.items():
+        found = (
+            i for p in patterns.split() for i, name in enumerate(keys) if re.fullmatch(p, name)
+        )
+        if (place := next(found, None)) is not None:
+            places[column] = place
+    if sample_column:
+        if key(sample_column) not in keys:
+            raise ComiError(
+                f"--sample-column: {sheet.name} has no column {sample_column!r}. It has "
+                f"{listed(header.cells, 40)}."
+            )
+        places["id"] = keys.index(key(sample_column))
+    if "effect" not in places:
+        # A column of classes shows by its words, whatever it is called.
+        body = (enumerate(row.cells) for row in sheet.below(header))
+        counts = Counter(i for row in body for i, cell in row if _CLASS_WORDS.search(cell[:40]))
+        if counts:
+            places["effect"] = counts.most_common(1)[0][0]
+    if not {"gene", "entrez_id"} & places.keys():
+        raise ComiError(
+            f"{sheet.name} has no column Hugo_Symbol, so it is no MAF file. It has "
+            f"{listed(header.cells)}."
+        )
+    if "id" not in places and not is_one_of_many:
+        raise ComiError(
+            f"{sheet.name} has no column Tumor_Sample_Barcode. Name the column of samples with "
+            f"--sample-column, or give a folder of one file each. It has {listed(header.cells)}."
+        )
+    return places
 
 
-def _listed(folder: Path) -> set[str]:
-    """The samples that a cBioPortal study lists as sequenced."""
-    path = folder / "case_lists" / "cases_sequenced.txt"
-    text = path.read_text("utf-8-sig", errors="replace") if path.is_file() else ""
-    return set(" ".join(re.findall(r"(?m)^case_list_ids:(.*)", text)).split())
-
-
-def _panels(folder: Path) -> dict[str, str]:
-    for path in sorted(folder.glob("data_gene_*matrix.txt")):
-        table = read_table(path, ("sample_id",))
-        if (samples := table.find("sample_id")) and (panels := table.find("mutations")):
-            return dict(zip(table.columns[samples], table.columns[panels], strict=True))
-    return {}
+def _rows(sheet: Sheet, header: Row, places: dict[str, int]) -> Iterator[list[str]]:
+    width, sample = len(header.cells), places.get("id")
+    needed = max(places.get(name, 0) for name in ("gene", "id"))
+    # ANNOVAR goes on with the VCF's columns, under the one name Otherinfo.
+    is_open = key(header.cells[-1]) == "otherinfo"
+    for row in sheet.rows(after=header.line):
+        cells = row.cells
+        if row.is_comment or cells == header.cells or is_remark(cells, width):
+            continue
+        if (extent(cells) > width and not is_open) or len(cells) <= needed:
+            raise wrong_width(sheet, row.line, len(cells), header.cells)
+        if sample is not None and not cells[sample]:
+            raise ComiError(f"{sheet.name}, line {row.line}: the mutation has no sample.")
+        yield [cells[place] if place < len(cells) else "" for place in places.values()]

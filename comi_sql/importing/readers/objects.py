@@ -65,8 +65,8 @@ def as_expression(name: str, saved: Saved, request: Request) -> Expression:
         )
     if len(saved.samples) > _MANY_SAMPLES and not (request.is_bulk or request.is_further):
         # Writing out all of an atlas's zeros would take minutes.
-        first = slice(single_cells.TRIAL_SAMPLES)
-        trial = _dense(name, values[first] if saved.samples_in_rows else values[:, first])
+        some = np.arange(0, len(saved.samples), len(saved.samples) // single_cells.TRIAL_SAMPLES)
+        trial = _dense(name, values[some] if saved.samples_in_rows else values[:, some])
         dropouts = single_cells.dropout_of(trial.T if saved.samples_in_rows else trial)
         single_cells.refuse_cells(name, _texts(saved.samples), dropouts)
     matrix = _stored(name, values, request)

@@ -1,6 +1,7 @@
 """What the layouts with a file for each sample share."""
 
 import os
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,6 +16,10 @@ from .table import key, read_table
 from .text import open_bytes, unpacking
 
 _ID_KEYS = ("name", "target_id", "transcript_id", "gene_id")
+_PROGRAM_WORDS = re.compile(
+    r"(?i)(_vs_[^.]*|[._-](quant|salmon|kallisto|rsem|out|mutect2?|strelka2?|varscan2?|vep|vcf"
+    r"|funcotat(ed|or)|annotated|ann|filtered|somatic|pass|final|snvs?|indels?|hg19|hg38))+$"
+)
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -35,6 +40,24 @@ def files_in(folder: Path) -> list[Path]:
 
 def plain(name: str) -> str:
     return name.removesuffix(".gz")
+
+
+def sample_names(folder: Path, files: list[Path], ending: str) -> list[str]:
+    """What tells the files apart, less the `ending`, which is a pattern, and programs' names:
+    `A/salmon/quant.sf`, `A_quant/quant.sf` and `A.mutect2.maf` are all sample A."""
+
+    def parts(path: Path) -> list[str]:
+        stem = re.sub(ending, "", plain(path.name), count=1).rstrip("._-")
+        names = (*path.parent.relative_to(folder).parts, stem)
+        return [_PROGRAM_WORDS.sub("", name) for name in names if name]
+
+    each = [parts(path) for path in files]
+    shared = set(each[0]).intersection(*each[1:])
+    telling = [[part for part in one if part not in shared] or one[-1:] for one in each]
+    names = [one[-1] if one else folder.resolve().name for one in telling]
+    if len(set(names)) < len(names):
+        names = ["_".join(dict.fromkeys(one)) for one in telling]
+    return names
 
 
 def read_file(path: Path, column: str | None) -> pl.DataFrame:

@@ -10,7 +10,7 @@ import polars as pl
 
 from ...errors import ComiError, listed
 from .matrix import Expression, Matrix, Request, check_size
-from .per_sample import plain, read_file, read_values
+from .per_sample import plain, read_file, read_values, sample_names
 from .source import name_of
 from .transcripts import Gene, genes_of, read_transcripts
 
@@ -45,7 +45,9 @@ def read(folder: Path, paths: list[Path], request: Request) -> Expression:
     output, files = _choose_files(folder, paths, request)
     unit, column = _choose_column(output, request)
     check_size(folder.name, samples=len(files))
-    samples = _sample_names(folder, files, output)
+    samples = sample_names(folder, files, rf"{re.escape(output.ending)}$")
+    if twice := [name for name, count in Counter(samples).items() if count > 1]:
+        raise ComiError(f"{folder} has several files for the sample {listed(twice)}. Keep one.")
     first = read_file(files[0], column)
     genes, source = _genes(first, output, paths, request)
 
@@ -98,26 +100,6 @@ def _choose_column(output: Output, request: Request) -> tuple[str, str]:
         if request.unit in (None, unit) and request.value_column in (None, column):
             return unit, column
     raise ComiError(f"{output.program}'s files offer --unit {listed(output.columns)}.")
-
-
-def _sample_names(folder: Path, files: list[Path], output: Output) -> list[str]:
-    """What tells the files apart: `A/salmon/quant.sf`, `A_quant/quant.sf` and `A.genes.results`
-    are all sample A."""
-
-    def parts(path: Path) -> list[str]:
-        stem = plain(path.name).removesuffix(output.ending).rstrip("._-")
-        names = (*path.parent.relative_to(folder).parts, stem)
-        return [re.sub(r"(?i)([._-](quant|salmon|kallisto|rsem|out))+$", "", n) for n in names if n]
-
-    each = [parts(path) for path in files]
-    shared = set(each[0]).intersection(*each[1:])
-    own = [[part for part in one if part not in shared] or one[-1:] for one in each]
-    names = [one[-1] if one else folder.resolve().name for one in own]
-    if len(set(names)) < len(names):
-        names = ["_".join(dict.fromkeys(one)) for one in own]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise ComiError(f"{folder} has several files for the sample {listed(twice)}. Keep one.")
-    return names
 
 
 def _genes(

@@ -29,6 +29,10 @@ _PLAIN = _INVISIBLE | {wide: wide - 0xFEE0 for wide in range(0xFF01, 0xFF5F)}
 _SEPARATORS = "\t;,|"
 
 
+class EmptyFileError(ComiError):
+    """A file has nothing in it, not even a header."""
+
+
 class Row(NamedTuple):
     line: int
     cells: list[str]
@@ -54,7 +58,7 @@ class Sheet:
         self.head = list(self._parse(first, strict=False))
         self._lines = itertools.chain(first, rest)
         if not self.head:
-            raise ComiError(f"{name} is empty.")
+            raise EmptyFileError(f"{name} is empty.")
 
     def below(self, header: Row) -> list[Row]:
         """The rows of `head` under this one, less the comments."""
