@@ -8,7 +8,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import calibration
 import everything
 import gene_sets
 import groups
@@ -16,9 +15,9 @@ import interfaces
 import overhead
 import pages
 import peers
+import real_nulls
 import release
 import scale
-import shuffles
 import signatures
 import units
 from harness import connect, print_table
@@ -69,8 +68,7 @@ def main(data, names, scratch):
         "overhead": lambda: overhead.rows(study(), expressed(), counts, scratch),
         "release": lambda: release.rows(data, COHORTS, scratch),
         "scale": lambda: scale.rows(scratch),
-        "calibration": lambda: calibration.rows(data, scratch),
-        "shuffles": lambda: shuffles.rows(data, scratch),
+        "calibration": lambda: real_nulls.rows(data, scratch),
         "units": lambda: units.rows(data, scratch),
     }
     if unknown := set(names) - sections.keys():

@@ -44,13 +44,15 @@ SELECT
     _comi_field(t.by_mode, 'events') AS mode_events,
     _comi_field(t.by_mode, 'median') AS median_months,
     t.test.few_events,
-    CASE WHEN t.is_adjusted THEN t.model.status ELSE t.test.status END AS status
+    CASE WHEN t.is_adjusted THEN t.model.status ELSE t.test.status END AS status,
+    CASE WHEN t.is_adjusted THEN t.model.p_model ELSE t.test.p_model END AS p_model,
+    t.adjusted_for
 FROM _comi_with_q('_tested') AS t;
 
 -- One row per confirmed gene and scale: the log-rank test between its modes, and the hazard ratio
 -- of the highest against the lowest. With adjust_for or stratify_by, the test is that ratio's.
--- p_all_samples is the same test with every set-aside sample given to its nearest mode. Where a
--- mode expects under 5 events, the log-rank p is from shuffles.
+-- p_all_samples is the same test with every set-aside sample given to its nearest mode. Patients are
+-- compared within any batches.
 -- Example: FROM bimodal_survival({cohort}) ORDER BY p_value LIMIT 10
 -- Column test here: 'logrank', or 'cox' where the test is adjusted.
 -- Column df: The test's degrees of freedom.
@@ -58,7 +60,8 @@ FROM _comi_with_q('_tested') AS t;
 -- Column p_all_samples: p_value with every set-aside sample given to its nearest mode.
 -- Column mode_events: Each mode's number of events.
 -- Column median_months: Each mode's median survival. NULL where it is not reached.
--- Column explained_by: The clinical column that accounts for the modes, if any.
+-- Column explained_by: The clinical column, common mutation or common change of copy number that
+--   accounts for the modes, if any.
 CREATE MACRO bimodal_survival(
     cohort_name, $modes, $model, $follow_up, $choice, universe := 'expressed'
 ) AS TABLE
@@ -69,8 +72,10 @@ _fits AS MATERIALIZED (
     FROM _comi_confirmed('_followed')
 )
 SELECT
-    t.*,
-    e.explained_by
+    t.* EXCLUDE (p_model, adjusted_for),
+    e.explained_by,
+    t.p_model,
+    t.adjusted_for
 FROM _comi_mode_tests('_fits', _asked) AS t
 LEFT JOIN _comi_explanations('_fits') AS e
     ON e.cohort = t.cohort AND e.gene = t.gene AND e.use_log = t.use_log;

@@ -23,7 +23,7 @@ CREATE MACRO modality(
 _comi_stratify(list_sort(list(value::DOUBLE), 'ASC', 'NULLS LAST'), $arguments);
 
 -- One row per scanned gene and scale, with the kernel's whole result. Its lists follow the tumors.
-CREATE MACRO _screen(cohort_name, $modes, $choice, universe := 'expressed') AS TABLE
+CREATE MACRO _screen(cohort_name, $modes, $choice, universe := 'expressed', subject) AS TABLE
 SELECT
     g.cohort,
     g.gene,
@@ -49,7 +49,8 @@ CREATE MACRO _comi_described(_row) AS {
     'mode_means': nullif(_row.mode_means, []),
     'mode_sizes': nullif(_row.mode_sizes, []),
     'n_set_aside': _row.n_set_aside,
-    'bimodality_index': _row.bimodality_index
+    'bimodality_index': _row.bimodality_index,
+    'evidence': _row.evidence
 };
 
 -- One row per gene and scale: how far it got through peak detection, mixture and confirmation in
@@ -64,7 +65,9 @@ CREATE MACRO _comi_described(_row) AS {
 -- Column n_set_aside: Tumors that the mixture gave to no mode.
 -- Column bimodality_index: How well the modes separate: their distance in SDs, weighted by their
 --   balance.
-CREATE MACRO bimodality(cohort_name, $modes, $choice, universe := 'expressed') AS TABLE
+-- Column evidence: Twice the log likelihood ratio of the modes against one mode of any skew. Under
+--   min_evidence, the status is 'within_noise'.
+CREATE MACRO bimodality(cohort_name, $modes, $choice, universe := 'expressed', subject) AS TABLE
 SELECT
     b.cohort,
     b.gene,
@@ -85,7 +88,7 @@ CREATE VIEW bimodality AS FROM bimodality(all_cohorts());
 -- Column mode: The tumor's mode, from 1 by rising mean. NULL where it was set aside.
 -- Column nearest_mode: The tumor's mode or, if it was set aside, the nearest one.
 -- Column uncertainty: 1 less the tumor's highest posterior probability.
-CREATE MACRO strata(cohort_name, $modes, $choice, universe := 'expressed') AS TABLE
+CREATE MACRO strata(cohort_name, $modes, $choice, universe := 'expressed', subject) AS TABLE
 SELECT
     b.cohort,
     b.gene,
@@ -109,7 +112,8 @@ CREATE VIEW strata AS FROM strata(all_cohorts());
 -- Column height: The density on a scale of 0 to 1.
 -- Column is_peak: Whether the point is a peak that passes the thresholds.
 CREATE MACRO density(
-    cohort_name, gene_name, use_log, min_expression, threshold_up, threshold_down, smooth, $choice
+    cohort_name, gene_name, use_log, min_expression, threshold_up, threshold_down, smooth, $choice,
+    subject
 ) AS TABLE
 SELECT
     a.cohort,

@@ -14,7 +14,7 @@ FROM query_table(_asked) AS a;
 -- Column bimodal_on: The scales on which the gene is confirmed as bimodal.
 -- Column mode_p_value: The p for a difference in survival between the modes.
 -- Column mode_q_value: mode_p_value, corrected by Benjamini-Hochberg.
--- Column cox_p_value: Wald's p of the gene's hazard ratio.
+-- Column cox_p_value: The p of the gene's hazard ratio.
 -- Column cox_q_value: cox_p_value, corrected by Benjamini-Hochberg over the cohort's genes.
 -- Column caveats: What to be wary of, in words.
 CREATE MACRO biomarkers(cohort_name, $model, $follow_up, $choice, universe) AS TABLE
@@ -46,7 +46,7 @@ _modes AS (
         b.n_set_aside,
         b.bimodality_index,
         e.explained_by,
-        _comi_driven_by(b.asked, b.gene, b.modes) AS driven_by,
+        e.driven_by,
         t.p_value,
         t.q_value,
         t.p_all_samples,

@@ -31,16 +31,19 @@ SELECT
     c.cohort,
     c.cluster,
     f.months,
-    f.event
+    f.event,
+    f.stratum
 FROM _comi_rows_of_signature_clusters('_followed') AS c
 JOIN _follow_up AS f ON f.cohort = c.cohort AND f.sample = c.sample;
 
 -- One row per comparison: the log-rank test across all clusters, then each pair, whose p_adjusted
--- is Holm's over the pairs. Where a cluster expects under 20 events, p_value is from shuffles.
+-- is Holm's over the pairs. Patients are compared within any batches.
 -- Example: FROM cluster_survival({cohort})
 -- Column comparison: 'all' for the test across all clusters, else the pair compared.
 -- Column p_adjusted: Holm's p over the pairs; for 'all', p_value itself.
 -- Column p_chi2: The p of chi2 by the chi-square distribution, as R's survdiff gives it.
+-- Column p_shuffled: Where a cluster expects under 20 events, the share of 20,000 shuffles of the
+--   clusters that give as large a chi2. NULL if none does.
 CREATE MACRO cluster_survival(
     cohort_name, $signature, $clustering, $follow_up, $groups, $choice, universe := 'coding', seed
 ) AS TABLE
@@ -65,7 +68,7 @@ _tests AS (
         p.cohort,
         c.one,
         c.other,
-        unnest([_comi_valid_test(p.months, p.event, p.cluster, 20, c.seed)]) AS test
+        unnest([_comi_shuffled_test(p.months, p.event, p.cluster, p.stratum, c.seed)]) AS test
     FROM _comi_cluster_patients(_asked) AS p
     JOIN _comparisons AS c
         ON c.cohort = p.cohort AND (c.one IS NULL OR p.cluster IN (c.one, c.other))
@@ -92,7 +95,8 @@ SELECT
     )) END AS p_adjusted,
     b.test.few_events,
     b.test.status,
-    b.test.p_chi2
+    b.test.p_model AS p_chi2,
+    b.test.p_shuffled
 FROM _bounded AS b
 ORDER BY b.cohort ASC, b.one ASC NULLS FIRST, b.other ASC;
 

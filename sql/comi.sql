@@ -48,7 +48,7 @@ FROM _cells AS c;
 CREATE VIEW comi_symbols AS FROM comi_symbols(all_cohorts());
 
 -- One row per gene: its CoMI between two groups (tumors and normals by default), the two factors,
--- its direction in the target group, and its rank. The effects of batches, or of adjust_for, and of
+-- its direction in the target group, and its rank. The effects of batches, of adjust_for and of
 -- pairs are taken out of the values first.
 -- Example: FROM comi_scores({cohort}) ORDER BY rank LIMIT 10
 -- Column rank: The gene's place in the ranking; 1 is the top.

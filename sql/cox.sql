@@ -7,7 +7,7 @@ _comi_cox(
 );
 
 -- The Cox model of x as an aggregate over a table of patients: beta and the hazard ratio per unit
--- of x, with Wald's test. covariates is a list of numbers. Patients with a NULL are dropped.
+-- of x, with its p. covariates is a list of numbers. Patients with a NULL are dropped.
 -- Example: SELECT unnest(cox_fit(months, event, log2_value)) FROM expression NATURAL JOIN survival
 --     WHERE cohort = {cohort} AND gene = {gene} AND state = 'tumor' AND endpoint = 'OS'
 CREATE MACRO cox_fit(time, event, x, covariates := [], stratum := 0) AS
@@ -16,10 +16,13 @@ _comi_gathered('cox_fit', time, _comi_cox_of(list({
     'z': covariates::DOUBLE[], 's': stratum::VARCHAR
 })));
 
--- One row per gene: its hazard ratio, per doubling of an amount, with the 95% interval and Wald's test, adjusted
--- for the variables listed. n_dropped counts patients who lack a covariate or the gene's value.
+-- One row per gene: its hazard ratio, per doubling of an amount, with the 95% interval and p. It is
+-- adjusted for the variables listed, and stratified by any batches.
 -- Example: FROM cox_scan({cohort}, adjust_for := ['age']) ORDER BY p_value LIMIT 10
 -- Column n_dropped: Patients with follow-up who lack a covariate or the gene's value.
+-- Column events_dropped: The events of the patients who were dropped.
+-- Column confounded_by here: Other columns that go with the follow-up, the strongest first. They are
+--   not adjusted for.
 -- Column beta: The log hazard ratio; for a gene, per doubling of its value.
 -- Column se: The standard error of beta.
 -- Column hazard_ratio: The hazard ratio; for a gene, per doubling of its value.
@@ -51,8 +54,13 @@ SELECT
     t.q_value,
     t.status,
     t.per,
-    t.endpoint
-FROM _comi_scan_with_q('_tested', _asked, 'survival_model') AS t;
+    t.endpoint,
+    t.p_model,
+    t.events_dropped,
+    q.adjusted_for,
+    q.confounded_by
+FROM _comi_scan_with_q('_tested', _asked, 'survival_model') AS t
+JOIN _comi_survival_questions(_asked, 'survival_model') AS q ON q.cohort = t.cohort;
 
 CREATE VIEW cox_scan AS FROM cox_scan(all_cohorts());
 
@@ -66,7 +74,9 @@ CREATE VIEW cox_scan AS FROM cox_scan(all_cohorts());
 -- Column alone_hazard_ratio: The hazard ratio in a model of this variable alone.
 -- Column alone_hr_lower: The lower end of its 95% interval.
 -- Column alone_hr_upper: The upper end of its 95% interval.
--- Column alone_p_value: Its p, by Wald's test.
+-- Column alone_p_value: Its p.
+-- Column n_dropped here: Patients with follow-up who lack one of the variables.
+-- Column stratified_by: The batches, and any variable of stratify_by. NULL if none.
 -- Column variable_p_value: The likelihood ratio's p for the whole variable, with all its levels.
 -- Column ph_p_value: The variable's test of proportional hazards, as R's cox.zph. A small p says
 --   that its hazard ratio changes over time, against the model's assumption.

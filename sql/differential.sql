@@ -5,7 +5,8 @@
 CREATE MACRO _comi_tests(_genes) AS
 _comi_moderate(_comi_field(_genes, 'fit')::STRUCT(
     estimate DOUBLE, spread DOUBLE, variance DOUBLE, df DOUBLE, explained DOUBLE, tested_df DOUBLE,
-    count_estimate DOUBLE, wald_se DOUBLE
+    sandwich_ratio DOUBLE, sandwich_df DOUBLE, p_shuffled DOUBLE, count_estimate DOUBLE,
+    wald_se DOUBLE
 )[]);
 
 -- One row per gene of the named table that has a fit, with its moderated test.
@@ -37,28 +38,31 @@ SELECT
 FROM _comi_designs(_asked, _kind) AS d;
 
 -- One row per gene: its log2 fold change in the target group, with its interval, p and q, by
--- limma, voom or a negative-binomial model. Batches are adjusted for, unless adjust_for is given.
+-- limma, voom or a negative-binomial model. It is adjusted for any batches and for adjust_for.
 -- Welch's t, SAM and COPA take no covariates, and are NULL with any. SAM's q needs permutations.
 -- Example: FROM differential_expression({cohort}) ORDER BY p_value LIMIT 10
 -- Column t: The t statistic with the gene's own variance: Student's, for limma with no covariates.
 --   NULL for the negative binomial.
 -- Column welch_t: Welch's t.
--- Column moderated_t: log2_fc over se: the moderated t or, for the negative binomial, Wald's z.
+-- Column moderated_t: log2_fc over the model's own standard error: the moderated t or, for the negative binomial, Wald's z.
 -- Column sam_d: SAM's d: the difference over its standard error plus sam_s0.
 -- Column sam_q_value: The false discovery rate of sam_d, by permutation.
 -- Column sam_s0: SAM's fudge factor, one for the cohort.
 -- Column copa: Cancer outlier profile score. NULL where the gene's MAD is 0.
--- Column se here: The standard error of log2_fc.
+-- Column se here: The standard error of log2_fc. Between uneven groups it is no smaller than the
+--   sandwich estimate.
 -- Column lower here: The lower end of log2_fc's 95% interval.
 -- Column upper here: The upper end of log2_fc's 95% interval.
 -- Column mean here: The gene's mean value in the compared samples, on the linear scale.
--- Column p_wald: The negative-binomial model's own p. p_value is the larger of it and voom's.
+-- Column p_wald: The negative-binomial model's own p. p_value is no smaller than it or voom's.
+-- Column p_model: The p as the usual program gives it, such as limma or R's coxph. It can be far too
+--   small for a small group, so report p_value.
+-- Column averaged_by: The column of subjects whose repeated samples count as one, by their mean.
 -- Column test: The test that gave p_value.
 -- Column comparison here: The target group and the control, in words.
 -- Column confounded_by: Other columns that go with the groups or the variable, the strongest first.
 --   They are not adjusted for, and could be the cause of a difference.
--- Column n_dropped here: Samples that were left out for lack of a covariate, or as a donor's
---   replicates.
+-- Column n_dropped here: Samples that were left out for lack of a covariate.
 CREATE MACRO differential_expression(
     cohort_name, paired, copa_percentile, permutations := 0, seed, $groups, $choice,
     universe := 'expressed', adjust_for, test
@@ -106,7 +110,7 @@ SELECT
     t.log2_fc,
     t.t,
     t.rivals.welch_t,
-    t.log2_fc / t.se AS moderated_t,
+    t.moderated_t,
     t.p_value,
     t.q_value,
     t.rivals.difference / nullif(t.rivals.error + p.s0, 0) AS sam_d,
@@ -125,7 +129,9 @@ SELECT
     q.comparison,
     q.adjusted_for,
     q.confounded_by,
-    q.n_dropped
+    q.n_dropped,
+    t.p_model,
+    q.averaged_by
 FROM _comi_completed('_tested', _asked, 'differential') AS t
 JOIN _comi_questions(_asked, 'differential') AS q ON q.cohort = t.cohort
 LEFT JOIN _fudges AS p ON p.cohort = t.cohort;
@@ -133,7 +139,7 @@ LEFT JOIN _fudges AS p ON p.cohort = t.cohort;
 CREATE VIEW differential_expression AS FROM differential_expression(all_cohorts());
 
 -- One row per gene: whether it differs among any number of groups, by limma's or voom's moderated
--- F, and in which it is highest and lowest. Batches are adjusted for, unless adjust_for is given.
+-- F, and in which it is highest and lowest. It is adjusted for any batches and for adjust_for.
 -- Example: FROM group_scan({cohort}, 'state') ORDER BY p_value LIMIT 10
 -- Column f: The moderated F statistic.
 -- Column highest: The group in which the gene is highest, once adjusted.
@@ -142,8 +148,7 @@ CREATE VIEW differential_expression AS FROM differential_expression(all_cohorts(
 -- Column groups: The number of groups in which the gene has values.
 -- Column n here: Samples that have a value.
 -- Column mean here: The gene's mean value in the compared samples, on the linear scale.
--- Column n_dropped here: Samples that were left out for lack of a covariate, or as a donor's
---   replicates.
+-- Column n_dropped here: Samples that were left out for lack of a covariate.
 CREATE MACRO group_scan(
     cohort_name, group_by := $required, adjust_for, levels, paired, test, $choice,
     universe := 'expressed', control, target
@@ -162,6 +167,7 @@ _tested AS (
         t.f,
         t.p_value,
         t.q_value,
+        t.p_model,
         g.fit.highest,
         g.fit.lowest,
         g.fit.log2_range,
@@ -173,10 +179,12 @@ _tested AS (
     LEFT JOIN _comi_moderated('_genes') AS t ON t.cohort = g.cohort AND t.gene = g.gene
 )
 SELECT
-    t.*,
+    t.* EXCLUDE (p_model),
     q.test,
     q.adjusted_for,
     q.confounded_by,
-    q.n_dropped
+    q.n_dropped,
+    t.p_model,
+    q.averaged_by
 FROM _comi_completed('_tested', _asked, 'all_groups') AS t
 JOIN _comi_questions(_asked, 'all_groups') AS q ON q.cohort = t.cohort;

@@ -34,21 +34,68 @@ FROM _comi_genes(_asked, 'scored') AS g
 WHERE _comi_scan_is_in_universe(g.stored)
 GROUP BY g.cohort, g.asked;
 
--- One row per gene set: whether its genes gather at the top or the bottom of any ranking, by GSEA.
--- The p is against random sets of genes, not against shuffled patients, and is never under 1e-30.
--- q_value is within the collection.
--- Example: FROM gsea({cohort}, ARRAY(SELECT {'gene': gene, 'score': r}
---     FROM correlation_scan({cohort}, {gene}))) ORDER BY p_value, abs(nes) DESC LIMIT 10
+-- The default of ranking: the groups or the variable rank the genes.
+-- Example: FROM gsea({cohort}, no_ranking()) ORDER BY p_value LIMIT 3
+CREATE MACRO no_ranking() AS _comi_default_ranking();
+
+-- One row per cohort, with the list of the genes as its groups or its variable rank them. That is
+-- NULL beside a bare ranking or list of the user's.
+CREATE MACRO _comi_scanned_rankings(_asked) AS TABLE
+WITH _sources AS MATERIALIZED (
+    SELECT
+        a.cohort,
+        a.asked,
+        unnest(_comi_ranking_source(a.asked), max_depth := 2)
+    FROM query_table(_asked) AS a
+),
+_compared AS NOT MATERIALIZED (
+    SELECT s.cohort, s.scanning AS asked
+    FROM _sources AS s
+    WHERE s.source = 'groups'
+),
+_correlated AS NOT MATERIALIZED (
+    SELECT s.cohort, s.scanning AS asked
+    FROM _sources AS s
+    WHERE s.source = 'variable'
+),
+_scores AS (
+    SELECT d.cohort, d.gene, d.moderated_t AS score, d.q_value
+    FROM _comi_rows_of_differential_expression('_compared') AS d
+    UNION ALL
+    SELECT c.cohort, c.gene, c.r, c.q_value
+    FROM _comi_rows_of_correlation_scan('_correlated') AS c
+)
+SELECT
+    s.cohort,
+    s.asked,
+    s.source,
+    list({'gene': g.gene, 'score': g.score, 'q_value': g.q_value}) FILTER (g.q_value IS NOT NULL)
+        AS scanned
+FROM _sources AS s
+LEFT JOIN _scores AS g ON g.cohort = s.cohort
+GROUP BY s.cohort, s.asked, s.source;
+
+-- One row per gene set: whether its genes gather at the top or the bottom of a ranking, by GSEA. The
+-- ranking is the moderated t of two groups (tumors and normals by default), the correlation with a
+-- variable, or your own. The set's scores must also differ among the patients, which a ranking from
+-- elsewhere cannot show. p is never under 1e-30, and q_value is within the collection.
+-- Example: FROM gsea({cohort}) ORDER BY p_value, abs(nes) DESC LIMIT 10
 -- Column size here: Its genes that are in the ranking.
 -- Column es: The enrichment score: above 0 at the top of the ranking, and under 0 at the bottom.
 -- Column nes: es over the mean of those of random sets of its size and sign.
 -- Column leading_edge: The set's genes that make its score, the most extreme first.
-CREATE MACRO gsea(cohort_name, ranking, collection, min_size, max_size, seed, assay) AS TABLE
+-- Column p_model here: GSEA's own p, against random sets of genes alone.
+-- Column tested_against: 'patients' if p_value also allows for the variation among the patients, and
+--   'genes' if it is only against random genes, which finds sets in any two groups.
+CREATE MACRO gsea(
+    cohort_name, ranking, collection, min_size, max_size, seed, assay, $groups, variable := NULL,
+    paired, adjust_for, test, $choice, universe, group_by := NULL
+) AS TABLE
 WITH _scored AS (
     SELECT
-        a.cohort,
-        unnest(_comi_gsea(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        r.cohort,
+        unnest(_comi_gsea(r.asked, r.scanned), max_depth := 2)
+    FROM _comi_scanned_rankings(_asked) AS r
 ),
 _tested AS (
     SELECT
@@ -57,72 +104,103 @@ _tested AS (
     FROM _scored AS s
 )
 SELECT
-    t.* EXCLUDE (leading_edge),
-    t.leading_edge
+    t.* EXCLUDE (leading_edge, p_model, tested_against),
+    t.leading_edge,
+    t.p_model,
+    t.tested_against
 FROM _comi_with_q('_tested') AS t;
 
--- One row per gene of a ranking: GSEA's running score for one set.
--- Example: FROM gsea_curve({cohort}, ARRAY(SELECT {'gene': gene, 'score': r}
---     FROM correlation_scan({cohort}, {gene})), {gene_set}) WHERE in_set ORDER BY rank LIMIT 5
+-- One row per gene of gsea's ranking: the running score for one set, which must be named.
+-- Example: FROM gsea_curve({cohort}, gene_set_name := {gene_set}) WHERE in_set ORDER BY rank LIMIT 5
 -- Column score here: The gene's score in the ranking.
 -- Column in_set: Whether the gene is in the set.
 -- Column running_score: The running sum after this gene.
-CREATE MACRO gsea_curve(cohort_name, ranking, gene_set_name, collection, assay) AS TABLE
+CREATE MACRO gsea_curve(
+    cohort_name, ranking, gene_set_name := NULL, collection, assay, $groups, variable := NULL, paired,
+    adjust_for, test, $choice, universe, group_by := NULL
+) AS TABLE
 SELECT
-    a.cohort,
-    unnest(_comi_gsea_curve(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    r.cohort,
+    unnest(_comi_gsea_curve(r.asked, r.scanned), max_depth := 2)
+FROM _comi_scanned_rankings(_asked) AS r;
 
--- One row per gene set: its overlap with a list of your own, by the hypergeometric test. The
--- background is the collection's genes that are in the universe. q_value is within the collection.
--- Example: FROM enrichment({cohort}, ARRAY(SELECT gene FROM comi_scores({cohort})
---     WHERE rank <= 200 AND direction = 'up')) ORDER BY p_value LIMIT 10
--- Column listed: Your genes that are in the background.
+-- One row per gene set and list: their overlap, by the hypergeometric test. The lists are the raised
+-- and the lowered genes of two groups or of a variable, or one of your own. Given the groups or the
+-- variable, the set's scores must also differ among the patients. The background is the collection's
+-- genes that are in the universe, and q_value is within the collection.
+-- Example: FROM enrichment({cohort}) ORDER BY p_value LIMIT 10
+-- Column listed: The list's genes that are in the background.
 -- Column overlap here: How many of them are in the set.
 -- Column genes here: Which they are.
+-- Column direction here: Whether they are 'up' or 'down' in the target group, or with the variable.
+--   NULL for a list alone.
+-- Column p_model here: The hypergeometric p, against random genes alone.
 CREATE MACRO enrichment(
-    cohort_name, genes := $required, collection, min_size, $choice, universe := 'expressed'
+    cohort_name, genes, collection, min_size, $choice, universe := 'expressed', $groups,
+    variable := NULL, paired, adjust_for, test, max_q, group_by := NULL
 ) AS TABLE
-WITH _counted AS (
+WITH _rankings AS MATERIALIZED (
+    FROM _comi_scanned_rankings(_asked)
+),
+_unscanned AS NOT MATERIALIZED (
+    SELECT r.cohort, r.asked
+    FROM _rankings AS r
+    WHERE r.source IS NULL
+),
+_counted AS (
     SELECT
-        u.cohort,
-        unnest(_comi_listed_overlaps(u.asked, u.genes), max_depth := 2)
-    FROM _comi_universe(_asked) AS u
+        r.cohort,
+        unnest(_comi_enrichment_of(r.asked, u.genes, r.scanned), max_depth := 2)
+    FROM _rankings AS r
+    LEFT JOIN _comi_universe('_unscanned') AS u ON u.cohort = r.cohort
 ),
 _tested AS (
     SELECT
-        c.cohort,
-        c.owner AS collection,
-        c.name AS gene_set,
-        c.size,
-        c.drawn AS listed,
-        len(c.genes) AS overlap,
-        c.drawn::BIGINT * c.size / c.universe AS expected,
-        c.genes,
-        _comi_overlap_p(overlap, c.size, c.drawn, c.universe) AS p_value,
+        c.*,
         c.owner AS family
     FROM _counted AS c
 )
 SELECT
-    t.* EXCLUDE (genes),
-    t.genes
+    t.cohort,
+    t.owner AS collection,
+    t.name AS gene_set,
+    t.size,
+    t.drawn AS listed,
+    len(t.genes) AS overlap,
+    t.drawn::BIGINT * t.size / t.universe AS expected,
+    t.p_value,
+    t.q_value,
+    t.genes,
+    t.direction,
+    t.p_model,
+    t.tested_against
 FROM _comi_with_q('_tested') AS t;
 
--- gene_set_scores, with a list of scores for each set.
+-- One row per cohort, with the choice by which all its samples are scored.
+CREATE MACRO _comi_scorings(_asked) AS TABLE
+SELECT
+    a.cohort,
+    unnest(_comi_scoring(a.asked), max_depth := 2)
+FROM query_table(_asked) AS a;
+
+-- gene_set_scores, with a list of the scores of all the cohort's samples for each set.
 CREATE MACRO _comi_score_lists(_asked) AS TABLE
+WITH _scoring AS NOT MATERIALIZED (
+    FROM _comi_scorings(_asked)
+)
 SELECT
     u.cohort,
     unnest(_comi_set_scores(u.asked, u.genes), max_depth := 2)
-FROM _comi_universe(_asked) AS u;
+FROM _comi_universe('_scoring') AS u;
 
 -- One row per gene set and sample of any state: how active the set is. method := 'ssgsea' ranks the
 -- universe's genes in each sample; 'mean_z' and 'mean' average the set's z-scores or log2 values.
 -- NULL is ssGSEA, but 'mean' for collection := 'mcp_counter', the built-in immune and stromal
--- markers.
+-- markers, all of which count. A score does not depend on subset or samples.
 -- Example: FROM gene_set_scores({cohort}) WHERE gene_set = {gene_set} ORDER BY score DESC LIMIT 5
 -- Column score here: The set's score in the sample.
 CREATE MACRO gene_set_scores(
-    cohort_name, collection, method := NULL, min_size, max_size, $choice, universe := 'expressed'
+    cohort_name, collection, method := NULL, min_size, max_size, $choice, universe
 ) AS TABLE
 WITH _cells AS (
     SELECT
@@ -133,13 +211,23 @@ WITH _cells AS (
         generate_subscripts(l.scores, 1) AS place
     FROM _comi_score_lists(_asked) AS l, _comi_per_sample
 ),
+_scoring AS NOT MATERIALIZED (
+    FROM _comi_scorings(_asked)
+),
+_chosen AS (
+    SELECT
+        s.cohort,
+        unnest(_comi_field(s.samples, 'sample')) AS sample
+    FROM _comi_samples(_asked, 'scored') AS s
+),
 _samples AS (
     SELECT
         s.cohort,
         unnest(s.samples, max_depth := 2),
         generate_subscripts(s.samples, 1) AS place
-    FROM _comi_samples(_asked, 'scored') AS s
+    FROM _comi_samples('_scoring', 'scored') AS s
 )
 SELECT c.cohort, c.collection, c.gene_set, s.sample, s.patient, s.state, c.score
 FROM _cells AS c
-JOIN _samples AS s ON s.cohort = c.cohort AND s.place = c.place;
+JOIN _samples AS s ON s.cohort = c.cohort AND s.place = c.place
+JOIN _chosen AS o ON o.cohort = s.cohort AND o.sample = s.sample;

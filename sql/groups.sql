@@ -3,6 +3,8 @@
 -- One row per sample of a comparison, with its side. Every analysis of two groups uses these.
 -- Example: SELECT side, label, count(*) FROM compared_samples({cohort}) GROUP BY ALL ORDER BY ALL
 -- Column side: 'control' or 'target'.
+-- Column counted_as: The sample that stands for this one: itself, or the first of its subject's
+--   repeats.
 -- Column label: The side's values of group_by, or 'other' for all the rest.
 CREATE MACRO compared_samples(cohort_name, $groups, paired, $choice, adjust_for) AS TABLE
 SELECT
@@ -25,6 +27,7 @@ FROM query_table(_asked) AS a;
 -- Column rank_p_value: The p of the rank-sum test, or of Kruskal and Wallis's for more groups. With
 --   covariates or pairs, that of the ranks' linear model.
 -- Column samples here: The group's samples.
+-- Column values here: Their values. Of a subject's repeats, the first sample has their mean.
 CREATE MACRO group_summary(
     cohort_name, variable, $groups, adjust_for, levels, paired, test, $choice,
     universe := 'expressed'

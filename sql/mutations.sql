@@ -43,8 +43,8 @@ FROM _counts AS c;
 
 CREATE VIEW mutation_counts AS FROM mutation_counts(all_cohorts());
 
--- One row per gene: whether it is mutant more often in the target group, by Fisher's exact test.
--- With batches or adjust_for, the test is made within their strata.
+-- One row per gene: whether it is mutant more often in the target group, by the exact test within
+-- strata of the mutation burden, of any batches and of adjust_for. adjust_for := [] is Fisher's test.
 -- Example: FROM mutation_scan({cohort}, 'sex', target := 'Male') ORDER BY p_value LIMIT 10
 -- Column mutated_control: The control group's mutants.
 -- Column mutated_target: The target group's mutants.

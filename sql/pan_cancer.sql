@@ -110,7 +110,7 @@ FROM query_table(_asked) AS a;
 -- Column cohorts: The cohorts in which the gene is confirmed.
 -- Column recurrent: Whether the gene is confirmed in min_cohorts cohorts or more.
 CREATE MACRO bimodal_recurrence(
-    cohort_names, min_cohorts, $modes, $choice, universe := 'expressed'
+    cohort_names, min_cohorts, $modes, $choice, universe := 'expressed', subject
 ) AS TABLE
 SELECT
     r.*,
@@ -129,7 +129,7 @@ CREATE VIEW bimodal_recurrence AS FROM bimodal_recurrence([all_cohorts()]);
 -- Column expected: The count that chance would give.
 -- Column q_value here: p_value, corrected by Benjamini-Hochberg over the chromosomes.
 CREATE MACRO chromosome_bias(
-    cohort_names, min_cohorts, $modes, $choice, universe := 'expressed'
+    cohort_names, min_cohorts, $modes, $choice, universe := 'expressed', subject
 ) AS TABLE
 WITH _counts AS (
     SELECT

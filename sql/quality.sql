@@ -37,9 +37,9 @@ CREATE VIEW sample_pca AS FROM sample_pca(all_cohorts());
 -- One row per component of sample_pca and column: how much of the component the column explains.
 -- Example: FROM pca_associations({cohort}) ORDER BY p_value LIMIT 10
 -- Column r_squared: The share of the component's variance that the column explains, beyond chance.
--- Column n here: Samples that have a value in the column.
+-- Column n here: Samples that have a value in the column. A subject counts once for each value.
 CREATE MACRO pca_associations(
-    cohort_name, components, top := 500, $choice, universe := 'expressed'
+    cohort_name, components, top := 500, $choice, universe := 'expressed', subject
 ) AS TABLE
 WITH _tested AS (
     SELECT

@@ -56,7 +56,7 @@ _scores AS (
         unnest([
             g.own.fit.comi,
             g.test.log2_fc,
-            g.test.log2_fc / g.test.se,
+            g.test.moderated_t,
             g.test.t,
             g.own.fit.welch_t,
             g.test.log2_fc / nullif(sqrt(g.own.fit.variance * g.own.fit.spread) + g.s0, 0),

@@ -52,6 +52,7 @@ SELECT
     unnest([_comi_pool(list({'beta': e.beta, 'se': e.se}))], max_depth := 2),
     sum(e.n)::BIGINT AS n,
     sum(e.events)::BIGINT AS events,
+    string_agg(e.cohort, ', ' ORDER BY e.cohort) AS names,
     min(e.per) AS per,
     CASE WHEN min(e.endpoint) = max(e.endpoint) THEN min(e.endpoint) ELSE 'mixed' END AS endpoint
 FROM query_table(_effects) AS e
@@ -59,7 +60,8 @@ WHERE e.key IS NOT NULL
 GROUP BY e.key;
 
 -- One row per gene that two or more of the cohorts express: its hazard ratio per SD, pooled by
--- random effects. The cohorts must share their endpoint, unless you list several, and no patient.
+-- random effects. Its p is for an effect in these cohorts.
+-- The cohorts must share their endpoint, unless you list several, and no patient.
 -- Example: FROM meta_scan(study_cohorts()[:2]) ORDER BY p_value LIMIT 10
 -- Column hazard_ratio here: The pooled hazard ratio.
 -- Column q_value here: p_value, corrected by Benjamini-Hochberg over the pooled genes.
@@ -68,6 +70,7 @@ GROUP BY e.key;
 -- Column tau2: The variance of the true log hazard ratio between cohorts.
 -- Column heterogeneity_p_value: The p of Cochran's test that the cohorts have one hazard ratio.
 -- Column cohorts here: In how many cohorts the gene has a hazard ratio.
+-- Column tested_in: The cohorts in which the gene has a hazard ratio, and that are pooled.
 -- Column agreeing: In how many of them it has the pooled direction.
 CREATE MACRO meta_scan(
     cohort_names := $required, $model, $follow_up, $choice, universe := 'expressed'
@@ -98,7 +101,8 @@ SELECT
     t.n,
     t.events,
     t.per,
-    t.endpoint
+    t.endpoint,
+    t.names AS tested_in
 FROM _comi_with_q('_tested') AS t;
 
 -- One row per hit of a cohort's cox_scan, or per gene of your own: its hazard ratio per SD there,
@@ -113,14 +117,14 @@ FROM _comi_with_q('_tested') AS t;
 -- Column cohorts here: In how many test cohorts the gene has a hazard ratio.
 -- Column agreeing here: In how many of them it has the direction of the discovery.
 -- Column test_endpoint: The test cohorts' endpoint, or 'mixed'.
--- Column replicated: Whether p_value is under 0.05, the direction is the same, and test_q_value is under 0.05. NULL for a
---   hit that could not be tested.
+-- Column replicated: Whether the hit was discovered, keeps its direction, and has a test_q_value under
+--   0.05. NULL for a hit that could not be tested.
 -- Column status here: 'replicated', 'not_replicated', 'reversed' for the other direction at that q,
---   'not_discovered' where p_value is 0.05 or more, or 'not_tested' where the discovery or
---   every test cohort has no hazard ratio of the gene.
+--   'not_discovered' where q_value is over 0.05 or, for prespecified genes, p_value is 0.05 or more;
+--   or 'not_tested' where the discovery or every test cohort has no hazard ratio of the gene.
 CREATE MACRO replication(
     cohort_name, test_cohorts := $required, hits, max_q, genes, $model, $follow_up, $choice,
-    universe := 'expressed'
+    universe := 'expressed', test_adjust_for, prespecified
 ) AS TABLE
 WITH _home AS MATERIALIZED (
     SELECT
@@ -128,6 +132,7 @@ WITH _home AS MATERIALIZED (
         a.asked,
         _comi_argument(a.asked, 'hits')::JSON::INTEGER AS hits,
         _comi_argument(a.asked, 'max_q')::DOUBLE AS max_q,
+        _comi_argument(a.asked, 'prespecified')::BOOLEAN AS is_prespecified,
         _comi_own_genes(a.asked) AS own
     FROM query_table(_asked) AS a
 ),
@@ -177,8 +182,10 @@ _tested AS (
         h AS hit,
         p AS pooled,
         p.p_value,
-        p.beta * h.beta > 0 AS is_alike
+        p.beta * h.beta > 0 AS is_alike,
+        CASE WHEN o.is_prespecified THEN h.p_value < 0.05 ELSE h.q_value <= 0.05 END AS is_discovered
     FROM _hits AS h
+    JOIN _home AS o ON o.cohort = h.cohort
     LEFT JOIN _comi_pooled_effects('_others') AS p ON p.key = h.key
 )
 SELECT
@@ -198,16 +205,17 @@ SELECT
     coalesce(t.pooled.cohorts, 0) AS cohorts,
     CASE WHEN t.is_alike THEN t.pooled.agreeing ELSE t.pooled.cohorts - t.pooled.agreeing END
         AS agreeing,
-    CASE WHEN t.q_value IS NOT NULL THEN t.hit.p_value < 0.05 AND t.is_alike AND t.q_value < 0.05 END
+    CASE WHEN t.q_value IS NOT NULL THEN t.is_discovered AND t.is_alike AND t.q_value < 0.05 END
         AS replicated,
     CASE
         WHEN t.q_value IS NULL THEN 'not_tested'
-        WHEN t.hit.p_value >= 0.05 THEN 'not_discovered'
+        WHEN NOT t.is_discovered THEN 'not_discovered'
         WHEN t.q_value >= 0.05 THEN 'not_replicated'
         WHEN t.is_alike THEN 'replicated'
         ELSE 'reversed'
     END AS status,
     t.hit.per,
     t.hit.endpoint,
-    t.pooled.endpoint AS test_endpoint
+    t.pooled.endpoint AS test_endpoint,
+    t.pooled.names AS tested_in
 FROM _comi_with_q('_tested') AS t;

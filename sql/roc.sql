@@ -1,15 +1,14 @@
 -- How well a gene tells two groups apart.
 
--- One row per gene: the area under its ROC curve with DeLong's interval, and the rank-sum test.
--- Batches are adjusted for, unless adjust_for is given.
+-- One row per gene: the area under its ROC curve with its interval, and the rank-sum test.
+-- It is adjusted for any batches and for adjust_for.
 -- Example: FROM roc_scan({cohort}) ORDER BY abs(auc - 0.5) DESC LIMIT 10
 -- Column auc: The chance that a target has a higher value than a control. Under 0.5, the targets
 --   are lower.
--- Column lower here: The lower end of auc's 95% interval. NULL where the groups do not overlap.
+-- Column lower here: The lower end of auc's 95% interval.
 -- Column upper here: The upper end of auc's 95% interval.
 -- Column comparison here: The target group and the control, in words.
--- Column n_dropped here: Samples that were left out for lack of a covariate, or as a donor's
---   replicates.
+-- Column n_dropped here: Samples that were left out for lack of a covariate.
 CREATE MACRO roc_scan(cohort_name, $groups, adjust_for, $choice, universe := 'expressed') AS TABLE
 WITH _tested AS (
     SELECT
@@ -33,7 +32,9 @@ SELECT
     q.comparison,
     q.adjusted_for,
     q.confounded_by,
-    q.n_dropped
+    q.n_dropped,
+    t.p_model,
+    q.averaged_by
 FROM _comi_scan_with_q('_tested', _asked, 'replicated') AS t
 JOIN _comi_questions(_asked, 'replicated') AS q ON q.cohort = t.cohort;
 
@@ -46,7 +47,7 @@ CREATE VIEW roc_scan AS FROM roc_scan(all_cohorts());
 --   less the effects of any covariates. NULL at the first point, where none is called.
 -- Column sensitivity: The share of the targets that reach the threshold.
 -- Column specificity: The share of the controls that do not.
--- Column lower here: The lower end of auc's 95% interval. NULL where the groups do not overlap.
+-- Column lower here: The lower end of auc's 95% interval.
 -- Column upper here: The upper end of auc's 95% interval.
 CREATE MACRO roc_curve(cohort_name, variable, $groups, adjust_for, $choice) AS TABLE
 SELECT

@@ -39,16 +39,23 @@ CREATE VIEW signature AS FROM signature(all_cohorts());
 
 -- One row per cohort, with its signature's genes and their ranks as lists.
 CREATE MACRO _comi_signatures(_asked) AS TABLE
+WITH _choosing AS NOT MATERIALIZED (
+    SELECT
+        a.cohort,
+        unnest(_comi_choosing_genes(a.asked), max_depth := 2)
+    FROM query_table(_asked) AS a
+)
 SELECT
     s.cohort,
     a.asked,
     list(s.gene ORDER BY s.rank ASC) AS genes,
     list(s.rank ORDER BY s.rank ASC) AS ranks
-FROM _comi_rows_of_signature(_asked) AS s
+FROM _comi_rows_of_signature('_choosing') AS s
 JOIN query_table(_asked) AS a ON a.cohort = s.cohort
 GROUP BY s.cohort, a.asked;
 
 -- One row per gene of a signature and tumor: the z-score that is clustered, 0 if it is missing.
+-- The effects of any batches and of adjust_for are taken out.
 -- Example: FROM signature_values({cohort}, size := 3) ORDER BY rank, sample
 -- Column z: The log2 value in SDs from the tumors' mean.
 CREATE MACRO signature_values(
@@ -77,7 +84,7 @@ _cells AS (
 SELECT c.* EXCLUDE (state, scale_factor)
 FROM _cells AS c;
 
--- One row per sample: the weighted sum of the genes' z-scores, taken among the cohort's tumors.
+-- One row per sample: the weighted sum of the genes' z-scores, taken among all the cohort's tumors.
 -- Genes that the cohort lacks are left out, and listed in missing_genes; n_genes counts those
 -- that the sample has a value for.
 -- Example: FROM signature_scores({cohort}, [{gene}], [1.0]) ORDER BY score DESC LIMIT 10

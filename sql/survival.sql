@@ -15,18 +15,24 @@ _comi_gathered('logrank_test', time, _comi_logrank_of(
     list({'t': time::DOUBLE, 'e': event::DOUBLE, 'g': grp::VARCHAR})
 ));
 
-CREATE MACRO _comi_valid_logrank_of(_patients, _least, _seed) AS
-_comi_valid_logrank(
+CREATE MACRO _comi_shuffled_logrank_of(_patients, _seed) AS
+_comi_shuffled_logrank(
     _comi_field(_patients, 't'), _comi_field(_patients, 'e'), _comi_field(_patients, 'g'),
-    _least, _seed
+    _comi_field(_patients, 's'), _seed
 );
 
--- logrank_test, whose chi-square p is far too small for a group that expects few events. With
--- under _least of them, p_value is from shuffles.
-CREATE MACRO _comi_valid_test(_time, _event, _grp, _least, _seed) AS
-_comi_valid_logrank_of(
-    list({'t': _time::DOUBLE, 'e': _event::DOUBLE, 'g': _grp::VARCHAR}), _least, _seed
+-- logrank_test within strata, with a p from shuffles too where a group expects under 20 events.
+CREATE MACRO _comi_shuffled_test(_time, _event, _grp, _stratum, _seed) AS
+_comi_shuffled_logrank_of(
+    list({'t': _time::DOUBLE, 'e': _event::DOUBLE, 'g': _grp::VARCHAR, 's': _stratum}), _seed
 );
+
+-- One row per cohort: what its survival design of a kind allows for, and what may confound it.
+CREATE MACRO _comi_survival_questions(_asked, _kind) AS TABLE
+SELECT
+    d.cohort,
+    unnest([_comi_about_survival(d.design)], max_depth := 2)
+FROM _comi_designs(_asked, _kind) AS d;
 
 CREATE MACRO _comi_km_of(_patients) AS
 _comi_km_steps(_comi_field(_patients, 't'), _comi_field(_patients, 'e'));
@@ -40,7 +46,7 @@ _comi_gathered('km_curve', time, _comi_km_of(list({'t': time::DOUBLE, 'e': event
 -- One row per gene: the log-rank test of the tumors above cutoff against those up to cutoff_low.
 -- The split is at the 'median', the outer 'quartile's, or the 'best' cut, whose p is corrected
 -- for the search. worse names the side with more events than expected. With
--- assay := 'mutation', the high group is the mutants.
+-- assay := 'mutation', the high group is the mutants. Patients are compared within any batches.
 -- Example: FROM survival_scan({cohort}) ORDER BY p_value LIMIT 10
 -- Column n: The number of samples or patients used.
 -- Column events: The number of events.
@@ -49,12 +55,13 @@ _comi_gathered('km_curve', time, _comi_km_of(list({'t': time::DOUBLE, 'e': event
 -- Column n_high: Patients in the high group.
 -- Column worse: The group with more events than expected: 'high' or 'low'; 'mutant' or 'wild type'.
 -- Column hazard_ratio here: The hazard ratio of the high group against the low, as Cox's. At the
---   best cut it overstates, and has no interval.
+--   best cut it is shrunk for the search, and has no interval.
 -- Column chi2: The test's chi-square statistic.
 -- Column p_value: The test's p, not corrected for the other tests.
 -- Column q_value: p_value, corrected by Benjamini-Hochberg over the analysis's tests in the cohort.
--- Column few_events: Whether a group expects under 5 events, so that the chi-square p is too small.
---   Only logrank and logrank_test then still give it as p_value.
+-- Column few_events: Whether a group expects under 5 events, so that p_model is too small.
+-- Column confounded_by here: Other columns that go with the follow-up, the strongest first. They are
+--   not adjusted for.
 CREATE MACRO survival_scan(cohort_name, split, $follow_up, $choice, universe := 'expressed') AS TABLE
 WITH _tested AS (
     SELECT
@@ -81,8 +88,12 @@ SELECT
     t.hazard_ratio,
     t.hr_lower,
     t.hr_upper,
-    t.endpoint
-FROM _comi_scan_with_q('_tested', _asked, 'followed') AS t;
+    t.endpoint,
+    t.p_model,
+    q.adjusted_for,
+    q.confounded_by
+FROM _comi_scan_with_q('_tested', _asked, 'followed') AS t
+JOIN _comi_survival_questions(_asked, 'followed') AS q ON q.cohort = t.cohort;
 
 CREATE VIEW survival_scan AS FROM survival_scan(all_cohorts());
 

@@ -36,11 +36,13 @@ GROUP BY a.cohort, a.asked;
 --   odds of the target group.
 -- Column penalty: The lasso's penalty.
 -- Column outcome: The endpoint, or the groups.
--- Column status here: 'ok', or 'no_better_than_none' if in cross-validation the genes were no clear
---   help.
+-- Column status here: 'ok' if the genes helped in the lasso's cross-validation, and else
+--   'no_better_than_none'. It is 'not_assessed' without that, and for your own genes unless they are
+--   prespecified.
+-- Column method here: How the genes and weights were chosen: 'lasso', 'cox' or 'comi'.
 CREATE MACRO signature_fit(
     cohort_name, test_cohorts, $signature, $lasso, folds := 10, seed, $follow_up, $groups, $choice,
-    universe, method := 'lasso', group_by := NULL
+    universe, prespecified, method := 'lasso', group_by := NULL, size := NULL
 ) AS TABLE
 SELECT
     t.cohort,
@@ -56,7 +58,7 @@ FROM _comi_training(_asked) AS t;
 -- Column is_chosen: Whether signature_fit takes this penalty.
 CREATE MACRO signature_path(
     cohort_name, test_cohorts, $signature, $lasso, folds := 10, seed, $follow_up, $groups, $choice,
-    universe, method := 'lasso', group_by := NULL
+    universe, prespecified, method := 'lasso', group_by := NULL, size := NULL
 ) AS TABLE
 SELECT
     t.cohort,
@@ -77,12 +79,16 @@ FROM _comi_training(_asked) AS t;
 -- Column n_genes here: The signature's genes that were used; in cross-validation, the folds' median.
 -- Column genes here: The genes that were used. Empty in cross-validation, where each fold has its own.
 -- Column weights: Their weights.
+-- Column method here: How they were chosen: 'lasso', 'cox' or 'comi'; or 'given' for your own weights.
+-- Column n_dropped here: Patients with an outcome who lack the signature's values or a covariate.
+-- Column adjusted_for here: The batches within which the genes were centred. NULL if none.
 -- Column status here: 'ok'; 'genes_missing' if the value is of a part of the signature;
 --   'patients_missing' if over a fifth lack its values; or why there is none,
 --   such as 'too_many_genes_missing' for over half of the genes or of their weight.
 CREATE MACRO signature_validation(
     cohort_name, test_cohort, $signature, weights, folds, seed, $follow_up, $choice, universe,
-    prespecified, adjust_for, times, $lasso, $groups, group_by := NULL
+    prespecified, adjust_for, times, $lasso, $groups, test_adjust_for, group_by := NULL,
+    method := 'lasso', size := NULL
 ) AS TABLE
 WITH _measures AS (
     SELECT
@@ -100,7 +106,7 @@ FROM _measures AS m;
 -- Column risk_group: 'high' above their median score, and else 'low'.
 CREATE MACRO validation_scores(
     cohort_name, test_cohort, $signature, weights, folds, seed, $follow_up, $choice, universe,
-    prespecified, $lasso, $groups, group_by := NULL
+    prespecified, $lasso, $groups, group_by := NULL, method := 'lasso', size := NULL
 ) AS TABLE
 SELECT
     t.cohort,
@@ -117,6 +123,7 @@ FROM _comi_training(_asked) AS t;
 -- Column lower here: The lower end of auc's 95% interval.
 -- Column upper here: The upper end.
 -- Column se here: The standard error of auc.
+-- Column adjusted_for here: The batches whose means were taken out of the variable. NULL if none.
 -- Column n_target here: Patients with an event by then.
 -- Column n_control here: Patients who are followed past it.
 CREATE MACRO time_roc(cohort_name, variable, times, $follow_up, $choice) AS TABLE

@@ -239,8 +239,9 @@ def test_an_arrays_background_is_no_second_population(lab, clamp):
     matrix[:5, :50] += 3000
     con = cohort_of(lab, np.maximum(matrix, clamp), unit="intensity")
     found = column(con, ON_THE_LOG_SCALE)
-    assert found[:5] == [f"G{i:04}" for i in range(5)]
-    assert len(found[5:]) <= 4
+    planted = [f"G{i:04}" for i in range(5)]
+    assert set(found) <= set(planted)
+    assert column(con, "SELECT DISTINCT gene FROM bimodal_genes ORDER BY gene") == planted
 
 
 def test_the_textbook_genes_are_found_and_no_reads_is_no_mode(real):

@@ -4,7 +4,7 @@ import pytest
 from helpers import column, frame, matrix_frame, rows, value
 from lifelines import CoxPHFitter
 from lifelines.statistics import multivariate_logrank_test
-from scipy.stats import chi2_contingency
+from scipy.stats import chi2, chi2_contingency
 
 
 def test_a_gene_of_men_with_a_hazard_of_men_is_explained_by_sex(lab):
@@ -48,9 +48,13 @@ def test_the_association_agrees_with_scipy(con, gene, name):
     assert rows(con, query, gene, name)[0] == pytest.approx((n, v, p), rel=1e-9, abs=0)
 
 
-def test_only_the_sex_linked_genes_are_explained(con):
+def test_only_sex_linked_and_mutant_genes_are_explained(con):
     query = "SELECT DISTINCT rtrim(gene, '0123456789'), explained_by FROM bimodal_genes('A') WHERE explained_by NOTNULL"
-    assert sorted(rows(con, query)) == [("FEMALE", "sex"), ("MALE", "sex")]
+    assert sorted(rows(con, query)) == [
+        ("FEMALE", "sex"),
+        ("MALE", "sex"),
+        ("SWITCH", "mutation:SWITCH1"),
+    ]
 
 
 def test_the_hazard_ratio_and_the_p_of_all_samples_agree_with_lifelines(con):
@@ -72,13 +76,16 @@ def test_the_hazard_ratio_and_the_p_of_all_samples_agree_with_lifelines(con):
     query = "SELECT p_all_samples FROM bimodal_survival('A', 'none') WHERE gene = ?"
     assert value(con, query, ours["gene"]) == pytest.approx(everyone.p_value)
     table = own.select("nearest_mode", "age", "months", "event").to_pandas()
-    adjusted = CoxPHFitter().fit(table, "months", "event").summary["p"]["nearest_mode"]
-    assert ours["p_all_samples"] == pytest.approx(adjusted, rel=1e-3)
+    whole = CoxPHFitter().fit(table, "months", "event")
+    without = CoxPHFitter().fit(table.drop(columns="nearest_mode"), "months", "event")
+    by_likelihood = chi2.sf(2 * (whole.log_likelihood_ - without.log_likelihood_), 1)
+    larger = max(whole.summary["p"]["nearest_mode"], by_likelihood)
+    assert ours["p_all_samples"] == pytest.approx(larger, rel=1e-3)
     model = CoxPHFitter().fit(
         kept.select("mode", "age", "months", "event").to_pandas(), "months", "event"
     )
     theirs = model.summary.loc["mode"]
-    assert (ours["hazard_ratio"], ours["p_value"]) == pytest.approx(
+    assert (ours["hazard_ratio"], ours["p_model"]) == pytest.approx(
         (theirs["exp(coef)"], theirs["p"]), rel=1e-3
     )
 

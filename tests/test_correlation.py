@@ -24,7 +24,7 @@ def gapped():
 def test_correlations_agree_with_scipy(gapped, method, test, variable):
     _, samples, x = log2_matrix(gapped, "data")
     other = floats(samples["age"]) if variable == "age" else x[1]
-    ours = frame(gapped, "FROM correlation_scan('data', ?, ?) ORDER BY gene", variable, method)
+    ours = frame(gapped, "FROM correlation_scan('data', ?, ?, []) ORDER BY gene", variable, method)
     for row, y in list(zip(ours.to_dicts(), x, strict=True))[2:]:
         known = ~np.isnan(y + other)
         theirs = test(y[known], other[known])
@@ -90,6 +90,16 @@ def test_one_far_sample_does_not_make_pearsons_p():
     rng = np.random.default_rng(3)
     counts, load = noise(rng, 60), np.r_[50.0, rng.normal(size=59)]
     counts[:100, 0] *= 200
-    found = frame(experiment(counts, load=load), "FROM correlation_scan('data', 'load')")
+    found = frame(experiment(counts, load=load), "FROM correlation_scan('data', 'load', 'pearson')")
     assert found["r"].max() > 0.7
     assert found["q_value"].min() > 0.05
+
+
+def test_a_very_skewed_variable_is_ranked_and_the_result_says_so():
+    rng = np.random.default_rng(4)
+    age = rng.normal(60, 10, 80)
+    load = np.r_[90_000, np.exp(age / 20 + rng.normal(0, 0.5, 80))[1:]]
+    con = experiment(noise(rng, 80), age=age, load=load)
+    query = "SELECT DISTINCT method, r FROM correlation_points('data', ?, 'age')"
+    assert rows(con, query, "load") == [("spearman", pytest.approx(stats.spearmanr(load, age)[0]))]
+    assert rows(con, query, "G0001")[0][0] == "pearson"

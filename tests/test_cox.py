@@ -90,9 +90,12 @@ def test_groups_of_any_size_agree_with_lifelines(bare, seed):
             .fit(own, "t", "e", fit_options={"precision": 1e-9, "r_precision": 1e-14})
             .summary.loc["x"]
         )
-        assert (fit["beta"], fit["se"], fit["hr_lower"]) == pytest.approx(
-            tuple(theirs[["coef", "se(coef)", "exp(coef) lower 95%"]]), abs=1e-4
+        assert (fit["beta"], fit["se"], fit["p_model"]) == pytest.approx(
+            tuple(theirs[["coef", "se(coef)", "p"]]), abs=1e-4
         )
+        if fit["p_value"] < 0.05:
+            assert fit["hr_lower"] == pytest.approx(theirs["exp(coef) lower 95%"], abs=1e-4)
+        assert (fit["hr_lower"] <= 1 <= fit["hr_upper"]) == (fit["p_value"] >= 0.05)
 
 
 def test_a_gene_that_repeats_a_covariate_is_not_identifiable(lab):
@@ -202,7 +205,7 @@ def test_a_categorys_groups_match_r(three):
     ]
     medians = floats(groups["median_months", "median_lower", "median_upper"])
     assert medians == pytest.approx(floats(wanted["medians"]), nan_ok=True)
-    assert groups["p_value"][0] == pytest.approx(wanted["logrank"])
+    assert groups["p_model"][0] == pytest.approx(wanted["logrank"])
     model = frame(three, "FROM cox_model('A', 'grade', ['age'])")
     for ratios in (groups["hazard_ratio"][1:], model["alone_hazard_ratio"][:2]):
         assert np.log(floats(ratios)) == pytest.approx(wanted["alone"], abs=1e-5)
@@ -210,9 +213,12 @@ def test_a_categorys_groups_match_r(three):
 
 def test_the_hazard_ratio_of_a_split_is_coxs(three):
     query = "SELECT hazard_ratio, hr_lower, hr_upper FROM survival_scan('A') ORDER BY gene"
-    assert floats(rows(three, query)) == pytest.approx(
-        floats(reference("replication")["halves"]), abs=1e-5
-    )
+    ours, theirs = floats(rows(three, query)), floats(reference("replication")["halves"])
+    assert ours[:, 0] == pytest.approx(theirs[:, 0], abs=1e-5)
+    # The interval is widened where the p is larger than Wald's.
+    assert np.median(abs(ours - theirs)) < 1e-5
+    assert (ours[:, 1] < theirs[:, 1] + 1e-5).all()
+    assert (ours[:, 2] > theirs[:, 2] - 1e-5).all()
 
 
 @pytest.mark.parametrize("split", ["median", "quartile", "best"])

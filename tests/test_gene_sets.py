@@ -102,7 +102,7 @@ def test_the_order_and_the_spelling_of_a_ranking_change_nothing(lab, given):
         ("[{'gene': 'UP01', 'score': 1}, {'gene': 'up01', 'score': 2}]", "'UP01' twice"),
         ("[{'gene': 'UP01', 'score': 1}, {'gene': 'UP02', 'score': 1}]", "scores that differ"),
         ("[{'gene': 'UP01', 'score': 'inf'::DOUBLE}]", "'UP01' is no finite number"),
-        ("[{'gene': 'X', 'score': 1}, {'gene': 'Y', 'score': 2}]", "lacks most genes"),
+        ("[{'gene': 'X', 'score': 1}, {'gene': 'Y', 'score': 2}]", "has no gene of ranking"),
         ("['UP01', 'UP02']", "a list of genes with their scores"),
         ("NULL", "ranking"),
     ],

@@ -11,7 +11,11 @@ R = reference("groups")
 @pytest.mark.parametrize("gene", range(3))
 def test_a_summary_has_the_quartiles_and_both_tests(trial, gene):
     genes, samples, x = log2_matrix(trial, "whole")
-    ours = frame(trial, "FROM group_summary('whole', ?, 'stage')", genes[gene].lower())
+    ours = frame(
+        trial,
+        "FROM group_summary('whole', ?, 'stage', subject := 'sample', batch := [])",
+        genes[gene].lower(),
+    )
     assert ours["group"].to_list() == ["I", "II", "III", "IV"]
     for row in ours.to_dicts():
         own = (samples["stage"] == row["group"]).to_numpy()
@@ -42,7 +46,8 @@ def test_a_gene_has_the_p_of_its_scan(trial, cohort, asked):
 def test_a_column_has_the_rank_test(trial):
     age = np.array(R["samples"]["age"])
     ((p, test),) = rows(
-        trial, "SELECT DISTINCT p_value, test FROM group_summary('whole', 'age', 'arm')"
+        trial,
+        "SELECT DISTINCT p_value, test FROM group_summary('whole', 'age', 'arm', batch := [])",
     )
     assert (p, test) == (pytest.approx(stats.mannwhitneyu(age[:12], age[12:]).pvalue), "ranks")
     refuses(trial, "FROM group_summary('whole', 'lot', 'arm')", "'lot' is not a number")

@@ -34,7 +34,8 @@ THREE = "adjust_for := ['lot', 'site', 'age']"
     ],
 )
 def test_two_groups_match_limma(trial, case, cohort, asked):
-    ours = frame(trial, f"FROM differential_expression(?, {ARMS}, {asked}) ORDER BY gene", cohort)
+    query = f"FROM differential_expression(?, {ARMS}, {asked}, batch := []) ORDER BY gene"
+    ours = frame(trial, query, cohort)
     for name, theirs in R["two"][case].items():
         tolerance = {"rel": 1e-4} if name == "p_value" else {"abs": 1e-4}
         assert ours[name].to_list() == pytest.approx(theirs, **tolerance), name
@@ -52,12 +53,15 @@ def test_several_groups_match_limma(trial, case, cohort, test):
         "FROM group_scan(?, 'stage', ['lot', 'age'], test := ?, universe := 'all') ORDER BY gene"
     )
     ours = frame(trial, query, cohort, test)
+    assert (ours["p_value"] >= ours["p_model"]).all()
     for name, theirs in R["many"][case].items():
-        assert ours[name].to_list() == pytest.approx(theirs, rel=1e-4), name
+        column = "p_model" if name == "p_value" else name
+        assert ours[column].to_list() == pytest.approx(theirs, rel=1e-4), name
 
 
 def test_the_highest_and_lowest_groups_are_those_of_the_means(trial):
-    query = """FROM group_scan('gaps', 'stage', test := 'limma', universe := 'all') ORDER BY gene"""
+    query = """FROM group_scan('gaps', 'stage', [], test := 'limma', universe := 'all',
+        subject := 'sample') ORDER BY gene"""
     means = """SELECT arg_max(stage, x), arg_min(stage, x), max(x) - min(x) FROM (
         SELECT gene, stage, avg(log2_value) AS x FROM expression JOIN samples USING (cohort, sample)
         WHERE cohort = 'gaps' GROUP BY ALL) GROUP BY gene ORDER BY gene"""
@@ -156,7 +160,7 @@ def test_a_result_says_what_was_adjusted_for_and_what_was_not(batched):
     about = "arm: treated against Control", "voom"
     assert rows(batched, query, None) == [(*about, "seq batch", "room", 0, True)]
     assert rows(batched, query, []) == [(*about, None, "room, seq batch", 0, False)]
-    assert rows(batched, query, ["weight"]) == [(*about, "weight", "room, seq batch", 1, True)]
+    assert rows(batched, query, ["weight"]) == [(*about, "seq batch, weight", "room", 1, True)]
 
 
 @pytest.mark.parametrize(
@@ -167,7 +171,7 @@ def test_a_result_says_what_was_adjusted_for_and_what_was_not(batched):
         ("group_by := 'one', target := 'a'", "one sample whose one is 'a', and a group needs"),
         (
             "group_by := 'one', target := 'a', adjust_for := 'weight'",
-            "whose one is 'a' and that has 'weight'",
+            "whose one is 'a' and that has 'seq batch', 'weight'",
         ),
         ("group_by := 'arm', permutations := 10", "'seq batch' to adjust for, which SAM cannot"),
         ("group_by := 'arm', test := 'edger'", "test must be one of"),
@@ -175,7 +179,7 @@ def test_a_result_says_what_was_adjusted_for_and_what_was_not(batched):
         ("paired := false", "no groups of its own.*group_by.*'arm'"),
         (
             "group_by := 'arm', samples := ['s000', 's001', 's014', 's015']",
-            r"'seq batch' cannot be told from arm.*adjust_for := \[\]",
+            r"'seq batch' cannot be told from arm.*batch := \[\]",
         ),
         (
             "group_by := 'arm', samples := ['s001', 's010', 's012', 's015'], adjust_for := ['seq batch', 'weight']",
@@ -267,11 +271,11 @@ def test_a_gene_that_is_its_own_covariate_is_not_tested():
     assert rows(con, query) == [("constant", None)]
 
 
-def test_a_donors_samples_that_differ_in_the_design_are_never_picked_from():
+def test_a_donors_samples_are_averaged_unless_the_model_tells_them_apart():
     donor, arm, hour = np.indices((4, 2, 2)).reshape(3, -1).astype(str)
     counts = noise(np.random.default_rng(5), 16)
     con = experiment(counts, donor=np.char.add("d", donor), arm=arm, hour=np.char.add("h", hour))
     query = """SELECT DISTINCT n_control, n_dropped
         FROM differential_expression('data', group_by := 'arm', target := '1'{}) WHERE status = 'ok'"""
-    refuses(con, query.format(""), "differ in hour")
+    assert rows(con, query.format("")) == [(4, 0)]
     assert rows(con, query.format(", adjust_for := ['patient', 'hour']")) == [(8, 0)]

@@ -22,12 +22,18 @@ def sequenced(lab, mutant, clinical=None, **columns):
     )
 
 
+def in_one_band(mutant):
+    """With 70 more mutations each, all tumors are in one band of the burden."""
+    return np.vstack([mutant, np.ones((70, mutant.shape[1]), mutant.dtype)])
+
+
 @pytest.mark.parametrize(("case", "adjust_for"), [("fisher", []), ("stratified", ["site"])])
 def test_the_exact_tests_match_r(lab, case, adjust_for):
     given = reference("genomics")
-    con = sequenced(lab, floats(given["mutant"]), arm=given["arm"], site=given["lot"])
+    mutant = in_one_band(floats(given["mutant"]))
+    con = sequenced(lab, mutant, arm=given["arm"], site=given["lot"])
     query = """FROM mutation_scan('C', 'arm', target := 'b', adjust_for := ?, universe := 'all')
-        WHERE gene <> 'QUIET' ORDER BY gene"""
+        WHERE gene <> 'QUIET' ORDER BY gene LIMIT 30"""
     found, (*ratios, p) = frame(con, query, adjust_for), floats(given[case])
     assert found["p_value"].to_numpy() == pytest.approx(p, rel=1e-6)
     # R stops its search for these at 1e-4 of the ratio, or of its inverse.
@@ -49,14 +55,15 @@ def test_shuffled_groups_find_nothing(lab, sizes):
     assert found["q_value"].min() > 0.05
 
 
-def test_hypermutators_in_one_group_are_named_and_can_be_adjusted_for(lab):
+def test_hypermutators_in_one_group_make_no_gene_differ(lab):
     rng, is_target = np.random.default_rng(4), np.arange(300) < 150
     is_hyper = rng.random(300) < np.where(is_target, 0.3, 0.02)
     mutant = rng.random((400, 300)) < np.where(is_hyper, 0.5, 0.02)
     con = sequenced(lab, mutant, arm=np.where(is_target, "b", "a"))
     query = "FROM mutation_scan('C', 'arm', target := 'b'{})"
-    assert "mutation_burden" in str(frame(con, query.format(""))["confounded_by"][0])
-    assert frame(con, query.format(", adjust_for := 'mutation_burden'"))["q_value"].min() > 0.05
+    usual, plain = (frame(con, query.format(more)) for more in ("", ", adjust_for := []"))
+    assert usual["adjusted_for"].drop_nulls()[0] == "mutation_burden"
+    assert usual["q_value"].min() > 0.05 > plain["q_value"].min()
 
 
 def follow_up(rng, risk):
@@ -68,11 +75,10 @@ def test_survival_is_of_mutant_against_wild_type(lab):
     rng = np.random.default_rng(5)
     mutant = rng.random((2, 150)) < np.array([[0.2], [0.7]])
     clinical = follow_up(rng, 3.0 ** mutant[0] / 3.0 ** mutant[1])
-    con, (months, events) = sequenced(lab, mutant, clinical), clinical.values()
-    tests = frame(
-        con, "FROM survival_scan('C', assay := 'mutation') WHERE gene LIKE 'G%' ORDER BY gene"
-    )
-    fits = frame(con, "FROM cox_scan('C', assay := 'mutation') WHERE gene LIKE 'G%' ORDER BY gene")
+    con = sequenced(lab, in_one_band(mutant), clinical)
+    months, events = clinical.values()
+    query = "FROM {}('C', assay := 'mutation') WHERE gene LIKE 'G%' ORDER BY gene LIMIT 2"
+    tests, fits = (frame(con, query.format(scan)) for scan in ("survival_scan", "cox_scan"))
     assert tests["worse"].to_list() == ["mutant", "wild type"]
     assert set(fits["per"]) == {"mutant against wild type"}
     for own, test, fit in zip(mutant, tests.to_dicts(), fits.to_dicts(), strict=True):

@@ -5,17 +5,42 @@ from scipy import stats
 from sklearn import metrics
 
 R = reference("groups")
-ARMS = "group_by := 'arm', target := 'b'"
+ARMS = "group_by := 'arm', target := 'b', batch := []"
 
 
 @pytest.mark.parametrize("cohort", ["whole", "gaps"])
 def test_the_area_its_interval_and_p_match_r(trial, cohort):
     ours = frame(trial, f"FROM roc_scan(?, {ARMS}, universe := 'all') ORDER BY gene", cohort)
     theirs = {name: floats(values) for name, values in R["roc"][cohort].items()}
-    for end in ("lower", "upper"):  # pROC gives the point itself.
-        theirs[end][theirs["auc"] % 1 == 0] = np.nan
-    for name, values in theirs.items():
-        assert ours[name].to_numpy() == pytest.approx(values, rel=1e-6, nan_ok=True), name
+    assert ours["auc"].to_numpy() == pytest.approx(theirs["auc"], rel=1e-6)
+    assert ours["p_model"].to_numpy() == pytest.approx(theirs["p_value"], rel=1e-6)
+    # Groups of twelve are too small for DeLong's interval alone.
+    assert (ours["lower"].to_numpy() <= theirs["lower"] + 1e-7).all()
+    assert (ours["upper"].to_numpy() >= theirs["upper"] - 1e-7).all()
+
+
+def test_large_groups_have_delongs_interval():
+    rng, is_b = np.random.default_rng(0), np.arange(90) >= 40
+    con = experiment(noise(rng, 90, 20, 1.0 * is_b), "rsem", arm=np.where(is_b, "b", "a"))
+    ours = frame(con, f"FROM roc_scan('data', {ARMS}, universe := 'all') ORDER BY gene")
+    x = log2_matrix(con, "data")[2]
+    wins = (np.sign(x[:, is_b, np.newaxis] - x[:, np.newaxis, ~is_b]) + 1) / 2
+    variance = (
+        wins.mean(axis=2).var(axis=1, ddof=1) / 50 + wins.mean(axis=1).var(axis=1, ddof=1) / 40
+    )
+    lower = wins.mean(axis=(1, 2)) - stats.norm.ppf(0.975) * np.sqrt(variance)
+    is_clear = ours["p_value"].to_numpy() < 0.05
+    assert ours["lower"].to_numpy()[is_clear] == pytest.approx(lower[is_clear])
+    assert is_clear.sum() > 5
+
+
+@pytest.mark.parametrize("area", [0.5, 0.8, 0.95])
+def test_the_interval_of_five_against_many_holds_the_true_area(area):
+    rng, is_b = np.random.default_rng(0), np.arange(155) >= 150
+    x = rng.normal(10, 1, (2000, 155)) + np.sqrt(2) * stats.norm.ppf(area) * is_b
+    con = experiment(x, "log2", arm=np.where(is_b, "b", "a"))
+    query = f"SELECT avg((? BETWEEN lower AND upper)::INTEGER) FROM roc_scan('data', {ARMS})"
+    assert 0.945 < value(con, query, area) < 0.998
 
 
 @pytest.mark.parametrize(
@@ -32,7 +57,7 @@ def test_ties_and_negative_values_agree_with_scipy(unit, sizes):
     ours = frame(con, f"FROM roc_scan('data', {ARMS}, universe := 'all') ORDER BY gene")
     theirs = stats.mannwhitneyu(x[:, is_b], x[:, ~is_b], axis=1, method="asymptotic")
     assert ours["auc"].to_numpy() == pytest.approx(theirs.statistic / np.prod(sizes))
-    assert ours["p_value"].to_numpy() == pytest.approx(theirs.pvalue)
+    assert ours["p_model"].to_numpy() == pytest.approx(theirs.pvalue)
 
 
 @pytest.mark.parametrize("name", ["G007", "age"])
@@ -67,7 +92,7 @@ def test_genes_without_a_curve_have_a_status():
     assert rows(con, query) == [
         ("constant", None, None, None),
         ("too_few_samples", None, None, None),
-        ("ok", 1, None, pytest.approx(0.1)),
+        ("ok", 1, 0.5, pytest.approx(0.1)),
     ]
     refuses(con, f"FROM roc_curve('data', 'G0000', {ARMS})", "too few samples that differ in G0000")
 
@@ -77,7 +102,7 @@ def test_a_few_samples_above_a_pile_of_zeros_are_no_discovery():
     rng, arm = np.random.default_rng(1), np.repeat(["a", "b"], [150, 5])
     counts = noise(rng, 155)
     counts[0] = np.r_[np.zeros(153), 40, 70]
-    query = "SELECT p_value FROM roc_scan('data', 'arm', target := 'b', universe := 'all')"
+    query = "SELECT p_model FROM roc_scan('data', 'arm', target := 'b', universe := 'all')"
     p = value(experiment(counts, arm=arm), f"{query} WHERE gene = 'G0000'")
     assert p == pytest.approx(5 * 4 / (155 * 154), rel=0.05)
 

@@ -109,7 +109,7 @@ def test_given_weights_are_measured_as_scikit_learn_and_lifelines_do(con, cohort
 
 
 def test_planted_signatures_carry_to_unseen_patients(con):
-    assert measures(con, "'A', 'B', 10")["tumor_normal_auc"] > 0.99
+    assert measures(con, "'A', 'B', 10, method := 'comi'")["tumor_normal_auc"] > 0.99
     for arguments in ("'A', 'B'", "'A'", "'A', 'NO_NORMALS'"):
         found = measures(con, f"{arguments}, size := 10, method := 'cox'")
         assert found["concordance"] > 0.65
@@ -130,7 +130,9 @@ def test_cross_validation_on_noise_finds_nothing(lab):
         lab.study, "C", noise, unit="counts", samples=cohort.samples, clinical=cohort.clinical
     )
     con = comi_sql.connect(lab.study)
-    assert measures(con, "'C', size := 20")["tumor_normal_auc"] == pytest.approx(0.5, abs=0.15)
+    assert measures(con, "'C', size := 20, method := 'comi'")["tumor_normal_auc"] == pytest.approx(
+        0.5, abs=0.15
+    )
     assert measures(con, "'C', size := 20, method := 'cox'")["concordance"] == pytest.approx(
         0.5, abs=0.12
     )

@@ -15,7 +15,8 @@ def test_logrank_matches_r(bare, case):
     test = value(bare, LOGRANK, case["time"], case["event"], case["group"])
     assert test["df"] == case["df"]
     assert test["chi2"] == pytest.approx(case["chi2"], rel=1e-9)
-    assert test["p_value"] == pytest.approx(case["p_value"], rel=1e-8, abs=0)
+    assert test["p_model"] == pytest.approx(case["p_value"], rel=1e-8, abs=0)
+    assert test["p_value"] >= test["p_model"]
     for ours, theirs in (("events", "observed"), ("expected", "expected"), ("median", "medians")):
         found = floats([group[ours] for group in test["groups"]])
         np.testing.assert_allclose(found, floats(case[theirs]), rtol=1e-9)
@@ -50,20 +51,22 @@ def test_the_aggregate_agrees_with_lifelines_for_any_group_type(bare, seed):
     for trial, test in rows(bare, "SELECT trial, logrank_test(t, e, g) FROM trials GROUP BY trial"):
         own = table.filter(trial=trial).to_pandas()
         theirs = multivariate_logrank_test(own["t"], own["g"], own["e"])
-        assert (test["chi2"], test["p_value"]) == pytest.approx(
+        assert (test["chi2"], test["p_model"]) == pytest.approx(
             (theirs.test_statistic, theirs.p_value)
         )
 
 
 def test_separated_groups(bare):
     test = value(bare, LOGRANK, [1, 2, 3, 4, 5, 6], [1, 1, 1, 0, 0, 0], [1, 1, 1, 0, 0, 0])
-    assert (round(test["chi2"], 5), round(test["p_value"], 6)) == (5.05166, 0.024602)
+    assert (round(test["chi2"], 5), round(test["p_model"], 6)) == (5.05166, 0.024602)
 
 
 def test_a_group_that_expects_few_events_is_flagged(bare):
     times = list(range(1, 21))
     alone = value(bare, LOGRANK, times, [1] * 20, [1] + [0] * 19)
-    assert (f"{alone['p_value']:.1e}", alone["few_events"]) == ("1.3e-05", True)
+    assert (f"{alone['p_model']:.1e}", alone["few_events"]) == ("1.3e-05", True)
+    # One of the twenty must die first.
+    assert alone["p_value"] == pytest.approx(1 / 20, rel=0.35)
     assert value(bare, LOGRANK, times, [1] * 20, [0, 1] * 10)["few_events"] is False
 
 
@@ -143,7 +146,7 @@ def test_genes_that_cannot_be_tested_stay_out_of_the_fdr(lab):
     )
     con = lab.load(matrix_frame(genes, samples), clinical=clinical)
     assert rows(con, "SELECT gene, status, p_value = q_value FROM survival_scan ORDER BY gene") == [
-        ("EARLY", "one_group", None),
+        ("EARLY", "not_comparable", None),
         ("GONE", "too_few_samples", None),
         ("ORDINARY", "ok", True),
         ("UNCOMPARED", "not_comparable", None),

@@ -169,11 +169,12 @@ def test_the_p_of_tiny_clusters_is_that_of_all_their_arrangements(lab):
         return multivariate_logrank_test(months, groups, events).test_statistic
 
     null = np.array([chi2(*pair) for pair in itertools.combinations(range(16), 2)])
-    query = """SELECT p_value, p_chi2 FROM cluster_survival('C', genes := ['G'], clusters := 3)
+    query = """SELECT p_value, p_shuffled, p_chi2 FROM cluster_survival('C', genes := ['G'], clusters := 3)
         WHERE comparison = 'all'"""
-    ((p_value, p_chi2),) = rows(con, query)
-    assert p_value == pytest.approx((null >= chi2(0, 6) - 1e-9).mean(), rel=0.1)
-    assert p_chi2 < p_value / 50
+    ((p_value, p_shuffled, p_chi2),) = rows(con, query)
+    assert p_shuffled == pytest.approx((null >= chi2(0, 6) - 1e-9).mean(), rel=0.1)
+    assert p_shuffled <= p_value < 3 * p_shuffled
+    assert p_chi2 < p_shuffled / 50
 
 
 @pytest.fixture(scope="module")
@@ -204,7 +205,7 @@ def test_five_random_tumors_differ_from_the_rest_in_nothing(lab, data):
 def test_genes_that_few_patients_have_do_not_predict_random_survival(lab):
     rng, samples = np.random.default_rng(0), SAMPLES[:36]
     x = np.where(rng.random((3000, 36)) < 0.15, 100, 0)
-    lab.load(matrix_frame({f"G{i}": row for i, row in enumerate(x.tolist())}, samples))
+    lab.load(matrix_frame({f"G{i}": row for i, row in enumerate(x.tolist())}, samples), bulk=True)
     found = []
     for _ in range(10):
         follow_up = {"OS_MONTHS": rng.exponential(20, 36), "OS_STATUS": rng.random(36) < 0.6}

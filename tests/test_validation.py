@@ -197,7 +197,7 @@ def test_each_patient_is_held_out_once(con):
         ("signature_fit('A', method := 'cox', group_by := 'state')", "'cox' is for survival"),
         ("signature_fit(all_cohorts())", "one cohort"),
         ("signature_path('A', penalty := 0.1)", "only if no penalty"),
-        ("signature_validation('A', l1_ratio := 0.5)", "need method := 'lasso'"),
+        ("signature_validation('A', method := 'cox', l1_ratio := 0.5)", "need method := 'lasso'"),
         ("signature_validation('A', 'B', adjust_for := 'colour')", "'B' has no column 'colour'"),
         ("signature_scores('A', [{'gene': 'UP01'}])", "rows with gene and weight"),
         ("signature_scores('A', [{'gene': 'UP01', 'weight': NULL}])", "one number for each"),
@@ -214,7 +214,7 @@ def test_a_wrong_question(con, query, message):
 
 
 def test_a_test_cohort_without_survival_says_so(con):
-    query = "SELECT status FROM signature_validation('A', 'NO_SURVIVAL') WHERE measure = ?"
+    query = "SELECT status FROM signature_validation('A', 'NO_SURVIVAL', method := 'comi') WHERE measure = ?"
     assert value(con, query, "concordance") == "needs_survival"
     assert value(con, query, "tumor_normal_auc") == "ok"
 

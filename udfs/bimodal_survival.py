@@ -7,24 +7,23 @@ from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
 from comi_sql.design.follow_up import followed_places
 from comi_sql.design.resolver import find_choice
+from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.survival_model import model_of
 
 from .core.arrays import Floats, Labels, Lists, constant, lists_of_matrix, runs
 from .core.arrow import to_arrow
 from .core.declare import BOOLEAN, DOUBLE, INTEGER, INTEGERS, TEXT, Columns, joined, struct, udf
 from .cox import FIT, fits_of
-from .survival import GROUP, TEST, valid_logrank
+from .survival import GROUP, TEST, stratified_logrank
 
 _TESTS = struct(
     is_adjusted=BOOLEAN,
-    test=struct(**TEST, groups=pa.list_(GROUP)),
-    model=struct(**FIT),
+    test=struct(**TEST, p_model=DOUBLE, groups=pa.list_(GROUP)),
+    model=struct(**FIT, p_model=DOUBLE),
+    adjusted_for=TEXT,
     n_set_aside=INTEGER,
     p_all_samples=DOUBLE,
 )
-
-# Where a mode expects fewer events, its p is from shuffles.
-_LEAST_EVENTS = 5.0
 
 
 @design
@@ -51,15 +50,14 @@ def _tests(choice: Choice, modes: Floats, nearest: Floats) -> Columns:
         np.nanmax(modes, axis=1, keepdims=True),
     )
     is_adjusted = bool(choice["adjust_for"]) or choice["stratify_by"] is not None
-    columns = np.searchsorted(choice.places("tumor"), own.places)
+    columns = np.searchsorted(independent_tumors(choice), own.places)
     modes, nearest = modes[:, columns], nearest[:, columns]
     times, events = (lists_of_matrix(np.tile(x, (rows, 1))) for x in own.settings.patients.T[:2])
     names = [str(mode + 1) for mode in range(int(highest.max()))]
 
     def logrank(groups: Floats) -> Columns:
         labels = Lists(Labels(groups.ravel() - 1, names), times.offsets)
-        least = constant(rows, 0.0 if is_adjusted else _LEAST_EVENTS)
-        return valid_logrank(times, events, labels, least, constant(rows, 1.0))
+        return stratified_logrank(times, events, labels, np.tile(own.settings.patients[:, 2], rows))
 
     def outer(groups: Floats) -> Columns:
         return fits_of(
@@ -68,6 +66,7 @@ def _tests(choice: Choice, modes: Floats, nearest: Floats) -> Columns:
 
     return {
         "is_adjusted": constant(rows, float(is_adjusted)),
+        "adjusted_for": [own.settings.adjusted_for] * rows,
         "test": logrank(modes),
         "model": outer(modes),
         "n_set_aside": np.isnan(modes).sum(axis=1),

@@ -4,22 +4,23 @@ import numpy as np
 
 from comi_sql.design.assay import Assay
 from comi_sql.design.choice import Choice
-from comi_sql.design.covariates import covariates_of
+from comi_sql.design.columns import associated, trace_p
 from comi_sql.design.designs import Design, for_mutations, least_mutants
 from comi_sql.design.groups import check_split_is_used
+from comi_sql.design.linear_models import known_covariates
 from comi_sql.design.resolver import find_choice
+from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.terms import Question, arranged, is_complete
 from comi_sql.errors import ComiError
 from comi_sql.study.snapshot import EXPRESSION
 from comi_sql.study.tables import COPY_NUMBER, MUTATION
 
-from .associations import associated, trace_p
-from .core.arrays import Floats, Labels, Lists, rows_of, runs
+from .core.arrays import Floats, Labels, Lists, midranks, rows_of, runs
 from .core.declare import DOUBLE, INTEGERS, TEXT, Columns, struct, table_udf, udf
 from .core.scan import Genes, scan_udf
 from .correlation import CORRELATION, METHODS, Correlations, columns_of, ranked
 from .differential.fitting import CONSTANT, OK, TOO_FEW_SAMPLES, fit
-from .ranks import midranks, rank_rows
+from .ranks import rank_rows
 
 # The assays that can drive a gene's modes, and which way they go with them. 0 is either.
 _DRIVERS = {COPY_NUMBER: 1, MUTATION: 0, "methylation": -1}
@@ -34,8 +35,8 @@ def cis(choice: Choice) -> Design:
     check_split_is_used(choice)
     if (other := choice.assay).name == EXPRESSION:
         raise ComiError("cis_scan sets expression against another assay, such as 'copy_number'.")
-    both, own = choice.places("tumor"), choice.amended(assay=EXPRESSION)
-    covariates = covariates_of(own, other.name)
+    both, own = independent_tumors(choice), choice.amended(assay=EXPRESSION)
+    covariates = known_covariates(own, other.name)
     if len(places := both[is_complete(own, covariates)[both]]) < 4:
         raise choice.lacks(f"fewer than 4 {choice.cohort.noun}s with {other.name} to correlate.")
     nothing = np.empty((0, len(own.is_chosen)))
@@ -97,7 +98,7 @@ def driven_by(asked: Labels, gene: Labels, modes: Lists) -> list[str | None]:
 
 def _own_values(choice: Choice, other: Assay, names: list[str]) -> Floats:
     """Genes by tumors; NaN for a gene that the other assay lacks."""
-    expression, places = choice.cohort.assay(EXPRESSION), choice.places("tumor")
+    expression, places = choice.cohort.assay(EXPRESSION), independent_tumors(choice)
     features = {gene: feature for feature, gene in other.own_genes(expression).items()}
     if choice.assay is not expression:
         names = [choice.assay.own_genes(expression).get(name, "") for name in names]

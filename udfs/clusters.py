@@ -8,10 +8,11 @@ from comi_sql.design import rules
 from comi_sql.design.choice import Choice
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import group, parameter
+from comi_sql.design.subjects import independent_tumors
 
 from .core.arrays import Floats, fields, record
 from .core.declare import DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
-from .signatures import z_scores
+from .signatures import clustered_values
 
 _MOST_TUMORS = 12_000
 _LEAF = record("cluster", "leaf_order", "join_height")
@@ -41,7 +42,7 @@ group(
 def cluster(choice: Choice, genes: list[str]) -> Columns:
     """Each tumor's cluster (1 is the largest), its place in the dendrogram, and the height at
     which it joins the next leaf."""
-    samples, places, k = choice.cohort.samples, choice.places("tumor"), choice["clusters"]
+    samples, places, k = choice.cohort.samples, independent_tumors(choice), choice["clusters"]
     if len(places) > _MOST_TUMORS:
         raise LackingError(
             "Clustering holds the distance of every pair of tumors, so its limit is "
@@ -49,7 +50,7 @@ def cluster(choice: Choice, genes: list[str]) -> Columns:
         )
     # By name, so that ties do not depend on the order of a file.
     places = places[np.argsort(samples["sample"][places])]
-    z = np.nan_to_num(z_scores(choice, sorted(genes), places), copy=False)
+    z = clustered_values(choice, sorted(genes), places)
     if k > len(places):
         raise LackingError(
             f"There are more clusters ({k}) than patients ({len(places)}) in cohort "

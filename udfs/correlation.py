@@ -7,19 +7,19 @@ import numpy as np
 
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
-from comi_sql.design.designs import Design, for_mutations
+from comi_sql.design.designs import Design, find_design, for_mutations
 from comi_sql.design.levels import gradient
 from comi_sql.design.terms import Terms
 from comi_sql.design.variables import adjusted_for_itself, find_variable
 
-from .core.arrays import Floats, Labels
-from .core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
+from .core.arrays import Floats, Labels, midranks
+from .core.declare import DOUBLE, INTEGER, TEXT, Columns, scalar_udf, struct, table_udf
 from .core.scan import Genes, scan_udf
 from .core.tails import Z_95
 from .differential.fitting import OK, STATUSES, Fits, fit, fit_log2
 from .differential.moderation import f_tail
 from .groups import SAMPLE, samples_at
-from .ranks import midranks, rank_rows
+from .ranks import rank_rows
 
 # Up to this many samples, Student's t gives Spearman's rho a p that is far too small.
 _FEW = 30
@@ -39,41 +39,93 @@ class Correlations(NamedTuple):
 
 @for_mutations
 def correlated(choice: Choice) -> Design:
-    METHODS.check("method", choice["method"])
+    rules.or_null(METHODS).check("method", choice["method"])
     return choice.made(gradient)
 
 
-@scan_udf(struct(**CORRELATION, status=TEXT))
+def method_of(design: Design, *others: Floats) -> str:
+    """The one that is asked for. Else it is Pearson's, unless the design's variable or one of the
+    `others` is so skewed that a few samples would decide r."""
+    is_skewed = any(map(_has_heavy_tails, (design.settings.terms.matrix[-1], *others)))
+    return str(design.choice["method"] or ("spearman" if is_skewed else "pearson"))
+
+
+def _has_heavy_tails(x: Floats) -> bool:
+    x = x - x.mean()
+    return bool((x**4).mean() > (3 + _HEAVY_TAILS) * (x**2).mean() ** 2)
+
+
+@scan_udf(struct(**CORRELATION, p_model=DOUBLE, status=TEXT))
 def scan_correlation(genes: Genes) -> Columns:
-    own = genes.design
-    return _tested(own, lambda: fit_log2(genes), lambda: rank_rows(genes.scaled, own.places))
+    design = genes.design
+    return _tested(
+        design,
+        method_of(design),
+        lambda: fit_log2(genes),
+        lambda: rank_rows(genes.scaled, design.places),
+    )
 
 
-@table_udf(struct(**SAMPLE, x=DOUBLE, y=DOUBLE, **CORRELATION, adjusted_for=TEXT))
+@scalar_udf(TEXT, design=TEXT)
+def correlation_method(design: str) -> str:
+    return method_of(find_design(design))
+
+
+def correlations_of(values: Floats, design: Design, method: str) -> Columns:
+    """Of a few rows by the design's samples, with its variable."""
+    return _tested(
+        design,
+        method,
+        lambda: fit(values, design.settings.terms),
+        lambda: np.array([midranks(row) for row in values]),
+    )
+
+
+@table_udf(
+    struct(
+        **SAMPLE,
+        x=DOUBLE,
+        y=DOUBLE,
+        **CORRELATION,
+        adjusted_for=TEXT,
+        method=TEXT,
+        averaged_by=TEXT,
+    )
+)
 def correlation_points(choice: Choice) -> Columns:
     """The samples that have both variables, each with the correlation of all."""
-    own = choice.made(correlated)
+    design = choice.made(correlated)
     x, y = (find_variable(choice, choice[n], gene_first=True) for n in ("variable", "gene_name"))
-    if y.name in own.settings.adjusted_for:
+    if y.name in design.settings.adjusted_for:
         raise adjusted_for_itself(y.name)
-    values, is_known = y.modelled[own.places], y.is_known[own.places]
-    found = _tested(
-        own, lambda: fit(values[None], own.settings.terms), lambda: midranks(values)[None]
-    )
-    return samples_at(choice, own.places[is_known]) | {
-        "x": x.modelled[own.places[is_known]],
+    values = design.values_of(y)
+    is_known = ~np.isnan(values)
+    # A gene's correlation must be the one that the scan gives.
+    method = method_of(design, *([values[is_known]] if is_known.any() and not y.assay else []))
+    found = correlations_of(values[np.newaxis], design, method)
+    same = {name: found[name][0] for name in CORRELATION} | {
+        "adjusted_for": design.settings.covariates,
+        "method": method,
+        "averaged_by": ", ".join(design.settings.averaged_by) or None,
+    }
+    return samples_at(choice, design.places[is_known]) | {
+        "x": design.values_of(x)[is_known],
         "y": values[is_known],
-        **{name: np.repeat(found[name], is_known.sum()) for name in CORRELATION},
-        "adjusted_for": [own.settings.covariates] * is_known.sum(),
+        **{name: [value] * is_known.sum() for name, value in same.items()},
     }
 
 
-def _tested(own: Design, linear: Callable[[], Fits], ranks: Callable[[], Floats]) -> Columns:
-    if own.choice["method"] == "spearman":
-        return columns_of(_of_fits(_fit_ranks(ranks(), own.settings.terms)), is_ranked=True)
-    found, x = columns_of(_of_fits(linear()), is_ranked=False), own.settings.terms.matrix[-1]
-    if (x**4).mean() > (3 + _HEAVY_TAILS) * (x**2).mean() ** 2:
-        veto = columns_of(_of_fits(_fit_ranks(ranks(), own.settings.terms)), is_ranked=True)
+def _tested(
+    design: Design, method: str, linear: Callable[[], Fits], ranks: Callable[[], Floats]
+) -> Columns:
+    terms = design.settings.terms
+    if method == "spearman":
+        found = columns_of(_of_fits(_fit_ranks(ranks(), terms)), is_ranked=True)
+        return found | {"p_model": found["p_value"]}
+    found = columns_of(_of_fits(linear()), is_ranked=False)
+    found["p_model"] = found["p_value"]
+    if _has_heavy_tails(terms.matrix[-1]):
+        veto = columns_of(_of_fits(_fit_ranks(ranks(), terms)), is_ranked=True)
         larger = np.maximum(found["p_value"], np.nan_to_num(veto["p_value"]))
         found["p_value"] = np.where(found["r"] * veto["r"] < 0, 1, larger)
     return found

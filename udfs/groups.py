@@ -17,6 +17,7 @@ from comi_sql.errors import ComiError
 from .core.arrays import Floats, Labels
 from .core.declare import (
     DOUBLE,
+    DOUBLES,
     INTEGER,
     TEXT,
     TEXTS,
@@ -34,16 +35,24 @@ parameter("names", REQUIRED, rules.list_of(rules.TEXT, "variables"), "A list of 
 
 _MOST_VALUES = 20_000_000
 SAMPLE = dict.fromkeys(("sample", "patient", "state"), TEXT)
-_ABOUT = dict.fromkeys(("variable", "comparison", "test", "adjusted_for"), TEXT)
+_ABOUT = dict.fromkeys(("variable", "comparison", "test", "adjusted_for", "averaged_by"), TEXT)
 _FIGURES = ("mean", "min", "q1", "median", "q3", "max")
 
 
-@table_udf(struct(**SAMPLE, side=TEXT, label=TEXT))
+@table_udf(struct(**SAMPLE, side=TEXT, label=TEXT, counted_as=TEXT))
 def compared_samples(choice: Choice) -> Columns:
-    own = choice.made(comparison)
-    return samples_at(choice, own.places) | {
-        "side": Labels(own.targets, ("control", "target")),
-        "label": Labels(own.targets, own.settings.levels),
+    design = choice.made(comparison)
+    places, firsts = design.places, design.places
+    if design.repeats:
+        members, starts = design.repeats
+        stand_ins = np.repeat(design.repeats.firsts, np.diff(starts, append=len(members)))
+        is_further = (members != stand_ins) & (design.sides[stand_ins] >= 0)
+        places, firsts = np.r_[places, members[is_further]], np.r_[firsts, stand_ins[is_further]]
+    sides = design.sides[firsts].astype(float)
+    return samples_at(choice, places) | {
+        "side": Labels(sides, ("control", "target")),
+        "label": Labels(sides, design.settings.levels),
+        "counted_as": samples_at(choice, firsts)["sample"],
     }
 
 
@@ -68,6 +77,7 @@ def about(design: str) -> dict[str, Any]:
         "comparison": f"{question.variable}: {words}",
         "test": test_of(own),
         "adjusted_for": question.covariates,
+        "averaged_by": ", ".join(question.averaged_by) or None,
         "n_dropped": question.dropped,
     }
 
@@ -108,6 +118,8 @@ _GROUP = struct(
     test=TEXT,
     adjusted_for=TEXT,
     samples=TEXTS,
+    values=DOUBLES,
+    averaged_by=TEXT,
 )
 
 
@@ -116,7 +128,7 @@ def group_summary(choice: Choice) -> Columns:
     """A row for each group, all with the same tests."""
     own, variable = with_variable(choice, all_groups)
     question: Question = own.settings
-    x, count = variable.modelled[own.places], len(question.levels)
+    x, count = own.values_of(variable), len(question.levels)
     members = [(own.targets == code) & ~np.isnan(x) for code in range(count)]
     figures = [
         (x[m].mean(), *np.quantile(x[m], np.linspace(0, 1, 5))) if m.any() else [np.nan] * 6
@@ -138,4 +150,6 @@ def group_summary(choice: Choice) -> Columns:
         "test": [test] * count,
         "adjusted_for": [question.covariates] * count,
         "samples": [choice.cohort.samples["sample"][own.places[m]].tolist() for m in members],
+        "values": [x[m].tolist() for m in members],
+        "averaged_by": [", ".join(question.averaged_by) or None] * count,
     }

@@ -1,4 +1,4 @@
-"""UDFs that count top genes, or the user's own, in pathways, and in the systems above them."""
+"""UDFs that count top genes in pathways, and in the systems above them."""
 
 from collections import defaultdict
 from typing import Any
@@ -10,19 +10,17 @@ from comi_sql.design import rules
 from comi_sql.design.choice import Choice
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import parameter
-from comi_sql.errors import ComiError
 
 from .core.arrays import Ints, Labels, Lists, offsets_of
 from .core.declare import BOOLEAN, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
-from .gene_sets.members import collections_of, members_of, mostly_found, places_in, sets_of
-from .signatures import given_signature
+from .gene_sets.members import collections_of, members_of, places_in, sets_of
 
 parameter(
     "max_q",
     0.05,
     rules.SHARE,
-    "A top gene counts for a pathway only if its moderated t has this q or less, and a gene is a "
-    "hit of `replication` only if its Cox model has. 1 counts all.",
+    "A top gene counts for a pathway only if its moderated t has this q or less. So with "
+    "`enrichment` of groups, and with a hit of `replication` and its Cox model. 1 counts all.",
 )
 
 _NAMES = ("owner", "method", "level", "name")
@@ -42,22 +40,14 @@ def overlaps(
     by_method: dict[str, list[str | None]] = {method: [] for method in choice["methods"]}
     for hit in hits or ():
         by_method[hit["method"]].append(hit["gene"])
-    return _overlaps(choice, with_systems, ranked, by_method)
+    return counted_overlaps(choice, with_systems, ranked, by_method)
 
 
-@table_udf(_OVERLAP, universe=TEXTS)
-def listed_overlaps(choice: Choice, universe: list[str]) -> Columns:
-    """A row for each set, with the user's own genes."""
-    if not (signature := given_signature(choice)):
-        raise ComiError("genes is empty. It takes a list of genes.")
-    found = mostly_found(choice, signature.names, "of genes")
-    return _overlaps(choice, False, universe, {"": found})
-
-
-def _overlaps(
+def counted_overlaps(
     choice: Choice, with_systems: bool, ranked: list[str], hits: dict[str, list[str | None]]
 ) -> Columns:
-    """A collection's universe is its ranked genes."""
+    """The columns of `_OVERLAP`, for each list of `hits`. A collection's universe is its ranked
+    genes."""
     members, hierarchy = members_of(choice), _hierarchy(choice) if with_systems else {}
     places = np.where(places_in(members, ranked) < 0, -1, np.arange(len(members.gene.names)))
     is_hit = {method: places_in(members, genes) >= 0 for method, genes in hits.items()}

@@ -8,12 +8,11 @@ from comi_sql.design.parameters import parameter
 
 from .comi import scan_score
 from .core import tails
-from .core.arrays import Floats, Lists, lists_of, rows_of
+from .core.arrays import Floats, Lists, lists_of, midranks, rows_of
 from .core.declare import DOUBLE, DOUBLES, INTEGER, Columns, struct, udf
 from .core.scan import Genes, scan_udf
 from .differential import DIFFERENCE, copa_of, difference_of, welch_of
-from .differential.fitting import adjusted, fit
-from .ranks import midranks
+from .differential.fitting import adjusted, fit_genes
 
 METHODS = ("comi", "fold_change", "t_test", "student_t", "welch_t", "sam", "copa", "s_mi", "s_dist")
 _OF_COMI = ("comi", "s_mi", "s_dist")
@@ -47,7 +46,7 @@ def scan_methods(genes: Genes) -> Columns:
         **{name: consensus.get(name, nothing) for name in _OF_COMI},
         "welch_t": welch_of(values, own) if "welch_t" in methods else nothing,
         "copa": copa_of(values, own) if "copa" in methods else nothing,
-        **difference_of(genes, fit(logs, terms)),
+        **difference_of(genes, fit_genes(genes, "limma")),
     }
 
 

@@ -6,14 +6,14 @@ from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design
 from comi_sql.design.levels import replicated, with_variable
 
-from .core.arrays import Floats, Labels, Records
+from .core.arrays import Floats, Labels, Records, midranks
 from .core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
 from .core.scan import Genes, scan_udf
-from .core.tails import Z_95
 from .differential.fitting import CONSTANT, OK, STATUSES, TOO_FEW_SAMPLES, adjusted, fit
-from .ranks import FEW, areas, is_piled, midranks, rank_model_p, rank_sum_p
+from .ranks import FEW, areas, is_piled, rank_model_p, rank_sum_p
+from .ranks.auc import interval_of, unequal_spread_p
 
-_AREA = dict.fromkeys(("auc", "lower", "upper", "p_value"), DOUBLE)
+_AREA = dict.fromkeys(("auc", "lower", "upper", "p_value", "p_model"), DOUBLE)
 _AREA |= {"n_control": INTEGER, "n_target": INTEGER}
 _POINT = dict.fromkeys(("threshold", "sensitivity", "specificity"), DOUBLE)
 
@@ -45,21 +45,21 @@ def _adjusted(values: Floats, own: Design) -> tuple[Floats, Columns]:
     n0, n1 = (~np.isnan(values[:, own.targets == side]) for side in (0, 1))
     n0, n1 = found["n_control"], found["n_target"] = n0.sum(axis=1), n1.sum(axis=1)
     with np.errstate(divide="ignore", invalid="ignore"):
-        found["variance"] *= fits["spread"] / (1 / n0 + 1 / n1) * (n0 + n1 - 2) / fits["df"]
+        inflation = fits["spread"] / (1 / n0 + 1 / n1) * (n0 + n1 - 2) / fits["df"]
     is_flat = fits["variance"] + fits["explained"] == 0
     p = np.where(is_flat, np.nan, rank_model_p(values, terms))
     if len(small := np.flatnonzero((p < 1e-3) & (np.minimum(n0, n1) < FEW))):
         # Adjusting breaks up a pile of ties, but a small group's ranks stay far from normal.
         plain = _areas(values[small], own)
         p[small] = np.where(is_piled(plain), np.maximum(p[small], rank_sum_p(plain)), p[small])
-    return shown, _columns(found, p)
+    return shown, _columns(found, p, inflation)
 
 
 def _areas(values: Floats, own: Design) -> Records:
     return areas(values.astype(np.float32), np.arange(len(own.places)), own.targets)
 
 
-def _columns(found: Records, p: Floats) -> Columns:
+def _columns(found: Records, p: Floats, inflation: Floats | float = 1.0) -> Columns:
     n0, n1 = found["n_control"], found["n_target"]
     is_flat = (found["ties"] == (n0 + n1) ** 3 - n0 - n1) | np.isnan(p)
     status = np.select(
@@ -68,13 +68,18 @@ def _columns(found: Records, p: Floats) -> Columns:
         OK,
     )
     auc = np.where(status == OK, found["auc"], np.nan)
-    # Where the groups do not overlap, the variance is 0, and that is no interval.
-    margin = Z_95 * np.sqrt(np.where((auc > 0) & (auc < 1), abs(found["variance"]), np.nan))
+    lower, upper = interval_of(auc, found, inflation)
+    p_model = np.where(status == OK, p, np.nan)
+    p_value = unequal_spread_p(p_model, found)
+    # The interval holds a half wherever the test cannot rule that out.
+    lower = np.where(p_value >= 0.05, np.minimum(lower, 0.5), lower)
+    upper = np.where(p_value >= 0.05, np.maximum(upper, 0.5), upper)
     return {
         "auc": auc,
-        "lower": np.maximum(auc - margin, 0),
-        "upper": np.minimum(auc + margin, 1),
-        "p_value": np.where(status == OK, p, np.nan),
+        "lower": lower,
+        "upper": upper,
+        "p_value": p_value,
+        "p_model": p_model,
         "n_control": n0,
         "n_target": n1,
         "status": Labels(status * 1.0, STATUSES),
@@ -85,7 +90,7 @@ def _columns(found: Records, p: Floats) -> Columns:
 def roc_points(choice: Choice) -> Columns:
     """From the point at which no sample is called a target, to that at which all are."""
     own, variable = with_variable(choice, replicated)
-    x, area = area_of(own, variable.modelled[own.places])
+    x, area = area_of(own, own.values_of(variable))
     if area["status"].codes[0] != OK:
         raise choice.lacks(f"too few samples that differ in {variable.name} for a curve.")
     thresholds = np.r_[np.inf, np.unique(x[~np.isnan(x)])[::-1]]

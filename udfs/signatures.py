@@ -12,8 +12,11 @@ import numpy as np
 from comi_sql.design import rules
 from comi_sql.design.across import check_independent
 from comi_sql.design.choice import Choice
+from comi_sql.design.covariates import Covariates, model_rows
 from comi_sql.design.lacking import LackingError, UnknownError
-from comi_sql.design.parameters import group, parameter
+from comi_sql.design.linear_models import known_covariates
+from comi_sql.design.parameters import ALL_PATIENTS, ALL_SAMPLES, group, parameter
+from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.variables import column_names, find_variable
 from comi_sql.errors import ComiError, listed
 
@@ -22,8 +25,10 @@ from .core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, TEXTS, Columns, struct
 from .groups import SAMPLE, samples_at
 from .rankings import METHODS
 
+USUAL_SIZE = 50
 _TOP_GENES = "\x01top genes"
 _MOST_VALUES = 50_000_000
+_OF_RANKING = ("size", "method", "group_by", "control", "target", "paired", "adjust_for", "batch")
 
 
 class Given(NamedTuple):
@@ -80,14 +85,20 @@ def _weights(name: str, value: Any) -> Any:
 
 group(
     "signature",
-    parameter("size", 50, rules.whole(1, 5000), "How many top genes make the signature."),
+    parameter(
+        "size",
+        USUAL_SIZE,
+        rules.or_null(rules.whole(1, 5000)),
+        "How many top genes make the signature, or the most that the lasso may keep. NULL is "
+        f"{USUAL_SIZE}, and no limit for the lasso.",
+    ),
     parameter(
         "method",
         "comi",
         rules.or_null(rules.TEXT),
         "For a signature, one of `all_methods()`; where it is fitted or validated, `'lasso'`, "
-        "`'cox'` or `'comi'`; for a correlation, `'pearson'` or `'spearman'`; for gene sets' "
-        "scores, `'ssgsea'`, `'mean_z'` or `'mean'`.",
+        "`'cox'` or `'comi'`; for a correlation, `'pearson'`, `'spearman'` or NULL to choose; "
+        "for gene sets' scores, `'ssgsea'`, `'mean_z'` or `'mean'`.",
     ),
     parameter(
         "genes",
@@ -143,8 +154,11 @@ def check_size(choice: Choice, genes: Sequence[str]) -> None:
         )
 
 
-def z_scores(choice: Choice, genes: Sequence[str], places: Ints) -> Floats:
-    """Genes by these samples: log2 values, in SDs from the mean of the chosen tumors."""
+def z_scores(
+    choice: Choice, genes: Sequence[str], places: Ints, covariates: Covariates | None = None
+) -> Floats:
+    """Genes by these samples: log2 values, in SDs from the mean of the chosen tumors. The effects
+    that any `covariates` have in those tumors are taken out first."""
     assay, tumors = choice.assay, choice.places("tumor")
     if len(tumors) < 2:
         raise choice.lacks(f"fewer than 2 {choice.cohort.noun}s, so it has no z-scores.")
@@ -159,8 +173,33 @@ def z_scores(choice: Choice, genes: Sequence[str], places: Ints) -> Floats:
     counts, known[~is_known] = is_known.sum(axis=1, keepdims=True), 0
     means = known.sum(axis=1, keepdims=True) / np.maximum(counts, 1)
     known = (known - means) * is_known
+    if covariates:
+        terms = model_rows(covariates, np.arange(x.shape[1]))
+        terms -= terms[:, tumors].mean(axis=1, keepdims=True)
+        effects = known @ np.linalg.pinv(terms[:, tumors]) @ terms
+        x -= effects
+        known -= effects[:, tumors] * is_known
     sds = np.sqrt(np.einsum("ij,ij->i", known, known)[:, np.newaxis] / np.maximum(counts - 1, 1))
     return np.asarray((x[:, places] - means) / np.where(sds > 1e-10, sds, np.inf) + 0.0)
+
+
+def clustered_values(choice: Choice, genes: Sequence[str], places: Ints) -> Floats:
+    """The z-scores by which tumors are clustered: adjusted, and 0 where a value is missing."""
+    z = z_scores(choice, genes, places, known_covariates(choice, ""))
+    return np.nan_to_num(z, copy=False)
+
+
+def of_whole_cohort(choice: Choice) -> Choice:
+    """A sample's score is relative to its cohort, whichever samples are asked for."""
+    return choice.amended(subset=ALL_PATIENTS, samples=ALL_SAMPLES)
+
+
+@table_udf(struct(asked=TEXT))
+def choosing_genes(choice: Choice) -> Columns:
+    """The choice that gives a signature its genes. The user's own need no adjustment."""
+    if choice["genes"] is None:
+        return {"asked": [choice.key]}
+    return {"asked": [choice.amended(adjust_for=None, batch=None, subject=None).key]}
 
 
 @table_udf(struct(asked=TEXT, size=INTEGER))
@@ -168,8 +207,10 @@ def if_ranked(choice: Choice) -> Columns | None:
     """Unless the genes are the user's own, the choice that ranks them."""
     method = rules.one_of(*METHODS).check("method", choice["method"])
     if choice["genes"] is not None:
+        if idle := [name for name in _OF_RANKING if name in choice and choice.is_given(name)]:
+            raise ComiError(f"{listed(idle)} would choose the genes, so leave that out, or genes.")
         return None
-    return {"asked": [choice.amended(methods=[method]).key], "size": [choice["size"]]}
+    return {"asked": [choice.amended(methods=[method]).key], "size": [choice["size"] or USUAL_SIZE]}
 
 
 @table_udf(struct(gene=TEXT, rank=INTEGER))
@@ -189,11 +230,7 @@ def own_genes(choice: Choice) -> Columns | None:
 @table_udf(struct(z=DOUBLES), genes=TEXTS)
 def tumor_z_scores(choice: Choice, genes: list[str]) -> Columns:
     """A row for each gene, with 0 where a value is missing."""
-    return {
-        "z": lists_of_matrix(
-            np.nan_to_num(z_scores(choice, genes, choice.places("tumor")), copy=False)
-        )
-    }
+    return {"z": lists_of_matrix(clustered_values(choice, genes, independent_tumors(choice)))}
 
 
 @table_udf(struct(**SAMPLE, score=DOUBLE, n_genes=INTEGER, missing_genes=TEXTS))
@@ -209,7 +246,7 @@ def signature_scores(choice: Choice) -> Columns:
         raise LackingError(
             f"Cohort {choice.cohort.name!r} has none of the genes {listed(missing, 40)}."
         )
-    z = z_scores(choice, list(used), places)
+    z = z_scores(of_whole_cohort(choice), list(used), places)
     counts = np.count_nonzero(~np.isnan(z), axis=0)
     z *= np.array(list(used.values()))[:, np.newaxis]
     return {

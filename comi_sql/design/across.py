@@ -4,11 +4,11 @@ import itertools
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..errors import ComiError
+from ..errors import ComiError, listed
 from .choice import Choice
 from .designs import Design
 from .follow_up import endpoint_of, is_followed
-from .lacking import LackingError
+from .lacking import LackingError, UnknownError
 from .overlap import overlap_of
 from .parameters import ALL_COHORTS
 from .survival_model import survival_model
@@ -31,7 +31,8 @@ def in_cohorts(choice: Choice, names: Sequence[str], must_be_followed: bool = Tr
 def named_tests(
     choice: Choice, names: Sequence[str], must_be_followed: bool = True
 ) -> list[Choice]:
-    """As `in_cohorts`, where `all_cohorts()` leaves out the choice's own."""
+    """As `in_cohorts`, where `all_cohorts()` leaves out the choice's own, and the cohorts of
+    other diseases."""
     if choice.is_among_many:
         raise ComiError(
             "This analysis starts from one cohort, and cannot take all_cohorts() for it."
@@ -41,7 +42,34 @@ def named_tests(
         tests = [own for own in tests if own.cohort is not choice.cohort]
         if not tests:
             raise ComiError(f"No cohort but {choice.cohort.name!r} has the data for a test.")
+        tests = [test for test in tests if not are_of_several_diseases([choice, test])]
+        if not tests:
+            raise ComiError(
+                f"The other cohorts are of other diseases than {choice.cohort.name!r}. To test it "
+                "in any of them, name them."
+            )
     return tests
+
+
+def are_of_several_diseases(choices: Sequence[Choice]) -> bool:
+    """As far as their diseases are known."""
+    return len({choice.cohort.disease for choice in choices} - {None}) > 1
+
+
+def as_test(test: Choice) -> Choice:
+    """A test cohort's question. Its `test_adjust_for`, if it has any, takes the place of the
+    covariates, strata and batch columns of the discovery."""
+    covariates = test["test_adjust_for"]
+    if isinstance(covariates, dict):
+        if unknown := [name for name in covariates if name not in test.study.snapshot.cohorts]:
+            raise ComiError(f"test_adjust_for names {listed(unknown)}, which is no cohort.")
+        covariates = covariates.get(test.cohort.name)
+    if covariates is None:
+        return test
+    batch: list[str] | None = [] if test["batch"] == [] else None
+    return test.amended(
+        adjust_for=covariates or None, stratify_by=None, reference=None, split=None, batch=batch
+    )
 
 
 @contextmanager
@@ -50,10 +78,11 @@ def needed(choice: Choice) -> Iterator[None]:
     try:
         yield
     except LackingError as error:
-        name = repr(choice.cohort.name)
-        raise ComiError(
-            str(error) if name in str(error) else f"In cohort {name}: {error}"
-        ) from None
+        name, message = repr(choice.cohort.name), str(error)
+        is_test = "test_adjust_for" in choice and choice["cohort_name"] != choice.cohort.name
+        if is_test and choice["adjust_for"] and isinstance(error, UnknownError):
+            message += " A test cohort's own covariates go in test_adjust_for."
+        raise ComiError(message if name in message else f"In cohort {name}: {message}") from None
 
 
 def needed_model(choice: Choice) -> Design:

@@ -23,7 +23,7 @@ Made = TypeVar("Made")
 # If one of these is given and no cohort can answer, the question is at fault.
 _WHO = (
     *("group_by", "control", "target", "levels", "paired", "adjust_for", "stratify_by"),
-    *("subset", "samples", "variables", "test"),
+    *("subset", "samples", "variables", "test", "batch", "subject"),
 )
 
 
@@ -48,6 +48,10 @@ class Choice:
 
     def __contains__(self, name: str) -> bool:
         return name in self._arguments
+
+    def is_given(self, name: str) -> bool:
+        """Whether an argument differs from the parameter's declared default."""
+        return bool(self[name] != _default(name))
 
     @property
     def is_among_many(self) -> bool:
@@ -74,7 +78,7 @@ class Choice:
         except LackingError as error:
             if not self.is_among_many:
                 raise
-            is_own = isinstance(error, UnknownError) or any(self[n] != _default(n) for n in _WHO)
+            is_own = isinstance(error, UnknownError) or any(map(self.is_given, _WHO))
             if is_own and not self.holds_elsewhere(lambda other: make(other) or True):
                 raise ComiError(str(error)) from None
             self.has_passed_over = True

@@ -5,43 +5,35 @@ import math
 import numpy as np
 
 from ..errors import ComiError, choices, listed
-from ..udfs.core.arrays import Floats, Labels
+from ..udfs.core.arrays import Floats, Ints, Labels, midranks
 from . import rules
 from .choice import Choice
+from .column_names import is_technical_name
 from .lacking import UnknownError
 from .variables import (
-    BATCH,
+    Variable,
     adjusted_for_itself,
-    column_names,
-    find_column,
     find_variable,
     folded,
     is_category,
     is_factor,
-    plain_name,
 )
 
 # For each of a cohort's samples: a number, or a level.
 Covariates = dict[str, Floats | Labels]
 
+# A column that agrees this well with an endpoint, in this many patients or more, is a copy of it.
+_SAME_ORDER, _SAME_EVENTS, _LEAST_PATIENTS = 0.99, 0.98, 12
 
-def covariates_of(choice: Choice, tested: str) -> Covariates:
-    """Those of `adjust_for` or, by default, the batches. `tested` is the model's variable."""
+
+def listed_covariates(choice: Choice, tested: str) -> Covariates:
+    """Those of `adjust_for`. `tested` is the model's variable."""
     found: Covariates = {}
-    if choice["adjust_for"] is None:
-        for name in sorted(column_names(choice)):
-            if BATCH.search(plain_name(name)) and name != tested:
-                labels = find_column(choice, name).labels
-                assert labels
-                # No sample is dropped for a covariate that the user did not ask for.
-                codes, names = folded(labels)
-                if len(names) < len(codes):  # One for each sample is an id, and no batch.
-                    found[name] = Labels(np.nan_to_num(codes, nan=len(names)), [*names, "unknown"])
-        return found
-    for given in sorted(choice["adjust_for"], key=is_factor):
+    for given in sorted(choice["adjust_for"] or (), key=is_factor):
         variable = find_variable(choice, given)
         if variable.name == tested:
             raise adjusted_for_itself(tested)
+        refuse_outcome(choice, variable)
         if is_category(variable, given):
             assert variable.labels
             found[variable.name] = folded(variable.labels)
@@ -52,16 +44,60 @@ def covariates_of(choice: Choice, tested: str) -> Covariates:
     return dict(sorted(found.items()))
 
 
-def numbers_of(covariate: Floats | Labels) -> Floats:
-    """Its values, or the codes of its levels."""
-    return covariate.codes if isinstance(covariate, Labels) else covariate
+def refuse_outcome(choice: Choice, variable: Variable) -> None:
+    """A column that repeats an endpoint's times or events, under any name, is no covariate."""
+    for endpoint in choice.cohort.endpoints if variable.labels and not variable.assay else ():
+        months, events = choice.cohort.follow_up(endpoint)
+        if _repeats_times(variable, months, events) or _repeats_events(variable, events):
+            raise ComiError(
+                f"{variable.name!r} is the outcome {endpoint} itself, so it cannot be a term of "
+                "the model. Leave it out."
+            )
+
+
+def _repeats_times(variable: Variable, months: Floats, events: Floats) -> bool:
+    """In all patients, or in those with an event, who alone have a time to death."""
+    if variable.numbers is None:
+        return False
+    is_known = variable.is_known & ~np.isnan(months)
+    for patients in (is_known, is_known & (events == 1)):
+        ranks = np.array([midranks(variable.numbers[patients]), midranks(months[patients])])
+        can_tell = len(np.unique(ranks[0])) >= _LEAST_PATIENTS and np.ptp(ranks[1]) > 0
+        if can_tell and abs(np.corrcoef(ranks)[0, 1]) >= _SAME_ORDER:
+            return True
+    return False
+
+
+def _repeats_events(variable: Variable, events: Floats) -> bool:
+    assert variable.labels
+    is_known = variable.is_known & ~np.isnan(events)
+    table = np.zeros((len(variable.labels.names), 2))
+    np.add.at(table, (variable.labels.codes[is_known].astype(int), events[is_known].astype(int)), 1)
+    rarer_outcome = table.sum(axis=0).min()
+    if 2 * rarer_outcome < _LEAST_PATIENTS or 3 * np.count_nonzero(table.any(axis=1)) > table.sum():
+        return False
+    return bool(1 - table.min(axis=1).sum() / rarer_outcome >= _SAME_EVENTS)
+
+
+def model_rows(covariates: Covariates, places: Ints) -> Floats:
+    """Terms by these samples: a row for a number, and one for each level but the first. A
+    missing number is the mean, and a missing level the first."""
+    rows = [np.empty((0, len(places)))]
+    for covariate in covariates.values():
+        if isinstance(covariate, Labels):
+            codes = covariate.codes[places]
+            rows.append(np.asarray(codes == np.unique(codes)[1:, np.newaxis], float))
+        else:
+            centred = np.ma.masked_invalid(covariate[np.newaxis, places]).anom(axis=1)
+            rows.append(centred.filled(0))
+    return np.vstack(rows)
 
 
 def levels_of(name: str, labels: Labels) -> dict[str, int]:
     """The code of each level that a sample has."""
     levels = {labels.names[code]: code for code in np.unique(labels.codes).astype(int).tolist()}
     words = [level for level in levels if math.isnan(rules.as_number(level))]
-    if len(levels) > 10 and 0 < 2 * len(words) < len(levels) and not BATCH.search(plain_name(name)):
+    if len(levels) > 10 and 0 < 2 * len(words) < len(levels) and not is_technical_name(name):
         raise ComiError(
             f"Column {name!r} is mostly numbers, but also has {listed(words[:5])}. "
             "Correct those with comi-sql import --clinical."

@@ -15,6 +15,8 @@ from .assay import Assay
 from .choice import Choice
 from .lacking import LackingError
 from .resolver import find_choice
+from .subjects import Repeats
+from .variables import Variable
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Design:
 
     `targets` numbers the groups: 0 for a control, 1 for a target. `part` tells apart the
     designs of an analysis that scans a cohort in several ways, and `settings` is for its kernel.
+    With `repeats`, some of the samples stand for the mean of a subject's.
     """
 
     choice: Choice
@@ -31,6 +34,12 @@ class Design:
     targets: Floats = field(default_factory=lambda: np.empty(0))
     part: str = ""
     settings: Any = None
+    repeats: Repeats | None = None
+
+    def values_of(self, variable: Variable) -> Floats:
+        """A variable's numbers in the design's samples, as a model takes them."""
+        values = variable.modelled
+        return (self.repeats.averaged(values) if self.repeats else values)[self.places]
 
     @cached_property
     def sides(self) -> Sides:
@@ -41,7 +50,7 @@ class Design:
 
     @cached_property
     def digest(self) -> bytes:
-        own = self.universe, self.places, self.targets, self.settings
+        own = self.universe, self.places, self.targets, self.settings, self.repeats
         return xxhash.xxh3_128_digest(pickle.dumps(own))
 
     @cached_property

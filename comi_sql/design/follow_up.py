@@ -1,6 +1,7 @@
 """The tumors that have follow-up, and their outcomes."""
 
 import math
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -8,14 +9,40 @@ import numpy as np
 
 from ..errors import ComiError, choices
 from ..udfs.core.arrays import Floats, Ints
+from .batches import named_batches, unnamed_batches
 from .choice import Choice
+from .column_names import is_technical_name
+from .columns import column_of, combined_codes, explaining_names, is_nested, numbers_of, strength_of
+from .covariates import Covariates, model_rows
 from .designs import Design, for_mutations
 from .lacking import LackingError
+from .mutation_burden import burden_bands
+from .subjects import independent_tumors, without_repeats
+from .variables import column_names
+
+_TESTED = ("gene_name", "variable")
+_NAMING = (*_TESTED, "adjust_for", "stratify_by")
+_BURDEN_P = 0.05
 
 
 class Outcomes(NamedTuple):
     months: Floats
     events: Floats
+
+
+class Strata(NamedTuple):
+    """Each of the cohort's samples has a code for its combination of the columns in `names`."""
+
+    names: list[str]
+    codes: Floats
+
+
+class FollowUp(NamedTuple):
+    """The patients of a log-rank test, by stratum and then by rising time."""
+
+    months: Floats
+    events: Floats
+    strata: Floats
 
 
 def chosen_endpoint(wanted: Sequence[str] | None, endpoints: Sequence[str]) -> str:
@@ -48,23 +75,91 @@ def outcomes(choice: Choice) -> Outcomes:
         )
     months, events = cohort.follow_up(endpoint)
     is_tumor = np.zeros(len(months), bool)
-    is_tumor[choice.places("tumor")] = True
+    is_tumor[_one_of_each_subject(choice, months, events)] = True
     return Outcomes(
         np.where(is_tumor, np.minimum(months, horizon), np.nan),
         np.where(is_tumor, np.where(months > horizon, 0, events), np.nan),
     )
 
 
+def _one_of_each_subject(choice: Choice, months: Floats, events: Floats) -> Ints:
+    """Of the tumors with follow-up. A subject's samples all have the same."""
+    places = independent_tumors(choice)
+    places = places[~np.isnan(months[places])]
+    return without_repeats(choice, places, np.nan_to_num(months) * (2 * events - 1))
+
+
 def followed_places(choice: Choice) -> Ints:
     return np.flatnonzero(~np.isnan(choice.made(outcomes).months))
 
 
+def excess_events(choice: Choice, places: Ints) -> Floats:
+    """These patients' martingale residuals: each one's event less the cumulative hazard by then."""
+    months, events = (column[places] for column in choice.made(outcomes))
+    times = np.unique(months, return_inverse=True)[1]
+    at_risk = np.bincount(times)[::-1].cumsum()[::-1]
+    return np.asarray(events - np.cumsum(np.bincount(times, events) / at_risk)[times])
+
+
+def batch_strata(choice: Choice) -> Strata:
+    """The batches, within which survival is compared. A scan of mutations also has the bands of
+    the burden, if that goes with survival."""
+    places, in_question = followed_places(choice), _columns_in_question(choice)
+    batches: Covariates = {}
+    is_about_batch = any(map(is_technical_name, _columns_in_question(choice, _TESTED)))
+    if len(places) > 1 and (choice["batch"] or not is_about_batch):
+        batches |= named_batches(choice, in_question)
+        excess = excess_events(choice, places)[np.newaxis]
+        model = np.vstack([excess, model_rows(batches, places)])
+        if excess.any():
+            in_model = [*in_question, *batches, *_subdivisions_of_tested(choice, places)]
+            batches |= unnamed_batches(choice, places, excess, model, in_model)
+        if choice.assay.is_mutation and "gene_name" not in choice:
+            for name, bands in burden_bands(choice).items():
+                trend = strength_of(excess, numbers_of(bands), places)
+                if name not in in_question and trend.p_value < _BURDEN_P:
+                    batches[name] = bands
+    varying = {
+        name: numbers_of(batch)
+        for name, batch in sorted(batches.items())
+        if np.ptp(numbers_of(batch)[places]) > 0
+    }
+    codes = combined_codes([np.zeros(len(choice.is_chosen)), *varying.values()])
+    return Strata(list(varying), codes.astype(float))
+
+
+def _subdivisions_of_tested(choice: Choice, places: Ints) -> list[str]:
+    """The columns within whose levels a tested column never varies."""
+    return [
+        name
+        for tested in _columns_in_question(choice, _TESTED)
+        for name in explaining_names(choice)
+        if is_nested(*(column_of(choice, each).levels.codes[places] for each in (name, tested)))
+    ]
+
+
+def _columns_in_question(choice: Choice, parameters: Sequence[str] = _NAMING) -> set[str]:
+    """The columns that these parameters name."""
+    arguments = (choice[parameter] for parameter in parameters if parameter in choice)
+    names = [
+        re.sub(r"^(factor\(|linear\(|column:)+|\)+$", "", name.lower())
+        for argument in arguments
+        for name in ([argument] if isinstance(argument, str) else argument or ())
+    ]
+    return set(names) & set(column_names(choice))
+
+
+def in_logrank_order(choice: Choice, places: Ints) -> tuple[Ints, FollowUp]:
+    """These followed samples in the order of their `FollowUp`, and that."""
+    (months, events), strata = choice.made(outcomes), choice.made(batch_strata).codes
+    places = places[np.lexsort((months[places], strata[places]))]
+    return places, FollowUp(months[places], events[places], strata[places])
+
+
 @for_mutations
 def followed(choice: Choice) -> Design:
-    """In order of time, with their `Outcomes`."""
-    (months, events), places = choice.made(outcomes), followed_places(choice)
-    if len(places) < 2:
+    """The tumors of a log-rank scan, with their `FollowUp`."""
+    if len(followed_places(choice)) < 2:
         raise choice.lacks("fewer than 2 tumors with follow-up to test.")
-    places = places[np.argsort(months[places], kind="stable")]
-    own = Outcomes(months[places], events[places])
-    return Design(choice, choice["universe"] or "expressed", places, settings=own)
+    places, follow_up = in_logrank_order(choice, followed_places(choice))
+    return Design(choice, choice["universe"] or "expressed", places, settings=follow_up)

@@ -37,7 +37,7 @@ class GeneNames:
         if is_exact.all():
             return list(names)
         keys, owners, is_clear = self._keys
-        wanted = to_arrow([name and _key(name) for name in names], _TEXT)
+        wanted = to_arrow([name and key_of(name) for name in names], _TEXT)
         is_wanted = pc.and_(pc.is_in(keys, wanted), is_clear)
         matched = owners.filter(is_wanted).take(pc.index_in(wanted, keys.filter(is_wanted)))
         rows = zip(names, is_exact, matched.to_pylist(), strict=True)
@@ -124,5 +124,6 @@ class NoGeneError(UnknownError):
         )
 
 
-def _key(name: str) -> str:
+def key_of(name: str) -> str:
+    """A gene's name in capitals, without the version of an Ensembl id."""
     return re.sub(r"^(ENS[A-Z]*G\d+)\.\d+$", r"\1", name.upper())

@@ -1,25 +1,24 @@
 """Choosing the groups of samples to compare."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
 from ..errors import ComiError, choices, listed
-from ..udfs.core.arrays import Flags, Floats, Ints, Labels
+from ..udfs.core.arrays import Flags, Labels
 from . import rules
 from .choice import Choice
-from .covariates import Covariates, covariates_of
 from .designs import Design, design
 from .lacking import LackingError, UnknownError
+from .linear_models import grouped, is_tumor
 from .own_fields import key_of
 from .parameters import ALL_SAMPLES
-from .terms import Question, arranged, is_complete
 from .variables import (
     Variable,
     column_names,
     find_column,
     find_variable,
+    is_category,
     is_factor,
     spelled_alike,
     unused_split,
@@ -30,7 +29,6 @@ CONTROL = re.compile(
     r"|healthy|baseline|pre|before|no|negative|non.?responders?",
     re.IGNORECASE,
 )
-_REPLICATE = re.compile(r"^rep(\b|_|licate)|lane|aliquot")
 
 
 @design
@@ -45,42 +43,13 @@ def comparison(choice: Choice) -> Design:
     return grouped(choice, variable.name, names, [is_control, is_target])
 
 
-def grouped(choice: Choice, variable: str, names: Sequence[str], sides: list[Flags]) -> Design:
-    """A patient counts once in each group. Paired, they must be in all, and their samples stand
-    together in the groups' order."""
-    covariates, patients = covariates_of(choice, variable), choice.cohort.patient_numbers
-    complete = is_complete(choice, covariates)
-    members = [independent(choice, side & complete, covariates) for side in sides]
-    for name, own in zip(names, members, strict=True):
-        if not len(own):
-            raise choice.lacks(
-                f"no sample whose {variable} is {name!r} and that has {listed(covariates)}."
-            )
-    dropped = sum(counted(choice, side) for side in sides) - sum(map(len, members))
-    places = np.concatenate(members)
-    codes = np.full(len(patients), np.nan)
-    codes[places] = np.repeat(np.arange(len(sides)), list(map(len, members)))
-    if choice["paired"]:
-        places = places[np.bincount(patients[places])[patients[places]] == len(sides)]
-        if len(places) < 2 * len(sides):
-            raise choice.lacks(
-                "fewer than 2 patients with a sample in each group, so it cannot be paired."
-            )
-    else:
-        places = np.sort(places)
-    tested = (codes == np.arange(1, len(sides))[:, np.newaxis]).astype(float)
-    places, terms, adjusted_for = arranged(choice, variable, tested, places, covariates)
-    question = Question(variable, names, terms, adjusted_for, dropped)
-    return Design(choice, choice["universe"] or "coding", places, codes[places], settings=question)
-
-
 def is_usual(design: Design) -> bool:
     """Whether it is of all tumors and normals, for which the import stored what the genes say."""
     states = design.choice.cohort.samples["state"]
     usual = np.select([states == "tumor", states == "normal"], [1, 0], -1)
     turned = np.where(usual < 0, -1, 1 - usual)
     is_same = any(np.array_equal(design.sides, sides) for sides in (usual, turned))
-    return is_same and design.settings.terms.is_plain
+    return is_same and design.settings.terms.is_plain and not design.repeats
 
 
 def _question(choice: Choice) -> tuple[Variable, list[str], list[str]]:
@@ -95,11 +64,7 @@ def _question(choice: Choice) -> tuple[Variable, list[str], list[str]]:
     controls, targets = ({value.lower() for value in side} for side in (control, target))
     if controls & targets:
         raise _overlap()
-    if not variable.labels or (
-        variable.numbers is not None
-        and not variable.is_mutation
-        and controls | targets <= {"low", "high"}
-    ):
+    if _is_to_be_cut(choice, variable, controls | targets):
         target = target or ["low" if "high" in controls else "high"]
         return _cut(choice, variable), control or ["high" if "low" in targets else "low"], target
     check_split_is_used(choice)
@@ -117,15 +82,28 @@ def _question(choice: Choice) -> tuple[Variable, list[str], list[str]]:
     if not control and not target:
         values = values_of(choice, variable)
         control = [value for value in values if CONTROL.fullmatch(value)]
+        if variable.numbers is not None:
+            control = sorted(values, key=rules.as_number)[:1]
         if len(control) != 1 or len(values) != 2:
             raise UnknownError(
                 f"Say which values of {variable.name} to compare, with target and control. "
                 f"In cohort {choice.cohort.name!r} they are: {listed(values, 40)}."
+                + (" Or cut them with split." if variable.numbers is not None else "")
             )
     rest = values_of(choice, variable, _has_none(variable, control + target))
     if len(rest) == 1:
         return variable, control or rest, target or rest
     return variable, control, target
+
+
+def _is_to_be_cut(choice: Choice, variable: Variable, named_sides: set[str]) -> bool:
+    """A quantity is cut into low and high. Codes are too, if the user asks for that."""
+    if not variable.labels:
+        return True
+    if variable.numbers is None or variable.is_mutation or named_sides - {"low", "high"}:
+        return False
+    is_asked = bool(named_sides) or choice["split"] is not None
+    return is_asked or not is_category(variable, choice["group_by"])
 
 
 def check_split_is_used(choice: Choice) -> None:
@@ -210,12 +188,6 @@ def _is_elsewhere(choice: Choice, value: str) -> bool:
     return choice.holds_elsewhere(lambda other: _has(_question(other)[0], value).any())
 
 
-def _is_tumor(choice: Choice) -> Flags:
-    states, originals = choice.states, choice.cohort.samples["original_state"]
-    is_tumor: Flags = (states == "tumor") | ((states == "repeat") & (originals == "tumor"))
-    return is_tumor
-
-
 def compared(choice: Choice, variable: Variable, has: Flags) -> Flags:
     """A value stands for the chosen tumors that have it or, if none does, for all samples that have
     it. What the user said of a sample itself holds for it, whatever its state."""
@@ -223,50 +195,8 @@ def compared(choice: Choice, variable: Variable, has: Flags) -> Flags:
         return has & choice.is_chosen
     if choice["samples"] != [ALL_SAMPLES]:
         has = has & choice.is_chosen
-    is_tumor, originals = _is_tumor(choice), choice.cohort.samples["original_state"]
+    tumors, originals = is_tumor(choice), choice.cohort.samples["original_state"]
     # A recurrence that stands in for a missing tumor does not shut the other recurrences out.
     is_later = (originals == "recurrent") | (originals == "metastatic")
-    is_shut_out = np.where(is_later, (originals[has] == "tumor").any(), is_tumor[has].any())
-    return has & choice.is_chosen & (is_tumor | ~is_shut_out)
-
-
-def independent(choice: Choice, side: Flags, covariates: Covariates) -> Ints:
-    """One sample of each patient; but in an experiment all, if the patient is in the model.
-
-    An experiment's samples that differ in their design are no repeats, and none is picked.
-    """
-    places, patients = np.flatnonzero(side), choice.cohort.patient_numbers
-    if not choice.cohort.is_experiment or len(set(patients[places].tolist())) == len(places):
-        return _one_each(choice, side)
-
-    def kinds(*columns: Floats | Ints) -> int:
-        return len(set(zip(*(np.nan_to_num(own[places], nan=-1) for own in columns), strict=True)))
-
-    codes = (own.codes for own in covariates.values() if isinstance(own, Labels))
-    if not choice["paired"] and any(
-        kinds(own) == kinds(patients) == kinds(own, patients) for own in codes
-    ):
-        return places
-    for name in column_names(choice):
-        labels = find_column(choice, name).labels
-        assert labels
-        is_of_design = 2 * len(labels.names) <= len(patients) and not _REPLICATE.search(name)
-        if is_of_design and kinds(labels.codes, patients) > kinds(patients):
-            raise choice.lacks(
-                f"donors with several samples in a group, which differ in {name}. To use them all, "
-                f"give adjust_for := ['patient', '{name}'] and no pairs. Or choose with samples."
-            )
-    return _one_each(choice, side)
-
-
-def counted(choice: Choice, side: Flags) -> int:
-    """How many samples one would expect in a group: an experiment's all, and else one a patient."""
-    patients = choice.cohort.patient_numbers[side].tolist()
-    return len(patients if choice.cohort.is_experiment else set(patients))
-
-
-def _one_each(choice: Choice, side: Flags) -> Ints:
-    """Each patient's first tumor on this side, or else first sample."""
-    places = np.flatnonzero(side)
-    places = places[np.argsort(~_is_tumor(choice)[places], kind="stable")]
-    return places[np.unique(choice.cohort.patient_numbers[places], return_index=True)[1]]
+    is_shut_out = np.where(is_later, (originals[has] == "tumor").any(), tumors[has].any())
+    return has & choice.is_chosen & (tumors | ~is_shut_out)

@@ -13,3 +13,7 @@ class UnknownError(LackingError):
 
 class ConfoundedError(LackingError):
     """In this cohort, a covariate cannot be told from what is tested."""
+
+
+class UnclearError(LackingError):
+    """In this cohort, a column may be a batch or hold subjects, and only the user can say."""

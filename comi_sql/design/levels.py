@@ -8,20 +8,19 @@ import numpy as np
 from ..errors import ComiError, listed
 from . import rules
 from .choice import Choice
-from .covariates import covariates_of
+from .covariates import Covariates
 from .designs import Design, design, refuse_mutations
 from .groups import (
     CONTROL,
     check_split_is_used,
     compared,
     comparison,
-    counted,
-    grouped,
-    independent,
     side_of,
     values_of,
 )
-from .terms import Question, arranged, is_complete, residual_df
+from .linear_models import grouped, trend
+from .mutation_burden import burden_bands
+from .terms import Question, residual_df
 from .variables import Variable, adjusted_for_itself, find_variable, is_category
 
 _GRADES = {"low": 1, "medium": 2, "middle": 2, "intermediate": 2, "high": 3}
@@ -72,15 +71,8 @@ def gradient(choice: Choice) -> Design:
     if variable.numbers is None:
         raise choice.lacks(f"words for {variable.name}, not numbers. Use group_scan for it.")
     check_split_is_used(choice)
-    covariates = covariates_of(choice, variable.name)
-    side = compared(choice, variable, variable.is_known)
-    places = np.sort(independent(choice, side & is_complete(choice, covariates), covariates))
-    if len(places) < 3 or np.ptp(variable.values[places]) == 0:
-        raise choice.lacks(f"too few samples that differ in {variable.name} for a correlation.")
-    dropped, tested = counted(choice, side) - len(places), variable.modelled[np.newaxis]
-    places, terms, adjusted_for = arranged(choice, variable.name, tested, places, covariates)
-    question = Question(variable.name, (), terms, adjusted_for, dropped)
-    return _testable(Design(choice, choice["universe"] or "expressed", places, settings=question))
+    always: Covariates = burden_bands(choice, variable.name) if choice.assay.is_mutation else {}
+    return _testable(trend(choice, variable, compared(choice, variable, variable.is_known), always))
 
 
 def with_variable(choice: Choice, kind: Callable[[Choice], Design]) -> tuple[Design, Variable]:
@@ -92,7 +84,7 @@ def with_variable(choice: Choice, kind: Callable[[Choice], Design]) -> tuple[Des
     names = {variable.name, f"{assay}:{variable.feature}"}
     if own.settings.variable in names:
         raise ComiError(f"{variable.name!r} makes the groups, so it cannot be tested on them.")
-    if names.intersection(own.settings.adjusted_for):
+    if variable.numbers is not None and names.intersection(own.settings.adjusted_for):
         raise adjusted_for_itself(variable.name)
     return own, variable
 
@@ -104,8 +96,9 @@ def _testable(own: Design) -> Design:
     for code, level in enumerate(question.levels):
         if np.count_nonzero(own.targets == code) < 2:
             advice = " Choose the others with levels." if len(question.levels) > 2 else ""
+            unit = f"value of {question.averaged_by[-1]}" if question.averaged_by else "sample"
             raise own.choice.lacks(
-                f"one sample whose {question.variable} is {level!r}, and a group needs at least "
+                f"one {unit} whose {question.variable} is {level!r}, and a group needs at least "
                 f"two.{advice}"
             )
     if residual_df(question.terms) < 1:
@@ -117,7 +110,7 @@ def _testable(own: Design) -> Design:
 
 
 def _is_measure(choice: Choice, variable: Variable) -> bool:
-    if is_category(variable, choice["group_by"]):
+    if is_category(variable, choice["group_by"], is_split=choice["split"] is not None):
         return False
     is_asked = choice["split"] is not None or variable.is_continuous
     return is_asked or len(values_of(choice, variable)) > _MOST_NUMBERED_GROUPS

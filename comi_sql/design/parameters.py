@@ -87,6 +87,13 @@ def _variables(name: str, value: Any) -> dict[str, list[Any]]:
     return fields
 
 
+def _test_covariates(name: str, value: Any) -> Any:
+    covariates = or_null(list_of(TEXT, "variables", least=0))
+    if isinstance(value, dict):
+        return {cohort: covariates.check(name, names) for cohort, names in value.items()}
+    return covariates.check(name, value)
+
+
 def _name_or_names(name: str, value: Any) -> Any:
     rule = list_of(TEXT, "variables") if isinstance(value, list) else or_null(TEXT)
     return rule.check(name, value)
@@ -107,7 +114,16 @@ parameter(
     "test_cohorts",
     None,
     or_null(list_of(TEXT, "cohorts")),
-    "The cohorts in which a finding is tested, or `all_cohorts()` for all others that can.",
+    "The cohorts in which a finding is tested, or `all_cohorts()` for all others but "
+    "those of other diseases.",
+)
+parameter(
+    "test_adjust_for",
+    None,
+    Rule("VARCHAR[]", _test_covariates),
+    "What the test cohorts are adjusted for, where their columns differ: a list, or one for each "
+    "cohort, as in `{'SCANB': ['age_at_diagnosis']}`. `[]` is only their batches, and NULL the "
+    "same as `adjust_for`.",
 )
 parameter(
     "gene_name",
@@ -209,12 +225,12 @@ group(
         "adjust_for",
         None,
         or_null(list_of(TEXT, "variables", least=0)),
-        "A list of variables. Text is a category, and a number is linear. `'factor(grade)'` makes "
-        "a number a category, as does a name that ends in batch, plate, site, center, hospital, "
-        "lab, cluster or subtype. Where groups are compared or genes correlated, NULL is every "
-        "column whose name ends in batch, and `[]` is nothing. In a survival model NULL is "
-        "nothing, and a category takes up to 30 levels.",
-        brings=("split",),
+        "A list of variables, which are adjusted for beside any batches. `[]` adjusts for nothing, "
+        "not even those. Text is a category, and so are numbers that are codes: two values, up to "
+        "ten whole numbers, or a numbering of pairs. Any other number is linear. `'factor(dose)'` "
+        "and `'linear(grade)'` say otherwise. In a survival model a category takes up to "
+        "30 levels.",
+        brings=("split", "batch", "subject"),
     ),
     parameter(
         "stratify_by",
@@ -239,12 +255,30 @@ group(
         _VALUES,
         "Such as `'OS'` or `'PFS'`. NULL is OS, or a cohort's only endpoint. Of a list, each "
         "cohort has the first that it can.",
+        brings=("batch", "subject"),
     ),
     parameter(
         "horizon",
         None,
         or_null(rules.number("above 0 months", lambda months: months > 0)),
         "The month at which follow-up is censored.",
+    ),
+)
+group(
+    "sampling",
+    parameter(
+        "batch",
+        None,
+        or_null(list_of(TEXT, "columns", least=0)),
+        "Columns that are batches, beside those that are found unasked by their names or by how "
+        "they move the genes. `[]` ignores all batches.",
+    ),
+    parameter(
+        "subject",
+        None,
+        or_null(TEXT),
+        "The column that says whose each sample is, where a subject has several. NULL finds it, "
+        "and `'sample'` says that every sample is independent.",
     ),
 )
 parameter("seed", 1, rules.whole(0, 10**15), "Decides the random draws.")

@@ -10,9 +10,10 @@ from ..study.tables import SCORE
 from ..udfs.core.arrays import Floats, Ints, Labels
 from .assay import Assay
 from .choice import Choice
-from .covariates import contrasts, levels_of, numbers_of
+from .columns import combined_codes, numbers_of
+from .covariates import contrasts, levels_of, refuse_outcome
 from .designs import Design, for_mutations
-from .follow_up import followed_places, outcomes
+from .follow_up import batch_strata, followed_places, outcomes
 from .levels import natural_order
 from .parameters import ALL_PATIENTS, ALL_SAMPLES
 from .variables import (
@@ -42,14 +43,23 @@ class Term(NamedTuple):
 
 class Model(NamedTuple):
     """`patients` has a row of months, event and stratum for each, and `covariates` one of
-    `terms`, of which `leading` are those of the variables that were named first. `followed` also
-    counts the patients who lack a covariate."""
+    `terms`, of which `leading` are those of the variables that were named first. `followed` and
+    `followed_events` also count the patients who lack a covariate, and their events. The strata
+    are of the variables `stratified_by`."""
 
     patients: Floats
     covariates: Floats
     terms: list[Term]
     leading: int
     followed: int
+    followed_events: int
+    stratified_by: list[str]
+
+    @property
+    def adjusted_for(self) -> str | None:
+        """The covariates and the strata, as a table gives them."""
+        covariates = (term.variable for term in self.terms[self.leading :])
+        return ", ".join(dict.fromkeys([*covariates, *self.stratified_by])) or None
 
 
 @for_mutations
@@ -79,7 +89,7 @@ def model_of(
     for variable, given in first:
         if variable.name in named:
             raise adjusted_for_itself(variable.name)
-        if split is not None and not is_category(variable, given):
+        if split is not None and not is_category(variable, given, is_split=True):
             references[variable.name] = "low"
     leading = {variable.name: (variable, given) for variable, given in first}
     named = leading | dict(sorted(named.items()))
@@ -96,7 +106,11 @@ def model_of(
     columns: dict[str, Floats | Labels] = {}
     pers: dict[str, str] = {}
     for name, (variable, given) in named.items():
-        if is_category(variable, given):
+        refuse_outcome(choice, variable)
+        is_side = references.get(name, "").lower() in ("low", "high")
+        # Two numbers give the same hazard ratio as two levels, with the lower for the reference.
+        is_pair = variable.labels is not None and len(variable.labels.names) == 2
+        if is_category(variable, given, is_split=is_side or is_pair):
             columns[name] = levels(variable, False)
         elif name in references or is_factor(given):
             is_side = references.get(name, "low").lower() in ("low", "high")
@@ -106,11 +120,15 @@ def model_of(
             if variable.assay:
                 columns[name] = in_steps(choice, variable.assay, variable.modelled[np.newaxis])[0]
             pers[name] = variable.assay.per if variable.assay else "unit"
-    strata = np.zeros(len(choice.is_chosen))
+    stratified_by, strata = choice.made(batch_strata)
     if (given := choice["stratify_by"]) is not None:
         variable = find_variable(choice, given)
         is_cut = variable.is_continuous or split is not None
-        strata = levels(variable, is_cut and not is_category(variable, given)).codes
+        refuse_outcome(choice, variable)
+        is_cut = is_cut and not is_category(variable, given, is_split=True)
+        codes = levels(variable, is_cut).codes
+        strata = np.where(np.isnan(codes), np.nan, combined_codes([codes, strata]))
+        stratified_by = [variable.name, *stratified_by]
     if "adjust_for" in choice and split is not None and not is_split_used:
         raise unused_split(choice)
     if not first and choice.is_among_many:  # A gene's estimate is the same with any reference.
@@ -128,7 +146,8 @@ def model_of(
     patients = np.column_stack([months[whole], events[whole], strata[whole]])
     covariates = np.column_stack([np.empty((len(whole), 0)), *terms.values()])
     count = sum(term.variable in leading for term in terms)
-    model = Model(patients, covariates, list(terms), count, len(places))
+    followed = len(places), int(events[places].sum())
+    model = Model(patients, covariates, list(terms), count, *followed, stratified_by)
     return Design(choice, choice["universe"] or "expressed", whole, settings=model)
 
 

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 from ..errors import ComiError, listed
 from ..udfs.core.arrays import Flags, Floats, Ints, Labels
 from .choice import Choice
-from .covariates import Covariates, contrasts, levels_of, numbers_of
+from .columns import numbers_of
+from .covariates import Covariates, contrasts, levels_of
 from .lacking import ConfoundedError
+from .variables import ID_SOURCE
 
 _MOST_TERMS = 200
 
@@ -40,13 +42,17 @@ class Terms(NamedTuple):
 
 
 class Question(NamedTuple):
-    """`levels` names the groups, if `variable` makes any. `dropped` samples lack a covariate."""
+    """`levels` names the groups, if `variable` makes any. `dropped` samples lack a covariate, and
+    the repeats of the subjects in the columns `averaged_by` count as one. `covariate_values` has
+    the covariates for all of the cohort's samples."""
 
     variable: str
     levels: Sequence[str]
     terms: Terms
     adjusted_for: Sequence[str]
     dropped: int
+    averaged_by: Sequence[str] = ()
+    covariate_values: Covariates = {}  # noqa: RUF012 (It is never changed.)
 
     @property
     def covariates(self) -> str | None:
@@ -70,11 +76,17 @@ def is_complete(choice: Choice, covariates: Covariates) -> Flags:
 
 
 def arranged(
-    choice: Choice, name: str, tested: Floats, places: Ints, covariates: Covariates
+    choice: Choice,
+    name: str,
+    tested: Floats,
+    places: Ints,
+    covariates: Covariates,
+    pairs: Floats | None = None,
 ) -> tuple[Ints, Terms, list[str]]:
     """The samples in the model's order, its terms, and the covariates that vary among them.
 
-    `tested` has the rows of the variable `name`, for all of the cohort's samples.
+    `tested` has the rows of the variable `name`, and `pairs` any pairs' numbers, for all of the
+    cohort's samples.
     """
     varying = {n: own for n, own in covariates.items() if np.ptp(numbers_of(own)[places]) > 0}
     sizes = {
@@ -83,8 +95,8 @@ def arranged(
         if isinstance(own, Labels)
     }
     absorbed, blocks = None, np.zeros(len(choice.is_chosen))
-    if choice["paired"]:
-        blocks = choice.cohort.patient_numbers.astype(float)
+    if pairs is not None:
+        blocks = pairs
     elif absorbed := max(sizes, key=sizes.__getitem__, default=None):
         blocks = numbers_of(varying[absorbed])
     if sum(size - 1 for n, size in sizes.items() if n != absorbed) > _MOST_TERMS:
@@ -102,16 +114,21 @@ def arranged(
     terms = model(list(varying))
     if varying and not _can_tell(terms):
         causes = [n for n in varying if not _can_tell(model([n]))][:1] or list(varying)
-        advice = (
-            "It is adjusted for by default. To ignore it, give adjust_for := []."
-            if choice["adjust_for"] is None
-            else "Leave it out of adjust_for."
-        )
-        raise ConfoundedError(
-            f"In cohort {choice.cohort.name!r}, {' with '.join(map(repr, causes))} cannot be told "
-            f"from {name}, so a difference could come of either. {advice}"
-        )
+        raise confounded(choice, causes, name)
     return places, terms, list(varying)
+
+
+def confounded(choice: Choice, causes: Sequence[str], name: str) -> ConfoundedError:
+    """The error for covariates that cannot be told from the variable `name`."""
+    asked = " ".join(choice["adjust_for"] or ()).lower()
+    advice = "It is adjusted for by default. To ignore it, give batch := []."
+    if all(cause.lower() in asked for cause in causes):
+        advice = "Leave it out of adjust_for."
+    about = " It is the source of the samples, by their ids." if ID_SOURCE in causes else ""
+    return ConfoundedError(
+        f"In cohort {choice.cohort.name!r}, {' with '.join(map(repr, causes))} cannot be told "
+        f"from {name}: they are confounded, so a difference could come of either.{about} {advice}"
+    )
 
 
 def residual_df(terms: Terms) -> int:

@@ -1,5 +1,6 @@
 """Variables: any value that a sample has, be it a column, a gene or a field of the user's own."""
 
+import functools
 import math
 import re
 from dataclasses import dataclass, replace
@@ -13,6 +14,8 @@ from ..udfs.core.arrays import Block, Flags, Floats, Ints, Labels, labels_of
 from . import rules
 from .assay import Assay
 from .choice import Choice
+from .cohort import Cohort
+from .column_names import is_code_name, is_quantity_name
 from .gene_names import NoGeneError
 from .lacking import UnknownError
 from .own_fields import own_field
@@ -20,17 +23,19 @@ from .own_fields import own_field
 _IDS = ("cohort", "patient", "sample")
 _SIDES = ("low", "high")
 GENOTYPES = ("wild type", "mutant")
-_NUMBERED = r"(_?(id|no|number|code))?_?$"
-BATCH = re.compile(f"batch{_NUMBERED}")
-_CODES = re.compile(
-    f"(batch|(^|_)(plate|site|center|centre|hospital|lab|cluster|subtype)){_NUMBERED}"
-)
-_OUTCOME_OR_DATE = re.compile(
-    r"(^|_)(os|dss|dfs|dfi|pfs|pfi|rfs|efs|event|date|dead|died|alive)(_|$)"
-    r"|^(time|days?|months|year)(_|$)"
-    r"|vital|death|surviv|censor|follow|outcome|progression|relapse|recurrence"
-    r"|(tumor|cancer)_status"
-)
+_MOST_CODES = 10
+# A cohort whose sample ids are of several of these has a column that says which each is from.
+ID_SOURCE = "id_source"
+_SOURCES = {
+    "TCGA": r"TCGA[-._]",
+    "GTEx": r"GTEX[-._]",
+    "TARGET": r"TARGET[-._]",
+    "CPTAC": r"C3[LN][-._]\d",
+    "DepMap": r"ACH[-._]\d",
+    "GEO": r"GSM\d",
+    "SRA": r"[SED]R[RXS]\d",
+}
+_SOURCE = re.compile("|".join(f"(?P<{name}>{start})" for name, start in _SOURCES.items()), re.I)
 
 
 @dataclass(frozen=True)
@@ -71,8 +76,23 @@ class Variable:
         """Whether its values cannot be the names of groups."""
         return self.numbers is not None and (not self.labels or bool((self.numbers % 1 > 0).any()))
 
+    @property
+    def is_code(self) -> bool:
+        """Whether it is a column of numbers that only label groups: two values, a few whole
+        numbers, or 1, 2, 3 and so on with as many samples each, as pairs are numbered."""
+        if self.assay or not self.labels or self.numbers is None:
+            return False
+        values, counts = np.unique(self.numbers[self.is_known], return_counts=True)
+        if len(values) == 2:
+            return True
+        if self.is_continuous or is_quantity_name(self.name) or 2 * len(values) > counts.sum():
+            return False
+        is_numbering = len(values) > 2 and (np.diff(values) == 1).all() and np.ptp(counts) == 0
+        return 2 < len(values) <= _MOST_CODES or bool(is_numbering)
+
     def cut(self, split: str | float | None, among: Ints) -> Labels:
-        """'low' and 'high', at a cut that these samples give."""
+        """'low' and 'high', at a cut that these samples give. Where the median or the quartile is
+        the highest value, the cut is below it, so that it leaves two sides."""
         if split in ("best", "mode"):
             raise rules.broken("split", "'median', 'quartile' or a number here", split)
         if self.is_mutation and self.labels:
@@ -85,17 +105,27 @@ class Variable:
             low = high = known.min(initial=math.inf)
         else:
             low, high = np.quantile(known, (0.25, 0.75) if split == "quartile" else (0.5, 0.5))
+            if known.min() < high == known.max():
+                high = known[known < high].max()
+                low = min(low, high)
         return Labels(np.select([x > high, x <= low], [1, 0], np.nan), _SIDES)
 
 
 def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False) -> Variable:
-    """`factor(...)` around the name is passed over.
+    """`factor(...)` around the name is passed over, and `linear(...)` leaves only its numbers.
 
     Where a name could be a column or a gene, only a gene's own symbol counts as the gene: RACE and
     SEX are aliases too.
     """
     if isinstance(name, list):
         raise rules.broken("gene_name", "one name here", name)
+    if name and (linear := re.fullmatch(r"(?is)linear\((.*)\)", name)):
+        variable = find_variable(choice, linear[1], gene_first=gene_first)
+        return (
+            variable
+            if variable.is_mutation
+            else replace(variable, labels=None, numbers=variable.values)
+        )
     name = re.sub(r"(?is)^factor\((.*)\)$", r"\1", name) if name else name
     columns, assay = column_names(choice), choice.assay
     if name is None:
@@ -147,15 +177,14 @@ def is_factor(given: str) -> bool:
     return given.lower().startswith("factor(")
 
 
-def is_category(variable: Variable, given: str) -> bool:
-    """Whether it is text, or numbers that the user or its name says are labels."""
-    is_code = _CODES.search(plain_name(variable.name)) or is_factor(given) or variable.is_mutation
-    return variable.numbers is None or bool(is_code and variable.labels)
-
-
-def is_outcome(column: str) -> bool:
-    """Outcomes and dates describe what came after the sample, so they cannot explain it."""
-    return bool(_OUTCOME_OR_DATE.search(plain_name(column)))
+def is_category(variable: Variable, given: str, is_split: bool = False) -> bool:
+    """Whether it is text, or numbers that are labels: by the user's word, by its name, or by its
+    values unless the user asks for them to be cut (`is_split`)."""
+    if variable.numbers is None:
+        return True
+    is_named = not variable.assay and not variable.is_continuous and is_code_name(variable.name)
+    is_label = is_named or is_factor(given) or variable.is_mutation
+    return bool(variable.labels and (is_label or (variable.is_code and not is_split)))
 
 
 def unused_split(choice: Choice) -> ComiError:
@@ -163,16 +192,26 @@ def unused_split(choice: Choice) -> ComiError:
 
 
 def adjusted_for_itself(name: str) -> ComiError:
-    return ComiError(f"{name!r} cannot be adjusted for itself.")
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "_", name)
+    return ComiError(
+        f"{name!r} cannot be adjusted for itself. Leave it out of adjust_for or, if it was taken "
+        "for a batch, give batch := []."
+    )
 
 
 def column_names(choice: Choice) -> list[str]:
-    own = [name for name in choice["variables"] if name not in _IDS]
-    return list(dict.fromkeys([*own, *choice.cohort.column_names]))
+    given = [name for name in choice["variables"] if name not in _IDS]
+    derived = [ID_SOURCE] if len(_id_sources(choice.cohort).names) > 1 else []
+    return list(dict.fromkeys([*given, *choice.cohort.column_names, *derived]))
+
+
+def _id_sources(cohort: Cohort) -> Labels:
+    return _sources_of(tuple(cohort.samples["sample"]))
+
+
+@functools.lru_cache(maxsize=64)
+def _sources_of(sample_ids: tuple[str, ...]) -> Labels:
+    matches = map(_SOURCE.match, sample_ids)
+    return labels_of([match.lastgroup if match else "other" for match in matches])
 
 
 def folded(labels: Labels) -> Labels:
@@ -219,5 +258,7 @@ def find_column(choice: Choice, given: str) -> Variable:
         return Variable(name, *own_field(choice, name))
     if name == "state":
         return Variable(name, labels_of(choice.states.tolist()))
+    if name not in choice.cohort.column_names:
+        return Variable(name, _id_sources(choice.cohort))
     variable = Variable(name, *choice.cohort.column(name))
     return replace(variable, numbers=None) if np.isnan(variable.values).all() else variable

@@ -38,6 +38,7 @@ REQUIRED |= {"ranking": "[{'gene': 'UP01', 'score': 1}, {'gene': 'UP02', 'score'
 
 def call(name, cohort="'A'", *extra):
     needed = [p for p in MACROS[name].parameters.split(", ")[1:] if p in REQUIRED]
+    extra += ("gene_set_name := 'cancer-related'",) if name == "gsea_curve" else ()
     return f"FROM {name}({', '.join([cohort, *map(REQUIRED.get, needed), *extra])})"
 
 
@@ -75,7 +76,8 @@ def test_a_parameter_has_one_default_in_all_table_macros():
             defaults[name].add(default)
     # The paper looks at 10 genes in one place, and ranks coding genes alone. Where a split is
     # the analysis itself, it has a default. SAM's shuffles are asked for. A signature is of
-    # survival, and the lasso has the usual ten folds. A summary is of any number of cohorts.
+    # survival, and the lasso has the usual ten folds. A summary is of any number of cohorts. The
+    # lasso finds its own size.
     assert {name for name, found in defaults.items() if len(found) > 1} == {
         "top",
         "universe",
@@ -85,6 +87,7 @@ def test_a_parameter_has_one_default_in_all_table_macros():
         "folds",
         "group_by",
         "cohort_names",
+        "size",
     }
 
 
@@ -178,7 +181,7 @@ def test_the_resolver_refuses_wrong_cohorts_and_subsets(con, cohort, extra, mess
         ("signature_validation('A', 'B', genes := ['UP01', 'UP02', 'up02'])", "'UP02' twice"),
         ("cox_scan('A', stratify_by := ['sex', 'stage'])", "stratify_by must be one name"),
         ("signature_validation('A', 'Z')", "'Z'"),
-        ("signature_validation('NO_NORMALS')", "too few normals"),
+        ("signature_validation('NO_NORMALS', method := 'comi')", "too few normals"),
         ("signature_validation('A', weights := [1])", "weights needs genes"),
         ("signature_validation('A', 'B', genes := ['TP53'])", "No gene of the signature"),
     ],

@@ -13,6 +13,7 @@ from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import checked
+from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.variables import Variable, find_variable, mode_names
 
 from ..core import checks
@@ -35,6 +36,7 @@ _STRATA = {
     "modes": pa.list_(INTEGER),
     "nearest_modes": pa.list_(INTEGER),
     "uncertainties": DOUBLES,
+    "evidence": DOUBLE,
 }
 
 
@@ -62,7 +64,7 @@ def stratify(values: Lists, arguments: Labels) -> Columns:
 
 @design
 def tumors(choice: Choice) -> Design:
-    return Design(choice, choice["universe"] or "expressed", choice.places("tumor"))
+    return Design(choice, choice["universe"] or "expressed", independent_tumors(choice))
 
 
 @design
@@ -97,7 +99,7 @@ def modes_of(choice: Choice, variable: Variable) -> dict[str, Labels]:
 def density(choice: Choice) -> Columns:
     """The 512 points of a variable's density in the tumors, on each scale that has two values."""
     variable = find_variable(choice, choice["gene_name"], gene_first=True)
-    values = lists_of_matrix(variable.values[np.newaxis, choice.places("tumor")])
+    values = lists_of_matrix(variable.values[np.newaxis, independent_tumors(choice)])
     curves = {s: _curves(values, o)[1].values for s, o in scales_of(choice, variable.assay).items()}
     points = np.concatenate(list(curves.values()))
     if not len(points) and choice["use_log"] != "both":

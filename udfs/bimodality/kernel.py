@@ -13,9 +13,12 @@ from ..core.compiler import inline, kernel
 from ..core.elementary import log2
 from ..core.vectors import count_reaching, least_reaching, longest, present, rising_order
 from . import mixture
+from .evidence import evidence
 from .peaks import POINTS, density, find_peaks, has_dip, rescaled
 
-RESULT = record("n", "peaks", "peaks_after", "status", "modes", "n_set_aside", "bimodality_index")
+RESULT = record(
+    "n", "peaks", "peaks_after", "status", "modes", "n_set_aside", "bimodality_index", "evidence"
+)
 MODE = record("mean", "size")
 MEMBER = record("mode", "nearest_mode", "uncertainty")
 POINT = record("x", "density", "height", "is_peak")
@@ -28,6 +31,7 @@ STATUSES = (
     "unimodal",
     "not_expressed",
     "too_few_samples",
+    "within_noise",
 )
 (
     CONFIRMED,
@@ -37,6 +41,7 @@ STATUSES = (
     _UNIMODAL,
     _NOT_EXPRESSED,
     _TOO_FEW_SAMPLES,
+    _WITHIN_NOISE,
 ) = range(len(STATUSES))
 
 # The places of `use_log` among the scales, from 1.
@@ -61,8 +66,8 @@ def density_rows(values: Floats, offsets: Ints, options: Records, points: Record
     for row in range(len(options)):
         own = values[offsets[row] : offsets[row + 1]]
         x, undetected = (
-            present(_on_scale(own, options[row], scaled), buffer),
-            _undetected(own, options[row]),
+            present(_on_scale(own, options[row], options[row]["use_log"], scaled), buffer),
+            _undetected(own, options[row], options[row]["use_log"]),
         )
         sizes[row] = len(x)
         if len(x) < 2:
@@ -103,10 +108,10 @@ def stratify_rows(
 
 
 @kernel
-def _on_scale(values: Floats, options: Record, buffer: Floats) -> Floats:
-    """The values on the scale that `use_log` names, with NaN for those left out."""
+def _on_scale(values: Floats, options: Record, scale: float, buffer: Floats) -> Floats:
+    """The values on one of the scales, with NaN for those left out."""
     x = buffer[: len(values)]
-    if options["use_log"] == LOG2P1:
+    if scale == LOG2P1:
         pseudocount = options["pseudocount"]
         for i in range(len(x)):
             x[i] = _log2_value(values[i], pseudocount)
@@ -114,8 +119,8 @@ def _on_scale(values: Floats, options: Record, buffer: Floats) -> Floats:
     floor = options["min_expression"]
     for i in range(len(x)):
         x[i] = math.nan if values[i] < floor else values[i]
-    if options["use_log"] != _NONE:
-        factor = math.log10(2) if options["use_log"] == LOG10 else 1.0
+    if scale != _NONE:
+        factor = math.log10(2) if scale == LOG10 else 1.0
         for i in range(len(x)):
             x[i] = factor * log2(x[i])
     return x
@@ -127,14 +132,14 @@ def _log2_value(value: float, pseudocount: float) -> float:
 
 
 @kernel
-def _undetected(values: Floats, options: Record) -> Undetected:
+def _undetected(values: Floats, options: Record, scale: float) -> Undetected:
     """On the log scale, a gene's floor and how far above it one read lies. NaN if none is there.
 
     One read is the least value seen, unless that is more than a read can be worth. Then the gap
     is real, and the read is 0. A negative floor stands for the gene's own least value, if shared.
     """
     floor, is_own = options["floor"], options["floor"] < 0
-    if options["use_log"] != LOG2P1 or math.isnan(floor):
+    if scale != LOG2P1 or math.isnan(floor):
         return math.nan, math.nan
     if is_own:
         floor = least_reaching(values, -math.inf)
@@ -148,10 +153,17 @@ def _undetected(values: Floats, options: Record) -> Undetected:
 
 @kernel
 def _density(x: Floats, undetected: Undetected, options: Record) -> tuple[Floats, float, float]:
-    """The density, with the pile at the floor spread over the values that it stands for.
+    """The density once the undetected values are spread. Overwrites x."""
+    _spread_undetected(x, undetected, options)
+    return density(x)
+
+
+@kernel
+def _spread_undetected(x: Floats, undetected: Undetected, options: Record) -> None:
+    """Spread the pile at the floor, in place, over the values that it stands for.
 
     Those are all below one read. Left as a pile, it would be cut off from the rest by a gap that
-    the logarithm made, where no value could have fallen. Overwrites x.
+    the logarithm made, where no value could have fallen.
     """
     (floor, read), pseudocount = undetected, options["pseudocount"]
     if not math.isnan(read):
@@ -163,7 +175,6 @@ def _density(x: Floats, undetected: Undetected, options: Record) -> tuple[Floats
         for i in range(len(x)):
             if x[i] < bound:
                 x[i], placed = top - width * (placed + 0.5) / count, placed + 1
-    return density(x)
 
 
 @kernel
@@ -202,7 +213,7 @@ def _stratify(
     members: Records,
 ) -> int:
     by_peak = options["use_log"] == LOG2P1
-    scaled = _on_scale(values, options, scaled)
+    scaled = _on_scale(values, options, options["use_log"], scaled)
     x = present(scaled, buffer)
     n = result["n"] = len(x)
     if n < options["min_sample_size"]:
@@ -212,7 +223,7 @@ def _stratify(
     if by_peak and count_reaching(values, options["expressed_level"]) < least_size:
         return _NOT_EXPRESSED
 
-    undetected = _undetected(values, options)
+    undetected = _undetected(values, options, options["use_log"])
     curve, start, step = _density(x, undetected, options)
     heights = rescaled(curve)
     if not has_dip(heights, options["threshold_up"]):
@@ -246,18 +257,38 @@ def _stratify(
     if result["peaks_after"] < 2:
         return _NOT_CONFIRMED
 
-    result["modes"], result["n_set_aside"] = k, n - len(kept)
     mode = _number_modes(cluster)
+    nearest = _nearest_modes(x, mode)
+    result["evidence"] = _evidence(values, options, _sizes(nearest, k))
+    if options["min_evidence"] > 0 and not result["evidence"] >= options["min_evidence"]:
+        return _WITHIN_NOISE
+
+    result["modes"], result["n_set_aside"] = k, n - len(kept)
     result["bimodality_index"] = _describe_modes(x, mode, modes[:k])
     for i in range(len(members)):
         members[i]["mode"] = members[i]["uncertainty"] = math.nan
         members[i]["nearest_mode"] = math.nan if math.isnan(values[i]) else 1
-    nearest = _nearest_modes(x, mode)
     for i in range(n):
         members[order[i]]["mode"] = math.nan if mode[i] == _SET_ASIDE else mode[i] + 1
         members[order[i]]["nearest_mode"] = nearest[i] + 1
         members[order[i]]["uncertainty"] = uncertainty[i]
     return CONFIRMED
+
+
+@kernel
+def _evidence(values: Floats, options: Record, mode_sizes: Ints) -> float:
+    """The `evidence` for modes of these sizes. That of an amount is weighed on the log scale, where
+    one mode is seldom very skewed. Any values that the screen left out join the lowest mode."""
+    scale = float(LOG2P1) if options["is_amount"] else options["use_log"]
+    x = present(_on_scale(values, options, scale, np.empty(len(values))), np.empty(len(values)))
+    _spread_undetected(x, _undetected(values, options, scale), options)
+    order, rising = rising_order(x), np.empty(len(x))
+    mode_sizes[0] = len(x)
+    for size in mode_sizes[1:]:
+        mode_sizes[0] -= size
+    for i in range(len(x)):
+        rising[i] = x[order[i]]
+    return evidence(rising, mode_sizes)
 
 
 @kernel

@@ -27,12 +27,12 @@ def fit(x: Floats, components: int, variance_floor: float) -> tuple[bool, Floats
     previous = math.inf
     for _ in range(_MAX_ITERATIONS):
         for c in range(components):
-            size, means[c], variance = _moments(x, posterior[c])
+            size, means[c], variance = moments(x, posterior[c])
             variance = variance_floor if variance < variance_floor else variance
             if not variance > least_variance:
                 return False, means, posterior
-            _log_density(x, size / len(x), means[c], variance, posterior[c])
-        likelihood = _normalise(posterior)
+            log_density(x, size / len(x), means[c], variance, posterior[c])
+        likelihood = normalise(posterior)
         if abs(likelihood - previous) <= _TOLERANCE * (1 + abs(likelihood)):
             return True, means, posterior
         previous = likelihood
@@ -58,7 +58,7 @@ def _quantile_classes(x: Floats, components: int) -> Floats:
 
 
 @vector_kernel
-def _moments(x: Floats, weight: Floats) -> tuple[float, float, float]:
+def moments(x: Floats, weight: Floats) -> tuple[float, float, float]:
     size = total = squares = 0.0
     for i in range(len(x)):
         size += weight[i]
@@ -70,7 +70,7 @@ def _moments(x: Floats, weight: Floats) -> tuple[float, float, float]:
 
 
 @vector_kernel
-def _log_density(x: Floats, share: float, mean: float, variance: float, out: Floats) -> None:
+def log_density(x: Floats, share: float, mean: float, variance: float, out: Floats) -> None:
     constant = math.log(share) - 0.5 * math.log(2 * math.pi * variance)
     factor = 0.5 / variance
     for i in range(len(x)):
@@ -78,7 +78,7 @@ def _log_density(x: Floats, share: float, mean: float, variance: float, out: Flo
 
 
 @vector_kernel
-def _normalise(posterior: Floats) -> float:
+def normalise(posterior: Floats) -> float:
     """Turn log densities into posteriors, in place, and return the log-likelihood."""
     components, n = posterior.shape
     top, total = posterior[0].copy(), np.zeros(n)

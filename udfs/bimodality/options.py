@@ -14,6 +14,7 @@ from comi_sql.study.tables import MUTANT, STEPS
 from ..core.arrays import Records, blank, record
 
 SCALES = ("none", "log2", "log10", "log2p1")
+_LEAST_EVIDENCE = 21
 
 group(
     "modes",
@@ -43,8 +44,20 @@ group(
     parameter("threshold_down", 0.2, rules.SHARE, "How high a peak must be, the highest being 1."),
     parameter("smooth", True, rules.FLAG, "Whether the density's slope passes through a spline."),
     parameter(
-        "max_uncertainty", 0.45, rules.SHARE, "A sample this uncertain of its mode is set aside."
+        "max_uncertainty",
+        0.45,
+        rules.SHARE,
+        "A sample this uncertain of its mode is set aside.",
+        brings=("min_evidence",),
     ),
+)
+parameter(
+    "min_evidence",
+    None,
+    rules.or_null(rules.between(0, 10_000)),
+    f"The least `evidence` of a confirmed gene. NULL is {_LEAST_EVIDENCE}, which noise hardly "
+    "reaches in a genome. 0 is the paper's screen, and is the default if `use_log` names one of "
+    "the paper's scales: `'none'`, `'log2'` or `'log10'`.",
 )
 parameter("expressed_level", 0, rules.number(), "The value from which a list counts as expressed.")
 parameter(
@@ -52,7 +65,15 @@ parameter(
 )
 
 # `coarsest` is the most that one read can be worth.
-_OPTIONS = record(*GROUPS["modes"], "expressed_level", "pseudocount", "floor", "coarsest")
+_OPTIONS = record(
+    *GROUPS["modes"],
+    "min_evidence",
+    "expressed_level",
+    "pseudocount",
+    "floor",
+    "coarsest",
+    "is_amount",
+)
 
 
 def scales_of(choice: Choice, assay: Assay | None) -> dict[str, Records]:
@@ -73,17 +94,28 @@ def scales_of(choice: Choice, assay: Assay | None) -> dict[str, Records]:
             f"Cohort {choice.cohort.name!r} was imported as log2, so it has no linear scale to "
             "screen. Leave use_log at its default."
         )
+    given |= {
+        "min_evidence": _min_evidence(choice["min_evidence"], asked),
+        "is_amount": bool(assay),
+    }
     if is_logged or not assay:
         given["min_expression"] = None
     given |= {name: facts[name] for name in ("expressed_level", "pseudocount", "floor") if facts}
     return {s: options_of(given | {"use_log": s}, facts.get("unit", "rsem")) for s in scales}
 
 
+def _min_evidence(given: float | None, use_log: str) -> float:
+    if given is not None:
+        return given
+    return _LEAST_EVIDENCE if use_log in ("both", "log2p1") else 0
+
+
 def options_of(given: Mapping[str, Any], unit: str = "rsem") -> Records:
     """One record. What is not given is as for a plain list of values."""
     values = {name: PARAMETERS[name].default for name in GROUPS["modes"]}
     values |= {"use_log": "none", "min_expression": None, "expressed_level": 0}
-    values |= {"pseudocount": 1, "floor": 0, **given}
+    values |= {"pseudocount": 1, "floor": 0, "is_amount": False, **given}
+    values["min_evidence"] = _min_evidence(values.get("min_evidence"), values["use_log"])
     values["use_log"] = SCALES.index(rules.one_of(*SCALES).check("use_log", values["use_log"])) + 1
     # Where values are per kilobase and a gene is short, a read is worth much.
     is_per_gene = unit in ("counts", "rsem", "intensity")

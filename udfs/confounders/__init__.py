@@ -6,19 +6,21 @@ import numpy as np
 import pyarrow as pa
 
 from comi_sql.design.choice import Choice
+from comi_sql.design.column_names import is_outcome_name
 from comi_sql.design.resolver import find_choice
+from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.variables import (
     Variable,
     column_names,
     find_column,
     folded,
-    is_outcome,
 )
 
 from ..core.arrays import Floats, Ints, Labels, Lists, blank, fields, offsets_of, runs
 from ..core.arrow import to_arrow
 from ..core.declare import DOUBLE, INTEGER, INTEGERS, TEXT, joined, struct, udf
 from . import kernel
+from .alterations import common_alterations
 
 _ASSOCIATION = struct(
     name=TEXT, n=INTEGER, cramers_v=DOUBLE, chi2=DOUBLE, df=INTEGER, p_value=DOUBLE
@@ -46,13 +48,14 @@ def associate(asked: Labels, modes: Lists) -> pa.Array:
 
 
 def _levels(choice: Choice) -> tuple[list[str], Floats]:
-    """The usable columns, and the matrix of their levels in the tumors."""
-    places, columns = choice.places("tumor"), {}
+    """The usable columns and alterations, and the matrix of their levels in the tumors."""
+    places, columns = independent_tumors(choice), {}
     for name in sorted(column_names(choice)):
-        if not is_outcome(name):
+        if not is_outcome_name(name):
             codes = _coded(find_column(choice, name), places)
             if (codes > 0).any():
                 columns[name] = codes
+    columns |= common_alterations(choice, places)
     return list(columns), np.reshape(list(columns.values()), (len(columns), len(places)))
 
 

@@ -46,6 +46,12 @@ def labels_of(texts: Sequence[str | None]) -> Labels:
     return Labels(np.array([codes.get(text, np.nan) for text in texts], float), names)  # type: ignore[arg-type]
 
 
+def midranks(x: Floats) -> Floats:
+    """One variable's ranks from 1, where ties share their mean rank. NaN stays."""
+    _, which, counts = np.unique(x, return_inverse=True, return_counts=True)
+    return np.where(np.isnan(x), np.nan, (np.cumsum(counts) - (counts - 1) / 2)[which])
+
+
 def lists_of_matrix(matrix: NDArray[Any]) -> Lists:
     """A list for each row. It is read-only, as those from Arrow are."""
     values = np.ascontiguousarray(matrix).reshape(-1).view()

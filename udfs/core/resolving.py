@@ -94,12 +94,13 @@ def samples_of(choice: Choice, kind: str) -> Columns:
     return named | {"scale_factor": choice.assay.factors[places]}
 
 
-@table_udf(struct(sample=TEXT, months=DOUBLE, event=DOUBLE))
+@table_udf(struct(sample=TEXT, months=DOUBLE, event=DOUBLE, stratum=DOUBLE))
 def follow_up_of(choice: Choice) -> Columns:
-    """The chosen tumors that have follow-up."""
+    """The chosen tumors that have follow-up, each with the code of its batch."""
     (months, events), places = choice.made(follow_up.outcomes), follow_up.followed_places(choice)
     samples = choice.cohort.samples["sample"][places].tolist()
-    return {"sample": samples, "months": months[places], "event": events[places]}
+    strata = choice.made(follow_up.batch_strata).codes[places]
+    return {"sample": samples, "months": months[places], "event": events[places], "stratum": strata}
 
 
 @scalar_udf(TEXT, study=TEXT, cohort=TEXT, name=TEXT)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.design.assay import Assay
 from comi_sql.design.designs import Design, find_design
 from comi_sql.design.passes import Pass
 
@@ -114,7 +115,27 @@ def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes
     kept, is_expressed = scaled(
         block, assay.factors, *rule, by_name or is_all, design.least_mutants
     )
+    if design.repeats:
+        kept = with_means(kept, design)
     return Genes(design, kept, block), is_expressed | is_all
+
+
+def with_means(scaled: Block, design: Design, assay: Assay | None = None) -> Block:
+    """Genes by all samples, where a subject's first sample has the mean of its log2 values. A
+    subject is mutant if any of its samples is."""
+    assay = assay or design.choice.assay
+    if not design.repeats:
+        return scaled
+    if assay.is_amount:
+        pseudocount = np.float32(assay.facts["pseudocount"])
+        logs = design.repeats.averaged(np.log2(scaled + pseudocount))[:, design.repeats.firsts]
+        means = scaled.copy()
+        means[:, design.repeats.firsts] = np.maximum(np.exp2(logs) - pseudocount, 0)
+    else:
+        means = design.repeats.averaged(scaled)
+        means = np.ceil(means) if assay.is_mutation else means
+    means.flags.writeable = False
+    return means
 
 
 def _is_eligible(design: Design, stored: Stored) -> Flags:

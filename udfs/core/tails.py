@@ -1,13 +1,17 @@
 """Upper tails of distributions, as sums of positive terms, so that a tiny p keeps its digits."""
 
 import math
+from statistics import NormalDist
 
 import numpy as np
 
-from .arrays import Floats
+from .arrays import Flags, Floats
 from .compiler import kernel
 
 Z_95 = 1.959963984540054
+# Wald's interval is too narrow for a level that fewer patients have.
+RARE_LEVEL = 50
+_FEW = 100
 
 
 def chi2_p(chi2: float, df: int) -> float:
@@ -51,10 +55,38 @@ def ratios(beta: Floats, se: Floats) -> dict[str, Floats]:
     return dict(zip(("hazard_ratio", "hr_lower", "hr_upper"), ends, strict=True))
 
 
-def widened(beta: Floats, se: Floats, p_ratio: Floats) -> dict[str, Floats]:
-    """With a few mutants, Wald's p is far too small. So p is no less than the likelihood ratio's,
-    and the standard error and the interval are as wide as that p needs."""
-    from scipy.special import ndtr, ndtri
+def reaching_no_effect(estimate: Floats, margin: Floats, p_value: Floats) -> Floats:
+    """The half width of a 95% interval, widened to hold 0 wherever p is not under 0.05."""
+    needed = abs(estimate) * Z_95 / np.maximum(z_of(p_value), 1.0)
+    return np.where(p_value >= 0.05, np.maximum(margin, needed), margin)
 
-    se = np.fmax(se, abs(beta / ndtri(p_ratio.clip(1e-300, 0.999) / 2))) + 0 * se
-    return ratios(beta, se) | {"se": se, "p_value": 2 * ndtr(-abs(beta / se))}
+
+def two_sided_p(z: Floats) -> Floats:
+    from scipy.special import ndtr
+
+    return np.asarray(2 * ndtr(-abs(z)))
+
+
+def z_of(p_value: Floats) -> Floats:
+    """The size of the normal deviate that has this two-sided p."""
+    tail = np.clip(p_value, 1e-300, 1) / 2
+    if np.size(tail) < _FEW:  # SciPy takes longer to load than one gene takes to answer.
+        return np.asarray(-np.vectorize(NormalDist().inv_cdf, otypes=[float])(tail))
+    from scipy.special import ndtri
+
+    return np.asarray(-ndtri(tail))
+
+
+def guarded_ratios(
+    beta: Floats, se: Floats, p_wald: Floats, p_other: Floats, is_rare: Flags | bool
+) -> dict[str, Floats]:
+    """Hazard ratios whose p is the larger of Wald's and another, such as the likelihood ratio's.
+
+    Wald's alone is far too small for a level that few patients have. The standard error and the
+    interval of such a level (`is_rare`) are as wide as its p needs.
+    """
+    p_value = np.where(np.isnan(p_wald), np.nan, np.fmax(p_wald, p_other))
+    needed_se = abs(beta) / np.maximum(z_of(p_value), 1.0)
+    se = np.where(is_rare & (p_value > p_wald), np.maximum(se, needed_se), se)
+    margin = reaching_no_effect(beta, Z_95 * se, p_value)
+    return ratios(beta, margin / Z_95) | {"se": se, "p_value": p_value, "p_model": p_wald}

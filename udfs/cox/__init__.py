@@ -24,14 +24,18 @@ from ..core.arrays import (
 )
 from ..core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
 from ..core.scan import Genes, scan_udf
-from ..core.tails import widened
+from ..core.tails import RARE_LEVEL, guarded_ratios
 from . import kernel, model
 
 FIT = {"n": INTEGER, "events": INTEGER, **dict.fromkeys(model.ESTIMATES, DOUBLE), "status": TEXT}
 _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "x": DOUBLES}
 
 
-@scan_udf(struct(**FIT, n_dropped=INTEGER, per=TEXT, endpoint=TEXT))
+@scan_udf(
+    struct(
+        **FIT, p_model=DOUBLE, n_dropped=INTEGER, events_dropped=INTEGER, per=TEXT, endpoint=TEXT
+    )
+)
 def scan_cox(genes: Genes) -> Columns:
     """The Cox model of a gene's log values."""
     own: Model = genes.design.settings
@@ -39,10 +43,13 @@ def scan_cox(genes: Genes) -> Columns:
     if not choice.assay.is_amount:
         values = in_steps(choice, choice.assay, genes.scaled.astype(float))[:, genes.design.places]
     fits, per = fits_of(values, own, genes.pseudocount), Labels(genes.each(0.0), [choice.assay.per])
-    if choice.assay.is_mutation:
-        fits |= widened(fits["beta"], fits["se"], fits["p_ratio"])
     endpoint = Labels(genes.each(0.0), [endpoint_of(choice)])
-    return fits | {"n_dropped": own.followed - fits["n"], "per": per, "endpoint": endpoint}
+    return fits | {
+        "n_dropped": own.followed - fits["n"],
+        "events_dropped": own.followed_events - fits["events"],
+        "per": per,
+        "endpoint": endpoint,
+    }
 
 
 def fits_of(values: Floats, own: Model, pseudocount: float = np.nan) -> Columns:
@@ -62,7 +69,7 @@ def fits_of(values: Floats, own: Model, pseudocount: float = np.nan) -> Columns:
 
 
 @udf(
-    struct(**FIT, n_dropped=INTEGER),
+    struct(**FIT, n_dropped=INTEGER, p_model=DOUBLE),
     **_PATIENTS,
     covariate_lists=pa.list_(DOUBLES),
     strata=pa.list_(TEXT),
@@ -116,4 +123,6 @@ def _fits(
     kernel.fit_rows(
         *genes, patients, starts, covariates, covariate_starts, widths, pseudocount, out
     )
-    return fields(out) | {"status": Labels(out["status"], kernel.STATUSES)}
+    is_rare = out["rarer_level"] < RARE_LEVEL
+    guarded = guarded_ratios(out["beta"], out["se"], out["p_wald"], out["p_ratio"], is_rare)
+    return fields(out) | guarded | {"status": Labels(out["status"], kernel.STATUSES)}

@@ -11,14 +11,11 @@ import numpy as np
 from ..core.arrays import Floats, Ints, Record, Records, record
 from ..core.compiler import inline, kernel, vector_kernel
 from ..core.elementary import exp, log2
-from ..core.tails import Z_95
 from ..core.vectors import count_reaching, dot, extremes, mean_and_sd, present, to_log2
 
-# `p_value` is Wald's, and `p_ratio` that of the likelihood ratio. `sd` is the variable's.
-FIT = record(
-    *("n", "events", "beta", "se", "hazard_ratio", "hr_lower", "hr_upper"),
-    *("p_value", "p_ratio", "sd", "status"),
-)
+# `p_ratio` is the p of the likelihood ratio, and `sd` the variable's. If that has only two values,
+# `rarer_level` counts the patients who have the rarer.
+FIT = record("n", "events", "beta", "se", "p_wald", "p_ratio", "sd", "rarer_level", "status")
 STATUSES = ("ok", "too_few_samples", "no_events", "not_identifiable", "unbounded")
 _OK, _TOO_FEW_SAMPLES, _NO_EVENTS, _NOT_IDENTIFIABLE, _UNBOUNDED = range(len(STATUSES))
 
@@ -132,16 +129,28 @@ def _fit(
     for i in range(len(gene)):
         gene[i] = known[i]
     to_log2(gene, pseudocount)
+    fit["rarer_level"] = _rarer_level(gene)
     sd = fit["sd"] = _standardise(gene)
     beta = null.copy()
     status, information, rise = _maximise(risk, terms, beta)
     if status == _OK:
         b, se = beta[-1] / sd, 1 / (math.sqrt(information) * sd)
-        fit["beta"], fit["se"], fit["hazard_ratio"] = b, se, math.exp(b)
-        fit["hr_lower"], fit["hr_upper"] = math.exp(b - Z_95 * se), math.exp(b + Z_95 * se)
-        fit["p_value"] = math.erfc(abs(b / se) / math.sqrt(2))
+        fit["beta"], fit["se"] = b, se
+        fit["p_wald"] = math.erfc(abs(b / se) / math.sqrt(2))
         fit["p_ratio"] = math.erfc(math.sqrt(max(rise, 0.0)))
     return status
+
+
+@kernel
+def _rarer_level(x: Floats) -> float:
+    """How many values are the rarer of two; NaN at the first sign of a third."""
+    other, others = math.nan, 0
+    for value in x:
+        if value != x[0]:
+            if others and value != other:
+                return math.nan
+            other, others = value, others + 1
+    return float(min(others, len(x) - others))
 
 
 @kernel

@@ -8,13 +8,13 @@ from comi_sql.design.lacking import LackingError
 from comi_sql.design.survival_model import Model, Term, model_of
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError, listed
-from comi_sql.study.tables import MUTATION
 
-from ..core.arrays import Flags, Records, blank, fields
+from ..core.arrays import blank, fields
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
-from ..core.tails import chi2_p, widened
+from ..core.tails import chi2_p
 from . import model
 from .concordance import Pairs
+from .guarded import GUARDED_TERM, guarded_terms
 
 _MOST_VARIABLES = 100
 _ALONE = model.ESTIMATES[2:]
@@ -30,6 +30,10 @@ _ALONE = model.ESTIMATES[2:]
         **dict.fromkeys((f"alone_{name}" for name in _ALONE), DOUBLE),
         **dict.fromkeys(("variable_p_value", "ph_global_p_value", "concordance_se"), DOUBLE),
         endpoint=TEXT,
+        p_model=DOUBLE,
+        n_dropped=INTEGER,
+        events_dropped=INTEGER,
+        stratified_by=TEXT,
     )
 )
 def cox_model(choice: Choice) -> Columns:
@@ -46,17 +50,15 @@ def cox_model(choice: Choice) -> Columns:
         own.patients, own.covariates, found, [*sets, np.ones(len(owners), bool)]
     )
 
-    alone, (trend, whole) = blank(len(owners), model.TERM), np.full((2, len(owners)), np.nan)
+    alone, (trend, whole) = blank(len(owners), GUARDED_TERM), np.full((2, len(owners)), np.nan)
     for is_in, p in zip(sets, trends, strict=True):
         single, trend[is_in] = model.fit(own.patients, own.covariates[:, is_in]), p
-        alone[is_in] = single.terms
+        alone[is_in] = guarded_terms(
+            own.patients, own.covariates[:, is_in], single, owners[is_in].tolist()
+        )
         if df := int(found.is_identified[is_in].sum()):
             without = model.fit(own.patients, own.covariates[:, ~is_in]).likelihood
             whole[is_in] = chi2_p(2 * (found.likelihood - without), df)
-        if owners[is_in][0].startswith(f"{MUTATION}:"):
-            gain = single.likelihood - model.fit(own.patients, own.covariates[:, :0]).likelihood
-            _widen(found.terms, is_in, whole[is_in][0])
-            _widen(alone, is_in, chi2_p(2 * gain, 1))
     pairs = Pairs(*own.patients.T)
     of_model = {
         "concordance": pairs.concordance(found.linear),
@@ -65,21 +67,17 @@ def cox_model(choice: Choice) -> Columns:
         "n": len(own.patients),
         "events": own.patients[:, 1].sum(),
         "endpoint": endpoint_of(choice),
+        "n_dropped": own.followed - len(own.patients),
+        "events_dropped": own.followed_events - own.patients[:, 1].sum(),
+        "stratified_by": ", ".join(own.stratified_by) or None,
     }
     return (
-        fields(found.terms)
+        fields(guarded_terms(own.patients, own.covariates, found, owners.tolist()))
         | {name: [getattr(term, name) for term in own.terms] for name in Term._fields}
         | {f"alone_{name}": alone[name] for name in _ALONE}
         | {name: [value] * len(owners) for name, value in of_model.items()}
         | {"ph_p_value": trend, "variable_p_value": whole}
     )
-
-
-def _widen(terms: Records, is_in: Flags, p_ratio: float) -> None:
-    for name, column in widened(
-        terms["beta"][is_in], terms["se"][is_in], np.array([p_ratio])
-    ).items():
-        terms[name][is_in] = column
 
 
 def _fitted(own: Model, names: list[str]) -> model.Fit:
@@ -93,4 +91,10 @@ def _fitted(own: Model, names: list[str]) -> model.Fit:
         if not np.isnan(found.terms["beta"][: own.leading]).all():
             return found
         status = "unbounded" if found.is_identified[: own.leading].any() else status
-    raise LackingError(f"There is no model for {listed(names)}: its status is {status}.")
+    advice = ""
+    if status == "not_identifiable" and own.stratified_by:
+        advice = (
+            f" Patients are compared only within the levels of {listed(own.stratified_by)}, with "
+            "which it may be confounded. batch := [] ignores the batches."
+        )
+    raise LackingError(f"There is no model for {listed(names)}: its status is {status}.{advice}")

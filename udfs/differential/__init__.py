@@ -35,8 +35,9 @@ _PAIRS = pa.list_(struct(x=DOUBLE, y=DOUBLE))
 @scan_udf(struct(**DIFFERENCE, mean=DOUBLE))
 def scan_difference(genes: Genes) -> Columns:
     """A gene's difference between the design's two groups, by its test."""
-    fits, columns = fitting.fit_genes(genes), {}
-    if fitting.test_of(genes.design) == "negative_binomial":
+    test, columns = fitting.test_of(genes.design), {}
+    fits = fitting.fit_genes(genes, test)
+    if test == "negative_binomial":
         counted = negative_binomial.fit_genes(genes, fits.records["mean"])
         fits.status[(fits.status == fitting.OK) & ~(counted["se"] > 0)] = fitting.NOT_CONVERGED
         fits.records["estimate"] = _if_ok(fits, fits.records["estimate"])
@@ -54,6 +55,7 @@ def _columns(fits: Fits) -> Columns:
     return fields(fits.records) | {
         **dict.fromkeys(("count_estimate", "wald_se"), np.full(len(fits.status), np.nan)),
         "variance": _if_ok(fits, fits.records["variance"]),
+        "p_shuffled": _if_ok(fits, fits.records["p_shuffled"]),
         "status": Labels(fits.status, fitting.STATUSES),
     }
 
@@ -70,7 +72,7 @@ def moderate(fits: Lists) -> Lists:
     """The tests of all of a cohort's genes, in their order."""
     parts = []
     for own in rows_of(fits):
-        columns = moderation.moderated(own, fitting.prior_of([own[~np.isnan(own["variance"])]]))
+        columns = moderation.moderated(own, moderation.prior_of(own[~np.isnan(own["variance"])]))
         parts.append(columns | {"q_value": q_values(columns["p_value"])})
     columns = {name: np.concatenate([own[name] for own in parts]) for name in _TEST.names}
     return Lists(columns, fits.offsets)
@@ -99,7 +101,7 @@ def _if_ok(fits: Fits, column: Floats) -> Floats:
 def scan_groups(genes: Genes) -> Columns:
     """How a gene differs among any number of groups."""
     own = genes.design
-    fits = fitting.fit_genes(genes)
+    fits = fitting.fit_genes(genes, fitting.test_of(own))
     means = np.column_stack([np.zeros(len(genes)), fits.coefficients])
     is_absent = group_sizes(genes, fits) == 0
     high, low = np.where(is_absent, -np.inf, means), np.where(is_absent, np.inf, means)

@@ -9,10 +9,11 @@ from comi_sql.design.designs import Design
 from comi_sql.design.groups import is_usual
 from comi_sql.design.terms import Terms
 
-from ..core.arrays import Block, Floats, Ints, Records, blank
+from ..core.arrays import Block, Floats, Ints, Records, blank, fields
 from ..core.scan import Genes, over_universe
-from . import lending, linear
+from . import lending, linear, moderation, uneven_groups
 from .linear import UNWEIGHTED, Weighting
+from .uneven_groups import NO_GUARDS, Guards, PooledShuffles, guards_of
 
 STATUSES = ("ok", "too_few_samples", "constant", "not_converged")
 OK, TOO_FEW_SAMPLES, CONSTANT, NOT_CONVERGED = range(len(STATUSES))
@@ -34,20 +35,31 @@ class Fits(NamedTuple):
 
 
 def fit(
-    values: Floats, terms: Terms, weighting: Weighting = UNWEIGHTED, residuals: Floats = _NOWHERE
+    values: Floats, terms: Terms, residuals: Floats = _NOWHERE, guards: Guards = NO_GUARDS
 ) -> Fits:
     out, coefficients = blank(len(values), linear.FIT), np.empty((len(values), terms.tested))
-    linear.fit_rows(values, terms, weighting, out, coefficients, residuals)
+    weights = guards.sandwich_weights
+    linear.fit_rows(values, terms, UNWEIGHTED, weights, out, coefficients, residuals)
+    out["sandwich_df"] = guards.sandwich_df
     return _with_status(out, coefficients)
 
 
 def fit_stored(
-    scaled: Block, places: Ints, added: Floats, terms: Terms, weighting: Weighting = UNWEIGHTED
+    scaled: Block,
+    places: Ints,
+    added: Floats,
+    terms: Terms,
+    weighting: Weighting = UNWEIGHTED,
+    residuals: Floats = _NOWHERE,
+    guards: Guards = NO_GUARDS,
 ) -> Fits:
     """Of log2(value + added) in these columns."""
     out, coefficients = blank(len(scaled), linear.FIT), np.empty((len(scaled), terms.tested))
-    own = places.astype(np.uint32)
-    linear.fit_stored_rows(scaled, own, added, terms, weighting, out, coefficients)
+    model = terms, weighting, guards.sandwich_weights
+    linear.fit_stored_rows(
+        scaled, places.astype(np.uint32), added, *model, out, coefficients, residuals
+    )
+    out["sandwich_df"] = guards.sandwich_df
     fits = _with_status(out, coefficients)
     # Without a read, a gene varies only by the half that voom adds.
     fits.status[(fits.status == OK) & (out["mean"] == 0) & (added[0] > 0)] = CONSTANT
@@ -80,13 +92,74 @@ def test_of(design: Design) -> str:
     return str(choice["test"] or ("voom" if choice.assay.facts["has_counts"] else "limma"))
 
 
-def fit_genes(genes: Genes) -> Fits:
-    """By limma's model, or else by voom's."""
-    own = genes.design
-    if test_of(own) == "limma":
-        return fit_log2(genes)
-    factors, terms = own.choice.assay.factors, own.settings.terms
-    return fit_counts(genes.scaled, factors, own.places, terms, _weighting(own))
+def fit_genes(genes: Genes, test: str) -> Fits:
+    """By limma's model, or else by voom's, with all that the guards of uneven groups need."""
+    design = genes.design
+    fits, equivalents = _fit_with_equivalents(genes, test)
+    if guards_of(design).permutation == "each_gene":
+        fits.records["p_shuffled"] = uneven_groups.each_gene_p(equivalents, design)
+    elif guards_of(design).permutation == "pooled":
+        prior, shuffles = over_universe(
+            design,
+            f"{test} shuffles",
+            lambda batch: _fit_with_equivalents(batch, test),
+            lambda batches: _pooled_shuffles(batches, design),
+        )
+        _add_pooled_p(fits, prior, shuffles)
+    return fits
+
+
+def tested_rows(values: Floats, design: Design) -> dict[str, Floats]:
+    """The columns of `moderation.TEST` for a few rows by the design's samples, such as gene sets'
+    scores. Their variances are their own, and not moderated."""
+    guards, residuals = guards_of(design), np.empty_like(values)
+    fits = fit(values, design.settings.terms, residuals, guards)
+    if guards.permutation:
+        plain = uneven_groups.plain_equivalents(residuals, *fits[:2], design)
+        if guards.permutation == "each_gene":
+            fits.records["p_shuffled"] = uneven_groups.each_gene_p(plain, design)
+        else:
+            _add_pooled_p(fits, *_pooled_shuffles([(fits, plain)], design))
+    prior = prior_of([fits.usable]) | moderation.NO_PRIOR
+    no_counts = dict.fromkeys(("count_estimate", "wald_se"), np.full(len(values), np.nan))
+    return moderation.moderated(fields(fits.records) | no_counts, prior)
+
+
+def _fit_with_equivalents(genes: Genes, test: str) -> tuple[Fits, Floats]:
+    """The fits and, if a permutation test is needed, the values to shuffle."""
+    design, guards = genes.design, guards_of(genes.design)
+    places, terms = design.places, design.settings.terms
+    pseudocounts = added = np.full(len(places), genes.pseudocount)
+    weighting = UNWEIGHTED
+    if test != "limma":
+        added, weighting = _half_a_read(design.choice.assay.factors, places), _weighting(design)
+    if not guards.permutation:
+        return fit_stored(genes.scaled, places, added, terms, weighting, guards=guards), _NOWHERE
+    residuals = np.empty((len(genes), len(places)))
+    if guards.permutation == "each_gene" and test != "limma":
+        # voom's weights follow the groups' means, so the values are shuffled without them.
+        fits = fit_stored(genes.scaled, places, added, terms, weighting, guards=guards)
+        plain = fit_stored(genes.scaled, places, pseudocounts, terms, residuals=residuals)
+    else:
+        fits = plain = fit_stored(genes.scaled, places, added, terms, weighting, residuals, guards)
+    return fits, uneven_groups.plain_equivalents(residuals, *plain[:2], design)
+
+
+def _pooled_shuffles(
+    batches: list[tuple[Fits, Floats]], design: Design
+) -> tuple[dict[str, float], PooledShuffles]:
+    records = np.concatenate([blank(0, linear.FIT), *(fits.usable for fits, _ in batches)])
+    usable = (values[fits.status == OK].astype(np.float32) for fits, values in batches)
+    values = np.nan_to_num(np.vstack([np.empty((0, len(design.places)), np.float32), *usable]))
+    prior = moderation.prior_of(records)
+    return prior, uneven_groups.pooled_shuffles(values, records["df"], prior, design)
+
+
+def _add_pooled_p(fits: Fits, prior: dict[str, float], shuffles: PooledShuffles) -> None:
+    records = fits.records
+    with np.errstate(divide="ignore", invalid="ignore"):
+        f = records["explained"] / records["tested_df"]
+    records["p_shuffled"] = shuffles.p_values(f / moderation.moderated_variance(records, prior))
 
 
 def fit_log2(genes: Genes) -> Fits:
@@ -98,8 +171,12 @@ def fit_log2(genes: Genes) -> Fits:
 def fit_counts(
     scaled: Block, factors: Block, places: Ints, terms: Terms, weighting: Weighting = UNWEIGHTED
 ) -> Fits:
-    """Half a read is added to each count."""
-    return fit_stored(scaled, places, factors[places].astype(float) / 2, terms, weighting)
+    return fit_stored(scaled, places, _half_a_read(factors, places), terms, weighting)
+
+
+def _half_a_read(factors: Block, places: Ints) -> Floats:
+    """What voom adds to each count, once that is scaled."""
+    return np.asarray(factors[places].astype(float) / 2)
 
 
 def trend_of(parts: Iterable[Records]) -> dict[str, list[float]]:
@@ -119,16 +196,21 @@ def weighting_of(trend: dict[str, list[float]], factors: Block) -> Weighting:
 
 
 def prior_of(parts: list[Records]) -> dict[str, float]:
-    variance, df = (np.concatenate([[], *(own[n] for own in parts)]) for n in ("variance", "df"))
-    return lending.variance_prior(variance, df)
+    return moderation.prior_of(np.concatenate([blank(0, linear.FIT), *parts]))
 
 
 def design_prior(design: Design) -> dict[str, float]:
     """The prior that a scan would find, for an analysis of one gene."""
-    if stored := _stored(design):
+    needs_ratios = guards_of(design).sandwich_df < moderation.ENOUGH_SANDWICH_DF
+    if (stored := _stored(design)) and not needs_ratios:
         return dict(stored["prior"])
     test = test_of(design)
-    return over_universe(design, f"{test} prior", lambda genes: fit_genes(genes).usable, prior_of)
+    return over_universe(
+        design,
+        f"{test} prior",
+        lambda genes: _fit_with_equivalents(genes, test)[0].usable,
+        prior_of,
+    )
 
 
 def _weighting(design: Design) -> Weighting:

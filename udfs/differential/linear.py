@@ -20,9 +20,11 @@ from .least_squares import Work, factor, new_work, solve, take_residuals
 
 # The last term's standard error is sqrt(variance * spread). The tested terms, of which
 # `tested_df` could be fitted, explain the sum of squares `explained`. `centre` is the mean of the
-# logs, and `mean` that of the stored values.
+# logs, and `mean` that of the stored values. `sandwich_ratio` is the residual variance as a
+# sandwich estimator weighs the samples, over the plain one. The kernels leave the last two NaN.
 FIT = record(
-    "n", "centre", "estimate", "spread", "variance", "df", "explained", "tested_df", "mean"
+    *("n", "centre", "estimate", "spread", "variance", "df", "explained", "tested_df", "mean"),
+    *("sandwich_ratio", "sandwich_df", "p_shuffled"),
 )
 
 _ROWS_AT_A_TIME = 32
@@ -46,11 +48,13 @@ def fit_rows(
     values: Floats,
     terms: Terms,
     weighting: Weighting,
+    sandwich_weights: Floats,
     out: Records,
     coefficients: Floats,
     residuals: Floats,
 ) -> None:
-    """`coefficients` gets those of the tested terms. `residuals` has no rows unless wanted."""
+    """`coefficients` gets those of the tested terms, and `residuals` each one times the root of its
+    weight. That and `sandwich_weights` are empty unless wanted."""
     n = values.shape[1]
     ones, known, weights, filled = np.ones(n), np.empty(n), np.empty(n), np.empty(n)
     shared, own = new_work(terms), new_work(terms)
@@ -66,13 +70,28 @@ def fit_rows(
         if len(weighting.weights):
             take_residuals(work)
             _weigh(y, work.residuals, w, weighting, weights)
-            work, df = own, factor(terms, weights, own)
-            squares = solve(y, terms, weights, work)
+            w, work, df = weights, own, factor(terms, weights, own)
+            squares = solve(y, terms, w, work)
         _write(out[row], coefficients[row], work, squares, df)
-        if len(residuals):
+        if len(residuals) or len(sandwich_weights):
             take_residuals(work)
+        if len(sandwich_weights):
+            sandwich = _sandwich_variance(work.residuals, w, sandwich_weights)
+            out[row]["sandwich_ratio"] = sandwich / (squares / df)
+        if len(residuals):
             for i in range(n):
-                residuals[row, i] = work.residuals[i] if w[i] > 0 else math.nan
+                residuals[row, i] = work.residuals[i] * math.sqrt(w[i]) if w[i] > 0 else math.nan
+
+
+@vector_kernel
+def _sandwich_variance(residuals: Floats, w: Floats, sandwich_weights: Floats) -> float:
+    """Where values are missing, the others' weights are scaled up to the sum of all."""
+    squares = known = total = 0.0
+    for i in range(len(residuals)):
+        squares += sandwich_weights[i] * w[i] * residuals[i] * residuals[i]
+        known += sandwich_weights[i] if w[i] > 0 else 0.0
+        total += sandwich_weights[i]
+    return squares * total / known
 
 
 @kernel
@@ -117,14 +136,16 @@ def fit_stored_rows(
     added: Floats,
     terms: Terms,
     weighting: Weighting,
+    sandwich_weights: Floats,
     out: Records,
     coefficients: Floats,
+    residuals: Floats,
 ) -> None:
     """`fit_rows` of log2(value + added) in these columns, few enough at a time for the cache.
 
     If NaN is added, the values stay as they are.
     """
-    values, nowhere = np.empty((_ROWS_AT_A_TIME, len(places))), np.empty((0, 0))
+    values = np.empty((_ROWS_AT_A_TIME, len(places)))
     for start in range(0, len(out), _ROWS_AT_A_TIME):
         end = min(start + _ROWS_AT_A_TIME, len(out))
         for row in range(start, end):
@@ -134,7 +155,8 @@ def fit_stored_rows(
             out[row]["mean"] = mean_of(x)
             for i in range(0 if math.isnan(added[0]) else len(x)):
                 x[i] = log2(x[i] + added[i])
-        fit_rows(values, terms, weighting, out[start:end], coefficients[start:end], nowhere)
+        results = out[start:end], coefficients[start:end], residuals[start:end]
+        fit_rows(values, terms, weighting, sandwich_weights, *results)
 
 
 @vector_kernel

@@ -2,23 +2,29 @@
 
 import math
 from collections import Counter
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
-from comi_sql.design.parameters import REQUIRED, parameter
+from comi_sql.design.gene_names import key_of
+from comi_sql.design.parameters import parameter
 from comi_sql.errors import ComiError, listed
 
-from ..core.arrays import Floats, Ints, Labels, Lists, offsets_of
+from ..core.arrays import Flags, Floats, Ints, Labels, Lists, offsets_of
 from ..core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
 from . import kernel, null
-from .members import mostly_found, set_genes, sized_sets
+from .members import listed_names, sized_sets
+from .patients import against_design, against_recovered_contrast
+from .sources import NO_RANKING, SCANNED, Scanned, design_of, source_of, without_defining_gene
 
 
-def _ranking(name: str, value: Any) -> list[tuple[str, float]]:
+def _ranking(name: str, value: Any) -> list[tuple[str, float]] | None:
     """The rows that have a score."""
+    if value == NO_RANKING:
+        return None
     rows = value if isinstance(value, list) else []
     names = {key.lower(): key for key in rows[0]} if rows and isinstance(rows[0], dict) else {}
     if not {"gene", "score"} <= names.keys():
@@ -35,18 +41,22 @@ def _ranking(name: str, value: Any) -> list[tuple[str, float]]:
 
 parameter(
     "ranking",
-    REQUIRED,
+    NO_RANKING,
     rules.Rule("JSON", _ranking),
     "Genes with signed scores: `ARRAY(SELECT {'gene': gene, 'score': moderated_t} FROM ...)`. A "
-    "gene whose score is NULL is left out.",
+    "gene whose score is NULL is left out. Without one, the groups or `variable` rank the genes.",
+    written="no_ranking()",
 )
 
 
 class _Ranking(NamedTuple):
-    """From the highest score down. Ties go by name."""
+    """From the highest score down. Ties go by name. `keys` are the names by which the sets know the
+    genes, and `is_measured` says which the cohort has."""
 
     genes: list[str]
     scores: Floats
+    keys: list[str]
+    is_measured: Flags
 
     @property
     def weights(self) -> Floats:
@@ -54,18 +64,28 @@ class _Ranking(NamedTuple):
         return abs(self.scores).clip(1e-12 * abs(self.scores).max())
 
 
-def _ranked(choice: Choice) -> _Ranking:
-    """A gene that the cohort lacks keeps its name and its place, and is in no set."""
-    given, scores = zip(*choice["ranking"], strict=True)
-    found = mostly_found(choice, given, "genes of ranking")
-    genes = [gene or name for name, gene in zip(given, found, strict=True)]
-    if twice := [gene for gene, count in Counter(genes).items() if count > 1]:
-        names = [name for name, gene in zip(given, genes, strict=True) if gene == twice[0]]
+def _ranked(choice: Choice, scanned: Scanned) -> _Ranking:
+    """The user's ranking or else the scan's. A gene that the cohort lacks keeps its place."""
+    pairs = choice["ranking"] or [
+        (row["gene"], row["score"]) for row in without_defining_gene(choice, scanned)
+    ]
+    given, scores = zip(*pairs, strict=True)
+    found = choice.assay.genes.measured(given)
+    if not any(found):
+        raise ComiError(
+            f"Cohort {choice.cohort.name!r} has no gene of ranking: {listed(given, 5)}."
+        )
+    keys = [gene or key_of(name) for name, gene in zip(given, found, strict=True)]
+    if twice := [key for key, count in Counter(keys).items() if count > 1]:
+        names = [name for name, key in zip(given, keys, strict=True) if key == twice[0]]
         raise ComiError(
             f"ranking has the gene {twice[0]!r} twice, as {listed(names, 3)}. Keep one."
         )
-    order = np.lexsort((np.array(genes), np.negative(scores)))
-    return _Ranking([genes[place] for place in order], np.array(scores)[order])
+    genes = np.array([gene or name for name, gene in zip(given, found, strict=True)])
+    order = np.lexsort((genes, np.negative(scores)))
+    is_measured = np.array([gene is not None for gene in found])
+    keys = [keys[place] for place in order]
+    return _Ranking(genes[order].tolist(), np.array(scores)[order], keys, is_measured[order])
 
 
 @table_udf(
@@ -77,14 +97,18 @@ def _ranked(choice: Choice) -> _Ranking:
         nes=DOUBLE,
         p_value=DOUBLE,
         leading_edge=TEXTS,
-    )
+        p_model=DOUBLE,
+        tested_against=TEXT,
+    ),
+    scanned=SCANNED,
 )
-def gsea(choice: Choice) -> Columns:
-    ranking = _ranked(choice)
-    sets, weights = sized_sets(choice, ranking.genes), ranking.weights
+def gsea(choice: Choice, scanned: Scanned) -> Columns:
+    ranking = _ranked(choice, scanned)
+    sets, weights = sized_sets(choice, ranking.keys), ranking.weights
     scores = np.array([kernel.enrichment(own.astype(np.uint32), weights) for own in sets.values()])
     sizes = np.array([len(own) for own in sets.values()])
-    normalised, p = null.judged(scores, sizes, weights, choice["seed"])
+    normalised, p_genes = null.judged(scores, sizes, weights, choice["seed"])
+    p_values, is_tested = _against_patients(choice, ranking, list(sets.values()), p_genes, scores)
     edges = [_leading_edge(own, weights, x) for own, x in zip(sets.values(), scores, strict=True)]
     leading = Labels(np.concatenate(edges).astype(float), ranking.genes)
     return {
@@ -93,9 +117,34 @@ def gsea(choice: Choice) -> Columns:
         "size": sizes,
         "es": scores,
         "nes": normalised,
-        "p_value": p,
+        "p_value": p_values,
         "leading_edge": Lists(leading, offsets_of([len(own) for own in edges])),
+        "p_model": p_genes,
+        "tested_against": Labels(is_tested.astype(float), ("genes", "patients")),
     }
+
+
+def _against_patients(
+    choice: Choice, ranking: _Ranking, sets: list[Ints], p_genes: Floats, scores: Floats
+) -> tuple[Floats, Flags]:
+    """Each set's p, and whether the patients had a part in it. For that, the cohort must have
+    measured some of the set."""
+    is_measured, p_values = ranking.is_measured, p_genes.copy()
+    place_in_cohort = np.cumsum(is_measured) - 1
+    measured_sets = [place_in_cohort[members[is_measured[members]]] for members in sets]
+    is_tested = np.array([len(members) > 0 for members in measured_sets])
+    measured_sets = list(compress(measured_sets, is_tested))
+    genes, tests = list(compress(ranking.genes, is_measured)), None
+    if measured_sets and source_of(choice):
+        tests = against_design(design_of(choice), genes, measured_sets)
+    elif measured_sets:
+        tests = against_recovered_contrast(
+            choice, genes, ranking.scores[is_measured], measured_sets
+        )
+    if tests is None:
+        return p_values, np.zeros(len(sets), bool)
+    p_values[is_tested] = tests.combined(p_genes[is_tested], scores[is_tested])
+    return p_values, is_tested
 
 
 def _leading_edge(places: Ints, weights: Floats, score: float) -> Ints:
@@ -105,10 +154,13 @@ def _leading_edge(places: Ints, weights: Floats, score: float) -> Ints:
     return places[: after.argmax() + 1] if score >= 0 else places[(after - own).argmin() :][::-1]
 
 
-@table_udf(struct(rank=INTEGER, gene=TEXT, score=DOUBLE, in_set=BOOLEAN, running_score=DOUBLE))
-def gsea_curve(choice: Choice) -> Columns:
-    ranking, members = _ranked(choice), set(set_genes(choice)["gene"])
-    is_in = np.array([gene in members for gene in ranking.genes])
+@table_udf(
+    struct(rank=INTEGER, gene=TEXT, score=DOUBLE, in_set=BOOLEAN, running_score=DOUBLE),
+    scanned=SCANNED,
+)
+def gsea_curve(choice: Choice, scanned: Scanned) -> Columns:
+    ranking, members = _ranked(choice, scanned), set(listed_names(choice))
+    is_in = np.array([key in members for key in ranking.keys])
     if is_in.all() or not is_in.any():
         raise ComiError(f"ranking needs genes both in and out of {choice['gene_set_name']!r}.")
     steps = np.where(is_in, ranking.weights / ranking.weights[is_in].sum(), -1 / (~is_in).sum())

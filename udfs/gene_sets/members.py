@@ -28,11 +28,13 @@ BUILT_IN = "mcp_counter"
 
 
 class Members(NamedTuple):
-    """A row for each gene that a set lists, with the cohort's name for it, if it has the gene."""
+    """A row for each gene that a set lists, with the cohort's name for it, if it has the gene.
+    `listed_as` has that name too, and else the set's own in capitals."""
 
     collection: Labels
     gene_set: Labels
     gene: Labels
+    listed_as: Labels
 
 
 def members_of(choice: Choice) -> Members:
@@ -67,7 +69,11 @@ def _match(
     by_id = found.codes[np.nan_to_num(ids.codes, nan=-1).astype(int)]
     by_symbol = found.codes[np.nan_to_num(symbols.codes + len(ids.names), nan=-1).astype(int)]
     genes = Labels(np.where(np.isnan(by_id), by_symbol, by_id), found.names)
-    return Members(collection, sets, genes)
+    by_list = np.where(np.isnan(symbols.codes), ids.codes + len(symbols.names), symbols.codes)
+    codes = np.where(np.isnan(genes.codes), by_list + len(genes.names), genes.codes)
+    return Members(
+        collection, sets, genes, Labels(codes, [*genes.names, *symbols.names, *ids.names])
+    )
 
 
 def collections_of(choice: Choice, names: Sequence[str], kind: str = "") -> list[str]:
@@ -99,8 +105,10 @@ def places_in(members: Members, genes: Sequence[str | None]) -> Ints:
 
 
 def sized_sets(choice: Choice, genes: Sequence[str | None]) -> dict[tuple[str, str], Ints]:
-    """By collection and name, the places among `genes` of each set of a size that is asked for."""
+    """By collection and name, the places among `genes` of each set of a size that is asked for. A
+    gene that the cohort lacks goes by its name in capitals."""
     members, found = members_of(choice), dict[tuple[str, str], Ints]()
+    members = members._replace(gene=members.listed_as)
     least = 1 if choice["collection"] == BUILT_IN else choice["min_size"]
     places, most = places_in(members, genes), min(choice["max_size"], len(genes) - 1)
     for owner in collections_of(choice, members.collection.names):
@@ -126,6 +134,21 @@ def set_members(choice: Choice) -> Columns:
 @table_udf(struct(gene=TEXT))
 def set_genes(choice: Choice) -> Columns:
     """The cohort's genes in the one set that has the name."""
+    if not (genes := _present(members_of(choice).gene, rows_of_set(choice))):
+        raise LackingError(
+            f"Gene set {choice['gene_set_name']!r} matches no gene of cohort "
+            f"{choice.cohort.name!r}. If the cohort has only ids, import it with --genes."
+        )
+    return {"gene": genes}
+
+
+def listed_names(choice: Choice) -> list[str]:
+    """`Members.listed_as` of the one set that has the name."""
+    return _present(members_of(choice).listed_as, rows_of_set(choice))
+
+
+def rows_of_set(choice: Choice) -> Flags:
+    """Which rows of the `Members` are of the one set that has the name."""
     members, name, collection = members_of(choice), choice["gene_set_name"], choice["collection"]
     titles = members.gene_set.names
     is_named = is_among(members.gene_set, [own for own in titles if own.lower() == name.lower()])
@@ -142,12 +165,7 @@ def set_genes(choice: Choice) -> Columns:
         raise ComiError(
             f"There is a gene set {name!r} in each of {listed(owners)}. Choose with collection."
         )
-    if not (genes := _present(members.gene, is_named)):
-        raise LackingError(
-            f"Gene set {name!r} matches no gene of cohort {choice.cohort.name!r}. "
-            "If the cohort has only ids, import it with --genes."
-        )
-    return {"gene": genes}
+    return is_named
 
 
 def _present(labels: Labels, rows: Flags) -> list[str]:

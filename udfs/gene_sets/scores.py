@@ -11,7 +11,7 @@ from ..core.declare import BOOLEAN, DOUBLES, TEXT, TEXTS, Columns, struct, table
 from ..core.scan import Genes, scan_udf
 from ..ranks import kernel as ranks
 from ..ranks import sorted_keys
-from ..signatures import z_scores
+from ..signatures import of_whole_cohort, z_scores
 from . import kernel
 from .members import BUILT_IN, sized_sets
 
@@ -24,7 +24,15 @@ _READ, _RANKED = 60_000_000, 500_000
 @design
 def scored(choice: Choice) -> Design:
     """The chosen samples of every state."""
-    return Design(choice, choice["universe"], np.flatnonzero(choice.is_chosen))
+    return Design(choice, choice["universe"] or "expressed", np.flatnonzero(choice.is_chosen))
+
+
+@table_udf(struct(asked=TEXT))
+def scoring(choice: Choice) -> Columns:
+    """The choice whose universe gives the genes of the scores. It is of the whole cohort, and has
+    every measured marker of the built-in cell types, many of which are faint in a tumor."""
+    usual = "all" if choice["collection"] == BUILT_IN else "expressed"
+    return {"asked": [of_whole_cohort(choice).amended(universe=choice["universe"] or usual).key]}
 
 
 @scan_udf(BOOLEAN)

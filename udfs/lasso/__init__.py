@@ -96,9 +96,14 @@ def at_penalty(z: Block, likelihood: Likelihood, l1_ratio: float, penalty: float
 
 
 def cross_validated(
-    z: Block, likelihood: Likelihood, l1_ratio: float, folds: Ints, least_steps: int = 0
+    z: Block,
+    likelihood: Likelihood,
+    l1_ratio: float,
+    folds: Ints,
+    least_steps: int = 0,
+    most_genes: int | None = None,
 ) -> Path:
-    """The chosen penalty has the least deviance of those that leave a gene.
+    """The chosen penalty has the least deviance of those that leave a gene, and up to `most_genes`.
 
     A fold's deviance is -2 times what it adds to the log likelihood of the others, at their fit
     (Verweij and van Houwelingen, Stat. Med. 1993).
@@ -119,6 +124,7 @@ def cross_validated(
         )
         each.append(2 * (seen - whole) / held)
         sizes.append(np.count_nonzero(fits.beta[0]) * (step > 0))
+        has_ended |= step > 1 and int(sizes[-1]) > (most_genes or len(z))
         if step and not has_ended and each[step] @ held <= each[best] @ held:
             best, weights = step, fits.beta[0].copy()
         has_ended |= step >= best + _PATIENCE and bool((each[step] - each[step - 10]) @ held > 0)

@@ -1,19 +1,22 @@
 """UDFs that count mutations, and compare them between two groups."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from comi_sql.design.choice import Choice
-from comi_sql.design.covariates import covariates_of, numbers_of
+from comi_sql.design.columns import combined_codes, numbers_of
 from comi_sql.design.designs import Design, for_mutations
 from comi_sql.design.groups import comparison
 from comi_sql.design.levels import replicated
+from comi_sql.design.mutation_burden import burden_bands
+from comi_sql.design.terms import Question
 from comi_sql.errors import ComiError
 from comi_sql.study.tables import MUTATION
 
-from ..core.arrays import Floats, Ints, Labels, blank, fields
+from ..core.arrays import Floats, Ints, Labels, blank, fields, midranks
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct
 from ..core.scan import Genes, scan_udf
-from ..ranks import midranks
 from . import kernel
 
 _COUNTS = ("mutated_control", "mutated_target", "n_control", "n_target")
@@ -29,7 +32,10 @@ def sequenced(choice: Choice) -> Design:
 
 @for_mutations
 def sequenced_groups(choice: Choice) -> Design:
-    return _of_mutations(choice).made(replicated)
+    design = _of_mutations(choice).made(replicated)
+    question: Question = design.settings
+    names = [*question.adjusted_for, *burden_bands(design.choice, question.variable)]
+    return replace(design, settings=question._replace(adjusted_for=sorted(set(names))))
 
 
 def _of_mutations(choice: Choice) -> Choice:
@@ -76,16 +82,16 @@ def scan_mutation(genes: Genes) -> Columns:
 
 
 def _strata(choice: Choice) -> Ints:
-    """The samples that are alike in every covariate. Numbers are cut into bands, as many as leave
-    about ten samples in a stratum."""
-    own = choice.made(comparison)
-    columns, numbers = [np.zeros(len(own.places))], list[Floats]()
-    for covariate in covariates_of(choice, own.settings.variable).values():
-        (columns if isinstance(covariate, Labels) else numbers).append(
-            numbers_of(covariate)[own.places]
-        )
-    room = len(own.places) / _PER_STRATUM / np.unique(columns, axis=1).shape[1]
+    """The samples that are alike in their burden's band and in every covariate. Other numbers are
+    cut into bands too, as many as leave about ten samples in a stratum."""
+    design = choice.made(comparison)
+    columns, numbers = [np.zeros(len(design.places))], list[Floats]()
+    question: Question = design.settings
+    for covariate in (question.covariate_values | burden_bands(choice, question.variable)).values():
+        kind = columns if isinstance(covariate, Labels) else numbers
+        kind.append(numbers_of(covariate)[design.places])
+    room = len(design.places) / _PER_STRATUM / (combined_codes(columns).max() + 1)
     bands = max(int(room ** (1 / max(len(numbers), 1))), 2)
     for x in numbers:
         columns.append(np.ceil(midranks(x) * bands / len(x)) if len(np.unique(x)) > bands else x)
-    return np.unique(columns, axis=1, return_inverse=True)[1]
+    return combined_codes(columns)

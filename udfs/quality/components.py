@@ -6,16 +6,17 @@ import numpy as np
 
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
+from comi_sql.design.columns import associated, column_of, combined_codes, trace_p
 from comi_sql.design.designs import Design, design
 from comi_sql.design.parameters import parameter
+from comi_sql.design.subjects import independent_units
+from comi_sql.design.variables import column_names
 
-from ..associations import associated, columns_of, trace_p
 from ..comi.kernel import sd_rows
-from ..core.arrays import Floats, lists_of_matrix
+from ..core.arrays import Floats, lists_of_matrix, midranks
 from ..core.declare import DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
 from ..core.scan import Genes, scan_udf
 from ..groups import SAMPLE, samples_at
-from ..ranks import midranks
 from ..signatures import check_size
 
 parameter("components", 10, rules.whole(1, 50), "How many principal components, at most.")
@@ -62,8 +63,14 @@ def principal_associations(choice: Choice, genes: list[str]) -> Any:
     """A component is often one outlier, so the p is no smaller than that of its ranks."""
     places, (scores, shares) = choice.made(surveyed).places, _components(choice, genes)
     both, rows = np.vstack([scores, *map(midranks, scores)]), []
-    for name, column in columns_of(choice).items():
-        if found := associated(both, column, places):
+    subjects = independent_units(choice, places, np.zeros(len(choice.is_chosen)), {}).unit_of_sample
+    for name in sorted(set(column_names(choice)) - {"original_state"}):
+        column = column_of(choice, name)
+        # A subject counts once for each value that it has.
+        cells = combined_codes([subjects, column.levels.codes[places]])
+        firsts = np.sort(np.unique(cells, return_index=True)[1])
+        found = associated(both[:, firsts], column.modelled, places[firsts])
+        if found and 2 * found.df < found.n:
             explained = np.diag(found.explained) / np.maximum(np.diag(found.total), 1e-300)
             p_values = trace_p(explained, 1, found).reshape(2, -1).max(axis=0)
             adjusted = 1 - (1 - explained) * (found.n - 1) / (found.n - 1 - found.df)

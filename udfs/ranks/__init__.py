@@ -16,12 +16,6 @@ _EXACT_UNDER = 50
 FEW = 20
 
 
-def midranks(x: Floats) -> Floats:
-    """Of one variable: from 1, where ties share their mean rank. NaN stays."""
-    _, which, counts = np.unique(x, return_inverse=True, return_counts=True)
-    return np.where(np.isnan(x), np.nan, (np.cumsum(counts) - (counts - 1) / 2)[which])
-
-
 def rank_rows(values: Block, places: Ints) -> Floats:
     """Each gene's `midranks` in these columns."""
     return kernel.rank_rows(sorted_keys(values, places))

@@ -16,8 +16,9 @@ Keys = NDArray[np.int64]
 GroupKeys = NDArray[np.uint32]
 
 # `ties` is the sum of t^3 - t over the runs of t equal values, `lowest` the length of the
-# first run, and `variance` DeLong's.
-AREA = record("n_control", "n_target", "auc", "variance", "ties", "lowest")
+# first run, `variance` DeLong's, and `target_share` the targets' part in the variance of all
+# placements.
+AREA = record("n_control", "n_target", "auc", "variance", "target_share", "ties", "lowest")
 
 _INFINITY, _MISSING, _PLACE = 0x7F80_0000, 0x7FFF_FFFF, 0xFFFF_FFFF
 
@@ -91,6 +92,7 @@ def area_rows(keys: GroupKeys, out: Records) -> None:
         result["n_control"], result["n_target"], result["ties"] = n0, n1, ties
         result["auc"], result["lowest"] = total / (n0 * n1), lowest
         result["variance"] = spread1 / (n0 * n0 * n1) + spread0 / (n1 * n1 * n0)
+        result["target_share"] = spread1 * n1 * n1 / (spread1 * n1 * n1 + spread0 * n0 * n0)
 
 
 @vector_kernel

@@ -4,10 +4,17 @@ import numpy as np
 import pyarrow as pa
 
 from comi_sql.design import rules
-from comi_sql.design.across import check_poolable, in_cohorts, named_tests, needed_model
+from comi_sql.design.across import (
+    are_of_several_diseases,
+    as_test,
+    check_poolable,
+    in_cohorts,
+    named_tests,
+    needed_model,
+)
 from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, for_mutations
-from comi_sql.design.parameters import parameter
+from comi_sql.design.parameters import ALL_COHORTS, parameter
 from comi_sql.design.resolver import find_choice
 from comi_sql.errors import ComiError
 from comi_sql.study.tables import MUTANT, STEPS
@@ -74,8 +81,10 @@ def with_tests(choice: Choice) -> Columns:
     names = rules.list_of(rules.TEXT, "cohorts").check("test_cohorts", choice["test_cohorts"])
     if choice.cohort.name in names:
         raise ComiError(f"{choice.cohort.name!r} cannot replicate its own hits. Leave it out.")
-    every = [choice, *named_tests(choice, names)]
+    every = [choice, *map(as_test, named_tests(choice, names))]
     _check(every)
+    if choice["prespecified"] and not given_signature(choice):
+        raise ComiError("prespecified is for genes that you name beforehand, so it needs genes.")
     if given := given_signature(choice):
         for own in every[1:]:
             if (name := own.cohort.name) in given.cohorts:
@@ -105,9 +114,11 @@ def scan_effect(genes: Genes) -> Columns:
 def effects_of(choice: Choice, fits: Columns) -> Columns:
     """Cox models on a scale that cohorts share: per SD, but for mutations and steps."""
     per = _per(choice)
-    beta, se = (fits[name] * (fits["sd"] if per == "SD" else 1) for name in ("beta", "se"))
+    scale = fits["sd"] if per == "SD" else 1
+    beta, se = fits["beta"] * scale, fits["se"] * scale
     labels = Labels(np.zeros(len(beta)), [per])
-    return fits | ratios(beta, se) | {"beta": beta, "se": se, "per": labels}
+    ends = {name: fits[name] ** scale for name in _RATIOS}
+    return fits | ends | {"beta": beta, "se": se, "per": labels}
 
 
 @udf(struct(**_POOLED), effects=pa.list_(struct(beta=DOUBLE, se=DOUBLE)))
@@ -128,8 +139,11 @@ def pooled_status(asked: list[str] | None) -> str:
     """Whether these cohorts' estimates can be pooled or, in words, why not."""
     if not asked or len(asked) < 2:
         return "Fewer than 2 cohorts have a hazard ratio."
+    cohorts = [find_choice(key) for key in sorted(asked)]
+    if cohorts[0]["cohort_names"] == [ALL_COHORTS] and are_of_several_diseases(cohorts):
+        return "The cohorts are not of one disease. To pool some, list them in cohort_names."
     try:
-        _check([find_choice(key) for key in sorted(asked)])
+        _check(cohorts)
     except ComiError as error:
         return str(error)
     return "ok"

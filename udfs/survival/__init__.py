@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from comi_sql.design import rules
-from comi_sql.design.follow_up import Outcomes, endpoint_of
+from comi_sql.design.follow_up import FollowUp, endpoint_of
 from comi_sql.design.parameters import SPLITS
 from comi_sql.design.variables import (
     GENOTYPES,
@@ -30,13 +30,15 @@ from ..core.arrays import (
 )
 from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
 from ..core.scan import Genes, scan_udf
-from ..core.tails import ratios
+from ..core.tails import RARE_LEVEL, guarded_ratios, ratios, two_sided_p, z_of
 from ..core.threads import mapped
 from . import kernel, splits
 from .curves import curve, median
 
 MAX_GROUPS = 200
 _AT_ZERO = "zero"
+# The events that a group expects, under which `shuffled_logrank` shuffles.
+_SHUFFLED_UNDER = 20
 
 TEST = {
     "n": INTEGER,
@@ -55,27 +57,27 @@ STEP = {
 _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "groups": pa.list_(TEXT)}
 
 
-@udf(struct(**TEST, groups=pa.list_(GROUP)), **_PATIENTS)
+@udf(struct(**TEST, groups=pa.list_(GROUP), p_model=DOUBLE), **_PATIENTS)
 def logrank(times: Lists, events: Lists, groups: Lists) -> dict[str, Any]:
     """The log-rank test between any number of groups, with a summary of each."""
-    never = np.zeros(len(times.offsets) - 1)
-    return _logrank(times, events, groups, never, never)
+    return stratified_logrank(times, events, groups, np.zeros(len(times.values)))
 
 
-@udf(struct(**TEST, groups=pa.list_(GROUP), p_chi2=DOUBLE), **_PATIENTS, least=DOUBLE, seed=DOUBLE)
-def valid_logrank(
-    times: Lists, events: Lists, groups: Lists, least: Floats, seed: Floats
+@udf(struct(**TEST, p_model=DOUBLE, p_shuffled=DOUBLE), **_PATIENTS, strata=DOUBLES, seed=DOUBLE)
+def shuffled_logrank(
+    times: Lists, events: Lists, groups: Lists, strata: Lists, seed: Floats
 ) -> dict[str, Any]:
-    """`logrank`, with p from shuffles where a group expects fewer than `least` events."""
-    return _logrank(times, events, groups, least, seed)
+    """`stratified_logrank`, with a p from shuffles too where a group expects few events."""
+    return stratified_logrank(times, events, groups, strata.values, seed)
 
 
-def _logrank(
-    times: Lists, events: Lists, groups: Lists, least: Floats, seed: Floats
+def stratified_logrank(
+    times: Lists, events: Lists, groups: Lists, strata: Floats, seed: Floats | None = None
 ) -> dict[str, Any]:
+    """A test for each row of the lists. `strata` has a code for each of their patients."""
     checks.same_lengths(times=times, events=events, groups=groups)
     codes, names = groups.values
-    patients, rows, offsets = _in_time_order(times, events, np.isnan(codes))
+    patients, rows, offsets = _in_time_order(times, events, np.isnan(codes), strata)
 
     # Each row numbers the groups that it has from 0, in the order of their names.
     stride = max(len(names), 1)
@@ -90,20 +92,22 @@ def _logrank(
 
     tests, summaries = blank(len(counts), kernel.TEST), blank(len(pairs), kernel.GROUP)
     time, event, group = times.values[patients], events.values[patients], pair - group_offsets[rows]
-    kernel.logrank_rows(time, offsets, event, group, group_offsets, tests, summaries)
-    chi2, p_chi2 = tests["chi2"], tests["p_value"].copy()
-    is_small = summaries["expected"] < np.repeat(least, counts)
+    stratum = strata[patients]
+    kernel.logrank_rows(time, offsets, event, stratum, group, group_offsets, tests, summaries)
+    p_shuffled = np.full(len(tests), np.nan)
 
     def shuffled_p(row: int) -> float:
-        own = slice(*offsets[row : row + 2])
+        assert seed is not None
+        part = slice(*offsets[row : row + 2])
         # In an order of their own, so that the draws do not depend on how the rows came.
-        order = own.start + np.lexsort((group[own], event[own], time[own]))
-        return kernel.shuffled_p(
-            time[order], event[order], group[order], int(counts[row]), chi2[row], int(seed[row])
-        )
+        order = part.start + np.lexsort((group[part], event[part], time[part], stratum[part]))
+        ordered = time[order], event[order], stratum[order], group[order]
+        return kernel.shuffled_p(*ordered, int(counts[row]), tests["chi2"][row], int(seed[row]))
 
-    small = [row for row in np.unique(pairs[is_small] // stride) if not np.isnan(p_chi2[row])]
-    tests["p_value"][small] = mapped(shuffled_p, small)
+    if seed is not None:
+        small = np.unique(pairs[summaries["expected"] < _SHUFFLED_UNDER] // stride)
+        small = small[~np.isnan(tests["chi2"][small])]
+        p_shuffled[small] = mapped(shuffled_p, small.tolist())
     members = np.split(
         np.argsort(pair, kind="stable"), offsets_of(summaries["n"].astype(int))[1:-1]
     )
@@ -112,7 +116,7 @@ def _logrank(
     return fields(tests) | {
         "status": Labels(tests["status"], kernel.STATUSES),
         "groups": Lists(named, group_offsets),
-        "p_chi2": p_chi2,
+        "p_shuffled": p_shuffled,
     }
 
 
@@ -120,7 +124,7 @@ def _logrank(
 def km_steps(times: Lists, events: Lists) -> Lists:
     """The Kaplan-Meier curve: a step for time 0 and for each later time."""
     checks.same_lengths(times=times, events=events)
-    patients, _, offsets = _in_time_order(times, events, False)
+    patients, _, offsets = _in_time_order(times, events, False, np.zeros(len(times.values)))
     return lists_of(
         curve(times.values[own], events.values[own]) for own in np.split(patients, offsets[1:-1])
     )
@@ -130,6 +134,7 @@ def km_steps(times: Lists, events: Lists) -> Lists:
     struct(
         **TEST,
         **dict.fromkeys(("cutoff", "cutoff_low", "hazard_ratio", "hr_lower", "hr_upper"), DOUBLE),
+        p_model=DOUBLE,
         n_high=INTEGER,
         worse=TEXT,
         endpoint=TEXT,
@@ -147,20 +152,35 @@ def scan_split(genes: Genes) -> Columns:
     worse = np.where(found["chi2"] > 0, found["excess_high"] > 0, np.nan)
     endpoint = Labels(genes.each(0.0), [endpoint_of(genes.design.choice)])
     return (
-        found
-        | ratios(found["beta"], found["se"])
-        | {"worse": Labels(worse, sides), "endpoint": endpoint}
+        found | split_ratios(found, split) | {"worse": Labels(worse, sides), "endpoint": endpoint}
     )
 
 
-def two_sides(is_high: Flags, follow_up: Outcomes) -> Columns:
+def split_ratios(found: Columns, split: str) -> Columns:
+    """The hazard ratios of `splits_of`, with intervals that agree with the log-rank p."""
+    if split == "best":
+        return ratios(found["beta"] * search_shrinkage(found), found["se"])
+    is_rare = np.minimum(found["n_high"], found["n"] - found["n_high"]) < RARE_LEVEL
+    p_wald = two_sided_p(found["beta"] / found["se"])
+    guarded = guarded_ratios(found["beta"], found["se"], p_wald, found["p_value"], is_rare)
+    return {name: guarded[name] for name in ("hazard_ratio", "hr_lower", "hr_upper")}
+
+
+def search_shrinkage(found: Columns) -> Floats:
+    """The best cut's log hazard ratio overstates. It is multiplied by the share of its z that is
+    left once the search is allowed for."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.fmin(z_of(found["p_value"]) / z_of(found["p_at_cut"]), 1)
+
+
+def two_sides(is_high: Flags, follow_up: FollowUp) -> Columns:
     """One row of the scan, for patients in any order."""
-    order = np.argsort(follow_up.months)
-    own = Outcomes(*(column[order] for column in follow_up))
-    return splits_of(is_high[np.newaxis, order].astype(float), own, _AT_ZERO)
+    order = np.lexsort((follow_up.months, follow_up.strata))
+    ordered = FollowUp(*(column[order] for column in follow_up))
+    return splits_of(is_high[np.newaxis, order].astype(float), ordered, _AT_ZERO)
 
 
-def splits_of(values: Floats, follow_up: Outcomes, split: str) -> Columns:
+def splits_of(values: Floats, follow_up: FollowUp, split: str) -> Columns:
     rows = len(values)
     tests, cuts = blank(rows, kernel.TEST), blank(rows, splits.SPLIT)
     starts, kinds = np.zeros(rows, np.int64), constant(rows, (_AT_ZERO, *SPLITS).index(split) * 1.0)
@@ -168,12 +188,15 @@ def splits_of(values: Floats, follow_up: Outcomes, split: str) -> Columns:
     return fields(tests) | fields(cuts) | {"status": Labels(tests["status"], kernel.STATUSES)}
 
 
-def _in_time_order(times: Lists, events: Lists, unusable: Any) -> tuple[Ints, Ints, Ints]:
-    """The complete patients, sorted by row and time; the row of each; and the rows' offsets."""
+def _in_time_order(
+    times: Lists, events: Lists, unusable: Any, strata: Floats
+) -> tuple[Ints, Ints, Ints]:
+    """The complete patients, sorted by row, stratum and time; the row of each; and the rows'
+    offsets."""
     checks.follow_up(times.values, events.values)
     lengths = np.diff(times.offsets)
     rows = np.repeat(np.arange(len(lengths)), lengths)
     patients = np.flatnonzero(~(np.isnan(times.values + events.values) | unusable))
-    patients = patients[np.lexsort((times.values[patients], rows[patients]))]
+    patients = patients[np.lexsort((times.values[patients], strata[patients], rows[patients]))]
     rows = rows[patients]
     return patients, rows, offsets_of(np.bincount(rows, minlength=len(lengths)))

@@ -3,7 +3,13 @@
 import numpy as np
 
 from comi_sql.design.choice import Choice
-from comi_sql.design.follow_up import Outcomes, endpoint_of, followed, followed_places, outcomes
+from comi_sql.design.follow_up import (
+    endpoint_of,
+    followed,
+    followed_places,
+    in_logrank_order,
+    outcomes,
+)
 from comi_sql.design.lacking import LackingError
 from comi_sql.design.levels import natural_order
 from comi_sql.design.survival_model import Model, model_of
@@ -17,11 +23,20 @@ from comi_sql.design.variables import (
 from comi_sql.errors import ComiError
 
 from ..bimodality import modes_of
-from ..core.arrays import Floats, Ints, Labels, Lists, blank, constant, fields, lists_of_matrix
+from ..core.arrays import Floats, Ints, Labels, Lists, blank, fields, lists_of_matrix
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
 from ..core.tails import chi2_p
 from ..cox import model
-from . import MAX_GROUPS, STEP, splits_of, two_sides, valid_logrank
+from ..cox.guarded import GUARDED_TERM, guarded_terms
+from . import (
+    MAX_GROUPS,
+    STEP,
+    search_shrinkage,
+    split_ratios,
+    splits_of,
+    stratified_logrank,
+    two_sides,
+)
 from .curves import curve, median
 
 _MEDIANS = {"median_months": "survival", "median_lower": "lower", "median_upper": "upper"}
@@ -36,6 +51,9 @@ _SUMMARY = struct(
     test=TEXT,
     n_dropped=INTEGER,
     endpoint=TEXT,
+    events_dropped=INTEGER,
+    adjusted_for=TEXT,
+    p_model=DOUBLE,
 )
 
 
@@ -81,47 +99,52 @@ def _compared(
     codes, names = np.full(len(choice.is_chosen), np.nan), list(groups)
     for code, places in enumerate(groups.values()):
         codes[places] = code
-    places, ratios = np.flatnonzero(codes >= 0), blank(len(names), model.TERM)
+    places, ratios = np.flatnonzero(codes >= 0), blank(len(names), GUARDED_TERM)
     first = [(Variable(variable.name, Labels(codes, names)), variable.name)]
     asked = choice.amended(split=None)
     events = [min(choice.made(outcomes).events[own].sum(), 5) for own in groups.values()]
     base = names[int(np.argmax(events)) if len(names) > 2 else 0]  # The first that has five.
     own: Model = model_of(asked, places, first, {variable.name: base}).settings
     is_adjusted = bool(choice["adjust_for"] or choice["stratify_by"])
-    shared: Columns = {"reference": None, "p_value": np.nan, "test": "logrank"}
+    shared: Columns = {"reference": None, "p_value": np.nan, "p_model": np.nan, "test": "logrank"}
     if own.leading and own.patients[:, 1].any():
         found, shared["reference"] = model.fit(own.patients, own.covariates), own.terms[0].reference
-        for term, estimate in zip(own.terms[: own.leading], found.terms, strict=False):
+        owners = [term.variable for term in own.terms]
+        estimates = guarded_terms(own.patients, own.covariates, found, owners)
+        for term, estimate in zip(own.terms[: own.leading], estimates, strict=False):
             ratios[names.index(str(term.level))] = estimate
         if not is_adjusted:
-            shared["p_value"] = _logrank_p(choice, variable, Labels(codes, names), places)
+            test = _logrank(choice, variable, Labels(codes, names), places)
+            shared |= {name: test[name][0] for name in ("p_value", "p_model")}
+            if len(names) == 2 and choice["split"] != "best":  # As the scan has them.
+                ordered, follow_up = in_logrank_order(choice, places)
+                for name, x in split_ratios(two_sides(codes[ordered] == 1, follow_up), "").items():
+                    ratios[name][1] = x[0]
         elif df := int(found.is_identified[: own.leading].sum()):
             without = model.fit(own.patients, own.covariates[:, own.leading :]).likelihood
-            shared["p_value"] = chi2_p(2 * (found.likelihood - without), df)
-    if choice["split"] == "best":  # Neither allows for the search.
+            shared["p_value"] = shared["p_model"] = chi2_p(2 * (found.likelihood - without), df)
+    if choice["split"] == "best":  # Neither an interval nor a Cox test allows for the search.
+        ratios["hazard_ratio"] **= search_shrinkage(_best(choice, variable))[0]
         ratios["hr_lower"] = ratios["hr_upper"] = np.nan
-        shared["p_value"] = np.nan if is_adjusted else shared["p_value"]
-    dropped = len(followed_places(choice)) - len(own.patients)
-    return shared | {"test": "cox" if is_adjusted else "logrank", "n_dropped": dropped}, ratios
+        if is_adjusted:
+            shared["p_value"] = np.nan
+    followed_events = choice.made(outcomes).events[followed_places(choice)]
+    return shared | {
+        "test": "cox" if is_adjusted else "logrank",
+        "n_dropped": len(followed_events) - len(own.patients),
+        "events_dropped": followed_events.sum() - own.patients[:, 1].sum(),
+        "adjusted_for": own.adjusted_for,
+    }, ratios
 
 
-def _logrank_p(choice: Choice, variable: Variable, groups: Labels, places: Ints) -> float:
+def _logrank(choice: Choice, variable: Variable, groups: Labels, places: Ints) -> Columns:
     """That of the variable's scan."""
-    own = Outcomes(*(column[places] for column in choice.made(outcomes)))
-    codes = groups.codes[places]
     if choice["split"] == "best":
-        return float(_best(choice, variable)["p_value"][0])
-    if len(groups.names) == 2 and choice["split"] != "mode":
-        return float(two_sides(codes == 1, own)["p_value"][0])
-    times, events = (lists_of_matrix(column[np.newaxis]) for column in own)
-    labels = Lists(Labels(codes, groups.names), times.offsets)
-    least = constant(1, 5.0 * (choice["split"] == "mode"))
-    test = valid_logrank(times, events, labels, least, constant(1, 1.0))
-    p, (seen, expected) = test["p_value"][0], map(test["groups"].values.get, ("events", "expected"))
-    if test["few_events"][0] == 1 and choice["split"] != "mode":  # As for two groups.
-        deviance = 2 * seen[seen > 0] @ np.log(seen[seen > 0] / expected[seen > 0])
-        p = max(p, chi2_p(float(deviance), int(test["df"][0])))
-    return float(p)
+        return _best(choice, variable)
+    places, (months, events, strata) = in_logrank_order(choice, places)
+    times, deaths = (lists_of_matrix(column[np.newaxis]) for column in (months, events))
+    labels = Lists(Labels(groups.codes[places], groups.names), times.offsets)
+    return stratified_logrank(times, deaths, labels, strata)
 
 
 def _best(choice: Choice, variable: Variable) -> Columns:
@@ -133,7 +156,8 @@ def _groups(choice: Choice) -> tuple[Variable, dict[str | None, dict[str, Ints]]
     """The followed tumors of each group, from the lowest up; with modes, on each scale."""
     places = followed_places(choice)
     variable = find_variable(choice, choice["gene_name"], gene_first=True)
-    is_worded = is_category(variable, choice["gene_name"]) and not variable.is_mutation
+    is_split = choice["split"] not in (None, "median")
+    is_worded = is_category(variable, choice["gene_name"], is_split) and not variable.is_mutation
     scales: dict[str | None, dict[str, Ints]] = {}
     for scale, (codes, names) in _strata(choice, variable, places).items():
         present = np.unique(codes[places][codes[places] >= 0]).astype(int).tolist()
@@ -164,8 +188,7 @@ def _strata(choice: Choice, variable: Variable, places: Ints) -> dict[str | None
         return dict(modes_of(choice, variable).items())
     if np.count_nonzero(variable.is_known[places]) < 2:
         return {}
-    is_pair = not variable.assay and variable.labels and len(variable.labels.names) == 2
-    if is_category(variable, choice["gene_name"]) or (is_pair and split in (None, "median")):
+    if is_category(variable, choice["gene_name"], is_split=split not in (None, "median")):
         if split not in (None, "median"):
             raise unused_split(choice)
         is_cut = variable.is_mutation or not variable.labels

@@ -1,4 +1,7 @@
-"""Splitting patients by a gene's values, and testing the two sides. Times rise along each row."""
+"""Splitting patients by a gene's values, and testing the two sides.
+
+The patients come by stratum, and then by rising time.
+"""
 
 import math
 
@@ -16,7 +19,8 @@ from ..core.vectors import (
 )
 from .kernel import TOO_FEW_SAMPLES, logrank_of_sides
 
-SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high", "beta", "se")
+# `p_at_cut` is the log-rank p at the cut, as if that had not been searched for.
+SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high", "beta", "se", "p_at_cut")
 
 # The places of `split` among its names, from 1. Mutations are cut at zero.
 _ZERO, _MEDIAN, _QUARTILE, _BEST = 0, 1, 2, 3
@@ -29,6 +33,7 @@ def split_rows(
     offsets: Ints,
     times: Floats,
     events: Floats,
+    strata: Floats,
     starts: Ints,
     kinds: Floats,
     tests: Records,
@@ -39,27 +44,36 @@ def split_rows(
     for row in range(len(tests)):
         x = values[offsets[row] : offsets[row + 1]]
         time, event, test = times[starts[row] :], events[starts[row] :], tests[row]
+        stratum = strata[starts[row] :]
         n = test["n"] = count_reaching(x, -math.inf)
         if n < 2:
             test["status"] = TOO_FEW_SAMPLES
             continue
 
-        chi2 = p_value = math.nan
+        chi2 = steps = cubes = math.nan
         if kinds[row] == _BEST:
             # Genes with no missing value share their patients' scores.
             if n < len(x) or shared != starts[row]:
-                scores = _logrank_scores(x, time, event, n)
+                scores = _logrank_scores(x, time, event, stratum)
                 shared = starts[row] if n == len(x) else -1
-            high, chi2, p_value = _best_cut(x, scores)
+            high, chi2, steps, cubes = _best_cut(x, scores)
             low = high
         elif kinds[row] == _ZERO:
             low = high = 0.0
         else:
             high = quantile(x, 0.75 if kinds[row] == _QUARTILE else 0.5)
             low = quantile(x, 0.25) if kinds[row] == _QUARTILE else high
-        n_high, excess, beta, se = logrank_of_sides(time, event, x, low, high, test)
+            if count_reaching(x, np.nextafter(high, math.inf)) == 0:
+                high = _greatest_below(x, high)
+                low = min(low, high)
+        n_high, excess, beta, se = logrank_of_sides(time, event, stratum, x, low, high, test)
+        splits[row]["p_at_cut"] = test["p_value"]
         if kinds[row] == _BEST and not math.isnan(test["chi2"]):
-            test["chi2"], test["p_value"] = chi2, p_value
+            # The scores' variance is that of all strata, which may be too small for any one.
+            is_stratified = stratum[0] != stratum[len(x) - 1]
+            chi2 = min(chi2, test["chi2"]) if is_stratified else chi2
+            test["chi2"] = chi2
+            test["p_value"] = test["p_model"] = _corrected_p(math.sqrt(chi2), steps, cubes)
         splits[row]["cutoff"], splits[row]["cutoff_low"] = high, low
         splits[row]["n_high"], splits[row]["excess_high"] = n_high, excess
         # An interval takes no account of the search for a cut.
@@ -67,8 +81,17 @@ def split_rows(
 
 
 @kernel
-def _best_cut(x: Floats, scores: Floats) -> tuple[float, float, float]:
-    """The cut with the greatest statistic, that statistic squared, and its corrected p.
+def _greatest_below(x: Floats, top: float) -> float:
+    """The cut that leaves two sides where most patients have the highest value."""
+    below = -math.inf
+    for value in x:
+        below = value if below < value < top else below
+    return top if math.isinf(below) else below
+
+
+@kernel
+def _best_cut(x: Floats, scores: Floats) -> tuple[float, float, float, float]:
+    """The cut with the greatest statistic, that statistic squared, and the `_steps` of all cuts.
 
     With log-rank scores a, and m of n patients up to a cut, the statistic is
     |sum of their a| / sqrt(m (n - m) / (n (n - 1)) sum a^2), for m from 10% to 90% of n:
@@ -83,7 +106,7 @@ def _best_cut(x: Floats, scores: Floats) -> tuple[float, float, float]:
         sizes[cuts], totals[cuts] = m, total
         cuts += np.uint64((m >= int(_MARGIN * n)) & (x[following] > x[last]))
     if cuts == 0:
-        return x[order[-1]], math.nan, math.nan
+        return x[order[-1]], math.nan, math.nan, math.nan
 
     sizes, statistics = sizes[:cuts], totals[:cuts]
     for i in range(len(sizes)):
@@ -93,7 +116,7 @@ def _best_cut(x: Floats, scores: Floats) -> tuple[float, float, float]:
         chosen += 1
     cut, chi2 = x[order[int(sizes[chosen]) - 1]], best * n * (n - 1) / dot(scores, scores)
     steps, cubes = _steps(sizes, n)
-    return cut, chi2, _corrected_p(math.sqrt(chi2), steps, cubes)
+    return cut, chi2, steps, cubes
 
 
 @vector_kernel
@@ -107,9 +130,20 @@ def _steps(sizes: Floats, n: int) -> tuple[float, float]:
 
 
 @kernel
-def _logrank_scores(x: Floats, time: Floats, event: Floats, n: int) -> Floats:
+def _logrank_scores(x: Floats, time: Floats, event: Floats, stratum: Floats) -> Floats:
+    """`_stratum_scores` of each stratum."""
+    scores, first = np.empty(len(x)), 0
+    for end in range(1, len(x) + 1):
+        if end == len(x) or stratum[end] != stratum[first]:
+            _stratum_scores(x[first:end], time[first:end], event[first:end], scores[first:end])
+            first = end
+    return scores
+
+
+@kernel
+def _stratum_scores(x: Floats, time: Floats, event: Floats, scores: Floats) -> None:
     """Event minus cumulative hazard, where tied times all take the highest rank. They sum to 0."""
-    scores = np.empty(len(x))
+    n = count_reaching(x, -math.inf)
     hazard, seen, first = 0.0, 0, 0
     while first < len(x):
         end, deaths = first, 0.0
@@ -127,7 +161,6 @@ def _logrank_scores(x: Floats, time: Floats, event: Floats, n: int) -> Floats:
     mean = mean_and_sd(scores)[0]
     for i in range(len(x)):
         scores[i] = 0.0 if math.isnan(x[i]) else scores[i] - mean
-    return scores
 
 
 @kernel

@@ -25,7 +25,7 @@ from ..core.declare import (
     table_udf,
 )
 from ..signatures import found, given_signature
-from .fitting import Signature, Trainer, candidates
+from .fitting import Signature, Trainer, candidates, method_of
 from .folds import Side, everyone, test_cohorts
 from .measures import Measure, measures_of
 from .scoring import Trial, tried
@@ -49,11 +49,17 @@ _MEASURE = struct(
     outcome=TEXT,
     genes=TEXTS,
     weights=DOUBLES,
+    method=TEXT,
+    n_dropped=INTEGER,
+    events_dropped=INTEGER,
+    adjusted_for=TEXT,
 )
 
 
 @table_udf(
-    struct(gene=TEXT, weight=DOUBLE, penalty=DOUBLE, outcome=TEXT, status=TEXT, assay=TEXT),
+    struct(
+        gene=TEXT, weight=DOUBLE, penalty=DOUBLE, outcome=TEXT, status=TEXT, assay=TEXT, method=TEXT
+    ),
     ranked=_RANKED,
 )
 def signature_fit(choice: Choice, ranked: Ranked) -> Columns:
@@ -63,7 +69,8 @@ def signature_fit(choice: Choice, ranked: Ranked) -> Columns:
     same = {
         "penalty": choice["penalty"] if path is None else path.penalties[path.chosen],
         "outcome": _outcome(side),
-        "status": _usefulness(path),
+        "status": _usefulness(choice, path),
+        "method": method_of(choice),
         "assay": choice.assay.name,
     }
     order = np.argsort(-abs(weights), kind="stable")
@@ -86,12 +93,18 @@ def signature_path(choice: Choice, ranked: Ranked) -> Columns:
         "deviance": path.deviances,
         "se": path.errors,
         "is_chosen": np.arange(len(path.sizes)) == path.chosen,
-        "status": [_usefulness(path)] * len(path.sizes),
+        "status": [_usefulness(choice, path)] * len(path.sizes),
     }
 
 
-def _usefulness(path: lasso.Path | None) -> str:
-    return "ok" if path is None or path.is_useful else "no_better_than_none"
+def _usefulness(choice: Choice, path: lasso.Path | None) -> str:
+    """Only the lasso's cross-validation gives a verdict, and it cannot undo a choice of genes that
+    has seen this cohort's outcomes."""
+    if choice["prespecified"] and not choice["genes"]:
+        raise ComiError("prespecified is for genes that you name beforehand, so it needs genes.")
+    if path is None or (choice["genes"] and not choice["prespecified"]):
+        return "not_assessed"
+    return "ok" if path.is_useful else "no_better_than_none"
 
 
 def _fitted(choice: Choice, ranked: Ranked, least_steps: int = 0) -> tuple[Side, Signature]:
@@ -106,7 +119,7 @@ def _fitted(choice: Choice, ranked: Ranked, least_steps: int = 0) -> tuple[Side,
 
 @table_udf(_MEASURE, ranked=_RANKED)
 def signature_validation(choice: Choice, ranked: Ranked) -> Columns:
-    rows = []
+    rows, given = [], given_signature(choice)
     for trial, test in zip(tried(choice, _by_part(ranked)), choice.made(test_cohorts), strict=True):
         own = trial.signatures[0]
         is_shown = not trial.is_crossed and not np.isnan(own.weights).any()
@@ -115,13 +128,27 @@ def signature_validation(choice: Choice, ranked: Ranked) -> Columns:
             "n_genes": trial.size,
             "missing_genes": trial.missing,
             "outcome": _outcome(trial.test),
+            "method": "given" if given and given.weights else method_of(choice),
+            "adjusted_for": ", ".join(trial.test.batches) or None,
             "genes": own.genes if is_shown else [],
             "weights": own.weights.tolist() if is_shown else [],
         }
         for measure in measures_of(test, trial):
             shown = Measure(measure.measure) if trial.lost > _MOST_LOST else measure
-            rows.append(about | shown._asdict() | {"status": _status(trial, measure)})
+            status = {"status": _status(trial, measure)}
+            rows.append(about | shown._asdict() | status | _dropped(trial, shown))
     return {name: [row[name] for row in rows] for name in _MEASURE.names}
+
+
+def _dropped(trial: Trial, measure: Measure) -> dict[str, float]:
+    """The patients with an outcome whom a measure leaves out, for lack of a gene or a covariate."""
+    months, events = trial.test.outcomes
+    if measure.n is None or measure.measure == "tumor_normal_auc":
+        return {"n_dropped": math.nan, "events_dropped": math.nan}
+    return {
+        "n_dropped": int(np.count_nonzero(months >= 0)) - measure.n,
+        "events_dropped": np.nansum(events) - measure.events,
+    }
 
 
 def _status(trial: Trial, measure: Measure) -> str:

@@ -22,7 +22,7 @@ from ..core.declare import DOUBLE
 from ..core.scan import Genes, scan_udf
 from ..cox import model, scan_cox
 from ..lasso.likelihoods import Cox, Logistic
-from ..signatures import check_once, found, given_signature, z_scores
+from ..signatures import USUAL_SIZE, check_once, found, given_signature, z_scores
 from .folds import Side, everyone, test_cohorts, trials
 
 group(
@@ -66,6 +66,8 @@ def method_of(choice: Choice) -> str:
         raise ComiError("method 'cox' is for survival. For two groups it is 'lasso' or 'comi'.")
     if method != "lasso" and (choice["penalty"] or choice["l1_ratio"] < 1):
         raise ComiError("penalty and l1_ratio need method := 'lasso'.")
+    if choice["size"] and (choice["penalty"] or (method != "lasso" and choice["genes"])):
+        raise ComiError("With a penalty, or your own genes and no lasso, size has no part.")
     return method
 
 
@@ -75,14 +77,14 @@ def training(choice: Choice) -> list[Design]:
     ranked once, since their variance knows nothing of the outcome."""
     method, sides = method_of(choice), {"all": everyone(choice)}
     choice.made(test_cohorts)
-    if "prespecified" in choice:
+    if "test_cohort" in choice:
         sides = {fold.part: fold.train for folds in choice.made(trials) for fold in folds}
     if given_signature(choice):
         return []
     if method == "lasso":
         side = _enough(everyone(choice))
         return [Design(side.choice, choice["universe"] or "coding", np.sort(side.places))]
-    rules.whole(1, _MOST_GENES).check("size", choice["size"])
+    rules.whole(1, _MOST_GENES).check("size", choice["size"] or USUAL_SIZE)
     return [(_contrast if method == "comi" else _model)(*pair) for pair in sides.items()]
 
 
@@ -139,7 +141,7 @@ def defining_gene(choice: Choice) -> str | None:
 
 def candidates(choice: Choice, ranked: Sequence[str], tests: Sequence[Choice]) -> list[str]:
     """The user's own genes or the first of the ranked, among those that every test cohort has."""
-    count = choice["candidates" if method_of(choice) == "lasso" else "size"]
+    count = choice["candidates"] if method_of(choice) == "lasso" else choice["size"] or USUAL_SIZE
     if given := given_signature(choice):
         check_once(own := found(choice, given.names))
         ranked, count = [gene for gene in own if gene], len(own)
@@ -167,7 +169,8 @@ class Trainer:
         self.choice, self.genes = choice, genes
         self.is_lasso = method_of(choice) == "lasso"
         places, kind = np.arange(len(choice.is_chosen)), np.float32 if self.is_lasso else float
-        self._z = np.nan_to_num(z_scores(choice, genes, places), copy=False).astype(kind)
+        z = z_scores(choice, genes, places, everyone(choice).batches)
+        self._z = np.nan_to_num(z, copy=False).astype(kind)
 
     def fit(self, side: Side, folds: int = INNER_FOLDS, least_steps: int = 0) -> Signature:
         if self.is_lasso:
@@ -199,7 +202,9 @@ class Trainer:
             weights = lasso.at_penalty(z, likelihood, l1_ratio, penalty)
         else:
             dealt = np.unique(side.dealt(folds), return_inverse=True)[1]
-            path = lasso.cross_validated(z, likelihood, l1_ratio, dealt, least_steps)
+            path = lasso.cross_validated(
+                z, likelihood, l1_ratio, dealt, least_steps, self.choice["size"]
+            )
             weights = path.weights
         kept = np.flatnonzero(weights)
         return Signature([self.genes[place] for place in kept], weights[kept], path)

@@ -6,14 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.across import check_independent, named_tests, needed
+from comi_sql.design.across import as_test, check_independent, named_tests, needed
+from comi_sql.design.batches import named_batches
 from comi_sql.design.choice import Choice
-from comi_sql.design.follow_up import Outcomes, is_followed, outcomes
+from comi_sql.design.covariates import Covariates
+from comi_sql.design.follow_up import Outcomes, batch_strata, is_followed, outcomes
 from comi_sql.design.groups import comparison
 from comi_sql.design.parameters import parameter
 from comi_sql.errors import ComiError
 
-from ..core.arrays import Flags, Floats, Ints
+from ..core.arrays import Flags, Floats, Ints, Labels
 from ..signatures import check_unseen, given_signature
 
 parameter(
@@ -28,7 +30,8 @@ parameter(
     "prespecified",
     False,
     rules.FLAG,
-    "Your word that `genes` and `weights` were fixed without this cohort's outcomes.",
+    "Your word that `genes` and `weights` were fixed without this cohort's outcomes. Only then "
+    "can it give a verdict on them.",
 )
 
 
@@ -57,6 +60,16 @@ class Side(NamedTuple):
         if is_followed(self.choice):
             return Outcomes(*(column[self.places] for column in self.choice.made(outcomes)))
         return Outcomes(*np.full((2, len(self.places)), np.nan))
+
+    @property
+    def batches(self) -> Covariates:
+        """Genes are centred within these, so that no signature can predict by a batch."""
+        if self.is_of_groups:
+            return dict(self.choice.made(comparison).settings.covariate_values)
+        if not is_followed(self.choice):
+            return dict(named_batches(self.choice, ()))
+        names, codes = self.choice.made(batch_strata)
+        return {", ".join(names): Labels(codes, ())} if names else {}
 
     def where(self, is_kept: Flags | Ints) -> "Side":
         return Side(self.choice, self.places[is_kept])
@@ -88,7 +101,9 @@ class Fold(NamedTuple):
 
 def everyone(choice: Choice) -> Side:
     """Covariates are for the test of a signature, and have no part in its fit."""
-    choice = choice.amended(adjust_for=None)
+    choice = choice.amended(
+        adjust_for=None, batch=[] if choice["adjust_for"] == [] else choice["batch"]
+    )
     if choice["group_by"] is not None:
         return Side(choice, choice.made(comparison).places)
     return Side(choice, choice.places("tumor", "normal"))
@@ -105,7 +120,9 @@ def test_cohorts(choice: Choice) -> list[Choice]:
             own.is_chosen  # noqa: B018 (A cohort may lack the assay, or all of the subset.)
         if own.cohort is not choice.cohort:
             check_independent([choice, own])
-    return tests
+    if choice["test_adjust_for"] is not None and all(t.cohort is choice.cohort for t in tests):
+        raise ComiError("test_adjust_for needs another test_cohort. Here, give adjust_for.")
+    return [test if test.cohort is choice.cohort else as_test(test) for test in tests]
 
 
 def trials(choice: Choice) -> list[list[Fold]]:

@@ -9,13 +9,16 @@ import numpy as np
 
 from comi_sql.design.across import needed
 from comi_sql.design.choice import Choice
-from comi_sql.design.covariates import contrasts, covariates_of, numbers_of
+from comi_sql.design.columns import numbers_of
+from comi_sql.design.covariates import contrasts, listed_covariates
+from comi_sql.design.follow_up import FollowUp
 
-from ..core.arrays import Floats, Labels
+from ..core.arrays import Floats, Labels, midranks
 from ..core.tails import Z_95
 from ..cox import model
 from ..cox.concordance import Pairs
-from ..ranks import areas, midranks, rank_sum_p
+from ..ranks import areas, rank_sum_p
+from ..ranks.auc import interval_of
 from ..signatures import z_scores
 from ..survival import two_sides
 from .scoring import Trial
@@ -62,7 +65,7 @@ def _of_survival(trial: Trial) -> Iterator[Measure]:
     se = float(np.linalg.norm(pairs.influences(z)))
     yield _share(_OF_SURVIVAL[0], trial, pairs.concordance(z), se)
     yield _ratio(_OF_SURVIVAL[1], trial, *_last_term(trial, z[:, np.newaxis])[:2])
-    found = two_sides(trial.is_high, follow_up)
+    found = two_sides(trial.is_high, FollowUp(*follow_up, np.zeros(len(z))))
     test = {name: found[name][0] for name in ("beta", "se", "chi2", "p_value")}
     yield _ratio(_OF_SURVIVAL[2], trial, test["beta"], test["se"])._replace(p_value=math.nan)
     yield Measure(_OF_SURVIVAL[3], test["chi2"], p_value=_widened(trial, test["p_value"]))
@@ -74,13 +77,15 @@ def _area(name: str, trial: Trial, scores: Floats) -> Measure:
     ranks = midranks(trial.standardised(scores))[np.newaxis].astype(np.float32)
     (found,) = own = areas(ranks, np.arange(len(scores)), trial.test.targets)
     measure = _share(name, trial, found["auc"], math.sqrt(abs(found["variance"])))
-    return measure._replace(p_value=_widened(trial, rank_sum_p(own)[0]))
+    lower, upper = interval_of(own["auc"], own, _CROSSED**2 if trial.is_crossed else 1.0)
+    p_value = _widened(trial, rank_sum_p(own)[0])
+    return measure._replace(lower=lower[0], upper=upper[0], p_value=p_value)
 
 
 def _gain(choice: Choice, trial: Trial) -> Iterator[Measure]:
     """The clinical variables are fitted in the test cohort, without the score and with it. A score
     that points the wrong way beside them gains nothing."""
-    covariates = covariates_of(choice, "")
+    covariates = listed_covariates(choice, "")
     is_complete = ~np.isnan(sum(map(numbers_of, covariates.values()), 0.0))
     trial, columns = trial.where(is_complete[trial.test.places]), list[Floats]()
     for name, own in covariates.items():
@@ -131,7 +136,10 @@ def _against_random(trial: Trial) -> Iterator[Measure]:
     if not pairs.count or not 0 < 2 * size <= min(len(genes), _POOL):
         return
     pool = rng.choice(sorted(genes), min(len(genes), _POOL), replace=False).tolist()
-    z, scores = np.nan_to_num(z_scores(choice, pool, places)).astype(np.float32), []
+    z, scores = (
+        np.nan_to_num(z_scores(choice, pool, places, trial.test.batches)).astype(np.float32),
+        [],
+    )
     z -= z.mean(axis=1, keepdims=True)
     for _ in range(_RANDOM_SIGNATURES):
         own = z[rng.choice(len(z), size, replace=False)]

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from comi_sql.design.choice import Choice
+from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
 
 from ..core.arrays import Flags, Floats, Ints
@@ -121,8 +122,8 @@ def _trial(choice: Choice, folds: list[Fold], signatures: list[list[Signature]])
 def _scores(test: Side, signatures: list[Signature]) -> Floats:
     scores = np.full((2, len(test.places)), np.nan)
     genes = [str(gene) for gene in found(test.choice, signatures[0].genes)]
-    z = z_scores(test.choice, genes, test.places)
-    _refuse_outcomes(test, genes, z)
+    z = z_scores(test.choice, genes, test.places, test.batches)
+    _refuse_outcomes(test, genes)
     for row, own in zip(scores, signatures, strict=False):
         sizes = abs(own.weights)
         is_measured = sizes @ ~np.isnan(z) >= _LEAST_MEASURED * sizes.sum()
@@ -130,11 +131,12 @@ def _scores(test: Side, signatures: list[Signature]) -> Floats:
     return scores
 
 
-def _refuse_outcomes(test: Side, genes: list[str], z: Floats) -> None:
+def _refuse_outcomes(test: Side, genes: list[str]) -> None:
     """A signature cannot hold what it is to predict."""
     defining = defining_gene(test.choice)
-    for gene, x in zip(genes, z, strict=True):
+    for gene in genes:
         columns = test.outcomes if gene.startswith("column:") else ()
+        x = find_variable(test.choice, gene).values[test.places] if columns else np.empty(0)
         pairs = (np.array([x, y])[:, ~np.isnan(x + y)] for y in columns)
         sizes = (
             abs(np.corrcoef(own)[0, 1])

@@ -11,7 +11,7 @@ import numpy as np
 
 from comi_sql.design import rules
 from comi_sql.design.choice import Choice
-from comi_sql.design.follow_up import Outcomes, endpoint_of, outcomes
+from comi_sql.design.follow_up import Outcomes, batch_strata, endpoint_of, outcomes
 from comi_sql.design.parameters import parameter
 from comi_sql.design.variables import find_variable
 
@@ -87,6 +87,7 @@ def area_at(time: float, follow_up: Outcomes, score: Floats) -> Area:
         n_control=INTEGER,
         n_target=INTEGER,
         endpoint=TEXT,
+        adjusted_for=TEXT,
     )
 )
 def time_roc(choice: Choice) -> Columns:
@@ -96,6 +97,10 @@ def time_roc(choice: Choice) -> Columns:
     )
     is_known = ~np.isnan(own.months + variable.modelled)
     own, x, parts = Outcomes(*(column[is_known] for column in own)), variable.modelled[is_known], []
+    batch_names, batch_codes = choice.made(batch_strata)
+    if batch_names and len(x):
+        batches = np.unique(batch_codes[is_known], return_inverse=True)[1]
+        x = x + x.mean() - (np.bincount(batches, x) / np.bincount(batches))[batches]
     values, ranks = np.unique(-x, return_inverse=True)
     for time in times_of(choice, own) or _USUAL_TIMES[:1]:
         if not len(x) or math.isnan((area := area_at(time, own, x)).auc):
@@ -113,4 +118,8 @@ def time_roc(choice: Choice) -> Columns:
         parts.append(columns | {name: np.full(len(values) + 1, own) for name, own in same.items()})
     table = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     count = len(table["auc"])
-    return table | {"variable": [variable.name] * count, "endpoint": [endpoint_of(choice)] * count}
+    return table | {
+        "variable": [variable.name] * count,
+        "endpoint": [endpoint_of(choice)] * count,
+        "adjusted_for": [", ".join(batch_names) or None] * count,
+    }

@@ -6,8 +6,8 @@ from typing import Any
 
 import polars as pl
 
+from ...design.column_names import is_technical_name
 from ...design.groups import CONTROL
-from ...design.variables import BATCH
 from ...errors import ComiError
 from ..plots.query import Row
 from ..plots.words import capital, counted, series
@@ -28,7 +28,10 @@ def with_groups(question: Question) -> Question:
             missing = "normal samples" if question.facts["tumors"] else "tumors"
             raise ComiError(f"there are no {missing} to compare with")
         return question
-    found, columns = [], [c for c in question.columns if "state" not in c and not BATCH.search(c)]
+    found, columns = (
+        [],
+        [c for c in question.columns if "state" not in c and not is_technical_name(c)],
+    )
     for name in columns[:50]:
         with suppress(ComiError):  # Covariates and pairs have no say in what the groups are.
             own = question.amended(group_by=name, adjust_for=[], paired=None, split=None)

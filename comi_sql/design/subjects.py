@@ -1,0 +1,328 @@
+"""Subjects: the patients, mice or cell lines of which a cohort has several samples.
+
+A subject's samples are not independent, so a test counts each subject once in each group, by the
+mean of its samples. A column holds subjects by its name, or because its levels lie within the
+groups and their samples are alike. Where that is unclear, the user is asked.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..udfs.core.arrays import Flags, Floats, Ints, Labels
+from .choice import Choice
+from .column_names import is_individual_name, is_technical_name, is_trait_name
+from .columns import (
+    column_of,
+    combined_codes,
+    explaining_names,
+    is_nested,
+    numbers_of,
+)
+from .covariates import Covariates, model_rows
+from .lacking import UnclearError
+from .survey import Partition, surveyed_genes
+from .variables import column_names, find_column
+
+# Of the median gene. The samples of a cell line have about 0.7, and a cancer's subtypes 0.1.
+_SUBJECT_CORRELATION, _DOUBTFUL_CORRELATION = 0.2, 0.05
+_CORRELATION_IN_CELLS = 0.3
+# Without groups to lie within, only many small levels can be told from batches.
+_LEAST_SUBJECTS, _MOST_REPEATS = 10, 10
+# A number is a trait of the subjects if they hold this share of its variance.
+_MOSTLY_BETWEEN, _WHOLLY_BETWEEN = 0.5, 0.9
+
+
+class Repeats(NamedTuple):
+    """The samples that are averaged. Those of one mean stand together in `members`, from each of
+    `starts`, and the first of them stands for all."""
+
+    members: Ints
+    starts: Ints
+
+    @property
+    def firsts(self) -> Ints:
+        return self.members[self.starts]
+
+    def averaged(self, values: Any) -> Any:
+        """Rows by all of the cohort's samples, with each mean in the place of its first sample."""
+        repeated = values[..., self.members]
+        is_known = ~np.isnan(repeated)
+        sums = np.add.reduceat(np.where(is_known, repeated, 0), self.starts, axis=-1, dtype=float)
+        counts = np.add.reduceat(is_known, self.starts, axis=-1, dtype=float)
+        result = np.array(values)
+        result[..., self.firsts] = sums / np.where(counts > 0, counts, np.nan)
+        return result
+
+
+class Units:
+    """The independent units of a test, as they are found. At first each sample is one.
+
+    `tested` has a number for each of the cohort's samples: that of its group if `is_of_groups`.
+    `places` has the first sample of each unit, and `subjects` names the columns that joined any.
+    `unit_of_sample` numbers the unit of each of the samples that were given.
+    """
+
+    def __init__(
+        self,
+        choice: Choice,
+        places: Ints,
+        tested: Floats,
+        covariates: Covariates,
+        is_of_groups: bool = True,
+    ) -> None:
+        self.choice, self.places, self.is_of_groups = choice, places, is_of_groups
+        self.tested, self.covariates = tested, dict(covariates)
+        self.subjects: list[str] = []
+        self.repeats: Repeats | None = None
+        self._samples, self.unit_of_sample = places, np.arange(len(places))
+
+    @property
+    def sizes(self) -> Ints:
+        """How many samples each unit has."""
+        return np.bincount(self.unit_of_sample)
+
+    def averaged(self, values: Any) -> Any:
+        return values if self.repeats is None else self.repeats.averaged(values)
+
+    def tested_rows(self) -> Floats:
+        """The terms of what is tested, by units."""
+        tested = self.tested[self.places]
+        if not self.is_of_groups:
+            return tested[np.newaxis]
+        return np.asarray(tested == np.unique(tested)[1:, np.newaxis], float)
+
+    def model_rows(self, without: str = "") -> Floats:
+        """All terms, by units."""
+        covariates = {name: x for name, x in self.covariates.items() if name != without}
+        return np.vstack([self.tested_rows(), model_rows(covariates, self.places)])
+
+    def partition(self, levels: Ints, model: Floats) -> Partition:
+        genes = self.averaged(surveyed_genes(self.choice))
+        return Partition(genes[:, self.places], model, levels)
+
+    def is_between(self, levels: Ints, least_share: float) -> bool:
+        """Whether what is tested differs between these levels, and hardly within them."""
+        tested = self.tested[self.places]
+        if self.is_of_groups:
+            return is_nested(levels, tested)
+        means = np.bincount(levels, tested) / np.bincount(levels)
+        within = ((tested - means[levels]) ** 2).sum() / max(len(levels) - len(means), 1)
+        return bool(within <= (1 - least_share) * tested.var())
+
+    def join(self, name: str, labels: Labels) -> None:
+        """Make one unit of the samples of a subject that the model cannot tell apart."""
+        levels = _levels(labels, self.places)
+        if levels.max() + 1 == len(levels):
+            return
+        keys: list[Any] = [levels]
+        if self.is_between(levels, _MOSTLY_BETWEEN):
+            self.covariates.pop(name, None)
+        else:
+            keys.append(self.tested[self.places])
+            # A trend within subjects is tested within them.
+            if not self.is_of_groups and not self._is_covariate(levels):
+                self.covariates[name] = _with_singletons(labels)
+            if self._is_covariate(levels) and not self.choice["paired"]:
+                keys += [numbers_of(x)[self.places] for x in self.covariates.values()]
+        units = combined_codes(keys)
+        if units.max() + 1 < len(units):
+            self.subjects.append(name)
+            self._merge(units)
+
+    def _is_covariate(self, levels: Ints) -> bool:
+        """Whether the model has a term for each of these levels, under any name."""
+        categories = (x for x in self.covariates.values() if isinstance(x, Labels))
+        return any(is_nested(x.codes[self.places], levels) for x in categories)
+
+    def _merge(self, units: Ints) -> None:
+        step = _repeats_of(self.places, units)
+        self.tested = step.averaged(self.tested) if not self.is_of_groups else self.tested
+        self.covariates = {name: _merged(x, step) for name, x in self.covariates.items()}
+        kept = np.sort(np.unique(units, return_index=True)[1])
+        self.places = self.places[kept]
+        self.unit_of_sample = np.argsort(units[kept])[units][self.unit_of_sample]
+        self.repeats = _repeats_of(self._samples, self.unit_of_sample)
+
+
+def independent_units(
+    choice: Choice, places: Ints, tested: Floats, covariates: Covariates, is_of_groups: bool = True
+) -> Units:
+    """The units among these samples, by the subjects that are named and then by any others."""
+    units = Units(choice, places, tested, covariates, is_of_groups)
+    for name, labels in named_subjects(choice).items():
+        units.join(name, labels)
+    for name, labels in _unnamed_columns(choice):
+        if _holds_subjects(units, name, labels):
+            units.join(name, labels)
+    return units
+
+
+def independent_tumors(choice: Choice) -> Ints:
+    """The chosen tumors, with only the first sample of each subject."""
+    return choice.made(_independent_tumors)
+
+
+def _independent_tumors(choice: Choice) -> Ints:
+    places = choice.places("tumor")
+    if not len(places):
+        return places
+    return independent_units(choice, places, np.zeros(len(choice.is_chosen)), {}).places
+
+
+def without_repeats(choice: Choice, places: Ints, outcome: Floats) -> Ints:
+    """These samples, less the repeats of any subjects whose samples all have one `outcome`."""
+    units = Units(choice, places, outcome, {}, is_of_groups=False)
+    for name, labels in _unnamed_columns(choice) if len(places) > 3 else ():
+        levels = _levels(labels, units.places)
+        is_possible = 4 * (levels.max() + 1) <= 3 * len(levels) and not is_trait_name(name)
+        is_possible = is_possible and is_nested(levels, outcome[units.places])
+        if is_possible and _holds_subjects(units, name, labels):
+            units.join(name, labels)
+    return units.places
+
+
+def named_subjects(choice: Choice) -> dict[str, Labels]:
+    """The patients, and the column of `subject` or else any that is named after individuals."""
+    given = choice["subject"]
+    if given is not None and given.lower() == "sample":
+        return {}
+    names = sorted(filter(is_individual_name, column_names(choice)))
+    names = [name for name in names if _may_hold_individuals(choice, name)]
+    if given is not None:
+        names = [find_column(choice, given).name]
+    return {name: column_of(choice, name).levels for name in ("patient", *names)}
+
+
+def pairs_of(choice: Choice, places: Ints) -> Floats:
+    """For each of the cohort's samples, the number of the subject by which it is paired."""
+    for labels in named_subjects(choice).values():
+        if _levels(labels, places).max() + 1 < len(places):
+            return _with_singletons(labels).codes
+    return choice.cohort.patient_numbers.astype(float)
+
+
+def _may_hold_individuals(choice: Choice, name: str) -> bool:
+    """A column `case` or `donor` of two values says yes or no."""
+    return len(column_of(choice, name).levels.names) > 2
+
+
+def _unnamed_columns(choice: Choice) -> Iterator[tuple[str, Labels]]:
+    """From the finest to the coarsest, as lanes lie within mice, and mice within litters. Of
+    columns that are as fine, a subject's id goes before its age or weight."""
+    if choice["subject"] is None:
+        columns = {name: column_of(choice, name) for name in explaining_names(choice)}
+
+        def order(name: str) -> tuple[int, bool, bool]:
+            levels, modelled = columns[name]
+            return -len(levels.names), is_trait_name(name), not isinstance(modelled, Labels)
+
+        yield from ((name, columns[name].levels) for name in sorted(columns, key=order))
+
+
+def _holds_subjects(units: Units, name: str, labels: Labels) -> bool:
+    is_known = ~np.isnan(labels.codes[units.places])
+    if 2 * is_known.sum() < len(is_known) or len(labels.names) < 2:
+        return False
+    levels = _levels(labels, units.places)
+    is_repeated = np.bincount(levels)[levels] > 1
+    tested = units.tested[units.places]
+    if not is_repeated.any():
+        return False
+    if np.ptp(tested) == 0:
+        return _holds_many_small_subjects(units, name, levels, is_repeated)
+    if not units.is_between(levels, _WHOLLY_BETWEEN):
+        _check_cells(units, name, levels)
+        return False
+    groups = combined_codes([tested]) if units.is_of_groups else np.zeros(len(levels), int)
+    if not _is_replicated(groups, levels, is_known, is_repeated):
+        return False
+    partition = units.partition(levels, units.model_rows(without=name))
+    if not partition.is_measurable:
+        return False
+    correlation = partition.intraclass_correlation()
+    if correlation > _SUBJECT_CORRELATION and not is_trait_name(name):
+        return True
+    # A level for each value of a number may be that number in other words.
+    is_unlikely = is_trait_name(name) or is_nested(tested, levels)
+    if correlation > (_SUBJECT_CORRELATION if is_unlikely else _DOUBTFUL_CORRELATION):
+        raise _unclear(units.choice, name, correlation)
+    return False
+
+
+def _is_replicated(groups: Ints, levels: Ints, is_known: Flags, is_repeated: Flags) -> bool:
+    """Whether every group has several levels, and some group's samples are mostly repeats."""
+    sizes = np.bincount(groups)
+    level_counts = np.bincount(groups[np.unique(levels, return_index=True)[1]])
+    return bool(
+        (level_counts >= (2 if len(sizes) > 1 else 4)).all()
+        and (2 * np.bincount(groups, is_known) >= sizes).all()
+        and (2 * np.bincount(groups, is_repeated) >= sizes).any()
+    )
+
+
+def _holds_many_small_subjects(units: Units, name: str, levels: Ints, is_repeated: Flags) -> bool:
+    count = levels.max() + 1
+    if count < _LEAST_SUBJECTS or len(levels) > _MOST_REPEATS * count or is_repeated.mean() < 0.5:
+        return False
+    if is_trait_name(name) or is_technical_name(name):
+        return False
+    partition = units.partition(levels, units.model_rows())
+    return partition.is_measurable and partition.intraclass_correlation() > _SUBJECT_CORRELATION
+
+
+def _check_cells(units: Units, name: str, levels: Ints) -> None:
+    """An experiment's subjects may be in every group, with repeats in each."""
+    is_possible = units.choice.cohort.is_experiment and units.is_of_groups
+    if not is_possible or is_trait_name(name) or is_technical_name(name):
+        return
+    cells = combined_codes([levels, units.tested[units.places]])
+    if 2 * (cells.max() + 1) > len(cells):
+        return
+    model = np.vstack([units.model_rows(), levels == np.arange(levels.max())[:, np.newaxis]])
+    partition = units.partition(cells, model)
+    if partition.is_measurable and partition.intraclass_correlation() > _CORRELATION_IN_CELLS:
+        raise _unclear(units.choice, name, partition.intraclass_correlation())
+
+
+def _unclear(choice: Choice, name: str, correlation: float) -> UnclearError:
+    return UnclearError(
+        f"In cohort {choice.cohort.name!r}, the samples of a group that share a value of {name!r} "
+        f"are alike (intraclass correlation {correlation:.2f}), so they may be repeats. To count "
+        f"each value once, give subject := {name!r}. If every sample is independent, give "
+        "subject := 'sample'."
+    )
+
+
+def _with_singletons(labels: Labels) -> Labels:
+    """A sample whose subject is not known is a subject of its own."""
+    is_unknown = np.isnan(labels.codes)
+    codes = np.where(is_unknown, len(labels.names) + np.cumsum(is_unknown) - 1, labels.codes)
+    return Labels(codes, [*labels.names, *(f"unknown {i + 1}" for i in range(is_unknown.sum()))])
+
+
+def _levels(labels: Labels, places: Ints) -> Ints:
+    """The subjects of these samples, numbered from 0."""
+    codes = labels.codes[places]
+    codes = np.where(np.isnan(codes), -1.0 - np.arange(len(codes)), codes)
+    return np.unique(codes, return_inverse=True)[1]
+
+
+def _repeats_of(places: Ints, units: Ints) -> Repeats:
+    order = np.argsort(units, kind="stable")
+    order = order[np.bincount(units)[units[order]] > 1]
+    return Repeats(places[order], np.unique(units[order], return_index=True)[1])
+
+
+def _merged(covariate: Floats | Labels, repeats: Repeats) -> Floats | Labels:
+    """A number is averaged. A subject whose samples differ in a category has their mix."""
+    if not isinstance(covariate, Labels):
+        return np.asarray(repeats.averaged(covariate))
+    codes, names = covariate.codes.copy(), list(covariate.names)
+    for members in np.split(repeats.members, repeats.starts[1:]):
+        mix = " and ".join(names[code] for code in np.unique(codes[members]).astype(int))
+        if mix not in names:
+            names.append(mix)
+        codes[members[0]] = names.index(mix)
+    return Labels(codes, names)

@@ -1,0 +1,154 @@
+"""How a column's levels lie in the expression, as a spread of the cohort's genes shows it."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..study.snapshot import EXPRESSION
+from ..udfs.core.arrays import Block, Floats, Ints
+from .assay import Assay
+from .choice import Choice
+from .passes import Pass
+
+_MOST_GENES, _LEAST_GENES, _MOST_ROW_GROUPS = 600, 30, 6
+# Many samples show as much in fewer genes.
+_MANY_SAMPLES, _GENES_OF_MANY = 600, 300
+_MOST_COMPONENTS, _SHUFFLES, _MANY_DF = 10, 3, 200
+# Of the test of a shift. With fewer samples, too many shuffles are like the true levels.
+_TEST_SHUFFLES, _LEAST_DEVIATIONS, _LEAST_SAMPLES = 20, 4, 16
+
+
+class Shift(NamedTuple):
+    """F ratios of the levels' differences, each over that of shuffled levels: along the main axes
+    of the variation within the levels, and in all other directions.
+
+    Subtypes differ along the axes on which tumors vary anyway, such as proliferation. A batch
+    moves its samples in a direction of its own.
+    """
+
+    along_main_axes: float
+    elsewhere: float
+
+
+class Partition:
+    """The genes' variation that a model leaves, split into that between some levels and within.
+
+    `genes` are genes by samples, `model` has a row for each term, and `levels` number from 0.
+    """
+
+    def __init__(self, genes: Block, model: Floats, levels: Ints) -> None:
+        terms = _orthonormal(np.vstack([np.ones(len(levels)), model]).T)
+        residuals = genes - genes @ terms @ terms.T
+        sizes = np.linalg.norm(residuals, axis=1, keepdims=True)
+        self._residuals = residuals / np.maximum(sizes, 1e-3)
+        self._terms, self._levels = terms, levels
+        self._basis = self._basis_of(levels)
+        self._between = self._residuals @ self._basis
+        self.between_df = self._basis.shape[1]
+        self.within_df = len(levels) - terms.shape[1] - self.between_df
+
+    @property
+    def is_measurable(self) -> bool:
+        return len(self._residuals) >= _LEAST_GENES and min(self.between_df, self.within_df) > 0
+
+    def f_ratios(self) -> Floats:
+        """Each gene's variance between the levels over that within them."""
+        between = (self._between**2).sum(axis=1).astype(float)
+        within = np.maximum(1 - between, 1e-6)
+        return np.asarray(between / self.between_df / (within / self.within_df))
+
+    def share_moved(self) -> float:
+        """The share of the genes that differ between the levels at p < 0.05."""
+        from scipy.special import fdtri
+
+        return float((self.f_ratios() > fdtri(self.between_df, self.within_df, 0.95)).mean())
+
+    def intraclass_correlation(self) -> float:
+        """That of the median gene: how alike two samples of one level are."""
+        sizes = np.bincount(self._levels)
+        usual_size = (sizes.sum() - (sizes**2).sum() / sizes.sum()) / (len(sizes) - 1)
+        # The median of F under no difference, by Wilson and Hilferty's approximation.
+        by_chance = ((1 - 2 / (9 * self.between_df)) / (1 - 2 / (9 * self.within_df))) ** 3
+        ratio = np.median(self.f_ratios()) / by_chance
+        return float((ratio - 1) / (ratio + usual_size - 1))
+
+    def shift(self) -> Shift:
+        observed = self._f_by_direction(self._basis)
+        if self.within_df >= _MANY_DF:
+            return Shift(*observed)
+        by_chance = self._f_of_shuffles(_SHUFFLES).mean(axis=0)
+        # Axes that are fitted to the samples hold more of their variation than they should.
+        return Shift(observed[0] / min(by_chance[0], 1), observed[1] / by_chance[1])
+
+    def could_be_chance(self) -> bool:
+        """Whether shuffled levels may shift as far off the main axes, as they do where the genes
+        move in a few large blocks."""
+        if len(self._levels) < _LEAST_SAMPLES:
+            return False
+        by_chance = self._f_of_shuffles(_TEST_SHUFFLES)[:, 1]
+        limit = by_chance.mean() + _LEAST_DEVIATIONS * by_chance.std()
+        return bool(self._f_by_direction(self._basis)[1] < limit)
+
+    def _f_of_shuffles(self, count: int) -> Floats:
+        rng = np.random.default_rng(0)
+        shuffles = (self._basis_of(rng.permutation(self._levels)) for _ in range(count))
+        return np.array([self._f_by_direction(basis) for basis in shuffles])
+
+    def _basis_of(self, levels: Ints) -> Block:
+        """Samples by contrasts of the levels, beyond what the model has."""
+        indicators = (levels[:, np.newaxis] == np.arange(levels.max() + 1)).astype(np.float32)
+        return _orthonormal(indicators - self._terms @ (self._terms.T @ indicators), scale=1.0)
+
+    def _f_by_direction(self, basis: Block) -> Floats:
+        between = self._residuals @ basis
+        within = self._residuals - between @ basis.T
+        axes = within[:, : max(min(_MOST_COMPONENTS, self.within_df // 3), 1)]
+        for _ in range(3):
+            axes = np.linalg.qr(within @ (within.T @ axes))[0]
+        on_axes = np.array([((axes.T @ part) ** 2).sum() for part in (between, within)], float)
+        off_axes = np.array([(part**2).sum() for part in (between, within)]) - on_axes
+        squares = np.maximum([on_axes, off_axes], 1e-6)
+        return np.asarray(squares[:, 0] / squares[:, 1] * self.within_df / max(basis.shape[1], 1))
+
+
+def _orthonormal(columns: Any, scale: Any = None) -> Block:
+    """A basis of what the columns span. They are first divided by `scale`, or by their lengths."""
+    scale = np.maximum(np.linalg.norm(columns, axis=0), 1e-30) if scale is None else scale
+    columns = np.asarray(columns, float) / scale
+    sizes, axes = np.linalg.eigh(columns.T @ columns)
+    is_real = sizes > 1e-7
+    return np.asarray(columns @ (axes[:, is_real] / np.sqrt(sizes[is_real])), np.float32)
+
+
+def surveyed_genes(choice: Choice) -> Block:
+    """Centred log2 values of some well-expressed genes, by all of the cohort's samples.
+
+    They are of the analysed assay if it holds amounts of enough features, and else of expression.
+    """
+    assay = choice.assay
+    if not assay.is_amount or assay.facts["genes"] < _LEAST_GENES:
+        assay = choice.cohort.assay(EXPRESSION)
+    genes: Block = assay.summary("survey", lambda: Pass([], lambda _: _survey(assay)))
+    return genes
+
+
+def _survey(assay: Assay) -> Block:
+    logs = np.vstack([np.empty((0, len(assay.factors))), *_spread_of_genes(assay)])
+    is_known = ~np.isnan(logs)
+    means = np.nansum(logs, axis=1) / np.maximum(is_known.sum(axis=1), 1)
+    centred = np.where(is_known, logs - means[:, np.newaxis], 0).astype(np.float32)
+    return np.asarray(centred[centred.std(axis=1) > 1e-4])
+
+
+def _spread_of_genes(assay: Assay) -> Iterator[Floats]:
+    least_reach = assay.facts["samples"] / 2
+    most_genes = _MOST_GENES if assay.facts["samples"] < _MANY_SAMPLES else _GENES_OF_MANY
+    readers = assay.batches(least_reach, must_code=True) or assay.batches(least_reach, False)
+    readers = readers[:: len(readers) // _MOST_ROW_GROUPS + 1]
+    for read in readers:
+        stored = read()
+        rows = np.flatnonzero(stored.reach >= least_reach)
+        rows = rows[:: len(rows) * len(readers) // most_genes + 1]
+        measured = assay.block(stored.packed, stored.checksum)[rows]
+        yield assay.log2(measured * assay.factors.astype(float))
