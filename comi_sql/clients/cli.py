@@ -80,11 +80,18 @@ def import_(
     ] = None,
     unit: Annotated[
         str | None,
-        _option("UNIT", "counts, rsem, fpkm, tpm, fpkm-uq, intensity, log2 or as-given.", "--unit"),
+        _option(
+            "UNIT",
+            "counts, rsem, fpkm, tpm, fpkm-uq, intensity, log2, ct, delta-ct or as-given.",
+            "--unit",
+        ),
     ] = None,
     logged: Annotated[
         bool | None,
         _flag("--logged/--not-logged", "Whether the file holds log2(x + 1) of the unit."),
+    ] = None,
+    log_base: Annotated[
+        str | None, _option("BASE", "e or 10, for logarithms other than log2.")
     ] = None,
     clinical: Annotated[list[Path] | None, _option("PATH", "A clinical table. Repeatable.")] = None,
     samples: Annotated[
@@ -175,6 +182,7 @@ def import_(
         value_column=value_column,
         unit=unit,
         logged=logged,
+        log_base=log_base,
         sample_column=sample_column,
         patient_column=patient_column,
         state_column=state_column,

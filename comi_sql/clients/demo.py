@@ -77,7 +77,7 @@ def build_demo(study: Path, genes: int = 20_000) -> None:
             disease="simulated cancer",
             replace=True,
         )
-        import_cohort(study, name, assay="copy_number", values=cohort.copy_number)
+        import_cohort(study, name, assay="copy_number", values=cohort.copy_number, replace=True)
     with tempfile.TemporaryDirectory() as folder:
         gene_sets, systems = write_gene_sets(Path(folder), genes)
         annotate(study, gene_sets, hierarchy=[systems], replace=True)

@@ -71,7 +71,7 @@ def _loose(text: str) -> str:
 def _file_stem(text: str) -> str:
     """featureCounts names a column after its file, as in bam/A.sorted.bam."""
     ending = r"(?:[._]?(?:Aligned|sorted(?:ByCoord)?|out|markdup|dedup))*\.(?:bam|sam|cram)"
-    match = re.fullmatch(rf"(?:.*[/\\])?(.+?){ending}", text)
+    match = re.fullmatch(rf"(?:.*[/\\])?(.+?)(?:{ending}|\.(?:raw|d|mzML|RCC))", text)
     return _loose(match[1] if match else text)
 
 

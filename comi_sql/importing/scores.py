@@ -48,8 +48,15 @@ def score(
             samples = stored_samples(store)
             matrix = Matrix(len(samples), draft.folder)
             matrix.append(np.reshape(rows["scores"].explode().to_numpy(), (len(rows), -1)))
-            sets = [Gene(row, own) for row, own in enumerate(rows["gene_set"])]
-            write_further(store, samples, sets, as_given(matrix, samples, SCORE), Report(cohort))
+            sets = [Gene(row, title) for row, title in enumerate(rows["gene_set"])]
+            write_further(
+                store,
+                samples,
+                sets,
+                as_given(matrix, samples, SCORE),
+                Report(cohort),
+                collection=collection,
+            )
             lines.append(f"  {len(sets):,} gene sets in {cohort}")
         if not lines:
             raise ComiError(failures[0] if failures else "The study has no cohort.")

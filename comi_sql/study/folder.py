@@ -77,7 +77,7 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
         try:
             draft.folder.mkdir(parents=True)
             if current:
-                current = _in_current_format(current)
+                current = draft.previous = _in_current_format(current)
                 draft.cohorts, draft.lost = dict(current.cohorts), dict(current.lost)
                 draft.entries = dict(current.entries)
                 draft.diseases = dict(current.diseases)

@@ -40,6 +40,8 @@ class Snapshot:
     seal: str = ""
     diseases: dict[str, str] = field(default_factory=dict)
     lost: dict[str | None, str] = field(default_factory=dict, compare=False)
+    # Of a draft: the state that it started from.
+    previous: "Snapshot | None" = field(default=None, compare=False)
     # A reader's lock, which goes when nothing refers to it.
     lock: object = field(default=None, compare=False)
 
@@ -117,7 +119,8 @@ class Snapshot:
         if twins:
             raise ComiError(
                 f"The study already has a cohort {twins[0]!r}. "
-                f"Choose another name, or overwrite it with --cohort {twins[0]!r} --replace."
+                f"Choose another name, or give --cohort {twins[0]!r} --replace. That replaces its "
+                "expression, and keeps the rest only for the samples that still match."
             )
         self.cohorts = dict(sorted({**self.cohorts, cohort: []}.items()))
 

@@ -10,6 +10,8 @@ SAMPLE = "sample"
 # The units of assays whose values are not amounts, and have no logarithm: any numbers; GISTIC's
 # steps from -2 to 2; 1 for mutant and 0 for wild type; and gene sets' scores.
 AS_GIVEN, STEPS, MUTANT, SCORE = "as-given", "steps", "mutant", "score"
+# qPCR's cycle thresholds, and those less the reference genes'. Both are stored as log2.
+CT, DELTA_CT = "ct", "delta-ct"
 MUTATION, COPY_NUMBER = "mutation", "copy_number"
 BURDEN = "mutation_burden"
 

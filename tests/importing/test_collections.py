@@ -4,6 +4,8 @@ import pytest
 from helpers import cli, column, refuses, rows
 
 import comi_sql
+from comi_sql.importing.gene_sets import remove_collection
+from comi_sql.importing.readers.gene_sets import read_gene_sets
 
 MATRIX = (
     "gene_id symbol n1 n2 t1 t2\n ENSG01.5 A 1 2 50 60\n ENSG02.1 B 5 6 5 7\n ENSG03.1 C 9 9 1 2"
@@ -103,3 +105,64 @@ def test_a_set_of_old_symbols_matches(lab):
     lab.load("gene a\n CDK1 50", genes="hgnc_id symbol previous_symbols\n HGNC:1 CDK1 CDC2")
     comi_sql.annotate(lab.study, lab.write("old.txt", "CDC2\n"))
     assert rows(comi_sql.connect(lab.study), MEMBERS) == [("old", "CDK1")]
+
+
+REAL_SETS = [("one", "KRAS"), ("one", "TP53"), ("two", "EGFR")]
+ONE_LIST = [("s", "EGFR"), ("s", "TP53")]
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "members"),
+    [
+        ("s.csv", "source,target,weight\none,TP53,1\none,KRAS,-2\ntwo,EGFR,1\n", REAL_SETS),
+        ("s.csv", "lineage,hit\none,TP53\none,KRAS\ntwo,EGFR\n", REAL_SETS),
+        ("s.csv", "lineage,hit,auc\none,TP53,1\none,KRAS,1\ntwo,EGFR,1\n", REAL_SETS),
+        (
+            "s.csv",
+            '"","values","ind"\n"1","TP53","one"\n"2","KRAS","one"\n"3","EGFR","two"\n',
+            REAL_SETS,
+        ),
+        ("s.csv", 'Description,geneID\none,"TP53, KRAS"\ntwo,EGFR\n', REAL_SETS),
+        ("s.csv", '"one","two"\n"TP53","EGFR"\n"KRAS",NA\n', REAL_SETS),
+        ("s.csv", '"","one","two"\n"1","TP53","EGFR"\n"2","KRAS",NA\n', REAL_SETS),
+        ("s.json", '{"one": {"geneSymbols": ["TP53", "KRAS"]},\n "two": ["EGFR"]}', REAL_SETS),
+        ("s.csv", '"","x"\n"1","TP53"\n"2","EGFR"\n', ONE_LIST),
+        ("s.txt", '"x"\n"1" "TP53"\n"2" "EGFR"\n', ONE_LIST),
+        ("s.txt", "V1\nTP53\nEGFR\n", ONE_LIST),
+        ("s.csv", ",0\n0,TP53\n1,EGFR\n", ONE_LIST),
+        ("s.txt", '[1] "TP53"\n[2] "EGFR"\n', ONE_LIST),
+        ("s.txt", 'c("TP53", "EGFR")\n', ONE_LIST),
+        ("s.txt", "['TP53', 'EGFR']\n", ONE_LIST),
+    ],
+)
+def test_sets_as_r_and_other_tools_write_them(lab, name, text, members):
+    found = read_gene_sets(lab.write(name, text))
+    sets, genes = list(found.sets), list(found.genes)
+    pairs = zip(found.set_numbers, found.gene_numbers, strict=True)
+    assert sorted((sets[i], genes[k]) for i, k in pairs) == members
+
+
+@pytest.mark.parametrize("limit", ["MAX_SETS", "MAX_MEMBERS"])
+def test_the_limits_hold_for_a_file_and_for_the_study(lab, add, monkeypatch, limit):
+    monkeypatch.setattr(f"comi_sql.importing.readers.gene_sets.{limit}", 2)
+    add("a.gmt", "one\t\tA\ntwo\t\tB\n")
+    for text in ("x\t\tA\n", "x\t\tA\ny\t\tA\nz\t\tA\n"):
+        with pytest.raises(comi_sql.ComiError, match="over the limit of 2"):
+            add("b.gmt", text)
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_scores_go_with_the_sets_that_they_were_made_from(lab, is_removed, capsys):
+    genes = [f"G{i}" for i in range(12)]
+    lab.load("gene a b\n" + "".join(f"{gene} {50 + i} 70\n" for i, gene in enumerate(genes)))
+    path = lab.write("s.gmt", "\t".join(["one", "", *genes[:10]]))
+    for name in ("old", "other"):
+        comi_sql.annotate(lab.study, path, collection=name)
+        comi_sql.score(lab.study, name, assay=f"{name} scores", method="mean")
+    if is_removed:
+        remove_collection(lab.study, "old")
+    else:
+        print(comi_sql.annotate(lab.study, path, collection="old", replace=True))
+    assert "'old scores' had scores of the earlier sets" in "".join(capsys.readouterr())
+    assays = column(comi_sql.connect(lab.study), "SELECT assay FROM assays ORDER BY ALL")
+    assert assays == ["expression", "other scores"]

@@ -107,3 +107,42 @@ def test_a_column_that_cohorts_keep_in_different_tables_is_in_both_views(lab):
     assert column(con, older.format("sample", "samples"), "B") == ["a", "b"]
     assert rows(con, older.format("patient, age", "patients"), "B") == [("p", 65)]
     assert rows(con, older.format("patient, age", "patients"), "A") == [("TCGA-A2-0001", 70)]
+
+
+def test_new_expression_keeps_what_still_matches_its_samples(lab):
+    samples = "sample patient state batch\n a P tumor x\n b Q tumor y\n n P normal x"
+    clinical = "patient age OS_MONTHS OS_STATUS\n P 60 5 1\n Q 70 9 0"
+    lab.load("gene a b n\n X 1 2 3", samples=samples, clinical=clinical, disease="CRPC")
+    lab.load(assay="protein", values=lab.write("p.tsv", "gene a b\n X -1 2\n Y 3 4"))
+    lab.load(mutations=lab.write("m.tsv", "gene sample effect\n X a Nonsense\n X b Nonsense"))
+    con = lab.load("gene n b\n Z 5 6")
+    assert rows(con, "SELECT sample, patient, state, batch, mutation_burden FROM samples") == [
+        ("b", "Q", "tumor", "y", 1),
+        ("n", "P", "normal", "x", None),
+    ]
+    assert rows(con, "SELECT patient, months FROM survival") == [("Q", 9)]
+    assert by_sample(con, "age") == {"b": "70", "n": "60"}
+    protein = "SELECT gene, sample, value FROM assay_values('C', assay := 'protein') ORDER BY ALL"
+    assert rows(con, protein) == [("X", "b", 2), ("Y", "b", 4)]
+    assert rows(con, "SELECT gene, sample, patient FROM mutations") == [("X", "b", "Q")]
+    assert value(con, "SELECT disease FROM cohorts") == "CRPC"
+    assert "the assay 'protein' of 1 of its 2 samples" in str(lab.report)
+    assert len(rows(con, "FROM sources")) == 5
+
+    con = lab.load("gene other\n Z 5")
+    assert rows(con, "SELECT assay FROM assays") == [("expression",)]
+    assert "Gone with the earlier cohort: OS, the clinical columns 'age'" in str(lab.report)
+
+
+def test_the_same_tables_again_are_a_correction_and_lost_survival_is_named(lab):
+    options = {
+        "clinical": "patient t e\n a 5 1\n b 9 0",
+        "time": "t",
+        "event": "e",
+        "time_unit": "months",
+    }
+    lab.load(TWO, **options)
+    con = lab.load(TWO, endpoint="PFS", **options)
+    assert value(con, "SELECT endpoints FROM cohorts") == ["PFS"]
+    lab.load(clinical="patient PFS_MONTHS PFS_STATUS\n a 5 1", replace=True)
+    assert "Patients who had PFS and now have none (1): 'b'." in str(lab.report)

@@ -254,7 +254,7 @@ def test_unclear_or_damaged_r_files(lab, monkeypatch):
     lab.refuses(
         "'counts', 'tpm'. Name one with --value-column", objects / "experiment.rds", unit="log2"
     )
-    lab.refuses("e.rds is cut off or damaged", lab.write("e.rds", "gene,a\nG,1\n"))
+    lab.refuses("e.rds is no R file", lab.write("e.rds", "gene,a\nG,1\n"))
     monkeypatch.setitem(sys.modules, "rdata", None)
     lab.refuses(r"comi-sql\[r\]", objects / "eset.rda")
 

@@ -161,7 +161,7 @@ def test_a_logged_genome_declared_as_linear_is_refused(lab):
     [
         ("1 50000", {"logged": True}, "Leave out --logged"),
         ("1 50000", {"unit": "log2"}, "--unit intensity"),
-        ("-3 500", {"unit": "counts"}, "negative values.*--unit log2"),
+        ("-3 500", {"unit": "counts"}, "negative values.*--unit rsem"),
         ("1 5", {"unit": "log2", "logged": True}, "logged already"),
         ("1 1e30", {}, "over the limit"),
         ("1 50", {"unit": "reads"}, "--unit must be one of"),

@@ -5,11 +5,10 @@ from dataclasses import replace
 from ...errors import ComiError, choices
 from ...study import folder as studies
 from ...study.snapshot import EXPRESSION
-from ...study.tables import MUTATION
+from ...study.tables import MUTATION, STEPS
 from ..readers import cbioportal
 from ..readers.expression import read_expression
 from ..readers.gene_panels import read_coverage
-from ..readers.genes import read_annotation
 from ..readers.maf import read_mutations
 from ..readers.source import Source, name_of, path_of
 from ..readers.table import Table
@@ -69,7 +68,7 @@ def add_assays(
         _add(target, source, sources, links, options, report)
         added[assay] = [source]
     if added:
-        _renew(store, report)
+        renew(store, report)
     return added
 
 
@@ -87,7 +86,7 @@ def remove_assay(study: studies.StrPath, cohort: str, assay: str) -> None:
         _remove(store)
         sources = store.read("sources")
         store.write("sources", sources.filter(sources["role"] != store.assay))
-        _renew(replace(store, assay=EXPRESSION), Report(cohort))
+        renew(replace(store, assay=EXPRESSION), Report(cohort))
 
 
 def _remove(store: Store) -> None:
@@ -115,12 +114,12 @@ def _add(
     known = frozenset(name for s in stored_samples(store) for name in (s.id, s.patient))
     request = options.request(store.snapshot.folder, known_ids=known, is_further=True)
     read = read_expression(source, request)
-    add_matrix(
-        store, read, list(map(read_annotation, sources.get("genes", []))), links, options, report
-    )
+    if cbioportal.datatype(path_of(source)).startswith("DISCRETE"):
+        read.usual_unit = STEPS
+    add_matrix(store, read, sources, links, options, report)
 
 
-def _renew(store: Store, report: Report) -> None:
+def renew(store: Store, report: Report) -> None:
     """Write again what the samples' columns bear on, which also fills in the summary."""
     report.exclusions.clear()
     facts, clinical = store.read("assays").row(0, named=True), read_clinical(store, report)

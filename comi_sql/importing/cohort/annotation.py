@@ -66,6 +66,8 @@ def annotate(genes: list[Gene], tables: list[Annotation], report: Report) -> Non
     }
     several = [g.gene_id for g in genes if g.symbol is None and g.gene_id in shared]
     report.notes.append(f"--genes gave a symbol to {named:,} of {len(genes):,} rows{updated}.")
+    if not any("symbol" in table for table in tables):
+        report.notes.append("No column of --genes holds gene symbols. Call that column 'symbol'.")
     if several:
         report.notes.append(
             f"Probes that measure several genes ({len(several):,}) keep their own id, as "

@@ -11,6 +11,7 @@ from ...errors import ComiError, listed
 from ..readers.numbers import Numbers, is_missing, is_missing_number, looks_numeric
 from ..readers.table import key, one_spelling
 from .dates import as_dates
+from .missing_codes import missing_codes
 from .report import Report
 from .times import has_unit, without_units
 
@@ -18,6 +19,7 @@ _TRUTHS = {"true": True, "false": False}
 # Whole numbers up to this, as grades and scores have, may be the names of levels.
 _HIGHEST_LEVEL = 10
 _CODES = re.compile(r"(^|_)(id|code|barcode|batch|plate|lot|accession)$")
+_SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _BOUND = re.compile(r"[<>≤≥]|\d+\+$")
 
 
@@ -56,7 +58,8 @@ def settled(
     """The columns as analyses should see them: each level has one spelling, and the few words in
     a column of numbers, such as >89, are moved to a column beside it."""
     result = dict(columns)
-    for name, cells in columns.items():
+    for name, given in columns.items():
+        cells = result[name] = _blanked(name, given, missing_codes(name, given), report)
         if words := _stray_words(name, cells, separator, report):
             beside = f"{name}_text"
             beside = next((each for each in columns if each.lower() == beside.lower()), beside)
@@ -68,11 +71,23 @@ def settled(
                 f"({sum(cell in words for cell in cells):,}), which are NULL there and kept in "
                 f"{beside!r}."
             )
-        elif usual := one_spelling([cell for cell in cells if not is_missing(cell)]):
-            result[name] = [usual.get(cell, cell) for cell in cells]
+        elif errors := {cell for cell in cells if _SPREADSHEET_ERROR.fullmatch(cell)}:
+            result[name] = _blanked(name, cells, errors, report)
+        if not words and (usual := one_spelling([cell for cell in cells if not is_missing(cell)])):
+            result[name] = [usual.get(cell, cell) for cell in result[name]]
             odd = min(usual)
             report.notes.append(f"In column {name!r}, {odd!r} is taken for {usual[odd]!r}.")
     return result
+
+
+def _blanked(name: str, cells: list[str], codes: set[str], report: Report) -> list[str]:
+    if not codes:
+        return cells
+    count = sum(cell in codes for cell in cells)
+    report.notes.append(
+        f"In column {name!r}, {listed(sorted(codes), 4)} ({count:,}) stands for a missing value."
+    )
+    return ["" if cell in codes else cell for cell in cells]
 
 
 def _stray_words(name: str, cells: list[str], separator: str, report: Report) -> set[str]:

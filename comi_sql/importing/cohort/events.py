@@ -5,6 +5,7 @@ import re
 from ...errors import ComiError, listed
 from ..readers.numbers import is_missing_number, is_number
 from ..readers.table import Table, key
+from .missing_codes import missing_codes
 from .report import Report
 
 # The endpoints whose event is a death.
@@ -49,7 +50,13 @@ def read_events(
 ) -> list[int | None]:
     """`values` are those of --event-value, and `is_chosen` says that this is --endpoint's."""
     cells = table.columns[column]
-    words = {cell: _word(cell) for cell in dict.fromkeys(cells) if not is_missing_number(cell)}
+    given = [cell for cell in dict.fromkeys(cells) if not is_missing_number(cell)]
+    unknown = missing_codes(column, given)
+    # Registries write 9 or 99 for unknown, beside 0 and 1 or 1 and 2.
+    if {_word(cell) for cell in given} - {"9", "99"} <= {"0", "1", "2"}:
+        unknown |= {cell for cell in given if _word(cell) in ("9", "99")}
+    wanted = set(map(_word, values))
+    words = {cell: _word(cell) for cell in given if cell not in unknown or _word(cell) in wanted}
     vocabulary = _VOCABULARIES.get(endpoint, _RELAPSE_WORDS)
     codes = {cell: _code(word, vocabulary) for cell, word in words.items()}
     if values:

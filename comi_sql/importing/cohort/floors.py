@@ -8,7 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..readers.matrix import Block, Matrix
+from .report import Report
 
+# No value comes between 0 and this where 0 is only a code. Scanners give at most 20 bits.
+_GAP, _HIGHEST_OF_ARRAYS = 10, 2**20
 # A background's noise ends at about three SDs.
 _NOISE_SDS = 3
 # It takes this many genes that are often at the least value, or below 0, to tell a floor.
@@ -21,6 +24,28 @@ OWN_FLOOR = -1.0
 # Above a floor, the lowest tenth of a gene's values ends at about one read, and 10 reads are
 # expressed. Above a clamp in Gaussian noise it ends at an eighth of an SD.
 _STEPS = {"log2": 10, "intensity": 8 * _NOISE_SDS}
+
+
+def without_unquantified(
+    matrix: Matrix, rows: Sequence[int], has_proteins: bool, is_logged: bool, report: Report
+) -> Matrix:
+    """The matrix with NaN for 0, if that stands for "not quantified".
+
+    It does in a mass spectrometer's table, and wherever the other values are far above it. An
+    array's background comes down to 0 with no gap.
+    """
+    zeros, least, most = 0, np.inf, 0.0
+    for block in matrix.blocks(rows):
+        zeros += int(np.count_nonzero(block == 0))
+        least = min(least, block[block > 0].min(initial=np.inf))
+        most = max(most, block[block > 0].max(initial=0))
+    is_apart = least >= _GAP or (not is_logged and most > _HIGHEST_OF_ARRAYS)
+    if not (is_apart and len(rows) >= _LEAST_GENES) and not (
+        has_proteins and (least > 1 or not is_logged)
+    ):
+        return matrix
+    report.notes.append(f"Zeros ({zeros:,}) stand for 'not quantified', and are missing.")
+    return matrix.mapped(lambda block: np.where(block == 0, np.nan, block))
 
 
 def noise_level(matrix: Matrix, rows: Sequence[int]) -> tuple[int, float]:

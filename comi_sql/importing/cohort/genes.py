@@ -111,6 +111,8 @@ def entrez_id(text: str) -> str | None:
 
 def one_symbol(text: str) -> str | None:
     """None for a blank, a number, a description, or a probe that hits several genes."""
+    if ";" in text and len(symbols := set(text.split(";"))) == 1:
+        (text,) = symbols  # Illumina names the gene once for each of its transcripts.
     return None if text in _NO_SYMBOL or re.search(r"///|[,; ]|^[\d.]+$", text) else text
 
 
@@ -132,12 +134,17 @@ READERS: dict[str, Callable[[str], str | None]] = {
 
 def find_genes(expression: Expression, report: Report) -> list[Gene]:
     """The rows that are genes, with what their own cells say."""
-    columns = expression.gene_columns
+    columns = dict(expression.gene_columns)
+    if expression.has_proteins and "symbol" in columns:
+        # A group of proteins goes by its leading one.
+        columns["symbol"] = [names.partition(";")[0] for names in columns["symbol"]]
     genes = []
     for row in range(expression.matrix.height):
         cells = {role: cells[row] for role, cells in columns.items()}
         gene = _gene(row, cells)
-        if _NOT_A_GENE.fullmatch(gene.gene_id):
+        if row in expression.controls:
+            report.exclude("row", gene.gene_id, expression.controls[row])
+        elif _NOT_A_GENE.fullmatch(gene.gene_id):
             report.exclude("row", gene.gene_id, "a summary of the counts, not a gene")
         elif not gene.gene_id:
             report.exclude("row", f"row {row + 1}", "no gene id")

@@ -42,7 +42,10 @@ def refuse_hidden_states(names: list[str], tables: list[Table]) -> None:
     """Without states, all samples are analysed together. Stop at any sign of normals among them."""
     for table in tables:
         _refuse_words(table)
-    if name := _normal_among(names):
+    # CPTAC calls a patient's tumor by their id, and adds .N for their normal.
+    known = set(names)
+    suffixed = (n for n in names if (m := re.fullmatch(r"(?i)(.+?)[-._ ]?N", n)) and m[1] in known)
+    if name := _normal_among(names) or next(suffixed, None):
         raise ComiError(f"Sample {name!r} may be a normal, but nothing gives states. {_ADVICE}")
 
 

@@ -9,12 +9,13 @@ from typing import Any
 
 import polars as pl
 
-from ...errors import ComiError, listed
+from ...errors import ComiError
 from ...study import folder as studies
-from ...study.snapshot import EXPRESSION, check_cohort_name
+from ...study.snapshot import check_cohort_name
 from ...study.tables import AS_GIVEN
 from ..readers.genes import read_annotation, read_gene_list
 from ..readers.source import Source
+from ..readers.table import Table
 from .adding import add_assays
 from .annotation import annotate, annotate_as_human
 from .assay import measure, write_assay
@@ -23,7 +24,9 @@ from .dates import check_date_order
 from .disease import check_disease, set_disease
 from .endpoints import check_options
 from .genes import find_genes, name_genes
-from .narrowing import keep_listed, keep_protein_coding, listed_rows
+from .keeping import Earlier
+from .logarithms import check_log_base
+from .narrowing import keep_listed, keep_protein_coding, reference_rows
 from .options import Options, make_options
 from .reading import check_named_columns, read_cohort, stand_in
 from .records import sample_frame, write_records
@@ -94,7 +97,7 @@ def import_cohort(
     sources = gather(given, chosen, report)
     roles = {role for role in sources if sources[role]}
     if values is not None:
-        roles.discard("genes")
+        roles -= {"genes", "reference_genes"}
     is_idle = not roles and not chosen.rename and chosen.disease is None
     if expression is None and (is_idle or roles - {"clinical", "samples", "values", "mutations"}):
         raise ComiError(
@@ -103,25 +106,27 @@ def import_cohort(
         )
 
     with _without_collection(), studies.change(study, create=expression is not None) as draft:
-        store, earlier, disease, links = Store(draft, cohort), [], None, []
+        store, links = Store(draft, cohort), list[Table]()
+        disease, earlier = None, None
         if expression is None:
             draft.require(cohort)
-            earlier = store.read("sources").to_dicts()
+            replaced = "clinical" if replace and sources["clinical"] else None
+            files = [row for row in store.read("sources").to_dicts() if row["role"] != replaced]
             links = update(store, sources, replace, chosen, report)
-            if replace and sources["clinical"]:
-                earlier = [row for row in earlier if row["role"] != "clinical"]
         else:
             if replace and cohort in draft.cohorts:
-                if lost := sorted(set(draft.assays(cohort)) - {EXPRESSION}):
-                    report.notes.append(f"The earlier cohort's {listed(lost)} went with it.")
+                earlier = _earlier(store, sources, report)
                 draft.remove(cohort)
             draft.add(cohort)
-            disease = _create(store, sources, chosen, report)
+            disease, files = _create(store, sources, earlier, chosen, report), []
         added = add_assays(store, assay, sources, links, replace, chosen, report)
+        if earlier:
+            earlier.carry_over(store, report)
+            files = earlier.sources()
         set_disease(store, chosen.disease, disease, report)
-        earlier = [row for row in earlier if row["role"] not in added]
         del sources["values"], sources["mutations"]
-        store.write("sources", earlier + checksums(sources | added))
+        files = [row for row in files if row["role"] not in added] + checksums(sources | added)
+        store.write("sources", [row for place, row in enumerate(files) if row not in files[:place]])
     report.notes = list(dict.fromkeys(report.notes))
     return report
 
@@ -133,6 +138,7 @@ def _checked(options: Options, *, has_values: bool) -> Options:
     check_time_unit(options.time_unit)
     check_date_order(options.date_order)
     check_options(options)
+    check_log_base(options)
     check_disease(options.disease)
     check_renaming(options.rename)
     return dataclasses.replace(options, unit=unit, endpoint=options.endpoint.upper())
@@ -154,11 +160,21 @@ def _without_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _create(store: Store, sources: Sources, options: Options, report: Report) -> str | None:
+def _earlier(store: Store, sources: Sources, report: Report) -> Earlier | None:
+    """The cohort that is being replaced, unless it cannot be read."""
+    previous = store.snapshot.previous
+    if previous is None or previous.fault(store.cohort):
+        report.notes.append("The earlier cohort was damaged, so nothing of it was kept.")
+        return None
+    return Earlier(Store(previous, store.cohort), sources)
+
+
+def _create(
+    store: Store, sources: Sources, earlier: Earlier | None, options: Options, report: Report
+) -> str | None:
     """Write a new cohort. Returns the disease that its download names, if any."""
     annotations = [read_annotation(source) for source in sources["genes"]]
     wanted = [read_gene_list(source) for source in sources["keep_genes"]]
-    references = [read_gene_list(source) for source in sources["reference_genes"]]
     expression, table, tables = read_cohort(sources, store.snapshot.folder, options)
     check_named_columns([*tables, *filter(None, [table])], options)
     check_old_names(column_names([*tables, *filter(None, [table])]), options.rename)
@@ -168,12 +184,14 @@ def _create(store: Store, sources: Sources, options: Options, report: Report) ->
 
     is_roll = table is not None
     table = table or stand_in(expression.samples, tables, options)
+    if earlier and table is None and not (options.all_tumors or options.experiment):
+        table = earlier.sample_table(expression.samples)
     samples, table = choose_samples(expression, table, is_roll, tables, options, report)
     genes = find_genes(expression, report)
     annotate(genes, annotations, report)
     annotate_as_human(genes)
-    found = [listed_rows(genes, names, "--reference-genes", report) for names in references]
-    yardsticks = Yardsticks(sorted(set[int]().union(*found)), library_sizes(samples, table))
+    references = reference_rows(genes, sources["reference_genes"], report)
+    yardsticks = Yardsticks(references, library_sizes(samples, table))
     # Samples are scaled over all genes, so that narrowing them changes no value.
     values = prepare_values(expression, genes, samples, yardsticks, options, report)
     values.samples = assign_roles(values.samples, options, report)
@@ -189,10 +207,14 @@ def _create(store: Store, sources: Sources, options: Options, report: Report) ->
         measured = pool.submit(measure, genes, values)
         add_tables(clinical, tables, options, report)
         measured.result()
+    table = table and tidied(table, options, report)
+    if earlier:
+        earlier.fill(clinical, list(table.columns) if table else [])
     if has_become_a_cohort(clinical, options):
         values.samples = clinical.samples = as_tumors(values.samples, options, report)
 
     facts = write_assay(store, name_genes(genes, report), values)
-    table = table and tidied(table, options, report)
-    write_records(store, facts, sample_frame(values.samples, table), clinical, report)
+    frame = sample_frame(values.samples, table)
+    frame = earlier.with_columns(frame, clinical) if earlier else frame
+    write_records(store, facts, frame, clinical, report)
     return expression.disease

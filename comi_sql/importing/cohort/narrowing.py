@@ -1,6 +1,8 @@
 """Narrowing a cohort's genes to those that code for protein, or to those of a list."""
 
 from ...errors import ComiError, listed
+from ..readers.genes import read_gene_list
+from ..readers.source import Source
 from .genes import Gene, gene_names, is_protein_coding
 from .report import Report
 
@@ -19,6 +21,14 @@ def keep_listed(genes: list[Gene], wanted: list[list[str]], report: Report) -> l
     rows = listed_rows(genes, wanted, "--keep-genes", report)
     return _narrowed(
         genes, [gene for gene in genes if gene.row in rows], "not in --keep-genes", report
+    )
+
+
+def reference_rows(genes: list[Gene], sources: list[Source], report: Report) -> list[int]:
+    """The rows of the genes that --reference-genes lists."""
+    lists = (read_gene_list(source) for source in sources)
+    return sorted(
+        row for names in lists for row in listed_rows(genes, names, "--reference-genes", report)
     )
 
 

@@ -13,7 +13,7 @@ _CLINICAL = (
     "keep_calls",
     *("time", "event", "time_unit", "event_value", "endpoint", "start", "end", "date_order"),
 )
-_OF_VALUES = ("unit", "logged", "samples_in_rows", "value_column")
+_OF_VALUES = ("unit", "logged", "log_base", "samples_in_rows", "value_column")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +25,7 @@ class Options:
 
     unit: str | None = None
     logged: bool | None = None
+    log_base: str | int | None = None
     samples_in_rows: bool = False
     value_column: str | None = None
     protein_coding: bool = False

@@ -91,7 +91,7 @@ def choose_samples(
     patients = states = None
     all_columns = table.columns if table else None
     if table is not None:
-        table, rows, id_column = rows_for(names, table, options)
+        table, rows, id_column = rows_for(names, table, options, report)
         has_barcodes = all((code := ids.barcode(name)) and code.type for name in names)
         if not options.experiment:
             states = read_states(table, options, report, guess=not has_barcodes)
@@ -184,7 +184,9 @@ def _id_column(names: list[str], table: Table, options: Options) -> str:
     return column
 
 
-def rows_for(names: list[str], table: Table, options: Options) -> tuple[Table, dict[str, int], str]:
+def rows_for(
+    names: list[str], table: Table, options: Options, report: Report
+) -> tuple[Table, dict[str, int], str]:
     """The table cut to the matrix's samples, each sample's row in it, and its id column."""
     column = _id_column(names, table, options)
     cells = table.columns[column]
@@ -195,15 +197,25 @@ def rows_for(names: list[str], table: Table, options: Options) -> tuple[Table, d
             f"has {cells[0]!r} in column {column!r}. Name the id column with --sample-column."
         )
     wanted, first = set(matched.values()), dict[str, int]()
+    columns, unclear = {name: list(cells) for name, cells in table.columns.items()}, {}
+    roles = (patient_id_column(table, options), table.named(options.state_column or "state"))
     for row, cell in enumerate(cells):
         earlier = first.setdefault(cell, row) if cell in wanted else row
-        if differing := [k for k, v in table.columns.items() if v[row] != v[earlier]]:
-            raise ComiError(
-                f"{table.place(row, differing[0])}: sample {cell!r} is also on line "
-                f"{table.lines[earlier]}, with another value. Keep one of the rows."
-            )
+        # A sample may have a row for each lane or file.
+        for name in (k for k, v in table.columns.items() if v[row] != v[earlier]):
+            if name in roles:
+                raise ComiError(
+                    f"{table.place(row, name)}: sample {cell!r} is also on line "
+                    f"{table.lines[earlier]}, with another value. Keep one of the rows."
+                )
+            columns[name][earlier], unclear[name] = "", True
+    if unclear:
+        report.notes.append(
+            f"Where a sample's rows in {table.name} differ, it is NULL: {listed(unclear, 5)}."
+        )
     place = {cell: i for i, cell in enumerate(first)}
-    return table.take(list(first.values())), {k: place[v] for k, v in matched.items()}, column
+    table = replace(table, columns=columns).take(list(first.values()))
+    return table, {k: place[v] for k, v in matched.items()}, column
 
 
 def _first_copy(name: str, names: set[str], rows: dict[str, int]) -> str:

@@ -8,6 +8,7 @@ from .. import ids
 from ..readers.numbers import Numbers
 from ..readers.table import Table, key
 from .dates import is_date
+from .missing_codes import missing_codes
 from .options import Options
 
 DAYS_PER_MONTH = 30.4375
@@ -92,7 +93,9 @@ def _count_days(times: list[float]) -> bool:
 
 
 def _times(table: Table, column: str) -> tuple[list[float], list[str | None]]:
-    cells, units = without_units(table.columns[column])
+    # R's max() of no dates is -Inf.
+    blank = {"inf", "-inf", *map(str.lower, missing_codes(column, table.columns[column]))}
+    cells, units = without_units(["" if c.lower() in blank else c for c in table.columns[column]])
     if (first := next(filter(None, cells), "")) and is_date(first):
         raise ComiError(
             f"{table.name}: column {column!r} holds dates, such as {first!r}. Give the dates of "

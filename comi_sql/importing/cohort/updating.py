@@ -138,7 +138,7 @@ def _with_columns(
 ) -> pl.DataFrame:
     """The samples with a table's columns. Its values replace earlier ones, and with `replace` so
     do its blanks."""
-    table, rows, id_column = rows_for([s.id for s in clinical.samples], table, options)
+    table, rows, id_column = rows_for([s.id for s in clinical.samples], table, options, report)
     placed = [dataclasses.replace(sample, row=rows.get(sample.id)) for sample in clinical.samples]
     fixed = [id_column, *_checked_roles(table, placed, options, report)]
     add_sample_outcomes(clinical, table, placed, options, report)

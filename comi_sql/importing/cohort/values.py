@@ -8,15 +8,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...errors import ComiError, listed
+from ...study.tables import CT, DELTA_CT
 from ..readers.matrix import Block, Expression, Matrix, ahead
-from . import floors, scaling
+from . import cycles, floors, scaling
 from .genes import Gene
+from .logarithms import log_base
 from .options import Options
 from .report import Report
 from .samples import Sample
 from .scaling import LEVEL, UPPER_QUARTILE, Floats, Scale
 
-UNITS = ("counts", "rsem", "fpkm", "tpm", "fpkm-uq", "intensity", "log2")
+UNITS = ("counts", "rsem", "fpkm", "tpm", "fpkm-uq", "intensity", "log2", CT, DELTA_CT)
 
 # With fewer expressed genes, a matrix is a panel: they were chosen, and may all move together.
 # One that has library sizes is taken for a panel up to the second figure.
@@ -76,18 +78,68 @@ def prepare_values(
     matrix, rows = expression.matrix, [gene.row for gene in genes]
     low, high = extremes(matrix, rows)
     unit, logged = _unit(expression, options, high, report)
-    _check_range(expression.name, low, high, unit, logged)
+    if unit in (CT, DELTA_CT):
+        matrix = cycles.as_log2(expression, genes, list(yardsticks.reference_rows), unit, report)
+        return _of_cycles(matrix, rows, samples, report)
+    if unit == "log2" and not options.log_base:
+        cycles.refuse_cycles(expression, genes, low, high)
+    doublings = 1.0
+    if base := log_base(expression, low, high, options, report):
+        doublings, logged = math.log2(base), unit != "log2"
+    if unit == "rsem" and not logged and _are_overcorrected(matrix, rows, low, high):
+        report.notes.append(
+            f"Values below 0, down to {low:g}, as batch correction leaves, became 0."
+        )
+        matrix, low = matrix.mapped(lambda block: np.maximum(block, 0)), 0
+    _check_range(expression.name, low * doublings, high * doublings, unit, logged)
     if high <= _HIGHEST_LOG2 and unit != "log2" and not logged and options.logged is None:
         _refuse_logged(expression, rows, high)
     if yardsticks.reference_rows and unit not in _USUAL_QUARTILES:
-        raise ComiError(f"--reference-genes scales {listed(_USUAL_QUARTILES)}, not {unit}.")
+        raise ComiError(
+            f"--reference-genes scales {listed([*_USUAL_QUARTILES, CT])}, not {unit}. If these "
+            f"are Ct values, give --unit {CT}."
+        )
+    if unit == "counts" and expression.reference_rows and not yardsticks.reference_rows:
+        marked = [gene.name for gene in genes if gene.row in expression.reference_rows]
+        report.notes.append(
+            f"The samples are scaled by the housekeeping genes {listed(marked, 5)}."
+        )
+        yardsticks = Yardsticks(expression.reference_rows)
+    if unit in ("intensity", "log2") and low == 0:
+        is_logged = logged or unit == "log2"
+        matrix = floors.without_unquantified(
+            matrix, rows, expression.has_proteins, is_logged, report
+        )
     if logged or unit == "log2":
         added = 1 if logged else 0
-        matrix = matrix.mapped(lambda block: np.exp2(block, dtype=np.float64) - added)
+        matrix = matrix.mapped(lambda block: np.exp2(doublings * block.astype(np.float64)) - added)
     values = scaled_values(matrix, genes, samples, unit, yardsticks, report)
     if unit in ("fpkm", "tpm") and not values.is_scaled:
         _refuse_shifted(values, rows)
     return values
+
+
+def _of_cycles(matrix: Matrix, rows: list[int], samples: list[Sample], report: Report) -> Values:
+    """From minus delta Ct. Whatever has a Ct was detected, so there is no floor."""
+    low, high = extremes(matrix, rows)
+    if max(high, -low) > _HIGHEST_LOG2:
+        raise ComiError(f"Differences of up to {max(high, -low):g} cycles cannot be of Ct values.")
+    is_blank = np.isnan(scaling.row_means(matrix.read(rows).T))
+    for sample in samples:
+        if is_blank[sample.column]:
+            report.exclude("sample", sample.id, "no Ct of a reference gene")
+    if not (kept := [sample for sample in samples if not is_blank[sample.column]]):
+        raise ComiError("No sample has a Ct of a reference gene.")
+    scale = Scale(np.ones(len(kept), np.float32), 0.0, None, 0.0)
+    return Values(matrix.mapped(np.exp2), kept, "log2", False, scale)
+
+
+def _are_overcorrected(matrix: Matrix, rows: list[int], low: float, high: float) -> bool:
+    """Whether a few values are a little below 0, as in the batch-corrected PanCancer Atlas."""
+    if not (high > _HIGHEST_LOG2 and -0.01 * high < low < 0):
+        return False
+    negatives = sum(np.count_nonzero(block < 0) for block in matrix.blocks(rows))
+    return bool(negatives < 0.25 * len(rows) * matrix.width)
 
 
 def scaled_values(
@@ -217,6 +269,9 @@ def _unit(
 ) -> tuple[str, bool]:
     """The unit, and whether the file holds log2(x + 1) of it."""
     given, stated = options.unit, expression.unit
+    if stated in (CT, DELTA_CT) and given in (None, "log2", CT, DELTA_CT):
+        # A Ct is a log2 value, but not one that may be taken as it stands.
+        return (DELTA_CT if DELTA_CT in (given, stated) else CT), False
     if given and stated and given not in (stated, "log2"):
         raise ComiError(f"--unit is {given}, but {expression.name} says that it holds {stated}.")
     if unit := given or stated:
@@ -240,16 +295,22 @@ def _check_range(name: str, low: float, high: float, unit: str, logged: bool) ->
     if unit == "log2" and max(high, -low) > _HIGHEST_LOG2:
         raise ComiError(
             f"{name} runs from {low:g} to {high:g}, which is too far for --unit log2. "
-            "For a linear microarray give --unit intensity."
+            f"For a linear microarray or a mass spectrometer give --unit intensity, and for Ct "
+            f"values --unit {CT}."
         )
     if logged and high > _HIGHEST_LOG2:
         raise ComiError(f"{name} reaches {high:g}, too high for log2 values. Leave out --logged.")
     if high > _HIGHEST_VALUE:
         raise ComiError(f"{name} has a value over the limit of {_HIGHEST_VALUE:g}.")
     if low < 0 and unit != "log2" and (logged or unit != "intensity"):
+        advice = "For log values or ratios give --unit log2."
+        if high > _HIGHEST_LOG2:
+            advice = (
+                "If batch correction left a few, give --unit rsem. A linear microarray takes "
+                "--unit intensity. Z-scores and differences cannot serve as expression."
+            )
         raise ComiError(
-            f"{name} has negative values, down to {low:g}, which {unit} cannot have. For log "
-            "values or ratios give --unit log2; for a linear microarray, --unit intensity."
+            f"{name} has negative values, down to {low:g}, which {unit} cannot have. {advice}"
         )
 
 
@@ -258,6 +319,6 @@ def _refuse_logged(expression: Expression, rows: list[int], high: float) -> None
     if len(rows) >= _GENOME_WIDE or has_fractions(expression.matrix, rows):
         raise ComiError(
             f"{expression.name} reaches only {high:g}, so it looks logged. If it holds "
-            "log2(x + 1), add --logged; for other log2 values give --unit log2. If these are "
-            "linear values, add --not-logged."
+            "log2(x + 1), add --logged, or for ln(x + 1) --log-base e; for other log2 values give "
+            "--unit log2. If these are linear values, add --not-logged."
         )

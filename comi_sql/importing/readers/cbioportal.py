@@ -28,7 +28,7 @@ _FURTHER = {
     MUTATION: ("MUTATION_EXTENDED", ["MAF"], ["data_mutations.txt", "data_mutations_extended.txt"]),
     COPY_NUMBER: (
         "COPY_NUMBER_ALTERATION",
-        ["DISCRETE", "LOG2-VALUE", "CONTINUOUS"],
+        ["DISCRETE", "DISCRETE_LONG", "LOG2-VALUE", "CONTINUOUS"],
         ["data_cna.txt", "data_CNA.txt", "data_log2_cna.txt", "data_linear_cna.txt"],
     ),
 }
@@ -49,7 +49,8 @@ def expression_file(folder: Path, request: Request) -> Path:
     files = sorted(
         path
         for path in described | named
-        if path.is_file() and not re.search("(?i)z-?score|mirna|normal_?s", path.name)
+        if path.is_file()
+        and not (re.search("(?i)mirna|normal_?s", path.name) or _has_z_scores(path))
     )
     units = {path: _units(path) for path in files}
     if request.unit:
@@ -96,7 +97,7 @@ def further_files(folder: Path) -> dict[str, Path]:
 
 def completed(expression: Expression, path: Path, request: Request) -> Expression:
     """A study's data file with its unit, and with the normal samples that are kept apart."""
-    if re.search("(?i)z-?score", path.name):
+    if _has_z_scores(path):
         raise ComiError(f"{path.name} holds z-scores. Give the file of values that they came from.")
     units = _units(path)
     if len(units) > 1 and "counts" in units:
@@ -108,7 +109,20 @@ def completed(expression: Expression, path: Path, request: Request) -> Expressio
     if normals is None:
         return expression
     with open_sheet(normals) as sheet:
-        return _with_normals(expression, wide.read_genes_in_rows(sheet, request.scratch), request)
+        return _with_normals(expression, wide.read_genes_in_rows(sheet, request), request)
+
+
+def datatype(path: Path | None) -> str:
+    """What the description beside a data file calls its values, such as DISCRETE or Z-SCORE."""
+    described = _descriptions(path.parent) if path else []
+    kinds = (
+        m.get("datatype", "") for m in described if path and m.get("data_filename") == path.name
+    )
+    return next(kinds, "").upper()
+
+
+def _has_z_scores(path: Path) -> bool:
+    return bool(re.search("(?i)z[-_]?score", path.name)) or datatype(path) == "Z-SCORE"
 
 
 def _units(path: Path) -> set[str]:
@@ -172,4 +186,4 @@ def _matching_rows(
 
 def _descriptions(folder: Path) -> list[dict[str, str]]:
     texts = (path.read_text("utf-8-sig", errors="replace") for path in folder.glob("meta_*.txt"))
-    return [dict(re.findall(r"(?m)^(\w+): *(.*?) *$", text)) for text in texts]
+    return [dict(re.findall(r"(?m)^(\w+):[ \t]*(.*?)[ \t]*$", text)) for text in texts]

@@ -6,18 +6,35 @@ from pathlib import Path
 
 from ...errors import ComiError, listed
 from .. import ids
-from . import cbioportal, depmap, firehose, gct, gdc, geo, h5ad, long, quantifiers, r_objects, wide
+from . import (
+    cbioportal,
+    depmap,
+    firehose,
+    gct,
+    gdc,
+    geo,
+    h5ad,
+    long,
+    nanostring,
+    olink,
+    quantifiers,
+    r_data,
+    r_objects,
+    wide,
+)
 from .gene_ids import is_trait, share_of_genes
+from .header_names import measure_columns
 from .layout import find_layout
 from .matrix import Expression, Request
 from .numbers import is_number
 from .per_sample import files_in
 from .sheet import Sheet, open_sheet
 from .source import Source, name_of, path_of
-from .table import key
+from .table import find_header, key
+from .unusable import refuse_other_tables, single_cell_files
 
 # Each has `recognises(sheet, request)` and `read(sheet, request)`. The first that fits is used.
-_LAYOUTS = (geo, gct, firehose, long, depmap)
+_LAYOUTS = (geo, gct, firehose, olink, long, depmap)
 
 # Files that Xena names after their unit. It serves them as log2(x + 1).
 _XENA_NAMES = {
@@ -27,6 +44,7 @@ _XENA_NAMES = {
     r"\.(star|htseq)_fpkm-uq\.": "fpkm-uq",
     r"\.star_tpm\.": "tpm",
 }
+_CELL_FILES = r"(?i)\.(loom|h5seurat)$|(^|_)matrix\.mtx|bc_matri(x|ces)\w*\.h5$"
 _MEASURES = {
     "unstranded",
     "normalized_count",
@@ -43,15 +61,18 @@ def read_expression(source: Source, request: Request) -> Expression:
         return _read_folder(path, request)
     if request.tx2gene is not None:
         raise _no_transcripts(name_of(source))
+    if path and path.is_file() and re.search(_CELL_FILES, path.name):
+        raise single_cell_files(path.name)
     if path and path.is_file() and h5ad.recognises(path):
         return _check_orientation(h5ad.read(path, request), request)
-    if path and path.is_file() and r_objects.recognises(path):
+    if path and path.is_file() and r_data.recognises(path):
         found = r_objects.load(path, source, request)
         if isinstance(found, Expression):
             return _check_orientation(found, request)
         return replace(read_expression(found, request), name=path.name)
 
     with open_sheet(source) as sheet:
+        refuse_other_tables(sheet)
         layout = next((each for each in _LAYOUTS if each.recognises(sheet, request)), None)
         if layout is not None:
             expression: Expression = layout.read(sheet, request)
@@ -61,7 +82,11 @@ def read_expression(source: Source, request: Request) -> Expression:
         return expression
     if path and (units := [u for name, u in _XENA_NAMES.items() if re.search(name, path.name)]):
         return replace(expression, usual_unit=units[0], usually_logged=True)
-    if path and path.name.startswith("data_") and not request.samples_in_rows:
+    if (
+        path
+        and (path.name.startswith("data_") or cbioportal.datatype(path))
+        and not request.samples_in_rows
+    ):
         return cbioportal.completed(expression, path, request)
     return expression
 
@@ -91,6 +116,10 @@ def _read_folder(folder: Path, request: Request) -> Expression:
         return quantifiers.read(folder, files, request)
     if request.tx2gene is not None:
         raise _no_transcripts(folder.name)
+    if nanostring.recognises(files):
+        return nanostring.read(folder, files, request)
+    if any(re.search(_CELL_FILES, file.name) for file in files):
+        raise single_cell_files(folder.name)
     return gdc.read(folder, files, request)
 
 
@@ -99,8 +128,8 @@ def _no_transcripts(name: str) -> ComiError:
 
 
 def _read_wide(sheet: Sheet, request: Request) -> Expression:
-    if request.value_column:
-        raise ComiError(f"--value-column is for a long or Firehose table; {sheet.name} is not.")
+    if request.value_column and not measure_columns(sheet.name, find_header(sheet).cells, request):
+        raise ComiError(f"--value-column is for a table of several measures; {sheet.name} is not.")
     if request.samples_in_rows:
         expression = wide.read_samples_in_rows(sheet, request)
     elif _MEASURES & {key(cell) for row in sheet.head[:3] for cell in row.cells[1:12]}:
@@ -108,7 +137,7 @@ def _read_wide(sheet: Sheet, request: Request) -> Expression:
             f"{sheet.name} holds one sample. Give --expression the folder of all such files."
         )
     else:
-        expression = wide.read_genes_in_rows(sheet, request.scratch)
+        expression = wide.read_genes_in_rows(sheet, request)
     return _check_orientation(expression, request)
 
 
@@ -128,6 +157,11 @@ def _check_orientation(expression: Expression, request: Request) -> Expression:
     share = share_of_genes(samples)
     # Samples may be called after genes, as sorted cells and knock-outs are.
     is_turned = share >= 0.3 and share > 2 * max(share_of_genes(genes), share_of_genes(named))
+    if samples_among(genes) > 0.5 and 2 * len(set(genes)) <= len(genes):
+        raise ComiError(
+            f"{expression.name} has several rows for each sample, such as {genes[0]!r}, and no "
+            "column that names their genes. Give a table with a value for each gene and sample."
+        )
     if is_turned or samples_among(genes) > 0.5:
         if request.samples_in_rows:
             found, advice = ("columns", "rows"), "Leave out --samples-in-rows"

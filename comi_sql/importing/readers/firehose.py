@@ -44,7 +44,7 @@ def read(sheet: Sheet, request: Request) -> Expression:
 
     values = [i for i, name in enumerate(measures.cells[: len(names)]) if i and name == measure]
     layout = Layout(measures.line, names, [0], values)
-    expression = wide.read_genes_in_rows(sheet, request.scratch, layout)
+    expression = wide.read_genes_in_rows(sheet, request, layout)
     if len(offered) > 1:
         expression.notes.append(f"Of each sample's columns, {measure!r} was read.")
     return replace(expression, unit=_UNITS.get(measure))

@@ -26,7 +26,7 @@ def read(sheet: Sheet, request: Request) -> Expression:
 
     last = (traits or [header])[-1]
     layout = Layout(last.line, names, list(range(first)), list(range(first, len(names))))
-    expression = wide.read_genes_in_rows(sheet, request.scratch, layout)
+    expression = wide.read_genes_in_rows(sheet, request, layout)
     wide.check_count(sheet, "rows", genes, expression.matrix.height)
     if traits:
         pad, own = [""] * len(names), slice(first, len(names))

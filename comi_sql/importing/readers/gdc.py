@@ -7,7 +7,7 @@ import numpy as np
 
 from ...errors import ComiError, listed
 from .matrix import Expression, Matrix, Request, check_size
-from .per_sample import plain, read_file, read_values
+from .per_sample import plain, read_file, read_files
 from .table import Table, read_table
 
 FILE_KEYS = ("file_name", "filename", "file")
@@ -85,7 +85,7 @@ def _choose_files(folder: Path, paths: list[Path], request: Request) -> tuple[Me
     if not offered:
         raise ComiError(
             f"{folder} is a folder with no expression file of the GDC, cBioPortal, Salmon, "
-            "kallisto or RSEM."
+            "kallisto, RSEM or NanoString."
         )
     for measure, files in offered.items():
         if request.unit in (None, measure.unit) and request.value_column in (None, measure.column):
@@ -111,8 +111,8 @@ def _read_files(
 ) -> tuple[dict[str, list[str]], Matrix]:
     first = read_file(paths[0], measure.column)
     by_sample = Matrix(len(first), scratch)
-    for values in read_values(paths, measure.column, first["id"]):
-        by_sample.append(values[np.newaxis])
+    for table in read_files(paths, measure.column, first["id"]):
+        by_sample.append(table["value"].to_numpy()[np.newaxis])
     genes = {
         role: first[name].fill_null("").to_list()
         for name, role in _GENE_COLUMNS.items()

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 
 from .. import human_genes
+from .numbers import looks_numeric
 from .table import key
 
 GENE_COLUMNS = {
     "symbol": (
         *("hugo_symbol", "symbol", "gene_symbol", "gene_name", "hgnc_symbol", "genesymbol"),
         *("external_gene_name", "approved_symbol", "hugo_gene_symbol", "gene_symbols"),
-        *("feature_name", "gene"),
+        *("feature_name", "gene", "gene_names", "genes", "pg_genes", "ucsc_refgene_name"),
     ),
     "ensembl_id": ("ensembl_id", "ensembl_gene_id", "ensembl", "ensemblgeneid", "gene_ids"),
     "entrez_id": (
@@ -21,13 +22,15 @@ GENE_COLUMNS = {
     "gene_type": ("gene_type", "gene_biotype", "biotype", "locus_group"),
 }
 PROBE_KEYS = ("id_ref", "probe", "probe_id", "probeid", "probeset", "probeset_id", "probe_set_id")
-ID_KEYS = ("gene_id", "geneid", "id", *PROBE_KEYS, "name", "feature", "genes")
+ID_KEYS = ("gene_id", "geneid", "id", *PROBE_KEYS, "name", "feature", "ilmnid")
+_ANY_ID_KEYS = ("gene", "genes", "ensembl_id")
 NAMING_KEYS = {
     *ID_KEYS,
     *(name for role in ("symbol", "ensembl_id", "entrez_id") for name in GENE_COLUMNS[role]),
 }
 
 ENSEMBL = r"ENS[A-Z]*GR?\d+(?:\.\d+)?(?:_PAR_Y)?"
+_IDS = re.compile(rf"{ENSEMBL}|^AFFX-|\d_(\w_)?at$|^ILMN_\d")
 _BESIDE_ENSEMBL = (
     re.compile(rf"(?P<id>{ENSEMBL})(?:[_:;,/ -]+|\.\.?(?=\D)| ?\()(?P<symbol>\w[^ ()]*?)[.)]?"),
     re.compile(rf"(?P<symbol>[^ ()]+?)(?:[_:;,/ .-]+| ?\()(?P<id>{ENSEMBL})[.)]?"),
@@ -62,7 +65,7 @@ def are_genes(names: Sequence[str]) -> list[bool]:
     spelled = [part.upper().replace(".", "-") for part in parts]
     rows = zip(human_genes.rows_of(parts), human_genes.rows_of(spelled), strict=True)
     return [
-        bool(re.search(rf"{ENSEMBL}|^AFFX-|\d_(\w_)?at$|^ILMN_\d", name))
+        bool(_IDS.search(name))
         or (found != (None, None) and not re.fullmatch(r"[A-Za-z]?\d*|NA", part))
         for name, part, found in zip(names, parts, rows, strict=True)
     ]
@@ -98,12 +101,17 @@ def mentions_trait(name: str) -> bool:
 
 
 def gene_columns(keys: list[str], labels: list[list[str]]) -> dict[str, list[str]]:
-    """The label columns by their roles. The first holds the ids."""
+    """The label columns by their roles. The first holds the ids, unless it holds classes."""
+    if len(labels) > 1 and 2 * len(set(labels[0])) <= len(labels[0]) and keys[0] not in NAMING_KEYS:
+        distinct = (i for i, cells in enumerate(labels) if 2 * len(set(cells)) > len(cells))
+        names = (i for i in distinct if not any(map(looks_numeric, labels[i][:20])))
+        if place := min(names, key=lambda i: keys[i] not in NAMING_KEYS, default=0):
+            keys, labels = [keys[place], *keys[1:]], [labels[place], *labels[1:]]
     columns = {"gene_id": labels[0]}
     for role, role_keys in GENE_COLUMNS.items():
         found = [keys.index(name) for name in role_keys if name in keys]
         # A first column called "gene" holds ids of any kind, and Ensembl ids show by their form.
-        if found := [place for place in found if place or keys[0] not in ("gene", "ensembl_id")]:
+        if found := [place for place in found if place or keys[0] not in _ANY_ID_KEYS]:
             columns[role] = labels[found[0]]
     if keys[0] not in PROBE_KEYS and any(map(str.isdigit, labels[0][:10])):
         is_stated = keys[0] == "geneid" and all(map(str.isdigit, labels[0]))
@@ -111,4 +119,16 @@ def gene_columns(keys: list[str], labels: list[list[str]]) -> dict[str, list[str
             columns.setdefault("entrez_id", labels[0])
     if keys[:2] == ["name", "description"] and all(name.startswith("ENS") for name in labels[0]):
         columns.setdefault("symbol", labels[1])  # GTEx and CCLE keep their symbols there.
+    if len(labels) > 1 and "symbol" not in columns and (symbols := symbol_column(labels)):
+        columns["symbol"] = labels[symbols]
     return columns
+
+
+def symbol_column(columns: list[list[str]]) -> int | None:
+    """The first column that mostly holds gene symbols, whatever it is called."""
+    for place, cells in enumerate(columns):
+        some = [cell.partition(";")[0] for cell in cells[:: len(cells) // 300 + 1] if cell]
+        words = [cell for cell in some if not looks_numeric(cell) and not _IDS.search(cell)]
+        if len(set(words)) > 1 and 2 * sum(are_genes(words)) > len(some) < 4 * len(set(words)):
+            return place
+    return None

@@ -1,16 +1,19 @@
 """Tables about genes: probe maps, the HGNC table, and plain lists."""
 
 import re
+from itertools import chain
 
 from ...errors import ComiError, listed
 from . import geo
-from .gene_ids import GENE_COLUMNS, NAMING_KEYS, share_of_genes
+from .gene_ids import GENE_COLUMNS, NAMING_KEYS, share_of_genes, symbol_column
 from .numbers import looks_numeric
 from .sheet import Sheet, open_sheet
 from .source import Source
 from .table import Table, find_header, is_remark, key, table_of
 from .worksheets import choose_sheet
 
+# What R and pandas write above a vector.
+_R_HEADERS = ("x", "V1", "value", "values")
 _ROLES = GENE_COLUMNS | {
     "chromosome": (*GENE_COLUMNS["chromosome"], "location"),
     "previous": ("previous_symbols", "prev_symbol", "previous_symbol"),
@@ -33,11 +36,14 @@ def read_annotation(source: Source) -> dict[str, list[str]]:
             pairs = [(*row.cells, "") for row in sheet.rows(after=header.line - 1)]
             return {"id": [pair[0] for pair in pairs], "symbol": [pair[1] for pair in pairs]}
         else:
+            sheet.end_at("[Controls]")  # Illumina's manifests go on with another table.
             table = table_of(sheet, header)
     first, *others = table.columns
     found = {role: table.find(*keys) for role, keys in _ROLES.items()}
     roles = {role: table.columns[name] for role, name in found.items() if name in others}
     roles |= _platform_columns(table, roles)
+    if "symbol" not in roles and (place := symbol_column(list(table.columns.values()))):
+        roles["symbol"] = table.columns[others[place - 1]]
     # Of "gene" and "symbol" side by side, or of any two columns, the second holds the symbols.
     if len(others) == 1 and not roles:
         roles["symbol"] = table.columns[others[0]]
@@ -91,5 +97,8 @@ def read_gene_list(source: Source) -> list[list[str]]:
             for cells in rows
         ]
     rows = rows[1:] if rows and not rows[0][0] else rows
-    words = [word for cells in rows for cell in cells for word in re.findall(r"[^\s,;]+", cell)]
+    # As R and Python print a list: [1] "TP53", c("TP53") and ['TP53'].
+    text = re.sub(r"\[\d+\]|\bc\(|['\"][)\]]|[\[\]'\"]|\)$", " ", " ".join(chain(*rows)))
+    words = re.findall(r"[^\s,;]+", text)
+    words = words[1:] if len(words) > 1 and words[0] in _R_HEADERS else words
     return [[word] for word in [word for word in words if not looks_numeric(word)] or words]

@@ -26,7 +26,7 @@ def read(sheet: Sheet, request: Request) -> Expression:
             f"{sheet.name} describes its samples and has no values, as is usual for RNA-seq. Give "
             "--expression the series' supplementary matrix, and --samples this file."
         )
-    expression = wide.read_genes_in_rows(sheet, request.scratch, find_layout(sheet, body[0]))
+    expression = wide.read_genes_in_rows(sheet, request, find_layout(sheet, body[0]))
     for row in sheet.head:
         if row.cells[0] == "!Sample_data_row_count" and "".join(row.cells[1:2]).isdecimal():
             wide.check_count(

@@ -1,5 +1,6 @@
 """An AnnData file: `X`, its layers and `raw`, with `obs` as the sample table."""
 
+import math
 import re
 import shutil
 import tempfile
@@ -7,8 +8,10 @@ import warnings
 from contextlib import ExitStack
 from pathlib import Path
 
+from ...errors import ComiError, listed
 from .matrix import Expression, Request
-from .objects import Saved, as_expression, library
+from .objects import Saved, as_expression
+from .source import library
 from .table import key
 from .text import open_bytes, unpacking
 
@@ -34,4 +37,15 @@ def read(path: Path, request: Request) -> Expression:
             # It often has more genes than X, and is read only where it is named.
             genes = data.raw.var if key(request.value_column or "") == "raw" else genes
         saved = Saved(matrices, genes.index, data.obs_names, genes, data.obs, samples_in_rows=True)
-        return as_expression(name, saved, request)
+        if "log1p" in data.uns:
+            # scanpy takes natural logarithms of X, and `raw` is usually set after that.
+            base = float(data.uns["log1p"].get("base") or math.e)
+            saved.log_bases = {"X": base, "raw": base}
+        expression = as_expression(name, saved, request)
+        is_scaled = {"mean", "std"} <= set(data.var.columns) and expression.log_base
+        if is_scaled and (expression.matrix.read([0]) < 0).any():
+            raise ComiError(
+                f"{name}: scanpy has scaled X to z-scores, which give no fold changes. Name "
+                f"another of {listed(matrices)} with --value-column."
+            )
+        return expression

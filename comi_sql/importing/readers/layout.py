@@ -7,35 +7,34 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from ...errors import ComiError
+from ...errors import ComiError, listed
 from .. import ids
-from .gene_ids import GENE_COLUMNS, ID_KEYS, NAMING_KEYS, are_genes, entrez_ids_of
+from .gene_ids import NAMING_KEYS, are_genes, entrez_ids_of
+from .header_names import (
+    ANNOTATION_KEYS,
+    Columns,
+    are_annotation,
+    has_proteins,
+    measure_columns,
+    run_name,
+)
+from .matrix import Request
 from .numbers import is_missing_number, looks_numeric
 from .sheet import Row, Sheet
 from .table import column_names, extent, find_header, is_remark, key
 from .two_rows import spread
 
-ROLE_KEYS = {name for names in GENE_COLUMNS.values() for name in names}
-
-_OTHER_GENE_KEYS = (
-    *("description", "start", "end", "strand", "length", "gene_length", "effective_length"),
-    *("start_position", "end_position", "width", "gc", "gc_content", "percentage_gene_gc_content"),
-    *("genelength", "length_bp", "gene_start", "gene_end", "chromstart", "chromend", "stop"),
-    *("basemean", "log2foldchange", "lfcse", "stat", "pvalue", "padj", "logfc", "fdr", "genename"),
-    *("p_value", "q_value", "qvalue", "adj_p_val", "aveexpr", "logcpm", "log2fc", "fold_change"),
-    *("cytoband", "locus_id", "transcript_id", "transcript_id_s", "hgnc_id", "tax_id"),
-)
-_ANNOTATION_KEYS = {*ID_KEYS, *_OTHER_GENE_KEYS, *ROLE_KEYS}
-_NOT_SAMPLE_KEYS = {"total", "sum", "mean", "average", "median", *_ANNOTATION_KEYS}
 _CORNER_KEYS = {"", *NAMING_KEYS, *ids.SAMPLE_KEYS, *ids.PATIENT_KEYS}
 _MOST_HEADER_ROWS = 20
+_MEAN = re.compile(r"(?i)(?<![a-z])(mean|average|avg|median)(?![a-z])")
 
 
 @dataclass
 class Layout:
     """Which columns below the header hold numbers. The first of `labels` holds the rows' ids.
 
-    `traits` are further header rows, each with its name and a cell for every column.
+    `traits` are further header rows, each with its name and a cell for every column. `measure` is
+    the one that is read, where each sample has several.
     """
 
     header_line: int
@@ -43,25 +42,35 @@ class Layout:
     labels: list[int]
     values: list[int]
     traits: list[tuple[str, list[str]]] = field(default_factory=list)
+    measure: Columns | None = None
 
 
-def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
+def find_layout(sheet: Sheet, header: Row | None = None, request: Request | None = None) -> Layout:
+    """With a `request`, the columns are samples, which may each have several measures."""
     header, traits = (header, []) if header else _whole_header(sheet, _matrix_header(sheet))
     names = column_names(sheet, header, _CORNER_KEYS)
     body = [row.cells for row in sheet.below(header) if not is_remark(row.cells, len(names))]
     if not body:
         raise ComiError(f"{sheet.name} has a header and no rows.")
 
+    measure = measure_columns(sheet.name, names, request) if request else None
+    known_ids = request.known_ids if request else frozenset()
+    is_annotation = are_annotation(names)
+    # Where nothing but means is left, as of a sample's replicates, those are the samples.
+    if all(is_annotation[1:]) and len(means := [n for n in names if _MEAN.search(n)]) > 1:
+        known_ids |= set(means)
+
     def cells(column: int) -> Iterator[str]:
         return (row[column] for row in body if column < len(row))
 
     @functools.cache
     def is_label(column: int) -> bool:
+        if measure:
+            return column not in measure.samples
         known = (cell for cell in cells(column) if not _is_blank(cell))
         first = list(itertools.islice(known, 2))
         is_text = len(first) == 2 and not any(map(looks_numeric, itertools.chain(first, known)))
-        name = key(names[column])
-        return is_text or name in _NOT_SAMPLE_KEYS or bool(re.search("detection_p|entrez", name))
+        return is_text or (is_annotation[column] and names[column] not in known_ids)
 
     # R and pandas write the row numbers as a first column without a name.
     first = 0
@@ -81,15 +90,30 @@ def find_layout(sheet: Sheet, header: Row | None = None) -> Layout:
         )
     labels += [i for i in _entrez_columns(body, labels) if first <= i < len(names)]
     # The ids need not come first, as after a chromosome and a position.
-    if key(names[labels[0]]) in _ANNOTATION_KEYS - NAMING_KEYS or labels[0] != first:
+    if key(names[labels[0]]) in ANNOTATION_KEYS - NAMING_KEYS or labels[0] != first:
         labels.sort(key=lambda column: key(names[column]) not in NAMING_KEYS)
     values = sorted(set(range(first, len(names))) - set(labels))
     if unnamed := [i + 1 for i in values if not names[i] and any(cells(i))]:
         raise ComiError(f"{sheet.name}, line {header.line}: column {unnamed[0]} has no name.")
     values = [i for i in values if names[i]]
     if not values:
-        raise ComiError(f"{sheet.name} has no column of numbers beside its ids.")
-    return Layout(header.line, names, labels, values, traits)
+        others = [names[i] for i in labels[1:] if is_annotation[i]]
+        raise ComiError(
+            f"{sheet.name} has no column of numbers beside its ids"
+            + (
+                f" and {listed(others, 6)}, which are no samples. Give each sample's values."
+                if others
+                else "."
+            )
+        )
+    if request and (measure or has_proteins(names)):
+        short = {i: run_name(measure.samples[i] if measure else names[i]) for i in values}
+        # The sample table may have the columns' whole names.
+        if len(set(short.values())) == len(short) and known_ids.isdisjoint(
+            names[i] for i in values
+        ):
+            names = [short.get(i, name) for i, name in enumerate(names)]
+    return Layout(header.line, names, labels, values, traits, measure)
 
 
 def _is_blank(cell: str) -> bool:

@@ -1,7 +1,7 @@
 """A long table: one row per sample and gene."""
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -10,11 +10,14 @@ from numpy.typing import NDArray
 
 from ... import progress
 from ...errors import ComiError, listed
+from ...study.tables import CT, DELTA_CT
 from .. import ids
+from .controls import mark_controls
 from .gene_ids import GENE_COLUMNS, ID_KEYS, gene_columns
 from .matrix import Expression, Matrix, Request, check_size
-from .numbers import Numbers
-from .sheet import Sheet, tidy
+from .numbers import Numbers, possible_cycles, without_undetermined
+from .platforms import Platform, Rule, platform_of
+from .sheet import Row, Sheet, tidy
 from .table import (
     Table,
     column_names,
@@ -39,32 +42,55 @@ _NAMING_KEYS = (
     *(name for name in ID_KEYS if name not in ("id", "name")),
     *(name for role in ("ensembl_id", "symbol", "entrez_id") for name in GENE_COLUMNS[role]),
 )
-_GENE_KEYS = (*_NAMING_KEYS, *GENE_COLUMNS["chromosome"], *GENE_COLUMNS["gene_type"])
+_GENE_KEYS = (
+    *_NAMING_KEYS,
+    *GENE_COLUMNS["chromosome"],
+    *GENE_COLUMNS["gene_type"],
+    "codeclass",
+    "code_class",
+)
 _SAMPLE_KEYS = (*ids.SAMPLE_KEYS, *ids.PATIENT_KEYS, "variable")
+# The gene, the sample and the value of each row.
+_Batch = tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]
 
 
 def recognises(sheet: Sheet, request: Request) -> bool:
-    keys = set(map(key, find_header(sheet).cells))
+    keys = set(platform_of(_header(sheet).cells)[1])
     has_samples = keys & {*_SAMPLE_KEYS, key(request.sample_column or "sample")}
     return bool(has_samples and keys & set(_NAMING_KEYS))
 
 
+def _header(sheet: Sheet) -> Row:
+    """An instrument writes many lines of settings above it."""
+    exported = (row for row in sheet.head if len(row.cells) > 2 and platform_of(row.cells[:99])[0])
+    return next(exported, None) or find_header(sheet)
+
+
 def read(sheet: Sheet, request: Request) -> Expression:
-    header = find_header(sheet)
+    header = _header(sheet)
     names = column_names(sheet, header)
-    keys = [key(name) for name in names]
-    sample_keys = (key(request.sample_column or "sample"), *_SAMPLE_KEYS)
-    sample = next(keys.index(name) for name in sample_keys if name in keys)
-    about_genes = [keys.index(name) for name in _GENE_KEYS if name in keys]
+    platform, keys = platform_of(names)
+    named = _places(list(map(key, names)), [key(request.sample_column or "sample")])
+    sample = [*(named if request.sample_column else ()), *_places(keys, _SAMPLE_KEYS)][0]
+    about_genes = _places(keys, _GENE_KEYS)
     others = [i for i, name in enumerate(names) if name and i not in (sample, *about_genes)]
-    value = _value_column(sheet, names, others, request)
+    value = _value_column(sheet, names, others, platform, request)
     others = [i for i in others if i != value and keys[i] not in _VALUE_KEYS]
+    platform = platform if platform and keys[value] in platform.values else None
+    unit = platform.unit if platform else _UNITS.get(keys[value])
+    are_cycles = (unit or request.unit) in (CT, DELTA_CT)
+    rules = [
+        (i, rule)
+        for rule in (platform.rules if platform else ())
+        for i in _places(keys, rule.columns)
+    ]
+    unused = Counter[str]()
 
     genes: dict[tuple[str, ...], int] = defaultdict(itertools.count().__next__)
     samples: dict[str, int] = defaultdict(itertools.count().__next__)
     traits = {i: set[tuple[str, str]]() for i in others}
     numbers, batches = Numbers(sheet.name, sheet.separator), []
-    for lines, cells in _batches(sheet, header.line, names, value):
+    for lines, cells in _batches(sheet, header.line, names, value, rules, unused):
 
         def place(row: int, lines: Sequence[int] = lines) -> str:
             return f"{sheet.name}, line {lines[row]}, column {names[value]!r}"
@@ -72,8 +98,14 @@ def read(sheet: Sheet, request: Request) -> Expression:
         labels = zip(*(cells[i] for i in about_genes), strict=True)
         rows = np.fromiter(map(genes.__getitem__, labels), np.int32)
         columns = np.fromiter(map(samples.__getitem__, cells[sample]), np.int32)
-        values = numbers.parse("\t".join(cells[value]), len(lines), place).astype(np.float32)
-        batches.append((rows, columns, values))
+        text = "\t".join(cells[value])
+        values = numbers.parse(
+            without_undetermined(text) if are_cycles else text, len(lines), place
+        )
+        is_raw = (unit or request.unit) == CT
+        batches.append(
+            (rows, columns, (possible_cycles(values) if is_raw else values).astype("f4"))
+        )
         # A column says something of the samples as long as each has one value in it.
         for i, pairs in list(traits.items()):
             pairs.update(zip(cells[sample], cells[i], strict=True))
@@ -86,26 +118,46 @@ def read(sheet: Sheet, request: Request) -> Expression:
         raise ComiError(f"{sheet.name} has no rows, or a row with no {names[sample]!r}.")
 
     dense, unclear = _assemble(batches, len(genes), len(samples))
+    notes = [f"Rows that are left out as {reason}: {count:,}." for reason, count in unused.items()]
+    if are_cycles and unclear.any():
+        dense, unclear[:] = _means(batches, dense.shape), False
+        notes.append("A sample's wells of one gene were averaged.")
+    if unclear.all():
+        raise ComiError(
+            f"{sheet.name} has several different values for one {names[sample]!r} and gene, for "
+            "every gene. Give each measurement of a sample its own id."
+        )
     matrix = Matrix(len(samples), request.scratch)
     matrix.append(dense if not unclear.any() else dense[~unclear])
     kept = list(itertools.compress(genes, ~unclear))
     labelled = [[gene[i] for gene in kept] for i in range(len(about_genes))]
-    expression = Expression(
-        sheet.name, matrix, list(samples), gene_columns([keys[i] for i in about_genes], labelled)
-    )
+    gene_keys = [keys[i] for i in about_genes]
+    columns_by_role = gene_columns(gene_keys, labelled)
+    expression = Expression(sheet.name, matrix, list(samples), columns_by_role, notes=notes)
+    mark_controls(expression, gene_keys, labelled)
     for gene in itertools.compress(genes, unclear):
         expression.left_out.append(("gene", gene[0], "several values for a sample, and no id"))
     if traits:
         by_sample = {i: dict(pairs) for i, pairs in traits.items()}
-        described = [(names[i], [own[s] for s in samples]) for i, own in by_sample.items()]
+        described = [(names[i], [cells[s] for s in samples]) for i, cells in by_sample.items()]
         table = distinct_columns([("sample", list(samples)), *described])
         expression.sample_table = Table(sheet.name, table, [header.line] * len(samples))
-    return replace(expression, unit=_UNITS.get(keys[value]))
+    if platform and not are_cycles:
+        return replace(expression, usual_unit=unit, has_proteins=unit == "intensity")
+    return replace(expression, unit=unit)
 
 
-def _value_column(sheet: Sheet, names: list[str], others: list[int], request: Request) -> int:
+def _places(keys: list[str], wanted: Sequence[str]) -> list[int]:
+    return [keys.index(name) for name in wanted if name in keys]
+
+
+def _value_column(
+    sheet: Sheet, names: list[str], others: list[int], platform: Platform | None, request: Request
+) -> int:
     if request.value_column:
         found = [i for i in others if key(names[i]) == key(request.value_column)]
+    elif platform:
+        found = _places(list(map(key, names)), platform.values)[:1]
     else:
         known = [i for i in others if key(names[i]) in _VALUE_KEYS]
         fitting = [i for i in known if request.unit and _UNITS.get(key(names[i])) == request.unit]
@@ -117,9 +169,15 @@ def _value_column(sheet: Sheet, names: list[str], others: list[int], request: Re
 
 
 def _batches(
-    sheet: Sheet, after: int, names: list[str], value: int
+    sheet: Sheet,
+    after: int,
+    names: list[str],
+    value: int,
+    rules: list[tuple[int, Rule]],
+    unused: Counter[str],
 ) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
-    """Line numbers, and the cells of each column."""
+    """Line numbers, and the cells of each column. `rules` each have the place of their column, and
+    `unused` counts the rows that they leave out."""
     numbered = sheet.lines(after)
     with progress.step(f"Reading {sheet.name}", 1) as advance:
         while batch := list(itertools.islice(numbered, _ROWS_PER_BATCH)):
@@ -127,6 +185,9 @@ def _batches(
             lines = []
             for number, line in batch:
                 row = sheet.split(line)
+                if rules and (reason := _unused(row, value, rules)):
+                    unused[reason] += 1
+                    continue
                 if (len(row) != len(names) or not row[-1]) and is_remark(row, len(names)):
                     continue
                 if "" in row and len(row) > value and is_aside(row[0], row[value]):
@@ -140,8 +201,24 @@ def _batches(
             advance(sheet.done())
 
 
+def _unused(row: list[str], value: int, rules: list[tuple[int, Rule]]) -> str | None:
+    """Why a row of an instrument's export is left out, if it is."""
+    if len(row) <= 2 and len(row) <= value:
+        return "a setting of the instrument"
+    met = (rule for place, rule in rules if place < len(row) and rule.is_met(row[place].strip()))
+    return next((rule.reason for rule in met), None)
+
+
+def _means(batches: list[_Batch], shape: tuple[int, ...]) -> NDArray[np.float32]:
+    sums, counts = np.zeros(shape), np.zeros(shape)
+    for rows, columns, values in batches:
+        np.add.at(sums, (rows, columns), np.nan_to_num(values))
+        np.add.at(counts, (rows, columns), ~np.isnan(values))
+    return (sums / np.where(counts > 0, counts, np.nan)).astype(np.float32)
+
+
 def _assemble(
-    batches: list[tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.float32]]],
+    batches: list[_Batch],
     genes: int,
     samples: int,
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:

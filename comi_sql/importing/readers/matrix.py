@@ -40,7 +40,7 @@ class Matrix:
 
     def append(self, block: NDArray[np.floating]) -> None:
         self._file.seek(0, 2)
-        with np.errstate(over="ignore"):
+        with np.errstate(over="ignore", invalid="ignore"):
             self._file.write(np.ascontiguousarray(block, np.float32).data)
         self.height += len(block)
 
@@ -116,6 +116,10 @@ class Expression:
     `chromosome` and `gene_type` the file gave. `unit` is one that the file states, and
     `usual_unit` one that its name suggests. `left_out` holds kinds, ids and reasons. `normals`
     are the samples that the download sets apart as normal, and `disease` is what it says they have.
+
+    `controls` has the reason for each row that measures no gene, and `reference_rows` are the
+    housekeeping genes that the file marks. `log_base` is that of logarithms that the file states.
+    In a mass spectrometer's table, which `has_proteins`, 0 stands for "not quantified".
     """
 
     name: str
@@ -131,6 +135,10 @@ class Expression:
     notes: list[str] = field(default_factory=list)
     normals: frozenset[str] = frozenset()
     disease: str | None = None
+    controls: dict[int, str] = field(default_factory=dict)
+    reference_rows: list[int] = field(default_factory=list)
+    log_base: float | None = None
+    has_proteins: bool = False
 
 
 def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:

@@ -37,6 +37,9 @@ _MISSING_NUMBER = _MISSING | {
 
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | re.ASCII)
 _SPACED = re.compile(r"[+-]?\d{1,3}([ '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+([.,]\d+)?")
+# What a qPCR instrument writes for a well in which nothing was amplified.
+_NO_CT = re.compile(r"(?i)undet(ermined|ected|\.)?|no ?(c[tq]|amp)\w*|n/d")
+_MOST_CYCLES = 50
 _OTHER_MARK = {",": ".", ".": ","}
 
 
@@ -55,6 +58,16 @@ def is_number(cell: str) -> bool:
 def looks_numeric(cell: str) -> bool:
     """A number in any spelling, thousands separators and all."""
     return is_number(cell) or re.fullmatch(r"[+-]?\d[\d.,\s']*", cell) is not None
+
+
+def without_undetermined(text: str) -> str:
+    """Cells of Ct values, with blanks for the wells that have none."""
+    return _NO_CT.sub("", text)
+
+
+def possible_cycles(cycles: NDArray[np.floating]) -> NDArray[np.floating]:
+    """Ct values, with NaN for the 0, -1 or 999 that some instruments write for none."""
+    return np.where((cycles > 0) & (cycles <= _MOST_CYCLES), cycles, np.nan)
 
 
 class Numbers:
@@ -137,7 +150,8 @@ def _parse_each(cells: list[str], place: Callable[[int], str]) -> NDArray[np.flo
     values = {cell: _parse_cell(cell) for cell in set(cells)}
     if None in values.values():
         index = next(i for i, cell in enumerate(cells) if values[cell] is None)
-        raise ComiError(f"{place(index)}: {cells[index].strip()[:40]!r} is not a number.")
+        advice = " For Ct values, give --unit ct." if _NO_CT.match(cells[index].strip()) else ""
+        raise ComiError(f"{place(index)}: {cells[index].strip()[:40]!r} is not a number.{advice}")
     return np.array([values[cell] for cell in cells])
 
 

@@ -1,21 +1,21 @@
 """What objects saved from Python and from R share: matrices by name, and two tables beside them."""
 
 import datetime
-import importlib
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from ...errors import ComiError, listed
-from . import single_cells
+from . import lengths, single_cells
 from .gene_ids import gene_columns
 from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, check_size
 from .sheet import tidy
 from .table import Table, distinct_columns, key
 
 _MANY_SAMPLES = 2000
+_RAW_UNITS = ("counts", "tpm", "fpkm", "fpkm-uq")
 # In order of preference.
 _UNITS = {
     **dict.fromkeys(("counts", "raw_counts", "unstranded", "htseq_counts", "count"), "counts"),
@@ -28,7 +28,8 @@ _UNITS = {
 
 @dataclass
 class Saved:
-    """Each matrix, dense or sparse, has a row for each gene, unless `samples_in_rows`."""
+    """Each matrix, dense or sparse, has a row for each gene, unless `samples_in_rows`.
+    `log_bases` has the base of each matrix that is known to hold logarithms."""
 
     matrices: Mapping[str, Any]
     genes: Sequence[Any]
@@ -36,16 +37,7 @@ class Saved:
     about_genes: Mapping[str, Iterable[Any]]
     about_samples: Mapping[str, Iterable[Any]]
     samples_in_rows: bool = False
-
-
-def library(module: str, extra: str, name: str) -> Any:
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise ComiError(
-            f"Reading {name} takes the {module} package. Install comi-sql with its extra: "
-            f"'comi-sql[{extra}]'."
-        ) from error
+    log_bases: Mapping[str, float] = field(default_factory=dict)
 
 
 def as_expression(name: str, saved: Saved, request: Request) -> Expression:
@@ -69,8 +61,11 @@ def as_expression(name: str, saved: Saved, request: Request) -> Expression:
         trial = _dense(name, values[some] if saved.samples_in_rows else values[:, some])
         dropouts = single_cells.dropout_of(trial.T if saved.samples_in_rows else trial)
         single_cells.refuse_cells(name, _texts(saved.samples), dropouts)
-    matrix = _stored(name, values, request)
-    matrix = matrix.transposed() if saved.samples_in_rows else matrix
+    matrix = _length_scaled(name, saved, request) if key(chosen) == "counts" else None
+    is_corrected = matrix is not None
+    if matrix is None:
+        matrix = _stored(name, values, request)
+        matrix = matrix.transposed() if saved.samples_in_rows else matrix
 
     about = {"": _texts(saved.genes)} | _columns(saved.about_genes, shape[0])
     genes = gene_columns(list(map(key, about)), list(about.values()))
@@ -79,9 +74,37 @@ def as_expression(name: str, saved: Saved, request: Request) -> Expression:
     if traits := _columns(saved.about_samples, shape[1]):
         columns = distinct_columns([("sample", samples), *traits.items()])
         expression.sample_table = Table(name, columns, list(range(1, len(samples) + 1)))
+    unread = set(map(str, saved.about_samples)) - traits.keys()
+    unread.update(getattr(saved.about_samples, "attrs", {}).get("unread", ()))
+    if unread:
+        expression.notes.append(
+            f"These columns hold lists, and were not read: {listed(sorted(unread))}."
+        )
     if len(saved.matrices) > 1:
         expression.notes.append(f"Of the matrices {listed(saved.matrices)}, {chosen!r} was read.")
+    if is_corrected:
+        expression.notes.append(lengths.NOTE)
+    if chosen in saved.log_bases:
+        expression.log_base = saved.log_bases[chosen]
     return expression
+
+
+def _length_scaled(name: str, saved: Saved, request: Request) -> Matrix | None:
+    """The counts of tximport, tximeta or a DESeqDataSet, if the genes' lengths come with them."""
+    found = {key(each): values for each, values in saved.matrices.items()}
+    sizes = found.get("length", found.get("avgtxlength"))
+    if request.value_column or getattr(sizes, "shape", None) != found["counts"].shape:
+        return None
+    counts, sizes = _dense(name, found["counts"]), _dense(name, sizes)
+    # The abundance holds even where tximport has scaled the counts already.
+    rates = (
+        _dense(name, found["abundance"]) if "abundance" in found else lengths.rates(counts, sizes)
+    )
+    by_sample = [rates, sizes, counts] if saved.samples_in_rows else [rates.T, sizes.T, counts.T]
+    abundances, gene_lengths = (_stored(name, each, request) for each in by_sample[:2])
+    return lengths.length_scaled(
+        abundances, gene_lengths, np.nansum(by_sample[2], axis=1)
+    ).transposed()
 
 
 def _choose_matrix(name: str, names: list[str], request: Request) -> str:
@@ -91,7 +114,14 @@ def _choose_matrix(name: str, names: list[str], request: Request) -> str:
     else:
         known = [each for wanted in _UNITS for each in names if key(each) == wanted]
         fitting = [each for each in known if request.unit in (None, _UNITS[key(each)])]
-        found = fitting[:1] or [each for each in names if each not in known] or names
+        others = [each for each in names if each not in known and "length" not in key(each)]
+        # Counts may have been normalised or logged under their old name, but are never TPM.
+        found = fitting[:1] or others or (known if request.unit not in _RAW_UNITS else [])
+        if not found:
+            raise ComiError(
+                f"{name} has no matrix of {request.unit}, only {listed(names)}. Give the --unit of "
+                "one of those."
+            )
     if len(found) != 1:
         raise ComiError(f"{name} has the matrices {listed(names)}. Name one with --value-column.")
     return found[0]

@@ -5,9 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from ... import progress
 from ...errors import ComiError, listed
@@ -107,10 +105,8 @@ def _with_values(name: str, table: pl.DataFrame, column: str | None) -> pl.DataF
     return table.with_columns(id=genes, value=values)
 
 
-def read_values(
-    paths: list[Path], column: str | None, order: pl.Series
-) -> Iterator[NDArray[np.float64]]:
-    """Each file's values, in the order of these ids, which are the first file's."""
+def read_files(paths: list[Path], column: str | None, order: pl.Series) -> Iterator[pl.DataFrame]:
+    """Each file as `read_file` gives it, in the order of these ids, which are the first file's."""
     with progress.step(f"Reading {len(paths):,} files", len(paths)) as advance:
         for done, path in enumerate(paths, 1):
             table = read_file(path, column)
@@ -122,5 +118,5 @@ def read_values(
                         "were made with different annotations."
                     )
                 table = order.to_frame().join(table, on="id", maintain_order="left")
-            yield table["value"].to_numpy()
+            yield table
             advance(done)

@@ -9,14 +9,17 @@ import numpy as np
 import polars as pl
 
 from ...errors import ComiError, listed
+from . import lengths
 from .matrix import Expression, Matrix, Request, check_size
-from .per_sample import plain, read_file, read_values, sample_names
+from .per_sample import plain, read_file, read_files, sample_names
 from .source import name_of
+from .table import key
+from .text import open_bytes, unpacking
 from .transcripts import Gene, genes_of, read_transcripts
 
 
 class Output(NamedTuple):
-    """`columns` are by unit, in order of preference."""
+    """`ending` is a pattern of the files' names. `columns` are by unit, in order of preference."""
 
     program: str
     ending: str
@@ -25,27 +28,43 @@ class Output(NamedTuple):
 
 
 _SALMON = {"counts": "NumReads", "tpm": "TPM"}
+_KALLISTO = Output("kallisto", r"abundance\.tsv", {"counts": "est_counts", "tpm": "tpm"})
 _RSEM = {"counts": "expected_count", "tpm": "TPM", "fpkm": "FPKM"}
 # In order of preference, where a program wrote both.
 _OUTPUTS = (
-    Output("Salmon", "quant.genes.sf", _SALMON, has_genes=True),
-    Output("Salmon", "quant.sf", _SALMON),
-    Output("kallisto", "abundance.tsv", {"counts": "est_counts", "tpm": "tpm"}),
-    Output("RSEM", "genes.results", _RSEM, has_genes=True),
-    Output("RSEM", "isoforms.results", _RSEM),
+    Output("Salmon", r"(quant\.)?genes\.sf", _SALMON, has_genes=True),
+    Output("Salmon", r"(quant)?(?<!genes)\.sf", _SALMON),
+    _KALLISTO,
+    Output("RSEM", r"genes\.results", _RSEM, has_genes=True),
+    Output("RSEM", r"isoforms\.results", _RSEM),
 )
+_LENGTHS = ("EffectiveLength", "eff_length", "effective_length")
 _TABLE_NAMES = r"(?i)tx2gene|t2g|transcripts?_to_genes?"
 
 
 def recognises(paths: list[Path]) -> bool:
-    return any(_files(output, paths) for output in _OUTPUTS)
+    return bool(_offered(paths))
+
+
+def _offered(paths: list[Path]) -> list[tuple[Output, list[Path]]]:
+    """Each kind of output with its files. kallisto's that were renamed show by their header."""
+    if offered := [(output, files) for output in _OUTPUTS if (files := _files(output, paths))]:
+        return offered
+    tables = [path for path in paths if re.search(r"\.(tsv|txt)$", plain(path.name))]
+    renamed = list(filter(_is_kallistos, tables))
+    return [(_KALLISTO._replace(ending=r"\.(tsv|txt)"), renamed)] if renamed else []
+
+
+def _is_kallistos(path: Path) -> bool:
+    with open_bytes(path) as (stream, _), unpacking(path.name):
+        return stream.read(100).startswith(b"target_id\tlength\teff_length\test_counts")
 
 
 def read(folder: Path, paths: list[Path], request: Request) -> Expression:
     output, files = _choose_files(folder, paths, request)
     unit, column = _choose_column(output, request)
     check_size(folder.name, samples=len(files))
-    samples = sample_names(folder, files, rf"{re.escape(output.ending)}$")
+    samples = sample_names(folder, files, f"{output.ending}$")
     if twice := [name for name, count in Counter(samples).items() if count > 1]:
         raise ComiError(f"{folder} has several files for the sample {listed(twice)}. Keep one.")
     first = read_file(files[0], column)
@@ -54,11 +73,22 @@ def read(folder: Path, paths: list[Path], request: Request) -> Expression:
     places = {gene: place for place, gene in enumerate(dict.fromkeys(filter(None, genes)))}
     # Transcripts without a gene are summed in one more place, which is not kept.
     groups = np.array([places[gene] if gene else len(places) for gene in genes])
-    by_sample, totals = Matrix(len(places), request.scratch), np.zeros(len(places) + 1)
-    for values in read_values(files, column, first["id"]):
+    length = next((name for name in _LENGTHS if name in first.columns), None)
+    is_corrected = unit == "counts" and length is not None and not request.value_column
+    by_sample, gene_lengths = (Matrix(len(places), request.scratch) for _ in range(2))
+    totals, reads = np.zeros(len(places) + 1), []
+    for table in read_files(files, column, first["id"]):
+        values = table["value"].to_numpy()
         sums = np.bincount(groups, values, len(totals)).astype(np.float64)
-        by_sample.append(sums[np.newaxis, :-1])
         totals += sums
+        reads.append(sums[:-1].sum())
+        if is_corrected:
+            rates = lengths.rates(values, _lengths(table, length or "", folder))
+            counts, sums = sums, np.bincount(groups, rates, len(totals)).astype(np.float64)
+            gene_lengths.append(lengths.rates(counts, sums)[np.newaxis, :-1])
+        by_sample.append(sums[np.newaxis, :-1])
+    if is_corrected:
+        by_sample = lengths.length_scaled(by_sample, gene_lengths, np.array(reads))
     lost, share = first["id"].filter(groups == len(places)), totals[-1] / max(totals.sum(), 1e-9)
     if share > 0.5 or not places:
         raise ComiError(
@@ -71,6 +101,8 @@ def read(folder: Path, paths: list[Path], request: Request) -> Expression:
     expression = Expression(folder.name, by_sample.transposed(), samples, columns, unit)
     summed = "" if output.has_genes else f", summed to genes by {source}"
     expression.notes.append(f"{output.program}'s {column} was read{summed}.")
+    if is_corrected:
+        expression.notes.append(lengths.NOTE)
     if len(lost):
         expression.left_out += [("transcript", name, f"not in {source}") for name in lost]
         expression.notes.append(f"The transcripts without a gene have {share:.1%} of the {unit}.")
@@ -79,13 +111,21 @@ def read(folder: Path, paths: list[Path], request: Request) -> Expression:
 
 def _files(output: Output, paths: list[Path]) -> list[Path]:
     """TCGA's own RSEM files have other columns, and a sample sheet."""
-    own = (path for path in paths if not path.name.startswith("unc.edu."))
-    return [path for path in own if plain(path.name).endswith(output.ending)]
+    others = (path for path in paths if not path.name.startswith("unc.edu."))
+    return [path for path in others if re.search(f"{output.ending}$", plain(path.name))]
+
+
+def _lengths(table: pl.DataFrame, column: str, folder: Path) -> lengths.Floats:
+    name = next((each for each in table.columns if key(each) == key(column)), None)
+    found = table[name].cast(pl.Float64, strict=False) if name else None
+    if found is None or not found.is_finite().fill_null(False).all():
+        raise ComiError(f"A file in {folder} lacks numbers under {column!r}, which the first has.")
+    return found.to_numpy()
 
 
 def _choose_files(folder: Path, paths: list[Path], request: Request) -> tuple[Output, list[Path]]:
     """The kind of file that most samples have. With --tx2gene, that of transcripts."""
-    offered = [(output, files) for output in _OUTPUTS if (files := _files(output, paths))]
+    offered = _offered(paths)
     if len(programs := sorted({output.program for output, _ in offered})) > 1:
         raise ComiError(f"{folder} has the output of {listed(programs)}. Give one's folder.")
     if request.tx2gene is not None:

@@ -1,9 +1,6 @@
 """An R object in an .rds or .rda file: a SummarizedExperiment (and so a DESeqDataSet), an
-ExpressionSet, a DGEList, or a plain matrix or data frame."""
+ExpressionSet, a DGEList, tximport's list, or a plain matrix or data frame."""
 
-import re
-import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -12,38 +9,26 @@ import numpy as np
 
 from ...errors import ComiError, listed
 from .matrix import Expression, Request
-from .objects import Saved, as_expression, library
+from .objects import Saved, as_expression
+from .r_data import plain_columns, read_objects
 from .source import Source, is_pandas, part_of
 from .text import unpacking
+from .unusable import single_cell_files
 
-# The slots that are read. Others may hold functions and formulas, which have no Python form.
-_SLOTS = {
-    *("class", "assays", "colData", "NAMES", "elementMetadata", "rowRanges"),
-    *("assayData", "phenoData", "featureData"),
-    *("i", "p", "x", "Dim", "Dimnames"),
-}
-
-
-def recognises(path: Path) -> bool:
-    return bool(re.search(r"(?i)\.(rds|rda|rdata)$", path.name))
+_OF_TXIMPORT = ("counts", "abundance", "length")
 
 
 def load(path: Path, source: Source, request: Request) -> Expression | Any:
     """The expression, or a data frame to be read as any other. `file.rda#name` picks an object."""
-    rdata, wanted = library("rdata", "r", path.name), part_of(source)
-    with unpacking(path.name), warnings.catch_warnings(action="ignore"):
-        parsed = rdata.parser.parse_file(path)
-        classes = {**rdata.conversion.DEFAULT_CLASS_MAP, **_CLASSES}
-        encoding = parsed.extra.encoding or "utf-8"
-        objects = {
-            name: _saved(rdata.conversion.convert(each, classes, default_encoding=encoding))
-            for name, each in _objects(parsed.object)
-            if wanted in (None, name)
-        }
-        usable = {name: saved for name, saved in objects.items() if saved is not None}
+    wanted = part_of(source)
+    objects = read_objects(path, wanted)
+    with unpacking(path.name):
+        usable = {name: saved for name in objects if (saved := _saved(objects[name])) is not None}
         if len(usable) > 1:
             example = f"{path.name}#{next(iter(usable))}"
             raise ComiError(f"{path.name} has {listed(usable)}. Name one, as in {example!r}.")
+        if not usable and any("Seurat" in getattr(each, "class", ()) for each in objects.values()):
+            raise single_cell_files(path.name)
         if not usable:
             raise ComiError(
                 f"{path.name} has no SummarizedExperiment, ExpressionSet, DGEList, data frame or "
@@ -51,34 +36,6 @@ def load(path: Path, source: Source, request: Request) -> Expression | Any:
             )
         (saved,) = usable.values()
         return as_expression(path.name, saved, request) if isinstance(saved, Saved) else saved
-
-
-def _objects(root: Any) -> Iterator[tuple[str, Any]]:
-    """The parsed objects that could hold a matrix, each with its name. An .rds has one."""
-    for name, each in _pairs(root) if root.info.type.name == "LIST" else [("", root)]:
-        if each.info.type.name == "S4":
-            _drop_slots(each.attributes)
-        if each.info.type.name in ("S4", "VEC", "REAL", "INT"):
-            yield name, each
-
-
-def _pairs(node: Any) -> Iterator[tuple[str, Any]]:
-    while node.info.type.name == "LIST":
-        yield _tag(node), node.value[0]
-        node = node.value[1]
-
-
-def _tag(node: Any) -> str:
-    symbol = node.tag.referenced_object or node.tag
-    return str(symbol.value.value.decode(errors="replace"))
-
-
-def _drop_slots(node: Any) -> None:
-    """Put each unwanted slot's own name in place of its content."""
-    while node.info.type.name == "LIST":
-        if _tag(node) not in _SLOTS:
-            node.value = node.tag, node.value[1]
-        node = node.value[1]
 
 
 def _saved(item: Any) -> Saved | Any | None:
@@ -94,7 +51,8 @@ def _saved(item: Any) -> Saved | Any | None:
         return Saved(_arrays(matrices), genes.index, samples.index, genes, samples)
     if isinstance(item, dict) and "counts" in item:
         about = item.get("genes", {}), item.get("samples", {})
-        return Saved(_arrays({"counts": item["counts"]}), *_names(item["counts"]), *about)
+        matrices = {name: item[name] for name in _OF_TXIMPORT if name in item}
+        return Saved(_arrays(matrices), *_names(item["counts"]), *about)
     if all(map(len, _names(item))):
         return Saved(_arrays({"matrix": item}), *_names(item), {}, {})
     return None
@@ -121,7 +79,7 @@ def _or_none(names: Any) -> Any:
 
 
 def _columns(frame: Any) -> dict[str, Any]:
-    return dict(getattr(frame, "listData", None) or {})
+    return plain_columns(getattr(frame, "listData", None))
 
 
 def _names(matrix: Any) -> tuple[Any, Any]:
@@ -145,20 +103,6 @@ def _array(matrix: Any) -> Any:
         sparse = csc_array((matrix.x, matrix.i, matrix.p), shape=tuple(matrix.Dim))
         sparse.check_format()
         return sparse.tocsr()
+    if is_pandas(matrix) and all(kind.kind in "iuf" for kind in matrix.dtypes):
+        return matrix.to_numpy(float, na_value=np.nan)
     return matrix.to_numpy() if hasattr(matrix, "to_numpy") else matrix
-
-
-def _dates(days: Any, _: Any) -> Any:
-    return np.ma.filled(days.astype(float), np.nan).astype("datetime64[D]")
-
-
-def _moments(seconds: Any, _: Any) -> Any:
-    return np.ma.filled(seconds.astype(float), np.nan).astype("datetime64[s]")
-
-
-def _durations(times: Any, attributes: Any) -> Any:
-    times = np.ma.filled(times.astype(float), np.nan)
-    return np.array(["" if np.isnan(t) else f"{t} {attributes['units'][0]}" for t in times])
-
-
-_CLASSES = {"Date": _dates, "POSIXct": _moments, "difftime": _durations}

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from ...errors import ComiError
-from . import frames, text, workbook
+from . import frames, saved_tables, text, workbook
 from .source import Source, name_of, part_of, path_of
 
 # Enough to get past titles and comments, and then to see what the columns hold. A GEO platform
@@ -63,6 +63,12 @@ class Sheet:
     def below(self, header: Row) -> list[Row]:
         """The rows of `head` under this one, less the comments."""
         return [row for row in self.head if row.line > header.line and not row.is_comment]
+
+    def end_at(self, start: str) -> None:
+        """Leave out the first line that starts so, and all after it."""
+        self._lines = itertools.chain(
+            itertools.takewhile(lambda line: not line.startswith(start), self._lines)
+        )
 
     def rows(self, after: int = 0) -> Iterator[Row]:
         return (row for row in self._parse(self._lines, strict=True) if row.line > after)
@@ -123,13 +129,15 @@ def tidy(cells: list[str]) -> list[str]:
 
 @contextmanager
 def open_sheet(source: Source) -> Iterator[Sheet]:
-    """Open delimited text (compressed or not), a workbook, Parquet or a data frame."""
+    """Open delimited text (compressed or not), a workbook, Parquet, a saved table or a frame."""
     name, path, part = name_of(source), path_of(source), part_of(source)
     if path and not path.is_file():
         raise ComiError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
     try:
         if path and workbook.is_workbook(path):
             yield Sheet(name, *workbook.as_lines(path, part))
+        elif path and saved_tables.recognises(path):
+            yield Sheet(name, *frames.as_lines(saved_tables.read_frame(path, part)))
         elif path and part and not text.is_archive(path):
             raise ComiError(f"{path.name} is not a workbook, so it has no sheet {part!r}.")
         elif path is None or frames.is_parquet(path):

@@ -1,8 +1,11 @@
 """What a source is: a file, a part of one, or a data frame."""
 
+import importlib
 import os
 from pathlib import Path
 from typing import Any
+
+from ...errors import ComiError
 
 # A path, or a pandas or polars frame. `book.xlsx#TPM` is a sheet, and `all.zip#a.tsv` a member.
 Source = Any
@@ -34,3 +37,14 @@ def _split(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
 
 def is_pandas(source: Source) -> bool:
     return hasattr(source, "reset_index") and hasattr(source, "columns")
+
+
+def library(module: str, extra: str, name: str) -> Any:
+    """A package that comes with one of comi-sql's extras, and that reading a file takes."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ComiError(
+            f"Reading {name} takes the {module} package. Install comi-sql with its extra: "
+            f"'comi-sql[{extra}]'."
+        ) from error

@@ -3,6 +3,7 @@
 import re
 
 from ...errors import ComiError
+from .platforms import platform_of
 from .sheet import Sheet
 from .table import find_header, key
 
@@ -35,7 +36,8 @@ def refuse_other_tables(sheet: Sheet) -> None:
     if sheet.first_lines[0].startswith("%%MatrixMarket"):
         raise single_cell_files(sheet.name)
     keys = [key(cell) for cell in find_header(sheet).cells[:100]]
-    for patterns, advice in _NOT_MATRICES:
+    # DIA-NN's main report has precursors, and their proteins' values too.
+    for patterns, advice in () if platform_of(keys)[0] else _NOT_MATRICES:
         if all(any(re.fullmatch(pattern, name) for name in keys) for pattern in patterns):
             raise ComiError(f"{sheet.name} holds {advice}.")
 

@@ -4,16 +4,19 @@ import itertools
 import operator
 import re
 from collections.abc import Iterable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 from ... import progress
 from ...errors import ComiError, listed
+from ...study.tables import CT, DELTA_CT
 from .. import ids
+from .controls import mark_controls
 from .gene_ids import are_genes, gene_columns, is_trait, mentions_trait
-from .layout import ROLE_KEYS, Layout, find_layout
+from .header_names import ROLE_KEYS, has_proteins
+from .layout import Layout, find_layout
 from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, ahead, check_size
-from .numbers import Numbers, is_missing
+from .numbers import Numbers, is_missing, without_undetermined
+from .platforms import platform_of
 from .sheet import Sheet, tidy
 from .table import (
     Table,
@@ -44,18 +47,30 @@ class _Body(NamedTuple):
     remarks: list[str]
 
 
-def read_genes_in_rows(sheet: Sheet, scratch: Path, layout: Layout | None = None) -> Expression:
+def read_genes_in_rows(sheet: Sheet, request: Request, layout: Layout | None = None) -> Expression:
     """Rows that are about the samples, as their group or their age is, become the sample table."""
-    layout = layout or find_layout(sheet)
+    layout = layout or find_layout(sheet, request=request)
     samples = [layout.names[i] for i in layout.values]
     check_size(sheet.name, samples=len(samples))
-    _check_measures(sheet, samples, len(layout.labels))
-    body = _read_body(sheet, layout, scratch, has_traits=True)
+    body = _read_body(sheet, layout, request, has_traits=True)
 
     keys = [key(layout.names[i]) for i in layout.labels]
+    _refuse_long(sheet, layout, body.labels)
     expression = Expression(sheet.name, body.matrix, samples, gene_columns(keys, body.labels))
+    mark_controls(expression, keys, body.labels)
+    expression.has_proteins = has_proteins([layout.names[i] for i in layout.labels])
+    if measure := layout.measure:
+        expression.usual_unit = measure.unit
+        expression.has_proteins |= has_proteins([measure.measure])
+        expression.notes.append(f"Of each sample's columns, that of {measure.measure!r} was read.")
+    if expression.has_proteins:
+        expression.usual_unit = "intensity"
+    if platform := platform_of([layout.names[i] for i in layout.labels])[0]:
+        expression.unit = platform.unit if platform.unit in (CT, DELTA_CT) else None
     expression.left_out += [("row", remark, "a remark, not a gene") for remark in body.remarks]
-    unknown = [layout.names[i] for i in layout.labels[1:]]
+    used = list(map(id, expression.gene_columns.values()))
+    labels = zip(layout.labels, body.labels, strict=True)
+    unknown = [layout.names[i] for i, cells in labels if id(cells) not in used]
     if unknown := [name for name in unknown if key(name) not in ROLE_KEYS]:
         expression.notes.append(f"These columns are not samples: {listed(unknown)}.")
     traits = [(name, [cells[i] for i in layout.values]) for name, cells in layout.traits]
@@ -66,15 +81,22 @@ def read_genes_in_rows(sheet: Sheet, scratch: Path, layout: Layout | None = None
     return expression
 
 
-def _check_measures(sheet: Sheet, samples: list[str], labels: int) -> None:
-    if labels > 1 and [key(name) for name in samples] == ["value"]:
-        raise ComiError(
-            f"{sheet.name} looks like a long table. Call its columns 'gene', 'sample' and 'value'."
+def _refuse_long(sheet: Sheet, layout: Layout, labels: list[list[str]]) -> None:
+    """Two columns that each repeat, and together tell the rows apart, are genes and samples."""
+    first, names = labels[0], [layout.names[i] for i in layout.labels]
+    is_long = len(labels) > 1 and [key(layout.names[i]) for i in layout.values] == ["value"]
+    if 2 * len(set(first)) <= len(first):
+        for cells in labels[1:]:
+            pairs = len(set(zip(first, cells, strict=True)))
+            is_long |= len(first) / 4 < pairs >= 2 * max(len(set(cells)), len(set(first))) > 2
+        is_long &= (
+            not any(len(set(cells)) == len(cells) for cells in labels[1:3])
+            or len(layout.values) == 1
         )
-    found = (re.search(r"(?:^|_)(count|[fr]pkm|tpm|cpm)s?(?:_|$)", key(name)) for name in samples)
-    if len(measures := {match[1] for match in found if match}) > 1:
+    if is_long:
         raise ComiError(
-            f"{sheet.name} has columns of {listed(sorted(measures))}. Keep one measure."
+            f"{sheet.name} looks like a long table, with a row for each {names[0]!r} and "
+            f"{names[1]!r}. Call its columns 'gene', 'sample' and 'value'."
         )
 
 
@@ -87,7 +109,7 @@ def read_samples_in_rows(sheet: Sheet, request: Request) -> Expression:
     if not layout.values:
         raise ComiError(f"{sheet.name} has no column of genes: all are about the samples.")
     check_size(sheet.name, genes=len(layout.values))
-    body = _read_body(sheet, layout, request.scratch, has_traits=False)
+    body = _read_body(sheet, layout, request, has_traits=False)
     check_size(sheet.name, samples=body.matrix.height)
 
     traits = list(zip((layout.names[i] for i in layout.labels), body.labels, strict=True))
@@ -98,6 +120,7 @@ def read_samples_in_rows(sheet: Sheet, request: Request) -> Expression:
         raise ComiError(f"{sheet.name}, line {body.lines[samples.index('')]}: no sample id.")
     genes = gene_columns([""], [[layout.names[i] for i in layout.values]])
     expression = Expression(sheet.name, body.matrix.transposed(), samples, genes)
+    mark_controls(expression, [""], [genes["gene_id"]])
     if traits:
         expression.sample_table = _sample_table(sheet, samples, traits, body.lines)
         expression.notes.append(f"These columns are not genes: {listed(dict(traits))}.")
@@ -131,9 +154,9 @@ def check_count(sheet: Sheet, what: str, stated: int, found: int, *, exact: bool
         raise ComiError(f"{sheet.name} says that it has {stated:,} {what}, but it has {found:,}.")
 
 
-def _read_body(sheet: Sheet, layout: Layout, scratch: Path, *, has_traits: bool) -> _Body:
+def _read_body(sheet: Sheet, layout: Layout, request: Request, *, has_traits: bool) -> _Body:
     width, numbers = len(layout.values), Numbers(sheet.name, sheet.separator)
-    body = _Body(Matrix(width, scratch), [[] for _ in layout.labels], [], [], [])
+    body = _Body(Matrix(width, request.scratch), [[] for _ in layout.labels], [], [], [])
     lines = _split_rows(sheet, layout, body.remarks)
     if has_traits:
         lines = _without_traits(lines, layout.labels[0], body.traits)
@@ -147,6 +170,8 @@ def _read_body(sheet: Sheet, layout: Layout, scratch: Path, *, has_traits: bool)
                 return f"{sheet.name}, line {batch[index // width].number}, column {column!r}"
 
             text = "\t".join(line.numbers for line in batch)
+            if request.unit in (CT, DELTA_CT):
+                text = without_undetermined(text)
             body.matrix.append(numbers.parse(text, len(batch) * width, place).reshape(-1, width))
             body.lines.extend(line.number for line in batch)
             for column, position in zip(body.labels, layout.labels, strict=True):

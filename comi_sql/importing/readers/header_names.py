@@ -1,0 +1,148 @@
+"""What a wide table's column names say: which are annotation or statistics, and which measure of
+which sample each of the others holds."""
+
+import re
+from collections import Counter, defaultdict
+from typing import NamedTuple
+
+from ...errors import ComiError, listed
+from .gene_ids import GENE_COLUMNS, ID_KEYS, are_genes
+from .matrix import Request
+from .table import key
+
+ROLE_KEYS = {name for names in GENE_COLUMNS.values() for name in names}
+ANNOTATION_KEYS = {
+    *ID_KEYS,
+    *ROLE_KEYS,
+    *("description", "start", "end", "stop", "strand", "width", "gc", "position", "pos", "mapinfo"),
+    *("start_position", "end_position", "gene_start", "gene_end", "chromstart", "chromend"),
+    *("genename", "cytoband", "locus_id", "transcript_id", "transcript_id_s", "hgnc_id", "tax_id"),
+    *("reverse", "contaminant", "potential_contaminant", "only_identified_by_site"),
+}
+
+# Patterns of a name's key. The first marks a statistic or annotation wherever it stands.
+_STATISTIC = re.compile(
+    r"(^|_)([pq]_?val(ue)?s?|p_?adj(ust(ed)?)?|adj_p|fdr|fwer|log_?(2|10)?_?(fc|fold\w*)|lfc(se)?"
+    r"|fold_?change|base_?mean\w*|aveexpr|mean|average|avg|median|st_?d_?(ev|err)|variance|dispersion"
+    r"|detection_p\w*|entrez\w*|(gene|eff)?length|gc_(content|percent)|peptides|psms?|sequences"
+    r"|description|coverage|mol_weight|kda|threshold|(min|max)_count|\w+_flag)(_|$)"
+)
+_SUMMARY = re.compile(r"total|sum|stat|logcpm|score|rank|m(in|ax)(imum)?|std?|sd|cv|var|intensity")
+# These could be samples, as B and SD_1 often are, but not straight after a statistic.
+_AFTER_STATISTIC = re.compile(r"[tbfzpq]|lr|se|fc|m(in|ax)|(\w+_)?(sd|sem|cv|fc)(_\D\w*)?")
+_PROTEIN_COLUMN = re.compile(r"(majority_|pg_)?protein(_?(ids?|groups?|names?))?|master_protein\w*")
+# What a mass spectrometer's file is called, with Spectronaut's number and folders before it.
+_RUN_FILE = re.compile(r"(?i)(?:\[\d+\] ?)?(?:.*[/\\])?(.+?)(\.(raw|d|mzml|wiff|dia|htrms))+")
+
+
+class Measure(NamedTuple):
+    """`words` stand before or after a sample's name. `unit` is None if there is none for it."""
+
+    words: str
+    unit: str | None
+
+
+# In order of preference: MaxQuant, FragPipe, Spectronaut and Proteome Discoverer.
+_OF_PROTEINS = tuple(
+    Measure(words, "intensity")
+    for words in (
+        *("LFQ intensity", "MaxLFQ intensity", "Reporter intensity corrected", "PG Quantity"),
+        *("Abundances Normalized", "Abundance", "Intensity", "iBAQ"),
+    )
+)
+_OF_GENES = (
+    Measure("AVG Signal", "intensity"),
+    *(Measure(f"{word} counts?", "rsem") for word in ("normali[sz]ed", "norm")),
+    *(Measure(words, "counts") for words in ("(raw |read )?counts?", "NumReads")),
+    *(Measure(words, "tpm") for words in ("TPM", "abundance")),
+    Measure("[FR]PKM", "fpkm"),
+    Measure("CPM", "tpm"),
+    Measure("normali[sz]ed|norm", "rsem"),
+    Measure("length", None),
+)
+
+
+class Columns(NamedTuple):
+    """The places of one measure's columns, with the name of each one's sample."""
+
+    measure: str
+    unit: str | None
+    samples: dict[int, str]
+
+
+def are_annotation(names: list[str]) -> list[bool]:
+    """Which columns say something of a row, and are no sample. MAX is a gene, and Max is not."""
+    keys = list(map(key, names))
+    found: list[bool] = []
+    for name, word in zip(names, keys, strict=True):
+        is_summary = _SUMMARY.fullmatch(word) and not (name.isupper() and are_genes([name])[0])
+        is_sequel = found and found[-1] and _AFTER_STATISTIC.fullmatch(word)
+        follows_statistic = is_sequel and keys[len(found) - 1] not in ANNOTATION_KEYS
+        found.append(bool(_STATISTIC.search(word) or is_summary or follows_statistic))
+        found[-1] = found[-1] or word in ANNOTATION_KEYS
+    return found
+
+
+def has_proteins(names: list[str]) -> bool:
+    """Whether these are the columns of a mass spectrometer's table of proteins."""
+    keys = list(map(key, names[:100]))
+    has_lfq = any(re.search(r"lfq_intensity|reporter_intensity|ibaq|psms", name) for name in keys)
+    is_grouped = any(_PROTEIN_COLUMN.fullmatch(name) and name != "protein" for name in keys)
+    return has_lfq or is_grouped
+
+
+def run_name(name: str) -> str:
+    """A sample's name from that of its run, such as D:\\raw\\S01.raw."""
+    return match[1] if (match := _RUN_FILE.fullmatch(name)) else name
+
+
+def measure_columns(table: str, names: list[str], request: Request) -> Columns | None:
+    """Where each sample has several columns, those of the measure that is to be read."""
+    is_proteins = has_proteins(names)
+    offered = _measures(names, _OF_PROTEINS if is_proteins else _OF_GENES)
+    if not is_proteins:
+        # S1 beside S1_FPKM is another measure of the same sample.
+        named = {sample for columns in offered for sample in columns.samples.values()}
+        if len(bare := {i: name for i, name in enumerate(names) if name in named}) > 1:
+            offered.append(Columns("no measure's name", request.unit, bare))
+        if len(offered) < 2 and not any(key(c.measure) == "avg_signal" for c in offered):
+            offered = [c for c in offered if key(c.measure) == key(request.value_column or "")]
+    if not offered:
+        return None
+    if request.value_column:
+        fitting = [each for each in offered if key(each.measure) == key(request.value_column)]
+    elif is_proteins or len(offered) == 1:
+        fitting = offered
+    else:
+        fitting = [each for each in offered if request.unit and each.unit == request.unit]
+    if not fitting:
+        raise ComiError(
+            f"{table} has columns of {listed(each.measure for each in offered)}. Keep one measure, "
+            "or pick one by its --unit or with --value-column."
+        )
+    return fitting[0]
+
+
+def _measures(names: list[str], measures: tuple[Measure, ...]) -> list[Columns]:
+    """The measures that the columns have. A column is of the first that fits it."""
+    found, spelled = defaultdict[Measure, dict[int, str]](dict), {}
+    patterns = [measure.words.replace(" ", r"[\W_]*") for measure in measures]
+    any_measure = re.compile("(?i)" + "|".join(patterns))
+    for place, name in enumerate(names):
+        for measure, words in (
+            zip(measures, patterns, strict=True) if any_measure.search(name) else ()
+        ):
+            either = rf"(?i)(?P<a>{words})[\W_]+(?P<after>.+)|(?P<before>.+?)[\W_]+(?P<b>{words})"
+            if match := re.fullmatch(either, name):
+                sample = match["after"] or match["before"]
+                if not re.search(r"(?i)(^| )(unique|total|razor|peptides|min|max|avg)$", sample):
+                    found[measure][place] = sample
+                    spelled[measure] = match["a"] or match["b"]
+                break
+    # A lone column is a measure only beside another of the same sample.
+    counts = Counter(sample for columns in found.values() for sample in columns.values())
+    return [
+        Columns(spelled[measure], measure.unit, columns)
+        for measure in measures
+        if len(columns := found[measure]) > 1 or any(counts[s] > 1 for s in columns.values())
+    ]
