@@ -158,7 +158,8 @@ def header(column: str) -> str:
 
 
 def file_name(*parts: str) -> str:
-    """Safe on every system."""
+    """Safe on every system. The signs of ER+ and ER- are spelled out."""
+    parts = tuple(re.sub(r"(?<=\w)-(?!\w)", "_neg_", part).replace("+", "_pos_") for part in parts)
     return "-".join(filter(None, (re.sub(r"[\W_]+", "_", own).strip("_")[:50] for own in parts)))
 
 
