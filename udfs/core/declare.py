@@ -15,6 +15,7 @@ from comi_sql.design.lacking import LackingError
 from comi_sql.design.resolver import find_choice
 from comi_sql.errors import ComiError
 
+from . import interrupts
 from .arrays import Lists, offsets_of
 from .arrow import from_arrow, to_arrow
 from .compiler import one_gene
@@ -39,7 +40,8 @@ class Udf:
     def run(self, *batch: pa.Array) -> pa.Array:
         """Compute one Arrow batch: an array per parameter in, one array out."""
         try:
-            return to_arrow(self.function(*batch), self.returns)
+            with interrupts.working(interrupts.start()):
+                return to_arrow(self.function(*batch), self.returns)
         except LackingError as error:  # Clients know our messages by the name before them.
             raise ComiError(str(error)) from None
 
