@@ -10,6 +10,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from .errors import ComiError
+from .locks import Lock, try_lock, wait_for_lock
+
+_SCRATCH, _IN_USE = ".comi-scratch-", ".comi-in-use"
 
 
 def check_target(path: Path) -> None:
@@ -33,7 +36,7 @@ def replacing(path: Path) -> Iterator[Path]:
     check_target(path)
     target = Path(os.path.realpath(path))
     in_place = path.exists() and (_is_stream(path) or path.stat().st_nlink > 1)
-    with tempfile.TemporaryDirectory(dir=None if in_place else target.parent) as folder:
+    with scratch_folder(None if in_place else target.parent) as folder:
         draft = Path(folder, path.name)
         yield draft
         if draft.exists() and in_place:
@@ -43,6 +46,26 @@ def replacing(path: Path) -> Iterator[Path]:
             with suppress(FileNotFoundError):
                 shutil.copymode(target, draft)
             draft.replace(target)
+
+
+@contextmanager
+def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A hidden folder in `parent`, or among the system's temporary files, for as long as the block
+    lasts. It takes away those that killed processes left there."""
+    parent = parent or Path(tempfile.gettempdir())
+    for mark in parent.glob(f"{_SCRATCH}*/{_IN_USE}"):
+        with suppress(OSError):
+            with mark.open("r+b") as file:
+                is_left = try_lock(file) is Lock.TAKEN and bool(file.read(1))
+            if is_left:
+                shutil.rmtree(mark.parent)
+    with (
+        tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent) as folder,
+        Path(folder, _IN_USE).open("wb", buffering=0) as lock,
+    ):
+        wait_for_lock(lock)
+        lock.write(b"locked")  # Until now, another process could have taken the lock.
+        yield Path(folder)
 
 
 def _is_stream(path: Path) -> bool:

@@ -380,7 +380,9 @@ def explore(
     port: Annotated[int, _option("N", "The port; 8433 if not given.", "--port")] = 8433,
     host: Annotated[
         str,
-        _option("ADDRESS", "Listen here, not on 127.0.0.1. Needs COMI_SQL_PASSWORD.", "--host"),
+        _option(
+            "ADDRESS", "Listen here, not on 127.0.0.1. Needs TLS and COMI_SQL_PASSWORD.", "--host"
+        ),
     ] = "127.0.0.1",
     tls_cert: Annotated[Path | None, _option("FILE", "A PEM certificate, for HTTPS.")] = None,
     tls_key: Annotated[Path | None, _option("FILE", "Its private key.")] = None,

@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 
 import duckdb
 
+from ..udfs.core import interrupts
+
 Result = TypeVar("Result")
 Work = Callable[[duckdb.DuckDBPyConnection], Result]
 
@@ -78,7 +80,7 @@ class Cursors:
     @contextmanager
     def beside(self, threads: int) -> Iterator[Callable[[Work[Any]], Future[Any]]]:
         """Yields a function that gives work to other threads. Leaving stops what is not done."""
-        with ThreadPoolExecutor(threads) as pool:
+        with interrupts.counting(), ThreadPoolExecutor(threads) as pool:
             try:
                 yield lambda work: pool.submit(self.run, pool, work)
             finally:

@@ -12,6 +12,7 @@ import weakref as _weakref
 import duckdb as _duckdb
 
 from .. import errors as _errors
+from ..udfs.core import interrupts as _interrupts
 from . import messages as _messages
 
 
@@ -48,7 +49,8 @@ def _wrapped(_method: _typing.Any) -> _typing.Any:
                 "Call comi_sql.connect() in that process."
             )
         try:
-            return _adopted(_method(_self, *_arguments, **_named), _session)
+            with _interrupts.counting():
+                return _adopted(_method(_self, *_arguments, **_named), _session)
         except (_duckdb.Error, RuntimeError) as _error:
             if _messages.is_interruption(_error):
                 raise KeyboardInterrupt from None

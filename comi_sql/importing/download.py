@@ -1,6 +1,7 @@
 """Downloads with a cache and retries. A file is in the cache whole, or not at all."""
 
 import gzip
+import ssl
 import time
 import zlib
 from pathlib import Path
@@ -18,6 +19,10 @@ _CHUNK = 1 << 16
 _PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
+class MissingFileError(ComiError):
+    """The server answers, but not with this file."""
+
+
 def download(url: str, cache: Path) -> Path:
     parts = urlsplit(url)
     folder, _, name = parts.path.rpartition("/")
@@ -27,33 +32,48 @@ def download(url: str, cache: Path) -> Path:
     if target.exists():
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
-    for wait in (*_WAITS, None):
-        try:
-            with replacing(target) as draft:
-                _receive(url, draft)
-            break
-        except (requests.RequestException, EOFError, zlib.error) as error:
-            reason, may_pass = _explain(error)
-            if wait is None or not may_pass:
-                raise ComiError(f"Could not download {shown}/{name}: {reason}.") from error
-            progress.note(f"{name}: {reason}. Trying again.")
-            time.sleep(wait)
+    with replacing(target) as draft:
+        version: dict[str, str] = {}
+        for wait in (*_WAITS, None):
+            try:
+                _receive(url, draft, version)
+                break
+            except (requests.RequestException, EOFError, zlib.error) as error:
+                reason, may_pass = _explain(error)
+                if wait is None or not may_pass:
+                    status = getattr(getattr(error, "response", None), "status_code", None)
+                    kind = MissingFileError if status in (403, 404) else ComiError
+                    raise kind(f"Could not download {shown}/{name}: {reason}.") from error
+                progress.note(f"{name}: {reason}. Trying again.")
+                time.sleep(wait)
     return target
 
 
-def _receive(url: str, path: Path) -> None:
-    with requests.get(url, stream=True, timeout=_TIMEOUT) as response:
+def _receive(url: str, path: Path, version: dict[str, str]) -> None:
+    """Go on from what `path` has, if the server still has the same file. `version` keeps the
+    header that asks this from one try to the next."""
+    have = path.stat().st_size if version and path.exists() else 0
+    headers = {"Accept-Encoding": "identity"} | (
+        {"Range": f"bytes={have}-"} | version if have else {}
+    )
+    with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
         response.raise_for_status()
+        if not response.headers.get("Content-Range", "").startswith(f"bytes {have}-"):
+            have = 0
+        version.clear()
+        stamp = response.headers.get("ETag") or response.headers.get("Last-Modified")
+        if stamp and "Content-Encoding" not in response.headers:
+            version["If-Range"] = stamp
         size = response.headers.get("Content-Length", "")
+        total = have + int(size) if size.isdigit() else None
         with (
-            progress.step(
-                f"Downloading {path.name}", int(size) if size.isdigit() else None
-            ) as advance,
-            path.open("wb") as file,
+            progress.step(f"Downloading {path.name}", total) as advance,
+            path.open("ab" if have else "wb") as file,
         ):
             for chunk in response.iter_content(_CHUNK):
                 file.write(chunk)
-                advance(response.raw.tell())
+                advance(have + response.raw.tell())
+    version.clear()  # A whole file that fails its check is of no use to the next try.
     _check(path)
 
 
@@ -79,10 +99,19 @@ def _explain(error: Exception) -> tuple[str, bool]:
             return f"the server has no such file or refuses it ({status}); check the name", False
         case requests.HTTPError(response=requests.Response(status_code=status)):
             return f"the server answered {status}", status in _PASSING_STATUSES
-        case requests.exceptions.SSLError():
+        case requests.exceptions.SSLError() if _is_of_certificate(error):
             return "the server's certificate was not accepted", False
+        case requests.exceptions.SSLError():
+            return "the secure connection broke off", True
         case requests.ConnectionError() | requests.Timeout():
             return "the server cannot be reached", True
         case requests.TooManyRedirects() | ValueError():
             return "the address leads nowhere", False
     return "the file arrived cut off", True
+
+
+def _is_of_certificate(error: BaseException | None) -> bool:
+    """requests and urllib3 each wrap the error that tells."""
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None

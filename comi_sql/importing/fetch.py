@@ -15,7 +15,7 @@ from . import diseases
 from .cohort.further import assay_name
 from .cohort.importer import import_cohort
 from .cohort.report import Report
-from .download import download
+from .download import MissingFileError, download
 
 _LEGACY_HUB = "https://tcga.xenahubs.net/download/"
 _GDC_HUB = "https://gdc.xenahubs.net/download/"
@@ -55,6 +55,8 @@ _ASSAYS = {
     COPY_NUMBER: "TCGA.{0}.sampleMap/Gistic2_CopyNumber_Gistic2_all_thresholded.by_genes.gz",
     "protein": "TCGA.{0}.sampleMap/RPPA.gz",
 }
+# The GDC's calls are of more samples than MC3's, and LAML has no others.
+_GDC_MUTATIONS = "TCGA-{0}.somaticmutation_wxs.tsv.gz"
 # Xena joins these from several projects, and only in its legacy hub.
 _JOINED = ("COADREAD", "GBMLGG", "LUNG")
 
@@ -72,7 +74,7 @@ def fetch(
     **options: Any,
 ) -> Iterator[Report]:
     """Download and import each project in turn. One that the study has already gets only the
-    assays that it lacks.
+    assays that it lacks. A file that Xena does not have stops no other project.
 
     The GDC is the default source. The legacy files have only the samples of one kind of
     sequencer, which for some projects is a third of them.
@@ -108,16 +110,36 @@ def fetch(
             **options,
         )
 
+    def import_assay(cohort: str, code: str, assay: str) -> Report:
+        if assay != MUTATION:
+            path = get(_LEGACY_HUB, _ASSAYS[assay].format(code))
+            return import_cohort(
+                study, cohort, assay=assay, values=path, unit=AS_GIVEN, replace=replace
+            )
+        places = [(_GDC_HUB, _GDC_MUTATIONS), (_LEGACY_HUB, _ASSAYS[MUTATION])]
+        first, second = places[::-1] if source == "legacy" or code in _JOINED else places
+        try:
+            path = get(first[0], first[1].format(code))
+        except MissingFileError:
+            path = get(second[0], second[1].format(code))
+        return import_cohort(study, cohort, mutations=path, sample_column="sample", replace=replace)
+
+    missing = []
     for code in dict.fromkeys(name.upper().removeprefix("TCGA-") for name in projects):
         cohort = f"TCGA-{code}"
         if cohort in cohort_names(study) and not replace:
             progress.note(f"The study has {cohort} already. --replace imports it again.")
         else:
-            yield import_expression(cohort, code)
+            try:
+                yield import_expression(cohort, code)
+            except MissingFileError as error:
+                missing.append(str(error))
+                continue
         for assay in assays:
-            if assay not in open_snapshot(study).assays(cohort):
-                path = get(_LEGACY_HUB, _ASSAYS[assay].format(code))
-                own: Any = {"mutations": path}
-                if assay != MUTATION:
-                    own = {"assay": assay, "values": path, "unit": AS_GIVEN}
-                yield import_cohort(study, cohort, **own)
+            if replace or assay not in open_snapshot(study).assays(cohort):
+                try:
+                    yield import_assay(cohort, code, assay)
+                except MissingFileError:
+                    progress.note(f"Xena has no {assay} for {cohort}, so it goes without.")
+    if missing:
+        raise ComiError(" ".join(missing))

@@ -8,6 +8,7 @@ import json
 import os
 import re
 import shutil
+import time
 import uuid
 import weakref
 from collections.abc import Iterator
@@ -16,9 +17,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-import portalocker
-
 from ..errors import ComiError, listed
+from ..locks import Lock, try_lock, wait_for_lock
 from ..progress import note
 from .snapshot import FIRST_WITH_ASSAYS, FORMAT, Snapshot
 
@@ -28,6 +28,7 @@ _WRITER_LOCK = ".comi-writer.lock"
 _READER_LOCK = "readers.lock"
 _SNAPSHOTS = "snapshots"
 _SNAPSHOT_NAME = re.compile(r"[0-9a-f]{16}")
+_DAY = 24 * 3600
 
 StrPath = str | os.PathLike[str]
 
@@ -38,7 +39,7 @@ class _ReadersLock:
     def __init__(self, folder: Path) -> None:
         file = (folder / _READER_LOCK).open("rb")
         weakref.finalize(self, file.close)
-        portalocker.lock(file, portalocker.LOCK_SH)
+        wait_for_lock(file, is_shared=True)
 
 
 def cohort_names(study: StrPath) -> list[str]:
@@ -71,7 +72,7 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
     """
     root = _root(study)
     with _writing(root, create):
-        current = _current(root)
+        current = started_from = _current(root)
         draft = Snapshot(root / _SNAPSHOTS / uuid.uuid4().hex[:16], {})
         _prune(root)
         try:
@@ -96,9 +97,18 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
             draft.close()
             for path in (*draft.folder.rglob("*"), draft.folder, draft.folder.parent):
                 _flush(path)
+            # Only where the file system has no locks can another change have come between.
+            if _current(root) != started_from:
+                raise ComiError(
+                    f"Another change to {root} finished first, so this one was not made. Run it "
+                    "again. This file system has no locks, so make one change at a time."
+                )
+            if started_from:
+                with suppress(OSError):
+                    os.utime(started_from.folder)
             _point(root, draft)
         finally:
-            _prune(root)
+            _prune(root, draft.folder)
 
 
 def remove_cohort(study: StrPath, cohort: str) -> None:
@@ -203,28 +213,34 @@ def _lock_writer(root: Path) -> IO[bytes]:
     while True:
         root.mkdir(parents=True, exist_ok=True)
         lock = path.open("ab")
-        try:
-            portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
-        except portalocker.AlreadyLocked:
+        if try_lock(lock) is Lock.BUSY:
             note("Waiting for another change to this study to finish.")
-            portalocker.lock(lock, portalocker.LOCK_EX)
+            wait_for_lock(lock)
         # The writer before us deletes the lock file if it failed to create the study.
         if os.fstat(lock.fileno()).st_nlink:
             return lock
         lock.close()
 
 
-def _prune(root: Path) -> None:
-    """Delete the snapshots that are not current and that no reader holds."""
+def _is_unused(root: Path, folder: Path) -> bool:
+    """Without locks, a reader or another writer may be using any snapshot, and gets a day for it.
+    A snapshot is touched when it stops being the current one."""
+    path = folder / _READER_LOCK
+    with (path if path.exists() else root / POINTER).open("r+b") as file:
+        lock = try_lock(file)
+    if lock is Lock.UNSUPPORTED:
+        return time.time() - folder.stat().st_mtime > _DAY
+    return lock is Lock.TAKEN or not path.exists()
+
+
+def _prune(root: Path, draft: Path | None = None) -> None:
+    """Delete the snapshots that are not current and that no reader holds, and a failed `draft`."""
     current = _current(root)
     for folder in (root / _SNAPSHOTS).glob("*"):
         if _SNAPSHOT_NAME.fullmatch(folder.name) and not (current and folder == current.folder):
-            try:
-                with suppress(FileNotFoundError), (folder / _READER_LOCK).open("r+b") as lock:
-                    portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
-            except (portalocker.AlreadyLocked, OSError):
-                continue
-            shutil.rmtree(folder, ignore_errors=True)
+            with suppress(OSError):
+                if folder == draft or _is_unused(root, folder):
+                    shutil.rmtree(folder, ignore_errors=True)
     # An older format's converted copy goes with its snapshot.
     for copy in (root / _SNAPSHOTS).glob("*.*"):
         name = copy.name.partition(".")[0]

@@ -81,9 +81,11 @@ def test_it_answers_only_to_its_token_and_to_localhost(address):
     assert get(address).headers["referrer-policy"] == "no-referrer"
 
 
-def test_any_other_address_needs_a_password(study):
+def test_any_other_address_needs_a_password_and_tls(study):
     environment = {name: text for name, text in os.environ.items() if name != "COMI_SQL_PASSWORD"}
     assert "COMI_SQL_PASSWORD" in cli("explore", study, "--host", "0.0.0.0", env=environment).stderr
+    environment["COMI_SQL_PASSWORD"] = "a long secret"
+    assert "--tls-cert" in cli("explore", study, "--host", "0.0.0.0", env=environment).stderr
     with in_process(study, "a long secret") as (_, address):
         assert [get(address, auth=own).status_code for own in (None, ("x", "wrong"))] == [401, 401]
         assert get(address, auth=("anyone", "a long secret")).status_code == 200

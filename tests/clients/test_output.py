@@ -1,5 +1,6 @@
 """Results as files, through links and pipes, and in amounts that do not fit in memory."""
 
+import errno
 import gzip
 import json
 import os
@@ -242,3 +243,28 @@ def test_an_empty_table_has_its_heading_and_a_late_error_is_an_error(study):
     late = "SELECT if(range < 900000, repeat('x', 99), error('late')) FROM range(1000000)"
     done = cli("sql", study, late)
     assert (done.returncode, done.stderr) == (1, "Error: late\n")
+
+
+def test_a_workbook_on_a_full_disk_is_one_error_and_leaves_nothing(plain, tmp_path, monkeypatch):
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr("xlsxwriter.packager.Packager._create_package", fail)
+    with pytest.raises(ComiError, match="r.xlsx could not be written.*No space"):
+        book(plain, "SELECT 1", tmp_path)
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_the_next_file_takes_away_the_draft_of_a_killed_process_and_no_other(plain, tmp_path):
+    script = (
+        "import sys, pathlib; from comi_sql.files import replacing\n"
+        "with replacing(pathlib.Path(sys.argv[1])): print(flush=True); input()"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", script, tmp_path / "a.csv"], **pipes) as writer:
+        writer.stdout.readline()
+        book(plain, "SELECT 1", tmp_path)
+        assert len(list(tmp_path.iterdir())) == 2
+        writer.kill()
+    book(plain, "SELECT 1", tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["r.xlsx"]

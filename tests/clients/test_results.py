@@ -15,6 +15,7 @@ from helpers import cli, column, frame, genes_to_read, rows, udf_rows, value
 import comi_sql
 from comi_sql.clients.results.compute import views
 from comi_sql.clients.results.export import export
+from comi_sql.figures.pages.parts import file_name
 
 pytestmark = pytest.mark.slow
 
@@ -186,3 +187,12 @@ def test_a_run_is_of_the_users_cohorts_and_settings(study, con, tmp_path):
     assert ("parameter", "cox_scan", "horizon", "60") in facts
     assert any(row[:3] == ("not_analysed", "cox_scan", "NO_SURVIVAL") for row in facts)
     assert "between sex Male and sex Female" in (tmp_path / "report.html").read_text("utf-8")
+
+
+def test_one_genes_page_never_replaces_anothers(lab):
+    lab.load("gene a b c\n CD4 10 20 30\n CD4+ 30 20 10\n CD4. 15 25 35", "ER-")
+    pages = [comi_sql.gene_report(lab.study, name, lab.folder / "out") for name in ("CD4", "CD4+")]
+    assert [page.name for page in pages] == ["CD4.html", "CD4_pos.html"]
+    assert file_name("ER+", "ER-", "HLA-A") == "ER_pos-ER_neg-HLA_A"
+    with pytest.raises(comi_sql.ComiError, match="CD4.html is the page of 'CD4'"):
+        comi_sql.gene_report(lab.study, "CD4.", lab.folder / "out")

@@ -136,10 +136,14 @@ ONE_LIST = [("s", "EGFR"), ("s", "TP53")]
     ],
 )
 def test_sets_as_r_and_other_tools_write_them(lab, name, text, members):
-    found = read_gene_sets(lab.write(name, text))
+    assert members_of(lab.write(name, text)) == members
+
+
+def members_of(path):
+    found = read_gene_sets(path)
     sets, genes = list(found.sets), list(found.genes)
     pairs = zip(found.set_numbers, found.gene_numbers, strict=True)
-    assert sorted((sets[i], genes[k]) for i, k in pairs) == members
+    return sorted((sets[i], genes[k]) for i, k in pairs)
 
 
 @pytest.mark.parametrize("limit", ["MAX_SETS", "MAX_MEMBERS"])

@@ -1,14 +1,18 @@
 """Fetching, against a loopback server that stands in for the Xena hubs."""
 
 import gzip
+import socket
+import ssl
 import threading
 from collections import defaultdict
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest import mock
 
 import pytest
 from helpers import cli, rows
 
 import comi_sql
+from comi_sql.importing.download import download
 from comi_sql.importing.fetch import fetch
 
 SAMPLES = "TCGA-AA-0001-01\tTCGA-AA-0001-11"
@@ -44,9 +48,19 @@ class Hub(BaseHTTPRequestHandler):
             self.send_header("Location", f"/moved{path}")
             self.end_headers()
             return
-        body = gzip.compress(FILES[path].encode()) if path.endswith(".gz") else FILES[path].encode()
+        body = (
+            gzip.compress(FILES[path].encode(), mtime=0)
+            if path.endswith(".gz")
+            else FILES[path].encode()
+        )
         body = b"<html>Sign in</html>" if fault == "page" else body
-        self.send_response(200)
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1])
+        self.server.starts.append(start)
+        self.send_response(206 if start else 200)
+        self.send_header("ETag", '"1"')
+        if start:
+            self.send_header("Content-Range", f"bytes {start}-{len(body) - 1}/{len(body)}")
+            body = body[start:]
         if fault != "cut, of no stated length":
             self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -61,7 +75,7 @@ def hub(monkeypatch):
     monkeypatch.setattr("comi_sql.importing.download._WAITS", (0, 0))
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
     with ThreadingHTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.requests, server.faults = [], defaultdict(list)
+        server.requests, server.starts, server.faults = [], [], defaultdict(list)
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
@@ -144,10 +158,50 @@ def test_lasting_faults_leave_no_file_and_no_study(lab, hub, fault, tries, messa
     check(lab)
 
 
-def test_cohorts_before_a_failure_stay(lab, hub):
+def test_a_missing_file_stops_no_other_project_or_assay(lab, hub, capsys):
+    hub.faults["/TCGA.LIHC.sampleMap/RPPA.gz"] += [404]
     with pytest.raises(comi_sql.ComiError, match="NOPE"):
-        run(lab, hub, ["TCGA-LIHC", "TCGA-NOPE"])
+        run(lab, hub, ["TCGA-NOPE", "TCGA-LIHC"], assays=["protein,cna"])
     check(lab)
+    assert "Xena has no protein for TCGA-LIHC" in capsys.readouterr().err
+    assert len(rows(comi_sql.connect(lab.study), "FROM assays")) == 2
+
+
+def test_the_gdcs_mutations_go_before_mc3s(lab, hub, monkeypatch):
+    calls = "sample\tgene\teffect\nTCGA-AA-0001-01A\tKRAS\tmissense_variant\n"
+    monkeypatch.setitem(FILES, "/TCGA-LIHC.somaticmutation_wxs.tsv.gz", calls)
+    run(lab, hub, assays=["mutation"])
+    assert rows(comi_sql.connect(lab.study), "SELECT gene FROM mutations") == [("KRAS",)]
+
+
+def test_a_cut_download_goes_on_where_it_stopped(lab, hub, monkeypatch):
+    monkeypatch.setattr("comi_sql.importing.download._CHUNK", 8)
+    hub.faults[MATRIX] += ["cut"]
+    run(lab, hub)
+    check(lab)
+    assert hub.starts[-1] > 0
+
+
+def test_a_dropped_handshake_is_tried_again_and_a_bad_certificate_is_not(lab, hub, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def drop():
+            for _ in range(3):
+                with server.accept()[0] as client:
+                    client.recv(10_000)
+
+        dropping = threading.Thread(target=drop, daemon=True)
+        dropping.start()
+        with pytest.raises(comi_sql.ComiError, match="secure connection broke off"):
+            download(f"https://127.0.0.1:{server.getsockname()[1]}/a", lab.folder)
+        dropping.join(5)
+        assert not dropping.is_alive()
+    monkeypatch.setattr(
+        "ssl.SSLContext.wrap_socket", mock.Mock(side_effect=ssl.SSLCertVerificationError)
+    )
+    with pytest.raises(comi_sql.ComiError, match="certificate was not accepted"):
+        download(hub.url.replace("http", "https") + "/a", lab.folder)
+    assert ssl.SSLContext.wrap_socket.call_count == 1
 
 
 @pytest.mark.parametrize(("projects", "source"), [(["../x"], "gdc"), (["TCGA-LIHC"], "new")])

@@ -4,12 +4,17 @@ COMI_SQL_FUZZ_ROUNDS sets how many copies of each file are tried. A failure show
 """
 
 import faulthandler
+import lzma
 import os
 import random
 import re
 import shutil
 
+import numpy as np
+import pandas as pd
+import pyreadstat
 import pytest
+from helpers import FIXTURES
 
 import comi_sql
 
@@ -28,6 +33,11 @@ PLATFORM = (
     "^PLATFORM = GPL1\n#ID = probe\n!platform_table_begin\nID\tGene Symbol\tGene ID\n"
     "1_at\tRFC2\t5982\n2_at\tA /// B\t1 /// 2\n!platform_table_end\n"
 )
+MAF = (
+    "Hugo_Symbol\tEntrez_Gene_Id\tTumor_Sample_Barcode\tVariant_Classification\tHGVSp_Short\tFILTER\n"
+    "TP53\t7157\tP1\t\tp.R175H\tPASS\nMLL2\t0\tP2\tITD\t\twga\nTERT\t7015\tP2\t5'Flank\t\toxog\n"
+)
+RCC = "<Code_Summary>\nCodeClass,Name,Accession,Count\nEndogenous,MYC,N,50\nHousekeeping,ACTB,N,500\n</Code_Summary>\n"
 
 
 def matrix(text, **options):
@@ -110,6 +120,44 @@ CASES = {
     "GMT": beside("gene_sets", "one\t\tTP53\tMYC\ntwo\thttp://a\tEGFR\tMYC\tTP53\n"),
     "sets in columns": beside("gene_sets", "one,two\nTP53,EGFR\nMYC,\n"),
     "table of sets": beside("gene_sets", "gene_set,gene\none,TP53\none,MYC\ntwo,EGFR\n"),
+    "decoupler": beside("gene_sets", "source,target,weight\none,TP53,1\none,MYC,-1\ntwo,EGFR,1\n"),
+    "JSON sets": beside("gene_sets", '{"one": ["TP53", "MYC"],\n"two": {"geneSymbols": ["EGFR"]}}'),
+    "MAF": beside("mutations", MAF),
+    "MAF for each sample": (
+        {"expression": "matrix.csv", "mutations": "in"},
+        {
+            "in/P1.maf": MAF.replace("P1", "TUMOR").replace("P2", "TUMOR"),
+            "in/P2.maf": MAF.partition("\n")[0],
+            "in/data_gene_panel_matrix.txt": "SAMPLE_ID\tmutations\nP1\tA\nP2\tNA\n",
+            "in/data_gene_panel_a.txt": "stable_id: A\ngene_list:\tTP53\tKMT2D\n",
+        },
+    ),
+    "MaxQuant": matrix(
+        "Protein IDs,Gene names,Intensity a,Intensity b,LFQ intensity a,LFQ intensity b,Reverse\n"
+        "P1,TP53;X,9,8,1000,0,\nP2,MYC,9,8,3000,400,\nREV__P3,,9,8,50,60,+\n",
+        unit="intensity",
+    ),
+    "DIA-NN": matrix(
+        "Run,Protein.Group,Genes,PG.MaxLFQ,Lib.PG.Q.Value\na,P1,TP53,900,0\nb,P1,TP53,80,0.5\n",
+        unit=None,
+    ),
+    "Olink": matrix(
+        "Assay,IL6,IL8,Plate ID\nOlinkID,OID1,OID2,\na,2.5,1,P1\nb,3,4,P1\nLOD,1,1,\n", unit=None
+    ),
+    "qPCR": matrix(
+        "* Block = 96\nWell,Sample Name,Target Name,CT\n1,a,GAPDH,18\n2,a,GAPDH,19\n3,a,MYC,25\n"
+        "4,b,GAPDH,19\n5,b,MYC,Undetermined\n6,NTC,MYC,39\n",
+        unit="ct",
+        reference_genes=["GAPDH"],
+    ),
+    "NanoString": (
+        {"expression": "in", "unit": "counts"},
+        {"in/a.RCC": RCC, "in/b.RCC": RCC.replace("50", "70")},
+    ),
+    "missing codes": beside(
+        "clinical",
+        "patient,age,grade,OS_MONTHS,OS_STATUS\nP1,999,.,5,1\nP2,60,G1,-Inf,9\nP3,50,G2,7,0\n",
+    ),
     "hierarchy": (
         {"gene_sets": "s.gmt", "hierarchy": "h.csv"},
         {"s.gmt": "one\t\tTP53\n", "h.csv": "pathway,subsystem,system\none,b,c\n"},
@@ -186,7 +234,7 @@ def run(lab, options, files):
         hierarchy = [options["hierarchy"]] if "hierarchy" in options else []
         return comi_sql.annotate(lab.study, options["gene_sets"], hierarchy=hierarchy, replace=True)
     shutil.rmtree(lab.study, ignore_errors=True)
-    return str(comi_sql.import_cohort(lab.study, "C", unit="tpm", **options))
+    return str(comi_sql.import_cohort(lab.study, "C", **{"unit": "tpm"} | options))
 
 
 @pytest.mark.parametrize("name", CASES)
@@ -210,3 +258,27 @@ def test_spoilt_files_give_a_study_or_a_clear_error(lab, name):
             faulthandler.cancel_dump_traceback_later()
         assert (lab.study / "comi-study.json").exists() or message
         assert message is None or (len(message) < 1000 and "\n" not in message), (seed, text)
+
+
+@pytest.mark.parametrize("ending", ["rds", "h5ad", "sav"])
+def test_spoilt_binary_files_give_a_study_or_a_clear_error(lab, ending):
+    path, options = lab.folder / f"saved.{ending}", {"unit": "rsem"}
+    if ending == "rds":
+        path.write_bytes(lzma.decompress((FIXTURES / "objects/odd.rds").read_bytes()))
+        options |= {"time_unit": "months"}
+    elif ending == "sav":
+        pyreadstat.write_sav(pd.DataFrame({"gene": ["TP53", "MYC"], "a": [50, 6]}), path)
+    else:
+        pytest.importorskip("anndata").AnnData(np.full((2, 3), 50.0)).write_h5ad(path)
+    whole = path.read_bytes()
+    assert comi_sql.import_cohort(lab.study, "C", path, **options).genes
+    for seed in range(ROUNDS // 2):
+        rng, message = random.Random(f"{ending} {seed}"), ""
+        place = rng.randrange(len(whole))
+        path.write_bytes(whole[:place] + (b"\x07" + whole[place + 1 :] if seed % 3 else b""))
+        shutil.rmtree(lab.study, ignore_errors=True)
+        try:
+            comi_sql.import_cohort(lab.study, "C", path, **options)
+        except comi_sql.ComiError as error:
+            message = str(error)
+        assert (lab.study / "comi-study.json").exists() or 0 < len(message) < 1000, seed

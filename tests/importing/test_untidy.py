@@ -2,10 +2,10 @@
 
 import pytest
 from helpers import column, rows
+from test_collections import members_of
 
 import comi_sql
 from comi_sql.importing.readers.clinical import read_clinical_table
-from comi_sql.importing.readers.gene_sets import read_gene_sets
 
 MATRIX = "gene P1 P2 P3 P4\n TP53 10 20 30 40\n MYC 50 60 70 80"
 VALUES = "SELECT gene, sample, value FROM expression ORDER BY ALL"
@@ -204,8 +204,7 @@ def test_levels_stay_levels_and_the_summary_says_so(lab):
     ],
 )
 def test_gene_sets_are_told_by_their_content(lab, name, text):
-    members = sorted((m.gene_set, *m.names) for m in read_gene_sets(lab.write(name, text)))
-    assert members == [
+    assert members_of(lab.write(name, text)) == [
         *(("Set one", gene) for gene in ("MYC", "TP53")),
         *(("Set two", gene) for gene in ("EGFR", "MYC", "TP53")),
     ]

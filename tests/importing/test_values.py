@@ -210,3 +210,9 @@ def test_all_the_mirnas_are_no_panel(lab):
     con = lab.load(mirnas, unit="counts")
     query = "SELECT DISTINCT sample[2:]::INTEGER, scale_factor FROM raw_counts('C') ORDER BY 1"
     assert floats(rows(con, query))[:, 1] == pytest.approx(np.median(depths) / depths, rel=0.06)
+
+
+def test_a_cohort_of_one_gene_has_no_correlation_between_its_samples(lab):
+    con = lab.load("gene a b c d e f\n G 13 170 29 400 55 61")
+    query = "SELECT DISTINCT correlation, is_outlier FROM sample_quality('C')"
+    assert con.execute(query).fetchall() == [(None, False)]

@@ -10,10 +10,12 @@ import sys
 from contextlib import contextmanager
 
 import polars as pl
+import portalocker
 import pytest
 from helpers import Lab, cli
 
 import comi_sql
+from comi_sql.study import folder
 from comi_sql.study.folder import cohort_names, open_snapshot
 from comi_sql.study.tables import SCHEMAS
 
@@ -145,3 +147,36 @@ def test_a_killed_writer_does_not_keep_the_lock(lab):
         writer.kill()
     assert recovers(lab)
     assert cohort_names(lab.study) == ["C", "LATER"]
+
+
+@pytest.fixture
+def without_locks(monkeypatch):
+    """As portalocker reports a file system that has none."""
+
+    def lock(*_):
+        raise portalocker.LockException from OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr(portalocker, "lock", lock)
+
+
+def test_without_locks_a_reader_keeps_its_snapshot_for_a_day(lab, without_locks):
+    reader = lab.load(OLD)
+    lab.load(NEW)
+    assert reader.execute("SELECT sum(value) FROM expression").fetchall() == [(60,)]
+    for snapshot in (lab.study / "snapshots").iterdir():
+        os.utime(snapshot, (0, 0))
+    lab.load(OLD)
+    assert len(list((lab.study / "snapshots").iterdir())) == 2
+
+
+def test_without_locks_the_slower_of_two_changes_is_refused(lab, without_locks):
+    lab.load(OLD)
+
+    def remove_during_another_change():
+        with folder.change(lab.study) as draft:
+            draft.remove("C")
+            lab.load(NEW, "OTHER")
+
+    with pytest.raises(comi_sql.ComiError, match="Another change .* finished first"):
+        remove_during_another_change()
+    assert cohort_names(lab.study) == ["C", "OTHER"]

@@ -2,8 +2,10 @@
 
 import functools
 import hashlib
+import pickle
 import re
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
@@ -11,6 +13,8 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
+
+from . import interrupts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -33,7 +37,8 @@ class _Kernel:
             with suppress(ArithmeticError, ValueError), np.errstate(all="ignore"), _inside():
                 # A Python float would take on the precision of a 32-bit value that it meets.
                 return self.plain(*(np.float64(x) if type(x) is float else x for x in arguments))
-        return self._compiled(*arguments)
+        with interrupts.deferred():  # The call may compile.
+            return self._compiled(*arguments)
 
     @property
     def _numba_type_(self) -> Any:
@@ -51,12 +56,14 @@ class _Kernel:
             before = numba.config.CACHE_DIR
             root = before or platformdirs.user_cache_dir("comi-sql")
             version = _version(Path(function.__code__.co_filename).parent)
-            numba.config.CACHE_DIR = str(Path(root, "kernels", version))
+            folder = Path(root, "kernels", version)
+            numba.config.CACHE_DIR = str(folder)
             try:
-                jit = numba.njit(
-                    nogil=True, cache=True, error_model="numpy", **options, **self._options
-                )
-                return jit(function)
+                jit = numba.njit(nogil=True, error_model="numpy", **options, **self._options)
+                compiled = jit(function)
+                if _is_writable(folder):
+                    compiled._cache = _cache_class()(function)
+                return compiled
             finally:
                 numba.config.CACHE_DIR = before
 
@@ -139,7 +146,7 @@ def _version(folder: Path) -> str:
 
 @functools.cache
 def _numba() -> Any:
-    """Numba, made to say once that it is compiling."""
+    """Numba, made to say once that it is compiling, and to stop between its passes at Ctrl-C."""
     import numba
     from numba.core import event
 
@@ -153,8 +160,61 @@ def _numba() -> Any:
         def on_end(self, ended: Any) -> None:
             pass
 
+    class Stop(event.Listener):  # type: ignore[misc]
+        def on_start(self, started: Any) -> None:
+            interrupts.check()
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
     event.register("numba:compile", Notice())
+    event.register("numba:run_pass", Stop())
     return numba
+
+
+@functools.cache
+def _is_writable(folder: Path) -> bool:
+    """Numba would turn to another folder, where it could find the kernels of another version."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        _say_not_cached(folder, error)
+        return False
+    return True
+
+
+@functools.cache
+def _cache_class() -> Any:
+    from numba.core.caching import FunctionCache
+
+    class Cache(FunctionCache):  # type: ignore[misc]
+        """Numba's cache, whose faults only cost the time to compile."""
+
+        def load_overload(self, *arguments: Any) -> Any:
+            try:
+                return super().load_overload(*arguments)
+            except Exception:  # A damaged pickle may raise anything.
+                with suppress(OSError):
+                    self.flush()
+                return None
+
+        def save_overload(self, *arguments: Any) -> None:
+            try:
+                super().save_overload(*arguments)
+            except (OSError, EOFError, pickle.UnpicklingError) as error:
+                _say_not_cached(Path(self.cache_path).parent, error)
+
+    return Cache
+
+
+def _say_not_cached(folder: Path, error: Exception) -> None:
+    """`folder` is that of one version."""
+    reason = getattr(error, "strerror", error)
+    _say_once(
+        f"The kernels cannot be cached in {folder.parent} ({reason}), so each "
+        "run compiles them. Set NUMBA_CACHE_DIR to a folder that can be written."
+    )
 
 
 @functools.cache

@@ -15,6 +15,7 @@ from .sex import inferred_sex, recorded_sex
 # An outlier's 1 - correlation is this many times the median, and this many robust SDs above it.
 _TIMES, _SDS = 2, 4
 _LEAST_FELLOWS = 4
+_LEAST_GENES = 3
 
 _QUALITY = struct(
     **SAMPLE,
@@ -38,6 +39,7 @@ def sample_quality(choice: Choice) -> Columns:
     n, x, y, xx, yy, xy = np.broadcast_to(sums, (6, len(kinds)))
     with np.errstate(divide="ignore", invalid="ignore"):
         correlation = (n * xy - x * y) / np.sqrt((n * xx - x * x) * (n * yy - y * y))
+    correlation[(n < _LEAST_GENES) | ~np.isfinite(correlation)] = np.nan
     is_linear = assay.facts["pseudocount"] > 0
     return samples_at(choice, own.places) | {
         "depth": np.where(is_linear, depth, np.nan),

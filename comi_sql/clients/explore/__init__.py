@@ -39,7 +39,7 @@ def explore(
             f"COMI_SQL_PASSWORD to {_SHORTEST_PASSWORD} characters or more, or leave --host out."
         )
     certificate, key = tls
-    options = Options(port=port, certificate=certificate, key=key, memory_limit=memory_limit)
+    options = Options(host, port, certificate=certificate, key=key, memory_limit=memory_limit)
     options.tls()  # Refuses a bad pair of files.
     workshop, token = Workshop(study, options.memory_bytes()), secrets.token_urlsafe(18)
     listener = _listen(host, port)

@@ -40,9 +40,11 @@ _QUESTIONS = {
     "signature_validation": "Does a score of several genes predict new patients' survival?",
 }
 _COMPLETIONS = {
-    # A gene's own name goes before a longer one, and that before an alias.
+    # A gene's own name goes before a longer one, and that before an alias. As in find_gene, a short
+    # alias does not count: ER is listed for EREG.
     "genes": """SELECT gene, min(name) FILTER (name <> gene) FROM (
-            SELECT gene, unnest(list_concat([gene, symbol], other_symbols, aliases)) AS name
+            SELECT gene, unnest([gene, symbol] || list_filter(list_concat(other_symbols, aliases),
+                lambda other: regexp_matches(other, '[0-9]|.{4}'))) AS name
             FROM genes WHERE cohort IN $2)
         WHERE starts_with(lower(name), lower($1)) GROUP BY gene
         ORDER BY NOT bool_or(lower(name) = lower($1)), NOT bool_or(name = gene), len(gene), gene

@@ -3,10 +3,12 @@
 Each cell is written with its own type, so that no text turns into a formula, a date or a link.
 """
 
+import io
 import json
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import date, datetime
 from decimal import Decimal
 from importlib.metadata import version
@@ -68,9 +70,17 @@ def write_tables(tables: Sequence["Table"], draft: Path) -> None:
         _Sheet(book, "Columns", ["sheet", "column", "meaning"], [32, 24, 100]).fill(explained)
 
 
-def _book(draft: Path) -> Any:
+@contextmanager
+def _book(draft: Path) -> Iterator[Any]:
+    """It is zipped in memory, since XlsxWriter leaves a file open if the disk fills."""
     options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
-    return xlsxwriter.Workbook(draft, options)
+    book = xlsxwriter.Workbook(content := io.BytesIO(), options)
+    yield book
+    try:
+        book.close()
+    except xlsxwriter.exceptions.FileCreateError as error:
+        raise ComiError(f"{draft.name} could not be written: {error}") from None
+    draft.write_bytes(content.getbuffer())
 
 
 def _widths(names: list[str]) -> list[int]:

@@ -2,8 +2,8 @@
 
 import errno
 import os
+import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -14,7 +14,7 @@ import duckdb
 from ... import progress
 from ...engine.sqltext import without_ending
 from ...errors import ComiError, listed
-from ...files import replacing
+from ...files import check_target, replacing, scratch_folder
 from . import copies, table
 
 _FORMATS = ("table", "csv", "tsv", "json", "parquet", "xlsx")
@@ -37,6 +37,9 @@ def write_result(
     if output is None and form == "table":
         _print_table(con, query)
         return
+    if output and form == "xlsx":
+        _write_workbook(con, query, output)
+        return
     with replacing(output) if output else _printing() as draft, progress.query(con):
         result = _run(con, query)
         if result is None:
@@ -44,16 +47,24 @@ def write_result(
         if form == "table":
             with draft.open("w", encoding="utf-8") as file:
                 file.writelines(table.pieces(con, result))
-        elif form == "xlsx":
-            from .workbook import write_workbook
-
-            write_workbook(con, query, result, draft)
         else:
             copies.write(con, result, form, draft)
 
 
 def _run(con: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPyRelation | None:
     return con.sql(without_ending(query))
+
+
+def _write_workbook(con: duckdb.DuckDBPyConnection, query: str, output: Path) -> None:
+    """A workbook takes long and has many scratch files, which stay out of the user's folder."""
+    from .workbook import write_workbook
+
+    check_target(output)
+    with scratch_folder() as folder, progress.query(con):
+        if (result := _run(con, query)) is not None:
+            write_workbook(con, query, result, folder / output.name)
+            with replacing(output) as draft:
+                shutil.copyfile(folder / output.name, draft)
 
 
 def _print_table(con: duckdb.DuckDBPyConnection, query: str) -> None:
@@ -73,7 +84,7 @@ def _print_table(con: duckdb.DuckDBPyConnection, query: str) -> None:
 @contextmanager
 def _printing() -> Iterator[Path]:
     """A draft that goes to standard output only if the block ends without an error."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         draft = Path(folder, "result")
         draft.touch()
         yield draft

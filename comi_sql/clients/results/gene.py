@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...engine.reuse import connect_reusing
+from ...errors import ComiError
 from ...figures.pages.asking import ask
 from ...figures.pages.gene.rows import find
 from ...figures.pages.page import gene_page
@@ -13,6 +14,8 @@ from ...figures.pages.parts import file_name
 from ...study.folder import StrPath, open_snapshot
 from ..output.workbook import write_tables
 from .publishing import folder_for, publishing
+
+_GENE_MARK = "gene: "
 
 
 def gene_report(
@@ -44,11 +47,18 @@ def gene_report(
     earlier = (
         (folder / listing).read_text("utf-8").split("\n") if (folder / listing).is_file() else []
     )
-    files[listing] = "\n".join(files).encode()
+    # The listing starts with the gene, as names that differ only in punctuation share their files.
+    mark = f"{_GENE_MARK}{question.gene}"
+    if others := [line for line in earlier if line.startswith(_GENE_MARK) and line != mark]:
+        raise ComiError(
+            f"{folder / stem}.html is the page of {others[0].removeprefix(_GENE_MARK)!r}. Give "
+            "--out another folder."
+        )
+    files[listing] = "\n".join([mark, *files]).encode()
     with publishing(folder, [*files, workbook]) as draft:
         for name, content in files.items():
             (draft / name).write_bytes(content)
         write_tables([table for panel in page.panels for table in panel.tables], draft / workbook)
-    for name in set(earlier) - files.keys():
+    for name in set(earlier) - {mark, *files}:
         (folder / Path(name).name).unlink(missing_ok=True)
     return folder / f"{stem}.html"

@@ -5,9 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import portalocker
-
 from ...errors import ComiError, listed
+from ...locks import Lock, try_lock
 from ...study.folder import StrPath
 
 _DRAFT = ".comi-draft"
@@ -34,10 +33,8 @@ def publishing(folder: Path, names: list[str]) -> Iterator[Path]:
     folder.mkdir(parents=True, exist_ok=True)
     draft = folder / _DRAFT
     with (folder / _MARK).open("ab") as lock:
-        try:
-            portalocker.lock(lock, portalocker.LOCK_EX | portalocker.LOCK_NB)
-        except portalocker.AlreadyLocked:
-            raise ComiError(f"Another run is writing to {folder}.") from None
+        if try_lock(lock) is Lock.BUSY:
+            raise ComiError(f"Another run is writing to {folder}.")
         shutil.rmtree(draft, ignore_errors=True)
         draft.mkdir()
         try:
