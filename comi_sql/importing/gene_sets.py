@@ -1,10 +1,12 @@
 """`comi-sql annotate`: adding a collection of gene sets to a study."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -15,11 +17,13 @@ from ..progress import note
 from ..study import folder as studies
 from ..study.snapshot import EXPRESSION, Snapshot
 from ..study.tables import SCORE, STUDY_SCHEMAS
+from ..udfs.core.arrow import to_arrow
 from .cohort.genes import ensembl_id, entrez_id, match_key
 from .readers.gene_sets import GeneSets, check_size, read_gene_sets, stem
 from .readers.hierarchy import read_hierarchy
 
 _ROWS_PER_GROUP = 500_000
+_Cells = list[str | None]
 
 
 def annotate(
@@ -38,8 +42,8 @@ def annotate(
     links = sorted(read_hierarchy(list(map(Path, hierarchy)), read.set_ids)) if hierarchy else []
     if hierarchy and not links:
         raise ComiError(f"--hierarchy names none of the gene sets, such as {listed(read.sets, 2)}.")
-    genes = _gene_table(read.genes)
-    keys = [genes[column].to_pylist() for column in ("id_key", "symbol_key")]
+    genes = _gene_columns(read.genes)
+    keys = [genes[3], genes[2]]  # An id goes before a symbol.
     count = len({gene_id or symbol for gene_id, symbol in zip(*keys, strict=True)})
     lines = [f"Collection {name}: {len(read.sets):,} gene sets, {count:,} genes"]
     if links:
@@ -57,14 +61,13 @@ def annotate(
                 f"The study already has a collection {name!r}. Name this one with --collection, "
                 "or overwrite it with --replace."
             )
-        dropped = _drop_scores(draft, name, stored.pop(name, {}))
+        dropped = _drop_scores(draft, name, stored.pop(name, Counter()))
         sizes = [size for sets in stored.values() for size in sets.values()]
         whole = f"With {read.name}, the study"
         check_size(whole, len(sizes) + len(read.sets), sum(sizes) + len(read.gene_numbers))
         _rewrite(draft, "gene_sets", name, _members(name, read, genes))
-        columns = STUDY_SCHEMAS["hierarchy"]
-        rows = [dict(zip(columns.names, (name, *link), strict=True)) for link in links]
-        _rewrite(draft, "hierarchy", name, [pa.Table.from_pylist(rows, columns)])
+        levels = zip(*((name, *link) for link in links), strict=True)
+        _rewrite(draft, "hierarchy", name, [list(map(_coded, levels))] if links else [])
         for cohort in draft.cohorts:
             if not any(draft.damage(table, cohort) for table in ("assays", "genes")):
                 names = GeneNames(partial(draft.table, "genes", cohort), EXPRESSION)
@@ -88,69 +91,80 @@ def remove_collection(study: studies.StrPath, collection: str) -> None:
         note(text)
 
 
-def _gene_table(genes: Iterable[str]) -> pa.Table:
-    """The stored columns about each distinct gene, from its names."""
+def _gene_columns(genes: Iterable[str]) -> list[_Cells]:
+    """The stored columns gene, gene_id, symbol_key and id_key of each distinct gene's names."""
     rows = []
-    for names in (gene.split("\t") for gene in genes):
-        gene_id = next((name for name in names if ensembl_id(name) or entrez_id(name)), None)
-        symbol = next((name for name in names if not (ensembl_id(name) or entrez_id(name))), None)
-        rows.append((symbol or gene_id, gene_id, *(n and match_key(n) for n in (symbol, gene_id))))
-    columns = [pa.array(cells, pa.string()) for cells in zip(*rows, strict=True)]
-    return pa.table(columns, ["gene", "gene_id", "symbol_key", "id_key"])
+    for gene in genes:
+        symbol = gene_id = None
+        for name in reversed(gene.split("\t")):
+            if ensembl_id(name) or entrez_id(name):
+                gene_id = name
+            else:
+                symbol = name
+        rows.append(
+            (symbol or gene_id, gene_id, symbol and symbol.upper(), gene_id and match_key(gene_id))
+        )
+    return list(map(list, zip(*rows, strict=True)))
 
 
-def _members(collection: str, read: GeneSets, genes: pa.Table) -> Iterator[pa.Table]:
-    """The stored rows, a row group at a time. A gene that a set lists twice counts once."""
+def _coded(cells: Sequence[str | None]) -> pa.Array:
+    return to_arrow(list(cells), pa.string()).dictionary_encode()
+
+
+def _members(collection: str, read: GeneSets, genes: list[_Cells]) -> Iterator[list[pa.Array]]:
+    """The stored columns, a row group at a time. A gene that a set lists twice counts once."""
     names = list(read.sets)
-    columns = [[collection] * len(names), names, [read.set_ids[name] for name in names]]
-    sets = [pa.array(cells, pa.string()) for cells in columns]
-    set_numbers, gene_numbers = (
-        np.frombuffer(x, np.intc) for x in (read.set_numbers, read.gene_numbers)
-    )
-    pairs = set_numbers.astype(np.int64) * len(genes) + gene_numbers
+    of_sets: list[Sequence[str | None]] = [
+        [collection] * len(names),
+        names,
+        [read.set_ids[name] for name in names],
+    ]
+    sides = [
+        (list(map(_coded, of_sets)), np.frombuffer(read.set_numbers, np.intc)),
+        (list(map(_coded, genes)), np.frombuffer(read.gene_numbers, np.intc)),
+    ]
+    pairs = sides[0][1].astype(np.int64) * len(read.genes) + sides[1][1]
     firsts = np.sort(np.unique(pairs, return_index=True)[1])
     for start in range(0, len(firsts), _ROWS_PER_GROUP):
         rows = firsts[start : start + _ROWS_PER_GROUP]
-        parts = [
-            *(column.take(set_numbers[rows]) for column in sets),
-            *genes.take(gene_numbers[rows]).columns,
-        ]
-        yield pa.table(parts, schema=STUDY_SCHEMAS["gene_sets"])
+        places = [(columns, to_arrow(numbers[rows], pa.int32())) for columns, numbers in sides]
+        yield [column.take(taken) for columns, taken in places for column in columns]
 
 
-def _batches(snapshot: Snapshot, table: str, *columns: str) -> Iterator[pa.Table]:
+def _batches(snapshot: Snapshot, table: str, *columns: str) -> Iterator[pa.RecordBatch]:
     """The stored rows, some at a time. They are those of the file as it is at this call."""
     if not snapshot.damage(table) and not snapshot.file(table).exists():
         return iter(())
+    names = list(columns or STUDY_SCHEMAS[table].names)
     file = pq.ParquetFile(pa.BufferReader(snapshot.read(table)))
-    batches = file.iter_batches(
-        _ROWS_PER_GROUP, columns=list(columns or STUDY_SCHEMAS[table].names)
-    )
-    return (pa.table(batch) for batch in batches)
+    batches: Iterator[pa.RecordBatch] = file.iter_batches(_ROWS_PER_GROUP, columns=names)
+    return batches
 
 
-def _stored_sets(snapshot: Snapshot) -> dict[str, dict[str, int]]:
+def _stored_sets(snapshot: Snapshot) -> dict[str, Counter[str]]:
     """By collection, each set's number of members."""
-    found: dict[str, dict[str, int]] = {}
+    found = defaultdict[str, Counter[str]](Counter)
     for batch in _batches(snapshot, "gene_sets", "collection", "gene_set"):
-        counts = batch.group_by(["collection", "gene_set"]).aggregate([([], "count_all")])
-        for row in counts.to_pylist():
-            sizes = found.setdefault(row["collection"], {})
-            sizes[row["gene_set"]] = sizes.get(row["gene_set"], 0) + row["count_all"]
-    return found
+        for collection, name, size in pl.DataFrame(batch).group_by(pl.all()).len().iter_rows():
+            found[collection][name] += size
+    return dict(found)
 
 
-def _rewrite(draft: Snapshot, table: str, collection: str, rows: Iterable[pa.Table]) -> None:
-    """Put these rows in the place of a collection's."""
-    earlier, schema = _batches(draft, table), STUDY_SCHEMAS[table]
+def _rewrite(draft: Snapshot, table: str, collection: str, parts: Iterable[list[pa.Array]]) -> None:
+    """Put these columns in the place of a collection's rows."""
+    earlier, names = _batches(draft, table), STUDY_SCHEMAS[table].names
+    schema = pa.schema(dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())))
     with (
         draft.vacate(table).open("wb") as file,
         pq.ParquetWriter(file, schema, compression="zstd", store_schema=False) as out,
     ):
         for batch in earlier:
-            out.write_table(batch.cast(schema).filter(pc.field("collection") != collection))
-        for batch in rows:
-            out.write_table(batch)
+            others = batch.filter(pc.not_equal(batch["collection"], collection))
+            out.write_table(
+                pa.table([c.cast(pa.string()).dictionary_encode() for c in others.columns], names)
+            )
+        for columns in parts:
+            out.write_table(pa.table(columns, names))
 
 
 def _drop_scores(draft: Snapshot, collection: str, sets: Iterable[str]) -> list[str]:

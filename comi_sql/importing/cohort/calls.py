@@ -52,18 +52,16 @@ def judged(rows: pl.DataFrame, kept_words: Collection[str], report: Report) -> p
     tell, and with the `reason` for which a call is rejected. `kept_words` reject none."""
     kept = {word.casefold() for word in kept_words}
     # pandas writes None for a blank, which shows where no call is said to be somatic.
-    if not rows["mutation_status"].unique().str.contains("(?i)somatic").any():
+    if not any("somatic" in text.lower() for text in rows["mutation_status"].unique()):
         kept.add("none")
-    rows = _named(rows, report).with_columns(
-        pl.col("start").str.replace_all(r"\.0$|[,.\s]", "").cast(pl.Int64, strict=False)
-    )
+    rows = _named(rows, report)
     reason = pl.coalesce(
         _each(rows, "mutation_status", lambda text: _status(text, _NOT_SOMATIC - kept, "")),
         _each(rows, "validation_status", lambda t: _status(t, _DISPROVED - kept, "validation: ")),
         _each(
             rows, "filter", lambda text: "failed FILTER" if failed_filters(text) - kept else None
         ),
-        pl.when(pl.col("gene") == "").then(pl.lit("no gene")),
+        pl.when(pl.col("gene") == "").then(pl.lit("no gene", pl.Categorical)),
     )
     by_class = pl.coalesce(
         _each(rows, name, _is_silent, pl.Boolean) for name in ("effect", "region")
@@ -93,7 +91,7 @@ def _each(
     rows: pl.DataFrame,
     column: str,
     function: Callable[[str], object],
-    kind: type[pl.DataType] = pl.String,
+    kind: type[pl.DataType] = pl.Categorical,
 ) -> pl.Expr:
     """The function of a column, called once for each of the distinct cells that these rows have."""
     cells = rows[column].unique()
@@ -124,11 +122,11 @@ def _keeps_protein(change: str) -> bool | None:
 def _named(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
     """A gene keeps the file's symbol. One that has several in the file, or only an id, gets its
     present symbol."""
-    if rows["gene"].str.contains(";", literal=True).any():
-        rows = rows.with_columns(pl.col("gene").str.split(";").list.unique()).explode("gene")
     columns = ["gene", "entrez_id", "chromosome"]
-    distinct = rows.select(columns).unique().sort(columns)
-    given = ["" if name.casefold() in _NO_GENE else name for name in distinct["gene"]]
+    # ANNOVAR sets apart overlapping genes by semicolons. The mutation is in each.
+    each_gene = pl.col("gene").cast(pl.String).str.split(";").list.unique()
+    distinct = rows.select(columns).unique().with_columns(given=each_gene).explode("given")
+    given = ["" if name.casefold() in _NO_GENE else name for name in distinct["given"]]
     present = _present_symbols(given, distinct["entrez_id"].to_list(), distinct["chromosome"])
     spellings = defaultdict(set)
     for name, symbol in zip(given, present, strict=True):
@@ -145,7 +143,7 @@ def _named(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
     }
     if renamed:
         report.notes.append(f"Genes that count under another name: {listed(sorted(renamed), 5)}.")
-    distinct = distinct.with_columns(name=pl.Series(names, dtype=pl.String))
+    distinct = distinct.with_columns(name=pl.Series(names, dtype=pl.Categorical)).drop("given")
     return rows.join(distinct, columns).drop("gene", "entrez_id").rename({"name": "gene"})
 
 

@@ -47,13 +47,20 @@ def add_mutations(
         [(s.id, s.patient, place, name) for place, s in enumerate(present) for name in found[s.id]],
         ["sample", "patient", "column", "id"],
         orient="row",
-    )
+    ).cast({pl.String: pl.Categorical})
     others = len(calls) - calls["id"].is_in(owners["id"].implode()).sum()
-    rows = calls.join(owners, "id").with_columns(pl.col(pl.String).replace("", None))
+    texts = pl.col(pl.Categorical)
+    rows = (
+        calls.join(owners, "id").drop("id", "region").with_columns(pl.when(texts != "").then(texts))
+    )
     with_repeats = len(rows)
-    # Two portions of a tumor share most of their mutations.
-    rows = rows.sort("gene", "sample", "start", "effect", "protein_change", "filter")
-    rows = rows.filter(pl.struct(*MUTATIONS.names, "reason").is_first_distinct())
+    # Two portions of a tumor share most of their mutations. Numbers sort in less memory than text.
+    cells = rows.select(pl.col(*MUTATIONS.names, "reason").to_physical())
+    rows = rows.filter(cells.hash_rows().is_first_distinct())
+    by_name = rows["gene"].drop_nulls().unique().cast(pl.String).sort()
+    rows = rows.sort(
+        pl.col("gene").cast(pl.Enum(by_name)).to_physical(), "column", "start", maintain_order=True
+    )
     accepted = rows.filter(_IS_ACCEPTED)
     if accepted.is_empty():
         raise ComiError(f"{read.name} has no mutation in the cohort's samples. {_rejections(rows)}")
@@ -71,10 +78,7 @@ def add_mutations(
     write_further(
         store, samples, genes, as_given(matrix, columns, MUTANT), report, attributes=added
     )
-    stored = rows.select(*MUTATIONS.names, *OPTIONAL["mutations"].names)
-    store.write(
-        "mutations", stored.with_columns(pl.col("gene").replace(names, [g.gene for g in genes]))
-    )
+    store.write("mutations", rows.select(*MUTATIONS.names, *OPTIONAL["mutations"].names))
 
     report.assays.append(summary(store, samples, found, len(offered)))
     report.assays.append(

@@ -10,6 +10,8 @@ import pyarrow.parquet as pq
 from ...study.snapshot import EXPRESSION, Snapshot
 from ...study.tables import MUTATIONS, OPTIONAL, SCHEMAS
 
+_ROWS_PER_GROUP = 250_000
+
 
 @dataclass(frozen=True)
 class Store:
@@ -29,5 +31,10 @@ class Store:
         absent = (name for name in OPTIONAL.get(table, pa.schema([])).names if name not in frame)
         frame = frame.with_columns(**dict.fromkeys(absent))
         options = {"compression": "zstd", "use_dictionary": table != "genes", "store_schema": False}
-        with self.snapshot.vacate(table, self.cohort, self.assay).open("wb") as file:
-            pq.write_table(frame.cast(schema).to_arrow(), file, **options)
+        stored = frame.clear().cast(schema).to_arrow().schema
+        with (
+            self.snapshot.vacate(table, self.cohort, self.assay).open("wb") as file,
+            pq.ParquetWriter(file, stored, **options) as out,
+        ):
+            for part in frame.iter_slices(_ROWS_PER_GROUP):
+                out.write_table(part.cast(schema).to_arrow())

@@ -54,7 +54,7 @@ class GeneSets:
             self.set_numbers += array("i", [self.sets.setdefault(gene_set, len(self.sets))]) * len(
                 genes
             )
-            self.gene_numbers.extend(map(self.genes.__getitem__, genes))
+            self.gene_numbers.fromlist(list(map(self.genes.__getitem__, genes)))
             check_size(self.name, len(self.sets), len(self.gene_numbers))
             check_matrix_size(self.name, genes=len(self.genes))
 

@@ -12,12 +12,12 @@ import polars as pl
 from ... import progress
 from ...errors import ComiError, listed
 from .per_sample import files_in, sample_names
-from .sheet import EmptyFileError, Row, Sheet, open_sheet
+from .sheet import EmptyFileError, Row, Sheet, open_sheet, tidy
 from .source import Source, name_of, path_of
 from .table import extent, find_header, is_remark, key, wrong_width
 from .unusable import refuse_variant_calls
 
-MAX_MUTATIONS = 10_000_000
+MAX_MUTATIONS = 5_000_000
 
 # Each column's names, in order of preference. ANNOVAR ends them with its database, as in refGene.
 _DATABASE = r"(_(ref|ens|known|wgencode)\w*)?"
@@ -48,7 +48,8 @@ _ROWS_PER_BATCH = 100_000
 
 @dataclass
 class Mutations:
-    """`rows` has `_COLUMNS`, as text. `sequenced` also has the ids without a mutation."""
+    """`rows` has `_COLUMNS`: `start` as a number, and the others as categories, which take a
+    quarter of the memory of text. `sequenced` also has the ids without a mutation."""
 
     name: str
     rows: pl.DataFrame
@@ -80,7 +81,7 @@ def read_mutations(source: Source, sample_column: str | None = None) -> Mutation
     for place, found in samples.items():
         file, sample = files[place]
         if sample and all(not each or _NO_SAMPLE.fullmatch(each) for each in found):
-            parts[place] = parts[place].with_columns(id=pl.lit(sample))
+            parts[place] = parts[place].with_columns(id=pl.lit(sample, pl.Categorical))
             samples[place] = [sample]
             unnamed.append(name_of(file))
     sequenced |= set(itertools.chain(*samples.values()))
@@ -127,16 +128,17 @@ def _read(sheet: Sheet, sample_column: str | None, room: int, is_one_of_many: bo
         raise EmptyFileError
     places = _places(sheet, header, sample_column, is_one_of_many)
     rows, parts = _rows(sheet, header, places), []
-    schema = dict.fromkeys(places, pl.String)
-    while batch := list(itertools.islice(rows, _ROWS_PER_BATCH)):
-        if (room := room - len(batch)) < 0:
-            raise ComiError(f"{sheet.name} is over the limit of {MAX_MUTATIONS:,} mutations.")
-        parts.append(pl.DataFrame(batch, schema, orient="row"))
-    frame = pl.concat(parts) if parts else pl.DataFrame(schema=schema)
     absent = {name: pl.lit("") for name in _COLUMNS if name not in places}
     if not {"effect", "region"} & places.keys():
         absent["effect"] = pl.lit("mutation")
-    return frame.with_columns(**absent).select(list(_COLUMNS))
+    start = pl.col("start").str.replace_all(r"\.0$|[,.\s]", "").cast(pl.Int64, strict=False)
+    while (batch := list(itertools.islice(rows, _ROWS_PER_BATCH))) or not parts:
+        if (room := room - len(batch)) < 0:
+            raise ComiError(f"{sheet.name} is over the limit of {MAX_MUTATIONS:,} mutations.")
+        frame = pl.DataFrame(batch, dict.fromkeys(places, pl.String), orient="row")
+        frame = frame.with_columns(**absent).select(list(_COLUMNS)).with_columns(start)
+        parts.append(frame.cast({pl.String: pl.Categorical}))
+    return pl.concat(parts)
 
 
 def _places(
@@ -177,16 +179,23 @@ def _places(
 
 
 def _rows(sheet: Sheet, header: Row, places: dict[str, int]) -> Iterator[list[str]]:
+    """The cells at these places. A file may have a hundred others, which are left as they are."""
     width, sample = len(header.cells), places.get("id")
     needed = max(places.get(name, 0) for name in ("gene", "id"))
     # ANNOVAR goes on with the VCF's columns, under the one name Otherinfo.
     is_open = key(header.cells[-1]) == "otherinfo"
-    for row in sheet.rows(after=header.line):
-        cells = row.cells
-        if row.is_comment or cells == header.cells or is_remark(cells, width):
-            continue
-        if (extent(cells) > width and not is_open) or len(cells) <= needed:
-            raise wrong_width(sheet, row.line, len(cells), header.cells)
-        if sample is not None and not cells[sample]:
-            raise ComiError(f"{sheet.name}, line {row.line}: the mutation has no sample.")
-        yield [cells[place] if place < len(cells) else "" for place in places.values()]
+    names = [header.cells[place] for place in places.values()]
+    for line, text in sheet.lines(after=header.line):
+        cells = sheet.split(text)
+        is_usual = len(cells) == width and cells[0][:1].isalnum() and cells[needed].strip()
+        if not is_usual:
+            cells = tidy(cells)
+            if not any(cells) or Row(line, cells).is_comment or is_remark(cells, width):
+                continue
+            if (extent(cells) > width and not is_open) or len(cells) <= needed:
+                raise wrong_width(sheet, line, len(cells), header.cells)
+            cells += [""] * (width - len(cells))
+        if sample is not None and not cells[sample].strip():
+            raise ComiError(f"{sheet.name}, line {line}: the mutation has no sample.")
+        if (picked := tidy([cells[place] for place in places.values()])) != names:
+            yield picked
