@@ -102,7 +102,8 @@ WELLS = (
     ("text", "options"),
     [
         (WELLS, {}),
-        (WELLS, {"unit": "log2"}),
+        (WELLS.replace("3,false,b,GAPDH", "3,false,b,Gapdh"), {"unit": "log2"}),
+        ("b,a,gene\n19,18,GAPDH\n24,25,MYC\nUndetermined,30,TERT\n", {"unit": "ct"}),
         (WIDE_CT.format("Undetermined"), {"unit": "ct"}),
         (WIDE_CT.format(999), {"unit": "Ct"}),
         (WIDE_CT.format("").replace("gene", "Cq"), {}),

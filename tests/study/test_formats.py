@@ -43,7 +43,7 @@ def assert_whole(con):
     assert column(con, "SELECT name FROM pathway_hierarchy ORDER BY name") == ["Cell", "Cycle"]
 
 
-@pytest.mark.parametrize("name", [*EARLIER, "format-3"])
+@pytest.mark.parametrize("name", [*EARLIER, "format-3", "format-3-assays", "format-4"])
 def test_a_stored_study_opens_whole_and_takes_changes(lab, name):
     shutil.copytree(FIXTURES / name, lab.study)
     before = lab.files()
@@ -164,3 +164,24 @@ def test_a_later_release_may_add_columns_and_tables_unless_it_requires_them(lab)
     pointer.write_text(pointer.read_text().replace('"requires": []', '"requires": ["entry times"]'))
     with pytest.raises(ComiError, match="holds 'entry times'.*Upgrade comi-sql"):
         comi_sql.connect(lab.study)
+
+
+def test_mutations_of_format_3_have_no_filter_alone_or_beside_new_ones(lab):
+    shutil.copytree(FIXTURES / "format-3-assays", lab.study)
+    query = "SELECT cohort, sample, filter FROM mutations WHERE NOT is_silent ORDER BY ALL"
+    earlier = [("A", "T1", None), ("A", "T2", None)]
+    assert rows(LazyConnection(lab.study), query) == earlier
+    calls = lab.write("m.tsv", "gene sample effect FILTER\n UP T4 Nonsense PASS")
+    con = lab.load(cohort="it's 001", mutations=calls)
+    assert rows(con, query) == [*earlier, ("it's 001", "T4", "PASS")]
+    con = lab.load("gene T1 T3\n X 1 2", cohort="A")
+    assert rows(con, query) == [earlier[0], ("it's 001", "T4", "PASS")]
+
+
+def test_format_4_has_diseases_rejected_calls_and_clinical_values_by_sample(lab):
+    con = LazyConnection(shutil.copytree(FIXTURES / "format-4", lab.study))
+    assert column(con, "SELECT disease FROM cohorts ORDER BY cohort") == ["breast cancer", None]
+    assert rows(con, "SELECT sample, filter FROM rejected_mutations") == [("T2", "oxog")]
+    con = lab.load(cohort="A", clinical="patient smoker\n P1 yes")
+    query = "SELECT sample, purity FROM samples WHERE cohort = 'A' AND patient = 'P1' ORDER BY ALL"
+    assert rows(con, query) == [("N1", None), ("T1", 0.8)]

@@ -28,11 +28,12 @@ def missing_codes(name: str, cells: list[str]) -> set[str]:
 
 def numeric_codes(name: str, counts: Counter[str]) -> set[str]:
     """Numbers such as 999 and -99, where they lie far outside the column's other values."""
-    codes = {cell: float(whole) for cell in counts if _NUMBERS.fullmatch(whole := _whole(cell))}
+    numbers = {cell: float(cell.replace(",", ".")) for cell in counts if is_number(cell)}
+    codes = {cell: x for cell, x in numbers.items() if _NUMBERS.fullmatch(f"{x:.12g}")}
     words = key(name).split("_")
     if not codes or {"id", "code", "batch", "plate", "site", "number", "no"} & set(words):
         return set()
-    others = [float(c.replace(",", ".")) for c in counts if c not in codes and is_number(c)]
+    others = [x for cell, x in numbers.items() if cell not in codes]
     if len(others) < 2:
         return set()
     low, high = min(others), max(others)
@@ -46,7 +47,3 @@ def numeric_codes(name: str, counts: Counter[str]) -> set[str]:
         return code > (10 if is_doubtful else 2.5) * high or (is_age and code > _OLDEST)
 
     return {cell for cell, code in codes.items() if is_apart(cell, code)}
-
-
-def _whole(cell: str) -> str:
-    return re.sub(r"[.,]0+$", "", cell) if cell.endswith("0") else cell

@@ -90,6 +90,9 @@ def read_gene_sets(path: Path) -> GeneSets:
 def _table(sheet: Sheet) -> Table | None:
     """A table with a column of genes. None if this is a plain list."""
     header = find_header(sheet, _COLUMN_KEYS)
+    # Of two rows that have such names, the upper one only groups the columns.
+    for row in sheet.below(header)[:1]:
+        header = row if "" in header.cells and _COLUMN_KEYS & set(map(key, row.cells)) else header
     if _COLUMN_KEYS & set(map(key, header.cells)):
         return table_of(sheet, header)
     below = [row.cells for row in sheet.below(header)]

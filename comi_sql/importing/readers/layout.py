@@ -19,7 +19,7 @@ from .header_names import (
     run_name,
 )
 from .matrix import Request
-from .numbers import is_missing_number, looks_numeric
+from .numbers import is_missing_number, looks_numeric, without_undetermined
 from .sheet import Row, Sheet
 from .table import column_names, extent, find_header, is_remark, key
 from .two_rows import spread
@@ -81,7 +81,8 @@ def find_layout(sheet: Sheet, header: Row | None = None, request: Request | None
         first += 1
 
     labels = list(filter(is_label, range(first, len(names))))
-    if key(names[first]) in _CORNER_KEYS or not all(map(looks_numeric, filter(None, cells(first)))):
+    filled = [cell for cell in cells(first) if not _is_blank(cell)] or filter(None, cells(first))
+    if key(names[first]) in _CORNER_KEYS or not all(map(looks_numeric, filled)):
         labels = [first, *(i for i in labels if i != first)]
     if not labels:
         raise ComiError(
@@ -117,8 +118,8 @@ def find_layout(sheet: Sheet, header: Row | None = None, request: Request | None
 
 
 def _is_blank(cell: str) -> bool:
-    """A spreadsheet's #DIV/0! does not make a column one of text."""
-    return is_missing_number(cell) or cell.startswith("#")
+    """A spreadsheet's #DIV/0!, or qPCR's Undetermined, does not make a column one of text."""
+    return is_missing_number(without_undetermined(cell)) or cell.startswith("#")
 
 
 def _entrez_columns(body: list[list[str]], labels: list[int]) -> list[int]:

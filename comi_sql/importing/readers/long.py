@@ -95,6 +95,8 @@ def read(sheet: Sheet, request: Request) -> Expression:
         def place(row: int, lines: Sequence[int] = lines) -> str:
             return f"{sheet.name}, line {lines[row]}, column {names[value]!r}"
 
+        for i in about_genes if are_cycles else ():
+            cells[i] = _as_usually_typed(cells[i])
         labels = zip(*(cells[i] for i in about_genes), strict=True)
         rows = np.fromiter(map(genes.__getitem__, labels), np.int32)
         columns = np.fromiter(map(samples.__getitem__, cells[sample]), np.int32)
@@ -207,6 +209,12 @@ def _unused(row: list[str], value: int, rules: list[tuple[int, Rule]]) -> str | 
         return "a setting of the instrument"
     met = (rule for place, rule in rules if place < len(row) and rule.is_met(row[place].strip()))
     return next((rule.reason for rule in met), None)
+
+
+def _as_usually_typed(genes: list[str]) -> list[str]:
+    """A plate's targets are typed in well by well, so that Gapdh may stand beside GAPDH."""
+    usual = {name.casefold().rstrip("."): name for name, _ in Counter(genes).most_common()[::-1]}
+    return [usual[name.casefold().rstrip(".")] for name in genes]
 
 
 def _means(batches: list[_Batch], shape: tuple[int, ...]) -> NDArray[np.float32]:

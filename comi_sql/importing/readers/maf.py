@@ -14,7 +14,7 @@ from ...errors import ComiError, listed
 from .per_sample import files_in, sample_names
 from .sheet import EmptyFileError, Row, Sheet, open_sheet, tidy
 from .source import Source, name_of, path_of
-from .table import extent, find_header, is_remark, key, wrong_width
+from .table import extent, find_header, is_aside, is_remark, key, wrong_width
 from .unusable import refuse_variant_calls
 
 MAX_MUTATIONS = 5_000_000
@@ -127,7 +127,7 @@ def _read(sheet: Sheet, sample_column: str | None, room: int, is_one_of_many: bo
     if is_one_of_many and header.is_comment and len(header.cells) == 1:
         raise EmptyFileError
     places = _places(sheet, header, sample_column, is_one_of_many)
-    rows, parts = _rows(sheet, header, places), []
+    rows, parts = _rows(sheet, header, places), list[pl.DataFrame]()
     absent = {name: pl.lit("") for name in _COLUMNS if name not in places}
     if not {"effect", "region"} & places.keys():
         absent["effect"] = pl.lit("mutation")
@@ -196,6 +196,8 @@ def _rows(sheet: Sheet, header: Row, places: dict[str, int]) -> Iterator[list[st
                 raise wrong_width(sheet, line, len(cells), header.cells)
             cells += [""] * (width - len(cells))
         if sample is not None and not cells[sample].strip():
+            if is_aside(cells[0], "0"):
+                continue
             raise ComiError(f"{sheet.name}, line {line}: the mutation has no sample.")
         if (picked := tidy([cells[place] for place in places.values()])) != names:
             yield picked
