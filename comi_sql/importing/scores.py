@@ -26,7 +26,7 @@ def score(
 ) -> str:
     """Store `gene_set_scores` in each cohort, in place of any earlier scores of that name."""
     name, lines, failures = assay_name(assay or collection), [], []
-    asked = {"collection": collection, "method": method, "universe": "expressed"}
+    asked = {"collection": collection, "method": method, "universe": None}
     with studies.change(study) as draft, connect(study) as con:
         con.execute("SET enable_progress_bar = false")
         for cohort in draft.cohorts:

@@ -35,7 +35,10 @@ SCHEMAS = {
             "expressed_level": _DOUBLE,
             # Of tumors against normals in the default universes, which one gene cannot tell.
             "mean_sd": _DOUBLE,
-            "prior": pa.struct(dict.fromkeys(("df", "variance", "pooled_df"), _DOUBLE)),
+            # Format 3 lacks the prior of the sandwich ratios, which a scan then finds.
+            "prior": pa.struct(
+                dict.fromkeys(("df", "variance", "pooled_df", "ratio_df", "ratio"), _DOUBLE)
+            ),
         }
     ),
     # `packed` has a gene's values as measured, `checksum` is of those bytes, and `reach` counts

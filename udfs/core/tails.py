@@ -71,7 +71,8 @@ def z_of(p_value: Floats) -> Floats:
     """The size of the normal deviate that has this two-sided p."""
     tail = np.clip(p_value, 1e-300, 1) / 2
     if np.size(tail) < _FEW:  # SciPy takes longer to load than one gene takes to answer.
-        return np.asarray(-np.vectorize(NormalDist().inv_cdf, otypes=[float])(tail))
+        with np.errstate(invalid="ignore"):
+            return np.asarray(-np.vectorize(NormalDist().inv_cdf, otypes=[float])(tail))
     from scipy.special import ndtri
 
     return np.asarray(-ndtri(tail))

@@ -169,9 +169,15 @@ def fit_log2(genes: Genes) -> Fits:
 
 
 def fit_counts(
-    scaled: Block, factors: Block, places: Ints, terms: Terms, weighting: Weighting = UNWEIGHTED
+    scaled: Block,
+    factors: Block,
+    places: Ints,
+    terms: Terms,
+    weighting: Weighting = UNWEIGHTED,
+    guards: Guards = NO_GUARDS,
 ) -> Fits:
-    return fit_stored(scaled, places, _half_a_read(factors, places), terms, weighting)
+    added = _half_a_read(factors, places)
+    return fit_stored(scaled, places, added, terms, weighting, guards=guards)
 
 
 def _half_a_read(factors: Block, places: Ints) -> Floats:
@@ -202,8 +208,10 @@ def prior_of(parts: list[Records]) -> dict[str, float]:
 def design_prior(design: Design) -> dict[str, float]:
     """The prior that a scan would find, for an analysis of one gene."""
     needs_ratios = guards_of(design).sandwich_df < moderation.ENOUGH_SANDWICH_DF
-    if (stored := _stored(design)) and not needs_ratios:
-        return dict(stored["prior"])
+    if stored := _stored(design):
+        prior = {name: value for name, value in stored["prior"].items() if value is not None}
+        if "ratio" in prior or not needs_ratios:
+            return prior
     test = test_of(design)
     return over_universe(
         design,

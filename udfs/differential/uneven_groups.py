@@ -51,7 +51,11 @@ class PooledShuffles(NamedTuple):
 
 @functools.lru_cache(maxsize=8)
 def guards_of(design: Design) -> Guards:
-    terms, sizes = design.settings.terms, np.bincount(design.targets.astype(int)).tolist()
+    return guards_for(design.settings.terms, design.targets)
+
+
+def guards_for(terms: Terms, groups: Floats) -> Guards:
+    sizes = np.bincount(groups.astype(int)).tolist()
     if not sizes or max(sizes) < _UNEVEN * min(sizes):
         return NO_GUARDS
     guards = NO_GUARDS

@@ -13,6 +13,7 @@ from ...udfs.comi import kernel, mean_of
 from ...udfs.core.arrays import Block, Flags, Floats, Records, lists_of_matrix
 from ...udfs.core.scan import gathered, scaled
 from ...udfs.differential import fitting
+from ...udfs.differential.uneven_groups import NO_GUARDS, guards_for
 
 _SIDES = {"normal": 0, "tumor": 1, SAMPLE: 1}
 
@@ -27,6 +28,8 @@ class Summary:
         self._factors, self._pseudocount, self._level = factors, pseudocount, level
         self._has_counts, self._is_compared = has_counts, {"normal", "tumor"} <= set(states)
         self._terms = terms_of([self._sides[self._places].astype(float)], 1)
+        groups = self._sides[self._places].astype(float)
+        self._guards = guards_for(self._terms, groups) if self._is_compared else NO_GUARDS
         self._sds: list[Floats] = []
         self._fits: list[Records] = []
         self.least_reach = least_reach(self._sides)
@@ -38,7 +41,10 @@ class Summary:
         logs = gathered(values, self._places, self._pseudocount)
         self._sds.append(kernel.sd_rows(*lists_of_matrix(logs))[is_coding[is_expressed]])
         if self._is_compared:
-            fits = self._fit(values) if self._has_counts else fitting.fit(logs, self._terms)
+            if self._has_counts:
+                fits = self._fit(values)
+            else:
+                fits = fitting.fit(logs, self._terms, guards=self._guards)
             self._fits.append(fits.usable)
 
     def facts(self, again: Iterable[Block]) -> dict[str, Any]:
@@ -48,7 +54,10 @@ class Summary:
         if self._has_counts and self._is_compared:
             trend = fitting.trend_of(fits)
             weighting = fitting.weighting_of(trend, self._factors[self._places])
-            fits = [self._fit(self._expressed(block)[0], weighting).usable for block in again]
+            fits = [
+                self._fit(self._expressed(block)[0], weighting, self._guards).usable
+                for block in again
+            ]
         return {"mean_sd": mean_of(self._sds), "prior": fitting.prior_of(fits), "trend": trend}
 
     def _expressed(self, measured: Block) -> tuple[Block, Flags]:
@@ -57,5 +66,5 @@ class Summary:
         every = np.ones(len(measured), np.bool_)
         return scaled(measured, self._factors, self._level, self._sides, every, False)
 
-    def _fit(self, values: Block, *weighting: Any) -> fitting.Fits:
-        return fitting.fit_counts(values, self._factors, self._places, self._terms, *weighting)
+    def _fit(self, values: Block, *model: Any) -> fitting.Fits:
+        return fitting.fit_counts(values, self._factors, self._places, self._terms, *model)
