@@ -1,8 +1,8 @@
 -- Why a gene is high.
 
 -- One row per gene and feature of another assay that is of the same gene: their correlation in the
--- tumors, by method := 'spearman' or 'pearson'. It is partial for batches, unless adjust_for is
--- given.
+-- tumors, by method := 'spearman' or 'pearson'. It is partial for any batches and
+-- covariates.
 -- Example: FROM cis_scan({cohort}, 'copy_number') ORDER BY r DESC LIMIT 10
 -- Column feature: The gene, or its antibody, as the other assay names it.
 -- Column lower here: The lower end of r's 95% interval.

@@ -64,6 +64,13 @@ JOIN _comi_survival_questions(_asked, 'survival_model') AS q ON q.cohort = t.coh
 
 CREATE VIEW cox_scan AS FROM cox_scan(all_cohorts());
 
+-- One row per cohort: the covariates and the strata of cox_scan's models, batches included.
+CREATE MACRO _survival_terms(cohort_name, $model, $follow_up, $choice, universe := 'expressed') AS TABLE
+SELECT
+    a.cohort,
+    unnest(_comi_survival_terms(a.asked), max_depth := 2)
+FROM query_table(_asked) AS a;
+
 -- One row per term of the Cox model of a gene, of any other variable, or of a list of them: its
 -- estimate beside the others, and alone in the same patients.
 -- Example: FROM cox_model({cohort}, {gene}, adjust_for := ['age', 'sex'])

@@ -207,3 +207,10 @@ WITH _cells AS (
 )
 SELECT c.cohort, c.gene, c.sample, c.patient, c.state, c.value
 FROM _cells AS c;
+
+-- One row per cohort: whether the import equalised its samples' depths.
+CREATE MACRO _depth_scaling(cohort_name, assay) AS TABLE
+SELECT
+    a.cohort,
+    unnest(_comi_depth_scaling(a.asked), max_depth := 2)
+FROM query_table(_asked) AS a;

@@ -77,7 +77,9 @@ def build_study(folder):
         tables |= {"mutations": cohort.mutations} if name in "AB" else {}
         # Small row groups, so that even these cohorts come in several batches.
         with mock.patch("comi_sql.importing.cohort.assay.genes_per_row_group", return_value=256):
-            comi_sql.import_cohort(folder, name, cohort.expression, unit="counts", **tables)
+            comi_sql.import_cohort(
+                folder, name, cohort.expression, unit="counts", disease="simulated", **tables
+            )
         if name in "AB":
             comi_sql.import_cohort(folder, name, assay="copy_number", values=cohort.copy_number)
     gene_sets, systems = write_gene_sets(folder.parent, 800)
@@ -161,8 +163,13 @@ def real(real_study):
 
 
 @pytest.fixture(scope="session")
-def genomics(data, real_study, once):
-    return comi_sql.connect(once("genomics", partial(build_genomics, data, real_study)))
+def genomics_study(data, real_study, once):
+    return once("genomics", partial(build_genomics, data, real_study))
+
+
+@pytest.fixture(scope="session")
+def genomics(genomics_study):
+    return comi_sql.connect(genomics_study)
 
 
 def build_genomics(data, real_study, folder):

@@ -4,11 +4,15 @@ import base64
 import gzip
 import json
 import math
+import re
 from dataclasses import dataclass, field
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
+import polars.selectors as cs
 import pytest
+
+from comi_sql.figures.plots.words import decimal, probability
 
 SIZES = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 390, "height": 800}}
 
@@ -116,3 +120,24 @@ def tab_to(tab, locator):
 
 def fits(tab):
     return tab.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def check_figures(root, con):
+    """Every p and every estimate with an interval that a figure prints is in the rows of the SQL
+    that it shows. Returns how many numbers that is."""
+    count = 0
+    for figure in root.all("figure"):
+        table = con.sql(figure.all("pre")[0].text).pl()
+        assert len(table)
+        text = " ".join(" ".join(filter(None, figure_texts(figure))).split())
+        floats = table.select(cs.float()).to_numpy().ravel()
+        numbers = {decimal(x) for x in floats if math.isfinite(x)}
+        p_columns = table.select(cs.matches("p_value|p_adjusted")).to_numpy().ravel()
+        p_values = {probability(p) for p in p_columns if p == p}
+        for p in re.findall(r"\bp = ([\d.]*\d(?: × 10[⁻⁰¹²³⁴-⁹]+)?)", text):
+            assert p in p_values, (figure.attributes["data-name"], p)
+            count += 1
+        for estimate in re.findall(r"(-?[\d.]+) \((?:95% CI )?(-?[\d.]+) to (-?[\d.]+)\)", text):
+            assert set(estimate) <= numbers, (figure.attributes["data-name"], estimate)
+            count += 3
+    return count

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from comi_sql.design.choice import Choice
 from comi_sql.design.columns import confounders_of
 from comi_sql.design.designs import find_design
 from comi_sql.design.follow_up import FollowUp, batch_strata, excess_events
+from comi_sql.design.survival_model import Model, survival_model
 from comi_sql.design.terms import Question
 
-from .core.declare import TEXT, scalar_udf, struct
+from .core.declare import TEXT, TEXTS, Columns, scalar_udf, struct, table_udf
 
 
 @scalar_udf(TEXT, design=TEXT)
@@ -34,3 +36,10 @@ def about_survival(design: str) -> dict[str, str | None]:
     excess = excess_events(choice, places)[np.newaxis]
     names = confounders_of(choice, "", excess, places, (adjusted_for or "").split(", "))
     return {"adjusted_for": adjusted_for, "confounded_by": ", ".join(names) or None}
+
+
+@table_udf(struct(covariates=TEXTS, strata=TEXTS))
+def survival_terms(choice: Choice) -> Columns:
+    model: Model = choice.made(survival_model).settings
+    covariates = dict.fromkeys(term.variable for term in model.terms[model.leading :])
+    return {"covariates": [list(covariates)], "strata": [model.stratified_by]}

@@ -10,7 +10,7 @@ from comi_sql.design.designs import Design, design, everyone
 from comi_sql.design.resolver import find_study
 
 from .core.arrays import Ints, Labels, Lists, lists_of_matrix, runs
-from .core.declare import TEXT, udf
+from .core.declare import BOOLEAN, TEXT, Columns, struct, table_udf, udf
 from .core.scan import Genes, scan_udf
 
 _SINGLES = pa.list_(pa.float32())
@@ -43,3 +43,9 @@ def scan_counts(genes: Genes) -> Any:
 @scan_udf(_SINGLES)
 def scan_values(genes: Genes) -> Any:
     return lists_of_matrix(genes.scaled[:, genes.design.places])
+
+
+@table_udf(struct(is_scaled=BOOLEAN))
+def depth_scaling(choice: Choice) -> Columns:
+    factors = choice.assay.factors
+    return {"is_scaled": [bool(np.ptp(factors[factors > 0]) > 0)]}

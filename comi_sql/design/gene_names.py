@@ -17,6 +17,8 @@ from .lacking import UnknownError
 # In the order in which they count. Of rows that share a name, the highest mean has it.
 _NAMES = ("ensembl_id", "entrez_id", "gene", "gene_id", "symbol", "other_symbols", "aliases")
 _TEXT = pa.string()
+# A short alias does not count: ER is listed for EREG, and is nearly always meant for ESR1.
+CLEAR_ALIAS = "[0-9]|.{4}"
 
 
 class GeneNames:
@@ -90,7 +92,7 @@ class GeneNames:
     @cached_property
     def _keys(self) -> tuple[pa.Array, pa.Array, pa.Array]:
         """Every name in capitals, the one that counts first; the gene of each; and whether it is
-        clear. A short alias is not: ER is listed for EREG, and is nearly always meant for ESR1."""
+        clear."""
         import pyarrow.compute as pc
 
         genes = self._read(*_NAMES, "mean").sort_by([("mean", "descending"), ("gene", "ascending")])
@@ -99,7 +101,7 @@ class GeneNames:
             is_list = isinstance(column, pa.ListArray | pa.LargeListArray)
             keys = pc.utf8_upper((column.flatten() if is_list else column).cast(_TEXT))
             owners = own.take(pc.list_parent_indices(column)) if is_list else own
-            is_clear = pc.match_substring_regex(keys, r"\d|.{4}") if is_list else keys.is_valid()
+            is_clear = pc.match_substring_regex(keys, CLEAR_ALIAS) if is_list else keys.is_valid()
             parts.append([each.filter(keys.is_valid()) for each in (keys, owners, is_clear)])
         keys, owners, is_clear = map(pa.concat_arrays, zip(*parts, strict=True))
         return keys, owners, is_clear

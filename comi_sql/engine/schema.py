@@ -42,7 +42,7 @@ def statements_of(item: Definition, study: Study) -> list[str]:
         "_comi_asked AS NOT MATERIALIZED (SELECT unnest(_cohorts, max_depth := 2) FROM _request) "
         f"FROM {rows_of(item.name)}('_comi_asked')"
     )
-    return [rows, public] if item.is_public else [rows]
+    return [rows, public]
 
 
 def lazy_macro(name: str, parameters: str, body: str) -> str:

@@ -95,7 +95,10 @@ def test_any_other_address_needs_a_password_and_tls(study):
 def test_every_analysis_has_a_form_and_the_rows_of_its_sql(address, con, name):
     form = Page(get(f"{address}analysis", params={"name": name}).text).root
     fields = [own.attributes for own in form.all("input") + form.all("select")]
-    assert {own["name"] for own in fields} >= forms.analysis(name).signature.keys() - {"variables"}
+    assert {own["name"] for own in fields} >= forms.analysis(name).signature.keys() - {
+        "variables",
+        "ranking",
+    }
     needed = {own["name"] for own in fields if "required" in own} | {"cohort_name"} & {
         own["name"] for own in fields
     }
@@ -125,7 +128,7 @@ def test_every_analysis_has_a_form_and_the_rows_of_its_sql(address, con, name):
             "that the study lacks",
         ),
         ("result?name=cox_scan&cohort_name=A'<b>", 'no cohort "A\'<b>"'),
-        ("result?name=gsea&cohort_name=A&ranking=FROM read_text('x')", "no gene"),
+        ("result?name=gsea&cohort_name=A&variable=FROM read_text('x')", "no gene"),
         ("result?name=raw_counts&cohort_name=A", "over 200,000 rows"),
         ("panel?gene=UP01&of=A&topic=99", "topic must be"),
         ("panel?gene=UP01&subset=SELECT 1", "no field 'subset'"),

@@ -5,7 +5,7 @@ import re
 import openpyxl
 import pytest
 from helpers import cli, rows, value
-from pages import Page, check_tables, columns, findings, fits
+from pages import Page, check_figures, check_tables, columns, findings, fits
 from playwright.sync_api import expect
 
 import comi_sql
@@ -45,7 +45,7 @@ def test_it_opens_with_what_holds_and_what_does_not(page, con):
     numbers = f"hazard ratio {decimal(ratio)} per doubling, p = {probability(p)}"
     assert (
         "Survives correction",
-        f"High SWITCH1 goes with worse overall survival ({numbers}).",
+        f"High SWITCH1 RNA goes with worse overall survival ({numbers}).",
     ) in found
     texts = " ".join(text for _, text in found)
     for words in ("does not clearly differ by stage", "follow its own mutation", "is mutant in"):
@@ -53,16 +53,19 @@ def test_it_opens_with_what_holds_and_what_does_not(page, con):
 
 
 def test_the_pooled_verdict_is_replicated_only_for_a_planted_gene(study, tmp_path):
-    for gene, wanted in (("RISK01", "Replicated"), ("UP01", "Not found")):
+    for gene, wanted in (
+        ("RISK01", ["Survives correction", "Replicated"]),
+        ("UP01", ["Not found"]),
+    ):
         page = Page.of(comi_sql.gene_report(study, gene, tmp_path, cohorts=["A", "B"]))
-        ((badge, text),), _ = page.card("Across cohorts")
-        assert (badge, text[:15]) == (wanted, "Over 2 cohorts,")
+        found, _ = page.card("Across cohorts")
+        assert [badge for badge, _ in found] == wanted
+        assert found[0][1].startswith("Pooled over A and B,")
 
 
 def test_every_table_and_figure_has_its_sql(page, con):
     assert check_tables(page.root, con) >= 20
-    for figure in page.root.all("figure"):
-        assert rows(con, figure.all("pre")[0].text)
+    assert check_figures(page.root, con) >= 30
 
 
 def test_the_figures_the_workbook_and_the_methods_are_beside_it(page, folder):

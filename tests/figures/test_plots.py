@@ -288,7 +288,7 @@ def test_an_adjusted_or_missing_test_is_named_as_such(con):
         " WHERE gene = 'SWITCH1' AND use_log = 'log2p1'",
     )
     assert notes(figure).startswith(f"Cox {stated('p', p)}")
-    assert "adjusted for age; the curves are unadjusted" in notes(figure)
+    assert "The test is adjusted for age, and the curves are not" in notes(figure)
     silent = value(con, "SELECT min(gene) FROM survival_scan('A') WHERE status = 'not_expressed'")
     p = value(
         con, "SELECT p_value FROM survival_scan('A', universe := 'all') WHERE gene = ?", silent

@@ -14,6 +14,7 @@ import pytest
 from helpers import column, experiment, matrix_frame, noise, rows, value
 from pages import (
     Page,
+    check_figures,
     check_tables,
     columns,
     figure_texts,
@@ -93,7 +94,7 @@ def pair(con, tmp_path_factory):
 
 
 def test_the_findings_count_what_the_sql_counts_and_name_directions(page, odd):
-    (differing, surviving, *_), caveats = page.card(COHORT)
+    (differing, _, surviving, *_), caveats = page.card(COHORT)
     for (badge, text), view in ((differing, "differential_expression"), (surviving, "cox_scan")):
         counts = rows(odd, f"SELECT count(*) FILTER (q_value < 0.05), count(p_value) FROM {view}")
         assert (badge, text.split(" genes")[0]) == (
@@ -103,17 +104,16 @@ def test_the_findings_count_what_the_sql_counts_and_name_directions(page, odd):
     assert re.search(r"Higher in tumors: (UP|ERBB2|=).*Lower: DOWN", differing[1])
     assert re.search(r"Worse when high: (RISK|\$x|<script)", surviving[1])
     assert "not adjusted for age, stage or anything else" in caveats
-    first_screen = page.root.all("section")[0].text
+    first_screen = page.root.all("details", "card")[0].text
     assert len(first_screen.split()) < 150
     assert not re.search(r"_|:=|CoMI|\b[pq]\b", first_screen)
 
 
 @pytest.mark.parametrize(("name", "source"), [("page", "odd"), ("pair", "con"), ("many", "con")])
-def test_every_table_has_all_the_rows_of_its_sql(request, name, source):
+def test_every_table_and_figure_has_the_numbers_of_its_sql(request, name, source):
     page, con = map(request.getfixturevalue, (name, source))
     assert check_tables(page.root, con) >= 14
-    for figure in page.root.all("figure"):
-        assert rows(con, figure.all("pre")[0].text)
+    assert check_figures(page.root, con) >= 45
 
 
 def test_the_sql_of_a_view_also_works_in_a_runs_database(page, odd_study, tmp_path):
@@ -174,12 +174,12 @@ def test_the_users_own_analysis_is_reported(pair):
         "cox_scan('A', adjust_for := ['age'], horizon := 80, subset := ARRAY("
         in table.all("pre")[0].text
     )
-    assert "Overall survival to 80 months was related" in methods.text
+    assert "In A and B, overall survival to 80 months was related" in methods.text
     assert "voom's weights [3], adjusted for age" in methods.text
     cited = {int(number) for number in re.findall(r"\[(\d+)\]", methods.text)}
     assert cited == set(range(1, len(pair.root.all("ol")[0].all("li")) + 1))
     found, caveats = pair.card("A")
-    assert [badge for badge, _ in found[:4]] == ["Survives correction", "Replicated"] * 2
+    assert [badge for badge, _ in found[:5]].count("Replicated") == 2
     assert "not adjusted" not in caveats
 
 
@@ -207,7 +207,8 @@ def test_cohorts_that_share_no_hit_never_read_as_replicated(lab):
         genes = (
             cohort.expression.with_columns(pl.col("gene").reverse()) if seed else cohort.expression
         )
-        con = lab.load(genes, name, unit="counts", samples=cohort.samples, clinical=cohort.clinical)
+        tables = {"samples": cohort.samples, "clinical": cohort.clinical}
+        con = lab.load(genes, name, unit="counts", disease="simulated", **tables)
     page = report(con, lab.folder)
     assert "Replicated" not in [badge for badge, _ in findings(page.root)]
     assert any(text.startswith("None of them holds in Y") for _, text in page.card("X")[0])
@@ -240,7 +241,7 @@ def test_an_experiment_of_six_against_six_gets_its_groups_unasked(tmp_path):
         counts, condition=np.where(is_treated, "drug", "control"), batch=["x", "y"] * 6
     )
     page = report(con, tmp_path)
-    ((badge, text),), _ = page.card("data")
+    ((badge, text), _), _ = page.card("data")
     assert badge == "Survives correction"
     assert "between condition drug and condition control. Higher in condition drug: G00" in text
     assert "adjusted for batch" in page.root.all("p", "methods")[0].text
@@ -285,7 +286,7 @@ def test_noise_is_reported_as_nothing(lab):
     assert [badge for badge, _ in report(con, lab.folder).card("C")[0]] == ["Not found"] * 3
 
 
-def test_a_gene_that_mirrors_a_column_is_flagged_at_once_and_leads_no_figure(lab):
+def test_a_gene_that_mirrors_a_column_is_flagged_at_once(lab):
     expression, samples, clinical = flat(100, 0)
     is_high = np.arange(100) % 2
     marker = matrix_frame({"MARK": np.add(expression.row(0)[1:], 900 * is_high)}, samples["sample"])
@@ -296,7 +297,7 @@ def test_a_gene_that_mirrors_a_column_is_flagged_at_once_and_leads_no_figure(lab
         lab.load(pl.concat([expression, marker]), samples=samples, clinical=clinical), lab.folder
     )
     assert page.card("C")[1].count("MARK may only mirror subtype.") == 1
-    assert not any("--gene MARK" in figure.text for figure in page.root.all("figure"))
+    assert "--gene MARK" in page.panel("C", "Genes with two levels").text
 
 
 def test_cohorts_with_next_to_nothing_still_get_a_report(lab):
@@ -391,7 +392,11 @@ def test_the_search_finds_any_gene_by_an_alias(tab, page, odd):
     expect(found).to_contain_text(f"Log₂ fold change {change:.2f} (tumors over normals)")
     expect(found).to_contain_text(f"Hazard ratio {ratio:.2f} (overall survival)")
     silent = value(odd, "SELECT min(gene) FROM cox_scan WHERE status = 'not_expressed'")
-    for name, text in ((silent, "Not tested"), ("<b>x", "No cohort has a gene <b>x.")):
+    for name, text in (
+        (silent, "Not tested"),
+        ("neu", "No cohort has a gene neu."),
+        ("<b>x", "No cohort has a gene <b>x."),
+    ):
         tab.get_by_label("Find a gene").fill(name)
         tab.keyboard.press("Enter")
         expect(found).to_contain_text(text)

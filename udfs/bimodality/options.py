@@ -95,7 +95,7 @@ def scales_of(choice: Choice, assay: Assay | None) -> dict[str, Records]:
             "screen. Leave use_log at its default."
         )
     given |= {
-        "min_evidence": _min_evidence(choice["min_evidence"], asked),
+        "min_evidence": least_evidence(choice["min_evidence"], asked),
         "is_amount": bool(assay),
     }
     if is_logged or not assay:
@@ -104,7 +104,7 @@ def scales_of(choice: Choice, assay: Assay | None) -> dict[str, Records]:
     return {s: options_of(given | {"use_log": s}, facts.get("unit", "rsem")) for s in scales}
 
 
-def _min_evidence(given: float | None, use_log: str) -> float:
+def least_evidence(given: float | None, use_log: str) -> float:
     if given is not None:
         return given
     return _LEAST_EVIDENCE if use_log in ("both", "log2p1") else 0
@@ -115,7 +115,7 @@ def options_of(given: Mapping[str, Any], unit: str = "rsem") -> Records:
     values = {name: PARAMETERS[name].default for name in GROUPS["modes"]}
     values |= {"use_log": "none", "min_expression": None, "expressed_level": 0}
     values |= {"pseudocount": 1, "floor": 0, "is_amount": False, **given}
-    values["min_evidence"] = _min_evidence(values.get("min_evidence"), values["use_log"])
+    values["min_evidence"] = least_evidence(values.get("min_evidence"), values["use_log"])
     values["use_log"] = SCALES.index(rules.one_of(*SCALES).check("use_log", values["use_log"])) + 1
     # Where values are per kilobase and a gene is short, a read is worth much.
     is_per_gene = unit in ("counts", "rsem", "intensity")

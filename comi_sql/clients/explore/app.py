@@ -11,6 +11,7 @@ from starlette.responses import HTMLResponse, JSONResponse, Response
 from starlette.routing import Route
 
 from ...design import rules
+from ...design.gene_names import CLEAR_ALIAS
 from ...engine.messages import plain_message
 from ...errors import ComiError
 from ...figures.pages import gene
@@ -35,16 +36,15 @@ _QUESTIONS = {
     "correlation_scan": "Which genes go with a gene, or with a number such as age?",
     "bimodal_survival": "Which genes have a low and a high level that differ in survival?",
     "comi_scores": "Which genes tell tumors from normals best?",
-    "gsea": "Which pathways go with a gene, or with being a tumor?",
+    "gsea": "Which pathways differ between two groups, or go with a gene?",
     "replication": "Do the genes that go with survival do so in other cohorts?",
     "signature_validation": "Does a score of several genes predict new patients' survival?",
 }
 _COMPLETIONS = {
-    # A gene's own name goes before a longer one, and that before an alias. As in find_gene, a short
-    # alias does not count: ER is listed for EREG.
-    "genes": """SELECT gene, min(name) FILTER (name <> gene) FROM (
+    # A gene's own name goes before a longer one, and that before an alias.
+    "genes": f"""SELECT gene, min(name) FILTER (name <> gene) FROM (
             SELECT gene, unnest([gene, symbol] || list_filter(list_concat(other_symbols, aliases),
-                lambda other: regexp_matches(other, '[0-9]|.{4}'))) AS name
+                lambda other: regexp_matches(other, '{CLEAR_ALIAS}'))) AS name
             FROM genes WHERE cohort IN $2)
         WHERE starts_with(lower(name), lower($1)) GROUP BY gene
         ORDER BY NOT bool_or(lower(name) = lower($1)), NOT bool_or(name = gene), len(gene), gene

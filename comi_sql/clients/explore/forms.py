@@ -24,10 +24,21 @@ GENE_FIELDS = (
     "paired",
     "split",
     "assay",
+    "batch",
+    "subject",
 )
-_IN_VIEW = ("adjust_for", "only", "group_by", "target", "control", "endpoint", "test_cohort")
+_IN_VIEW = (
+    "adjust_for",
+    "only",
+    "variable",
+    "group_by",
+    "target",
+    "control",
+    "endpoint",
+    "test_cohort",
+)
 # Rows cannot be typed into a form.
-_UNTYPED = ("variables",)
+_UNTYPED = ("variables", "ranking")
 _LABELS = {
     "cohort_name": "Cohort",
     "cohort_names": "Cohorts",
@@ -38,19 +49,16 @@ _LABELS = {
 }
 _HELP = {
     "only": "A column and its values, as in stage=I,II.",
-    "ranking": "A gene or a column, to rank all genes by their correlation with it; or the word "
-    "tumor, to rank them by tumors against normals.",
     "reference": "The level that a category's others are set against, as in stage=I.",
     "target": "The value that is set against the control. Put | between several.",
     "control": "What the target is set against; else all the rest. Put | between several.",
-    "adjust_for": "Columns, such as age or stage, or genes. Left empty, comparisons are adjusted "
-    "for any batch, and survival for nothing.",
+    "adjust_for": "Columns, such as age or stage, or genes. Any batch is adjusted for as well.",
     "genes": "Your own genes.",
     "subset": "The ids of the patients who count.",
 }
 _COMPLETES = {
-    **dict.fromkeys(("gene_name", "variable", "genes", "names", "ranking"), "genes"),
-    **dict.fromkeys(("group_by", "adjust_for", "stratify_by"), "columns"),
+    **dict.fromkeys(("gene_name", "variable", "genes", "names"), "genes"),
+    **dict.fromkeys(("group_by", "adjust_for", "stratify_by", "batch", "subject"), "columns"),
 }
 
 
@@ -85,6 +93,8 @@ def analysis(name: str) -> Definition:
 def names_of(item: Definition) -> dict[str, str]:
     """Each field, with its default as SQL or '' if it is required."""
     own = {name: usual for name, usual in item.signature.items() if name not in _UNTYPED}
+    if "gene_set_name" in own:  # It has a default only because it follows one that has.
+        own["gene_set_name"] = ""
     return own | ({"only": "NULL"} if "subset" in own else {})
 
 

@@ -7,37 +7,44 @@ from ..plots.words import counted, series
 from .methods import POOLING
 from .parts import FDR, Panel, Topic
 from .question import Question
+from .shared import need_one_disease
 
 
 def _pooled(panel: Panel, question: Question) -> None:
-    followed = question.followed
-    if len(followed) < 2:
+    if len(question.followed) < 2:
         return
+    for disease, cohorts in need_one_disease(question, question.followed).items():
+        try:
+            _pool(panel, question, disease, cohorts)
+        except ComiError as error:
+            panel.find(f"{series(cohorts)} are not pooled. {error}", "absent", False)
+
+
+def _pool(panel: Panel, question: Question, disease: str, cohorts: list[str]) -> None:
     genes = panel.add(
         question.table(
-            "Pooled survival by gene",
-            "gene, hazard_ratio, hr_lower, hr_upper, p_value, q_value, i2, cohorts",
-            question.source("meta_scan", followed),
+            f"Pooled survival by gene in {disease}",
+            "gene, hazard_ratio, hr_lower, hr_upper, p_value, q_value, i2, tested_in",
+            question.source("meta_scan", cohorts),
             "p_value, gene",
-            "Hazard ratios are per SD.",
+            "Hazard ratios are per SD. Pooling is no replication: one cohort can carry a gene.",
         )
     )
     panel.methods.append(POOLING)
-    panel.paragraphs.append(
-        "Pooling is no replication: one large cohort can carry a gene. It means most where the "
-        "cohorts are of one disease."
-    )
     hits, among = genes.filter(pl.col("q_value") < FDR), counted(len(genes), "gene")
-    named = (
-        f"{g} ({'worse' if r > 1 else 'better'} when high)"
-        for g, r in hits["gene", "hazard_ratio"].head(2).rows()
+    start = f"Pooled over {series(cohorts)} ({disease}),"
+    if hits.is_empty():
+        panel.find(f"{start} none of {among} clearly goes with survival.", "none")
+        return
+    named = []
+    for gene, ratio, tested_in in hits["gene", "hazard_ratio", "tested_in"].head(2).rows():
+        places = tested_in.split(", ")
+        where = f", tested in {series(places)}" if len(places) < len(cohorts) else ""
+        named.append(f"{gene} ({'worse' if ratio > 1 else 'better'} when high{where})")
+    count = f"{len(hits):,} of {among} {'goes' if len(hits) == 1 else 'go'}"
+    panel.find(
+        f"{start} {count} with survival in these cohorts, led by {series(named)}.", "corrected"
     )
-    text = (
-        f"{len(hits):,} of {among} go with survival, led by {series(named)}"
-        if len(hits)
-        else f"none of {among} clearly goes with survival"
-    )
-    panel.find(f"With the cohorts pooled, {text}.", "corrected" if len(hits) else "none")
 
 
 def _recurrent(panel: Panel, question: Question) -> None:
@@ -66,9 +73,11 @@ def _recurrent(panel: Panel, question: Question) -> None:
         "recurrence",
         "bimodal_recurrence",
         caption,
-        question.cohorts,
         cohorts=question.cohorts,
     )
 
 
-TOPICS = (Topic("Pooled survival", _pooled), Topic("Recurrent genes with two levels", _recurrent))
+TOPICS = (
+    Topic("Pooled survival", _pooled, is_main=True),
+    Topic("Recurrent genes with two levels", _recurrent),
+)

@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from ...engine.catalog import Definition
-from ...errors import ComiError
 from ..plots.query import Connection, defaults
 from .asking import ask
 from .parts import Panel, header
-from .question import Question, Sql
+from .question import Question
 
 # An analysis's kind of figure, and any settings of that figure's own.
 _FIGURES: dict[str, Any] = {
@@ -24,7 +23,7 @@ _FIGURES: dict[str, Any] = {
     "cox_scan": "forest",
     "density": "density",
     "differential_expression": "volcano",
-    "enrichment": "set-dots",
+    "enrichment": ("set-dots", {"method": "enrichment"}),
     "gene_summary": "forest-cohorts",
     "group_summary": "box",
     "gsea": "set-dots",
@@ -60,12 +59,7 @@ def panel_of(con: Connection, item: Definition, values: dict[str, Any]) -> Panel
     question = ask(con, [cohort] if cohort else None, settings, is_strict=False).of(cohort or "")
     # A split that was typed for one analysis is meant for it.
     more = {"split": settings["split"]} if "split" in settings else {}
-    ranking = _ranking(question, values["ranking"]) if "ranking" in values else None
-    arguments = [
-        Sql(f"ARRAY(SELECT t FROM ({ranking}) AS t)") if name == "ranking" else values[name]
-        for name in required
-        if name != "cohort_name"
-    ]
+    arguments = [values[name] for name in required if name != "cohort_name"]
     sql, panel = f"FROM {question.call(item.name, *arguments, **more)}", Panel(header(item.name))
     columns = con.sql(sql).columns
     if order := [own for own in _ORDERS if own.split()[0] in columns and "gene_name" not in values][
@@ -76,8 +70,7 @@ def panel_of(con: Connection, item: Definition, values: dict[str, Any]) -> Panel
         panel.paragraphs.append("The analysis has no row for these choices.")
     elif figure := _FIGURES.get(item.name):
         kind, own = (figure, {}) if isinstance(figure, str) else figure
-        own = own | more | ({"ranking": ranking} if ranking else {})
-        _draw(panel, question, item.name, kind, arguments, values, own)
+        _draw(panel, question, item.name, kind, arguments, values, own | more)
     return panel
 
 
@@ -94,22 +87,13 @@ def _draw(
         own = values.get(name, [])
         return own if isinstance(own, list) else [own]
 
-    genes = [gene for name in _GENES for gene in listed(name)]
+    # The variable that ranks the genes is an option of its figure, and not its subject.
+    is_ranking = kind in ("set-dots", "gsea")
+    genes = [gene for name in (["genes"] if is_ranking else _GENES) for gene in listed(name)]
     if "test_cohorts" in values and "test_cohorts" not in defaults(macro):
         more = more | {"test_cohorts": values["test_cohorts"]}
     cohorts = listed("cohort_name") + listed("cohort_names")
-    question = question.amended(genes=None, cohort_names=None)
+    question = question.amended(genes=None, cohort_names=None, gene_set_name=None)
     named = {"genes": genes, "gene_sets": listed("gene_set_name"), "cohorts": cohorts}
     question.draw(panel, kind, macro, f"{panel.title}.", *arguments, **named, **more)
     panel.pictures[:] = [replace(own, sql=panel.tables[0].sql) for own in panel.pictures]
-
-
-def _ranking(question: Question, by: Any) -> str:
-    if not isinstance(by, str):
-        raise ComiError("The ranking is by one gene or column, or by the word tumor.")
-    plain = Question(
-        question.con, question.cohorts, question.options("sample_values"), cohort=question.cohort
-    )
-    if by.lower() == "tumor":
-        return f"SELECT gene, moderated_t AS score FROM {plain.call('differential_expression')}"
-    return f"SELECT gene, r AS score FROM {plain.call('correlation_scan', by)} WHERE r < 1"

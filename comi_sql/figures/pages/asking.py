@@ -11,13 +11,14 @@ from ..plots.command import patients_of
 from ..plots.query import Connection, cohort_row, fetch
 from .question import Question
 
-_SHARED = ("choice", "groups", "model", "follow_up", "modes")
+_SHARED = ("choice", "groups", "model", "follow_up", "sampling", "modes")
+_BROUGHT = ("min_evidence", "test_adjust_for")
 
 
 def shared_parameters() -> list[str]:
     definitions()
     names = [name for own in _SHARED for name in GROUPS[own] if name != "variables"]
-    return [*names, "paired", "reference", "split", "test", "universe", "seed", "only"]
+    return [*names, "paired", "reference", "split", "test", "universe", "seed", "only", *_BROUGHT]
 
 
 def check_names(settings: Mapping[str, Any]) -> None:
@@ -83,7 +84,8 @@ def _only(con: Connection, text: str) -> str:
 def _check(question: Question) -> None:
     """A slip of the keyboard must not give a page on which nothing is analysed."""
     settings = question.settings
-    names = [settings.get("stratify_by"), *_listed(settings.get("adjust_for"))]
+    naming = ("stratify_by", "adjust_for", "batch", "subject")
+    names = [name for each in naming for name in _listed(settings.get(each)) if name != "sample"]
     trials: list[tuple[Any, ...]] = [("sample_values", [name]) for name in names if name]
     trials += [("sample_values", ["state"])] * bool(
         {"assay", "subset", "samples"} & settings.keys()

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterable
 from importlib import metadata
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import polars as pl
+
+from ...udfs.bimodality.options import least_evidence
 from ..plots.query import Row
-from ..plots.words import series
+from ..plots.words import scale_name, series, uncapitalised
 from .parts import Panel
 from .question import Question, size_of
 
@@ -34,14 +37,19 @@ TESTS = {
     "negative_binomial": "negative binomial models [counts], taking the larger of their p and that "
     "of voom [voom]",
 }
-MODES = (
-    "A gene was called bimodal if its density had two peaks or more that a Gaussian mixture "
-    "confirmed [bimodal]."
+GSEA = (
+    "Gene sets were tested by GSEA [gsea], and by each sample's mean z-score of the set's genes in "
+    "the same model as the genes. The larger of the two p was taken."
 )
-GSEA = "Gene sets were tested by pre-ranked GSEA against random sets of genes [gsea]."
+UNEVEN_GROUPS = (
+    "Between groups of uneven size, p was no smaller than that of a sandwich variance nor, for a "
+    "small group, than that of a permutation test."
+)
+COX_P = "A Cox model's p was the larger of Wald's and the likelihood ratio's."
+SURVIVAL_TESTS = {"logrank": "the log-rank test", "cox": "Cox regression [cox]"}
 POOLING = (
-    "Hazard ratios per standard deviation were pooled over cohorts by random effects (REML) "
-    "[pooling]."
+    "Hazard ratios per standard deviation were pooled over cohorts of one disease by random "
+    "effects (REML) [pooling]."
 )
 
 
@@ -55,16 +63,51 @@ class Methods(NamedTuple):
         return "\n".join([self.paragraph, "", *works, ""])
 
 
-def cox_sentence(question: Question) -> str:
-    analysis = question.analysis("cox_scan")
-    test = "the log-rank test" if analysis.adjustment() == "unadjusted" else "the same Cox model"
-    split = question.options("kaplan_meier").get("split", "median")
-    cut = {"quartile": "outer quartiles", "best": "best cut", "mode": "modes"}.get(split, split)
-    return (
-        f"{analysis.follow_up(question.cohort)} was related to each gene by Cox regression with "
-        f"Efron's ties [cox], {analysis.adjustment()}. For Kaplan-Meier curves, a gene was split "
-        f"at {'its ' * isinstance(cut, str)}{cut}, and the sides were compared by {test}."
+def modes_sentence(question: Question) -> str:
+    analysis = question.analysis("bimodality")
+    scales = question.small(f"SELECT DISTINCT use_log FROM {question.call('bimodality')}")[
+        "use_log"
+    ]
+    screened = series(f"the {scale_name(scale)}" for scale in scales.sort())
+    text = (
+        f"In {question.cohort}, a gene was called bimodal if its density on {screened} had two "
+        "peaks or more that a Gaussian mixture confirmed [bimodal]"
     )
+    if least_evidence(analysis.setting("min_evidence"), analysis.setting("use_log")):
+        text += ", and that fitted far better than any one mode"
+    return f"{text}."
+
+
+def cox_sentence(question: Question, subject: str = "each gene") -> str:
+    analysis = question.analysis("cox_scan")
+    endpoint = uncapitalised(analysis.follow_up(question.cohort))
+    return (
+        f"In {question.cohort}, {endpoint} was related to {subject} by "
+        f"Cox regression with Efron's ties [cox], {analysis.adjustment(question.cohort)}."
+    )
+
+
+def curves_sentence(split: Any, test: Row) -> str:
+    """From a row of `survival_summary`."""
+    cut = {"quartile": "outer quartiles", "best": "best cut", "mode": "modes"}.get(split, split)
+    how = "between" if split == "mode" else "at"
+    return (
+        f"In {test['cohort']}, Kaplan-Meier curves split a gene {how} "
+        f"{'its ' * isinstance(cut, str)}{cut}, and the sides were compared by "
+        f"{SURVIVAL_TESTS[test['test']]}{adjustment(test)}."
+    )
+
+
+def guard_sentences(tests: pl.DataFrame) -> list[str]:
+    """What a linear model's rows show beyond the model itself."""
+    about, sentences = tests.row(0, named=True), []
+    if about["averaged_by"]:
+        sentences.append(
+            f"In {about['cohort']}, each {about['averaged_by']}'s samples were averaged."
+        )
+    if about["test"] != "negative_binomial" and (tests["p_value"] > tests["p_model"]).any():
+        sentences.append(UNEVEN_GROUPS)
+    return sentences
 
 
 def adjustment(row: Row) -> str:
@@ -74,7 +117,6 @@ def adjustment(row: Row) -> str:
 
 def methods_of(question: Question, panels: Iterable[Panel]) -> Methods:
     """Only what the panels ran."""
-    units = {question.of(name).facts["unit"] for name in question.cohorts}
     sentences = [
         f"{series(question.cohorts, 40)} {'were' if len(question.cohorts) > 1 else 'was'} analysed "
         f"with comi-sql {metadata.version('comi-sql')}."
@@ -87,11 +129,14 @@ def methods_of(question: Question, panels: Iterable[Panel]) -> Methods:
     if (assay := str(question.settings.get("assay", "expression")).lower()) != "expression":
         sentences.append(f"Unless RNA is named, a gene here is a feature of the assay {assay}.")
     else:
-        if units & {"counts", "fpkm", "tpm", "fpkm-uq"}:
-            sentences.append("Sequencing depth was equalised by the median of ratios [scaling].")
+        if scaled := [name for name in question.cohorts if _is_scaled(question.of(name))]:
+            sentences.append(
+                f"Sequencing depth in {series(scaled, 40)} was equalised by the median of ratios "
+                "[scaling]."
+            )
         which = "All" if question.settings.get("universe") == "all" else "Only expressed"
-        sentences.append(f"{which} genes were tested, on the log2 scale.")
-    sentences += dict.fromkeys(sentence for panel in panels for sentence in panel.methods)
+        sentences.append(f"{which} genes were tested, and models took their log2 values.")
+    sentences += _merged([each for panel in panels for each in panel.methods], question.cohorts)
     sentences.append(
         "P values were corrected for the false discovery rate [fdr] over all tests of each "
         "analysis, and called significant at q < 0.05."
@@ -100,3 +145,19 @@ def methods_of(question: Question, panels: Iterable[Panel]) -> Methods:
     keys = list(dict.fromkeys(re.findall(pattern, text := " ".join(sentences))))
     paragraph = re.sub(pattern, lambda match: f"[{keys.index(match[1]) + 1}]", text)
     return Methods(paragraph, [_WORKS[key] for key in keys])
+
+
+def _is_scaled(question: Question) -> bool:
+    return bool(question.small(f"FROM {question.call('_depth_scaling')}")["is_scaled"][0])
+
+
+def _merged(sentences: list[str], cohorts: list[str]) -> list[str]:
+    """Each once. Those that start with "In COHORT, " and then go on alike become one."""
+    places: dict[str, list[str]] = {}
+    for sentence in sentences:
+        starts = (name for name in cohorts if sentence.startswith(f"In {name}, "))
+        if cohort := max(starts, key=len, default=""):
+            places.setdefault(sentence.removeprefix(f"In {cohort}, "), []).append(cohort)
+        else:
+            places[sentence] = []
+    return [f"In {series(names, 40)}, {rest}" if names else rest for rest, names in places.items()]

@@ -11,6 +11,7 @@ from typing import Any
 import jinja2
 
 from ... import progress
+from ...design.gene_names import CLEAR_ALIAS
 from ...engine.reuse import cursors_of, reusing
 from ...engine.sqltext import constant
 from ...files import check_target, replacing
@@ -25,10 +26,16 @@ from .question import FEW_COHORTS, Question, size_of
 
 ACROSS = "Across cohorts"
 
-# A row for each present symbol: the cohorts' own names for it, and its other names.
-_NAMES = """SELECT coalesce(symbol, gene) AS key, list(DISTINCT gene ORDER BY gene) AS genes,
-    list_sort(list_distinct(flatten(list(list_concat(other_symbols, aliases, [ensembl_id])))))
-FROM genes WHERE cohort IN ? GROUP BY key ORDER BY key"""
+# A row for each present symbol: the cohorts' own names for it, its other symbols, and its aliases.
+# Of rows that share a name the last has it, which as in find_gene is the one with the highest mean.
+_NAMES = """SELECT
+    coalesce(symbol, gene) AS key,
+    list(DISTINCT gene ORDER BY gene) AS genes,
+    list_sort(list_distinct(flatten(list(list_concat(other_symbols, [ensembl_id])))))
+        .list_filter(lambda name: regexp_matches(name, $2)),
+    list_sort(list_distinct(flatten(list(aliases))))
+        .list_filter(lambda name: regexp_matches(name, $2))
+FROM genes WHERE cohort IN $1 GROUP BY key ORDER BY max(mean) NULLS FIRST, key DESC"""
 _SETTINGS = {
     "group_by": "groups by",
     "adjust_for": "adjusted for",
@@ -98,9 +105,9 @@ def report_chapter(question: Question) -> Chapter:
 
 
 def report(question: Question, chapters: list[Chapter], notice: str = "") -> Page:
-    rows = fetch(question.con, _NAMES, question.cohorts).rows()
+    rows = fetch(question.con, _NAMES, question.cohorts, CLEAR_ALIAS).rows()
     names = packed(
-        [[key, [own for own in genes if own != key], others] for key, genes, others in rows]
+        [[key, [name for name in genes if name != key], *others] for key, genes, *others in rows]
     )
     title = f"Biomarker report: {series(question.cohorts, FEW_COHORTS)}"
     return _page(question, title, chapters, notice=notice, names=names)

@@ -15,13 +15,14 @@ from ..plots.words import capital
 
 FDR = 0.05
 
-# How far to trust a finding, as its badge says it.
+# How far to trust a finding, as its badge says it, from the strongest down.
 TRUST = {
     "replicated": "Replicated",
     "corrected": "Survives correction",
+    "validated": "Cross-validated",
     "nominal": "Weak",
-    "none": "Not found",
     "described": "Described",
+    "none": "Not found",
     "absent": "Not analysed",
 }
 _HEADERS = {
@@ -120,6 +121,11 @@ class Panel:
         if len(table.rows):
             self.tables.append(table)
         return table.rows
+
+    @property
+    def trust(self) -> str | None:
+        """That of its strongest finding."""
+        return min((each.trust for each in self.findings), key=list(TRUST).index, default=None)
 
     @property
     def is_empty(self) -> bool:

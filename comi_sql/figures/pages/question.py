@@ -94,6 +94,19 @@ class Question:
         """The cohorts that have the endpoint."""
         return [name for name in self.cohorts if self.of(name).endpoint]
 
+    def by_disease(self, cohorts: Sequence[str]) -> dict[str, list[str]]:
+        """For each known disease that has several of these cohorts: those cohorts."""
+        found: dict[str, list[str]] = {}
+        for name in cohorts:
+            found.setdefault(self.of(name).facts["disease"], []).append(name)
+        return {disease: names for disease, names in found.items() if disease and len(names) > 1}
+
+    @property
+    def same_disease(self) -> list["Question"]:
+        """The page's other cohorts of this one's disease."""
+        names = self.by_disease(self.cohorts).get(self.facts["disease"], [])
+        return [self.of(name) for name in names if name != self.cohort]
+
     def check_subset(self) -> None:
         """Cohorts may spell a value differently, so one that is left with no patient says how."""
         if self.cohort and self.only:
@@ -204,8 +217,11 @@ class Question:
             return
         own = {name: value for name, value in more.items() if name in defaults(macro)}
         label = kind if "group_by" not in own else f"{kind} {own['group_by']}"
+        if cohorts and "cohort_names" in defaults(macro):
+            own["cohort_names"], label = cohorts, f"{kind} {cohorts[0]}"
         name = file_name(self.gene, self.cohort, label, *genes[: 2 * (not self.gene)])
         sql, command = f"FROM {self.call(macro, *arguments, **own)}", [*words, "-o", f"{name}.pdf"]
+        sql += f"\nWHERE use_log = {constant(more['scale'])}" if "scale" in more else ""
         panel.pictures.append(Picture(caption, name, sql, shlex.join(command), files, *size))
 
     def _patients(self, macro: str) -> dict[str, Any]:

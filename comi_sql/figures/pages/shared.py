@@ -1,6 +1,7 @@
 """What the panels of the report and of the gene page both need to know, or to say."""
 
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
@@ -10,10 +11,10 @@ from ...design.column_names import is_technical_name
 from ...design.groups import CONTROL
 from ...errors import ComiError
 from ..plots.query import Row
-from ..plots.words import capital, counted, series
-from .methods import GSEA, TESTS, adjustment, cox_sentence
+from ..plots.words import capital, counted, left_out, series, uncapitalised
+from .methods import COX_P, GSEA, TESTS, adjustment, cox_sentence, curves_sentence, guard_sentences
 from .parts import FDR, Panel
-from .question import Question, Sql
+from .question import Question
 
 _FEW_SAMPLES, FEW_EVENTS = 10, 20
 _GROUPS = ("group_by", "target", "control")
@@ -52,9 +53,10 @@ def describe_comparison(panel: Panel, question: Question, tests: pl.DataFrame) -
     plural = {"tumor": "tumors", "normal": "normals"}
     control, target = (plural.get(name, name) for name in analysis.groups(question.cohort))
     panel.methods.append(
-        f"Expression in {target} was compared with that in {control} by {TESTS[about['test']]}"
-        f"{', in pairs' * analysis.is_paired}{adjustment(about)}."
+        f"In {question.cohort}, expression in {target} was compared with that in {control} by "
+        f"{TESTS[about['test']]}{', in pairs' * analysis.is_paired}{adjustment(about)}."
     )
+    panel.methods += guard_sentences(tests)
     if "(low is up to" in about["comparison"]:
         split = question.settings.get("split", "median")
         cut = {"median": "its median", "quartile": "its outer quartiles"}.get(split, split)
@@ -83,11 +85,34 @@ def coding_first(question: Question, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.sort(pl.col("gene").is_in(others["gene"].implode()), maintain_order=True)
 
 
-def add_mirrors(panel: Panel, genes: pl.Series, explained: dict[str, str]) -> None:
-    """Those of the genes that a column explains."""
-    mirrors = [gene for gene in genes.unique(maintain_order=True) if gene in explained]
-    panel.caveats += [f"{gene} may only mirror {explained[gene]}." for gene in mirrors[:2]]
-    panel.caveats += [f"So may {len(mirrors) - 2:,} more."] * (len(mirrors) > 2)
+def add_mirrors(panel: Panel, named: Iterable[str], explained: dict[str, str]) -> None:
+    """Those of the genes that a finding names which a column explains."""
+    mirrors = [gene for gene in named if gene in explained]
+    panel.caveats += [f"{gene} may only mirror {explained[gene]}." for gene in mirrors]
+
+
+def independent_cohorts(question: Question) -> list[Question]:
+    """The page's other cohorts of the same disease, less any that share a sample with this one."""
+
+    def public_ids(each: Question) -> set[str]:
+        ids = each.small(f"SELECT sample FROM {each.source('samples')}")["sample"].str.head(15)
+        return {name for name in ids if name.startswith(("TCGA-", "GSM"))}
+
+    return [
+        other for other in question.same_disease if not public_ids(other) & public_ids(question)
+    ]
+
+
+def need_one_disease(question: Question, cohorts: list[str]) -> dict[str, list[str]]:
+    """The cohorts that can be put together, by their disease."""
+    if by_disease := question.by_disease(cohorts):
+        return by_disease
+    if unknown := [name for name in cohorts if not question.of(name).facts["disease"]]:
+        raise ComiError(
+            f"the disease of {series(unknown)} is not known. Only cohorts of one disease are put "
+            "together. Name it with comi-sql import STUDY --cohort NAME --disease DISEASE."
+        )
+    raise ComiError("no two cohorts are of one disease")
 
 
 def need_survival(question: Question) -> None:
@@ -105,52 +130,60 @@ def describe_survival(panel: Panel, question: Question, fit: Row) -> str:
         question.analysis("cox_scan"),
         "death" if question.endpoint == "OS" else "event",
     )
-    panel.methods.append(cox_sentence(question))
+    panel.methods += [cox_sentence(question), COX_P]
     if fit["events"] < FEW_EVENTS:
         panel.caveats.append(f"Survival rests on only {counted(fit['events'], noun)}.")
-    if analysis.adjustment() == "unadjusted":
+    if not fit["adjusted_for"]:
         panel.caveats.append("Survival is not adjusted for age, stage or anything else.")
-    if fit["n_dropped"] > fit["n"] / 10:
-        panel.caveats.append(f"Survival leaves out {fit['n_dropped']:,} patients who lack a value.")
-    name = analysis.follow_up(question.cohort)
-    return name if name.isupper() else name[0].lower() + name[1:]
+    if fit["n_dropped"] > fit["n"] / 10 or fit["events_dropped"] > fit["events"] / 10:
+        panel.caveats.append(f"Survival has {left_out(fit)}.")
+    return uncapitalised(analysis.follow_up(question.cohort))
 
 
-def add_gene_sets(panel: Panel, question: Question, ranking: str, sides: tuple[str, str]) -> None:
-    """GSEA on a query of gene and score. `sides` words the sets at its top and at its bottom."""
+def add_gene_sets(panel: Panel, question: Question, sides: tuple[str, str]) -> None:
+    """GSEA of the question's groups or variable. `sides` words the sets at the top of the ranking,
+    and those at its bottom."""
     if question.small("FROM gene_sets LIMIT 1").is_empty():
         raise ComiError("the study has no gene sets. comi-sql annotate adds some.")
-    rows = Sql(f"ARRAY(SELECT t FROM ({ranking}) AS t)")
     sets = panel.add(
         question.table(
             "Gene sets",
             "gene_set, collection, size, nes, p_value, q_value",
-            question.source("gsea", rows),
+            question.source("gsea"),
             "p_value, abs(nes) DESC, gene_set, collection",
-            "These p are against random sets of genes, not against other patients, so they rank "
-            "the sets rather than prove them.",
         )
     )
     found, parts = sets.filter(pl.col("q_value") < FDR), []
     for words, own in zip(sides, (pl.col("nes") > 0, pl.col("nes") < 0), strict=True):
         if names := [f"“{_set_name(name)}”" for name in found.filter(own)["gene_set"].head(2)]:
             parts.append(f"{words}: {series(names)}.")
-    panel.find(
-        " ".join(parts) or "No gene set stands out.", "described" if parts else "none", False
-    )
+    if parts:
+        count = f"{len(found):,} of {counted(len(sets), 'gene set')}"
+        panel.find(f"{count} stand{'s' * (len(found) == 1)} out. {' '.join(parts)}", "corrected")
+    else:
+        panel.find("No gene set stands out.", "none", False)
     panel.methods.append(GSEA)
     if question.is_full:
         caption = "The gene sets with the smallest p."
-        question.draw(panel, "set-dots", "gsea", caption, rows, ranking=ranking)
+        question.draw(panel, "set-dots", "gsea", caption)
 
 
 def _set_name(name: str) -> str:
     return re.sub("^HALLMARK_", "", name).replace("_", " ")
 
 
-def draw_survival(panel: Panel, question: Question, gene: str) -> None:
-    caption = f"Survival by {gene}, with 95% intervals. Ticks are censored patients."
-    question.draw(panel, "kaplan-meier", "survival_summary", caption, gene, genes=[gene])
+def draw_survival(panel: Panel, question: Question, gene: str, scale: str | None = None) -> None:
+    """With a `scale`, by the gene's modes on it."""
+    more: dict[str, Any] = {"split": "mode", "scale": scale} if scale else {}
+    by = f"the levels of {gene}" if scale else gene
+    caption, drawn = (
+        f"Survival by {by}, with 95% intervals. Ticks are censored patients.",
+        len(panel.pictures),
+    )
+    question.draw(panel, "kaplan-meier", "survival_summary", caption, gene, genes=[gene], **more)
+    for picture in panel.pictures[drawn:]:
+        split = (question.options("survival_summary") | more).get("split", "median")
+        panel.methods.append(curves_sentence(split, question.small(picture.sql).row(0, named=True)))
 
 
 def draw_density(panel: Panel, question: Question, gene: str, **more: Any) -> None:

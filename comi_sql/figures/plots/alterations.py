@@ -14,7 +14,7 @@ from ...errors import ComiError
 from . import palette, style
 from .query import ANALYSED, Analysis, Connection, check_count, fetch, names
 from .tracks import draw_legend, draw_strip, legend_height, tracks_of
-from .words import adjusted, counted, decimal, short, stated, variable_label
+from .words import CORRELATIONS, adjusted, counted, decimal, short, stated, variable_label
 
 _MOST_GENES = 100
 _ROW = 0.16  # Inches.
@@ -165,8 +165,8 @@ def alterations(
     con: Connection, cohort: str, gene: str, *, ax: Axes | None = None, **options: Any
 ) -> Figure:
     """A gene's expression by its own copy number, with its mutants marked; or, without copy number,
-    by its mutations. The options are those of `sample_values`."""
-    analysis = Analysis(con, "sample_values", options)
+    by its mutations. The options are those of `correlation_points`."""
+    analysis = Analysis(con, "correlation_points", {"method": "spearman"} | options)
     (gene,) = analysis.genes(cohort, [gene])
     points = _tumors(analysis.feature(cohort, gene)).select("sample", y="number")
     mutant, copies = (_own(analysis, cohort, assay, gene) for assay in ("mutation", "copy_number"))
@@ -220,12 +220,13 @@ def alterations(
     ax.set_xlabel(variable_label(facts, variable, True))
     ax.set_ylabel(variable_label(analysis.facts(cohort), gene, True))
     own_name = f"{analysis.facts(cohort)['assay']}:{gene}"
-    test = analysis.rows("correlation_points", cohort, variable, own_name, method="spearman").row(
-        0, named=True
-    )
+    test = analysis.rows("correlation_points", cohort, variable, own_name).row(0, named=True)
     notes = []
     if test["r"] is not None:
-        rho = f"Spearman's \N{GREEK SMALL LETTER RHO} = {decimal(test['r'])}"
+        rho = f"{CORRELATIONS[test['method']]} = {decimal(test['r'])}"
         notes = [f"{rho}; {stated('p', test['p_value'])}; {adjusted(test['adjusted_for'])}"]
+    mutants = 0 if mutant is None else len(_tumors(mutant).filter(text="mutant"))
+    if undrawn := mutants - int((genotypes == "mutant").sum()):
+        notes.append(f"Not drawn, for lack of a value: {undrawn:,} of {counted(mutants, 'mutant')}")
     style.heading(ax, f"{short(gene)} in {analysis.place(short(cohort))}", *notes)
     return figure

@@ -16,6 +16,7 @@ from .words import counted, expression_label, is_amount, scale_name, short
 
 _STATUSES = {
     "not_confirmed": "its peaks did not outlast stratification",
+    "within_noise": "one mode could give its peaks by chance",
     "small_cluster": "one mode is too small",
     "mixture_failed": "no mixture fits",
     "unimodal": "one peak",

@@ -10,7 +10,7 @@ from ...errors import ComiError
 from . import palette, style
 from .points import draw_points
 from .query import Analysis, Connection
-from .words import adjusted, decimal, short, stated, variable_label
+from .words import CORRELATIONS, adjusted, averaged, decimal, short, stated, variable_label
 
 
 @style.styled
@@ -31,7 +31,7 @@ def scatter(
         raise ComiError(f"Too few samples differ in {y!r} for a correlation.")
     figure, ax = style.panel(ax, style.COLUMN + bool(color_by), 3.3)
     draw_points(ax, analysis, cohort, points, color_by)
-    is_pearson = analysis.setting("method") == "pearson"
+    is_pearson = found["method"] == "pearson"
     if is_pearson and not found["adjusted_for"]:
         ends = np.array([points["x"].min(), points["x"].max()])
         line = np.polynomial.Polynomial.fit(points["x"], points["y"], 1)
@@ -43,12 +43,13 @@ def scatter(
         facts = analysis.facts(cohort, own["variable"])
         axis.set_label_text(variable_label(facts, own["variable"], own["is_gene"]))
         named.append(short(own["variable"]))
-    name = "Pearson's r" if is_pearson else "Spearman's \N{GREEK SMALL LETTER RHO}"
+    name = CORRELATIONS[found["method"]]
     interval = " to ".join(decimal(found[end]) for end in ("lower", "upper") if found[end])
     style.heading(
         ax,
         f"{named[1]} and {named[0]} in {analysis.place(short(cohort))}",
         f"{name} = {decimal(found['r'])}" + f" (95% CI {interval})" * bool(interval),
-        f"{stated('p', found['p_value'])}; n = {found['n']:,}; {adjusted(found['adjusted_for'])}",
+        f"{stated('p', found['p_value'])}; n = {found['n']:,}; {adjusted(found['adjusted_for'])}"
+        + averaged(found["averaged_by"]),
     )
     return figure

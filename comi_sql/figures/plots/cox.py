@@ -11,9 +11,10 @@ from matplotlib.figure import Figure
 from ...errors import ComiError
 from . import palette, style
 from .query import Analysis, Connection, Row, check_count, names
-from .words import counted, estimate, level_name, probability, short, stated
+from .words import counted, estimate, left_out, level_name, model_words, probability, short, stated
 
 _RATIO = ("hazard_ratio", "hr_lower", "hr_upper")
+_COHORT_TESTS = {"cox_p_value": "p", "cox_q_across_cohorts": "q"}
 
 
 def forest(
@@ -41,7 +42,8 @@ def forest(
         shown = pl.concat(analysis.scored("cox_scan", scan, gene) for gene in genes)
         note = f"q is over {tested}"
     title = f"{analysis.follow_up(scan['cohort'][0])} in {analysis.place(short(scan['cohort'][0]))}"
-    notes = f"One Cox model for each gene, {analysis.adjustment()}", note
+    notes: tuple[str, ...] = f"One Cox model for each gene, {analysis.adjustment(cohort)}", note
+    notes += (left_out(scan.drop_nulls("n_dropped").sort("n_dropped").row(0, named=True)),)
     columns = {"p_value": "p", "q_value": "q"}
     return _draw(shown.rename({"gene": "name"}), columns, _label(scan), title, notes, ax)
 
@@ -54,13 +56,19 @@ def forest_cohorts(con: Connection, gene: str, *, ax: Axes | None = None, **opti
     rows, about = rows.rename({"cohort": "name", "cox_status": "status"}), rows.row(0, named=True)
     title, label = analysis.place(f"{short(gene)} across cohorts"), _label(rows)
     fitted = rows.drop_nulls("endpoint")["name"].to_list() or [about["cohort"]]
-    notes = [f"{analysis.follow_up(*fitted)}, {analysis.adjustment()}", "q is over the cohorts"]
+    modelled = rows.drop_nulls("hazard_ratio")["name"]
+    model = f", {analysis.adjustment(*modelled)}" if len(modelled) else ""
+    notes = [analysis.follow_up(*fitted) + model, "q is over the cohorts"]
     if about["pooled_status"] == "ok":
         if "against" not in label and "step" not in label:
             label = "Hazard ratio per SD"
         pooled = {name: about[f"pooled_{name}"] for name in _RATIO}
         pooled |= {"name": "Pooled", "cox_p_value": about["pooled_p_value"], "is_pooled": True}
-        rows = rows.with_columns(pl.col(f"sd_{name}").alias(name) for name in _RATIO)
+        # Only what is pooled stands above the diamond.
+        drawn = {name: f"sd_{name}" for name in _RATIO} | {name: name for name in _COHORT_TESTS}
+        rows = rows.with_columns(
+            pl.when(status="ok").then(column).alias(name) for name, column in drawn.items()
+        )
         notes.append(
             f"Random effects over {counted(len(rows.filter(status='ok')), 'cohort')}: "
             f"I² = {about['i2']:.0f}%, heterogeneity {stated('p', about['heterogeneity_p_value'])}"
@@ -68,7 +76,7 @@ def forest_cohorts(con: Connection, gene: str, *, ax: Axes | None = None, **opti
         rows = pl.concat([rows, pl.DataFrame([pooled])], how="diagonal_relaxed")
     elif len(fitted) > 1:
         notes.append(f"Not pooled. {about['pooled_status'].split('. ')[0]}")
-    return _draw(rows, {"cox_p_value": "p", "cox_q_across_cohorts": "q"}, label, title, notes, ax)
+    return _draw(rows, _COHORT_TESTS, label, title, notes, ax)
 
 
 def forest_model(
@@ -85,8 +93,11 @@ def forest_model(
     about, rows = terms.row(0, named=True), terms.to_dicts()
     terms = terms.with_columns(name=pl.Series(map(_term, rows)))
     counts = f"{counted(about['n'], 'patient')}, {counted(about['events'], 'event')}"
+    covariates = terms["variable"].unique(maintain_order=True)[len(genes) :].to_list()
+    model = model_words(covariates, [about["stratified_by"]] if about["stratified_by"] else [])
     notes = [
-        f"{analysis.follow_up(cohort)}, {analysis.adjustment()}; {counts}",
+        f"{analysis.follow_up(cohort)}, {model}; {counts}",
+        left_out(about),
         "A small PH p says that a variable's ratio changes over time",
     ]
     if terms["variable"].n_unique() > 1:

@@ -13,7 +13,7 @@ from ...errors import ComiError
 from . import palette, style
 from .clouds import LABEL_STEP, draw_cloud, name_top
 from .query import Analysis, Connection, check_count, names
-from .words import TESTS, adjusted, capital, change_label, confounded, counted, short
+from .words import TESTS, adjusted, averaged, capital, change_label, confounded, counted, short
 
 _MOST_LABELS = 60
 
@@ -70,6 +70,7 @@ def volcano(
     about = tests.row(0, named=True)
     sizes = "n = {:,} against {:,}".format(*tests.select("n_target", "n_control").max().row(0))
     model = f"{capital(TESTS[about['test']])}, {adjusted(about['adjusted_for'])}"
+    model += averaged(about["averaged_by"])
     style.heading(
         ax,
         f"Differential expression in {analysis.place(short(cohort))}",

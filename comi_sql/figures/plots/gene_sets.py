@@ -9,18 +9,33 @@ from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
+from ...design import rules
 from ...errors import ComiError
 from . import palette, style
 from .query import Analysis, Connection, check_count, names, table_rows
-from .words import counted, decimal, short, stated
+from .words import capital, counted, decimal, short, stated
 
 _FDR = 0.05
+_TESTED_AGAINST = {
+    "patients": "p allows for the variation among patients",
+    "genes": "p is only against random genes",
+}
 
 
-def _rows(con: Connection, ranking: Any) -> list[dict[str, Any]]:
-    if ranking is None:
-        raise ComiError("Give ranking: a query of gene and score, or a frame with these columns.")
-    return table_rows(con, ranking)
+def _with_ranking(con: Connection, ranking: Any, options: dict[str, Any]) -> dict[str, Any]:
+    return options if ranking is None else options | {"ranking": table_rows(con, ranking)}
+
+
+def _source(analysis: Analysis, cohort: str) -> str:
+    """What ranked the genes."""
+    if variable := analysis.options.get("variable"):
+        return f"By correlation with {short(variable)}"
+    is_grouped = {"group_by", "target", "control"} & analysis.options.keys()
+    if {"ranking", "genes"} & analysis.options.keys() and not is_grouped:
+        return "Of your own genes"
+    grouped = Analysis(analysis.con, analysis.macro, {"group_by": "state"} | analysis.options)
+    control, target = grouped.groups(cohort)
+    return f"{capital(short(target))} against {short(control)}"
 
 
 @style.styled
@@ -35,11 +50,12 @@ def gsea(
 ) -> Figure:
     """One set's running score along a ranking, over a tick for each of its genes.
 
-    `ranking` is a query, or a frame, of gene and score. The options are those of `gsea`.
+    The options are those of `gsea`, whose groups or `variable` rank the genes. Your own `ranking`
+    is a query, or a frame, of gene and score.
     """
-    analysis, ranking = Analysis(con, "gsea", options), _rows(con, ranking)
-    curve = analysis.rows("gsea_curve", cohort, ranking, gene_set).sort("rank")
-    tests = analysis.rows("gsea", cohort, ranking)
+    analysis = Analysis(con, "gsea", _with_ranking(con, ranking, options))
+    curve = analysis.rows("gsea_curve", cohort, gene_set_name=gene_set).sort("rank")
+    tests = analysis.rows("gsea", cohort)
     running = curve["running_score"].to_numpy()
     peak, span = abs(running).argmax(), np.ptp(np.r_[0, running])
     colour, floor = palette.HIGH if running[peak] > 0 else palette.LOW, min(running.min(), 0)
@@ -68,8 +84,8 @@ def gsea(
         q = f"{stated('q', own['q_value'])} ({counted(count, 'set')})"
         notes = [
             f"NES {decimal(own['nes'])}; {p}; {q}",
-            f"{len(own['leading_edge']):,} of {counted(own['size'], 'gene')} lead; p is against "
-            "random genes",
+            f"{len(own['leading_edge']):,} of {counted(own['size'], 'gene')} lead",
+            f"{_source(analysis, cohort)}; {_TESTED_AGAINST[own['tested_against']]}",
         ]
     style.heading(ax, f"{short(gene_set, 70)} in {analysis.place(short(cohort))}", *notes)
     return figure
@@ -82,22 +98,28 @@ def set_dots(
     genes: Sequence[str] | None = None,
     *,
     ranking: Any = None,
+    method: str | None = None,
     rows: int = 15,
     ax: Axes | None = None,
     **options: Any,
 ) -> Figure:
-    """The `rows` sets with the smallest p: by `gsea` for a `ranking`, or by `enrichment` for a list
-    of `genes`. The options are those of that macro."""
+    """The `rows` sets with the smallest p: by the `method` 'gsea' or 'enrichment', with that
+    macro's options. A list of `genes` goes to `enrichment`, and a `ranking` to `gsea`."""
     check_count("rows", rows, 100)
-    if (genes is None) == (ranking is None):
-        raise ComiError("Give either genes, or ranking: a query of gene and score.")
-    if genes is None:
-        analysis, label = Analysis(con, "gsea", options), "Normalised enrichment score"
-        tests = analysis.rows("gsea", cohort, _rows(con, ranking))
+    method = rules.one_of("gsea", "enrichment").check(
+        "method", method or ("gsea" if genes is None else "enrichment")
+    )
+    options |= {} if genes is None else {"genes": names("genes", genes)}
+    analysis = Analysis(con, method, _with_ranking(con, ranking, options))
+    tests = analysis.rows(method, cohort)
+    if method == "gsea":
+        label = "Normalised enrichment score"
         tests = tests.with_columns(x="nes", count=pl.col("leading_edge").list.len())
     else:
-        analysis, label = Analysis(con, "enrichment", options), "Overlap, over that by chance"
-        tests = analysis.rows("enrichment", cohort, names("genes", genes))
+        label = "Overlap, over that by chance"
+        tests = tests.with_columns(
+            gene_set=pl.concat_str("gene_set", "direction", separator=": ", ignore_nulls=True)
+        )
         tests = tests.with_columns(x=pl.col("overlap") / pl.col("expected"), count="overlap")
     top = (
         tests.filter(pl.col("count") > 0).sort("p_value", -pl.col("x").abs(), "gene_set").head(rows)
@@ -120,7 +142,7 @@ def set_dots(
         linewidths=0.4,
         gid="sets",
     )
-    ax.axvline(genes is not None, color=palette.GREY, linewidth=0.6, linestyle="--", zorder=0)
+    ax.axvline(method == "enrichment", color=palette.GREY, linewidth=0.6, linestyle="--", zorder=0)
     style.name_rows(ax, [style.fitted(name, 230, 6.5) for name in top["gene_set"]], size=6.5)
     ax.set_xlabel(label)
     ax.margins(x=0.1)
@@ -135,6 +157,7 @@ def set_dots(
         ax,
         f"Gene sets in {analysis.place(short(cohort))}",
         f"The smallest p of {counted(len(tests), 'set')}; white is q of {_FDR} or more",
+        f"{_source(analysis, cohort)}; {_TESTED_AGAINST[top['tested_against'][0]]}",
         width=200,
     )
     return figure

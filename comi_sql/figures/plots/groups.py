@@ -8,9 +8,20 @@ from matplotlib.figure import Figure
 
 from . import palette, style
 from .query import Analysis, Connection, Row
-from .words import TESTS, adjusted, capital, confounded, counted, short, stated, variable_label
+from .words import (
+    TESTS,
+    adjusted,
+    averaged,
+    capital,
+    confounded,
+    counted,
+    short,
+    stated,
+    variable_label,
+)
 
 _MOST_JOINED = 150
+_POINT = pl.Schema({"sample": pl.String, "number": pl.Float64})
 
 
 @style.styled
@@ -26,7 +37,9 @@ def box(
 
     colours, points = palette.groups([group["group"] for group in groups]), []
     for place, (group, colour) in enumerate(zip(groups, colours, strict=True)):
-        own = values.filter(pl.col("sample").is_in(group["samples"])).sort("patient")
+        # A subject's repeats are one point.
+        tested = pl.DataFrame([group["samples"], group["values"]], _POINT, orient="col")
+        own = tested.join(values.select("sample", "patient"), "sample").sort("patient")
         points.append(own.with_columns(place=place + 0.24 * style.jitter(len(own))))
         _draw_group(ax, place, group, points[-1], colour)
     if analysis.is_paired and first["n"] <= _MOST_JOINED:
@@ -93,7 +106,7 @@ def _notes(analysis: Analysis, cohort: str, groups: list[Row]) -> list[str]:
     ranks = ("rank-sum" if len(groups) == 2 else "Kruskal-Wallis") if is_plain else "rank"
     test = capital(TESTS.get(first["test"], f"{ranks} test"))
     model = f"{test}, {adjusted(first['adjusted_for'])}{', paired' * analysis.is_paired}"
-    notes = [stated("p", first["p_value"]), model]
+    notes = [stated("p", first["p_value"]), model + averaged(first["averaged_by"])]
     if first["test"] in TESTS:
         assay = analysis.facts(cohort, first["variable"])["assay"]
         scan = analysis.rows(

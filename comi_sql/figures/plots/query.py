@@ -13,7 +13,7 @@ from ...engine.catalog import definitions
 from ...engine.messages import plain_message
 from ...engine.sqltext import without_ending
 from ...errors import ComiError, choices, listed
-from .words import endpoint_name
+from .words import endpoint_name, model_words
 
 Connection = duckdb.DuckDBPyConnection
 Row = dict[str, Any]
@@ -147,14 +147,15 @@ class Analysis:
         labels = dict(self.rows("compared_samples", cohort).select("side", "label").iter_rows())
         return f"{prefix}{labels['control']}", f"{prefix}{labels['target']}"
 
-    def adjustment(self) -> str:
-        """What a Cox model takes into account, in words."""
-        words = []
-        if columns := self.setting("adjust_for"):
-            words.append(f"adjusted for {', '.join(columns)}")
-        if column := self.setting("stratify_by"):
-            words.append(f"stratified by {column}")
-        return ", ".join(words) or "unadjusted"
+    def adjustment(self, *cohorts: str) -> str:
+        """What the Cox model of a gene takes into account in these cohorts, in words."""
+        words = {}
+        for cohort in cohorts:
+            terms = self.rows("_survival_terms", cohort).row(0, named=True)
+            words[cohort] = model_words(terms["covariates"], terms["strata"])
+        if len(set(words.values())) == 1:
+            return words[cohorts[0]]
+        return "; ".join(f"{text} in {cohort}" for cohort, text in words.items())
 
     def endpoint(self, cohort: str) -> str:
         """In words."""

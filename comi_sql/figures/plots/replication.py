@@ -53,7 +53,10 @@ def replication(
         style.ratio_ticks(axis, *ends)
     per = hits["per"][0]
     ratio = f"Hazard ratio, {per}," if "against" in per else f"Hazard ratio per {per}"
-    others = short(tests[0]) if len(tests) == 1 else f"{len(tests)} cohorts, pooled"
+    tested_in = hits["tested_in"].str.split(", ").explode().unique().to_list()
+    others = (
+        short(tested_in[0]) if len(tested_in) == 1 else f"up to {len(tested_in)} cohorts, pooled"
+    )
     ax.set(xlabel=f"{ratio} in {short(cohort)}", ylabel=f"In {others}")
     style.legend_below(ax, 2)
     alike = len(hits.filter((pl.col("hazard_ratio") > 1) == (pl.col("test_hazard_ratio") > 1)))
@@ -63,7 +66,7 @@ def replication(
         f"Replication of {analysis.place(short(cohort))}'s hits",
         f"{len(hits):,} of {counted(len(every), 'hit')} could be tested; {alike:,} keep their "
         "direction",
-        f"{analysis.follow_up(cohort, *tests)}, {analysis.adjustment()}",
+        f"{analysis.follow_up(cohort, *tests)}; the hits are {analysis.adjustment(cohort)}",
         f"Best replicated: {', '.join(best[:5])}" if best else "",
     )
     return figure

@@ -36,7 +36,7 @@ def heatmap(
         raise ComiError("The signature has no gene, so there is nothing to cluster.")
     leaves = leaves.sort("leaf_order")
     names = genes.sort("direction", "rank", descending=[True, False])["gene"].to_list()
-    cells = analysis.rows("signature_values", cohort, genes=names).sort(
+    cells = analysis.rows("signature_values", cohort).sort(
         pl.col("gene").cast(pl.Enum(names)), pl.col("sample").cast(pl.Enum(leaves["sample"]))
     )
     z = cells["z"].to_numpy().reshape(len(names), len(leaves))

@@ -14,9 +14,11 @@ from .curves import Curve, draw_curves
 from .query import Analysis, Connection, Row, defaults
 from .words import (
     capital,
+    cause_name,
     counted,
     decimal,
     estimate,
+    left_out,
     level_name,
     scale_name,
     short,
@@ -27,7 +29,7 @@ from .words import (
 _SPLITS = {
     "median": "Split at the median",
     "quartile": "Split at the outer quartiles",
-    "best": "Best split, with p but not the ratio corrected for the search",
+    "best": "Best split, with p and the ratio corrected for the search",
 }
 _SIDES = {
     "low": palette.LOW,
@@ -78,10 +80,8 @@ def _by_variable(analysis: Analysis, groups: pl.DataFrame, given: str, ax: Axes 
     test, notes = "Log-rank" if about["test"] == "logrank" else "Cox", beside(groups)
     result = "Not tested" if about["p_value"] is None else f"{test} {stated('p', about['p_value'])}"
     if about["test"] == "cox":
-        left_out = f", less {about['n_dropped']:,} patients who lack a value" * bool(
-            about["n_dropped"]
-        )
-        notes.append(f"The model is {analysis.adjustment()}{left_out}; the curves are unadjusted")
+        notes.append(left_out(about))
+    notes.append(_model_note(about))
     if split == "best" and about["test"] == "cox":
         result = "No p or interval, as an adjusted one cannot allow for the search"
     elif set(groups["stratum"]) == {"low", "high"}:
@@ -164,7 +164,7 @@ def draw_kaplan_meier(
         asked = {"split": "mode", "use_log": test["use_log"]}
         notes = [f"Modes on the {scale_name(test['use_log'])}; {test['n_set_aside']:,} set aside"]
         if test["explained_by"]:
-            notes.append(f"The modes follow {short(test['explained_by'])}")
+            notes.append(f"The modes follow {short(cause_name(test['explained_by']), 40)}")
     else:
         test, asked = analysis.scored("survival_scan", own, gene).to_dicts()[0], {}
         is_cut = analysis.facts(test["cohort"])["unit"] != "mutant"
@@ -175,7 +175,8 @@ def draw_kaplan_meier(
         for macro in ("kaplan_meier", "survival_summary")
     )
     figure, ax = draw_groups(analysis, steps, groups, ax)
-    result = _result(analysis, test, tests["p_value"].count())
+    result = _result(test, tests["p_value"].count())
+    notes.append(_model_note(test))
     result += beside(groups)[test.get("test") == "cox" :]
     title = f"{short(gene, 40)} in {analysis.place(short(test['cohort']))}"
     style.heading(ax, title, *result, *notes)
@@ -193,7 +194,13 @@ def _split_note(analysis: Analysis, test: Row) -> str:
     return f"{note}: {' and '.join(map(decimal, cuts))} ({unit_name(unit)})"
 
 
-def _result(analysis: Analysis, test: Row, tests: int) -> list[str]:
+def _model_note(test: Row) -> str:
+    if not test["adjusted_for"]:
+        return ""
+    return f"The test is adjusted for {test['adjusted_for']}, and the curves are not"
+
+
+def _result(test: Row, tests: int) -> list[str]:
     if test["p_value"] is None:
         return [f"Not tested: {test['status'].replace('_', ' ')}"]
     if test["q_value"] is None:
@@ -204,8 +211,7 @@ def _result(analysis: Analysis, test: Row, tests: int) -> list[str]:
     ratio = estimate(test["hazard_ratio"], test["hr_lower"], test["hr_upper"])
     return [
         f"Cox {numbers} ({counted(tests, 'test')})",
-        f"Hazard ratio {ratio} in {counted(test['n'], 'patient')}, "
-        f"{analysis.adjustment()}; the curves are unadjusted",
+        f"Hazard ratio {ratio} in {counted(test['n'], 'patient')}",
     ]
 
 

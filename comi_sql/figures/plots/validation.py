@@ -15,6 +15,8 @@ from .survival import beside, draw_groups
 from .words import counted, estimate, short, stated
 
 _SIGNATURE = "signature_validation"
+_METHODS = {name: words for name, (words, *_) in palette.METHODS.items()} | {"lasso": "the lasso"}
+_VERDICTS = {"ok": "", "not_assessed": ", of genes that may have been chosen on these patients"}
 
 
 class _Tested:
@@ -35,6 +37,8 @@ class _Tested:
             self.source = f"About {counted(about['n_genes'], 'gene')}, cross-validated"
         elif about["cohort"] == self.cohort:
             self.source = f"{counted(about['n_genes'], 'gene')}, fixed beforehand"
+        if about["method"] in _METHODS:
+            self.source += f"; chosen by {_METHODS[about['method']]}"
         if about["missing_genes"]:
             self.source += f"; {len(about['missing_genes']):,} more are missing"
 
@@ -147,7 +151,7 @@ def lasso_path(con: Connection, cohort: str, *, ax: Axes | None = None, **option
     ax.set_xticks(x[ticks], [f"{path['penalty'][k]:.2g}\n{path['n_genes'][k]}" for k in ticks])
     ax.invert_xaxis()
     ax.set(xlabel="Penalty, and genes with a weight", ylabel="Held-out deviance per sample, ± 1 SE")
-    verdict = "" if chosen["status"] == "ok" else ", not clearly better than none"
+    verdict = _VERDICTS.get(chosen["status"], ", not clearly better than none")
     style.heading(
         ax,
         f"The lasso in {analysis.place(short(cohort))}",

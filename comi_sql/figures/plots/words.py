@@ -1,10 +1,11 @@
 """Numbers and users' names as they read in a figure or the report."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 _RAISED = str.maketrans("-0123456789", "⁻⁰¹²³⁴⁵⁶⁷⁸⁹")
 TESTS = {"limma": "limma", "voom": "voom", "negative_binomial": "negative binomial"}
+CORRELATIONS = {"pearson": "Pearson's r", "spearman": "Spearman's \N{GREEK SMALL LETTER RHO}"}
 _UNITS = {"counts": "normalised count", "rsem": "normalised count", "fpkm": "FPKM"}
 _UNITS |= {"tpm": "TPM", "fpkm-uq": "FPKM-UQ", "log2": "log₂"}
 
@@ -51,6 +52,11 @@ def capital(text: str) -> str:
     return text[:1].upper() + text[1:]
 
 
+def uncapitalised(text: str) -> str:
+    """An abbreviation stays as it is."""
+    return text if text[:2].isupper() else text[:1].lower() + text[1:]
+
+
 def estimate(value: float, lower: float | None, upper: float | None) -> str:
     """With its interval, if it has one."""
     ends = "" if lower is None or upper is None else f" ({decimal(lower)} to {decimal(upper)})"
@@ -61,6 +67,14 @@ def level_name(variable: str, level: str) -> str:
     """Such as Stage III, in the data's own spelling."""
     name = variable.rpartition(":")[2].replace("_", " ")
     return level if name.lower() in level.lower() else f"{capital(name)} {level}"
+
+
+def cause_name(variable: str) -> str:
+    """A column, or an alteration such as 'mutation:IDH1', as it reads in a sentence."""
+    assay, colon, gene = variable.partition(":")
+    if colon and assay in ("mutation", "copy_number"):
+        return f"{gene}'s {assay.replace('_', ' ')}"
+    return variable.replace("_", " ")
 
 
 def unit_name(unit: str) -> str:
@@ -99,6 +113,25 @@ def scale_name(scale: str) -> str:
 
 def adjusted(covariates: str | None, otherwise: str = "unadjusted") -> str:
     return f"adjusted for {covariates}" if covariates else otherwise
+
+
+def model_words(covariates: Sequence[str], strata: Sequence[str]) -> str:
+    parts = (("adjusted for", covariates), ("stratified by", strata))
+    words = [f"{verb} {', '.join(names)}" for verb, names in parts if names]
+    return ", ".join(words) or "unadjusted"
+
+
+def averaged(subjects: str | None) -> str:
+    """The end of a note, from a result's `averaged_by`."""
+    return f", averaged by {subjects}" if subjects else ""
+
+
+def left_out(row: dict[str, Any]) -> str:
+    """Of a survival model's `n_dropped` and `events_dropped`."""
+    if not row["n_dropped"]:
+        return ""
+    patients, events = counted(row["n_dropped"], "patient"), counted(row["events_dropped"], "event")
+    return f"{patients} with {events} left out for lack of a value"
 
 
 def confounded(columns: str | None) -> str:

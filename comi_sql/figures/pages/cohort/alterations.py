@@ -4,7 +4,7 @@ import polars as pl
 
 from ...plots.query import Row
 from ...plots.words import counted, series
-from ..methods import adjustment
+from ..methods import COX_P, adjustment, cox_sentence
 from ..parts import FDR, Panel
 from ..question import Question
 
@@ -12,7 +12,10 @@ MUTANTS = "A gene counted as mutant in a sequenced tumor with a mutation that ch
 
 
 def copies_method(row: Row) -> str:
-    return f"RNA was correlated with its gene's copy number by Spearman's method{adjustment(row)}."
+    return (
+        f"In {row['cohort']}, RNA was correlated with its gene's copy number by Spearman's "
+        f"method{adjustment(row)}."
+    )
 
 
 def mutations(panel: Panel, question: Question) -> None:
@@ -31,9 +34,7 @@ def mutations(panel: Panel, question: Question) -> None:
         top = series(
             f"{gene} ({share:.0%})" for gene, share in counts["gene", "share"].head(3).rows()
         )
-        panel.find(
-            f"Most often mutant: {top}. Long genes are hit more by chance.", "described", False
-        )
+        panel.find(f"Most often mutant: {top}. Long genes are hit more by chance.", "described")
     if question.is_full:
         question.draw(
             panel, "oncoprint", "mutation_counts", "The most often mutant genes, by tumor."
@@ -47,6 +48,10 @@ def mutations(panel: Panel, question: Question) -> None:
         fits = panel.add(
             question.table("Survival by mutation", columns, source, "p_value, gene", note)
         )
+        panel.methods += [
+            cox_sentence(question.amended(assay="mutation"), "each mutant gene"),
+            COX_P,
+        ]
         hits = fits.filter(pl.col("q_value") < FDR).select("gene", "hazard_ratio").rows()
         if named := [f"{gene} ({'worse' if ratio > 1 else 'better'})" for gene, ratio in hits]:
             panel.find(f"Survival differs with a mutation in {series(named, 3)}.", "corrected")
@@ -61,7 +66,7 @@ def copy_number(panel: Panel, question: Question) -> None:
     question = question.amended(assay=None)
     tests = question.rows("cis_scan", "copy_number").drop_nulls("p_value")
     where = "r >= 0.5 AND q_value < 0.05"
-    strong = panel.add(
+    panel.add(
         question.table(
             "Genes that follow their copy number closely",
             "gene, r, lower, upper, p_value, q_value",
@@ -79,8 +84,21 @@ def copy_number(panel: Panel, question: Question) -> None:
     panel.find(
         f"{count} with their own copy number, led by {series(hits['gene'].head(3))}.",
         "corrected",
-        False,
     )
-    for gene in strong["gene"].head(question.is_full):
-        caption, names = f"{gene} by its copy number.", [gene, f"copy_number:{gene}"]
-        question.draw(panel, "alterations", "sample_values", caption, names, genes=[gene])
+    for gene in hits["gene"].head(question.is_full):
+        draw_alterations(
+            panel, question, gene, f"copy_number:{gene}", f"{gene} by its copy number."
+        )
+
+
+def draw_alterations(panel: Panel, question: Question, gene: str, along: str, caption: str) -> None:
+    variables = along, f"expression:{gene}"
+    question.draw(
+        panel,
+        "alterations",
+        "correlation_points",
+        caption,
+        *variables,
+        genes=[gene],
+        method="spearman",
+    )

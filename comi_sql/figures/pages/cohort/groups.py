@@ -1,19 +1,23 @@
 """The genes and the gene sets that differ between two groups."""
 
-from contextlib import suppress
-
 import polars as pl
 
 from ....errors import ComiError
 from ...plots.words import counted
 from ..parts import FDR, Panel
 from ..question import Question
-from ..shared import add_gene_sets, coding_first, describe_comparison, with_groups
+from ..shared import (
+    add_gene_sets,
+    coding_first,
+    describe_comparison,
+    independent_cohorts,
+    with_groups,
+)
 
 _TEST = "differential_expression"
 
 
-def _tests(question: Question) -> pl.DataFrame:
+def tested_genes(question: Question) -> pl.DataFrame:
     tests = question.rows(_TEST).drop_nulls("p_value")
     if tests.is_empty():
         raise ComiError("no gene has enough values for a test")
@@ -22,7 +26,7 @@ def _tests(question: Question) -> pl.DataFrame:
 
 def differences(panel: Panel, question: Question) -> None:
     asked, question = question, with_groups(question)
-    tests = _tests(question)
+    tests = tested_genes(question)
     control, target = describe_comparison(panel, question, tests)
     panel.add(
         question.table(
@@ -64,44 +68,31 @@ def _sides(hits: pl.DataFrame, target: str) -> str:
 
 
 def _add_replication(panel: Panel, question: Question, hits: pl.DataFrame) -> None:
-    """In the other cohorts that make the same comparison, and that share no patient with this."""
-    alike, opposed, tried = set[str](), set[str](), []
-    for other in (question.of(name) for name in question.cohorts if name != question.cohort):
-        with suppress(ComiError):
-            theirs = _tests(with_groups(other))
-            if theirs["comparison"][0] == hits["comparison"][0] and _are_apart(question, other):
-                both = hits.join(theirs.filter(pl.col("q_value") < FDR), "gene")
-                agreement = pl.col("log2_fc") * pl.col("log2_fc_right")
-                alike |= set(both.filter(agreement > 0)["gene"])
-                opposed |= set(both.filter(agreement < 0)["gene"])
-                tried.append(other.cohort)
-    alike -= opposed
-    genes, where = [gene for gene in hits["gene"] if gene in alike][:3], " or ".join(tried)
-    if genes:
-        text = f"In {where}, {len(alike):,} of them differ the same way ({', '.join(genes)})"
-        text += f" and {len(opposed):,} the other way." if opposed else "."
+    """In each other cohort of the disease that makes the same comparison."""
+    for other in independent_cohorts(question):
+        try:
+            theirs = tested_genes(with_groups(other))
+        except ComiError:
+            continue
+        if theirs["comparison"][0] != hits["comparison"][0]:
+            continue
+        both = hits.join(theirs.filter(pl.col("q_value") < FDR), "gene", maintain_order="left")
+        alike = both.filter(pl.col("log2_fc") * pl.col("log2_fc_right") > 0)["gene"]
+        if alike.is_empty():
+            panel.find(f"None of them differs that way in {other.cohort}.", "none")
+            continue
+        opposed = len(both) - len(alike)
+        named = ", ".join(alike[:3])
+        text = f"In {other.cohort}, {len(alike):,} of them differ the same way ({named})"
+        text += f" and {opposed:,} the other way." if opposed else "."
         # Where very many genes differ in both, half of them agree by chance.
-        panel.find(text, "replicated" if 4 * len(opposed) < len(alike) else "described")
-    elif tried:
-        panel.find(f"None of them differs that way in {where}.", "none")
-
-
-def _are_apart(*questions: Question) -> bool:
-    ours, theirs = (
-        set(own.small(f"SELECT sample FROM {own.source('samples')}")["sample"].str.head(15))
-        for own in questions
-    )
-    return not any(name.startswith(("TCGA-", "GSM")) for name in ours & theirs)
+        panel.find(text, "replicated" if 4 * opposed < len(alike) else "described")
 
 
 def pathways(panel: Panel, question: Question) -> None:
     try:
-        tests = _tests(question := with_groups(question))
+        tests = tested_genes(question := with_groups(question))
     except ComiError:  # The panel of the differences says why.
         return
-    if not (tests["q_value"] < FDR).any():
-        raise ComiError("no gene differs between the groups, so no gene set was tested")
     target = describe_comparison(Panel(""), question, tests)[1]
-    score = "moderated_t" if tests["moderated_t"].count() else "log2_fc / se"
-    ranking = f"SELECT gene, {score} AS score FROM {question.call(_TEST)}"
-    add_gene_sets(panel, question, ranking, (f"Higher in {target}", f"Lower in {target}"))
+    add_gene_sets(panel, question, (f"Higher in {target}", f"Lower in {target}"))

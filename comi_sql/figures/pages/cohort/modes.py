@@ -5,11 +5,11 @@ import polars as pl
 from ....engine.sqltext import constant
 from ....errors import ComiError
 from ...plots.bimodality import clearest
-from ...plots.words import counted, series
-from ..methods import MODES
+from ...plots.words import cause_name, counted, series
+from ..methods import SURVIVAL_TESTS, adjustment, modes_sentence
 from ..parts import FDR, Panel
 from ..question import Question
-from ..shared import add_mirrors, coding_first, draw_density
+from ..shared import add_mirrors, coding_first, draw_density, draw_survival
 
 LEVELS_NOTE = (
     "A row for each scale that confirms a gene: 'none' is the linear scale, and 'log2p1' the log."
@@ -30,10 +30,9 @@ def confounded(question: Question) -> dict[str, str]:
         AND (chromosome = 'Y' OR symbol IN ('XIST', 'TSIX'))"""
     is_recorded = {"sex", "gender"} & set(question.columns)
     of_sex = set() if is_recorded else set(question.small(query)["gene"]) & set(genes["gene"])
-    named = genes.drop_nulls("explained_by").select(
-        "gene", pl.col("explained_by").str.replace_all("_", " ")
-    )
-    return dict.fromkeys(sorted(of_sex), "sex") | dict(named.rows())
+    causes = genes.drop_nulls("explained_by")["gene", "explained_by"].rows()
+    named = {gene: cause_name(cause) for gene, cause in causes}
+    return dict.fromkeys(sorted(of_sex), "sex") | named
 
 
 def fill(panel: Panel, question: Question) -> None:
@@ -41,9 +40,11 @@ def fill(panel: Panel, question: Question) -> None:
     if (count := question.facts["patients" if question.is_experiment else "tumors"]) < least:
         raise ComiError(f"that takes {least} {question.noun}s, and there are {count}")
     genes, explained = clearest(question.rows("bimodal_genes")), confounded(question)
-    panel.methods.append(MODES)
+    panel.methods.append(modes_sentence(question))
     if genes.is_empty():
-        panel.find(f"No gene splits the {question.noun}s into a low and a high group.", "none")
+        panel.find(
+            f"No gene splits the {question.noun}s into two large groups, low and high.", "none"
+        )
         return
     order = "n_set_aside > n / 10, bimodality_index DESC, gene, use_log"
     source = question.source("bimodal_genes")
@@ -59,22 +60,20 @@ def fill(panel: Panel, question: Question) -> None:
         text += f" {len(explained):,} only mirror {series(explained.values(), 2)}."
     panel.find(text, "described")
 
-    found = (
-        _test(panel, question, explained).filter(is_plain) if question.endpoint else plain.clear()
-    )
+    found = _test(panel, question, explained) if question.endpoint else plain.clear()
     for row in (found if len(found) else plain).head(question.is_full).to_dicts():
-        gene, scale = row["gene"], row["use_log"]
-        draw_density(panel, question, gene, scale=scale)
+        draw_density(panel, question, row["gene"], scale=row["use_log"])
         if len(found):
-            caption, more = f"Survival by the levels of {gene}.", {"split": "mode", "scale": scale}
-            question.draw(
-                panel, "kaplan-meier", "survival_summary", caption, gene, genes=[gene], **more
-            )
+            draw_survival(panel, question, row["gene"], row["use_log"])
 
 
 def _test(panel: Panel, question: Question, explained: dict[str, str]) -> pl.DataFrame:
-    """Returns the rows that survive correction."""
-    question.rows("bimodal_survival")
+    """Returns the rows of the genes that the finding names."""
+    about = question.rows("bimodal_survival").row(0, named=True)
+    panel.methods.append(
+        f"In {question.cohort}, survival was compared between each bimodal gene's modes by "
+        f"{SURVIVAL_TESTS[about['test']]}{adjustment(about)}."
+    )
     tests = panel.add(
         question.table(
             "Survival by level",
@@ -89,16 +88,17 @@ def _test(panel: Panel, question: Question, explained: dict[str, str]) -> pl.Dat
         panel.find("In none of them do the levels clearly differ in survival.", "none", False)
         return found
     plain = found.filter(~pl.col("gene").is_in(list(explained)))
-    ratios = dict((plain if len(plain) else found)["gene", "hazard_ratio"].rows())
-    named = (
+    found = (plain if len(plain) else found).unique("gene", keep="first", maintain_order=True)
+    named = [
         f"{gene} ({'worse' if ratio > 1 else 'better'} when high)" if ratio else gene
-        for gene, ratio in ratios.items()
-    )
+        for gene, ratio in found["gene", "hazard_ratio"].rows()
+    ]
     panel.findings[0] = panel.findings[0]._replace(is_main=False)
     text = f"Tumors fall into a low and a high group that differ in survival by {series(named, 2)}."
     panel.find(text, "corrected")
+    found = found.head(2 if len(found) > 3 else 3)
     add_mirrors(panel, found["gene"], explained)
     if len(weak := found.filter(pl.col("p_all_samples") >= FDR)):
-        names = series(weak["gene"], 3)
+        names = series(weak["gene"])
         panel.caveats.append(f"The difference for {names} is lost when every tumor is counted.")
     return found

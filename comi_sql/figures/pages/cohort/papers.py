@@ -31,10 +31,16 @@ def markers(panel: Panel, question: Question) -> None:
     question, scores = _ranked(question)
     if scores.is_empty():
         return
-    top = series(
-        f"{gene} ({side or 'level'})" for gene, side in scores["gene", "direction"].head(4).rows()
-    )
-    panel.find(f"The genes that tell the groups apart best are {top}.", "described", False)
+    # In any two groups some genes rank first, so only those that clearly differ are named.
+    differing = question.rows("differential_expression", where=f"q_value < {FDR}")["gene"]
+    best = scores.head(_TOP).filter(pl.col("gene").is_in(differing.implode())).head(4)
+    top = series(f"{gene} ({side or 'level'})" for gene, side in best["gene", "direction"].rows())
+    if top:
+        panel.find(f"The genes that tell the groups apart best are {top}.", "described")
+    else:
+        panel.find(
+            f"None of CoMI's top {_TOP} genes clearly differs between the groups.", "none", False
+        )
     passing = counted(int((scores["comi"] >= PAPER_CUTOFF).sum()), "gene")
     panel.paragraphs.append(
         "CoMI (consensus mutual information) is high for a gene whose values in the two groups "
@@ -62,6 +68,9 @@ def _add_sets(panel: Panel, question: Question) -> None:
             "p_value, collection, pathway",
             "Only top genes that differ between the groups count.",
         )
+    )
+    panel.methods.append(
+        f"Gene sets among the top {_TOP} of them were tested by the hypergeometric test."
     )
     for name, collection in sets["pathway", "collection"].sort(pl.all()).rows():
         if name in _JUDGES:
@@ -103,6 +112,7 @@ def clusters(panel: Panel, question: Question) -> None:
     tests = panel.add(
         question.table("Survival by cluster", columns, source, "comparison <> 'all', comparison")
     )
+    panel.methods.append("Survival was compared between the clusters by the log-rank test.")
     for p in tests.filter(comparison="all")["p_value"].drop_nulls():
         verdict = "differs" if p < FDR else "shows no clear difference"
         text += f" Their survival {verdict} ({stated('p', p)})."
@@ -111,4 +121,4 @@ def clusters(panel: Panel, question: Question) -> None:
         )
         question.draw(panel, "cluster-survival", "cluster_survival", "Survival by cluster.")
     p = tests.filter(comparison="all")["p_value"].fill_null(1).to_list() or [1]
-    panel.find(text, "nominal" if p[0] < FDR else "none", False)
+    panel.find(text, "nominal" if p[0] < FDR else "none", is_main=p[0] < FDR)

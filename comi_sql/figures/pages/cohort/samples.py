@@ -29,11 +29,7 @@ def fill(panel: Panel, question: Question) -> None:
         question.table("Files", "role, file, sha256", question.source("sources"), "role, file")
     )
 
-    if doubtful := question.rows("sample_quality")["problems"].count():
-        panel.caveats.append(
-            f"{counted(doubtful, 'sample')} may be swapped or poor, and none is left out."
-        )
-        panel.paragraphs.append("The doubtful samples are listed in the table sample_quality.")
+    _add_doubts(panel, question)
     if question.is_full and facts["samples"] > 2:
         links = question.rows("pca_associations").filter(pl.col("component") <= 2)
         links = links.filter(pl.col("q_value") < FDR).sort("r_squared", "name", descending=True)
@@ -41,3 +37,17 @@ def fill(panel: Panel, question: Question) -> None:
         caption = "The samples along their two main directions of variation."
         caption += f" These follow {series(links['name'], 3)}." if len(links) else ""
         question.draw(panel, "pca", "sample_pca", caption, **colour)
+
+
+def _add_doubts(panel: Panel, question: Question) -> None:
+    """The page names no sample, so it counts them by their problems."""
+    question.rows("sample_quality")
+    where = "problems IS NOT NULL AND state IN ('tumor', 'normal', 'sample')"
+    source = f"{question.source('sample_quality', where=where)}\nGROUP BY ALL"
+    note = "Their ids are in sample_quality: a file beside the report, and a view of the study."
+    columns = "state, problems, count(*) AS samples"
+    doubts = panel.add(question.table("Doubtful samples", columns, source, "ALL", note))
+    if count := int(doubts["samples"].sum()):
+        panel.caveats.append(
+            f"The analyses include {counted(count, 'sample')} that may be swapped or poor."
+        )

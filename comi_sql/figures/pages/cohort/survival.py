@@ -13,6 +13,7 @@ from ..shared import (
     coding_first,
     describe_survival,
     draw_survival,
+    independent_cohorts,
     need_survival,
 )
 from .modes import confounded
@@ -48,28 +49,30 @@ def genes(panel: Panel, question: Question) -> None:
         )
         return
     explained = confounded(question)
-    plain = coding_first(question, hits.filter(~pl.col("gene").is_in(list(explained))))
+    plain = hits.filter(~pl.col("gene").is_in(list(explained)))
+    leading = coding_first(question, plain if len(plain) else hits)
+    worse, better = (leading.filter(side * pl.col("beta") > 0)["gene"].head(3) for side in (1, -1))
+    sides = (("Worse", worse), ("Better", better))
+    named = " ".join(f"{word} when high: {', '.join(some)}." for word, some in sides if len(some))
     count = f"{len(hits):,} of {among} {'goes' if len(hits) == 1 else 'go'}"
-    panel.find(f"{count} with {endpoint}. {_sides(plain if len(plain) else hits)}", "corrected")
-    add_mirrors(panel, hits["gene"], explained)
+    panel.find(f"{count} with {endpoint}. {named}", "corrected")
+    add_mirrors(panel, [*worse, *better], explained)
+    if 0 < len(plain) < len(hits):
+        mirrors = [gene for gene in hits["gene"] if gene in explained]
+        causes = series((explained[gene] for gene in mirrors), 2)
+        panel.paragraphs.append(f"Among the others, {series(mirrors, 3)} may only mirror {causes}.")
     if question.is_full:
-        for gene in plain["gene"].head(1):
-            draw_survival(panel, question, gene)
+        draw_survival(panel, question, leading["gene"][0])
         _add_replication(panel, question)
 
 
-def _sides(hits: pl.DataFrame) -> str:
-    sides = (("Worse", pl.col("hazard_ratio") > 1), ("Better", pl.col("hazard_ratio") < 1))
-    named = ((word, hits.filter(side)["gene"].head(3)) for word, side in sides)
-    return " ".join(f"{word} when high: {', '.join(own)}." for word, own in named if len(own))
-
-
 def _add_replication(panel: Panel, question: Question) -> None:
-    others = [question.of(name) for name in question.cohorts if name != question.cohort]
-    if not (tests := [own.cohort for own in others if own.endpoint == question.endpoint]):
+    others = independent_cohorts(question)
+    if not (tests := [other.cohort for other in others if other.endpoint == question.endpoint]):
         return
     columns = (
-        "gene, hazard_ratio, test_hazard_ratio, test_hr_lower, test_hr_upper, test_q_value, status"
+        "gene, hazard_ratio, test_hazard_ratio, test_hr_lower, test_hr_upper, test_q_value, "
+        "status, tested_in"
     )
     try:
         source, note = question.source("replication", tests), "Hazard ratios are per SD."
@@ -77,15 +80,24 @@ def _add_replication(panel: Panel, question: Question) -> None:
     except ComiError as error:
         panel.paragraphs.append(f"The hits were not tested in the other cohorts. {error}")
         return
-    hits, where = panel.add(table), series(tests) + " together" * (len(tests) > 1)
-    panel.methods += ["Hits were tested for the same direction in the other cohorts.", POOLING]
-    if len(again := hits.filter(status="replicated")["gene"]):
-        panel.find(
-            f"{len(again):,} of them do so in {where} too: {series(again, 3)}.", "replicated"
-        )
-    else:
-        tested = hits["test_q_value"].count()
-        panel.find(f"None of them holds in {where}, where {tested:,} could be tested.", "none")
+    tested = panel.add(table).drop_nulls("test_q_value")
+    if tested.is_empty():
+        panel.find(f"None of them could be tested in {series(tests)}.", "absent")
+        return
+    panel.methods.append(
+        f"The hits of {question.cohort} were tested for the same direction in {series(tests, 40)}."
+    )
+    if set(tested["tested_in"]) - set(tests):
+        panel.methods.append(POOLING)
+    again = tested.filter(status="replicated")
+    for (where,), found in again.group_by("tested_in", maintain_order=True):
+        count = f"{len(found):,} of them {'does' if len(found) == 1 else 'do'} so"
+        where = where if where in tests else f"{series(where.split(', '))} together"
+        panel.find(f"{count} in {where} too: {series(found['gene'], 3)}.", "replicated")
+    if again.is_empty():
+        places = tested["tested_in"].str.split(", ").explode().sort()
+        text = f"None of them holds in {series(places)}, where {len(tested):,} could be tested."
+        panel.find(text, "none")
 
 
 def signature(panel: Panel, question: Question) -> None:
@@ -98,7 +110,7 @@ def signature(panel: Panel, question: Question) -> None:
         question.table(
             "The signature in held-out patients",
             "measure, value, lower, upper, p_value, n",
-            question.source("signature_validation", method="lasso"),
+            question.source("signature_validation"),
             "measure",
             "Genes and weights were chosen again without each fifth of the patients, who were then "
             "scored. signature_fit gives the signature of all patients.",
@@ -110,8 +122,8 @@ def signature(panel: Panel, question: Question) -> None:
     panel.find(
         "A score of several genes puts two held-out patients in the right order with a chance of "
         f"{estimate(c['value'], c['lower'], c['upper'])}, where guessing gives {decimal(0.5)}.",
-        "described" if c["lower"] > 0.5 else "none",
-        False,
+        "validated" if c["lower"] > 0.5 else "none",
+        is_main=c["lower"] > 0.5,
     )
     panel.methods.append(
         "A risk score was fitted by lasso Cox regression [lasso], and assessed by nested "

@@ -1,13 +1,17 @@
 """A gene's own mutations and copy number."""
 
+import numpy as np
+
 from ....engine.sqltext import constant
 from ....errors import ComiError
 from ...plots.words import counted, decimal
-from ..cohort.alterations import MUTANTS, copies_method
+from ..cohort.alterations import MUTANTS, copies_method, draw_alterations
 from ..methods import adjustment
 from ..parts import Panel
 from ..question import Question
 from .rows import is_gene, verdict
+
+_FEW_TUMORS = 5
 
 
 def alterations(panel: Panel, question: Question) -> None:
@@ -32,11 +36,29 @@ def alterations(panel: Panel, question: Question) -> None:
                 f"(correlation {decimal(row['r'])}{adjustment(row)}, {p}).",
                 trust,
             )
-            panel.methods.append(copies_method(row))
+            panel.methods.append(copies_method(row | {"cohort": question.cohort}))
             names.append(f"copy_number:{row['feature']}")
+            if trust != "none":
+                _add_amplified(panel, question, names[-1])
     if names:
         caption = f"{gene} by its own copy number and mutations."
-        question.draw(panel, "alterations", "sample_values", caption, [gene, *names], genes=[gene])
+        draw_alterations(panel, question, gene, names[-1], caption)
+
+
+def _add_amplified(panel: Panel, question: Question, copies: str) -> None:
+    points = question.rows("correlation_points", copies, f"expression:{question.gene}")
+    x, y = points["x"].to_numpy(), points["y"].to_numpy()
+    if question.analysis("sample_values").facts(question.cohort, copies)["unit"] == "steps":
+        is_amplified, who = x >= 2, "amplified tumors"
+    else:
+        is_amplified, who = x > np.quantile(x, 0.95), "tumors with most copies"
+    if _FEW_TUMORS <= is_amplified.sum() <= len(x) - _FEW_TUMORS:
+        ratio = 2 ** (np.median(y[is_amplified]) - np.median(y[~is_amplified]))
+        if ratio >= 2:
+            text = (
+                f"In the {is_amplified.sum():,} {who}, its median is {ratio:,.0f} times the rest's."
+            )
+            panel.find(text, "described")
 
 
 def _mutations(panel: Panel, question: Question) -> list[str]:

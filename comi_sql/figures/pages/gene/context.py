@@ -1,6 +1,7 @@
 """The genes, pathways and cells that go with a gene."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import polars as pl
 
@@ -37,7 +38,10 @@ def companions(panel: Panel, question: Question) -> None:
     genes = panel.add(
         question.table(title, "gene, r, p_value, q_value", source, "abs(r) DESC, gene")
     )
-    panel.methods.append(f"Co-expression was measured by Pearson's correlation{adjustment(about)}.")
+    panel.methods.append(
+        f"In {question.cohort}, co-expression was measured by {about['method'].capitalize()}'s "
+        f"correlation{adjustment(about)}."
+    )
     hits = genes.filter(pl.col("q_value") < FDR)
     up, down = (hits.filter(side * pl.col("r") > 0)["gene"].head(3) for side in (1, -1))
     parts = [
@@ -56,20 +60,16 @@ def companions(panel: Panel, question: Question) -> None:
 
 def pathways(panel: Panel, question: Question) -> None:
     _own_row(question)
-    scan = question.call("correlation_scan", question.gene)
-    if not question.rows(
-        "correlation_scan", question.gene, where=f"q_value < {FDR} AND NOT {is_gene(question)}"
-    ).height:
-        raise ComiError("no gene goes closely with it, so no gene set was tested")
-    ranking = f"SELECT gene, r AS score FROM {scan} WHERE NOT {is_gene(question)}"
-    add_gene_sets(panel, question, ranking, (f"With {question.gene}", "Against it"))
+    of_groups = dict.fromkeys(("group_by", "target", "control", "paired", "test", "split"))
+    question = question.amended(**of_groups, variable=question.gene)
+    add_gene_sets(panel, question, (f"With {question.gene}", "Against it"))
 
 
 def cells(panel: Panel, question: Question) -> None:
     about, marked = _own_row(question), []
     with suppress(ComiError):
-        own = question.amended(assay=None, universe=None)
-        sets = own.rows("enrichment", [question.gene], collection="mcp_counter", min_size=1)
+        own = replace(question, settings={}, subset=None)
+        sets = own.rows("enrichment", genes=[question.gene], collection="mcp_counter", min_size=1)
         marked = sets.filter(pl.col("overlap") > 0)["gene_set"].to_list()
     if marked:
         panel.paragraphs.append(

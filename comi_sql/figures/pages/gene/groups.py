@@ -7,7 +7,7 @@ import polars as pl
 from ....errors import ComiError
 from ...plots.words import counted, is_amount, level_name
 from ..cohort.modes import LEVELS_NOTE, MODE_COLUMNS, confounded
-from ..methods import MODES, adjustment
+from ..methods import adjustment, guard_sentences, modes_sentence
 from ..parts import Panel
 from ..question import Question
 from ..shared import (
@@ -16,7 +16,7 @@ from ..shared import (
     draw_density,
     with_groups,
 )
-from .rows import is_gene, tested, verdict
+from .rows import is_gene, measured, tested, verdict
 
 _CLASSES = re.compile(r"^stage$|^(\w+_)?subtype$")
 
@@ -28,7 +28,9 @@ def difference(panel: Panel, question: Question) -> None:
         "gene, log2_fc, lower, upper, p_value, q_value, n_target, n_control",
     )
     question.rows("group_summary", gene)  # It refuses the gene that makes the groups.
-    control, target = describe_comparison(panel, question, pl.DataFrame([row]))
+    control, target = describe_comparison(
+        panel, question, question.rows(scan).drop_nulls("p_value")
+    )
     panel.add(
         question.table("Difference", columns, question.source(scan, where=is_gene(question)), "")
     )
@@ -41,7 +43,7 @@ def difference(panel: Panel, question: Question) -> None:
     text = f"is {size}{'higher' if row['log2_fc'] > 0 else 'lower'} in {target} than in {control}"
     if trust == "none":
         text = f"does not clearly differ between {target} and {control}"
-    panel.find(f"{gene} {text} ({p}).", trust)
+    panel.find(f"{measured(question)} {text} ({p}).", trust)
     question.draw(panel, "box", "group_summary", f"{gene} in each sample.", gene, genes=[gene])
 
 
@@ -69,13 +71,14 @@ def classes(panel: Panel, question: Question) -> None:
             continue
         p, trust = verdict(row)
         text = f"differs by {words}: highest in {row['highest']}, lowest in {row['lowest']}"
-        panel.find(
-            f"{gene} {f'does not clearly differ by {words}' if trust == 'none' else text} ({p}).",
-            trust,
-        )
+        if trust == "none":
+            text = f"does not clearly differ by {words}"
+        panel.find(f"{measured(question)} {text} ({p}).", trust)
         panel.methods.append(
-            f"The groups by {words} were compared by the moderated F test [limma]{adjustment(row)}."
+            f"In {question.cohort}, the groups by {words} were compared by the moderated F test "
+            f"[limma]{adjustment(row)}."
         )
+        panel.methods += guard_sentences(own.rows("group_scan").drop_nulls("p_value"))
         columns = '"group", n, q1, median, q3, p_value'
         groups = panel.add(own.table(f"By {words}", columns, own.source("group_summary", gene), ""))
         if trust != "none":
@@ -93,9 +96,13 @@ def levels(panel: Panel, question: Question) -> None:
     question.rows("bimodal_genes")
     source = question.source("bimodal_genes", where=is_gene(question))
     rows = panel.add(question.table("Its levels", MODE_COLUMNS, source, "use_log", LEVELS_NOTE))
-    panel.methods.append(MODES)
+    panel.methods.append(modes_sentence(question))
     if rows.is_empty():
-        panel.find(f"{gene} does not split the {noun}s into a low and a high group.", "none", False)
+        least = float(question.analysis("bimodality").setting("min_cluster_size"))
+        text = f"No two levels of {gene} were confirmed that each hold {least:.0%} of the {noun}s."
+        panel.find(
+            f"{text} A smaller group, such as of amplified tumors, is not sought.", "none", False
+        )
     else:
         sizes, cause = rows["mode_sizes"][0], rows["driven_by"].drop_nulls().head(1)
         text = f"{gene} splits the {noun}s into {len(sizes)} levels; "

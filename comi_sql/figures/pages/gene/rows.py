@@ -53,3 +53,11 @@ def verdict(row: Row) -> tuple[str, str]:
     """Its numbers, and how far to trust them."""
     trust = "corrected" if row["q_value"] < FDR else "nominal" if row["p_value"] < FDR else "none"
     return stated("p", row["p_value"]), trust
+
+
+def measured(question: Question) -> str:
+    """The gene as a sentence names it. Where a cohort has several assays, that says which."""
+    assay = str(question.settings.get("assay", "expression")).lower().replace("_", " ")
+    if len(question.assays) == 1:
+        return question.gene
+    return f"{question.gene} {'RNA' if assay == 'expression' else assay}"

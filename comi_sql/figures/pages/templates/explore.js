@@ -37,7 +37,7 @@ async function load(slot) {
   waiting.replaceWith(found ?? "");
   if (!slot.matches(".panel")) return fillTables();
   slot.hidden = document.querySelector(`nav [href="#${slot.id}"]`).hidden = !found;
-  const badge = found?.querySelector(".badge");
+  const badge = found?.querySelector(`.badge.${found.dataset.trust}`);
   if (badge) slot.querySelector("summary").append(" ", badge.cloneNode(true));
   summarise(slot.closest(".chapter"));
   fillTables();

@@ -7,7 +7,7 @@ let geneIndex;
 function genesByName() {
   return (geneIndex ??= (search ? dataOf(search) : Promise.resolve([])).then((rows) => {
     const index = new Map();
-    for (const place of [2, 1, 0]) {
+    for (const place of [3, 2, 1, 0]) {
       for (const row of rows) for (const name of [row[place]].flat()) index.set(name.toLowerCase(), [row[0], ...row[1]]);
     }
     return index;
