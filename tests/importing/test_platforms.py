@@ -105,6 +105,10 @@ WELLS = (
         (WELLS.replace("3,false,b,GAPDH", "3,false,b,Gapdh"), {"unit": "log2"}),
         ("b,a,gene\n19,18,GAPDH\n24,25,MYC\nUndetermined,30,TERT\n", {"unit": "ct"}),
         (WIDE_CT.format("Undetermined"), {"unit": "ct"}),
+        (
+            "gene,a Ct,a Ct,b Ct\nGAPDH,17,19,19\nMYC,25,25,23\nMYC,25,,25\nTERT,30,0,\n",
+            {"unit": "ct"},
+        ),
         (WIDE_CT.format(999), {"unit": "Ct"}),
         (WIDE_CT.format("").replace("gene", "Cq"), {}),
         ("sample,GAPDH,MYC,TERT\na,18,25,30\nb,19,24,\n", {"unit": "ct", "samples_in_rows": True}),
@@ -188,6 +192,7 @@ def test_statistics_and_other_measures_are_no_samples(lab, header, cells):
             "Sample,Chromosome,Start,End,Num_Probes,Segment_Mean\na,1,5,9,3,0.1\n",
             "holds copy-number segments",
         ),
+        ("ID,chr,start,end,log2\na,1,5,9,0.1\nb,1,5,9,-1\n", "holds copy-number segments"),
         ("gene,baseMean,log2FoldChange,padj\nMYC,5,1,0.1\n", "'padj', which are no samples"),
         ("Protein.Group,Precursor.Id,a,b\nP1,AK2,5,6\n", "holds peptides, not proteins"),
         ("Hugo_Symbol,Variant_Classification,Start\nMYC,Silent,5\n", "Give it with --mutations"),
@@ -278,3 +283,13 @@ def test_cbioportals_descriptions_tell_steps_and_z_scores(lab):
         con, "SELECT value FROM assay_values('C', assay := 'copy_number') ORDER BY 1"
     ) == [-2, 2]
     lab.refuses("holds z-scores", z_scores, unit="log2")
+
+
+def test_names_that_only_resemble_a_platforms_are_left_alone(lab):
+    con = load(lab, "sample,gene,tpm,CT\na,CP,50,yes\nb,CP,60,no\n")
+    assert values(con) == {"CP": {"a": 50, "b": 60}}
+    con = load(lab, "gene,P1,P2,P1_norm,P2_norm\nX,50,60,7,8\n", unit="rsem", experiment=True)
+    assert values(con) == {"X": {"P1": 50, "P2": 60, "P1_norm": 7, "P2_norm": 8}}
+    con = load(lab, "sample,Myc,Max\na,50,60\n", unit="rsem", samples_in_rows=True)
+    assert values(con) == {"Max": {"a": 60}, "Myc": {"a": 50}}
+    lab.refuses("cannot be Ct", "gene a b\n GAPDH 900 700", unit="ct")

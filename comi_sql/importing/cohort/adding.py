@@ -12,6 +12,7 @@ from ..readers.gene_panels import read_coverage
 from ..readers.maf import read_mutations
 from ..readers.source import Source, name_of, path_of
 from ..readers.table import Table
+from .cycles import holds_cycles, with_wells_averaged
 from .further import add_matrix, assay_name
 from .mutations import add_mutations, without_burden
 from .options import Options
@@ -114,6 +115,8 @@ def _add(
     known = frozenset(name for s in stored_samples(store) for name in (s.id, s.patient))
     request = options.request(store.snapshot.folder, known_ids=known, is_further=True)
     read = read_expression(source, request)
+    if holds_cycles(read, options):
+        read = with_wells_averaged(read)
     if cbioportal.datatype(path_of(source)).startswith("DISCRETE"):
         read.usual_unit = STEPS
     add_matrix(store, read, sources, links, options, report)

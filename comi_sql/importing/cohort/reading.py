@@ -14,6 +14,7 @@ from ..readers.matrix import Expression
 from ..readers.single_cells import check_bulk
 from ..readers.source import Source, name_of
 from ..readers.table import Table
+from .cycles import holds_cycles, with_wells_averaged
 from .options import Options, several
 from .samples import (
     patient_id_column,
@@ -45,7 +46,9 @@ def read_cohort(
     if table and options.sample_column:
         table.require(options.sample_column, "--sample-column")
     expression = read_expression(sources["expression"][0], request)
-    if not options.bulk:
+    if holds_cycles(expression, options):
+        expression = with_wells_averaged(expression)
+    elif not options.bulk:
         check_bulk(expression)
     if classes:
         table = read_classes(classes[0], expression.samples)

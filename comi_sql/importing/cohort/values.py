@@ -81,7 +81,7 @@ def prepare_values(
     if unit in (CT, DELTA_CT):
         matrix = cycles.as_log2(expression, genes, list(yardsticks.reference_rows), unit, report)
         return _of_cycles(matrix, rows, samples, report)
-    if unit == "log2" and not options.log_base:
+    if not options.log_base and options.logged is not False:
         cycles.refuse_cycles(expression, genes, low, high)
     doublings = 1.0
     if base := log_base(expression, low, high, options, report):

@@ -25,9 +25,12 @@ _STATISTIC = re.compile(
     r"(^|_)([pq]_?val(ue)?s?|p_?adj(ust(ed)?)?|adj_p|fdr|fwer|log_?(2|10)?_?(fc|fold\w*)|lfc(se)?"
     r"|fold_?change|base_?mean\w*|aveexpr|mean|average|avg|median|st_?d_?(ev|err)|variance|dispersion"
     r"|detection_p\w*|entrez\w*|(gene|eff)?length|gc_(content|percent)|peptides|psms?|sequences"
-    r"|description|coverage|mol_weight|kda|threshold|(min|max)_count|\w+_flag)(_|$)"
+    r"|conf_(lo|hi)|description|coverage|mol_weight|kda|threshold|(min|max)_count|\w+_flag)(_|$)"
 )
-_SUMMARY = re.compile(r"total|sum|stat|logcpm|score|rank|m(in|ax)(imum)?|std?|sd|cv|var|intensity")
+_SUMMARY = re.compile(
+    r"(total|sum)(_(counts?|reads))?|([tfz]_|wald_)?stat(istic)?|(z_?)?score|logcpm|rank|ratio|std?"
+    r"|sd|cv|var|m(in|ax)(imum)?|intensity|n_(detected|samples|exons)|(gene_)?size|exons|tss"
+)
 # These could be samples, as B and SD_1 often are, but not straight after a statistic.
 _AFTER_STATISTIC = re.compile(r"[tbfzpq]|lr|se|fc|m(in|ax)|(\w+_)?(sd|sem|cv|fc)(_\D\w*)?")
 _PROTEIN_COLUMN = re.compile(r"(majority_|pg_)?protein(_?(ids?|groups?|names?))?|master_protein\w*")
@@ -57,7 +60,7 @@ _OF_GENES = (
     *(Measure(words, "tpm") for words in ("TPM", "abundance")),
     Measure("[FR]PKM", "fpkm"),
     Measure("CPM", "tpm"),
-    Measure("normali[sz]ed|norm", "rsem"),
+    Measure("normali[sz]ed", "rsem"),
     Measure("length", None),
 )
 
@@ -70,12 +73,12 @@ class Columns(NamedTuple):
     samples: dict[int, str]
 
 
-def are_annotation(names: list[str]) -> list[bool]:
-    """Which columns say something of a row, and are no sample. MAX is a gene, and Max is not."""
+def are_annotation(names: list[str], may_be_genes: bool) -> list[bool]:
+    """Which columns say something of a row, and are no sample or gene. Max is a gene too."""
     keys = list(map(key, names))
     found: list[bool] = []
     for name, word in zip(names, keys, strict=True):
-        is_summary = _SUMMARY.fullmatch(word) and not (name.isupper() and are_genes([name])[0])
+        is_summary = _SUMMARY.fullmatch(word) and not (may_be_genes and are_genes([name])[0])
         is_sequel = found and found[-1] and _AFTER_STATISTIC.fullmatch(word)
         follows_statistic = is_sequel and keys[len(found) - 1] not in ANNOTATION_KEYS
         found.append(bool(_STATISTIC.search(word) or is_summary or follows_statistic))

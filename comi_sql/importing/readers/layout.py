@@ -55,7 +55,7 @@ def find_layout(sheet: Sheet, header: Row | None = None, request: Request | None
 
     measure = measure_columns(sheet.name, names, request) if request else None
     known_ids = request.known_ids if request else frozenset()
-    is_annotation = are_annotation(names)
+    is_annotation = are_annotation(names, may_be_genes=request is None)
     # Where nothing but means is left, as of a sample's replicates, those are the samples.
     if all(is_annotation[1:]) and len(means := [n for n in names if _MEAN.search(n)]) > 1:
         known_ids |= set(means)

@@ -62,8 +62,11 @@ def recognises(sheet: Sheet, request: Request) -> bool:
 
 def _header(sheet: Sheet) -> Row:
     """An instrument writes many lines of settings above it."""
-    exported = (row for row in sheet.head if len(row.cells) > 2 and platform_of(row.cells[:99])[0])
-    return next(exported, None) or find_header(sheet)
+    for row in sheet.head:
+        platform, keys = platform_of(row.cells[:100])
+        if platform and set(keys) & set(_SAMPLE_KEYS) and set(keys) & set(_NAMING_KEYS):
+            return row
+    return find_header(sheet)
 
 
 def read(sheet: Sheet, request: Request) -> Expression:
@@ -158,7 +161,8 @@ def _value_column(
 ) -> int:
     if request.value_column:
         found = [i for i in others if key(names[i]) == key(request.value_column)]
-    elif platform:
+    # Beside TPM, a column CT says who had chemotherapy.
+    elif platform and (request.unit == platform.unit or not any(key(n) in _UNITS for n in names)):
         found = _places(list(map(key, names)), platform.values)[:1]
     else:
         known = [i for i in others if key(names[i]) in _VALUE_KEYS]

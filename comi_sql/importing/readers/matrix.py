@@ -75,6 +75,12 @@ class Matrix:
         for strip in ahead(strips):
             yield from strip
 
+    def like(self, block: NDArray[np.floating]) -> "Matrix":
+        """Another matrix in the same folder, of these rows."""
+        other = Matrix(block.shape[1], self._folder)
+        other.append(block)
+        return other
+
     def transposed(self) -> "Matrix":
         turned = Matrix(self.height, self._folder)
         for column in self.columns(range(self.height)):

@@ -1,31 +1,52 @@
 """Files that cannot be imported as they are, named for what they are."""
 
 import re
+from typing import NamedTuple
 
 from ...errors import ComiError
-from .platforms import platform_of
 from .sheet import Sheet
 from .table import find_header, key
 
-# Each kind has a pattern for each of the columns that show it, and what to give in its place.
+
+class _Kind(NamedTuple):
+    """A table is of this kind if it has a column for each of `columns`, and none for `without`."""
+
+    columns: tuple[str, ...]
+    advice: str
+    without: str | None = None
+
+
+_PLACE = (r"chr(om(osome)?)?", r"(loc_)?start(_?pos(ition)?|_bp)?")
+_SEGMENTS = (
+    "copy-number segments. Give a table by gene, such as GISTIC's all_thresholded.by_genes.txt"
+)
 _NOT_MATRICES = (
-    (
+    _Kind(
         (
-            r"chr(om(osome)?)?",
-            r"(loc_)?start(_?pos(ition)?|_bp)?",
+            *_PLACE,
             r"seg(ment)?_?(mean|cn)|num_?(mark(ers)?|probes)|probes|n_?(major|minor)|cnlr_median"
             r"|(major|minor)_(cn|copy_number)|tcn(_em)?",
         ),
-        "copy-number segments. Give a table by gene, such as GISTIC's all_thresholded.by_genes.txt",
+        _SEGMENTS,
     ),
-    (
-        (r"variant_classification|exonicfunc\w*",),
-        "a list of mutations. Give it with --mutations",
+    _Kind(
+        (
+            *_PLACE,
+            r"id|sample\w*|patient\w*",
+            r"log_?[2r](_?ratio)?|(total_)?cn|copy_?number|value",
+        ),
+        _SEGMENTS,
+        without=r"gene\w*|\w*symbol",
     ),
-    (
+    _Kind(
+        (r"variant_classification|exonicfunc\w*",), "a list of mutations. Give it with --mutations"
+    ),
+    # DIA-NN's main report has precursors, but their proteins' values too.
+    _Kind(
         (r"precursor_id|(stripped|modified|peptide)_sequence|sequence", r"protein\w*"),
         "peptides, not proteins. Give the table of protein groups, such as MaxQuant's "
         "proteinGroups.txt or DIA-NN's report.pg_matrix.tsv",
+        without="pg_(maxlfq|quantity)",
     ),
 )
 
@@ -36,10 +57,13 @@ def refuse_other_tables(sheet: Sheet) -> None:
     if sheet.first_lines[0].startswith("%%MatrixMarket"):
         raise single_cell_files(sheet.name)
     keys = [key(cell) for cell in find_header(sheet).cells[:100]]
-    # DIA-NN's main report has precursors, and their proteins' values too.
-    for patterns, advice in () if platform_of(keys)[0] else _NOT_MATRICES:
-        if all(any(re.fullmatch(pattern, name) for name in keys) for pattern in patterns):
-            raise ComiError(f"{sheet.name} holds {advice}.")
+
+    def has(pattern: str) -> bool:
+        return any(re.fullmatch(pattern, name) for name in keys)
+
+    for kind in _NOT_MATRICES:
+        if all(map(has, kind.columns)) and not (kind.without and has(kind.without)):
+            raise ComiError(f"{sheet.name} holds {kind.advice}.")
 
 
 def refuse_variant_calls(sheet: Sheet) -> None:
