@@ -292,7 +292,7 @@ def test_anndata(lab, form):
 )
 def test_real_transcripts(data, tmp_path, program, file, reads):
     table = data / "formats/salmon/tx2gene.csv.gz"
-    unit, values = read(data / "formats" / program, tmp_path, tx2gene=table)
+    unit, values = read(data / "formats" / program, tmp_path, tx2gene=table, value_column=reads)
     own = pl.read_csv(
         data / "formats" / program / "ERR188088" / file, separator="\t", infer_schema_length=None
     )
@@ -302,9 +302,18 @@ def test_real_transcripts(data, tmp_path, program, file, reads):
     assert {gene: each["ERR188088"] for gene, each in values.items()} == pytest.approx(sums)
 
 
+def test_real_counts_are_tximports_length_scaled_tpm(data, tmp_path):
+    """From tximport 1.26, with countsFromAbundance = "lengthScaledTPM"."""
+    folder = data / "formats/salmon"
+    values = read(folder, tmp_path, tx2gene=folder / "tx2gene.csv.gz")[1]
+    found = [*values["A1BG"].values(), *values["TP53"].values()]
+    assert found == pytest.approx([87.111146, 312.8444, 4635.307788, 2956.7247], rel=1e-4)
+
+
 def test_real_rsem_depmap_and_objects(data, tmp_path):
     formats = data / "formats"
-    assert read(formats / "rsem", tmp_path)[1]["A1BG-AS1"]["ERR188021"] == pytest.approx(95.32)
+    as_written = read(formats / "rsem", tmp_path, value_column="expected_count")[1]
+    assert as_written["A1BG-AS1"]["ERR188021"] == pytest.approx(95.32)
     unit, values = read(next((formats / "depmap").iterdir()), tmp_path)
     assert (unit, values["AKT1 (207)"]["ACH-000946"]) == ("tpm", pytest.approx(6.6460186))
     values = read(formats / "objects/nki_subset.ExpressionSet.rda", tmp_path)[1]

@@ -32,7 +32,7 @@ def assert_whole(con):
             "number FROM attributes WHERE sample = 'T4' AND name = 'age' AND": (45,),
             "count(*), sum(months), sum(event) FROM survival WHERE": (3, 47.5, 2),
             "id, reason FROM exclusions WHERE": ("P4", "no follow-up time"),
-            "file FROM sources WHERE role = 'clinical' AND": ("clinical.tsv",),
+            "min(file) FROM sources WHERE role = 'clinical' AND": ("clinical.tsv",),
             "count(value), sum(value) FROM expression WHERE": (17, 567),
             "log2_fc FROM comi_scores WHERE gene = 'UP' AND": (pytest.approx(log2_fc),),
             "n_control + n_target FROM comi_scores WHERE gene = 'GAP' AND": (5,),
