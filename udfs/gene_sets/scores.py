@@ -6,6 +6,7 @@ from comi_sql.design import rules
 from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
 
+from ..core import interrupts
 from ..core.arrays import Floats, Ints, lists_of_matrix, offsets_of
 from ..core.declare import BOOLEAN, DOUBLES, TEXT, TEXTS, Columns, struct, table_udf
 from ..core.scan import Genes, scan_udf
@@ -82,7 +83,8 @@ def _means(choice: Choice, genes: list[str], sets: list[Ints], places: Ints, is_
     used, columns = np.unique(np.concatenate(sets), return_inverse=True)
     members = csr_array((np.ones(len(columns)), columns, offsets_of([len(own) for own in sets])))
     sums, counts = np.zeros((2, len(sets), len(places)))
-    for start in range(0, len(used), step := 10 * _RANKED // len(choice.is_chosen) + 1):
+    for start in range(0, len(used), step := 2 * _RANKED // len(choice.is_chosen) + 1):
+        interrupts.check()
         own = [genes[place] for place in used[start : start + step]]
         if is_z:
             x = z_scores(choice, own, places)
