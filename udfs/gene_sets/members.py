@@ -13,6 +13,7 @@ from comi_sql.design.parameters import REQUIRED, parameter
 from comi_sql.design.passes import Pass
 from comi_sql.errors import ComiError, choices, listed
 
+from ..core import interrupts
 from ..core.arrays import Flags, Ints, Labels, labels_of
 from ..core.arrow import from_arrow
 from ..core.declare import TEXT, Columns, struct, table_udf
@@ -86,7 +87,10 @@ def sets_of(members: Members, owner: str, places: Ints) -> dict[str, Ints]:
     """For each of a collection's sets, its genes' `places`, rising. -1 is no place."""
     own = np.append(places, -1)[np.nan_to_num(members.gene.codes, nan=-1).astype(int)]
     rows, stride = is_among(members.collection, [owner]) & (own >= 0), places.max(initial=0) + 1
-    keys = np.unique(members.gene_set.codes[rows].astype(int) * stride + own[rows])
+    interrupts.check()
+    # np.unique hashes, which takes seconds for MSigDB's members.
+    keys = np.sort(members.gene_set.codes[rows].astype(int) * stride + own[rows])
+    keys = keys[np.diff(keys, prepend=-1) > 0]
     sets, starts = np.unique(keys // stride, return_index=True)
     parts = np.split(keys % stride, starts[1:])
     return {members.gene_set.names[code]: part for code, part in zip(sets, parts, strict=False)}
