@@ -105,7 +105,7 @@ def test_the_findings_count_what_the_sql_counts_and_name_directions(page, odd):
     assert re.search(r"Worse when high: (RISK|\$x|<script)", surviving[1])
     assert "not adjusted for age, stage or anything else" in caveats
     first_screen = page.root.all("details", "card")[0].text
-    assert len(first_screen.split()) < 150
+    assert max(len(text.split()) for _, text in page.card(COHORT)[0]) < 35
     assert not re.search(r"_|:=|CoMI|\b[pq]\b", first_screen)
 
 

@@ -73,7 +73,9 @@ def test_only_what_is_pooled_stands_above_the_diamond(diseases, tmp_path):
 
 def test_two_weak_results_are_no_replication(tmp_path):
     for seed, name in enumerate("XY", 5):
-        import_cohort(tmp_path / "study", name, seed, "breast", {"G1": 0.2 if name == "X" else 0.3})
+        import_cohort(
+            tmp_path / "study", name, seed, "breast", {"G1": 0.2 if name == "X" else 0.37}
+        )
     page = Page.of(comi_sql.gene_report(tmp_path / "study", "G1", tmp_path))
     assert [findings(page.panel(name, "Survival"))[0][0] for name in "XY"] == ["Weak"] * 2
     assert "Replicated" not in dict(findings(page.root))
@@ -126,7 +128,9 @@ def test_the_methods_are_of_what_was_run(whole, lab):
 
 
 def test_real_erbb2_adjusted_for_age(genomics, genomics_study, tmp_path):
-    page = comi_sql.gene_report(genomics_study, "HER2", tmp_path, cohorts=["BRCA"], adjust_for=["age"])
+    page = comi_sql.gene_report(
+        genomics_study, "HER2", tmp_path, cohorts=["BRCA"], adjust_for=["age"]
+    )
     panel = Page.of(page).panel("BRCA", "Mutations and copy number")
     drawn = " ".join(filter(None, figure_texts(panel.all("figure")[0])))
     (sentence,) = (text for _, text in findings(panel) if "copy number" in text)

@@ -14,6 +14,7 @@ from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, everyone
 from comi_sql.design.subjects import independent_units
 
+from ..core import interrupts
 from ..core.arrays import Floats, Ints, midranks, offsets_of
 from ..core.scan import gathered, with_means
 from ..core.threads import mapped
@@ -117,6 +118,7 @@ def _scores(
         for chunk, z in zip(
             chunks[first:], mapped(z_scores, chunks[first : first + 4]), strict=False
         ):
+            interrupts.check()
             sums += membership[:, chunk] @ z
             overall += z.sum(axis=0) / len(genes)
     return _Scores(sums - overall, sds, kept - overall)

@@ -20,7 +20,7 @@ from ..core.vectors import (
 from .kernel import TOO_FEW_SAMPLES, logrank_of_sides
 
 # `p_at_cut` is the log-rank p at the cut, as if that had not been searched for.
-SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high", "beta", "se", "p_at_cut")
+SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high", "beta", "se")
 
 # The places of `split` among its names, from 1. Mutations are cut at zero.
 _ZERO, _MEDIAN, _QUARTILE, _BEST = 0, 1, 2, 3
@@ -67,7 +67,6 @@ def split_rows(
                 high = _greatest_below(x, high)
                 low = min(low, high)
         n_high, excess, beta, se = logrank_of_sides(time, event, stratum, x, low, high, test)
-        splits[row]["p_at_cut"] = test["p_value"]
         if kinds[row] == _BEST and not math.isnan(test["chi2"]):
             # The scores' variance is that of all strata, which may be too small for any one.
             is_stratified = stratum[0] != stratum[len(x) - 1]

@@ -85,8 +85,11 @@ def _add_replication(panel: Panel, question: Question, hits: pl.DataFrame) -> No
         named = ", ".join(alike[:3])
         text = f"In {other.cohort}, {len(alike):,} of them differ the same way ({named})"
         text += f" and {opposed:,} the other way." if opposed else "."
-        # Where very many genes differ in both, half of them agree by chance.
-        panel.find(text, "replicated" if 4 * opposed < len(alike) else "described")
+        # Two lists share some genes by chance, and half of those agree.
+        their_share = len(theirs.filter(pl.col("q_value") < FDR)) / len(theirs)
+        by_chance = len(hits.join(theirs, "gene", "semi")) * their_share / 2
+        is_clear = 4 * opposed < len(alike) and len(alike) > by_chance + 2 * by_chance**0.5
+        panel.find(text, "replicated" if is_clear else "described")
 
 
 def pathways(panel: Panel, question: Question) -> None:

@@ -51,7 +51,7 @@ def _add_amplified(panel: Panel, question: Question, copies: str) -> None:
     if question.analysis("sample_values").facts(question.cohort, copies)["unit"] == "steps":
         is_amplified, who = x >= 2, "amplified tumors"
     else:
-        is_amplified, who = x > np.quantile(x, 0.95), "tumors with most copies"
+        is_amplified, who = x >= np.quantile(x, 0.95), "tumors with most copies"
     if _FEW_TUMORS <= is_amplified.sum() <= len(x) - _FEW_TUMORS:
         ratio = 2 ** (np.median(y[is_amplified]) - np.median(y[~is_amplified]))
         if ratio >= 2:
