@@ -33,7 +33,12 @@ _ARGUMENTS = {
     "assay": "'copy_number'",
     "genes": _SOME_GENES,
     "gene_set_name": "'Cell Cycle Checkpoints'",
-    "ranking": "ARRAY(SELECT {'gene': gene, 'score': r} FROM correlation_scan($, 'AURKA'))",
+}
+# By their defaults, these would need normal samples.
+_BY_VARIABLE = {
+    "gsea": ["variable"],
+    "gsea_curve": ["variable", "gene_set_name"],
+    "enrichment": ["variable"],
 }
 
 
@@ -99,6 +104,7 @@ def queries(con, cohort):
     for name, kind, parameters, example in entries:
         if kind == "table macro":
             needed = [own for own in parameters.split(", ") if re.fullmatch(r"\w+", own)]
+            needed += _BY_VARIABLE.get(name, [])
             given = ", ".join(f"{own} := {_ARGUMENTS[own]}" for own in needed)
             found[name] = f"FROM {name}({given})".replace("$", repr(cohort))
         elif kind == "view":

@@ -80,7 +80,7 @@ JOBS = [
     ("Negative binomial, 1 covariate", _COUNTS.format(_ONE), "log2_fc",
      _COMPARED.format("age", _ONE), edgepython, 0.1, 6),
     ("Negative binomial, airway", _COUNTS.format(_AIRWAY), "log2_fc", _CELLS, edgepython, 0.1, 2),
-    ("`roc_scan`", "roc_scan('BRCA')", "p_value",
+    ("`roc_scan`", "roc_scan('BRCA')", "p_model",
      _COMPARED.format("", "'BRCA'"), illico, 1e-4, 2),
     ("Spearman", "correlation_scan('BRCA', 'age', 'spearman')", "r", _AGED, spearman, 1e-4, 6),
 ]

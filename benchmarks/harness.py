@@ -22,6 +22,8 @@ subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
 peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e9
 print(time.perf_counter() - start, peak)
 """
+# What a cohort learns once, whatever is asked of it.
+_OF_COHORT = {"survey", "common alterations"}
 
 
 def connect(study, threads=None):
@@ -59,7 +61,8 @@ def forget(con):
     for name in study.snapshot.cohorts:
         for assay in study.snapshot.assays(name):
             own = study.cohort(name).assay(assay)
-            own.summaries.clear()
+            for key in set(own.summaries) - _OF_COHORT:
+                del own.summaries[key]
             own.recent_rows.clear()
 
 

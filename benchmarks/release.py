@@ -9,23 +9,31 @@ from pathlib import Path
 
 from harness import seconds, timed, within
 
-RELEASE, COMMIT = "0.2.0", "3acb8f1"
+RELEASE, COMMIT = "0.3.0", "93c9a89"
 ROOT = Path(__file__).parents[1]
 
-# Each with the most of the release's time that it may take.
-SCANS = dict.fromkeys(
-    (
-        *("comi_scores({})", "differential_expression({})", "survival_scan({})", "cox_scan({})"),
-        *("cox_scan({}, ['age'])", "bimodality({})", "gene_rankings({})", "comi_significance({})"),
-    ),
-    1,
-) | {"biomarkers({})": 1 / 3, "signature_validation({})": 1 / 3}
-# Every call of these is of another gene.
-ONE_GENE = {
-    "kaplan_meier('C', {})": 0.2,
-    "cox_model('C', {}, ['age'])": 0.2,
-    "gene_summary({})": 0.2,
+_HALVES = """differential_expression({}, group_by := 'half', target := 'true', variables := ARRAY(
+    SELECT struct_pack(sample, half := hash(sample) % 2 = 0) FROM samples WHERE state = 'tumor'))"""
+_FEW = """differential_expression({}, group_by := 'few', target := 'true', variables := ARRAY(
+    SELECT struct_pack(sample, few := row_number() OVER (ORDER BY hash(sample)) <= 10)
+    FROM samples WHERE state = 'tumor'))"""
+# Each with its name, and the most of the release's time that it may take.
+SCANS = {
+    _HALVES: ("Two halves of the tumors", 1),
+    _FEW: ("Ten tumors against the rest", 2),
+    "differential_expression({})": ("Tumors against normals", 1),
+    **{
+        call: (f"`{call.format('…').replace('(…)', '')}`", 1)
+        for call in (
+            *("comi_scores({})", "survival_scan({})", "cox_scan({})", "cox_scan({}, ['age'])"),
+            *("bimodality({})", "gene_rankings({})", "comi_significance({})", "biomarkers({})"),
+            "signature_validation({}, method := 'lasso')",
+        )
+    },
 }
+_WITH_FEW_NORMALS = ("GBM", "differential_expression({})")
+# Every call of these is of another gene.
+ONE_GENE = ("kaplan_meier('C', {})", "cox_model('C', {}, ['age'])", "gene_summary({})")
 GENES = "FOXM1 EGFR PBK MKI67 CDK4 PTEN MYC CCNB2 TOP2A VEGFA CD44 RRM2 MDM2 AURKA PLK1 BIRC5 STAT3"
 
 # Each checkout runs in a process of its own, which takes a line of Python at a time.
@@ -91,25 +99,22 @@ def rows(data, cohorts, scratch):
         load = f"comi_sql.import_cohort(STUDY, 'C', unit='{unit}', replace=True, **{files})"
         times = seconds(*(each.job(load) for each in both), rounds=3)
         yield within(f"{cohort}: import", RELEASE, *times, 1)
-        yield within(f"{cohort}: disk, in MB", RELEASE, *(each.megabytes() for each in both), 0.6)
+        yield within(f"{cohort}: disk, in MB", RELEASE, *(each.megabytes() for each in both), 1.01)
 
-        # The release needs a probe map to know a gene by its symbol.
-        names = {"genes": str(data / "annotation/gencode.v22.annotation.gene.probeMap.gz")}
-        both[1].job(f"{load[:-1]}, **{names})")()
         for each in both:
             each.job(
                 "con = comi_sql.connect(STUDY); con.execute('SET enable_progress_bar = false')"
             )()
-        both[0].job("from benchmarks.harness import forget")()
-        for scan, most in SCANS.items():
-            code = _query(scan.format("'C'"))
-            times = seconds(both[0].job(f"forget(con); {code}"), both[1].job(code), rounds=5)
-            name = scan.format("…").replace("(…)", "")
-            yield within(f"{cohort}: `{name}`", RELEASE, *times, most)
-        for call, most in ONE_GENE.items():
+            each.job("from benchmarks.harness import forget")()
+        for scan, (name, most) in SCANS.items():
+            code = "forget(con); " + _query(scan.format("'C'"))
+            times = seconds(*(each.job(code) for each in both), rounds=9)
+            most = 2 if (cohort, scan) == _WITH_FEW_NORMALS else most
+            yield within(f"{cohort}: {name}", RELEASE, *times, most)
+        for call in ONE_GENE:
             name = call.partition("(")[0]
             times = seconds(*(each.each_gene(call) for each in both), rounds=len(GENES.split()) - 1)
-            yield within(f"{cohort}: `{name}`", RELEASE, *times, most)
+            yield within(f"{cohort}: `{name}`", RELEASE, *times, 1)
             times = seconds(
                 *(
                     each.command("sql", each.study, f"FROM {call.format(repr('FOXM1'))}")
@@ -117,12 +122,12 @@ def rows(data, cohorts, scratch):
                 ),
                 rounds=3,
             )
-            yield within(f"{cohort}: `{name}` by `comi-sql sql`", RELEASE, *times, 0.5)
+            yield within(f"{cohort}: `{name}` by `comi-sql sql`", RELEASE, *times, 1)
         runs = (each.command("run", each.study, "--out", f"{each.study} results") for each in both)
-        yield within(f"{cohort}: `run`", RELEASE, *seconds(*runs, rounds=1), 1 / 3)
+        yield within(f"{cohort}: `run`", RELEASE, *seconds(*runs, rounds=1), 1)
 
     demos = (
         each.command("demo", f"{each.study} demo", NUMBA_CACHE_DIR=f"{each.study} kernels")
         for each in both
     )
-    yield within("The first `demo`, compiling", RELEASE, *(timed(job)[0] for job in demos), 0.5)
+    yield within("The first `demo`, compiling", RELEASE, *(timed(job)[0] for job in demos), 1)

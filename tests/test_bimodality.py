@@ -250,6 +250,6 @@ def test_the_textbook_genes_are_found_and_no_reads_is_no_mode(real):
     found = set(column(real, "SELECT gene FROM bimodal_genes('BRCA')"))
     assert {"ESR1", "PGR", "GSTM1"} <= found
     assert not {"DBX2", "AMPD1"} & found
-    query = """SELECT mode_sizes FROM bimodal_genes('BRCA', 'log2p1', threshold_down := 0.1)
-        WHERE gene = 'OR7D2'"""
+    query = """SELECT mode_sizes FROM bimodal_genes('BRCA', 'log2p1', threshold_down := 0.1,
+        min_evidence := 0) WHERE gene = 'OR7D2'"""
     assert value(real, query) == [959, 131]

@@ -117,7 +117,7 @@ def test_genes_that_cannot_be_tested(lab):
 def test_gbm_matches_limma(real, expected):
     ours = frame(
         real,
-        "SELECT gene, moderated_t, p_value, copa FROM differential_expression('GBM', universe := 'all')",
+        "SELECT gene, moderated_t, p_model AS p_value, copa FROM differential_expression('GBM', universe := 'all')",
     )
     both = (
         ours.drop_nulls("moderated_t").join(expected("limma"), on="gene", how="full").drop("copa")

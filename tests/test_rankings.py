@@ -197,7 +197,7 @@ def test_the_defaults_find_gbms_brain_genes_and_pathways(annotated):
 def test_recurrent_genes_crowd_on_y(annotated):
     ((chromosome, recurrent, q),) = rows(
         annotated,
-        "SELECT chromosome, recurrent, q_value FROM chromosome_bias ORDER BY p_value LIMIT 1",
+        "SELECT chromosome, recurrent, q_value FROM chromosome_bias(min_evidence := 0) ORDER BY p_value LIMIT 1",
     )
     assert (chromosome, recurrent) == ("Y", 11)
     assert q < 1e-20

@@ -187,7 +187,7 @@ def test_a_reader_finds_a_gene_and_changes_a_covariate_by_keyboard(tab, address,
     expect(tab.get_by_role("heading", level=1)).to_have_text("RISK02")
     ready(tab)
     card, first = tab.locator(".card").first, tab.url
-    expect(card).to_contain_text("High RISK02 goes with worse overall survival")
+    expect(card).to_contain_text("High RISK02 RNA goes with worse overall survival")
     expect(card).to_contain_text("not adjusted")
 
     tab_to(tab, tab.get_by_label("Adjust for"))

@@ -11,7 +11,7 @@ from .compiler import kernel
 Z_95 = 1.959963984540054
 # Wald's interval is too narrow for a level that fewer patients have.
 RARE_LEVEL = 50
-_FEW = 100
+_P_OF_ONE_SD = math.erfc(math.sqrt(0.5))
 
 
 def chi2_p(chi2: float, df: int) -> float:
@@ -57,8 +57,15 @@ def ratios(beta: Floats, se: Floats) -> dict[str, Floats]:
 
 def reaching_no_effect(estimate: Floats, margin: Floats, p_value: Floats) -> Floats:
     """The half width of a 95% interval, widened to hold 0 wherever p is not under 0.05."""
-    needed = abs(estimate) * Z_95 / np.maximum(z_of(p_value), 1.0)
-    return np.where(p_value >= 0.05, np.maximum(margin, needed), margin)
+    return _widened(margin, Z_95 * estimate, p_value, p_value >= 0.05)
+
+
+def _widened(width: Floats, estimate: Floats, p_value: Floats, where: Flags) -> Floats:
+    """The width, and `where` it may be too small, no less than the estimate over its p's z."""
+    z = np.ones(np.shape(p_value))
+    is_needed = where & (p_value < _P_OF_ONE_SD)
+    z[is_needed] = z_of(p_value[is_needed])
+    return np.where(where, np.maximum(width, abs(estimate) / z), width)
 
 
 def two_sided_p(z: Floats) -> Floats:
@@ -69,13 +76,9 @@ def two_sided_p(z: Floats) -> Floats:
 
 def z_of(p_value: Floats) -> Floats:
     """The size of the normal deviate that has this two-sided p."""
-    tail = np.clip(p_value, 1e-300, 1) / 2
-    if np.size(tail) < _FEW:  # SciPy takes longer to load than one gene takes to answer.
-        with np.errstate(invalid="ignore"):
-            return np.asarray(-np.vectorize(NormalDist().inv_cdf, otypes=[float])(tail))
-    from scipy.special import ndtri
-
-    return np.asarray(-ndtri(tail))
+    # SciPy would take longer to load than one gene takes to answer.
+    quantile, tails = NormalDist().inv_cdf, np.clip(p_value, 1e-300, 1) / 2
+    return -np.array([*map(quantile, np.ravel(tails).tolist())], float).reshape(np.shape(tails))
 
 
 def guarded_ratios(
@@ -87,7 +90,6 @@ def guarded_ratios(
     interval of such a level (`is_rare`) are as wide as its p needs.
     """
     p_value = np.where(np.isnan(p_wald), np.nan, np.fmax(p_wald, p_other))
-    needed_se = abs(beta) / np.maximum(z_of(p_value), 1.0)
-    se = np.where(is_rare & (p_value > p_wald), np.maximum(se, needed_se), se)
+    se = _widened(se, beta, p_value, is_rare & (p_value > p_wald))
     margin = reaching_no_effect(beta, Z_95 * se, p_value)
     return ratios(beta, margin / Z_95) | {"se": se, "p_value": p_value, "p_model": p_wald}

@@ -48,6 +48,7 @@ def moderated_variance(fits: Any, prior: dict[str, float]) -> Floats:
         return np.asarray(np.where(squares > 0, squares / (prior["df"] + fits["df"]), np.nan))
 
 
+@np.errstate(divide="ignore", invalid="ignore")
 def moderated(fits: Any, prior: dict[str, float]) -> dict[str, Floats]:
     """The columns of `TEST`, from those of `FIT`.
 

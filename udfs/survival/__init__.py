@@ -170,7 +170,7 @@ def search_shrinkage(found: Columns) -> Floats:
     """The best cut's log hazard ratio overstates. It is multiplied by the share of its z that is
     left once the search is allowed for."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.fmin(z_of(found["p_value"]) / np.sqrt(found["chi2"]), 1)
+        return np.asarray(np.fmin(z_of(found["p_value"]) / np.sqrt(found["chi2"]), 1))
 
 
 def two_sides(is_high: Flags, follow_up: FollowUp) -> Columns:

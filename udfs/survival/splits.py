@@ -19,7 +19,6 @@ from ..core.vectors import (
 )
 from .kernel import TOO_FEW_SAMPLES, logrank_of_sides
 
-# `p_at_cut` is the log-rank p at the cut, as if that had not been searched for.
 SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high", "beta", "se")
 
 # The places of `split` among its names, from 1. Mutations are cut at zero.
