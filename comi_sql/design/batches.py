@@ -63,6 +63,7 @@ def unnamed_batches(
     the surveyed genes, if repeats have been averaged.
     """
     batches: Batches = {}
+    at_places: Block | None = None
     for name in [] if are_batches_ignored(choice) else explaining_names(choice):
         if name in in_model or is_trait_name(name):
             continue
@@ -73,8 +74,9 @@ def unnamed_batches(
         levels = np.unique(labels.codes[places], return_inverse=True)[1]
         if 2 * (levels.max() + 1) > len(places) or not _can_be_told(tested, levels):
             continue
-        genes = surveyed_genes(choice) if genes is None else genes
-        if _is_batch(choice, name, Partition(genes[:, places], model, levels)):
+        if at_places is None:
+            at_places = (surveyed_genes(choice) if genes is None else genes).take(places, axis=1)
+        if _is_batch(choice, name, Partition(at_places, model, levels)):
             batches[name] = labels
             model = np.vstack([model, levels == np.arange(levels.max())[:, np.newaxis]])
     return batches

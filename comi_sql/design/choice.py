@@ -25,6 +25,7 @@ _WHO = (
     *("group_by", "control", "target", "levels", "paired", "adjust_for", "stratify_by"),
     *("subset", "samples", "variables", "test", "batch", "subject"),
 )
+_OF_SAMPLES = ("cohort_name", "subset", "samples", "variables", "assay", "subject")
 
 
 def _default(name: str) -> Any:
@@ -63,6 +64,12 @@ class Choice:
 
     def amended(self, **changes: Any) -> "Choice":
         return self.study.choice(self.study.amended(self.request, changes), self.cohort.name)
+
+    def narrowed(self, *names: str, **changes: Any) -> "Choice":
+        """With only these arguments and those that choose the samples, so that the many questions
+        which agree in them share what is made."""
+        request = self.study.amended(self.request, changes, only=(*_OF_SAMPLES, *names))
+        return self.study.choice(request, self.cohort.name)
 
     def made(self, make: Callable[["Choice"], Made]) -> Made:
         """What `make` gives for this choice, which it is asked only once."""

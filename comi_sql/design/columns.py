@@ -83,7 +83,12 @@ def combined_codes(columns: Iterable[Floats | Ints]) -> Ints:
 
 def is_nested(levels: Floats | Ints, groups: Floats | Ints) -> bool:
     """Whether all samples of each level are in one group."""
-    return bool(combined_codes([levels, groups]).max() + 1 == len(np.unique(levels)))
+    if levels.dtype.kind == "f":
+        levels = np.unique(levels, return_inverse=True)[1]
+    numbers, known = levels.astype(int), np.nan_to_num(groups, nan=-np.inf)
+    group_of_level = np.empty(numbers.max(initial=0) + 1)
+    group_of_level[numbers] = known
+    return bool((group_of_level[numbers] == known).all())
 
 
 def associated(rows: Floats, column: Floats | Labels, places: Ints) -> Association | None:

@@ -75,15 +75,16 @@ def outcomes(choice: Choice) -> Outcomes:
         )
     months, events = cohort.follow_up(endpoint)
     is_tumor = np.zeros(len(months), bool)
-    is_tumor[_one_of_each_subject(choice, months, events)] = True
+    is_tumor[choice.narrowed("endpoint").made(_one_of_each_subject)] = True
     return Outcomes(
         np.where(is_tumor, np.minimum(months, horizon), np.nan),
         np.where(is_tumor, np.where(months > horizon, 0, events), np.nan),
     )
 
 
-def _one_of_each_subject(choice: Choice, months: Floats, events: Floats) -> Ints:
+def _one_of_each_subject(choice: Choice) -> Ints:
     """Of the tumors with follow-up. A subject's samples all have the same."""
+    months, events = choice.cohort.follow_up(endpoint_of(choice))
     places = independent_tumors(choice)
     places = places[~np.isnan(months[places])]
     return without_repeats(choice, places, np.nan_to_num(months) * (2 * events - 1))
@@ -104,6 +105,14 @@ def excess_events(choice: Choice, places: Ints) -> Floats:
 def batch_strata(choice: Choice) -> Strata:
     """The batches, within which survival is compared. A scan of mutations also has the bands of
     the burden, if that goes with survival."""
+    choice.made(outcomes)
+    is_of_column = bool(_columns_in_question(choice, _TESTED))
+    of_any_gene = {name: None for name in _TESTED if name in choice and not is_of_column}
+    shared = choice.narrowed("endpoint", "horizon", "batch", *_NAMING, **of_any_gene)
+    return shared.made(_batch_strata)
+
+
+def _batch_strata(choice: Choice) -> Strata:
     places, in_question = followed_places(choice), _columns_in_question(choice)
     batches: Covariates = {}
     is_about_batch = any(map(is_technical_name, _columns_in_question(choice, _TESTED)))

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..udfs.core.arrays import Flags, Floats, Ints, Labels
+from ..udfs.core.arrays import Block, Flags, Floats, Ints, Labels
 from .choice import Choice
 from .column_names import is_individual_name, is_technical_name, is_trait_name
 from .columns import (
@@ -22,7 +22,7 @@ from .columns import (
 )
 from .covariates import Covariates, model_rows
 from .lacking import UnclearError
-from .survey import Partition, surveyed_genes
+from .survey import Partition, one_way_correlation, surveyed_genes
 from .variables import column_names, find_column
 
 # Of the median gene. The samples of a cell line have about 0.7, and a cancer's subtypes 0.1.
@@ -98,9 +98,12 @@ class Units:
         covariates = {name: x for name, x in self.covariates.items() if name != without}
         return np.vstack([self.tested_rows(), model_rows(covariates, self.places)])
 
+    def genes(self) -> Block:
+        """The surveyed genes, by units."""
+        return np.asarray(self.averaged(surveyed_genes(self.choice))[:, self.places])
+
     def partition(self, levels: Ints, model: Floats) -> Partition:
-        genes = self.averaged(surveyed_genes(self.choice))
-        return Partition(genes[:, self.places], model, levels)
+        return Partition(self.genes(), model, levels)
 
     def is_between(self, levels: Ints, least_share: float) -> bool:
         """Whether what is tested differs between these levels, and hardly within them."""
@@ -161,7 +164,7 @@ def independent_units(
 
 def independent_tumors(choice: Choice) -> Ints:
     """The chosen tumors, with only the first sample of each subject."""
-    return choice.made(_independent_tumors)
+    return choice.narrowed().made(_independent_tumors)
 
 
 def _independent_tumors(choice: Choice) -> Ints:
@@ -268,8 +271,7 @@ def _holds_many_small_subjects(units: Units, name: str, levels: Ints, is_repeate
         return False
     if is_trait_name(name) or is_technical_name(name):
         return False
-    partition = units.partition(levels, units.model_rows())
-    return partition.is_measurable and partition.intraclass_correlation() > _SUBJECT_CORRELATION
+    return one_way_correlation(units.genes(), levels) > _SUBJECT_CORRELATION
 
 
 def _check_cells(units: Units, name: str, levels: Ints) -> None:

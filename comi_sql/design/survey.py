@@ -7,6 +7,7 @@ import numpy as np
 
 from ..study.snapshot import EXPRESSION
 from ..udfs.core.arrays import Block, Floats, Ints
+from ..udfs.core.threads import one_blas_thread
 from .assay import Assay
 from .choice import Choice
 from .passes import Pass
@@ -37,6 +38,7 @@ class Partition:
     `genes` are genes by samples, `model` has a row for each term, and `levels` number from 0.
     """
 
+    @one_blas_thread()
     def __init__(self, genes: Block, model: Floats, levels: Ints) -> None:
         terms = _orthonormal(np.vstack([np.ones(len(levels)), model]).T)
         residuals = genes - genes @ terms @ terms.T
@@ -66,13 +68,9 @@ class Partition:
 
     def intraclass_correlation(self) -> float:
         """That of the median gene: how alike two samples of one level are."""
-        sizes = np.bincount(self._levels)
-        usual_size = (sizes.sum() - (sizes**2).sum() / sizes.sum()) / (len(sizes) - 1)
-        # The median of F under no difference, by Wilson and Hilferty's approximation.
-        by_chance = ((1 - 2 / (9 * self.between_df)) / (1 - 2 / (9 * self.within_df))) ** 3
-        ratio = np.median(self.f_ratios()) / by_chance
-        return float((ratio - 1) / (ratio + usual_size - 1))
+        return _correlation(self.f_ratios(), self._levels, self.between_df, self.within_df)
 
+    @one_blas_thread()
     def shift(self) -> Shift:
         observed = self._f_by_direction(self._basis)
         if self.within_df >= _MANY_DF:
@@ -81,6 +79,7 @@ class Partition:
         # Axes that are fitted to the samples hold more of their variation than they should.
         return Shift(observed[0] / min(by_chance[0], 1), observed[1] / by_chance[1])
 
+    @one_blas_thread()
     def could_be_chance(self) -> bool:
         """Whether shuffled levels may shift as far off the main axes, as they do where the genes
         move in a few large blocks."""
@@ -110,6 +109,29 @@ class Partition:
         off_axes = np.array([(part**2).sum() for part in (between, within)]) - on_axes
         squares = np.maximum([on_axes, off_axes], 1e-6)
         return np.asarray(squares[:, 0] / squares[:, 1] * self.within_df / max(basis.shape[1], 1))
+
+
+def one_way_correlation(genes: Block, levels: Ints) -> float:
+    """`intraclass_correlation` with no model, which is quick for hundreds of levels. It is 0 where
+    it cannot be measured."""
+    sizes = np.bincount(levels)
+    between_df, within_df = len(sizes) - 1, len(levels) - len(sizes)
+    if len(genes) < _LEAST_GENES or min(between_df, within_df) < 1:
+        return 0.0
+    centred = (genes - genes.mean(axis=1, keepdims=True))[:, np.argsort(levels)]
+    sums = np.add.reduceat(centred, np.cumsum(sizes) - sizes, axis=1)
+    between = (sums**2 / sizes).sum(axis=1)
+    within = np.maximum((centred**2).sum(axis=1) - between, 1e-6)
+    return _correlation(between / between_df / (within / within_df), levels, between_df, within_df)
+
+
+def _correlation(f_ratios: Floats, levels: Ints, between_df: int, within_df: int) -> float:
+    sizes = np.bincount(levels)
+    usual_size = (sizes.sum() - (sizes**2).sum() / sizes.sum()) / (len(sizes) - 1)
+    # The median of F under no difference, by Wilson and Hilferty's approximation.
+    by_chance = ((1 - 2 / (9 * between_df)) / (1 - 2 / (9 * within_df))) ** 3
+    ratio = np.median(f_ratios) / by_chance
+    return float((ratio - 1) / (ratio + usual_size - 1))
 
 
 def _orthonormal(columns: Any, scale: Any = None) -> Block:

@@ -1,9 +1,12 @@
 """Sharing the work of one call of a UDF, which DuckDB gives to a single thread."""
 
+import functools
 import os
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 from . import interrupts
 
@@ -11,6 +14,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _MOST_THREADS = 8
+_limiting = threading.RLock()
 
 
 def mapped(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -25,3 +29,18 @@ def mapped(job: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]
         return list(map(stoppable, items))
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(stoppable, items))
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For small products just before a scan. After a threaded one, BLAS's workers spin for a tenth
+    of a second, and take the cores that the scan needs."""
+    with _limiting, _blas().limit(limits=1):
+        yield
+
+
+@functools.cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")

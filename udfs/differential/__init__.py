@@ -116,22 +116,28 @@ def scan_groups(genes: Genes) -> Columns:
 def scan_rivals(genes: Genes) -> Columns:
     """Of a gene's log2 values, whatever the test: the parts of SAM's d, Welch's t and COPA."""
     own, logs = genes.design, genes.log2()
-    difference, error = sam_parts(logs, own)
-    scores = {"welch_t": welch_of(logs, own), "copa": copa_of(logs, own)}
+    difference, error, welch_error = _standard_errors(logs, own)
+    scores = {"welch_t": difference / welch_error, "copa": copa_of(logs, own)}
     return {"difference": difference, "error": error} | scores
+
+
+def _standard_errors(logs: Floats, design: Design) -> Floats:
+    """Rows of the differences, their standard errors, and Welch's. Pairs have none of the last."""
+    if not design.choice["paired"]:
+        return rivals.two_sample_rows(logs, design.targets)
+    fits = fitting.fit(logs, design.settings.terms)
+    variance = _if_ok(fits, fits.records["variance"]) * fits.records["spread"]
+    return np.array([fits.records["estimate"], np.sqrt(variance), np.full(len(logs), np.nan)])
 
 
 def sam_parts(logs: Floats, own: Design) -> Floats:
     """A row of differences, and one of their standard errors."""
-    fits = fitting.fit(logs, own.settings.terms)
-    variance = _if_ok(fits, fits.records["variance"]) * fits.records["spread"]
-    return np.array([fits.records["estimate"], np.sqrt(variance)])
+    return _standard_errors(logs, own)[:2]
 
 
 def welch_of(logs: Floats, own: Design) -> Floats:
-    """Pairs have none."""
-    is_paired = own.choice["paired"]
-    return np.full(len(logs), np.nan) if is_paired else rivals.welch_rows(logs, own.targets)
+    difference, _, error = _standard_errors(logs, own)
+    return np.asarray(difference / error)
 
 
 def copa_of(logs: Floats, own: Design) -> Floats:

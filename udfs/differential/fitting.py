@@ -1,5 +1,6 @@
 """Fitting a design's model to a batch of genes, by the test that is asked for."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
@@ -221,10 +222,20 @@ def design_prior(design: Design) -> dict[str, float]:
     )
 
 
+@functools.lru_cache(maxsize=4)
+def _stored_weighting(design: Design) -> Weighting | None:
+    stored = _stored(design)
+    return (
+        weighting_of(stored["trend"], design.choice.assay.factors[design.places])
+        if stored
+        else None
+    )
+
+
 def _weighting(design: Design) -> Weighting:
     factors, terms = design.choice.assay.factors, design.settings.terms
-    if stored := _stored(design):
-        return weighting_of(stored["trend"], factors[design.places])
+    if stored := _stored_weighting(design):
+        return stored
     return over_universe(
         design,
         "weights",

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Ints
+from ..core.compiler import vector_kernel
 
 _SPAN, _ROUNDS, _LEAST_STEP = 0.5, 4, 0.01
 
@@ -43,18 +44,11 @@ def lowess(x: Floats, y: Floats) -> tuple[Floats, Floats]:
     knots, count = _knots(x), min(max(int(_SPAN * len(x) + 1e-7), 2), len(x))
     # The nearest points start where moving on would lose a nearer one than it gains.
     firsts = np.searchsorted(x[: len(x) - count] + x[count:], 2 * knots)
-    windows = []
-    for knot, first in zip(knots.tolist(), firsts.tolist(), strict=True):
-        reach = max(knot - x[first], x[first + count - 1] - knot)
-        own = slice(first, int(np.searchsorted(x, max(knot, x[first + count - 1]), "right")))
-        near = abs(x[own] - knot) / (reach or 1)
-        near = 1 - near * near * near
-        windows.append((own, near * near * near))
+    ends = np.searchsorted(x, np.maximum(knots, x[firsts + count - 1]), "right")
+    reaches = np.maximum(knots - x[firsts], x[firsts + count - 1] - knots)
     centre, trust = x.mean(), np.ones(len(x))
-    powers = np.array([trust, x - centre, (x - centre) ** 2, y, (x - centre) * y])
     for _ in range(_ROUNDS):
-        weighted = powers * trust
-        sums = np.array([np.einsum("ji,i", weighted[:, own], near) for own, near in windows]).T
+        sums = local_sums(x - centre, y, trust, knots - centre, reaches, firsts, ends)
         with np.errstate(divide="ignore", invalid="ignore"):
             mean_x, mean_xx, mean_y, mean_xy = sums[1:] / sums[0]
             spread = mean_xx - mean_x**2
@@ -67,6 +61,29 @@ def lowess(x: Floats, y: Floats) -> tuple[Floats, Floats]:
             break
         trust = (1 - np.minimum(misses / limit, 1) ** 2) ** 2
     return knots, fitted
+
+
+@vector_kernel
+def local_sums(
+    x: Floats, y: Floats, trust: Floats, knots: Floats, reaches: Floats, firsts: Ints, ends: Ints
+) -> Floats:
+    """For each knot, the sums of w, wx, wx^2, wy and wxy over its window, with tricube weights."""
+    sums = np.empty((5, len(knots)))
+    for k in range(len(knots)):
+        scale = 1 / reaches[k] if reaches[k] else 1.0
+        window = slice(firsts[k], ends[k])
+        near_x, near_y, near_trust = x[window], y[window], trust[window]
+        w = wx = wxx = wy = wxy = 0.0
+        for i in range(len(near_x)):
+            distance = abs(near_x[i] - knots[k]) * scale
+            weight = (1 - distance * distance * distance) ** 3 * near_trust[i]
+            w += weight
+            wx += weight * near_x[i]
+            wxx += weight * near_x[i] * near_x[i]
+            wy += weight * near_y[i]
+            wxy += weight * near_x[i] * near_y[i]
+        sums[0, k], sums[1, k], sums[2, k], sums[3, k], sums[4, k] = w, wx, wxx, wy, wxy
+    return sums
 
 
 def _knots(x: Floats) -> Floats:

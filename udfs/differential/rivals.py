@@ -17,15 +17,20 @@ _MAD_FACTOR = 1.4826
 
 
 @kernel
-def welch_rows(values: Floats, target: Floats) -> Floats:
-    t = np.full(len(values), math.nan)
-    for row in range(len(t)):
+def two_sample_rows(values: Floats, target: Floats) -> Floats:
+    """Three rows: the differences of the means, and Student's and Welch's standard errors."""
+    out = np.full((3, len(values)), math.nan)
+    for row in range(len(values)):
         n0, n1, mean0, mean1 = group_means(values[row], target)
         squares0, squares1 = _group_squares(values[row], target, mean0, mean1)
-        variance = squares0 / (n0 * (n0 - 1)) + squares1 / (n1 * (n1 - 1))
-        if variance > _NO_VARIANCE:
-            t[row] = (mean1 - mean0) / math.sqrt(variance)
-    return t
+        student = (squares0 + squares1) / (n0 + n1 - 2) * (1 / n0 + 1 / n1)
+        welch = squares0 / (n0 * (n0 - 1)) + squares1 / (n1 * (n1 - 1))
+        out[0, row] = mean1 - mean0
+        if student + (mean1 - mean0) ** 2 > _NO_VARIANCE:
+            out[1, row] = math.sqrt(student)
+        if welch > _NO_VARIANCE:
+            out[2, row] = math.sqrt(welch)
+    return out
 
 
 @kernel
@@ -52,6 +57,8 @@ def _group_squares(x: Floats, target: Floats, mean0: float, mean1: float) -> tup
 def copa_rows(values: Floats, target: Floats, percentile: float) -> Floats:
     """(a percentile of the targets - the median of all) / the MAD of all; NaN where that is 0."""
     scores, buffer = np.full(len(values), math.nan), np.empty(len(target))
+    targets = np.flatnonzero(target == 1).astype(np.uint64)
+    of_targets = np.empty(len(targets))
     for row in range(len(scores)):
         x = values[row]
         if count_reaching(x, -math.inf) < 2:
@@ -60,10 +67,10 @@ def copa_rows(values: Floats, target: Floats, percentile: float) -> Floats:
         for i in range(len(x)):
             buffer[i] = abs(x[i] - median)
         mad = _MAD_FACTOR * quantile(buffer, 0.5)
-        for i in range(len(x)):
-            buffer[i] = x[i] if target[i] == 1 else math.nan
-        if mad > 0 and count_reaching(buffer, -math.inf):
-            scores[row] = (quantile(buffer, percentile / 100) - median) / mad
+        for i in range(len(targets)):
+            of_targets[i] = x[targets[i]]
+        if mad > 0 and count_reaching(of_targets, -math.inf):
+            scores[row] = (quantile(of_targets, percentile / 100) - median) / mad
     return scores
 
 
