@@ -9,7 +9,7 @@ from harness import Row, connect
 
 import comi_sql
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
 from calibration import nulls
 from calibration.checks import CHECKS

@@ -18,6 +18,7 @@ import peers
 import real_nulls
 import release
 import scale
+import shuffled_report
 import signatures
 import units
 from harness import connect, print_table
@@ -52,8 +53,8 @@ def main(data, names, scratch):
     expressed = functools.cache(lambda: load(data, scratch / "expressed", study()))
     counts = data / f"cohorts/{COHORTS['BRCA'][0]}.tsv.gz"
 
-    def tested(name):
-        return signatures.with_tests(data, load(data, scratch / name))
+    def tested():
+        return signatures.with_tests(data, load(data, scratch / "tested"))
 
     untuned = functools.cache(lambda: everything.load(data, scratch / "untuned"))
     sections = {
@@ -62,13 +63,13 @@ def main(data, names, scratch):
         "peers": lambda: peers.rows(expressed(), scratch),
         "groups": lambda: groups.rows(data, expressed(), scratch),
         "gene-sets": lambda: gene_sets.rows(data, study()),
-        "signatures": lambda: signatures.rows(tested("tested"), scratch),
-        "validation": lambda: signatures.shuffled(tested("shuffled")),
+        "signatures": lambda: signatures.rows(tested(), scratch),
         "pages": lambda: pages.rows(data, study(), scratch),
         "overhead": lambda: overhead.rows(study(), expressed(), counts, scratch),
         "release": lambda: release.rows(data, COHORTS, scratch),
         "scale": lambda: scale.rows(scratch),
         "calibration": lambda: real_nulls.rows(data, scratch),
+        "shuffled-report": lambda: shuffled_report.rows(data, scratch),
         "units": lambda: units.rows(data, scratch),
     }
     if unknown := set(names) - sections.keys():

@@ -1,12 +1,11 @@
-"""The lasso and `meta_scan` beside their yardsticks, and validation with survival shuffled."""
+"""The lasso and `meta_scan` beside their yardsticks."""
 
 import os
 import subprocess
 from pathlib import Path
 
 import numpy as np
-import polars as pl
-from harness import Row, connect, query, seconds, within
+from harness import connect, query, seconds, within
 
 import comi_sql
 
@@ -19,7 +18,6 @@ _TESTS = {
 _FOLLOWED = """SELECT patient, sample, s.months, s.event
     FROM samples JOIN survival AS s USING (cohort, patient)
     WHERE cohort = ? AND state = 'tumor' AND endpoint = 'OS' ORDER BY sample"""
-_SHUFFLED = {"GBM": ("Freije", 200), "BRCA": ("SCANB", 40)}
 
 
 def with_tests(data, study):
@@ -60,43 +58,3 @@ def rows(study, scratch):
     scans = (query(con, f"FROM cox_scan('{name}')") for name in cohorts)
     pooled, *each = seconds(query(con, f"FROM meta_scan({cohorts})"), *scans, rounds=9)
     yield within("`meta_scan` of 3 cohorts", "Their `cox_scan`s", pooled, sum(each), 1.3)
-
-
-def shuffled(study):
-    """The study's follow-up is left shuffled. The test cohort's is too, which keeps it apart from
-    the chance likeness of a shuffle to the truth."""
-    for cohort, (test, count) in _SHUFFLED.items():
-        tables = {
-            name: connect(study).sql(_FOLLOWED, params=[name]).pl() for name in (cohort, test)
-        }
-        measures, replicating = {"lasso": [], "cox": []}, 0
-        for seed in range(count):
-            for name, table in tables.items():
-                own = table.select(
-                    pl.col("patient").shuffle(seed), OS_MONTHS="months", OS_STATUS="event"
-                )
-                comi_sql.import_cohort(study, name, clinical=own, replace=True)
-            with connect(study) as con:
-                for method, found in measures.items():
-                    found.append(
-                        con.sql(f"FROM signature_validation('{cohort}', method := '{method}')").pl()
-                    )
-                hits = f"FROM replication('{cohort}', '{test}', 100) WHERE replicated"
-                replicating += bool(con.sql(hits).fetchall())
-        for method, found in measures.items():
-            table = pl.concat(found)
-            c, ratio = (
-                table.filter(measure=name) for name in ("concordance", "hazard_ratio_per_sd")
-            )
-            covering = ((c["lower"] < 0.5) & (c["upper"] > 0.5)).sum() / count
-            cells = {
-                "Cohort": cohort,
-                "Method": method,
-                "Shuffles": f"{count}",
-                "Mean C": f"{c['value'].mean():.3f}",
-                "Its interval covers 0.5": f"{covering:.1%}",
-                "The hazard ratio has p < 0.05": f"{(ratio['p_value'] < 0.05).sum() / count:.1%}",
-                "Any of 100 hits replicates": f"{replicating / count:.1%}",
-            }
-            is_met = abs(c["value"].mean() - 0.5) < 0.02 and covering >= 0.92
-            yield Row(cells, is_met and replicating / count <= 0.08)
