@@ -8,9 +8,9 @@ WITH _grouped AS (
         b.gene,
         b.use_log,
         len(b.mode_sizes) AS modes,
-        unnest([_comi_test_modes(d.asked, b.modes, b.nearest_modes)], max_depth := 2)
+        unnest([_comi_test_modes(d.request_key, b.modes, b.nearest_modes)], max_depth := 2)
     FROM query_table(_confirmed) AS b
-    JOIN _comi_designs(_followed, 'mode_model') AS d ON d.cohort = b.cohort
+    JOIN _comi_designs(_followed, 'mode_survival_design') AS d ON d.cohort = b.cohort
 ),
 _tested AS (
     SELECT
@@ -66,7 +66,7 @@ CREATE MACRO bimodal_survival(
     cohort_name, $modes, $model, $follow_up, $choice, universe := 'expressed'
 ) AS TABLE
 WITH _followed AS NOT MATERIALIZED (
-    FROM _comi_designs(_asked, 'mode_model')
+    FROM _comi_designs(_requests, 'mode_survival_design')
 ),
 _fits AS MATERIALIZED (
     FROM _comi_confirmed('_followed')
@@ -76,7 +76,7 @@ SELECT
     e.explained_by,
     t.p_model,
     t.adjusted_for
-FROM _comi_mode_tests('_fits', _asked) AS t
+FROM _comi_mode_tests('_fits', _requests) AS t
 LEFT JOIN _comi_explanations('_fits') AS e
     ON e.cohort = t.cohort AND e.gene = t.gene AND e.use_log = t.use_log;
 

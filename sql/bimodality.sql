@@ -29,15 +29,15 @@ SELECT
     g.gene,
     g.part AS use_log,
     unnest([_comi_scan_strata(g.stored)], max_depth := 2)
-FROM _comi_genes(_asked, 'screens') AS g;
+FROM _comi_genes(_requests, 'bimodality_designs') AS g;
 
 -- The screen's confirmed rows, each with the key of its cohort.
-CREATE MACRO _comi_confirmed(_asked) AS TABLE
+CREATE MACRO _comi_confirmed(_requests) AS TABLE
 SELECT
     b.*,
-    a.asked
-FROM _comi_rows_of_screen(_asked) AS b
-JOIN query_table(_asked) AS a ON a.cohort = b.cohort
+    a.request_key
+FROM _comi_rows_of_screen(_requests) AS b
+JOIN query_table(_requests) AS a ON a.cohort = b.cohort
 WHERE b.status = 'confirmed';
 
 -- The public columns of a row of the screen.
@@ -73,12 +73,12 @@ SELECT
     b.gene,
     b.use_log,
     unnest(_comi_described(b))
-FROM _comi_rows_of_screen(_asked) AS b
+FROM _comi_rows_of_screen(_requests) AS b
 UNION ALL BY NAME
 SELECT
     u.* EXCLUDE (part),
     u.part AS use_log
-FROM _comi_unread(_asked, 'screens') AS u;
+FROM _comi_unread(_requests, 'bimodality_designs') AS u;
 
 CREATE VIEW bimodality AS FROM bimodality(all_cohorts());
 
@@ -98,8 +98,8 @@ SELECT
     unnest(b.modes) AS mode,
     unnest(b.nearest_modes) AS nearest_mode,
     unnest(b.uncertainties) AS uncertainty
-FROM _comi_rows_of_screen(_asked) AS b
-JOIN _comi_samples(_asked, 'tumors') AS s ON s.cohort = b.cohort
+FROM _comi_rows_of_screen(_requests) AS b
+JOIN _comi_samples(_requests, 'tumor_design') AS s ON s.cohort = b.cohort
 WHERE b.status = 'confirmed';
 
 CREATE VIEW strata AS FROM strata(all_cohorts());
@@ -117,5 +117,5 @@ CREATE MACRO density(
 ) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_density(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_density(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;

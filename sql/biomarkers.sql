@@ -1,11 +1,11 @@
 -- Both papers side by side.
 
 -- The cohorts that have the data for a kind of design. Any other is never an error.
-CREATE MACRO _comi_able(_asked, _kind) AS TABLE
+CREATE MACRO _comi_able(_requests, _kind) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_if_able(a.asked, _kind), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_if_able(a.request_key, _kind), max_depth := 2)
+FROM query_table(_requests) AS a;
 
 -- One row per gene: its CoMI, its bimodality, its prognosis by Cox regression and by its modes, and
 -- in words what to be wary of. adjust_for is for survival.
@@ -21,18 +21,18 @@ CREATE MACRO biomarkers(cohort_name, $model, $follow_up, $choice, universe) AS T
 WITH _comparisons AS NOT MATERIALIZED (
     SELECT
         a.cohort,
-        unnest(_comi_if_compared(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_if_compared(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 ),
 _compared AS NOT MATERIALIZED (
     FROM _comparisons AS c
     WHERE c.lack IS NULL
 ),
 _followed AS NOT MATERIALIZED (
-    FROM _comi_followed(_asked)
+    FROM _comi_followed(_requests)
 ),
 _screened AS NOT MATERIALIZED (
-    FROM _comi_able(_asked, 'screens')
+    FROM _comi_able(_requests, 'bimodality_designs')
 ),
 _fits AS MATERIALIZED (
     FROM _comi_confirmed('_screened')
@@ -108,7 +108,7 @@ SELECT
         CASE WHEN m.n_set_aside > m.n / 10 THEN m.n_set_aside || ' samples fit no mode' END
     ), '') AS caveats,
     m.driven_by
-FROM _comi_designs(_asked, 'everyone') AS c
+FROM _comi_designs(_requests, 'all_samples_design') AS c
 JOIN _comi_every_values AS g ON g.file = c.file
 JOIN _comparisons AS o ON o.cohort = c.cohort
 LEFT JOIN _screened AS b ON b.cohort = c.cohort
@@ -148,8 +148,8 @@ CREATE MACRO gene_summary(
 WITH _summaries AS MATERIALIZED (
     SELECT
         a.cohort,
-        unnest(_comi_gene_summary(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_gene_summary(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 ),
 _poolable AS (
     SELECT

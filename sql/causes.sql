@@ -15,8 +15,8 @@ CREATE MACRO cis_scan(
 WITH _pairs AS (
     SELECT
         a.cohort,
-        unnest(_comi_cis_pairs(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_cis_pairs(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 ),
 _tested AS (
     SELECT
@@ -25,14 +25,14 @@ _tested AS (
         p.feature,
         unnest([_comi_scan_cis(g.stored, p.place)], max_depth := 2),
         0 AS family
-    FROM _comi_genes(_asked, 'cis') AS g
+    FROM _comi_genes(_requests, 'cis_design') AS g
     JOIN _pairs AS p ON p.cohort = g.cohort AND p.gene = g.gene
     UNION ALL BY NAME
     SELECT
         u.* EXCLUDE (part),
         p.feature,
         0 AS family
-    FROM _comi_unread(_asked, 'cis') AS u
+    FROM _comi_unread(_requests, 'cis_design') AS u
     JOIN _pairs AS p ON p.cohort = u.cohort AND p.gene = u.gene
 )
 SELECT
@@ -40,4 +40,4 @@ SELECT
     t.status,
     q.adjusted_for
 FROM _comi_with_q('_tested') AS t
-JOIN _comi_questions(_asked, 'cis') AS q ON q.cohort = t.cohort;
+JOIN _comi_questions(_requests, 'cis_design') AS q ON q.cohort = t.cohort;

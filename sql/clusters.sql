@@ -11,20 +11,20 @@ CREATE MACRO signature_clusters(
 ) AS TABLE
 SELECT
     s.cohort,
-    unnest(_comi_cluster(s.asked, s.genes), max_depth := 2)
-FROM _comi_signatures(_asked) AS s;
+    unnest(_comi_cluster(s.request_key, s.genes), max_depth := 2)
+FROM _comi_signatures(_requests) AS s;
 
 CREATE VIEW signature_clusters AS FROM signature_clusters(all_cohorts());
 
 -- One row per clustered tumor that has follow-up.
-CREATE MACRO _comi_cluster_patients(_asked) AS TABLE
+CREATE MACRO _comi_cluster_patients(_requests) AS TABLE
 WITH _followed AS NOT MATERIALIZED (
-    FROM _comi_designs(_asked, 'followed')
+    FROM _comi_designs(_requests, 'survival_design')
 ),
 _follow_up AS (
     SELECT
         f.cohort,
-        unnest(_comi_follow_up_of(f.asked), max_depth := 2)
+        unnest(_comi_follow_up_of(f.request_key), max_depth := 2)
     FROM _followed AS f
 )
 SELECT
@@ -50,9 +50,9 @@ CREATE MACRO cluster_survival(
 WITH _settings AS (
     SELECT
         a.cohort,
-        _comi_argument(a.asked, 'seed')::BIGINT AS seed,
-        range(1, least(_comi_argument(a.asked, 'clusters')::INTEGER, 200) + 1) AS numbers
-    FROM query_table(_asked) AS a
+        _comi_argument(a.request_key, 'seed')::BIGINT AS seed,
+        range(1, least(_comi_argument(a.request_key, 'clusters')::INTEGER, 200) + 1) AS numbers
+    FROM query_table(_requests) AS a
 ),
 _comparisons AS (
     SELECT
@@ -69,7 +69,7 @@ _tests AS (
         c.one,
         c.other,
         unnest([_comi_shuffled_test(p.months, p.event, p.cluster, p.stratum, c.seed)]) AS test
-    FROM _comi_cluster_patients(_asked) AS p
+    FROM _comi_cluster_patients(_requests) AS p
     JOIN _comparisons AS c
         ON c.cohort = p.cohort AND (c.one IS NULL OR p.cluster IN (c.one, c.other))
     GROUP BY p.cohort, c.seed, c.one, c.other
@@ -118,7 +118,7 @@ WITH _curves AS (
         p.cohort,
         p.cluster,
         unnest(km_curve(p.months, p.event), recursive := true)
-    FROM _comi_cluster_patients(_asked) AS p
+    FROM _comi_cluster_patients(_requests) AS p
     GROUP BY p.cohort, p.cluster
 )
 SELECT c.* RENAME (time AS months)

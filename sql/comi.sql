@@ -39,8 +39,8 @@ WITH _cells AS (
         g.gene,
         unnest(s.samples, max_depth := 2),
         unnest(_comi_scan_symbols(g.stored)) AS symbol
-    FROM _comi_genes(_asked, 'comparison_of_all') AS g
-    JOIN _comi_samples(_asked, 'comparison_of_all') AS s ON s.cohort = g.cohort
+    FROM _comi_genes(_requests, 'all_genes_comparison_design') AS g
+    JOIN _comi_samples(_requests, 'all_genes_comparison_design') AS s ON s.cohort = g.cohort
 )
 SELECT c.* EXCLUDE (scale_factor)
 FROM _cells AS c;
@@ -72,7 +72,7 @@ WITH _scored AS (
         g.cohort,
         g.gene,
         unnest([_comi_scan_score(g.stored)], max_depth := 2)
-    FROM _comi_genes(_asked, 'comparison') AS g
+    FROM _comi_genes(_requests, 'comparison_design') AS g
 ),
 _ranked AS (
     SELECT
@@ -87,8 +87,8 @@ _spreads AS (
     SELECT
         d.cohort,
         _comi_about(d.design) AS about,
-        _comi_mean_sd(d.asked) AS mean_sd
-    FROM _comi_designs(_asked, 'comparison') AS d
+        _comi_mean_sd(d.request_key) AS mean_sd
+    FROM _comi_designs(_requests, 'comparison_design') AS d
 )
 SELECT
     s.cohort,
@@ -105,7 +105,7 @@ SELECT
     m.mean_sd,
     s.status,
     m.about.adjusted_for
-FROM _comi_completed('_ranked', _asked, 'comparison') AS s
+FROM _comi_completed('_ranked', _requests, 'comparison_design') AS s
 JOIN _spreads AS m ON m.cohort = s.cohort;
 
 CREATE VIEW comi_scores AS FROM comi_scores(all_cohorts());

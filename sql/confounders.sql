@@ -6,7 +6,7 @@ SELECT
     b.cohort,
     b.gene,
     b.use_log,
-    unnest(_comi_associate(b.asked, b.modes), max_depth := 2)
+    unnest(_comi_associate(b.request_key, b.modes), max_depth := 2)
 FROM query_table(_confirmed) AS b;
 
 CREATE MACRO _comi_explains(_cramers_v, _p_value) AS _cramers_v >= 0.5 AND _p_value < 1e-4;
@@ -19,8 +19,8 @@ WITH _genes AS (
         b.cohort,
         b.gene,
         b.use_log,
-        unnest([_comi_driven_by(b.asked, b.gene, b.modes)]) AS driven_by,
-        unnest([_comi_associate(b.asked, b.modes)]) AS associations
+        unnest([_comi_driven_by(b.request_key, b.gene, b.modes)]) AS driven_by,
+        unnest([_comi_associate(b.request_key, b.modes)]) AS associations
     FROM query_table(_confirmed) AS b
 )
 SELECT
@@ -45,7 +45,7 @@ FROM _genes AS g;
 -- Column explains: Whether V is 0.5 or more and p is under 0.0001.
 CREATE MACRO bimodal_confounders(cohort_name, $modes, $choice, universe := 'expressed', subject) AS TABLE
 WITH _fits AS (
-    FROM _comi_confirmed(_asked)
+    FROM _comi_confirmed(_requests)
 ),
 _tested AS (
     SELECT
@@ -67,7 +67,7 @@ CREATE VIEW bimodal_confounders AS FROM bimodal_confounders(all_cohorts());
 --   separate its modes. This is a mechanism, not a confounder.
 CREATE MACRO bimodal_genes(cohort_name, $modes, $choice, universe := 'expressed', subject) AS TABLE
 WITH _fits AS MATERIALIZED (
-    FROM _comi_confirmed(_asked)
+    FROM _comi_confirmed(_requests)
 )
 SELECT
     b.cohort,

@@ -19,13 +19,13 @@ WITH _tested AS (
         g.gene,
         unnest([_comi_scan_correlation(g.stored)], max_depth := 2),
         0 AS family
-    FROM _comi_genes(_asked, 'correlated') AS g
+    FROM _comi_genes(_requests, 'correlation_design') AS g
 ),
 _methods AS (
     SELECT
         d.cohort,
         unnest([_comi_correlation_method(d.design)]) AS method
-    FROM _comi_designs(_asked, 'correlated') AS d
+    FROM _comi_designs(_requests, 'correlation_design') AS d
 )
 SELECT
     t.cohort,
@@ -44,8 +44,8 @@ SELECT
     t.p_model,
     m.method,
     q.averaged_by
-FROM _comi_scan_with_q('_tested', _asked, 'correlated') AS t
-JOIN _comi_questions(_asked, 'correlated') AS q ON q.cohort = t.cohort
+FROM _comi_scan_with_q('_tested', _requests, 'correlation_design') AS t
+JOIN _comi_questions(_requests, 'correlation_design') AS q ON q.cohort = t.cohort
 JOIN _methods AS m ON m.cohort = t.cohort;
 
 -- One row per sample: two variables, each row with the correlation that correlation_scan gives. The
@@ -61,5 +61,5 @@ CREATE MACRO correlation_points(
 ) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_correlation_points(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_correlation_points(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;

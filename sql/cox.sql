@@ -37,7 +37,7 @@ WITH _tested AS (
         g.gene,
         unnest([_comi_scan_cox(g.stored)], max_depth := 2),
         0 AS family
-    FROM _comi_genes(_asked, 'survival_model') AS g
+    FROM _comi_genes(_requests, 'cox_design') AS g
 )
 SELECT
     t.cohort,
@@ -59,8 +59,8 @@ SELECT
     t.events_dropped,
     q.adjusted_for,
     q.confounded_by
-FROM _comi_scan_with_q('_tested', _asked, 'survival_model') AS t
-JOIN _comi_survival_questions(_asked, 'survival_model') AS q ON q.cohort = t.cohort;
+FROM _comi_scan_with_q('_tested', _requests, 'cox_design') AS t
+JOIN _comi_survival_questions(_requests, 'cox_design') AS q ON q.cohort = t.cohort;
 
 CREATE VIEW cox_scan AS FROM cox_scan(all_cohorts());
 
@@ -68,8 +68,8 @@ CREATE VIEW cox_scan AS FROM cox_scan(all_cohorts());
 CREATE MACRO _survival_terms(cohort_name, $model, $follow_up, $choice, universe := 'expressed') AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_survival_terms(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_survival_terms(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;
 
 -- One row per term of the Cox model of a gene, of any other variable, or of a list of them: its
 -- estimate beside the others, and alone in the same patients.
@@ -94,8 +94,8 @@ CREATE MACRO cox_model(cohort_name, gene_name, $model, $follow_up, $choice) AS T
 WITH _terms AS (
     SELECT
         a.cohort,
-        unnest(_comi_cox_model(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_cox_model(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 )
 SELECT t.* REPLACE (t.n::BIGINT AS n, t.events::BIGINT AS events)
 FROM _terms AS t;

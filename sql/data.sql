@@ -186,8 +186,8 @@ WITH _cells AS (
         g.gene,
         unnest(_comi_scan_counts(g.stored)) AS count,
         unnest(s.samples, max_depth := 2)
-    FROM _comi_genes(_asked, 'counted') AS g
-    JOIN _comi_samples(_asked, 'counted') AS s ON s.cohort = g.cohort
+    FROM _comi_genes(_requests, 'raw_count_design') AS g
+    JOIN _comi_samples(_requests, 'raw_count_design') AS s ON s.cohort = g.cohort
 )
 SELECT c.cohort, c.gene, c.sample, c.patient, c.state, c.count, c.scale_factor
 FROM _cells AS c;
@@ -202,8 +202,8 @@ WITH _cells AS (
         g.gene,
         unnest(_comi_scan_values(g.stored)) AS value,
         unnest(s.samples, max_depth := 2)
-    FROM _comi_genes(_asked, 'everyone') AS g
-    JOIN _comi_samples(_asked, 'everyone') AS s ON s.cohort = g.cohort
+    FROM _comi_genes(_requests, 'all_samples_design') AS g
+    JOIN _comi_samples(_requests, 'all_samples_design') AS s ON s.cohort = g.cohort
 )
 SELECT c.cohort, c.gene, c.sample, c.patient, c.state, c.value
 FROM _cells AS c;
@@ -212,5 +212,5 @@ FROM _cells AS c;
 CREATE MACRO _depth_scaling(cohort_name, assay) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_depth_scaling(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_depth_scaling(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;

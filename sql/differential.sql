@@ -30,12 +30,12 @@ CREATE MACRO _comi_s0(_difference, _error) AS
 _comi_sam_s0(list({'x': _difference, 'y': _error}) FILTER (_error IS NOT NULL));
 
 -- One row per cohort: what its design of a kind compares, and what may confound that.
-CREATE MACRO _comi_questions(_asked, _kind) AS TABLE
+CREATE MACRO _comi_questions(_requests, _kind) AS TABLE
 SELECT
     d.cohort,
     unnest([_comi_about(d.design)], max_depth := 2),
     _comi_confounded_by(d.design) AS confounded_by
-FROM _comi_designs(_asked, _kind) AS d;
+FROM _comi_designs(_requests, _kind) AS d;
 
 -- One row per gene: its log2 fold change in the target group, with its interval, p and q, by
 -- limma, voom or a negative-binomial model. It is adjusted for any batches and for adjust_for.
@@ -74,7 +74,7 @@ WITH _genes AS MATERIALIZED (
         unnest([_comi_scan_difference(g.stored)]) AS fit,
         CASE WHEN g.part <> 'adjusted' THEN _comi_scan_rivals(g.stored) END AS rivals,
         CASE WHEN g.part = 'shuffled' THEN _comi_scan_shuffled_sam(g.stored) END AS sam
-    FROM _comi_genes(_asked, 'differential') AS g
+    FROM _comi_genes(_requests, 'permutation_design') AS g
 ),
 _fudges AS (
     SELECT
@@ -132,8 +132,8 @@ SELECT
     q.n_dropped,
     t.p_model,
     q.averaged_by
-FROM _comi_completed('_tested', _asked, 'differential') AS t
-JOIN _comi_questions(_asked, 'differential') AS q ON q.cohort = t.cohort
+FROM _comi_completed('_tested', _requests, 'permutation_design') AS t
+JOIN _comi_questions(_requests, 'permutation_design') AS q ON q.cohort = t.cohort
 LEFT JOIN _fudges AS p ON p.cohort = t.cohort;
 
 CREATE VIEW differential_expression AS FROM differential_expression(all_cohorts());
@@ -158,7 +158,7 @@ WITH _genes AS MATERIALIZED (
         g.cohort,
         g.gene,
         unnest([_comi_scan_groups(g.stored)]) AS fit
-    FROM _comi_genes(_asked, 'all_groups') AS g
+    FROM _comi_genes(_requests, 'many_group_design') AS g
 ),
 _tested AS (
     SELECT
@@ -186,5 +186,5 @@ SELECT
     q.n_dropped,
     t.p_model,
     q.averaged_by
-FROM _comi_completed('_tested', _asked, 'all_groups') AS t
-JOIN _comi_questions(_asked, 'all_groups') AS q ON q.cohort = t.cohort;
+FROM _comi_completed('_tested', _requests, 'many_group_design') AS t
+JOIN _comi_questions(_requests, 'many_group_design') AS q ON q.cohort = t.cohort;

@@ -29,11 +29,11 @@ SELECT
 FROM _corrected AS c;
 
 -- The named table of a scan's tests with their q_value, completed with the other genes.
-CREATE MACRO _comi_scan_with_q(_tests, _asked, _kind) AS TABLE
+CREATE MACRO _comi_scan_with_q(_tests, _requests, _kind) AS TABLE
 WITH _with_q AS (
     FROM _comi_with_q(_tests)
 )
-FROM _comi_completed('_with_q', _asked, _kind);
+FROM _comi_completed('_with_q', _requests, _kind);
 
 -- The permutation p and q of each gene of the named table, from its statistic and its cohort's pool of
 -- every gene's null values.

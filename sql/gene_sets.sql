@@ -21,18 +21,18 @@ FROM _comi_stored_hierarchy;
 CREATE VIEW gene_set_members AS
 SELECT
     a.cohort,
-    unnest(_comi_set_members(a.asked), max_depth := 2)
+    unnest(_comi_set_members(a.request_key), max_depth := 2)
 FROM (SELECT unnest(_comi_ask(_comi_study(), '{}'), max_depth := 2)) AS a;
 
 -- One row per cohort, with the list of the genes of its universe.
-CREATE MACRO _comi_universe(_asked) AS TABLE
+CREATE MACRO _comi_universe(_requests) AS TABLE
 SELECT
     g.cohort,
-    g.asked,
+    g.request_key,
     list(g.gene) AS genes
-FROM _comi_genes(_asked, 'scored') AS g
+FROM _comi_genes(_requests, 'score_design') AS g
 WHERE _comi_scan_is_in_universe(g.stored)
-GROUP BY g.cohort, g.asked;
+GROUP BY g.cohort, g.request_key;
 
 -- The default of ranking: the groups or the variable rank the genes.
 -- Example: FROM gsea({cohort}, no_ranking()) ORDER BY p_value LIMIT 3
@@ -40,21 +40,21 @@ CREATE MACRO no_ranking() AS _comi_default_ranking();
 
 -- One row per cohort, with the list of the genes as its groups or its variable rank them. That is
 -- NULL beside a bare ranking or list of the user's.
-CREATE MACRO _comi_scanned_rankings(_asked) AS TABLE
+CREATE MACRO _comi_scanned_rankings(_requests) AS TABLE
 WITH _sources AS MATERIALIZED (
     SELECT
         a.cohort,
-        a.asked,
-        unnest(_comi_ranking_source(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        a.request_key,
+        unnest(_comi_ranking_source(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 ),
 _compared AS NOT MATERIALIZED (
-    SELECT s.cohort, s.scanning AS asked
+    SELECT s.cohort, s.scanning AS request_key
     FROM _sources AS s
     WHERE s.source = 'groups'
 ),
 _correlated AS NOT MATERIALIZED (
-    SELECT s.cohort, s.scanning AS asked
+    SELECT s.cohort, s.scanning AS request_key
     FROM _sources AS s
     WHERE s.source = 'variable'
 ),
@@ -67,13 +67,13 @@ _scores AS (
 )
 SELECT
     s.cohort,
-    s.asked,
+    s.request_key,
     s.source,
     list({'gene': g.gene, 'score': g.score, 'q_value': g.q_value}) FILTER (g.q_value IS NOT NULL)
         AS scanned
 FROM _sources AS s
 LEFT JOIN _scores AS g ON g.cohort = s.cohort
-GROUP BY s.cohort, s.asked, s.source;
+GROUP BY s.cohort, s.request_key, s.source;
 
 -- One row per gene set: whether its genes gather at the top or the bottom of a ranking, by GSEA. The
 -- ranking is the moderated t of two groups (tumors and normals by default), the correlation with a
@@ -94,8 +94,8 @@ CREATE MACRO gsea(
 WITH _scored AS (
     SELECT
         r.cohort,
-        unnest(_comi_gsea(r.asked, r.scanned), max_depth := 2)
-    FROM _comi_scanned_rankings(_asked) AS r
+        unnest(_comi_gsea(r.request_key, r.scanned), max_depth := 2)
+    FROM _comi_scanned_rankings(_requests) AS r
 ),
 _tested AS (
     SELECT
@@ -121,8 +121,8 @@ CREATE MACRO gsea_curve(
 ) AS TABLE
 SELECT
     r.cohort,
-    unnest(_comi_gsea_curve(r.asked, r.scanned), max_depth := 2)
-FROM _comi_scanned_rankings(_asked) AS r;
+    unnest(_comi_gsea_curve(r.request_key, r.scanned), max_depth := 2)
+FROM _comi_scanned_rankings(_requests) AS r;
 
 -- One row per gene set and list: their overlap, by the hypergeometric test. The lists are the raised
 -- and the lowered genes of two groups or of a variable, or one of your own. Given the groups or the
@@ -140,17 +140,17 @@ CREATE MACRO enrichment(
     variable := NULL, paired, adjust_for, test, max_q, group_by := NULL
 ) AS TABLE
 WITH _rankings AS MATERIALIZED (
-    FROM _comi_scanned_rankings(_asked)
+    FROM _comi_scanned_rankings(_requests)
 ),
 _unscanned AS NOT MATERIALIZED (
-    SELECT r.cohort, r.asked
+    SELECT r.cohort, r.request_key
     FROM _rankings AS r
     WHERE r.source IS NULL
 ),
 _counted AS (
     SELECT
         r.cohort,
-        unnest(_comi_enrichment_of(r.asked, u.genes, r.scanned), max_depth := 2)
+        unnest(_comi_enrichment_of(r.request_key, u.genes, r.scanned), max_depth := 2)
     FROM _rankings AS r
     LEFT JOIN _comi_universe('_unscanned') AS u ON u.cohort = r.cohort
 ),
@@ -177,20 +177,20 @@ SELECT
 FROM _comi_with_q('_tested') AS t;
 
 -- One row per cohort, with the choice by which all its samples are scored.
-CREATE MACRO _comi_scorings(_asked) AS TABLE
+CREATE MACRO _comi_scorings(_requests) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_scoring(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_scoring(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;
 
 -- gene_set_scores, with a list of the scores of all the cohort's samples for each set.
-CREATE MACRO _comi_score_lists(_asked) AS TABLE
+CREATE MACRO _comi_score_lists(_requests) AS TABLE
 WITH _scoring AS NOT MATERIALIZED (
-    FROM _comi_scorings(_asked)
+    FROM _comi_scorings(_requests)
 )
 SELECT
     u.cohort,
-    unnest(_comi_set_scores(u.asked, u.genes), max_depth := 2)
+    unnest(_comi_set_scores(u.request_key, u.genes), max_depth := 2)
 FROM _comi_universe('_scoring') AS u;
 
 -- One row per gene set and sample of any state: how active the set is. method := 'ssgsea' ranks the
@@ -209,23 +209,23 @@ WITH _cells AS (
         l.gene_set,
         unnest(l.scores) AS score,
         generate_subscripts(l.scores, 1) AS place
-    FROM _comi_score_lists(_asked) AS l, _comi_per_sample
+    FROM _comi_score_lists(_requests) AS l, _comi_per_sample
 ),
 _scoring AS NOT MATERIALIZED (
-    FROM _comi_scorings(_asked)
+    FROM _comi_scorings(_requests)
 ),
 _chosen AS (
     SELECT
         s.cohort,
         unnest(_comi_field(s.samples, 'sample')) AS sample
-    FROM _comi_samples(_asked, 'scored') AS s
+    FROM _comi_samples(_requests, 'score_design') AS s
 ),
 _samples AS (
     SELECT
         s.cohort,
         unnest(s.samples, max_depth := 2),
         generate_subscripts(s.samples, 1) AS place
-    FROM _comi_samples('_scoring', 'scored') AS s
+    FROM _comi_samples('_scoring', 'score_design') AS s
 )
 SELECT c.cohort, c.collection, c.gene_set, s.sample, s.patient, s.state, c.score
 FROM _cells AS c

@@ -9,8 +9,8 @@
 CREATE MACRO compared_samples(cohort_name, $groups, paired, $choice, adjust_for) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_compared_samples(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_compared_samples(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;
 
 -- One row per group: a gene's log2 values, or any other number, in it, and a test of all the groups.
 -- A gene's p is that of group_scan or differential_expression, and is not corrected.
@@ -34,8 +34,8 @@ CREATE MACRO group_summary(
 ) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_group_summary(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_group_summary(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;
 
 -- One row per sample, of any state, and variable: what box plots and scatter plots draw.
 -- Example: FROM sample_values({cohort}, [{gene}, 'state']) ORDER BY sample LIMIT 6
@@ -45,5 +45,5 @@ FROM query_table(_asked) AS a;
 CREATE MACRO sample_values(cohort_name, names, $choice) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_sample_values(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_sample_values(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;

@@ -34,7 +34,7 @@ WITH _counts AS (
         g.cohort,
         g.gene,
         unnest([_comi_scan_mutated(g.stored)], max_depth := 2)
-    FROM _comi_genes(_asked, 'sequenced') AS g
+    FROM _comi_genes(_requests, 'sequenced_design') AS g
 )
 SELECT
     c.*,
@@ -62,7 +62,7 @@ WITH _tested AS (
         g.gene,
         unnest([_comi_scan_mutation(g.stored)], max_depth := 2),
         0 AS family
-    FROM _comi_genes(_asked, 'sequenced_groups') AS g
+    FROM _comi_genes(_requests, 'sequenced_groups_design') AS g
 )
 SELECT
     t.* EXCLUDE (status),
@@ -71,5 +71,5 @@ SELECT
     q.adjusted_for,
     q.confounded_by,
     q.n_dropped
-FROM _comi_scan_with_q('_tested', _asked, 'sequenced_groups') AS t
-JOIN _comi_questions(_asked, 'sequenced_groups') AS q ON q.cohort = t.cohort;
+FROM _comi_scan_with_q('_tested', _requests, 'sequenced_groups_design') AS t
+JOIN _comi_questions(_requests, 'sequenced_groups_design') AS q ON q.cohort = t.cohort;

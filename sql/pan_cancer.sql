@@ -1,11 +1,11 @@
 -- The bimodality paper's tables, across cohorts.
 
 -- The cohorts that have any survival data.
-CREATE MACRO _comi_followed(_asked) AS TABLE
+CREATE MACRO _comi_followed(_requests) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_if_followed(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_if_followed(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;
 
 -- One row per cohort: its bimodal genes, on any scale screened, and how many of them are
 -- prognostic at three thresholds. Those counts are NULL without survival data.
@@ -17,7 +17,7 @@ FROM query_table(_asked) AS a;
 -- Column prognostic_q05: Bimodal genes whose modes differ in survival at q < 0.05.
 CREATE MACRO bimodal_counts(cohort_name, $modes, $follow_up, $choice, universe := 'expressed') AS TABLE
 WITH _screened AS MATERIALIZED (
-    FROM _comi_rows_of_screen(_asked)
+    FROM _comi_rows_of_screen(_requests)
 ),
 _genes AS (
     SELECT
@@ -38,7 +38,7 @@ _bimodal AS (
     GROUP BY g.cohort
 ),
 _followed AS NOT MATERIALIZED (
-    FROM _comi_followed(_asked)
+    FROM _comi_followed(_requests)
 ),
 _fits AS (
     FROM _screened AS b
@@ -58,7 +58,7 @@ _prognostic AS (
         count(*) FILTER (t.p_value < 0.05) AS prognostic_p05,
         count(*) FILTER (t.p_value < 0.01) AS prognostic_p01,
         count(*) FILTER (t.q_value < 0.05) AS prognostic_q05
-    FROM _comi_designs('_followed', 'mode_model') AS d
+    FROM _comi_designs('_followed', 'mode_survival_design') AS d
     LEFT JOIN _tests AS t ON t.cohort = d.cohort
     GROUP BY d.cohort
 )
@@ -75,7 +75,7 @@ CREATE MACRO _comi_count_distinct(_list) AS coalesce(list_unique(_list), 0)::BIG
 
 -- One row per gene screened in any of the cohorts, matched by name. One that they have under
 -- different symbols goes by its present one.
-CREATE MACRO _comi_recurrence(_asked) AS TABLE
+CREATE MACRO _comi_recurrence(_requests) AS TABLE
 WITH _named AS (
     SELECT
         b.cohort,
@@ -84,8 +84,8 @@ WITH _named AS (
         b.status,
         g.key,
         g.chromosome
-    FROM _comi_rows_of_screen(_asked) AS b
-    JOIN _comi_gene_keys(_asked) AS g ON g.cohort = b.cohort AND g.gene = b.gene
+    FROM _comi_rows_of_screen(_requests) AS b
+    JOIN _comi_gene_keys(_requests) AS g ON g.cohort = b.cohort AND g.gene = b.gene
 )
 SELECT
     CASE WHEN min(f.gene) = max(f.gene) THEN min(f.gene) ELSE f.key END AS gene,
@@ -97,11 +97,11 @@ FROM _named AS f
 GROUP BY f.key;
 
 -- One row, with what is asked of all the cohorts alike.
-CREATE MACRO _comi_pooling(_asked) AS TABLE
+CREATE MACRO _comi_pooling(_requests) AS TABLE
 SELECT
-    min(_comi_argument(a.asked, 'min_cohorts')::INTEGER) AS least,
-    min(_comi_argument(a.asked, 'cohort_names')::JSON::VARCHAR[]) = [all_cohorts()] AS is_view
-FROM query_table(_asked) AS a;
+    min(_comi_argument(a.request_key, 'min_cohorts')::INTEGER) AS least,
+    min(_comi_argument(a.request_key, 'cohort_names')::JSON::VARCHAR[]) = [all_cohorts()] AS is_view
+FROM query_table(_requests) AS a;
 
 -- One row per gene that is bimodal anywhere: in how many cohorts, on either scale, and which.
 -- Example: FROM bimodal_recurrence() WHERE recurrent ORDER BY n_cohorts DESC
@@ -115,7 +115,7 @@ CREATE MACRO bimodal_recurrence(
 SELECT
     r.*,
     r.n_cohorts >= o.least AS recurrent
-FROM _comi_recurrence(_asked) AS r, _comi_pooling(_asked) AS o
+FROM _comi_recurrence(_requests) AS r, _comi_pooling(_requests) AS o
 WHERE r.n_cohorts > 0;
 
 -- bimodal_recurrence() with its defaults.
@@ -136,7 +136,7 @@ WITH _counts AS (
         r.chromosome,
         count(*) AS screened,
         count(*) FILTER (r.n_cohorts >= o.least) AS recurrent
-    FROM _comi_recurrence(_asked) AS r, _comi_pooling(_asked) AS o
+    FROM _comi_recurrence(_requests) AS r, _comi_pooling(_requests) AS o
     WHERE r.n_screened >= o.least
     GROUP BY r.chromosome, o.is_view
     QUALIFY CASE

@@ -5,14 +5,14 @@
 --
 -- The hypergeometric test takes genes for independent, and the top genes of pure noise are a few
 -- correlated modules. So a top gene counts only if it differs between the groups.
-CREATE MACRO _comi_enrichment(_asked, _systems) AS TABLE
+CREATE MACRO _comi_enrichment(_requests, _systems) AS TABLE
 WITH _settings AS NOT MATERIALIZED (
     SELECT
         a.cohort,
-        a.asked,
-        _comi_argument(a.asked, 'top')::INTEGER AS top,
-        _comi_argument(a.asked, 'max_q')::DOUBLE AS max_q
-    FROM query_table(_asked) AS a
+        a.request_key,
+        _comi_argument(a.request_key, 'top')::INTEGER AS top,
+        _comi_argument(a.request_key, 'max_q')::DOUBLE AS max_q
+    FROM query_table(_requests) AS a
 ),
 _ranked AS (
     SELECT
@@ -21,7 +21,7 @@ _ranked AS (
         min(r.p_value) AS p_value,
         0 AS family,
         list({'method': r.method, 'gene': r.gene}) FILTER (r.rank <= o.top) AS hits
-    FROM _comi_rows_of_rankings(_asked) AS r
+    FROM _comi_rows_of_rankings(_requests) AS r
     JOIN _settings AS o ON o.cohort = r.cohort
     WHERE r.log2_fc IS NOT NULL
     GROUP BY r.cohort, r.gene
@@ -29,17 +29,17 @@ _ranked AS (
 _lists AS (
     SELECT
         r.cohort,
-        o.asked,
+        o.request_key,
         list(r.gene) AS ranked,
         flatten(list(r.hits) FILTER (coalesce(r.q_value, 1) <= o.max_q)) AS hits
     FROM _comi_with_q('_ranked') AS r
     JOIN _settings AS o ON o.cohort = r.cohort
-    GROUP BY r.cohort, o.asked
+    GROUP BY r.cohort, o.request_key
 ),
 _counted AS (
     SELECT
         l.cohort,
-        unnest(_comi_overlaps(l.asked, _systems, l.ranked, l.hits), max_depth := 2)
+        unnest(_comi_overlaps(l.request_key, _systems, l.ranked, l.hits), max_depth := 2)
     FROM _lists AS l
 )
 SELECT
@@ -74,7 +74,7 @@ CREATE MACRO pathway_enrichment(
     adjust_for, paired
 ) AS TABLE
 WITH _enriched AS (
-    FROM _comi_enrichment(_asked, false)
+    FROM _comi_enrichment(_requests, false)
 )
 SELECT
     e.cohort,
@@ -103,7 +103,7 @@ CREATE MACRO subsystem_scores(
     adjust_for, paired
 ) AS TABLE
 WITH _enriched AS MATERIALIZED (
-    FROM _comi_enrichment(_asked, true)
+    FROM _comi_enrichment(_requests, true)
 ),
 _sums AS (
     SELECT

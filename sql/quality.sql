@@ -1,23 +1,23 @@
 -- A look at the samples, before anything is tested.
 
 -- One row per cohort, with the list of its top genes by the SD of their log2 values.
-CREATE MACRO _comi_most_variable(_asked) AS TABLE
+CREATE MACRO _comi_most_variable(_requests) AS TABLE
 WITH _spreads AS (
     SELECT
         g.cohort,
-        g.asked,
+        g.request_key,
         g.gene,
         unnest([_comi_scan_sd(g.stored)]) AS sd
-    FROM _comi_genes(_asked, 'surveyed') AS g
+    FROM _comi_genes(_requests, 'pca_design') AS g
 )
 SELECT
     s.cohort,
-    s.asked,
+    s.request_key,
     list(s.gene ORDER BY round(s.sd, 12) DESC, s.gene ASC)
-        [:_comi_argument(s.asked, 'top')::INTEGER] AS genes
+        [:_comi_argument(s.request_key, 'top')::INTEGER] AS genes
 FROM _spreads AS s
 WHERE s.sd > 1e-9
-GROUP BY s.cohort, s.asked;
+GROUP BY s.cohort, s.request_key;
 
 -- One row per sample, of any state, and principal component of the top most variable genes.
 -- Example: FROM sample_pca({cohort}) WHERE component = 1 ORDER BY score LIMIT 5
@@ -29,8 +29,8 @@ CREATE MACRO sample_pca(
 ) AS TABLE
 SELECT
     v.cohort,
-    unnest(_comi_principal_scores(v.asked, v.genes), max_depth := 2)
-FROM _comi_most_variable(_asked) AS v;
+    unnest(_comi_principal_scores(v.request_key, v.genes), max_depth := 2)
+FROM _comi_most_variable(_requests) AS v;
 
 CREATE VIEW sample_pca AS FROM sample_pca(all_cohorts());
 
@@ -44,9 +44,9 @@ CREATE MACRO pca_associations(
 WITH _tested AS (
     SELECT
         v.cohort,
-        unnest(_comi_principal_associations(v.asked, v.genes), max_depth := 2),
+        unnest(_comi_principal_associations(v.request_key, v.genes), max_depth := 2),
         0 AS family
-    FROM _comi_most_variable(_asked) AS v
+    FROM _comi_most_variable(_requests) AS v
 )
 FROM _comi_with_q('_tested');
 
@@ -69,8 +69,8 @@ CREATE MACRO sample_quality(cohort_name, $choice, universe := 'expressed') AS TA
 WITH _samples AS (
     SELECT
         a.cohort,
-        unnest(_comi_sample_quality(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_sample_quality(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 )
 SELECT
     s.*,

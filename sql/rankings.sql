@@ -9,11 +9,11 @@ CREATE MACRO all_methods() AS _comi_default_methods();
 CREATE MACRO usual_cutoffs() AS _comi_default_cutoffs();
 
 -- One row per cohort, with the methods that are asked for.
-CREATE MACRO _comi_methods(_asked) AS TABLE
+CREATE MACRO _comi_methods(_requests) AS TABLE
 SELECT
     a.cohort,
-    list_distinct(_comi_argument(a.asked, 'methods')::JSON::VARCHAR[]) AS methods
-FROM query_table(_asked) AS a;
+    list_distinct(_comi_argument(a.request_key, 'methods')::JSON::VARCHAR[]) AS methods
+FROM query_table(_requests) AS a;
 
 -- gene_rankings' rows of the scanned genes, with the moderated t's p of each gene.
 CREATE MACRO _rankings(
@@ -24,7 +24,7 @@ WITH _scanned AS (
         g.cohort,
         g.gene,
         unnest([_comi_scan_methods(g.stored)]) AS fit
-    FROM _comi_genes(_asked, 'comparison') AS g
+    FROM _comi_genes(_requests, 'comparison_design') AS g
 ),
 _gathered AS (
     -- Gathered and spread again, not joined to its tests: a filter on cohort cannot pass through
@@ -43,7 +43,7 @@ _spread AS (
         unnest(g.genes) AS own,
         unnest(_comi_tests(g.genes)) AS test
     FROM _gathered AS g
-    JOIN _comi_methods(_asked) AS m ON m.cohort = g.cohort
+    JOIN _comi_methods(_requests) AS m ON m.cohort = g.cohort
 ),
 _scores AS (
     SELECT
@@ -96,23 +96,23 @@ CREATE MACRO gene_rankings(
     cohort_name, methods, $groups, $choice, universe := 'coding', adjust_for, paired
 ) AS TABLE
 SELECT r.* EXCLUDE (p_value)
-FROM _comi_rows_of_rankings(_asked) AS r
+FROM _comi_rows_of_rankings(_requests) AS r
 UNION ALL BY NAME
 SELECT
     u.cohort,
     unnest(m.methods) AS method,
     u.gene
-FROM _comi_unread(_asked, 'comparison') AS u
-JOIN _comi_methods(_asked) AS m ON m.cohort = u.cohort;
+FROM _comi_unread(_requests, 'comparison_design') AS u
+JOIN _comi_methods(_requests) AS m ON m.cohort = u.cohort;
 
 CREATE VIEW gene_rankings AS FROM gene_rankings(all_cohorts());
 
 -- One row per cohort, with the list of cut-offs.
-CREATE MACRO _comi_cutoffs(_asked) AS TABLE
+CREATE MACRO _comi_cutoffs(_requests) AS TABLE
 SELECT
     a.cohort,
-    list_distinct(_comi_argument(a.asked, 'cutoffs')::BIGINT[]) AS ks
-FROM query_table(_asked) AS a;
+    list_distinct(_comi_argument(a.request_key, 'cutoffs')::BIGINT[]) AS ks
+FROM query_table(_requests) AS a;
 
 -- One row per pair of methods and cut-off: Spearman's rho of their strengths over all genes, and
 -- how many of their top k genes they share.
@@ -130,7 +130,7 @@ WITH _lists AS MATERIALIZED (
         r.method,
         list(r.strength ORDER BY r.gene ASC) AS strengths,
         list(r.rank ORDER BY r.gene ASC) AS ranks
-    FROM _comi_rows_of_rankings(_asked) AS r
+    FROM _comi_rows_of_rankings(_requests) AS r
     GROUP BY r.cohort, r.method
 ),
 _pairs AS (
@@ -143,7 +143,7 @@ _pairs AS (
         k.ks
     FROM _lists AS a
     JOIN _lists AS b ON b.cohort = a.cohort AND b.method > a.method
-    JOIN _comi_cutoffs(_asked) AS k ON k.cohort = a.cohort
+    JOIN _comi_cutoffs(_requests) AS k ON k.cohort = a.cohort
 )
 SELECT
     p.cohort,
@@ -172,8 +172,8 @@ CREATE MACRO ranking_precision(
 WITH _set AS (
     SELECT
         a.cohort,
-        unnest(_comi_set_genes(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_set_genes(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 ),
 _ranks AS (
     SELECT
@@ -181,7 +181,7 @@ _ranks AS (
         r.method,
         count(r.rank) AS ranked,
         coalesce(list(r.rank) FILTER (s.gene IS NOT NULL AND r.rank IS NOT NULL), []) AS own
-    FROM _comi_rows_of_rankings(_asked) AS r
+    FROM _comi_rows_of_rankings(_requests) AS r
     LEFT JOIN _set AS s ON s.cohort = r.cohort AND s.gene = r.gene
     GROUP BY r.cohort, r.method
 ),
@@ -192,7 +192,7 @@ _counted AS (
         least(c.k, r.ranked) AS n,
         len(list_filter(r.own, lambda _rank: _rank <= c.k)) AS hits
     FROM _ranks AS r
-    JOIN (SELECT cohort, unnest(ks) AS k FROM _comi_cutoffs(_asked)) AS c ON c.cohort = r.cohort
+    JOIN (SELECT cohort, unnest(ks) AS k FROM _comi_cutoffs(_requests)) AS c ON c.cohort = r.cohort
     WHERE len(r.own) > 0
 )
 SELECT
@@ -218,7 +218,7 @@ CREATE MACRO specificity_odds(
     universe := 'coding', adjust_for, paired
 ) AS TABLE
 WITH _precision AS MATERIALIZED (
-    FROM _comi_rows_of_ranking_precision(_asked)
+    FROM _comi_rows_of_ranking_precision(_requests)
 )
 SELECT
     a.cohort,
@@ -246,10 +246,10 @@ CREATE MACRO ranking_prognosis(
 WITH _halved AS NOT MATERIALIZED (
     SELECT
         a.cohort,
-        _comi_amend(a.asked, '{"split": "median"}') AS asked,
-        _comi_argument(a.asked, 'alpha')::DOUBLE AS alpha,
-        _comi_argument(a.asked, 'top')::INTEGER AS top
-    FROM query_table(_asked) AS a
+        _comi_amend(a.request_key, '{"split": "median"}') AS request_key,
+        _comi_argument(a.request_key, 'alpha')::DOUBLE AS alpha,
+        _comi_argument(a.request_key, 'top')::INTEGER AS top
+    FROM query_table(_requests) AS a
 ),
 _tests AS (
     SELECT
@@ -269,7 +269,7 @@ SELECT
     avg(t.is_prognostic::INTEGER) AS share,
     min(t.background) AS background,
     coalesce(list(r.gene ORDER BY r.rank) FILTER (t.is_prognostic), []) AS prognostic_genes
-FROM _comi_rows_of_rankings(_asked) AS r
+FROM _comi_rows_of_rankings(_requests) AS r
 JOIN _tests AS t ON t.cohort = r.cohort AND t.gene = r.gene
 WHERE r.rank <= t.top
 GROUP BY r.cohort, r.method;

@@ -1,13 +1,13 @@
 -- From one cohort to several.
 
 -- One row per cohort and gene, with the key by which cohorts match it: its present symbol.
-CREATE MACRO _comi_gene_keys(_asked) AS TABLE
+CREATE MACRO _comi_gene_keys(_requests) AS TABLE
 WITH _assays AS (
     -- Unnested, or DuckDB could move the UDF into a join, and call it for every gene.
     SELECT
         a.cohort,
-        unnest([lower(_comi_argument(a.asked, 'assay')::JSON::VARCHAR ->> '$')]) AS assay
-    FROM query_table(_asked) AS a
+        unnest([lower(_comi_argument(a.request_key, 'assay')::JSON::VARCHAR ->> '$')]) AS assay
+    FROM query_table(_requests) AS a
 )
 SELECT
     a.cohort,
@@ -20,20 +20,20 @@ JOIN _comi_every_genes AS g ON g.cohort = a.cohort AND lower(g.assay) = a.assay;
 
 -- One row per cohort and gene that has a hazard ratio. Where two genes of a cohort have one key,
 -- the higher has it.
-CREATE MACRO _comi_effects(_asked) AS TABLE
+CREATE MACRO _comi_effects(_requests) AS TABLE
 WITH _fitted AS (
     SELECT
         g.cohort,
         g.gene,
         unnest([_comi_scan_effect(g.stored)], max_depth := 2)
-    FROM _comi_genes(_asked, 'pooled_model') AS g
+    FROM _comi_genes(_requests, 'pooled_designs') AS g
 ),
 _keys AS (
     SELECT
         k.cohort,
         k.key,
         arg_max(k.gene, (k.mean, k.gene)) AS gene
-    FROM _comi_gene_keys(_asked) AS k
+    FROM _comi_gene_keys(_requests) AS k
     WHERE k.mean IS NOT NULL
     GROUP BY k.cohort, k.key
 )
@@ -76,7 +76,7 @@ CREATE MACRO meta_scan(
     cohort_names := $required, $model, $follow_up, $choice, universe := 'expressed'
 ) AS TABLE
 WITH _each AS (
-    FROM _comi_effects(_asked)
+    FROM _comi_effects(_requests)
 ),
 _tested AS (
     SELECT
@@ -129,15 +129,15 @@ CREATE MACRO replication(
 WITH _home AS MATERIALIZED (
     SELECT
         a.cohort,
-        a.asked,
-        _comi_argument(a.asked, 'hits')::JSON::INTEGER AS hits,
-        _comi_argument(a.asked, 'max_q')::DOUBLE AS max_q,
-        _comi_argument(a.asked, 'prespecified')::BOOLEAN AS is_prespecified,
-        _comi_own_genes(a.asked) AS own
-    FROM query_table(_asked) AS a
+        a.request_key,
+        _comi_argument(a.request_key, 'hits')::JSON::INTEGER AS hits,
+        _comi_argument(a.request_key, 'max_q')::DOUBLE AS max_q,
+        _comi_argument(a.request_key, 'prespecified')::BOOLEAN AS is_prespecified,
+        _comi_own_genes(a.request_key) AS own
+    FROM query_table(_requests) AS a
 ),
 _every AS MATERIALIZED (
-    SELECT unnest(_comi_with_tests(h.asked), max_depth := 2)
+    SELECT unnest(_comi_with_tests(h.request_key), max_depth := 2)
     FROM _home AS h
 ),
 _each AS MATERIALIZED (

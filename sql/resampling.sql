@@ -15,7 +15,7 @@ WITH _scanned AS (
         g.cohort,
         g.gene,
         unnest([_comi_scan_shuffled_comi(g.stored)]) AS score
-    FROM _comi_genes(_asked, 'comparison') AS g
+    FROM _comi_genes(_requests, 'comparison_design') AS g
 ),
 _shuffled AS MATERIALIZED (
     SELECT
@@ -37,7 +37,7 @@ _tested AS (
     FROM _shuffled AS s
     JOIN _comi_pooled('_shuffled') AS t ON t.cohort = s.cohort AND t.gene = s.gene
 )
-FROM _comi_completed('_tested', _asked, 'comparison');
+FROM _comi_completed('_tested', _requests, 'comparison_design');
 
 CREATE VIEW comi_significance AS FROM comi_significance(all_cohorts());
 
@@ -55,14 +55,14 @@ WITH _scanned AS (
         g.cohort,
         g.gene,
         _comi_scan_bootstrap_comi(g.stored) AS scores
-    FROM _comi_genes(_asked, 'comparison') AS g
+    FROM _comi_genes(_requests, 'comparison_design') AS g
 ),
 _settings AS (
     SELECT
         a.cohort,
-        _comi_argument(a.asked, 'size')::INTEGER AS size,
-        _comi_argument(a.asked, 'resamples')::INTEGER AS resamples
-    FROM query_table(_asked) AS a
+        _comi_argument(a.request_key, 'size')::INTEGER AS size,
+        _comi_argument(a.request_key, 'resamples')::INTEGER AS resamples
+    FROM query_table(_requests) AS a
 ),
 _scores AS (
     SELECT

@@ -16,7 +16,7 @@ WITH _tested AS (
         g.gene,
         unnest([_comi_scan_area(g.stored)], max_depth := 2),
         0 AS family
-    FROM _comi_genes(_asked, 'replicated') AS g
+    FROM _comi_genes(_requests, 'two_group_design') AS g
 )
 SELECT
     t.cohort,
@@ -35,8 +35,8 @@ SELECT
     q.n_dropped,
     t.p_model,
     q.averaged_by
-FROM _comi_scan_with_q('_tested', _asked, 'replicated') AS t
-JOIN _comi_questions(_asked, 'replicated') AS q ON q.cohort = t.cohort;
+FROM _comi_scan_with_q('_tested', _requests, 'two_group_design') AS t
+JOIN _comi_questions(_requests, 'two_group_design') AS q ON q.cohort = t.cohort;
 
 CREATE VIEW roc_scan AS FROM roc_scan(all_cohorts());
 
@@ -52,5 +52,5 @@ CREATE VIEW roc_scan AS FROM roc_scan(all_cohorts());
 CREATE MACRO roc_curve(cohort_name, variable, $groups, adjust_for, $choice) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_roc_points(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_roc_points(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;

@@ -12,14 +12,14 @@ CREATE MACRO signature(
 WITH _to_rank AS NOT MATERIALIZED (
     SELECT
         a.cohort,
-        unnest(_comi_if_ranked(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_if_ranked(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 ),
 _own AS (
     SELECT
         a.cohort,
-        unnest(_comi_own_genes(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_own_genes(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 )
 SELECT
     r.cohort,
@@ -38,21 +38,21 @@ FROM _own AS o;
 CREATE VIEW signature AS FROM signature(all_cohorts());
 
 -- One row per cohort, with its signature's genes and their ranks as lists.
-CREATE MACRO _comi_signatures(_asked) AS TABLE
+CREATE MACRO _comi_signatures(_requests) AS TABLE
 WITH _choosing AS NOT MATERIALIZED (
     SELECT
         a.cohort,
-        unnest(_comi_choosing_genes(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_choosing_genes(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 )
 SELECT
     s.cohort,
-    a.asked,
+    a.request_key,
     list(s.gene ORDER BY s.rank ASC) AS genes,
     list(s.rank ORDER BY s.rank ASC) AS ranks
 FROM _comi_rows_of_signature('_choosing') AS s
-JOIN query_table(_asked) AS a ON a.cohort = s.cohort
-GROUP BY s.cohort, a.asked;
+JOIN query_table(_requests) AS a ON a.cohort = s.cohort
+GROUP BY s.cohort, a.request_key;
 
 -- One row per gene of a signature and tumor: the z-score that is clustered, 0 if it is missing.
 -- The effects of any batches and of adjust_for are taken out.
@@ -66,10 +66,10 @@ WITH _genes AS (
         s.cohort,
         unnest(s.genes) AS gene,
         unnest(s.ranks) AS rank,
-        unnest(_comi_tumor_z_scores(s.asked, s.genes), max_depth := 2),
+        unnest(_comi_tumor_z_scores(s.request_key, s.genes), max_depth := 2),
         t.samples
-    FROM _comi_signatures(_asked) AS s
-    JOIN _comi_samples(_asked, 'tumors') AS t ON t.cohort = s.cohort
+    FROM _comi_signatures(_requests) AS s
+    JOIN _comi_samples(_requests, 'tumor_design') AS t ON t.cohort = s.cohort
 ),
 _cells AS (
     SELECT
@@ -94,8 +94,8 @@ CREATE MACRO signature_scores(cohort_name, genes := $required, weights, $choice)
 WITH _scores AS (
     SELECT
         a.cohort,
-        unnest(_comi_signature_scores(a.asked), max_depth := 2)
-    FROM query_table(_asked) AS a
+        unnest(_comi_signature_scores(a.request_key), max_depth := 2)
+    FROM query_table(_requests) AS a
 )
 SELECT s.* REPLACE (s.n_genes::BIGINT AS n_genes)
 FROM _scores AS s;

@@ -28,11 +28,11 @@ _comi_shuffled_logrank_of(
 );
 
 -- One row per cohort: what its survival design of a kind allows for, and what may confound it.
-CREATE MACRO _comi_survival_questions(_asked, _kind) AS TABLE
+CREATE MACRO _comi_survival_questions(_requests, _kind) AS TABLE
 SELECT
     d.cohort,
     unnest([_comi_about_survival(d.design)], max_depth := 2)
-FROM _comi_designs(_asked, _kind) AS d;
+FROM _comi_designs(_requests, _kind) AS d;
 
 CREATE MACRO _comi_km_of(_patients) AS
 _comi_km_steps(_comi_field(_patients, 't'), _comi_field(_patients, 'e'));
@@ -69,7 +69,7 @@ WITH _tested AS (
         g.gene,
         unnest([_comi_scan_split(g.stored)], max_depth := 2),
         0 AS family
-    FROM _comi_genes(_asked, 'followed') AS g
+    FROM _comi_genes(_requests, 'survival_design') AS g
 )
 SELECT
     t.cohort,
@@ -92,8 +92,8 @@ SELECT
     t.p_model,
     q.adjusted_for,
     q.confounded_by
-FROM _comi_scan_with_q('_tested', _asked, 'followed') AS t
-JOIN _comi_survival_questions(_asked, 'followed') AS q ON q.cohort = t.cohort;
+FROM _comi_scan_with_q('_tested', _requests, 'survival_design') AS t
+JOIN _comi_survival_questions(_requests, 'survival_design') AS q ON q.cohort = t.cohort;
 
 CREATE VIEW survival_scan AS FROM survival_scan(all_cohorts());
 
@@ -105,8 +105,8 @@ CREATE VIEW survival_scan AS FROM survival_scan(all_cohorts());
 CREATE MACRO kaplan_meier(cohort_name, gene_name, split, $modes, $follow_up, $choice) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_kaplan_meier(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_kaplan_meier(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;
 
 -- One row per group of kaplan_meier: its median survival, its hazard ratio against the first group
 -- that has five events, and the test across all groups. Covariates bear on the ratio and the test, not on the medians.
@@ -124,5 +124,5 @@ CREATE MACRO survival_summary(
 ) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_survival_summary(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_survival_summary(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;

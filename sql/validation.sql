@@ -1,14 +1,14 @@
 -- Fitting a signature, and testing it on patients that it has not seen.
 
 -- One row per cohort: for each set of training samples, its genes from the strongest down.
-CREATE MACRO _comi_training(_asked) AS TABLE
+CREATE MACRO _comi_training(_requests) AS TABLE
 WITH _strengths AS (
     SELECT
         g.cohort,
         g.part,
         g.gene,
         unnest([_comi_scan_strength(g.stored)]) AS strength
-    FROM _comi_genes(_asked, 'training') AS g
+    FROM _comi_genes(_requests, 'training_designs') AS g
 ),
 _ranked AS (
     SELECT
@@ -21,11 +21,11 @@ _ranked AS (
 )
 SELECT
     a.cohort,
-    a.asked,
+    a.request_key,
     list({'part': r.part, 'genes': r.genes}) AS ranked
-FROM query_table(_asked) AS a
+FROM query_table(_requests) AS a
 LEFT JOIN _ranked AS r ON r.cohort = a.cohort
-GROUP BY a.cohort, a.asked;
+GROUP BY a.cohort, a.request_key;
 
 -- One row per gene of a signature for survival or, with group_by, for two groups. It is chosen among
 -- the genes that all test_cohorts have, whose outcomes are not looked at. Give its rows as genes to
@@ -46,8 +46,8 @@ CREATE MACRO signature_fit(
 ) AS TABLE
 SELECT
     t.cohort,
-    unnest(_comi_signature_fit(t.asked, t.ranked), max_depth := 2)
-FROM _comi_training(_asked) AS t;
+    unnest(_comi_signature_fit(t.request_key, t.ranked), max_depth := 2)
+FROM _comi_training(_requests) AS t;
 
 -- One row per penalty that signature_fit's cross-validation tries.
 -- Example: FROM signature_path({cohort}) ORDER BY deviance LIMIT 5
@@ -62,8 +62,8 @@ CREATE MACRO signature_path(
 ) AS TABLE
 SELECT
     t.cohort,
-    unnest(_comi_signature_path(t.asked, t.ranked), max_depth := 2)
-FROM _comi_training(_asked) AS t;
+    unnest(_comi_signature_path(t.request_key, t.ranked), max_depth := 2)
+FROM _comi_training(_requests) AS t;
 
 -- One row per test cohort and measure of a signature on unseen patients. Genes are chosen (by
 -- 'lasso', 'cox' or 'comi') and weights fitted on cohort_name, as signature_fit does, and tested on
@@ -93,8 +93,8 @@ CREATE MACRO signature_validation(
 WITH _measures AS (
     SELECT
         t.cohort,
-        unnest(_comi_signature_validation(t.asked, t.ranked), max_depth := 2)
-    FROM _comi_training(_asked) AS t
+        unnest(_comi_signature_validation(t.request_key, t.ranked), max_depth := 2)
+    FROM _comi_training(_requests) AS t
 )
 SELECT m.* REPLACE (m.n::BIGINT AS n, m.n_genes::BIGINT AS n_genes)
 FROM _measures AS m;
@@ -110,8 +110,8 @@ CREATE MACRO validation_scores(
 ) AS TABLE
 SELECT
     t.cohort,
-    unnest(_comi_validation_scores(t.asked, t.ranked), max_depth := 2)
-FROM _comi_training(_asked) AS t;
+    unnest(_comi_validation_scores(t.request_key, t.ranked), max_depth := 2)
+FROM _comi_training(_requests) AS t;
 
 -- One row per time and point of a variable's time-dependent ROC curve: how well high values tell the
 -- patients who have the event by that time from those who are followed past it.
@@ -129,5 +129,5 @@ FROM _comi_training(_asked) AS t;
 CREATE MACRO time_roc(cohort_name, variable, times, $follow_up, $choice) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_time_roc(a.asked), max_depth := 2)
-FROM query_table(_asked) AS a;
+    unnest(_comi_time_roc(a.request_key), max_depth := 2)
+FROM query_table(_requests) AS a;

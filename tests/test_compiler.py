@@ -13,7 +13,7 @@ import pytest
 from helpers import frame, matrix_frame
 from polars.testing import assert_frame_equal
 
-from comi_sql.udfs.core import compiler, interrupts
+from comi_sql.numerics import compiler, interrupts
 from comi_sql.udfs.core.declare import Udf
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2
 
-from comi_sql.udfs.core import decimals, elementary, tails, vectors
+from comi_sql.numerics import decimals, elementary, tails, vectors
 
 
 def test_log2_and_exp_agree_with_numpy():

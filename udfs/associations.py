@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from comi_sql.design.choice import Choice
 from comi_sql.design.columns import confounders_of
 from comi_sql.design.designs import find_design
 from comi_sql.design.follow_up import FollowUp, batch_strata, excess_events
-from comi_sql.design.survival_model import Model, survival_model
+from comi_sql.design.request import CohortRequest
+from comi_sql.design.survival_model import Model, cox_design
 from comi_sql.design.terms import Question
 
 from .core.declare import TEXT, TEXTS, Columns, scalar_udf, struct, table_udf
@@ -16,11 +16,11 @@ from .core.declare import TEXT, TEXTS, Columns, scalar_udf, struct, table_udf
 def confounded_by(design: str) -> str | None:
     """Of a linear model's design: the columns that go with its groups or its variable."""
     found = find_design(design)
-    question: Question = found.settings
+    question: Question = found.model
     rows = question.terms.matrix[-question.terms.tested :]
     rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     in_model = [*question.adjusted_for, *question.averaged_by]
-    names = confounders_of(found.choice, question.variable, rows, found.places, in_model)
+    names = confounders_of(found.request, question.variable, rows, found.sample_index, in_model)
     return ", ".join(names) or None
 
 
@@ -28,18 +28,18 @@ def confounded_by(design: str) -> str | None:
 def about_survival(design: str) -> dict[str, str | None]:
     """Of a survival scan's design: what it allows for, and what else goes with the follow-up."""
     found = find_design(design)
-    choice, places = found.choice, found.places
-    if isinstance(found.settings, FollowUp):
-        adjusted_for = ", ".join(choice.made(batch_strata).names) or None
+    request, places = found.request, found.sample_index
+    if isinstance(found.model, FollowUp):
+        adjusted_for = ", ".join(request.cached(batch_strata).names) or None
     else:
-        adjusted_for = found.settings.adjusted_for
-    excess = excess_events(choice, places)[np.newaxis]
-    names = confounders_of(choice, "", excess, places, (adjusted_for or "").split(", "))
+        adjusted_for = found.model.adjusted_for
+    excess = excess_events(request, places)[np.newaxis]
+    names = confounders_of(request, "", excess, places, (adjusted_for or "").split(", "))
     return {"adjusted_for": adjusted_for, "confounded_by": ", ".join(names) or None}
 
 
 @table_udf(struct(covariates=TEXTS, strata=TEXTS))
-def survival_terms(choice: Choice) -> Columns:
-    model: Model = choice.made(survival_model).settings
+def survival_terms(request: CohortRequest) -> Columns:
+    model: Model = request.cached(cox_design).model
     covariates = dict.fromkeys(term.variable for term in model.terms[model.leading :])
     return {"covariates": [list(covariates)], "strata": [model.stratified_by]}

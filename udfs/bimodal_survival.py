@@ -3,15 +3,15 @@
 import numpy as np
 import pyarrow as pa
 
-from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
 from comi_sql.design.follow_up import followed_places
-from comi_sql.design.resolver import find_choice
+from comi_sql.design.request import CohortRequest
+from comi_sql.design.resolver import find_request
 from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.survival_model import model_of
+from comi_sql.numerics.arrays import Floats, Labels, Lists, constant, lists_of_matrix, runs
+from comi_sql.numerics.arrow import to_arrow
 
-from .core.arrays import Floats, Labels, Lists, constant, lists_of_matrix, runs
-from .core.arrow import to_arrow
 from .core.declare import BOOLEAN, DOUBLE, INTEGER, INTEGERS, TEXT, Columns, joined, struct, udf
 from .cox import FIT, fits_of
 from .survival import GROUP, TEST, stratified_logrank
@@ -27,46 +27,44 @@ _TESTS = struct(
 
 
 @design
-def mode_model(choice: Choice) -> Design:
-    return model_of(choice, followed_places(choice))
+def mode_survival_design(request: CohortRequest) -> Design:
+    return model_of(request, followed_places(request))
 
 
-@udf(_TESTS, asked=TEXT, modes=INTEGERS, nearest_modes=INTEGERS)
+@udf(_TESTS, request_key=TEXT, modes=INTEGERS, nearest_modes=INTEGERS)
 def test_modes(asked: Labels, modes: Lists, nearest_modes: Lists) -> pa.Array:
     """The log-rank test of the modes, and the Cox model of the highest against the lowest."""
     parts = []
     for rows, key in runs(asked):
         cells, shape = slice(*modes.offsets[[rows.start, rows.stop]]), (rows.stop - rows.start, -1)
         own, nearest = (lists.values[cells].reshape(shape) for lists in (modes, nearest_modes))
-        parts.append(to_arrow(_tests(find_choice(key), own, nearest), _TESTS))
+        parts.append(to_arrow(_tests(find_request(key), own, nearest), _TESTS))
     return joined(parts)
 
 
-def _tests(choice: Choice, modes: Floats, nearest: Floats) -> Columns:
+def _tests(request: CohortRequest, modes: Floats, nearest: Floats) -> Columns:
     """The matrices are of genes by tumors."""
     own, rows, highest = (
-        choice.made(mode_model),
+        request.cached(mode_survival_design),
         len(modes),
         np.nanmax(modes, axis=1, keepdims=True),
     )
-    is_adjusted = bool(choice["adjust_for"]) or choice["stratify_by"] is not None
-    columns = np.searchsorted(independent_tumors(choice), own.places)
+    is_adjusted = bool(request["adjust_for"]) or request["stratify_by"] is not None
+    columns = np.searchsorted(independent_tumors(request), own.sample_index)
     modes, nearest = modes[:, columns], nearest[:, columns]
-    times, events = (lists_of_matrix(np.tile(x, (rows, 1))) for x in own.settings.patients.T[:2])
+    times, events = (lists_of_matrix(np.tile(x, (rows, 1))) for x in own.model.patients.T[:2])
     names = [str(mode + 1) for mode in range(int(highest.max()))]
 
     def logrank(groups: Floats) -> Columns:
         labels = Lists(Labels(groups.ravel() - 1, names), times.offsets)
-        return stratified_logrank(times, events, labels, np.tile(own.settings.patients[:, 2], rows))
+        return stratified_logrank(times, events, labels, np.tile(own.model.patients[:, 2], rows))
 
     def outer(groups: Floats) -> Columns:
-        return fits_of(
-            np.select([groups == 1, groups == highest], [0.0, 1.0], np.nan), own.settings
-        )
+        return fits_of(np.select([groups == 1, groups == highest], [0.0, 1.0], np.nan), own.model)
 
     return {
         "is_adjusted": constant(rows, float(is_adjusted)),
-        "adjusted_for": [own.settings.adjusted_for] * rows,
+        "adjusted_for": [own.model.adjusted_for] * rows,
         "test": logrank(modes),
         "model": outer(modes),
         "n_set_aside": np.isnan(modes).sum(axis=1),

@@ -6,17 +6,17 @@ from typing import Any
 import numpy as np
 
 from comi_sql.design.across import needed_model
-from comi_sql.design.choice import Choice
+from comi_sql.design.cohort_errors import ConfoundedError, InsufficientDataError, UnknownError
 from comi_sql.design.designs import Design, designs_of
-from comi_sql.design.follow_up import followed, is_followed
-from comi_sql.design.lacking import ConfoundedError, LackingError, UnknownError
+from comi_sql.design.follow_up import is_followed, survival_design
 from comi_sql.design.parameters import ALL_COHORTS
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.variables import Variable, find_variable
 from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import Stored
 
-from .bimodality import scan_strata, screens
+from .bimodality import bimodality_designs, scan_strata
 from .comi import scores_of, sigma_of
-from .core.arrays import Stored
 from .core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
 from .core.scan import chosen, scanned
 from .cox import FIT, scan_cox
@@ -38,70 +38,74 @@ _SUMMARY = struct(
 
 
 @table_udf(_SUMMARY)
-def gene_summary(choice: Choice) -> Columns:
+def gene_summary(request: CohortRequest) -> Columns:
     """One row, with NULLs for each analysis that the cohort lacks the data for."""
     try:
-        variable = _variable(choice)
+        variable = _variable(request)
     except UnknownError:
-        if choice["cohort_names"] == [ALL_COHORTS] or not choice.holds_elsewhere(_variable):
+        if request["cohort_names"] == [ALL_COHORTS] or not request.holds_elsewhere(_variable):
             raise
-        row = _nulls(_SUMMARY) | {"gene": [choice["gene_name"]]}
+        row = _nulls(_SUMMARY) | {"gene": [request["gene_name"]]}
         row["difference"]["status"] = row["model"]["status"] = ["not_measured"]
         return dict(row)
     if not variable.assay:
         raise ComiError(f"gene_summary takes a gene, and {variable.name!r} is a column.")
-    choice = choice.amended(assay=variable.assay.name, gene_name=None)
+    request = request.with_arguments(assay=variable.assay.name, gene_name=None)
     stored, row = (
         variable.assay.stored(variable.feature),
-        _nulls(_SUMMARY) | {"gene": [variable.name], "own": [choice.key]},
+        _nulls(_SUMMARY) | {"gene": [variable.name], "own": [request.key]},
     )
-    with suppress(LackingError):
-        known = variable.values[choice.places("tumor")]
+    with suppress(InsufficientDataError):
+        known = variable.values[request.sample_index("tumor")]
         if len(known := known[~np.isnan(known)]):
             row |= {"tumors": [len(known)], "median": [np.median(known)]}
     try:
-        row |= _difference(choice.amended(adjust_for=None), stored)
-    except LackingError as error:
-        row["difference"]["status"] = [_lack(choice, error)]
-    with suppress(LackingError):
-        scales = sorted(own.part for own in choice.made(screens) if _is_bimodal(own, stored))
+        row |= _difference(request.with_arguments(adjust_for=None), stored)
+    except InsufficientDataError as error:
+        row["difference"]["status"] = [_lack(request, error)]
+    with suppress(InsufficientDataError):
+        scales = sorted(
+            own.part for own in request.cached(bimodality_designs) if _is_bimodal(own, stored)
+        )
         row |= {"is_bimodal": [bool(scales)], "bimodal_on": [" and ".join(scales) or None]}
-    is_wanted = is_followed(choice) or choice["endpoint"]
-    if is_wanted and choice.unless_lacking(lambda own: own.made(followed)):
-        row["model"] = scanned(scan_cox, needed_model(choice), stored)
-        row["effect"] = effects_of(choice, row["model"])
+    is_wanted = is_followed(request) or request["endpoint"]
+    if is_wanted and request.unless_insufficient(lambda own: own.cached(survival_design)):
+        row["model"] = scanned(scan_cox, needed_model(request), stored)
+        row["effect"] = effects_of(request, row["model"])
     return dict(row)
 
 
-def _variable(choice: Choice) -> Variable:
-    return find_variable(choice, choice["gene_name"], gene_first=True)
+def _variable(request: CohortRequest) -> Variable:
+    return find_variable(request, request["gene_name"], gene_first=True)
 
 
-def _lack(choice: Choice, error: LackingError) -> str:
+def _lack(request: CohortRequest, error: InsufficientDataError) -> str:
     """Why there is no comparison of tumors with normals."""
     if isinstance(error, ConfoundedError):
         return "confounded_by_batch"
-    if choice.cohort.is_experiment:
+    if request.cohort.is_experiment:
         return "no_groups"
-    return "too_few_samples" if len(choice.places("normal")) else "no_normals"
+    return "too_few_samples" if len(request.sample_index("normal")) else "no_normals"
 
 
-@table_udf(struct(asked=TEXT, lack=TEXT))
-def if_compared(choice: Choice) -> Columns:
+@table_udf(struct(request_key=TEXT, lack=TEXT))
+def if_compared(request: CohortRequest) -> Columns:
     """The choice without the survival model's covariates, and why it has no groups, if so."""
-    choice, lack = choice.amended(adjust_for=None), None
+    request, lack = request.with_arguments(adjust_for=None), None
     try:
-        designs_of(choice, "comparison")
-    except LackingError as error:
-        lack = _lack(choice, error)
-    return {"asked": [choice.key], "lack": [lack]}
+        designs_of(request, "comparison_design")
+    except InsufficientDataError as error:
+        lack = _lack(request, error)
+    return {"request_key": [request.key], "lack": [lack]}
 
 
-def _difference(choice: Choice, stored: Stored) -> Columns:
-    (own,) = designs_of(choice.amended(universe=choice["universe"] or "expressed"), "replicated")
+def _difference(request: CohortRequest, stored: Stored) -> Columns:
+    (own,) = designs_of(
+        request.with_arguments(universe=request["universe"] or "expressed"), "two_group_design"
+    )
     return {
         "difference": tested_gene(own, stored),
-        "comi": scores_of(chosen(own, stored, by_name=True)[0], sigma_of(choice))["comi"],
+        "comi": scores_of(chosen(own, stored, by_name=True)[0], sigma_of(request))["comi"],
     }
 
 

@@ -3,19 +3,19 @@
 import numpy as np
 
 from comi_sql.design.assay import Assay
-from comi_sql.design.choice import Choice
 from comi_sql.design.columns import associated, trace_p
 from comi_sql.design.designs import Design, for_mutations, least_mutants
 from comi_sql.design.groups import check_split_is_used
 from comi_sql.design.linear_models import known_covariates
-from comi_sql.design.resolver import find_choice
+from comi_sql.design.request import CohortRequest
+from comi_sql.design.resolver import find_request
 from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.terms import Question, arranged, is_complete
 from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import Floats, Labels, Lists, midranks, rows_of, runs
 from comi_sql.study.snapshot import EXPRESSION
 from comi_sql.study.tables import COPY_NUMBER, MUTATION
 
-from .core.arrays import Floats, Labels, Lists, midranks, rows_of, runs
 from .core.declare import DOUBLE, INTEGERS, TEXT, Columns, struct, table_udf, udf
 from .core.scan import Genes, scan_udf
 from .correlation import CORRELATION, METHODS, Correlations, columns_of, ranked
@@ -29,46 +29,48 @@ _STRENGTH, _P = 0.5, 1e-4
 
 
 @for_mutations
-def cis(choice: Choice) -> Design:
+def cis_design(request: CohortRequest) -> Design:
     """The expression of the tumors that also have the assay, which is the question's variable."""
-    METHODS.check("method", choice["method"])
-    check_split_is_used(choice)
-    if (other := choice.assay).name == EXPRESSION:
+    METHODS.check("method", request["method"])
+    check_split_is_used(request)
+    if (other := request.assay).name == EXPRESSION:
         raise ComiError("cis_scan sets expression against another assay, such as 'copy_number'.")
-    both, own = independent_tumors(choice), choice.amended(assay=EXPRESSION)
+    both, own = independent_tumors(request), request.with_arguments(assay=EXPRESSION)
     covariates = known_covariates(own, other.name)
     if len(places := both[is_complete(own, covariates)[both]]) < 4:
-        raise choice.lacks(f"fewer than 4 {choice.cohort.noun}s with {other.name} to correlate.")
+        raise request.lacks(f"fewer than 4 {request.cohort.noun}s with {other.name} to correlate.")
     nothing = np.empty((0, len(own.is_chosen)))
     places, terms, adjusted_for = arranged(own, other.name, nothing, places, covariates)
     question = Question(other.name, (), terms, adjusted_for, len(both) - len(places))
-    return Design(own, choice["universe"], places, settings=question)
+    return Design(own, request["universe"], places, model=question)
 
 
 @table_udf(struct(gene=TEXT, feature=TEXT, place=DOUBLE))
-def cis_pairs(choice: Choice) -> Columns:
+def cis_pairs(request: CohortRequest) -> Columns:
     """Each feature that is of a gene, and its place in the stored values."""
-    if not (pairs := choice.assay.own_genes(choice.cohort.assay(EXPRESSION))):
-        raise choice.lacks(f"no feature of {choice.assay.name} that is named as one of its genes.")
+    if not (pairs := request.assay.own_genes(request.cohort.assay(EXPRESSION))):
+        raise request.lacks(
+            f"no feature of {request.assay.name} that is named as one of its genes."
+        )
     features = list(pairs)
-    return {"gene": [*pairs.values()], "feature": features, "place": choice.assay.rows(features)}
+    return {"gene": [*pairs.values()], "feature": features, "place": request.assay.rows(features)}
 
 
 @scan_udf(struct(**CORRELATION, status=TEXT), place=DOUBLE)
 def scan_cis(genes: Genes, place: Floats) -> Columns:
-    own, is_ranked = genes.design, genes.design.choice["method"] == "spearman"
-    other, terms = own.choice.cohort.assay(own.settings.variable), own.settings.terms
-    pair = [genes.scaled[:, own.places], other.read_rows(place.astype(int), own.places)]
+    own, is_ranked = genes.design, genes.design.request["method"] == "spearman"
+    other, terms = own.request.cohort.assay(own.model.variable), own.model.terms
+    pair = [genes.scaled[:, own.sample_index], other.read_rows(place.astype(int), own.sample_index)]
     is_missing, mutants = np.isnan(pair[0] + pair[1]), np.count_nonzero(pair[1] == 1, axis=1)
     terms = terms._replace(matrix=ranked(terms.matrix)) if is_ranked else terms
     left, fits = np.empty((2, *is_missing.shape)), []
-    for block, assay, residuals in zip(pair, (own.choice.assay, other), left, strict=True):
+    for block, assay, residuals in zip(pair, (own.request.assay, other), left, strict=True):
         block[is_missing] = np.nan
-        every = np.arange(len(own.places))
+        every = np.arange(len(own.sample_index))
         values = rank_rows(block, every) if is_ranked else assay.log2(block.astype(float))
         fits.append(fit(values, terms, residuals=residuals))
     df = fits[0].records["df"] - 1
-    least = least_mutants(len(own.places)) * other.is_mutation
+    least = least_mutants(len(own.sample_index)) * other.is_mutation
     is_flat = (fits[0].status == CONSTANT) | (fits[1].status == CONSTANT)
     status = np.select([(df < 1) | (mutants < least), is_flat], [TOO_FEW_SAMPLES, CONSTANT], OK)
     x, y = np.nan_to_num(left, copy=False)
@@ -80,28 +82,28 @@ def scan_cis(genes: Genes, place: Floats) -> Columns:
     )
 
 
-@udf(TEXT, asked=TEXT, gene=TEXT, modes=INTEGERS)
+@udf(TEXT, request_key=TEXT, gene=TEXT, modes=INTEGERS)
 def driven_by(asked: Labels, gene: Labels, modes: Lists) -> list[str | None]:
     """The assays whose values of this very gene separate its modes."""
     found, by_gene = list[str | None](), rows_of(modes)
     for rows, key in runs(asked):
-        choice, names = find_choice(key), [gene.names[int(code)] for code in gene.codes[rows]]
+        request, names = find_request(key), [gene.names[int(code)] for code in gene.codes[rows]]
         drivers: list[list[str]] = [[] for _ in names]
         for name, sign in _DRIVERS.items():
-            if name in choice.cohort.assay_names and name != choice.assay.name:
-                values = _own_values(choice, choice.cohort.assay(name), names)
+            if name in request.cohort.assay_names and name != request.assay.name:
+                values = _own_values(request, request.cohort.assay(name), names)
                 for own, x, labels in zip(drivers, values, by_gene[rows], strict=True):
                     own += [name] * _separates(x, labels, sign)
         found += [" and ".join(own) or None for own in drivers]
     return found
 
 
-def _own_values(choice: Choice, other: Assay, names: list[str]) -> Floats:
+def _own_values(request: CohortRequest, other: Assay, names: list[str]) -> Floats:
     """Genes by tumors; NaN for a gene that the other assay lacks."""
-    expression, places = choice.cohort.assay(EXPRESSION), independent_tumors(choice)
+    expression, places = request.cohort.assay(EXPRESSION), independent_tumors(request)
     features = {gene: feature for feature, gene in other.own_genes(expression).items()}
-    if choice.assay is not expression:
-        names = [choice.assay.own_genes(expression).get(name, "") for name in names]
+    if request.assay is not expression:
+        names = [request.assay.own_genes(expression).get(name, "") for name in names]
     values, has = np.full((len(names), len(places)), np.nan), [name in features for name in names]
     values[has] = other.read([features[name] for name in names if name in features], places)
     return values

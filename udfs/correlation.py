@@ -6,16 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, find_design, for_mutations
-from comi_sql.design.levels import gradient
+from comi_sql.design.levels import continuous_design
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.terms import Terms
 from comi_sql.design.variables import adjusted_for_itself, find_variable
+from comi_sql.numerics.arrays import Floats, Labels, midranks
+from comi_sql.numerics.tails import Z_95
 
-from .core.arrays import Floats, Labels, midranks
 from .core.declare import DOUBLE, INTEGER, TEXT, Columns, scalar_udf, struct, table_udf
 from .core.scan import Genes, scan_udf
-from .core.tails import Z_95
 from .differential.fitting import OK, STATUSES, Fits, fit, fit_log2
 from .differential.moderation import f_tail
 from .groups import SAMPLE, samples_at
@@ -38,16 +38,16 @@ class Correlations(NamedTuple):
 
 
 @for_mutations
-def correlated(choice: Choice) -> Design:
-    rules.or_null(METHODS).check("method", choice["method"])
-    return choice.made(gradient)
+def correlation_design(request: CohortRequest) -> Design:
+    rules.or_null(METHODS).check("method", request["method"])
+    return request.cached(continuous_design)
 
 
 def method_of(design: Design, *others: Floats) -> str:
     """The one that is asked for. Else it is Pearson's, unless the design's variable or one of the
     `others` is so skewed that a few samples would decide r."""
-    is_skewed = any(map(_has_heavy_tails, (design.settings.terms.matrix[-1], *others)))
-    return str(design.choice["method"] or ("spearman" if is_skewed else "pearson"))
+    is_skewed = any(map(_has_heavy_tails, (design.model.terms.matrix[-1], *others)))
+    return str(design.request["method"] or ("spearman" if is_skewed else "pearson"))
 
 
 def _has_heavy_tails(x: Floats) -> bool:
@@ -62,7 +62,7 @@ def scan_correlation(genes: Genes) -> Columns:
         design,
         method_of(design),
         lambda: fit_log2(genes),
-        lambda: rank_rows(genes.scaled, design.places),
+        lambda: rank_rows(genes.scaled, design.sample_index),
     )
 
 
@@ -76,7 +76,7 @@ def correlations_of(values: Floats, design: Design, method: str) -> Columns:
     return _tested(
         design,
         method,
-        lambda: fit(values, design.settings.terms),
+        lambda: fit(values, design.model.terms),
         lambda: np.array([midranks(row) for row in values]),
     )
 
@@ -92,11 +92,11 @@ def correlations_of(values: Floats, design: Design, method: str) -> Columns:
         averaged_by=TEXT,
     )
 )
-def correlation_points(choice: Choice) -> Columns:
+def correlation_points(request: CohortRequest) -> Columns:
     """The samples that have both variables, each with the correlation of all."""
-    design = choice.made(correlated)
-    x, y = (find_variable(choice, choice[n], gene_first=True) for n in ("variable", "gene_name"))
-    if y.name in design.settings.adjusted_for:
+    design = request.cached(correlation_design)
+    x, y = (find_variable(request, request[n], gene_first=True) for n in ("variable", "gene_name"))
+    if y.name in design.model.adjusted_for:
         raise adjusted_for_itself(y.name)
     values = design.values_of(y)
     is_known = ~np.isnan(values)
@@ -104,11 +104,11 @@ def correlation_points(choice: Choice) -> Columns:
     method = method_of(design, *([values[is_known]] if is_known.any() and not y.assay else []))
     found = correlations_of(values[np.newaxis], design, method)
     same = {name: found[name][0] for name in CORRELATION} | {
-        "adjusted_for": design.settings.covariates,
+        "adjusted_for": design.model.covariates,
         "method": method,
-        "averaged_by": ", ".join(design.settings.averaged_by) or None,
+        "averaged_by": ", ".join(design.model.averaged_by) or None,
     }
-    return samples_at(choice, design.places[is_known]) | {
+    return samples_at(request, design.sample_index[is_known]) | {
         "x": design.values_of(x)[is_known],
         "y": values[is_known],
         **{name: [value] * is_known.sum() for name, value in same.items()},
@@ -118,7 +118,7 @@ def correlation_points(choice: Choice) -> Columns:
 def _tested(
     design: Design, method: str, linear: Callable[[], Fits], ranks: Callable[[], Floats]
 ) -> Columns:
-    terms = design.settings.terms
+    terms = design.model.terms
     if method == "spearman":
         found = columns_of(_of_fits(_fit_ranks(ranks(), terms)), is_ranked=True)
         return found | {"p_model": found["p_value"]}

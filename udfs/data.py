@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from comi_sql.design.choice import Choice
-from comi_sql.design.designs import Design, design, everyone
+from comi_sql.design.designs import Design, all_samples_design, design
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_study
+from comi_sql.numerics.arrays import Ints, Labels, Lists, lists_of_matrix, runs
 
-from .core.arrays import Ints, Labels, Lists, lists_of_matrix, runs
 from .core.declare import BOOLEAN, TEXT, Columns, struct, table_udf, udf
 from .core.scan import Genes, scan_udf
 
@@ -29,23 +29,23 @@ def unpack(source: Labels, packed: Lists, checksum: Ints) -> Lists:
 
 
 @design
-def counted(choice: Choice) -> Design:
-    choice.assay.require_counts()
-    return everyone(choice)
+def raw_count_design(request: CohortRequest) -> Design:
+    request.assay.require_counts()
+    return all_samples_design(request)
 
 
 @scan_udf(_SINGLES)
 def scan_counts(genes: Genes) -> Any:
     """The values as they were measured."""
-    return lists_of_matrix(genes.measured[:, genes.design.places])
+    return lists_of_matrix(genes.measured[:, genes.design.sample_index])
 
 
 @scan_udf(_SINGLES)
 def scan_values(genes: Genes) -> Any:
-    return lists_of_matrix(genes.scaled[:, genes.design.places])
+    return lists_of_matrix(genes.scaled[:, genes.design.sample_index])
 
 
 @table_udf(struct(is_scaled=BOOLEAN))
-def depth_scaling(choice: Choice) -> Columns:
-    factors = choice.assay.factors
+def depth_scaling(request: CohortRequest) -> Columns:
+    factors = request.assay.factors
     return {"is_scaled": [bool(np.ptp(factors[factors > 0]) > 0)]}

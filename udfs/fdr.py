@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from comi_sql.numerics.arrays import Floats, Lists, lists_of, rows_of
+
 from .core import checks
-from .core.arrays import Floats, Lists, lists_of, rows_of
 from .core.declare import DOUBLES, udf
 
 

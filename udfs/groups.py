@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
 from comi_sql.design.designs import find_design
-from comi_sql.design.groups import comparison
-from comi_sql.design.levels import all_groups, with_variable
+from comi_sql.design.groups import comparison_design
+from comi_sql.design.levels import many_group_design, with_variable
 from comi_sql.design.parameters import REQUIRED, parameter
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.terms import Question
 from comi_sql.design.variables import find_variable, find_variables
 from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import Floats, Labels
 
-from .core.arrays import Floats, Labels
 from .core.declare import (
     DOUBLE,
     DOUBLES,
@@ -31,7 +31,7 @@ from .differential.fitting import test_of
 from .ranks import rank_model_p
 from .roc import area_of
 
-parameter("names", REQUIRED, rules.list_of(rules.TEXT, "variables"), "A list of variables.")
+NAMES = parameter("names", REQUIRED, rules.list_of(rules.TEXT, "variables"), "A list of variables.")
 
 _MOST_VALUES = 20_000_000
 SAMPLE = dict.fromkeys(("sample", "patient", "state"), TEXT)
@@ -40,24 +40,24 @@ _FIGURES = ("mean", "min", "q1", "median", "q3", "max")
 
 
 @table_udf(struct(**SAMPLE, side=TEXT, label=TEXT, counted_as=TEXT))
-def compared_samples(choice: Choice) -> Columns:
-    design = choice.made(comparison)
-    places, firsts = design.places, design.places
+def compared_samples(request: CohortRequest) -> Columns:
+    design = request.cached(comparison_design)
+    places, firsts = design.sample_index, design.sample_index
     if design.repeats:
         members, starts = design.repeats
         stand_ins = np.repeat(design.repeats.firsts, np.diff(starts, append=len(members)))
-        is_further = (members != stand_ins) & (design.sides[stand_ins] >= 0)
+        is_further = (members != stand_ins) & (design.group_of_sample[stand_ins] >= 0)
         places, firsts = np.r_[places, members[is_further]], np.r_[firsts, stand_ins[is_further]]
-    sides = design.sides[firsts].astype(float)
-    return samples_at(choice, places) | {
+    sides = design.group_of_sample[firsts].astype(float)
+    return samples_at(request, places) | {
         "side": Labels(sides, ("control", "target")),
-        "label": Labels(sides, design.settings.levels),
-        "counted_as": samples_at(choice, firsts)["sample"],
+        "label": Labels(sides, design.model.levels),
+        "counted_as": samples_at(request, firsts)["sample"],
     }
 
 
-def samples_at(choice: Choice, places: Any) -> Columns:
-    columns = choice.cohort.samples | {"state": choice.states}
+def samples_at(request: CohortRequest, places: Any) -> Columns:
+    columns = request.cohort.samples | {"state": request.states}
     return {name: Labels(places * 1.0, columns[name].tolist()) for name in SAMPLE}
 
 
@@ -65,12 +65,12 @@ def samples_at(choice: Choice, places: Any) -> Columns:
 def about(design: str) -> dict[str, Any]:
     """A design's question, in words."""
     own = find_design(design)
-    question: Question = own.settings
+    question: Question = own.model
     words = " against ".join(question.levels[::-1])
     if set(question.levels) == {"low", "high"}:
-        numbers = find_variable(own.choice, own.choice["group_by"]).numbers
+        numbers = find_variable(own.request, own.request["group_by"]).numbers
         if numbers is not None:
-            lows = numbers[own.places[own.targets == question.levels.index("low")]]
+            lows = numbers[own.sample_index[own.targets == question.levels.index("low")]]
             words += f" (low is up to {lows.max():.4g})"
     return {
         "variable": question.variable,
@@ -83,13 +83,13 @@ def about(design: str) -> dict[str, Any]:
 
 
 @table_udf(struct(**SAMPLE, variable=TEXT, value=DOUBLE, log2_value=DOUBLE, text=TEXT))
-def sample_values(choice: Choice) -> Columns:
-    places, names = np.flatnonzero(choice.is_chosen), list(dict.fromkeys(choice["names"]))
+def sample_values(request: CohortRequest) -> Columns:
+    places, names = np.flatnonzero(request.is_chosen), list(dict.fromkeys(request["names"]))
     if len(places) * len(names) > _MOST_VALUES:
         raise ComiError(
             f"sample_values gives up to {_MOST_VALUES:,} rows. For more, use the view expression."
         )
-    variables, nothing = find_variables(choice, names), np.full(len(choice.is_chosen), np.nan)
+    variables, nothing = find_variables(request, names), np.full(len(request.is_chosen), np.nan)
     words: list[str] = []
     codes = []
     for own in variables:
@@ -100,7 +100,7 @@ def sample_values(choice: Choice) -> Columns:
         return np.array(columns)[:, places].ravel()
 
     which = np.repeat(np.arange(len(variables), dtype=float), len(places))
-    return samples_at(choice, np.tile(places, len(variables))) | {
+    return samples_at(request, np.tile(places, len(variables))) | {
         "variable": Labels(which, [own.name for own in variables]),
         "value": joined([nothing if own.numbers is None else own.numbers for own in variables]),
         "log2_value": joined([own.modelled if own.assay else nothing for own in variables]),
@@ -124,10 +124,10 @@ _GROUP = struct(
 
 
 @table_udf(_GROUP)
-def group_summary(choice: Choice) -> Columns:
+def group_summary(request: CohortRequest) -> Columns:
     """A row for each group, all with the same tests."""
-    own, variable = with_variable(choice, all_groups)
-    question: Question = own.settings
+    own, variable = with_variable(request, many_group_design)
+    question: Question = own.model
     x, count = own.values_of(variable), len(question.levels)
     members = [(own.targets == code) & ~np.isnan(x) for code in range(count)]
     figures = [
@@ -149,7 +149,9 @@ def group_summary(choice: Choice) -> Columns:
         "rank_p_value": np.repeat(rank_p, count),
         "test": [test] * count,
         "adjusted_for": [question.covariates] * count,
-        "samples": [choice.cohort.samples["sample"][own.places[m]].tolist() for m in members],
+        "samples": [
+            request.cohort.samples["sample"][own.sample_index[m]].tolist() for m in members
+        ],
         "values": [x[m].tolist() for m in members],
         "averaged_by": [", ".join(question.averaged_by) or None] * count,
     }

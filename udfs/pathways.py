@@ -7,15 +7,15 @@ import numpy as np
 import pyarrow as pa
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
-from comi_sql.design.lacking import LackingError
+from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.parameters import parameter
+from comi_sql.design.request import CohortRequest
+from comi_sql.numerics.arrays import Ints, Labels, Lists, offsets_of
 
-from .core.arrays import Ints, Labels, Lists, offsets_of
 from .core.declare import BOOLEAN, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
 from .gene_sets.members import collections_of, members_of, places_in, sets_of
 
-parameter(
+MAX_Q = parameter(
     "max_q",
     0.05,
     rules.SHARE,
@@ -34,21 +34,21 @@ Hierarchy = dict[tuple[str, str], list[tuple[str, str]]]
     _OVERLAP, with_systems=BOOLEAN, ranked=TEXTS, hits=pa.list_(struct(method=TEXT, gene=TEXT))
 )
 def overlaps(
-    choice: Choice, with_systems: bool, ranked: list[str], hits: list[dict[str, str]] | None
+    request: CohortRequest, with_systems: bool, ranked: list[str], hits: list[dict[str, str]] | None
 ) -> Columns:
     """A row for each method and group of genes."""
-    by_method: dict[str, list[str | None]] = {method: [] for method in choice["methods"]}
+    by_method: dict[str, list[str | None]] = {method: [] for method in request["methods"]}
     for hit in hits or ():
         by_method[hit["method"]].append(hit["gene"])
-    return counted_overlaps(choice, with_systems, ranked, by_method)
+    return counted_overlaps(request, with_systems, ranked, by_method)
 
 
 def counted_overlaps(
-    choice: Choice, with_systems: bool, ranked: list[str], hits: dict[str, list[str | None]]
+    request: CohortRequest, with_systems: bool, ranked: list[str], hits: dict[str, list[str | None]]
 ) -> Columns:
     """The columns of `_OVERLAP`, for each list of `hits`. A collection's universe is its ranked
     genes."""
-    members, hierarchy = members_of(choice), _hierarchy(choice) if with_systems else {}
+    members, hierarchy = members_of(request), _hierarchy(request) if with_systems else {}
     places = np.where(places_in(members, ranked) < 0, -1, np.arange(len(members.gene.names)))
     is_hit = {method: places_in(members, genes) >= 0 for method, genes in hits.items()}
     owners = [
@@ -58,18 +58,18 @@ def counted_overlaps(
     ]
 
     rows: list[tuple[Any, ...]] = []
-    for owner in collections_of(choice, owners, " with a hierarchy" * with_systems):
+    for owner in collections_of(request, owners, " with a hierarchy" * with_systems):
         sets = sets_of(members, owner, places)
         universe = np.unique(np.concatenate([np.empty(0, int), *sets.values()]))
-        groups = _groups(owner, sets, hierarchy, choice["min_size"])
+        groups = _groups(owner, sets, hierarchy, request["min_size"])
         for method, flags in is_hit.items():
             drawn = flags[universe].sum()
             for key, own in groups.items():
                 rows.append((owner, method, *key, len(own), len(universe), drawn, own[flags[own]]))
     if not rows:
-        raise LackingError(
-            f"No gene set matches {choice['min_size']} genes of the universe in cohort "
-            f"{choice.cohort.name!r}. Lower min_size or, if the cohort has only ids, import it "
+        raise InsufficientDataError(
+            f"No gene set matches {request['min_size']} genes of the universe in cohort "
+            f"{request.cohort.name!r}. Lower min_size or, if the cohort has only ids, import it "
             "with --genes."
         )
     *columns, genes = map(list, zip(*rows, strict=True))
@@ -94,8 +94,8 @@ def _groups(
     }
 
 
-def _hierarchy(choice: Choice) -> Hierarchy:
-    snapshot, above = choice.study.snapshot, defaultdict(list)
+def _hierarchy(request: CohortRequest) -> Hierarchy:
+    snapshot, above = request.study.snapshot, defaultdict(list)
     if snapshot.has("hierarchy"):
         for row in snapshot.table("hierarchy", None).to_pylist():
             above[row["collection"], row["gene_set"]].append((row["level"], row["name"]))

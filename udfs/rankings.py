@@ -5,10 +5,10 @@ import pyarrow as pa
 
 from comi_sql.design import rules
 from comi_sql.design.parameters import parameter
+from comi_sql.numerics import tails
+from comi_sql.numerics.arrays import Floats, Lists, lists_of, midranks, rows_of
 
 from .comi import scan_score
-from .core import tails
-from .core.arrays import Floats, Lists, lists_of, midranks, rows_of
 from .core.declare import DOUBLE, DOUBLES, INTEGER, Columns, struct, udf
 from .core.scan import Genes, scan_udf
 from .differential import DIFFERENCE, copa_of, difference_of, welch_of
@@ -17,29 +17,29 @@ from .differential.fitting import adjusted, fit_genes
 METHODS = ("comi", "fold_change", "t_test", "student_t", "welch_t", "sam", "copa", "s_mi", "s_dist")
 _OF_COMI = ("comi", "s_mi", "s_dist")
 
-parameter(
+METHODS_PARAMETER = parameter(
     "methods",
     list(METHODS),
     rules.list_of(rules.one_of(*METHODS), "methods"),
     "The ranking methods. `t_test` is the moderated t; `s_mi` and `s_dist` are CoMI's factors.",
     written="all_methods()",
 )
-parameter(
+CUTOFFS = parameter(
     "cutoffs",
     [50, 100, 200, 300, 400, 500, 1000, 2000],
     rules.list_of(rules.whole(1, 1_000_000), "numbers of genes"),
     "The numbers of top genes at which rankings are judged.",
     written="usual_cutoffs()",
 )
-parameter("top", 200, rules.whole(1, 1_000_000), "How many top genes count.")
-parameter("alpha", 0.01, rules.SHARE, "The log-rank p under which a gene is prognostic.")
+TOP = parameter("top", 200, rules.whole(1, 1_000_000), "How many top genes count.")
+ALPHA = parameter("alpha", 0.01, rules.SHARE, "The log-rank p under which a gene is prognostic.")
 
 
 @scan_udf(struct(**DIFFERENCE, **dict.fromkeys(("welch_t", "copa", *_OF_COMI), DOUBLE)))
 def scan_methods(genes: Genes) -> Columns:
     """A gene's difference and, if their methods are asked for, its Welch's t, COPA and CoMI."""
     own, logs, nothing = genes.design, genes.log2(), genes.each(np.nan)
-    methods, terms = own.choice["methods"], own.settings.terms
+    methods, terms = own.request["methods"], own.model.terms
     consensus = scan_score(genes) if set(_OF_COMI) & set(methods) else {}
     values = adjusted(logs, terms) if {"welch_t", "copa"} & set(methods) else logs
     return {

@@ -8,15 +8,24 @@ import numpy as np
 import pyarrow as pa
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
-from comi_sql.design.levels import replicated
+from comi_sql.design.levels import two_group_design
 from comi_sql.design.parameters import parameter
+from comi_sql.design.request import CohortRequest
 from comi_sql.errors import listed
+from comi_sql.numerics.arrays import (
+    Floats,
+    Labels,
+    Lists,
+    blank,
+    fields,
+    lists_of_matrix,
+    offsets_of,
+    record,
+)
 
 from .comi import compared_values, scores_of, sigma_of
 from .comi.kernel import reweighted_rows
-from .core.arrays import Floats, Labels, Lists, blank, fields, lists_of_matrix, offsets_of, record
 from .core.declare import DOUBLE, DOUBLES, TEXT, Columns, struct, udf
 from .core.scan import Genes, over_universe, scan_udf
 from .differential import sam_parts
@@ -25,29 +34,31 @@ from .differential.rivals import shuffled_sam_rows
 from .differential.sam import fudge_factor
 from .fdr import q_values
 
-parameter(
+PERMUTATIONS = parameter(
     "permutations",
     100,
     rules.whole(0, 1000),
     "How many shuffles of the labels, up to 1,000. In `differential_expression` they are SAM's.",
 )
-parameter("resamples", 100, rules.whole(10, 1000), "How many bootstrap resamples, up to 1,000.")
+RESAMPLES = parameter(
+    "resamples", 100, rules.whole(10, 1000), "How many bootstrap resamples, up to 1,000."
+)
 
 _NULL = pa.list_(pa.float32())
 _STATUSES = ("ok", "too_few_samples", "constant")
 
 
 @design
-def differential(choice: Choice) -> Design:
+def permutation_design(request: CohortRequest) -> Design:
     """Its part says which of CoMI's rivals are computed: they take no covariates."""
-    own = choice.made(replicated)
-    if own.settings.adjusted_for and choice["permutations"]:
-        raise choice.lacks(
-            f"{listed(own.settings.adjusted_for)} to adjust for, which SAM cannot do. Leave out "
+    own = request.cached(two_group_design)
+    if own.model.adjusted_for and request["permutations"]:
+        raise request.lacks(
+            f"{listed(own.model.adjusted_for)} to adjust for, which SAM cannot do. Leave out "
             "permutations, or give adjust_for := []."
         )
-    part = "shuffled" if choice["permutations"] else "plain"
-    return replace(own, part="adjusted" if own.settings.adjusted_for else part)
+    part = "shuffled" if request["permutations"] else "plain"
+    return replace(own, part="adjusted" if own.model.adjusted_for else part)
 
 
 @scan_udf(struct(statistic=DOUBLE, null_values=_NULL))
@@ -62,7 +73,7 @@ def scan_shuffled_sam(genes: Genes) -> Columns:
     s0 = over_universe(own, "s0", lambda batch: sam_parts(batch.log2(), own), combine)
     (difference, error), chosen = sam_parts(logs, own), _chosen(own)
     out, values = np.empty((len(genes), len(chosen))), lists_of_matrix(logs)
-    shuffled_sam_rows(*values, chosen, own.choice["paired"], genes.each(s0), out)
+    shuffled_sam_rows(*values, chosen, own.request["paired"], genes.each(s0), out)
     statistic = abs(difference) / np.where(error + s0 > 0, error + s0, np.nan)
     return {"statistic": statistic, "null_values": lists_of_matrix(out)}
 
@@ -70,15 +81,15 @@ def scan_shuffled_sam(genes: Genes) -> Columns:
 @scan_udf(struct(comi=DOUBLE, null_mean=DOUBLE, ratio=DOUBLE, status=TEXT, null_ratios=_NULL))
 def scan_shuffled_comi(genes: Genes) -> Columns:
     """A gene's CoMI, and that under shuffled labels, each over the mean of the shuffled."""
-    draws = rules.whole(10, 1000).check("permutations", genes.design.choice["permutations"])
+    draws = rules.whole(10, 1000).check("permutations", genes.design.request["permutations"])
     targets = _shuffled(genes.design)
     out = blank(len(genes), record("comi", "null_mean", "ratio", "status"))
     # Values that were adjusted with the true labels would favour them over any shuffle.
-    terms = genes.design.settings.terms
+    terms = genes.design.model.terms
     values = lists_of_matrix(adjusted(genes.log2(), terms.without_tested))
     nulls = _scale(_reweighted(genes, values, targets, 1 - targets), out)
     if not terms.is_plain:
-        out["comi"] = scores_of(genes, sigma_of(genes.design.choice))["comi"]
+        out["comi"] = scores_of(genes, sigma_of(genes.design.request))["comi"]
     return fields(out) | {
         "status": Labels(out["status"], _STATUSES),
         "null_ratios": Lists(nulls.ravel(), offsets_of(draws * (out["status"] == 0))),
@@ -86,7 +97,7 @@ def scan_shuffled_comi(genes: Genes) -> Columns:
 
 
 def _reweighted(genes: Genes, values: Lists, targets: Any, controls: Any) -> Floats:
-    scores, sigma = np.empty((len(genes), targets.shape[1])), sigma_of(genes.design.choice)
+    scores, sigma = np.empty((len(genes), targets.shape[1])), sigma_of(genes.design.request)
     reweighted_rows(*values, targets, controls, genes.each(sigma), scores)
     return scores
 
@@ -133,19 +144,19 @@ def pooled_p(observed: Lists, null: Lists) -> Lists:
 @functools.lru_cache(maxsize=8)
 def _shuffled(own: Design) -> Any:
     """Samples by weightings: the true labels, then each shuffle of them within the blocks."""
-    labels, rng = own.targets.astype(np.int32), np.random.default_rng(own.choice["seed"])
-    orders = (rng.permutation(len(labels)) for _ in range(own.choice["permutations"]))
-    blocks = own.settings.terms.blocks
+    labels, rng = own.targets.astype(np.int32), np.random.default_rng(own.request["seed"])
+    orders = (rng.permutation(len(labels)) for _ in range(own.request["permutations"]))
+    blocks = own.model.terms.blocks
     shuffles = (labels[order[np.argsort(blocks[order], kind="stable")]] for order in orders)
     return np.column_stack([labels, *shuffles])
 
 
 @functools.lru_cache(maxsize=8)
 def _chosen(own: Design) -> Any:
-    draws = own.choice["permutations"]
-    if own.choice["paired"]:
-        rng = np.random.default_rng(own.choice["seed"])
-        swaps = rng.random((draws, len(own.places) // 2)) < 0.5
+    draws = own.request["permutations"]
+    if own.request["paired"]:
+        rng = np.random.default_rng(own.request["seed"])
+        swaps = rng.random((draws, len(own.sample_index) // 2)) < 0.5
         return np.where(swaps, np.arange(swaps.shape[1]), -1)
     labels = _shuffled(own)[:, 1:].T
     return np.nonzero(labels == int(labels.mean() < 0.5))[1].reshape(draws, -1).copy()
@@ -155,8 +166,10 @@ def _chosen(own: Design) -> Any:
 def _resampled(own: Design) -> tuple[Any, Any]:
     """The targets' and the controls' weights. Patients are drawn whole, among those of their kind
     (with a target, a control or both), so that each resample keeps the two groups."""
-    draws, rng = own.choice["resamples"], np.random.default_rng(own.choice["seed"])
-    patient = np.unique(own.choice.cohort.patient_numbers[own.places], return_inverse=True)[1]
+    draws, rng = own.request["resamples"], np.random.default_rng(own.request["seed"])
+    patient = np.unique(own.request.cohort.patient_numbers[own.sample_index], return_inverse=True)[
+        1
+    ]
     kinds = np.zeros(patient.max() + 1, np.int64)
     np.bitwise_or.at(kinds, patient, 1 << own.targets.astype(np.int64))
     counts = np.ones((len(kinds), draws + 1), np.int32)

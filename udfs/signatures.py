@@ -11,16 +11,16 @@ import numpy as np
 
 from comi_sql.design import rules
 from comi_sql.design.across import check_independent
-from comi_sql.design.choice import Choice
+from comi_sql.design.cohort_errors import InsufficientDataError, UnknownError
 from comi_sql.design.covariates import Covariates, model_rows
-from comi_sql.design.lacking import LackingError, UnknownError
 from comi_sql.design.linear_models import known_covariates
 from comi_sql.design.parameters import ALL_PATIENTS, ALL_SAMPLES, group, parameter
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.variables import column_names, find_variable
 from comi_sql.errors import ComiError, listed
+from comi_sql.numerics.arrays import Floats, Ints, lists_of_matrix
 
-from .core.arrays import Floats, Ints, lists_of_matrix
 from .core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
 from .groups import SAMPLE, samples_at
 from .rankings import METHODS
@@ -51,17 +51,17 @@ def _genes(name: str, value: Any) -> Any:
     return [row | {"gene": rules.TEXT.check(f"Each of {name}", row["gene"])} for row in rows]
 
 
-def given_signature(choice: Choice) -> Given | None:
-    if (genes := choice["genes"]) is None:
-        if choice["weights"] is not None:
+def given_signature(request: CohortRequest) -> Given | None:
+    if (genes := request["genes"]) is None:
+        if request["weights"] is not None:
             raise ComiError("weights needs genes.")
         return None
-    own = Given(genes, choice["weights"], set())
+    own = Given(genes, request["weights"], set())
     if isinstance(genes[0], dict):
         if own.weights is not None:
             raise ComiError("The rows of genes have their weights already, so leave out weights.")
-        if others := {str(row.get("assay") or choice.assay.name) for row in genes} - {
-            choice.assay.name
+        if others := {str(row.get("assay") or request.assay.name) for row in genes} - {
+            request.assay.name
         }:
             raise ComiError(f"This signature is of {min(others)}. Give assay := {min(others)!r}.")
         own = Given(
@@ -83,34 +83,32 @@ def _weights(name: str, value: Any) -> Any:
     return [rules.as_number(weight) for weight in weights]
 
 
-group(
-    "signature",
-    parameter(
-        "size",
-        USUAL_SIZE,
-        rules.or_null(rules.whole(1, 5000)),
-        "How many top genes make the signature, or the most that the lasso may keep. NULL is "
-        f"{USUAL_SIZE}, and no limit for the lasso.",
-    ),
-    parameter(
-        "method",
-        "comi",
-        rules.or_null(rules.TEXT),
-        "For a signature, one of `all_methods()`; where it is fitted or validated, `'lasso'`, "
-        "`'cox'` or `'comi'`; for a correlation, `'pearson'`, `'spearman'` or NULL to choose; "
-        "for gene sets' scores, `'ssgsea'`, `'mean_z'` or `'mean'`.",
-    ),
-    parameter(
-        "genes",
-        _TOP_GENES,
-        rules.Rule("VARCHAR[]", _genes),
-        "Your own genes, by any name, or other variables that are numbers; or the rows of a table "
-        "with `gene` and `weight`: `ARRAY(SELECT s FROM my_signature s)`. It may hold "
-        f"up to {_MOST_VALUES:,} values, as genes times samples.",
-        written="top_genes()",
-    ),
+SIZE = parameter(
+    "size",
+    USUAL_SIZE,
+    rules.or_null(rules.whole(1, 5000)),
+    "How many top genes make the signature, or the most that the lasso may keep. NULL is "
+    f"{USUAL_SIZE}, and no limit for the lasso.",
 )
-parameter(
+METHOD = parameter(
+    "method",
+    "comi",
+    rules.or_null(rules.TEXT),
+    "For a signature, one of `all_methods()`; where it is fitted or validated, `'lasso'`, "
+    "`'cox'` or `'comi'`; for a correlation, `'pearson'`, `'spearman'` or NULL to choose; "
+    "for gene sets' scores, `'ssgsea'`, `'mean_z'` or `'mean'`.",
+)
+GENES = parameter(
+    "genes",
+    _TOP_GENES,
+    rules.Rule("VARCHAR[]", _genes),
+    "Your own genes, by any name, or other variables that are numbers; or the rows of a table "
+    "with `gene` and `weight`: `ARRAY(SELECT s FROM my_signature s)`. It may hold "
+    f"up to {_MOST_VALUES:,} values, as genes times samples.",
+    written="top_genes()",
+)
+SIGNATURE_OPTIONS = group("signature", SIZE, METHOD, GENES)
+WEIGHTS = parameter(
     "weights",
     None,
     rules.Rule("DOUBLE[]", _weights),
@@ -119,26 +117,26 @@ parameter(
 )
 
 
-def found(choice: Choice, names: Sequence[str | None]) -> list[str | None]:
+def found(request: CohortRequest, names: Sequence[str | None]) -> list[str | None]:
     """The cohort's name for each gene that it has values of, and for each other variable."""
-    genes, columns = choice.assay.genes.measured(names), column_names(choice)
+    genes, columns = request.assay.genes.measured(names), column_names(request)
     for place, name in enumerate(names):
         if name and (name.lower() in columns or (":" in name and not genes[place])):
             try:
-                variable = find_variable(choice, name, gene_first=True)
+                variable = find_variable(request, name, gene_first=True)
             except UnknownError:
                 continue
-            is_own, prefix = variable.assay is choice.assay, "column:" * (not variable.assay)
+            is_own, prefix = variable.assay is request.assay, "column:" * (not variable.assay)
             genes[place] = variable.feature if is_own else prefix + variable.name
     return genes
 
 
-def check_unseen(given: Given, test: Choice) -> None:
+def check_unseen(given: Given, test: CohortRequest) -> None:
     """The patients on whom a signature was fitted, as far as the study has them, cannot test it."""
     names = sorted(given.cohorts & test.study.snapshot.cohorts.keys() - {test.cohort.name})
     for name in names:
-        with suppress(LackingError):
-            check_independent([test.study.choice(test.request, name), test])
+        with suppress(InsufficientDataError):
+            check_independent([test.study.request(test.arguments_key, name), test])
 
 
 def check_once(genes: Sequence[str | None]) -> None:
@@ -146,8 +144,8 @@ def check_once(genes: Sequence[str | None]) -> None:
         raise ComiError(f"genes lists {twice[0]!r} twice.")
 
 
-def check_size(choice: Choice, genes: Sequence[str]) -> None:
-    if len(genes) * (samples := len(choice.assay.factors)) > _MOST_VALUES:
+def check_size(request: CohortRequest, genes: Sequence[str]) -> None:
+    if len(genes) * (samples := len(request.assay.factors)) > _MOST_VALUES:
         raise ComiError(
             f"The chosen genes may hold {_MOST_VALUES:,} values, and {len(genes):,} genes in "
             f"{samples:,} samples are more. Choose fewer genes."
@@ -155,19 +153,19 @@ def check_size(choice: Choice, genes: Sequence[str]) -> None:
 
 
 def z_scores(
-    choice: Choice, genes: Sequence[str], places: Ints, covariates: Covariates | None = None
+    request: CohortRequest, genes: Sequence[str], places: Ints, covariates: Covariates | None = None
 ) -> Floats:
     """Genes by these samples: log2 values, in SDs from the mean of the chosen tumors. The effects
     that any `covariates` have in those tumors are taken out first."""
-    assay, tumors = choice.assay, choice.places("tumor")
+    assay, tumors = request.assay, request.sample_index("tumor")
     if len(tumors) < 2:
-        raise choice.lacks(f"fewer than 2 {choice.cohort.noun}s, so it has no z-scores.")
-    check_size(choice, genes)
+        raise request.lacks(f"fewer than 2 {request.cohort.noun}s, so it has no z-scores.")
+    check_size(request, genes)
     is_stored = np.array([":" not in gene or assay.genes.has(gene) for gene in genes], bool)
     x = np.empty((len(genes), len(assay.factors)))
     x[is_stored] = assay.log2(assay.read(list(compress(genes, is_stored))).astype(float))
     for row in np.flatnonzero(~is_stored).tolist():
-        x[row] = find_variable(choice, genes[row]).modelled
+        x[row] = find_variable(request, genes[row]).modelled
     known = x[:, tumors]
     is_known = ~np.isnan(known)
     counts, known[~is_known] = is_known.sum(axis=1, keepdims=True), 0
@@ -183,44 +181,47 @@ def z_scores(
     return np.asarray((x[:, places] - means) / np.where(sds > 1e-10, sds, np.inf) + 0.0)
 
 
-def clustered_values(choice: Choice, genes: Sequence[str], places: Ints) -> Floats:
+def clustered_values(request: CohortRequest, genes: Sequence[str], places: Ints) -> Floats:
     """The z-scores by which tumors are clustered: adjusted, and 0 where a value is missing."""
-    z = z_scores(choice, genes, places, known_covariates(choice, ""))
+    z = z_scores(request, genes, places, known_covariates(request, ""))
     return np.nan_to_num(z, copy=False)
 
 
-def of_whole_cohort(choice: Choice) -> Choice:
+def of_whole_cohort(request: CohortRequest) -> CohortRequest:
     """A sample's score is relative to its cohort, whichever samples are asked for."""
-    return choice.amended(subset=ALL_PATIENTS, samples=ALL_SAMPLES)
+    return request.with_arguments(subset=ALL_PATIENTS, samples=ALL_SAMPLES)
 
 
-@table_udf(struct(asked=TEXT))
-def choosing_genes(choice: Choice) -> Columns:
+@table_udf(struct(request_key=TEXT))
+def choosing_genes(request: CohortRequest) -> Columns:
     """The choice that gives a signature its genes. The user's own need no adjustment."""
-    if choice["genes"] is None:
-        return {"asked": [choice.key]}
-    return {"asked": [choice.amended(adjust_for=None, batch=None, subject=None).key]}
+    if request["genes"] is None:
+        return {"request_key": [request.key]}
+    return {"request_key": [request.with_arguments(adjust_for=None, batch=None, subject=None).key]}
 
 
-@table_udf(struct(asked=TEXT, size=INTEGER))
-def if_ranked(choice: Choice) -> Columns | None:
+@table_udf(struct(request_key=TEXT, size=INTEGER))
+def if_ranked(request: CohortRequest) -> Columns | None:
     """Unless the genes are the user's own, the choice that ranks them."""
-    method = rules.one_of(*METHODS).check("method", choice["method"])
-    if choice["genes"] is not None:
-        if idle := [name for name in _OF_RANKING if name in choice and choice.is_given(name)]:
+    method = rules.one_of(*METHODS).check("method", request["method"])
+    if request["genes"] is not None:
+        if idle := [name for name in _OF_RANKING if name in request and request.is_given(name)]:
             raise ComiError(f"{listed(idle)} would choose the genes, so leave that out, or genes.")
         return None
-    return {"asked": [choice.amended(methods=[method]).key], "size": [choice["size"] or USUAL_SIZE]}
+    return {
+        "request_key": [request.with_arguments(methods=[method]).key],
+        "size": [request["size"] or USUAL_SIZE],
+    }
 
 
 @table_udf(struct(gene=TEXT, rank=INTEGER))
-def own_genes(choice: Choice) -> Columns | None:
-    if not (given := given_signature(choice)) or not choice.is_chosen.any():
+def own_genes(request: CohortRequest) -> Columns | None:
+    if not (given := given_signature(request)) or not request.is_chosen.any():
         return None
-    genes = found(choice, names := given.names)
+    genes = found(request, names := given.names)
     if missing := [name for name, gene in zip(names, genes, strict=True) if not gene]:
         raise UnknownError(
-            f"Cohort {choice.cohort.name!r} has no gene {listed(missing, 40)}. "
+            f"Cohort {request.cohort.name!r} has no gene {listed(missing, 40)}. "
             "The choices are in: FROM genes."
         )
     ranks = {gene: rank for rank, gene in reversed(list(enumerate(genes, 1)))}
@@ -228,29 +229,29 @@ def own_genes(choice: Choice) -> Columns | None:
 
 
 @table_udf(struct(z=DOUBLES), genes=TEXTS)
-def tumor_z_scores(choice: Choice, genes: list[str]) -> Columns:
+def tumor_z_scores(request: CohortRequest, genes: list[str]) -> Columns:
     """A row for each gene, with 0 where a value is missing."""
-    return {"z": lists_of_matrix(clustered_values(choice, genes, independent_tumors(choice)))}
+    return {"z": lists_of_matrix(clustered_values(request, genes, independent_tumors(request)))}
 
 
 @table_udf(struct(**SAMPLE, score=DOUBLE, n_genes=INTEGER, missing_genes=TEXTS))
-def signature_scores(choice: Choice) -> Columns:
-    if not (given := given_signature(choice)):
+def signature_scores(request: CohortRequest) -> Columns:
+    if not (given := given_signature(request)):
         raise ComiError("genes must be a list with a gene or more, as in ['TP53', 'EGFR'].")
-    genes, places = found(choice, names := given.names), np.flatnonzero(choice.is_chosen)
+    genes, places = found(request, names := given.names), np.flatnonzero(request.is_chosen)
     check_once(genes)
     weights = given.weights or [1.0] * len(genes)
     used = {gene: weight for gene, weight in zip(genes, weights, strict=True) if gene}
     missing = [name for name, gene in zip(names, genes, strict=True) if not gene]
     if not used:
-        raise LackingError(
-            f"Cohort {choice.cohort.name!r} has none of the genes {listed(missing, 40)}."
+        raise InsufficientDataError(
+            f"Cohort {request.cohort.name!r} has none of the genes {listed(missing, 40)}."
         )
-    z = z_scores(of_whole_cohort(choice), list(used), places)
+    z = z_scores(of_whole_cohort(request), list(used), places)
     counts = np.count_nonzero(~np.isnan(z), axis=0)
     z *= np.array(list(used.values()))[:, np.newaxis]
     return {
-        **samples_at(choice, places),
+        **samples_at(request, places),
         "score": np.where(counts > 0, np.nansum(z, axis=0), np.nan),
         "n_genes": counts,
         "missing_genes": [missing] * len(places),

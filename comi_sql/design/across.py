@@ -5,58 +5,60 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from ..errors import ComiError, listed
-from .choice import Choice
+from .cohort_errors import InsufficientDataError, UnknownError
 from .designs import Design
 from .follow_up import endpoint_of, is_followed
-from .lacking import LackingError, UnknownError
 from .overlap import overlap_of
 from .parameters import ALL_COHORTS
-from .survival_model import survival_model
+from .request import CohortRequest
+from .survival_model import cox_design
 
 
-def in_cohorts(choice: Choice, names: Sequence[str], must_be_followed: bool = True) -> list[Choice]:
+def in_cohorts(
+    request: CohortRequest, names: Sequence[str], must_be_followed: bool = True
+) -> list[CohortRequest]:
     """The same question of each of these. `all_cohorts()` stands for all that can answer it."""
-    study = choice.study
+    study = request.study
     if list(names) != [ALL_COHORTS]:
-        return [study.choice(choice.request, name) for name in dict.fromkeys(names)]
-    every = (study.choice(choice.request, name) for name in study.snapshot.cohorts)
+        return [study.request(request.arguments_key, name) for name in dict.fromkeys(names)]
+    every = (study.request(request.arguments_key, name) for name in study.snapshot.cohorts)
     return [
         own
         for own in every
-        if choice["assay"].lower() in own.cohort.assay_names
+        if request["assay"].lower() in own.cohort.assay_names
         and (is_followed(own) or not must_be_followed)
     ]
 
 
 def named_tests(
-    choice: Choice, names: Sequence[str], must_be_followed: bool = True
-) -> list[Choice]:
+    request: CohortRequest, names: Sequence[str], must_be_followed: bool = True
+) -> list[CohortRequest]:
     """As `in_cohorts`, where `all_cohorts()` leaves out the choice's own, and the cohorts of
     other diseases."""
-    if choice.is_among_many:
+    if request.is_among_many:
         raise ComiError(
             "This analysis starts from one cohort, and cannot take all_cohorts() for it."
         )
-    tests = in_cohorts(choice, names, must_be_followed)
+    tests = in_cohorts(request, names, must_be_followed)
     if list(names) == [ALL_COHORTS]:
-        tests = [own for own in tests if own.cohort is not choice.cohort]
+        tests = [own for own in tests if own.cohort is not request.cohort]
         if not tests:
-            raise ComiError(f"No cohort but {choice.cohort.name!r} has the data for a test.")
-        tests = [test for test in tests if not are_of_several_diseases([choice, test])]
+            raise ComiError(f"No cohort but {request.cohort.name!r} has the data for a test.")
+        tests = [test for test in tests if not are_of_several_diseases([request, test])]
         if not tests:
             raise ComiError(
-                f"The other cohorts are of other diseases than {choice.cohort.name!r}. To test it "
+                f"The other cohorts are of other diseases than {request.cohort.name!r}. To test it "
                 "in any of them, name them."
             )
     return tests
 
 
-def are_of_several_diseases(choices: Sequence[Choice]) -> bool:
+def are_of_several_diseases(choices: Sequence[CohortRequest]) -> bool:
     """As far as their diseases are known."""
-    return len({choice.cohort.disease for choice in choices} - {None}) > 1
+    return len({request.cohort.disease for request in choices} - {None}) > 1
 
 
-def as_test(test: Choice) -> Choice:
+def as_test(test: CohortRequest) -> CohortRequest:
     """A test cohort's question. Its `test_adjust_for`, if it has any, takes the place of the
     covariates, strata and batch columns of the discovery."""
     covariates = test["test_adjust_for"]
@@ -67,32 +69,32 @@ def as_test(test: Choice) -> Choice:
     if covariates is None:
         return test
     batch: list[str] | None = [] if test["batch"] == [] else None
-    return test.amended(
+    return test.with_arguments(
         adjust_for=covariates or None, stratify_by=None, reference=None, split=None, batch=batch
     )
 
 
 @contextmanager
-def needed(choice: Choice) -> Iterator[None]:
+def needed(request: CohortRequest) -> Iterator[None]:
     """What this cohort lacks is an error that names it, since the others cannot stand in for it."""
     try:
         yield
-    except LackingError as error:
-        name, message = repr(choice.cohort.name), str(error)
-        is_test = "test_adjust_for" in choice and choice["cohort_name"] != choice.cohort.name
-        if is_test and choice["adjust_for"] and isinstance(error, UnknownError):
+    except InsufficientDataError as error:
+        name, message = repr(request.cohort.name), str(error)
+        is_test = "test_adjust_for" in request and request["cohort_name"] != request.cohort.name
+        if is_test and request["adjust_for"] and isinstance(error, UnknownError):
             message += " A test cohort's own covariates go in test_adjust_for."
         raise ComiError(message if name in message else f"In cohort {name}: {message}") from None
 
 
-def needed_model(choice: Choice) -> Design:
-    with needed(choice):
-        if not choice.cohort.endpoints:
-            raise choice.lacks("no survival data.")
-        return choice.made(survival_model)
+def needed_model(request: CohortRequest) -> Design:
+    with needed(request):
+        if not request.cohort.endpoints:
+            raise request.lacks("no survival data.")
+        return request.cached(cox_design)
 
 
-def check_poolable(choices: Sequence[Choice]) -> None:
+def check_poolable(choices: Sequence[CohortRequest]) -> None:
     check_independent(choices)
     endpoints = {endpoint_of(own): own.cohort.name for own in choices}
     if len(endpoints) > 1 and not choices[0]["endpoint"]:
@@ -103,7 +105,7 @@ def check_poolable(choices: Sequence[Choice]) -> None:
         )
 
 
-def check_independent(choices: Sequence[Choice]) -> None:
+def check_independent(choices: Sequence[CohortRequest]) -> None:
     for a, b in itertools.combinations(choices, 2):
         if overlap := overlap_of(a, b):
             raise ComiError(

@@ -12,14 +12,14 @@ import pyarrow as pa
 import xxhash
 
 from ..errors import ComiError
+from ..numerics.arrays import Block, Floats, Ints, Lists, Stored, lists_of
+from ..numerics.arrow import from_arrow
 from ..study import checksums
 from ..study.snapshot import Snapshot
 from ..study.tables import MUTANT, SCORE, STEPS
-from ..udfs.core.arrays import Block, Floats, Ints, Lists, Stored, lists_of
-from ..udfs.core.arrow import from_arrow
+from .cohort_errors import InsufficientDataError
 from .features import genes_of
 from .gene_names import GeneNames
-from .lacking import LackingError
 from .passes import Pass
 
 _MOST_BATCHES = 10_000
@@ -66,7 +66,7 @@ class Assay:
 
     def require_counts(self, need: str = "") -> None:
         if not self.facts["has_counts"]:
-            raise LackingError(
+            raise InsufficientDataError(
                 f"{need}Cohort {self.cohort!r} was imported by a release that kept no raw counts. "
                 "Import it again, with --replace."
                 if self.facts["unit"] == "counts"
@@ -168,7 +168,7 @@ class Assay:
 
     def rows(self, genes: Sequence[str]) -> Ints:
         """Where the genes are in the stored values."""
-        return self.genes.places(genes, self._index["gene"])
+        return self.genes.sample_index(genes, self._index["gene"])
 
     @cached_property
     def _footer(self) -> Any:

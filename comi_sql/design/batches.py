@@ -9,11 +9,11 @@ from collections.abc import Container
 
 import numpy as np
 
-from ..udfs.core.arrays import Block, Floats, Ints, Labels
-from .choice import Choice
+from ..numerics.arrays import Block, Floats, Ints, Labels
+from .cohort_errors import UnclearError
 from .column_names import is_batch_name, is_technical_name, is_trait_name
 from .columns import column_of, explaining_names, strength_of
-from .lacking import UnclearError
+from .request import CohortRequest
 from .survey import Partition, surveyed_genes
 from .variables import column_names, find_column
 
@@ -30,18 +30,18 @@ _STRONG_CORRELATION = 0.2
 _FLAGS = {"0", "1", "true", "false", "y", "n"}
 
 
-def are_batches_ignored(choice: Choice) -> bool:
-    return choice["batch"] == [] or (choice["adjust_for"] == [] and not choice["batch"])
+def are_batches_ignored(request: CohortRequest) -> bool:
+    return request["batch"] == [] or (request["adjust_for"] == [] and not request["batch"])
 
 
-def named_batches(choice: Choice, in_model: Container[str]) -> Batches:
+def named_batches(request: CohortRequest, in_model: Container[str]) -> Batches:
     """Those of `batch`, and the columns whose names are technical, less any that are `in_model`."""
-    if are_batches_ignored(choice):
+    if are_batches_ignored(request):
         return {}
-    given = {find_column(choice, name).name for name in choice["batch"] or ()}
+    given = {find_column(request, name).name for name in request["batch"] or ()}
     batches = {}
-    for name in sorted(given | set(filter(is_technical_name, column_names(choice)))):
-        codes, levels = column_of(choice, name).levels
+    for name in sorted(given | set(filter(is_technical_name, column_names(request)))):
+        codes, levels = column_of(request, name).levels
         # With a level for nearly every sample, a column is an id.
         most_levels = len(codes) - 1 if is_batch_name(name) else len(codes) // 2
         if name not in in_model and (name in given or len(levels) <= most_levels):
@@ -50,7 +50,7 @@ def named_batches(choice: Choice, in_model: Container[str]) -> Batches:
 
 
 def unnamed_batches(
-    choice: Choice,
+    request: CohortRequest,
     places: Ints,
     tested: Floats,
     model: Floats,
@@ -64,10 +64,10 @@ def unnamed_batches(
     """
     batches: Batches = {}
     at_places: Block | None = None
-    for name in [] if are_batches_ignored(choice) else explaining_names(choice):
+    for name in [] if are_batches_ignored(request) else explaining_names(request):
         if name in in_model or is_trait_name(name):
             continue
-        labels = column_of(choice, name).levels
+        labels = column_of(request, name).levels
         if not _goes_with(tested, labels, places):
             continue
         labels = _with_unknown(labels)
@@ -75,8 +75,8 @@ def unnamed_batches(
         if 2 * (levels.max() + 1) > len(places) or not _can_be_told(tested, levels):
             continue
         if at_places is None:
-            at_places = (surveyed_genes(choice) if genes is None else genes).take(places, axis=1)
-        if _is_batch(choice, name, Partition(at_places, model, levels)):
+            at_places = (surveyed_genes(request) if genes is None else genes).take(places, axis=1)
+        if _is_batch(request, name, Partition(at_places, model, levels)):
             batches[name] = labels
             model = np.vstack([model, levels == np.arange(levels.max())[:, np.newaxis]])
     return batches
@@ -102,7 +102,7 @@ def _can_be_told(tested: Floats, levels: Ints) -> bool:
     return bool(np.linalg.eigvalsh(within @ within.T).min() > 1e-9)
 
 
-def _is_batch(choice: Choice, name: str, partition: Partition) -> bool:
+def _is_batch(request: CohortRequest, name: str, partition: Partition) -> bool:
     if not partition.is_measurable or partition.f_ratios().mean() < _LEAST_MEAN_F:
         return False
     shift = partition.shift()
@@ -110,15 +110,16 @@ def _is_batch(choice: Choice, name: str, partition: Partition) -> bool:
     if shift.elsewhere < _LEAST_SHIFT:
         return False
     is_typical = novelty >= _IS_BATCH and partition.share_moved() >= _LEAST_SHARE_MOVED
-    if is_typical and _are_mere_labels(column_of(choice, name).levels):
+    if is_typical and _are_mere_labels(column_of(request, name).levels):
         return True
     is_unclear = (
         novelty >= _MAY_BE_BATCH or partition.intraclass_correlation() > _STRONG_CORRELATION
     )
-    if is_unclear and choice["batch"] is None and not partition.could_be_chance():
-        known = list(named_batches(choice, ()))
+    if is_unclear and request["batch"] is None and not partition.could_be_chance():
+        known = list(named_batches(request, ()))
         raise UnclearError(
-            f"In cohort {choice.cohort.name!r}, column {name!r} is confounded with what is tested, "
+            f"In cohort {request.cohort.name!r}, column {name!r} is confounded with what is "
+            "tested, "
             f"and it moves genes as a batch does. To adjust for it, give batch := {name!r}. "
             f"If it is biology that belongs to your question, give batch := {known}."
         )

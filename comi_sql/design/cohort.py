@@ -8,12 +8,12 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..errors import choices
+from ..numerics.arrays import Floats, Ints, Labels
+from ..numerics.arrow import from_arrow
 from ..study.snapshot import Snapshot
 from ..study.tables import SAMPLE
-from ..udfs.core.arrays import Floats, Ints, Labels
-from ..udfs.core.arrow import from_arrow
 from .assay import Assay
-from .lacking import UnknownError
+from .cohort_errors import UnknownError
 
 Texts = NDArray[np.object_]
 

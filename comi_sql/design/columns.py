@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..udfs.core.arrays import Floats, Ints, Labels, midranks
-from ..udfs.core.tails import chi2_p
-from .choice import Choice
+from ..numerics.arrays import Floats, Ints, Labels, midranks
+from ..numerics.tails import chi2_p
 from .cohort import Cohort
 from .column_names import is_outcome_name, is_technical_name, name_one_thing
+from .request import CohortRequest
 from .variables import Variable, column_names, find_column, folded, is_category
 
 # A column confounds from this strength, which is Cramér's V or a correlation, and under this p.
@@ -43,21 +43,21 @@ class Strength(NamedTuple):
 _stored_columns: WeakKeyDictionary[Cohort, dict[str, Column]] = WeakKeyDictionary()
 
 
-def explaining_names(choice: Choice) -> list[str]:
+def explaining_names(request: CohortRequest) -> list[str]:
     """The columns that could explain a difference: in a cohort with follow-up, no outcomes."""
-    names = sorted(set(column_names(choice)) - {"original_state"})
-    if choice.cohort.endpoints:
+    names = sorted(set(column_names(request)) - {"original_state"})
+    if request.cohort.endpoints:
         return [name for name in names if not is_outcome_name(name)]
     return names
 
 
-def column_of(choice: Choice, name: str) -> Column:
+def column_of(request: CohortRequest, name: str) -> Column:
     """A stored column is coded once for its cohort."""
-    if name in choice["variables"] or name == "state":
-        return _coded(find_column(choice, name))
-    stored = _stored_columns.setdefault(choice.cohort, {})
+    if name in request["variables"] or name == "state":
+        return _coded(find_column(request, name))
+    stored = _stored_columns.setdefault(request.cohort, {})
     if name not in stored:
-        stored[name] = _coded(find_column(choice, name))
+        stored[name] = _coded(find_column(request, name))
     return stored[name]
 
 
@@ -143,28 +143,28 @@ def strength_of(rows: Floats, column: Floats | Labels, places: Ints) -> Strength
 
 
 def confounders_of(
-    choice: Choice, variable: str, rows: Floats, places: Ints, adjusted_for: Iterable[str]
+    request: CohortRequest, variable: str, rows: Floats, places: Ints, adjusted_for: Iterable[str]
 ) -> list[str]:
     """The other columns that go with the `rows` of a tested variable, the strongest first."""
     strengths = {}
-    for name in set(explaining_names(choice)) - {variable, *adjusted_for}:
-        column = column_of(choice, name).modelled
+    for name in set(explaining_names(request)) - {variable, *adjusted_for}:
+        column = column_of(request, name).modelled
         if not isinstance(column, Labels):
             column = midranks(column)  # A number may be very skewed.
         squared, p_value = strength_of(rows, column, places)
         is_confounder = squared >= _CONFOUNDING_STRENGTH**2 and p_value < _CONFOUNDING_P
-        if is_confounder and not _is_copy(choice, name, variable):
+        if is_confounder and not _is_copy(request, name, variable):
             strengths[name] = squared
     return sorted(strengths, key=lambda name: (-strengths[name], name))
 
 
-def _is_copy(choice: Choice, name: str, variable: str) -> bool:
+def _is_copy(request: CohortRequest, name: str, variable: str) -> bool:
     """Whether a column only says again what the variable says, or a part of it."""
-    if is_technical_name(name) or variable not in column_names(choice):
+    if is_technical_name(name) or variable not in column_names(request):
         return False
     if name_one_thing(name, variable):
         return True
-    ours, theirs = column_of(choice, variable), column_of(choice, name)
+    ours, theirs = column_of(request, variable), column_of(request, name)
     is_known = ~np.isnan(ours.levels.codes + theirs.levels.codes)
     if not isinstance(ours.modelled, Labels) and not isinstance(theirs.modelled, Labels):
         ranks = [midranks(column[is_known]) for column in (ours.modelled, theirs.modelled)]

@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from ..errors import ComiError, choices, listed
-from ..udfs.core.arrays import Floats, Ints, Labels, midranks
+from ..numerics.arrays import Floats, Ints, Labels, midranks
 from . import rules
-from .choice import Choice
+from .cohort_errors import UnknownError
 from .column_names import is_technical_name
-from .lacking import UnknownError
+from .request import CohortRequest
 from .variables import (
     Variable,
     adjusted_for_itself,
@@ -26,28 +26,28 @@ Covariates = dict[str, Floats | Labels]
 _SAME_ORDER, _SAME_EVENTS, _LEAST_PATIENTS = 0.99, 0.98, 12
 
 
-def listed_covariates(choice: Choice, tested: str) -> Covariates:
+def listed_covariates(request: CohortRequest, tested: str) -> Covariates:
     """Those of `adjust_for`. `tested` is the model's variable."""
     found: Covariates = {}
-    for given in sorted(choice["adjust_for"] or (), key=is_factor):
-        variable = find_variable(choice, given)
+    for given in sorted(request["adjust_for"] or (), key=is_factor):
+        variable = find_variable(request, given)
         if variable.name == tested:
             raise adjusted_for_itself(tested)
-        refuse_outcome(choice, variable)
+        refuse_outcome(request, variable)
         if is_category(variable, given):
             assert variable.labels
             found[variable.name] = folded(variable.labels)
         elif is_factor(given):
-            found[variable.name] = variable.cut(choice["split"], choice.places("tumor"))
+            found[variable.name] = variable.cut(request["split"], request.sample_index("tumor"))
         else:
             found[variable.name] = variable.modelled
     return dict(sorted(found.items()))
 
 
-def refuse_outcome(choice: Choice, variable: Variable) -> None:
+def refuse_outcome(request: CohortRequest, variable: Variable) -> None:
     """A column that repeats an endpoint's times or events, under any name, is no covariate."""
-    for endpoint in choice.cohort.endpoints if variable.labels and not variable.assay else ():
-        months, events = choice.cohort.follow_up(endpoint)
+    for endpoint in request.cohort.endpoints if variable.labels and not variable.assay else ():
+        months, events = request.cohort.follow_up(endpoint)
         if _repeats_times(variable, months, events) or _repeats_events(variable, events):
             raise ComiError(
                 f"{variable.name!r} is the outcome {endpoint} itself, so it cannot be a term of "

@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 import xxhash
 
-from ..udfs.core.arrays import Floats, Ints, Sides
+from ..numerics.arrays import Floats, Ints, Sides
 from .assay import Assay
-from .choice import Choice
-from .lacking import LackingError
-from .resolver import find_choice
+from .cohort_errors import InsufficientDataError
+from .request import CohortRequest
+from .resolver import find_request
 from .subjects import Repeats
 from .variables import Variable
 
@@ -28,45 +28,45 @@ class Design:
     With `repeats`, some of the samples stand for the mean of a subject's.
     """
 
-    choice: Choice
+    request: CohortRequest
     universe: str
-    places: Ints
+    sample_index: Ints
     targets: Floats = field(default_factory=lambda: np.empty(0))
     part: str = ""
-    settings: Any = None
+    model: Any = None
     repeats: Repeats | None = None
 
     def values_of(self, variable: Variable) -> Floats:
         """A variable's numbers in the design's samples, as a model takes them."""
         values = variable.modelled
-        return (self.repeats.averaged(values) if self.repeats else values)[self.places]
+        return (self.repeats.averaged(values) if self.repeats else values)[self.sample_index]
 
     @cached_property
-    def sides(self) -> Sides:
+    def group_of_sample(self) -> Sides:
         """For each of the cohort's samples: its group, which is 0 if there are none; else -1."""
-        sides = np.full(len(self.choice.is_chosen), -1, np.int8)
-        sides[self.places] = self.targets if len(self.targets) else 0
+        sides = np.full(len(self.request.is_chosen), -1, np.int8)
+        sides[self.sample_index] = self.targets if len(self.targets) else 0
         return sides
 
     @cached_property
     def digest(self) -> bytes:
-        own = self.universe, self.places, self.targets, self.settings, self.repeats
+        own = self.universe, self.sample_index, self.targets, self.model, self.repeats
         return xxhash.xxh3_128_digest(pickle.dumps(own))
 
     @cached_property
     def least_reach(self) -> int:
         if self.universe == "all":
             return 0
-        return self.least_mutants or math.ceil(least_reach(self.sides))
+        return self.least_mutants or math.ceil(least_reach(self.group_of_sample))
 
     @property
-    def silence(self) -> str:
+    def filtered_status(self) -> str:
         """The status of a gene that too few samples have."""
-        return "rarely_mutated" if self.choice.assay.is_mutation else "not_expressed"
+        return "rarely_mutated" if self.request.assay.is_mutation else "not_expressed"
 
     @property
     def least_mutants(self) -> int:
-        return least_mutants(len(self.places)) if self.choice.assay.is_mutation else 0
+        return least_mutants(len(self.sample_index)) if self.request.assay.is_mutation else 0
 
 
 def least_mutants(samples: int) -> int:
@@ -80,8 +80,8 @@ def least_reach(sides: Sides) -> float:
     return float(min(sum(sizes) / 10, *(size / 2 for size in sizes), 1e9))
 
 
-Builder = TypeVar("Builder", bound=Callable[[Choice], Any])
-_BUILDERS: dict[str, Callable[[Choice], Design | Sequence[Design]]] = {}
+Builder = TypeVar("Builder", bound=Callable[[CohortRequest], Any])
+_BUILDERS: dict[str, Callable[[CohortRequest], Design | Sequence[Design]]] = {}
 _FOR_MUTATIONS: set[str] = set()
 
 
@@ -99,29 +99,29 @@ def for_mutations(build: Builder) -> Builder:
 
 def refuse_mutations(assay: Assay) -> None:
     if assay.is_mutation:
-        raise LackingError(
+        raise InsufficientDataError(
             "This analysis needs amounts, and a mutation is yes or no. To compare groups, use "
             "mutation_scan. survival_scan, cox_scan and correlation_scan take mutations too."
         )
 
 
-def designs_of(choice: Choice, kind: str) -> Sequence[Design]:
+def designs_of(request: CohortRequest, kind: str) -> Sequence[Design]:
     if kind not in _FOR_MUTATIONS:
-        refuse_mutations(choice.assay)
-    made = choice.made(_BUILDERS[kind])
+        refuse_mutations(request.assay)
+    made = request.cached(_BUILDERS[kind])
     return [made] if isinstance(made, Design) else made
 
 
-def keys_of(choice: Choice, kind: str) -> dict[str, Design]:
-    return {f"{kind}/{i}/{choice.key}": own for i, own in enumerate(designs_of(choice, kind))}
+def keys_of(request: CohortRequest, kind: str) -> dict[str, Design]:
+    return {f"{kind}/{i}/{request.key}": own for i, own in enumerate(designs_of(request, kind))}
 
 
 def find_design(key: str) -> Design:
-    kind, number, choice = key.split("/", 2)
-    return designs_of(find_choice(choice), kind)[int(number)]
+    kind, number, request = key.split("/", 2)
+    return designs_of(find_request(request), kind)[int(number)]
 
 
 @for_mutations
-def everyone(choice: Choice) -> Design:
+def all_samples_design(request: CohortRequest) -> Design:
     """Every gene, in every chosen sample."""
-    return Design(choice, "all", np.flatnonzero(choice.is_chosen))
+    return Design(request, "all", np.flatnonzero(request.is_chosen))

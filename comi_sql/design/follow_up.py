@@ -8,15 +8,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ComiError, choices
-from ..udfs.core.arrays import Floats, Ints
+from ..numerics.arrays import Floats, Ints
 from .batches import named_batches, unnamed_batches
-from .choice import Choice
+from .cohort_errors import InsufficientDataError
 from .column_names import is_technical_name
 from .columns import column_of, combined_codes, explaining_names, is_nested, numbers_of, strength_of
 from .covariates import Covariates, model_rows
 from .designs import Design, for_mutations
-from .lacking import LackingError
 from .mutation_burden import burden_bands
+from .request import CohortRequest
 from .subjects import independent_tumors, without_repeats
 from .variables import column_names
 
@@ -51,80 +51,80 @@ def chosen_endpoint(wanted: Sequence[str] | None, endpoints: Sequence[str]) -> s
     return next((name for name in names if name in endpoints), names[0])
 
 
-def endpoint_of(choice: Choice) -> str:
-    return chosen_endpoint(choice["endpoint"], choice.cohort.endpoints)
+def endpoint_of(request: CohortRequest) -> str:
+    return chosen_endpoint(request["endpoint"], request.cohort.endpoints)
 
 
-def is_followed(choice: Choice) -> bool:
-    return endpoint_of(choice) in choice.cohort.endpoints
+def is_followed(request: CohortRequest) -> bool:
+    return endpoint_of(request) in request.cohort.endpoints
 
 
-def outcomes(choice: Choice) -> Outcomes:
+def outcomes(request: CohortRequest) -> Outcomes:
     """For each of the cohort's samples, censored at the horizon. Only chosen tumors have any."""
-    cohort, endpoint, horizon = choice.cohort, endpoint_of(choice), choice["horizon"] or math.inf
-    if not cohort.endpoints and not choice.is_among_many:
-        raise choice.lacks(
+    cohort, endpoint, horizon = request.cohort, endpoint_of(request), request["horizon"] or math.inf
+    if not cohort.endpoints and not request.is_among_many:
+        raise request.lacks(
             "no survival data. Give its clinical table to comi-sql import with --clinical."
         )
-    if not is_followed(choice):
-        anywhere = sorted(set().union(*choice.study.snapshot.cohorts.values()))
+    if not is_followed(request):
+        anywhere = sorted(set().union(*request.study.snapshot.cohorts.values()))
         is_mistake = endpoint != "OS" and endpoint not in anywhere
-        known = anywhere if choice.is_among_many and is_mistake else cohort.endpoints
-        raise (ComiError if is_mistake else LackingError)(
+        known = anywhere if request.is_among_many and is_mistake else cohort.endpoints
+        raise (ComiError if is_mistake else InsufficientDataError)(
             f"There is no endpoint {endpoint!r}. The endpoints are: {choices(endpoint, known)}."
         )
     months, events = cohort.follow_up(endpoint)
     is_tumor = np.zeros(len(months), bool)
-    is_tumor[choice.narrowed("endpoint").made(_one_of_each_subject)] = True
+    is_tumor[request.with_only("endpoint").cached(_one_of_each_subject)] = True
     return Outcomes(
         np.where(is_tumor, np.minimum(months, horizon), np.nan),
         np.where(is_tumor, np.where(months > horizon, 0, events), np.nan),
     )
 
 
-def _one_of_each_subject(choice: Choice) -> Ints:
+def _one_of_each_subject(request: CohortRequest) -> Ints:
     """Of the tumors with follow-up. A subject's samples all have the same."""
-    months, events = choice.cohort.follow_up(endpoint_of(choice))
-    places = independent_tumors(choice)
+    months, events = request.cohort.follow_up(endpoint_of(request))
+    places = independent_tumors(request)
     places = places[~np.isnan(months[places])]
-    return without_repeats(choice, places, np.nan_to_num(months) * (2 * events - 1))
+    return without_repeats(request, places, np.nan_to_num(months) * (2 * events - 1))
 
 
-def followed_places(choice: Choice) -> Ints:
-    return np.flatnonzero(~np.isnan(choice.made(outcomes).months))
+def followed_places(request: CohortRequest) -> Ints:
+    return np.flatnonzero(~np.isnan(request.cached(outcomes).months))
 
 
-def excess_events(choice: Choice, places: Ints) -> Floats:
+def excess_events(request: CohortRequest, places: Ints) -> Floats:
     """These patients' martingale residuals: each one's event less the cumulative hazard by then."""
-    months, events = (column[places] for column in choice.made(outcomes))
+    months, events = (column[places] for column in request.cached(outcomes))
     times = np.unique(months, return_inverse=True)[1]
     at_risk = np.bincount(times)[::-1].cumsum()[::-1]
     return np.asarray(events - np.cumsum(np.bincount(times, events) / at_risk)[times])
 
 
-def batch_strata(choice: Choice) -> Strata:
+def batch_strata(request: CohortRequest) -> Strata:
     """The batches, within which survival is compared. A scan of mutations also has the bands of
     the burden, if that goes with survival."""
-    choice.made(outcomes)
-    is_of_column = bool(_columns_in_question(choice, _TESTED))
-    of_any_gene = {name: None for name in _TESTED if name in choice and not is_of_column}
-    shared = choice.narrowed("endpoint", "horizon", "batch", *_NAMING, **of_any_gene)
-    return shared.made(_batch_strata)
+    request.cached(outcomes)
+    is_of_column = bool(_columns_in_question(request, _TESTED))
+    of_any_gene = {name: None for name in _TESTED if name in request and not is_of_column}
+    shared = request.with_only("endpoint", "horizon", "batch", *_NAMING, **of_any_gene)
+    return shared.cached(_batch_strata)
 
 
-def _batch_strata(choice: Choice) -> Strata:
-    places, in_question = followed_places(choice), _columns_in_question(choice)
+def _batch_strata(request: CohortRequest) -> Strata:
+    places, in_question = followed_places(request), _columns_in_question(request)
     batches: Covariates = {}
-    is_about_batch = any(map(is_technical_name, _columns_in_question(choice, _TESTED)))
-    if len(places) > 1 and (choice["batch"] or not is_about_batch):
-        batches |= named_batches(choice, in_question)
-        excess = excess_events(choice, places)[np.newaxis]
+    is_about_batch = any(map(is_technical_name, _columns_in_question(request, _TESTED)))
+    if len(places) > 1 and (request["batch"] or not is_about_batch):
+        batches |= named_batches(request, in_question)
+        excess = excess_events(request, places)[np.newaxis]
         model = np.vstack([excess, model_rows(batches, places)])
         if excess.any():
-            in_model = [*in_question, *batches, *_subdivisions_of_tested(choice, places)]
-            batches |= unnamed_batches(choice, places, excess, model, in_model)
-        if choice.assay.is_mutation and "gene_name" not in choice:
-            for name, bands in burden_bands(choice).items():
+            in_model = [*in_question, *batches, *_subdivisions_of_tested(request, places)]
+            batches |= unnamed_batches(request, places, excess, model, in_model)
+        if request.assay.is_mutation and "gene_name" not in request:
+            for name, bands in burden_bands(request).items():
                 trend = strength_of(excess, numbers_of(bands), places)
                 if name not in in_question and trend.p_value < _BURDEN_P:
                     batches[name] = bands
@@ -133,42 +133,42 @@ def _batch_strata(choice: Choice) -> Strata:
         for name, batch in sorted(batches.items())
         if np.ptp(numbers_of(batch)[places]) > 0
     }
-    codes = combined_codes([np.zeros(len(choice.is_chosen)), *varying.values()])
+    codes = combined_codes([np.zeros(len(request.is_chosen)), *varying.values()])
     return Strata(list(varying), codes.astype(float))
 
 
-def _subdivisions_of_tested(choice: Choice, places: Ints) -> list[str]:
+def _subdivisions_of_tested(request: CohortRequest, places: Ints) -> list[str]:
     """The columns within whose levels a tested column never varies."""
     return [
         name
-        for tested in _columns_in_question(choice, _TESTED)
-        for name in explaining_names(choice)
-        if is_nested(*(column_of(choice, each).levels.codes[places] for each in (name, tested)))
+        for tested in _columns_in_question(request, _TESTED)
+        for name in explaining_names(request)
+        if is_nested(*(column_of(request, each).levels.codes[places] for each in (name, tested)))
     ]
 
 
-def _columns_in_question(choice: Choice, parameters: Sequence[str] = _NAMING) -> set[str]:
+def _columns_in_question(request: CohortRequest, parameters: Sequence[str] = _NAMING) -> set[str]:
     """The columns that these parameters name."""
-    arguments = (choice[parameter] for parameter in parameters if parameter in choice)
+    arguments = (request[parameter] for parameter in parameters if parameter in request)
     names = [
         re.sub(r"^(factor\(|linear\(|column:)+|\)+$", "", name.lower())
         for argument in arguments
         for name in ([argument] if isinstance(argument, str) else argument or ())
     ]
-    return set(names) & set(column_names(choice))
+    return set(names) & set(column_names(request))
 
 
-def in_logrank_order(choice: Choice, places: Ints) -> tuple[Ints, FollowUp]:
+def in_logrank_order(request: CohortRequest, places: Ints) -> tuple[Ints, FollowUp]:
     """These followed samples in the order of their `FollowUp`, and that."""
-    (months, events), strata = choice.made(outcomes), choice.made(batch_strata).codes
+    (months, events), strata = request.cached(outcomes), request.cached(batch_strata).codes
     places = places[np.lexsort((months[places], strata[places]))]
     return places, FollowUp(months[places], events[places], strata[places])
 
 
 @for_mutations
-def followed(choice: Choice) -> Design:
+def survival_design(request: CohortRequest) -> Design:
     """The tumors of a log-rank scan, with their `FollowUp`."""
-    if len(followed_places(choice)) < 2:
-        raise choice.lacks("fewer than 2 tumors with follow-up to test.")
-    places, follow_up = in_logrank_order(choice, followed_places(choice))
-    return Design(choice, choice["universe"] or "expressed", places, settings=follow_up)
+    if len(followed_places(request)) < 2:
+        raise request.lacks("fewer than 2 tumors with follow-up to test.")
+    places, follow_up = in_logrank_order(request, followed_places(request))
+    return Design(request, request["universe"] or "expressed", places, model=follow_up)

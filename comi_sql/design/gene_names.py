@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import listed, quoted
+from ..numerics.arrays import Ints
+from ..numerics.arrow import from_arrow, to_arrow
 from ..study.snapshot import EXPRESSION
-from ..udfs.core.arrays import Ints
-from ..udfs.core.arrow import from_arrow, to_arrow
-from .lacking import UnknownError
+from .cohort_errors import UnknownError
 
 # In the order in which they count. Of rows that share a name, the highest mean has it.
 _NAMES = ("ensembl_id", "entrez_id", "gene", "gene_id", "symbol", "other_symbols", "aliases")
@@ -29,13 +29,13 @@ class GeneNames:
 
     def has(self, name: str) -> bool:
         """Whether a gene has exactly this name."""
-        return bool(self.places([name], self._genes)[0] >= 0)
+        return bool(self.sample_index([name], self._genes)[0] >= 0)
 
     def find(self, names: Sequence[str | None]) -> list[str | None]:
         """A gene's exact name is that gene. Any other is matched in any letter case."""
         import pyarrow.compute as pc
 
-        is_exact = self.places(names, self._genes) >= 0
+        is_exact = self.sample_index(names, self._genes) >= 0
         if is_exact.all():
             return list(names)
         keys, owners, is_clear = self._keys
@@ -71,7 +71,7 @@ class GeneNames:
         return [*(known[key] for key in difflib.get_close_matches(name.upper(), known, 8)), *longer]
 
     @staticmethod
-    def places(names: Sequence[str | None], genes: pa.Array) -> Ints:
+    def sample_index(names: Sequence[str | None], genes: pa.Array) -> Ints:
         """Where each name is among the genes, or -1. The names are hashed, as they are fewer."""
         import pyarrow.compute as pc
 

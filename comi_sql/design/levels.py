@@ -7,19 +7,19 @@ import numpy as np
 
 from ..errors import ComiError, listed
 from . import rules
-from .choice import Choice
 from .covariates import Covariates
 from .designs import Design, design, refuse_mutations
 from .groups import (
     CONTROL,
     check_split_is_used,
     compared,
-    comparison,
+    comparison_design,
     side_of,
     values_of,
 )
 from .linear_models import grouped, trend
 from .mutation_burden import burden_bands
+from .request import CohortRequest
 from .terms import Question, residual_df
 from .variables import Variable, adjusted_for_itself, find_variable, is_category
 
@@ -28,92 +28,96 @@ _MOST_GROUPS, _MOST_NUMBERED_GROUPS = 100, 10
 
 
 @design
-def replicated(choice: Choice) -> Design:
+def two_group_design(request: CohortRequest) -> Design:
     """`comparison`, with enough samples for a test."""
-    return _testable(choice.made(comparison))
+    return _testable(request.cached(comparison_design))
 
 
 @design
-def all_groups(choice: Choice) -> Design:
+def many_group_design(request: CohortRequest) -> Design:
     """`grouping`, with enough samples for a test."""
-    if choice["test"] == "negative_binomial":
+    if request["test"] == "negative_binomial":
         raise ComiError("Only differential_expression has that test. Here it is 'limma' or 'voom'.")
-    return _testable(choice.made(grouping))
+    return _testable(request.cached(grouping))
 
 
-def grouping(choice: Choice) -> Design:
+def grouping(request: CohortRequest) -> Design:
     """A group for each level. The state, a measure, and a target or a control make two."""
-    variable, levels = find_variable(choice, choice["group_by"]), choice["levels"]
-    is_two_sided = choice["control"] or choice["target"]
+    variable, levels = find_variable(request, request["group_by"]), request["levels"]
+    is_two_sided = request["control"] or request["target"]
     if levels and is_two_sided:
         raise ComiError("Give levels, or control and target, but not both.")
     if levels and not variable.labels:
         raise ComiError(f"{variable.name} has no levels. split cuts it into 'low' and 'high'.")
     if not levels:
-        if is_two_sided or variable.name == "state" or _is_measure(choice, variable):
-            return choice.made(comparison)
-        levels = sorted(values_of(choice, variable), key=natural_order)
-    check_split_is_used(choice)
+        if is_two_sided or variable.name == "state" or _is_measure(request, variable):
+            return request.cached(comparison_design)
+        levels = sorted(values_of(request, variable), key=natural_order)
+    check_split_is_used(request)
     if not 2 <= len(levels) <= _MOST_GROUPS:
-        raise choice.lacks(
+        raise request.lacks(
             f"{listed(levels, 5)} for {variable.name}, and 2 to {_MOST_GROUPS} groups are needed."
         )
-    sides = [side_of(choice, variable, [level]) for level in levels]
+    sides = [side_of(request, variable, [level]) for level in levels]
     if (np.sum(sides, axis=0) > 1).any():
         raise ComiError("levels lists a value twice.")
-    return grouped(choice, variable.name, levels, sides)
+    return grouped(request, variable.name, levels, sides)
 
 
 @design
-def gradient(choice: Choice) -> Design:
+def continuous_design(request: CohortRequest) -> Design:
     """The tumors that have the variable, which is the model's last term."""
-    variable = find_variable(choice, choice["variable"], gene_first=True)
+    variable = find_variable(request, request["variable"], gene_first=True)
     if variable.numbers is None:
-        raise choice.lacks(f"words for {variable.name}, not numbers. Use group_scan for it.")
-    check_split_is_used(choice)
-    always: Covariates = burden_bands(choice, variable.name) if choice.assay.is_mutation else {}
-    return _testable(trend(choice, variable, compared(choice, variable, variable.is_known), always))
+        raise request.lacks(f"words for {variable.name}, not numbers. Use group_scan for it.")
+    check_split_is_used(request)
+    always: Covariates = burden_bands(request, variable.name) if request.assay.is_mutation else {}
+    return _testable(
+        trend(request, variable, compared(request, variable, variable.is_known), always)
+    )
 
 
-def with_variable(choice: Choice, kind: Callable[[Choice], Design]) -> tuple[Design, Variable]:
+def with_variable(
+    request: CohortRequest, kind: Callable[[CohortRequest], Design]
+) -> tuple[Design, Variable]:
     """The design of an analysis of one variable, which all variables share, and that variable."""
-    variable = find_variable(choice, choice["variable"], gene_first=True)
-    refuse_mutations(variable.assay or choice.assay)
-    assay = (variable.assay or choice.assay).name
-    own = choice.amended(variable=None, assay=assay).made(kind)
+    variable = find_variable(request, request["variable"], gene_first=True)
+    refuse_mutations(variable.assay or request.assay)
+    assay = (variable.assay or request.assay).name
+    own = request.with_arguments(variable=None, assay=assay).cached(kind)
     names = {variable.name, f"{assay}:{variable.feature}"}
-    if own.settings.variable in names:
+    if own.model.variable in names:
         raise ComiError(f"{variable.name!r} makes the groups, so it cannot be tested on them.")
-    if variable.numbers is not None and names.intersection(own.settings.adjusted_for):
+    if variable.numbers is not None and names.intersection(own.model.adjusted_for):
         raise adjusted_for_itself(variable.name)
     return own, variable
 
 
 def _testable(own: Design) -> Design:
-    question: Question = own.settings
-    if own.choice["test"] in ("voom", "negative_binomial"):
-        own.choice.assay.require_counts(f"test := '{own.choice['test']}' needs raw counts. ")
+    question: Question = own.model
+    if own.request["test"] in ("voom", "negative_binomial"):
+        own.request.assay.require_counts(f"test := '{own.request['test']}' needs raw counts. ")
     for code, level in enumerate(question.levels):
         if np.count_nonzero(own.targets == code) < 2:
             advice = " Choose the others with levels." if len(question.levels) > 2 else ""
             unit = f"value of {question.averaged_by[-1]}" if question.averaged_by else "sample"
-            raise own.choice.lacks(
+            raise own.request.lacks(
                 f"one {unit} whose {question.variable} is {level!r}, and a group needs at least "
                 f"two.{advice}"
             )
     if residual_df(question.terms) < 1:
-        raise own.choice.lacks(
-            f"too few samples ({len(own.places)}) to measure the noise once "
+        raise own.request.lacks(
+            f"too few samples ({len(own.sample_index)}) to measure the noise once "
             f"{listed(question.adjusted_for)} is adjusted for. Give adjust_for fewer variables."
         )
     return own
 
 
-def _is_measure(choice: Choice, variable: Variable) -> bool:
-    if is_category(variable, choice["group_by"], is_split=choice["split"] is not None):
+def _is_measure(request: CohortRequest, variable: Variable) -> bool:
+    if is_category(variable, request["group_by"], is_split=request["split"] is not None):
         return False
-    is_asked = choice["split"] is not None or variable.is_continuous
-    return is_asked or len(values_of(choice, variable)) > _MOST_NUMBERED_GROUPS
+    is_asked = request["split"] is not None or variable.is_continuous
+    return is_asked or len(values_of(request, variable)) > _MOST_NUMBERED_GROUPS
 
 
 def natural_order(level: str) -> tuple[bool, float, list[str]]:

@@ -3,21 +3,21 @@ is likelier to have any one of them."""
 
 import numpy as np
 
+from ..numerics.arrays import Labels
 from ..study.tables import BURDEN, MUTATION
-from ..udfs.core.arrays import Labels
-from .choice import Choice
 from .covariates import Covariates
+from .request import CohortRequest
 from .variables import column_names, find_column, find_variable
 
 
-def burden_bands(choice: Choice, variable: str = "") -> Covariates:
+def burden_bands(request: CohortRequest, variable: str = "") -> Covariates:
     """The burden in bands of one doubling, or nothing if the user wants no adjustment. If the
     tested `variable` is a mutation, that one does not count."""
-    if choice["adjust_for"] == [] or variable == BURDEN or BURDEN not in column_names(choice):
+    if request["adjust_for"] == [] or variable == BURDEN or BURDEN not in column_names(request):
         return {}
-    burden = np.nan_to_num(find_column(choice, BURDEN).values)
+    burden = np.nan_to_num(find_column(request, BURDEN).values)
     if variable.startswith(f"{MUTATION}:"):
-        burden = burden - (find_variable(choice, variable).values == 1)
+        burden = burden - (find_variable(request, variable).values == 1)
     bands = np.floor(np.log2(np.maximum(burden, 1)))
     names = [f"from {2**band}" for band in range(int(bands.max()) + 1)]
     return {BURDEN: Labels(bands, names)}

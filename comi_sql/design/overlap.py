@@ -3,16 +3,16 @@
 import numpy as np
 
 from ..study.snapshot import EXPRESSION
-from .choice import Choice
 from .follow_up import followed_places, is_followed, outcomes
+from .request import CohortRequest
 
 _MANY = 20
 
 
-def overlap_of(a: Choice, b: Choice) -> str | None:
+def overlap_of(a: CohortRequest, b: CohortRequest) -> str | None:
     """Ids such as P1 are shared by chance, so they count only if most have the same follow-up, or
     like values."""
-    ours, theirs = a.made(_patients), b.made(_patients)
+    ours, theirs = a.cached(_patients), b.cached(_patients)
     shared = sorted(ours.keys() & theirs.keys())
     are_alike = [ours[p] == theirs[p] for p in shared if ours[p] and theirs[p]]
     is_public = any(patient.startswith(("TCGA-", "GSM")) for patient in shared)
@@ -23,7 +23,7 @@ def overlap_of(a: Choice, b: Choice) -> str | None:
     return None
 
 
-def _have_like_values(a: Choice, b: Choice, patients: list[str]) -> bool:
+def _have_like_values(a: CohortRequest, b: CohortRequest, patients: list[str]) -> bool:
     """Whether some of the genes that both have go closely together over these patients."""
     if len(patients) < _MANY:
         return False
@@ -32,7 +32,7 @@ def _have_like_values(a: Choice, b: Choice, patients: list[str]) -> bool:
     twins = zip(usual, assays[1].genes.find(usual), strict=True)
     genes = [gene for gene, twin in twins if gene == twin]
     for own, assay in zip((a, b), assays, strict=True):
-        places = own.places("tumor")
+        places = own.sample_index("tumor")
         first = dict(zip(own.cohort.samples["patient"][places], places, strict=True))
         values = assay.log2(assay.read(genes[:20]).astype(float))
         columns.append(
@@ -48,12 +48,12 @@ def _have_like_values(a: Choice, b: Choice, patients: list[str]) -> bool:
     return bool(np.median((x * y).sum(axis=0) / (sizes + 1e-12)) > 0.6)
 
 
-def _patients(choice: Choice) -> dict[str, tuple[float, ...]]:
+def _patients(request: CohortRequest) -> dict[str, tuple[float, ...]]:
     """Each with any follow-up."""
-    patients = choice.cohort.samples["patient"]
-    found: dict[str, tuple[float, ...]] = dict.fromkeys(patients[choice.is_chosen], ())
-    if is_followed(choice):
-        places = followed_places(choice)
-        months, events = (own[places].tolist() for own in choice.made(outcomes))
+    patients = request.cohort.samples["patient"]
+    found: dict[str, tuple[float, ...]] = dict.fromkeys(patients[request.is_chosen], ())
+    if is_followed(request):
+        places = followed_places(request)
+        months, events = (own[places].tolist() for own in request.cached(outcomes))
         found |= zip(patients[places], zip(months, events, strict=True), strict=True)
     return found

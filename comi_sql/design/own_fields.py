@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from ..errors import ComiError, choices
-from ..udfs.core.arrays import Floats, Labels, labels_of
+from ..numerics.arrays import Floats, Labels, labels_of
 from . import rules
-from .choice import Choice
-from .lacking import UnknownError
+from .cohort_errors import UnknownError
+from .request import CohortRequest
 
 
-def own_field(choice: Choice, name: str) -> tuple[Labels, Floats | None]:
+def own_field(request: CohortRequest, name: str) -> tuple[Labels, Floats | None]:
     """Each sample's value as text, and as a number if all are numbers."""
-    kind, given, values = key_of(choice), choice["variables"][name], []
-    for own, rows in zip(choice.cohort.samples[kind], choice.made(_own_rows), strict=True):
+    kind, given, values = key_of(request), request["variables"][name], []
+    for own, rows in zip(request.cohort.samples[kind], request.cached(_own_rows), strict=True):
         found = {_cell(name, given[row]) for row in rows} - {None}
         if len(found) > 1:
             raise ComiError(
@@ -29,21 +29,21 @@ def own_field(choice: Choice, name: str) -> tuple[Labels, Floats | None]:
     return labels, np.array(values, float) if is_numeric else None
 
 
-def key_of(choice: Choice) -> str:
-    return "sample" if "sample" in choice["variables"] else "patient"
+def key_of(request: CohortRequest) -> str:
+    return "sample" if "sample" in request["variables"] else "patient"
 
 
-def _own_rows(choice: Choice) -> list[list[int]]:
+def _own_rows(request: CohortRequest) -> list[list[int]]:
     """For each sample, its rows of `variables`: those of its id, and those with no sample's id that
     have its patient's. An id's letter case counts only where the cohort has that spelling."""
-    fields, cohort = choice["variables"], choice.cohort
+    fields, cohort = request["variables"], request.cohort
     found: list[list[int]] = [[] for _ in cohort.samples["sample"]]
-    rows = range(len(fields[key_of(choice)]))
+    rows = range(len(fields[key_of(request)]))
     left = [i for i in rows if "cohort" not in fields or _id(fields["cohort"][i]) == cohort.name]
     for kind in (kind for kind in ("sample", "patient") if kind in fields):
         ids = {row: _id(fields[kind][row]) for row in left if fields[kind][row] is not None}
-        if "cohort" not in fields and choice.is_among_many:
-            choice.study.refuse_shared(kind, ids.values(), "with a field 'cohort' in variables")
+        if "cohort" not in fields and request.is_among_many:
+            request.study.refuse_shared(kind, ids.values(), "with a field 'cohort' in variables")
         exact, loose = defaultdict(list), defaultdict(list)
         for place, own in enumerate(cohort.samples[kind]):
             exact[own].append(place)
@@ -54,7 +54,7 @@ def _own_rows(choice: Choice) -> list[list[int]]:
                 found[place].append(row)
         left = [row for row in left if row not in ids]
     if not any(found):
-        kind = key_of(choice)
+        kind = key_of(request)
         raise UnknownError(
             f"No row of variables is of a {kind} in cohort {cohort.name!r}. The first is of "
             f"{fields[kind][0]!r}, and the cohort's ids are like {cohort.samples[kind][0]!r}."

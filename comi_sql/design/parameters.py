@@ -6,11 +6,13 @@ Signatures, checks, `comi_help`, the reference and the server's types all read t
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from ..errors import ComiError, choices
 from . import rules
 from .rules import FLAG, TEXT, Rule, list_of, or_null
+
+Value = TypeVar("Value")
 
 REQUIRED = object()
 ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES = "\x01all cohorts", "\x01all patients", "\x01all samples"
@@ -21,34 +23,37 @@ SPLITS = ("median", "quartile", "best", "mode")
 
 
 @dataclass(frozen=True)
-class Parameter:
+class Parameter(Generic[Value]):
     """`written` is the SQL of a default that has a name. `passed` is the SQL that hands the
     argument over, where its value alone is not enough. An analysis that has the parameter also
     gets those that it `brings`, with NULL for their default."""
 
     name: str
     default: Any
-    rule: Rule
+    rule: Rule[Value]
     help: str
     written: str = ""
     passed: str = ""
     brings: tuple[str, ...] = ()
 
 
-PARAMETERS: dict[str, Parameter] = {}
+PARAMETERS: dict[str, Parameter[Any]] = {}
 GROUPS: dict[str, tuple[str, ...]] = {}
 
 
-def parameter(name: str, default: Any, rule: Rule, help: str, **more: Any) -> str:
+def parameter(
+    name: str, default: Any, rule: Rule[Value], help: str, **more: Any
+) -> Parameter[Value]:
     if name in PARAMETERS:
         raise ValueError(f"The parameter {name} is declared twice.")
     PARAMETERS[name] = Parameter(name, default, rule, help, **more)
-    return name
+    return PARAMETERS[name]
 
 
-def group(name: str, *members: str) -> None:
+def group(name: str, *members: Parameter[Any]) -> tuple[Parameter[Any], ...]:
     """A signature in `sql/` takes them all as `$name`."""
-    GROUPS[name] = members
+    GROUPS[name] = tuple(member.name for member in members)
+    return members
 
 
 def checked(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -102,22 +107,22 @@ def _name_or_names(name: str, value: Any) -> Any:
 # Most often there is one, so that is the type which a client is told.
 _VALUES = Rule("VARCHAR", or_null(list_of(TEXT, "values")).check)
 
-parameter("cohort_name", REQUIRED, or_null(TEXT), "A cohort, or `all_cohorts()`.")
-parameter(
+COHORT_NAME = parameter("cohort_name", REQUIRED, or_null(TEXT), "A cohort, or `all_cohorts()`.")
+COHORT_NAMES = parameter(
     "cohort_names",
     [ALL_COHORTS],
     list_of(TEXT, "cohorts"),
     "The cohorts to put together.",
     written="study_cohorts()",
 )
-parameter(
+TEST_COHORTS = parameter(
     "test_cohorts",
     None,
     or_null(list_of(TEXT, "cohorts")),
     "The cohorts in which a finding is tested, or `all_cohorts()` for all others but "
     "those of other diseases.",
 )
-parameter(
+TEST_ADJUST_FOR = parameter(
     "test_adjust_for",
     None,
     Rule("VARCHAR[]", _test_covariates),
@@ -125,50 +130,48 @@ parameter(
     "cohort, as in `{'SCANB': ['age_at_diagnosis']}`. `[]` is only their batches, and NULL the "
     "same as `adjust_for`.",
 )
-parameter(
+GENE_NAME = parameter(
     "gene_name",
     REQUIRED,
     Rule("VARCHAR", _name_or_names),
     "A gene, by its symbol in any letter case, an earlier symbol, an alias or an id; or any other "
     "variable. It is scored whatever the universe. `cox_model` takes a list too.",
 )
-parameter(
+VARIABLE = parameter(
     "variable",
     REQUIRED,
     or_null(TEXT),
     "A gene by any of its names, a column, or any other variable.",
 )
-group(
-    "choice",
-    parameter(
-        "subset",
-        [ALL_PATIENTS],
-        list_of(TEXT, "patients"),
-        "The patients whose samples count, normals too, such as `ARRAY(SELECT patient FROM "
-        "patients WHERE ...)`. Where cohorts share ids, select `cohort || '/' || patient`.",
-        written="all_patients()",
-    ),
-    parameter(
-        "samples",
-        [ALL_SAMPLES],
-        list_of(TEXT, "samples"),
-        "The samples that count, where patients are too coarse. A patient's repeat stands in for "
-        "a sample that is not listed.",
-        written="all_samples()",
-    ),
-    parameter(
-        "variables",
-        NO_VARIABLES,
-        Rule("JSON", _variables),
-        "Your own variables, as rows with `patient` or `sample`, any other fields and, where "
-        "cohorts share ids, `cohort`: `ARRAY(SELECT t FROM my_table t)`. A field hides a column of "
-        "its name, and a sample with no row has no value. Rows of others "
-        "than the cohort's are passed over. The study is not changed.",
-        written="no_variables()",
-    ),
-    parameter("assay", "expression", TEXT, "Which of the cohort's `assays` is analysed."),
+SUBSET = parameter(
+    "subset",
+    [ALL_PATIENTS],
+    list_of(TEXT, "patients"),
+    "The patients whose samples count, normals too, such as `ARRAY(SELECT patient FROM "
+    "patients WHERE ...)`. Where cohorts share ids, select `cohort || '/' || patient`.",
+    written="all_patients()",
 )
-parameter(
+SAMPLES = parameter(
+    "samples",
+    [ALL_SAMPLES],
+    list_of(TEXT, "samples"),
+    "The samples that count, where patients are too coarse. A patient's repeat stands in for "
+    "a sample that is not listed.",
+    written="all_samples()",
+)
+VARIABLES = parameter(
+    "variables",
+    NO_VARIABLES,
+    Rule("JSON", _variables),
+    "Your own variables, as rows with `patient` or `sample`, any other fields and, where "
+    "cohorts share ids, `cohort`: `ARRAY(SELECT t FROM my_table t)`. A field hides a column of "
+    "its name, and a sample with no row has no value. Rows of others "
+    "than the cohort's are passed over. The study is not changed.",
+    written="no_variables()",
+)
+ASSAY = parameter("assay", "expression", TEXT, "Which of the cohort's `assays` is analysed.")
+SAMPLE_CHOICE = group("choice", SUBSET, SAMPLES, VARIABLES, ASSAY)
+UNIVERSE = parameter(
     "universe",
     None,
     or_null(rules.one_of("coding", "expressed", "all")),
@@ -176,32 +179,30 @@ parameter(
     "NULL gives each analysis its own default.",
     passed="coalesce(universe, $default)",
 )
-group(
-    "groups",
-    parameter(
-        "group_by",
-        "state",
-        or_null(TEXT),
-        "The variable that makes the groups. Where a signature is fitted, NULL is survival.",
-        brings=("split",),
-    ),
-    parameter(
-        "control",
-        None,
-        _VALUES,
-        "The value, or list of values, that the target is set against. NULL is all the rest; but "
-        "it is `'normal'` against tumors, and against any other state.",
-    ),
-    parameter(
-        "target",
-        None,
-        _VALUES,
-        "A value, or a list of values, in any letter case. NULL is `'tumor'`, `'high'` or true, "
-        "whichever the variable has; else all but the control. Of two values, a word such as "
-        "control, untreated or wild type is the control unasked.",
-    ),
+GROUP_BY = parameter(
+    "group_by",
+    "state",
+    or_null(TEXT),
+    "The variable that makes the groups. Where a signature is fitted, NULL is survival.",
+    brings=("split",),
 )
-parameter(
+CONTROL = parameter(
+    "control",
+    None,
+    _VALUES,
+    "The value, or list of values, that the target is set against. NULL is all the rest; but "
+    "it is `'normal'` against tumors, and against any other state.",
+)
+TARGET = parameter(
+    "target",
+    None,
+    _VALUES,
+    "A value, or a list of values, in any letter case. NULL is `'tumor'`, `'high'` or true, "
+    "whichever the variable has; else all but the control. Of two values, a word such as "
+    "control, untreated or wild type is the control unasked.",
+)
+TWO_GROUPS = group("groups", GROUP_BY, CONTROL, TARGET)
+LEVELS = parameter(
     "levels",
     None,
     or_null(list_of(TEXT, "values")),
@@ -209,8 +210,10 @@ parameter(
     "normals and tumors for the state, and `'low'` and `'high'` for a number, unless that is whole "
     "and has up to 10 values.",
 )
-parameter("paired", False, FLAG, "Compare within patients who have a sample in each group.")
-parameter(
+PAIRED = parameter(
+    "paired", False, FLAG, "Compare within patients who have a sample in each group."
+)
+SPLIT = parameter(
     "split",
     "median",
     Rule("VARCHAR", _split),
@@ -219,66 +222,60 @@ parameter(
     "Survival also has the `'best'` cut, and `kaplan_meier` a gene's `'mode'`s. `survival_scan` "
     "takes no number. In `cox_model`, it sets `'high'` against `'low'`.",
 )
-group(
-    "model",
-    parameter(
-        "adjust_for",
-        None,
-        or_null(list_of(TEXT, "variables", least=0)),
-        "A list of variables, which are adjusted for beside any batches. `[]` adjusts for nothing, "
-        "not even those. Text is a category, and so are numbers that are codes: two values, up to "
-        "ten whole numbers, or a numbering of pairs. Any other number is linear. `'factor(dose)'` "
-        "and `'linear(grade)'` say otherwise. In a survival model a category takes up to "
-        "30 levels.",
-        brings=("split", "batch", "subject"),
-    ),
-    parameter(
-        "stratify_by",
-        None,
-        or_null(TEXT),
-        "A variable whose levels each have a baseline hazard.",
-        brings=("reference",),
-    ),
+ADJUST_FOR = parameter(
+    "adjust_for",
+    None,
+    or_null(list_of(TEXT, "variables", least=0)),
+    "A list of variables, which are adjusted for beside any batches. `[]` adjusts for nothing, "
+    "not even those. Text is a category, and so are numbers that are codes: two values, up to "
+    "ten whole numbers, or a numbering of pairs. Any other number is linear. `'factor(dose)'` "
+    "and `'linear(grade)'` say otherwise. In a survival model a category takes up to "
+    "30 levels.",
+    brings=("split", "batch", "subject"),
 )
-parameter(
+STRATIFY_BY = parameter(
+    "stratify_by",
+    None,
+    or_null(TEXT),
+    "A variable whose levels each have a baseline hazard.",
+    brings=("reference",),
+)
+MODEL = group("model", ADJUST_FOR, STRATIFY_BY)
+REFERENCE = parameter(
     "reference",
     None,
     Rule("JSON", _reference),
     "The level that a category's others are set against, as in `{'stage': 'I'}`. Else it is the "
     "commonest.",
 )
-group(
-    "follow_up",
-    parameter(
-        "endpoint",
-        None,
-        _VALUES,
-        "Such as `'OS'` or `'PFS'`. NULL is OS, or a cohort's only endpoint. Of a list, each "
-        "cohort has the first that it can.",
-        brings=("batch", "subject"),
-    ),
-    parameter(
-        "horizon",
-        None,
-        or_null(rules.number("above 0 months", lambda months: months > 0)),
-        "The month at which follow-up is censored.",
-    ),
+ENDPOINT = parameter(
+    "endpoint",
+    None,
+    _VALUES,
+    "Such as `'OS'` or `'PFS'`. NULL is OS, or a cohort's only endpoint. Of a list, each "
+    "cohort has the first that it can.",
+    brings=("batch", "subject"),
 )
-group(
-    "sampling",
-    parameter(
-        "batch",
-        None,
-        or_null(list_of(TEXT, "columns", least=0)),
-        "Columns that are batches, beside those that are found unasked by their names or by how "
-        "they move the genes. `[]` ignores all batches.",
-    ),
-    parameter(
-        "subject",
-        None,
-        or_null(TEXT),
-        "The column that says whose each sample is, where a subject has several. NULL finds it, "
-        "and `'sample'` says that every sample is independent.",
-    ),
+HORIZON = parameter(
+    "horizon",
+    None,
+    or_null(rules.number("above 0 months", lambda months: months > 0)),
+    "The month at which follow-up is censored.",
 )
-parameter("seed", 1, rules.whole(0, 10**15), "Decides the random draws.")
+FOLLOW_UP = group("follow_up", ENDPOINT, HORIZON)
+BATCH = parameter(
+    "batch",
+    None,
+    or_null(list_of(TEXT, "columns", least=0)),
+    "Columns that are batches, beside those that are found unasked by their names or by how "
+    "they move the genes. `[]` ignores all batches.",
+)
+SUBJECT = parameter(
+    "subject",
+    None,
+    or_null(TEXT),
+    "The column that says whose each sample is, where a subject has several. NULL finds it, "
+    "and `'sample'` says that every sample is independent.",
+)
+SAMPLING = group("sampling", BATCH, SUBJECT)
+SEED = parameter("seed", 1, rules.whole(0, 10**15), "Decides the random draws.")

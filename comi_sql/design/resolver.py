@@ -18,9 +18,9 @@ import xxhash
 
 from ..errors import ComiError, choices, listed, quoted
 from ..study.snapshot import Snapshot
-from .choice import Choice
 from .cohort import Cohort
 from .parameters import ALL_COHORTS, ID_LISTS, checked
+from .request import CohortRequest
 
 # For the text of the requests, which is far more than those of all running queries.
 _ROOM, _BYTES_PER_REQUEST = 256 << 20, 200
@@ -36,21 +36,23 @@ class Study:
         self.snapshot, self.key = snapshot, str(next(_numbers))
         self.faults = {c: fault for c in snapshot.cohorts if (fault := snapshot.fault(c))}
         self._cohorts = {name: Cohort(snapshot, name) for name in snapshot.cohorts}
-        self._requests: OrderedDict[str, str] = OrderedDict()
+        self._argument_texts: OrderedDict[str, str] = OrderedDict()
         self._size, self._lock = 0, threading.Lock()
-        self.choice = functools.lru_cache(256)(self._choice)
+        self.request = functools.lru_cache(256)(self._request)
         self.arguments = functools.lru_cache(64)(self._arguments)
         self._owners = functools.cache(self._count_owners)
 
     def ask(self, text: str) -> list[tuple[str, str]]:
         """Check the JSON of an analysis's arguments. Returns each cohort, and its choice's key."""
-        request = self._keep(text)
-        cohorts = self.cohorts_of(self.arguments(request))
-        return [(cohort, f"{self.key}/{request}/{cohort}") for cohort in cohorts]
+        arguments_key = self._keep(text)
+        cohorts = self.cohorts_of(self.arguments(arguments_key))
+        return [(cohort, f"{self.key}/{arguments_key}/{cohort}") for cohort in cohorts]
 
-    def amended(self, request: str, changes: Mapping[str, Any], only: Iterable[str] = ()) -> str:
+    def with_arguments(
+        self, arguments_key: str, changes: Mapping[str, Any], only: Iterable[str] = ()
+    ) -> str:
         """A request with some other arguments and, if any are listed, with `only` those."""
-        given = json.loads(self._text(request)) | changes
+        given = json.loads(self._text(arguments_key)) | changes
         kept = {name: given[name] for name in only or given if name in given}
         return self._keep(json.dumps(kept))
 
@@ -89,25 +91,25 @@ class Study:
         return name
 
     def _keep(self, text: str) -> str:
-        request = xxhash.xxh3_128_hexdigest(text.encode())
+        arguments_key = xxhash.xxh3_128_hexdigest(text.encode())
         with self._lock:
-            if request not in self._requests:
-                self._requests[request] = text
+            if arguments_key not in self._argument_texts:
+                self._argument_texts[arguments_key] = text
                 self._size += len(text) + _BYTES_PER_REQUEST
-            self._requests.move_to_end(request)
-            while self._size > _ROOM and len(self._requests) > 1:
-                self._size -= len(self._requests.popitem(last=False)[1]) + _BYTES_PER_REQUEST
-        return request
+            self._argument_texts.move_to_end(arguments_key)
+            while self._size > _ROOM and len(self._argument_texts) > 1:
+                self._size -= len(self._argument_texts.popitem(last=False)[1]) + _BYTES_PER_REQUEST
+        return arguments_key
 
-    def _text(self, request: str) -> str:
-        if (text := self._requests.get(request)) is None:
+    def _text(self, arguments_key: str) -> str:
+        if (text := self._argument_texts.get(arguments_key)) is None:
             raise ComiError(
                 f"The running analyses' arguments pass {_ROOM >> 20} MB. Ask for fewer at once."
             )
         return text
 
-    def _arguments(self, request: str) -> dict[str, Any]:
-        arguments = checked(json.loads(self._text(request)))
+    def _arguments(self, arguments_key: str) -> dict[str, Any]:
+        arguments = checked(json.loads(self._text(arguments_key)))
         for name, kind, everyone in ID_LISTS:
             if (ids := arguments.get(name, [everyone])) != [everyone]:
                 self._check_ids(name, kind, ids)
@@ -129,8 +131,8 @@ class Study:
         pairs = ((cohort.name, own) for cohort in whole for own in set(cohort.samples[kind]))
         return Counter(name for cohort, own in pairs for name in (own, f"{cohort}/{own}"))
 
-    def _choice(self, request: str, cohort: str) -> Choice:
-        return Choice(self, request, self.cohort(cohort))
+    def _request(self, arguments_key: str, cohort: str) -> CohortRequest:
+        return CohortRequest(self, arguments_key, self.cohort(cohort))
 
 
 class Hold:
@@ -166,6 +168,6 @@ def find_damage() -> str | None:
     return None
 
 
-def find_choice(key: str) -> Choice:
-    study, request, cohort = key.split("/", 2)
-    return find_study(study).choice(request, cohort)
+def find_request(key: str) -> CohortRequest:
+    study, arguments_key, cohort = key.split("/", 2)
+    return find_study(study).request(arguments_key, cohort)

@@ -2,17 +2,19 @@
 JSON has it, and returns the value that the analysis uses."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..errors import ComiError, choices, quoted
 
+Value = TypeVar("Value")
 
-class Rule(NamedTuple):
+
+class Rule(NamedTuple, Generic[Value]):
     """`kind` is the SQL type that a client should send."""
 
     kind: str
-    check: Callable[[str, Any], Any]
+    check: Callable[[str, Any], Value]
 
 
 def broken(name: str, rule: str, value: object) -> ComiError:
@@ -33,7 +35,7 @@ def as_text(value: object) -> str:
     return str(int(value) if isinstance(value, float) and value.is_integer() else value)
 
 
-def number(words: str = "a number", holds: Callable[[float], bool] = math.isfinite) -> Rule:
+def number(words: str = "a number", holds: Callable[[float], bool] = math.isfinite) -> Rule[float]:
     def check(name: str, value: Any) -> float:
         if not holds(as_number(value)):
             raise broken(name, words, value)
@@ -42,18 +44,18 @@ def number(words: str = "a number", holds: Callable[[float], bool] = math.isfini
     return Rule("DOUBLE", check)
 
 
-def between(least: float, most: float) -> Rule:
+def between(least: float, most: float) -> Rule[float]:
     return number(f"from {least} to {most}", lambda x: least <= x <= most)
 
 
-def whole(least: int, most: int) -> Rule:
+def whole(least: int, most: int) -> Rule[int]:
     rule = number(
         f"a whole number from {least} to {most}", lambda x: least <= x <= most and x % 1 == 0
     )
     return Rule(rule.kind, lambda name, value: int(rule.check(name, value)))
 
 
-def one_of(*names: str) -> Rule:
+def one_of(*names: str) -> Rule[str]:
     def check(name: str, value: Any) -> str:
         if value not in names:
             raise broken(name, f"one of {choices(value, names)}", value)
@@ -62,14 +64,14 @@ def one_of(*names: str) -> Rule:
     return Rule("VARCHAR", check)
 
 
-def or_null(rule: Rule) -> Rule:
+def or_null(rule: Rule[Value]) -> Rule[Value | None]:
     return Rule(rule.kind, lambda name, value: None if value is None else rule.check(name, value))
 
 
-def list_of(rule: Rule, things: str, least: int = 1) -> Rule:
+def list_of(rule: Rule[Value], things: str, least: int = 1) -> Rule[list[Value]]:
     """One item stands for a list of it."""
 
-    def check(name: str, value: Any) -> Sequence[Any]:
+    def check(name: str, value: Any) -> list[Value]:
         items = value if isinstance(value, list) else [value]
         if value is None or len(items) < least:
             raise ComiError(f"{name} is empty. It takes a list of {things}.")

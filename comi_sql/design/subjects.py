@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..udfs.core.arrays import Block, Flags, Floats, Ints, Labels
-from .choice import Choice
+from ..numerics.arrays import Block, Flags, Floats, Ints, Labels
+from .cohort_errors import UnclearError
 from .column_names import is_individual_name, is_technical_name, is_trait_name
 from .columns import (
     column_of,
@@ -21,7 +21,7 @@ from .columns import (
     numbers_of,
 )
 from .covariates import Covariates, model_rows
-from .lacking import UnclearError
+from .request import CohortRequest
 from .survey import Partition, one_way_correlation, surveyed_genes
 from .variables import column_names, find_column
 
@@ -66,13 +66,13 @@ class Units:
 
     def __init__(
         self,
-        choice: Choice,
+        request: CohortRequest,
         places: Ints,
         tested: Floats,
         covariates: Covariates,
         is_of_groups: bool = True,
     ) -> None:
-        self.choice, self.places, self.is_of_groups = choice, places, is_of_groups
+        self.request, self.sample_index, self.is_of_groups = request, places, is_of_groups
         self.tested, self.covariates = tested, dict(covariates)
         self.subjects: list[str] = []
         self.repeats: Repeats | None = None
@@ -88,7 +88,7 @@ class Units:
 
     def tested_rows(self) -> Floats:
         """The terms of what is tested, by units."""
-        tested = self.tested[self.places]
+        tested = self.tested[self.sample_index]
         if not self.is_of_groups:
             return tested[np.newaxis]
         return np.asarray(tested == np.unique(tested)[1:, np.newaxis], float)
@@ -96,18 +96,18 @@ class Units:
     def model_rows(self, without: str = "") -> Floats:
         """All terms, by units."""
         covariates = {name: x for name, x in self.covariates.items() if name != without}
-        return np.vstack([self.tested_rows(), model_rows(covariates, self.places)])
+        return np.vstack([self.tested_rows(), model_rows(covariates, self.sample_index)])
 
     def genes(self) -> Block:
         """The surveyed genes, by units."""
-        return np.asarray(self.averaged(surveyed_genes(self.choice))[:, self.places])
+        return np.asarray(self.averaged(surveyed_genes(self.request))[:, self.sample_index])
 
     def partition(self, levels: Ints, model: Floats) -> Partition:
         return Partition(self.genes(), model, levels)
 
     def is_between(self, levels: Ints, least_share: float) -> bool:
         """Whether what is tested differs between these levels, and hardly within them."""
-        tested = self.tested[self.places]
+        tested = self.tested[self.sample_index]
         if self.is_of_groups:
             return is_nested(levels, tested)
         means = np.bincount(levels, tested) / np.bincount(levels)
@@ -116,19 +116,19 @@ class Units:
 
     def join(self, name: str, labels: Labels) -> None:
         """Make one unit of the samples of a subject that the model cannot tell apart."""
-        levels = _levels(labels, self.places)
+        levels = _levels(labels, self.sample_index)
         if levels.max() + 1 == len(levels):
             return
         keys: list[Any] = [levels]
         if self.is_between(levels, _MOSTLY_BETWEEN):
             self.covariates.pop(name, None)
         else:
-            keys.append(self.tested[self.places])
+            keys.append(self.tested[self.sample_index])
             # A trend within subjects is tested within them.
             if not self.is_of_groups and not self._is_covariate(levels):
                 self.covariates[name] = _with_singletons(labels)
-            if self._is_covariate(levels) and not self.choice["paired"]:
-                keys += [numbers_of(x)[self.places] for x in self.covariates.values()]
+            if self._is_covariate(levels) and not self.request["paired"]:
+                keys += [numbers_of(x)[self.sample_index] for x in self.covariates.values()]
         units = combined_codes(keys)
         if units.max() + 1 < len(units):
             self.subjects.append(name)
@@ -137,85 +137,89 @@ class Units:
     def _is_covariate(self, levels: Ints) -> bool:
         """Whether the model has a term for each of these levels, under any name."""
         categories = (x for x in self.covariates.values() if isinstance(x, Labels))
-        return any(is_nested(x.codes[self.places], levels) for x in categories)
+        return any(is_nested(x.codes[self.sample_index], levels) for x in categories)
 
     def _merge(self, units: Ints) -> None:
-        step = _repeats_of(self.places, units)
+        step = _repeats_of(self.sample_index, units)
         self.tested = step.averaged(self.tested) if not self.is_of_groups else self.tested
         self.covariates = {name: _merged(x, step) for name, x in self.covariates.items()}
         kept = np.sort(np.unique(units, return_index=True)[1])
-        self.places = self.places[kept]
+        self.sample_index = self.sample_index[kept]
         self.unit_of_sample = np.argsort(units[kept])[units][self.unit_of_sample]
         self.repeats = _repeats_of(self._samples, self.unit_of_sample)
 
 
 def independent_units(
-    choice: Choice, places: Ints, tested: Floats, covariates: Covariates, is_of_groups: bool = True
+    request: CohortRequest,
+    places: Ints,
+    tested: Floats,
+    covariates: Covariates,
+    is_of_groups: bool = True,
 ) -> Units:
     """The units among these samples, by the subjects that are named and then by any others."""
-    units = Units(choice, places, tested, covariates, is_of_groups)
-    for name, labels in named_subjects(choice).items():
+    units = Units(request, places, tested, covariates, is_of_groups)
+    for name, labels in named_subjects(request).items():
         units.join(name, labels)
-    for name, labels in _unnamed_columns(choice):
+    for name, labels in _unnamed_columns(request):
         if _holds_subjects(units, name, labels):
             units.join(name, labels)
     return units
 
 
-def independent_tumors(choice: Choice) -> Ints:
+def independent_tumors(request: CohortRequest) -> Ints:
     """The chosen tumors, with only the first sample of each subject."""
-    return choice.narrowed().made(_independent_tumors)
+    return request.with_only().cached(_independent_tumors)
 
 
-def _independent_tumors(choice: Choice) -> Ints:
-    places = choice.places("tumor")
+def _independent_tumors(request: CohortRequest) -> Ints:
+    places = request.sample_index("tumor")
     if not len(places):
         return places
-    return independent_units(choice, places, np.zeros(len(choice.is_chosen)), {}).places
+    return independent_units(request, places, np.zeros(len(request.is_chosen)), {}).sample_index
 
 
-def without_repeats(choice: Choice, places: Ints, outcome: Floats) -> Ints:
+def without_repeats(request: CohortRequest, places: Ints, outcome: Floats) -> Ints:
     """These samples, less the repeats of any subjects whose samples all have one `outcome`."""
-    units = Units(choice, places, outcome, {}, is_of_groups=False)
-    for name, labels in _unnamed_columns(choice) if len(places) > 3 else ():
-        levels = _levels(labels, units.places)
+    units = Units(request, places, outcome, {}, is_of_groups=False)
+    for name, labels in _unnamed_columns(request) if len(places) > 3 else ():
+        levels = _levels(labels, units.sample_index)
         is_possible = 4 * (levels.max() + 1) <= 3 * len(levels) and not is_trait_name(name)
-        is_possible = is_possible and is_nested(levels, outcome[units.places])
+        is_possible = is_possible and is_nested(levels, outcome[units.sample_index])
         if is_possible and _holds_subjects(units, name, labels):
             units.join(name, labels)
-    return units.places
+    return units.sample_index
 
 
-def named_subjects(choice: Choice) -> dict[str, Labels]:
+def named_subjects(request: CohortRequest) -> dict[str, Labels]:
     """The patients, and the column of `subject` or else any that is named after individuals."""
-    given = choice["subject"]
+    given = request["subject"]
     if given is not None and given.lower() == "sample":
         return {}
-    names = sorted(filter(is_individual_name, column_names(choice)))
-    names = [name for name in names if _may_hold_individuals(choice, name)]
+    names = sorted(filter(is_individual_name, column_names(request)))
+    names = [name for name in names if _may_hold_individuals(request, name)]
     if given is not None:
-        names = [find_column(choice, given).name]
-    return {name: column_of(choice, name).levels for name in ("patient", *names)}
+        names = [find_column(request, given).name]
+    return {name: column_of(request, name).levels for name in ("patient", *names)}
 
 
-def pairs_of(choice: Choice, places: Ints) -> Floats:
+def pairs_of(request: CohortRequest, places: Ints) -> Floats:
     """For each of the cohort's samples, the number of the subject by which it is paired."""
-    for labels in named_subjects(choice).values():
+    for labels in named_subjects(request).values():
         if _levels(labels, places).max() + 1 < len(places):
             return _with_singletons(labels).codes
-    return choice.cohort.patient_numbers.astype(float)
+    return request.cohort.patient_numbers.astype(float)
 
 
-def _may_hold_individuals(choice: Choice, name: str) -> bool:
+def _may_hold_individuals(request: CohortRequest, name: str) -> bool:
     """A column `case` or `donor` of two values says yes or no."""
-    return len(column_of(choice, name).levels.names) > 2
+    return len(column_of(request, name).levels.names) > 2
 
 
-def _unnamed_columns(choice: Choice) -> Iterator[tuple[str, Labels]]:
+def _unnamed_columns(request: CohortRequest) -> Iterator[tuple[str, Labels]]:
     """From the finest to the coarsest, as lanes lie within mice, and mice within litters. Of
     columns that are as fine, a subject's id goes before its age or weight."""
-    if choice["subject"] is None:
-        columns = {name: column_of(choice, name) for name in explaining_names(choice)}
+    if request["subject"] is None:
+        columns = {name: column_of(request, name) for name in explaining_names(request)}
 
         def order(name: str) -> tuple[int, bool, bool]:
             levels, modelled = columns[name]
@@ -225,12 +229,12 @@ def _unnamed_columns(choice: Choice) -> Iterator[tuple[str, Labels]]:
 
 
 def _holds_subjects(units: Units, name: str, labels: Labels) -> bool:
-    is_known = ~np.isnan(labels.codes[units.places])
+    is_known = ~np.isnan(labels.codes[units.sample_index])
     if 2 * is_known.sum() < len(is_known) or len(labels.names) < 2:
         return False
-    levels = _levels(labels, units.places)
+    levels = _levels(labels, units.sample_index)
     is_repeated = np.bincount(levels)[levels] > 1
-    tested = units.tested[units.places]
+    tested = units.tested[units.sample_index]
     if not is_repeated.any():
         return False
     if np.ptp(tested) == 0:
@@ -250,7 +254,7 @@ def _holds_subjects(units: Units, name: str, labels: Labels) -> bool:
     # A level for each value of a number may be that number in other words.
     is_unlikely = is_trait_name(name) or is_nested(tested, levels)
     if correlation > (_SUBJECT_CORRELATION if is_unlikely else _DOUBTFUL_CORRELATION):
-        raise _unclear(units.choice, name, correlation)
+        raise _unclear(units.request, name, correlation)
     return False
 
 
@@ -276,21 +280,21 @@ def _holds_many_small_subjects(units: Units, name: str, levels: Ints, is_repeate
 
 def _check_cells(units: Units, name: str, levels: Ints) -> None:
     """An experiment's subjects may be in every group, with repeats in each."""
-    is_possible = units.choice.cohort.is_experiment and units.is_of_groups
+    is_possible = units.request.cohort.is_experiment and units.is_of_groups
     if not is_possible or is_trait_name(name) or is_technical_name(name):
         return
-    cells = combined_codes([levels, units.tested[units.places]])
+    cells = combined_codes([levels, units.tested[units.sample_index]])
     if 2 * (cells.max() + 1) > len(cells):
         return
     model = np.vstack([units.model_rows(), levels == np.arange(levels.max())[:, np.newaxis]])
     partition = units.partition(cells, model)
     if partition.is_measurable and partition.intraclass_correlation() > _CORRELATION_IN_CELLS:
-        raise _unclear(units.choice, name, partition.intraclass_correlation())
+        raise _unclear(units.request, name, partition.intraclass_correlation())
 
 
-def _unclear(choice: Choice, name: str, correlation: float) -> UnclearError:
+def _unclear(request: CohortRequest, name: str, correlation: float) -> UnclearError:
     return UnclearError(
-        f"In cohort {choice.cohort.name!r}, the samples of a group that share a value of {name!r} "
+        f"In cohort {request.cohort.name!r}, the samples of a group that share a value of {name!r} "
         f"are alike (intraclass correlation {correlation:.2f}), so they may be repeats. To count "
         f"each value once, give subject := {name!r}. If every sample is independent, give "
         "subject := 'sample'."

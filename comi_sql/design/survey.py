@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..numerics.arrays import Block, Floats, Ints
+from ..numerics.threads import one_blas_thread
 from ..study.snapshot import EXPRESSION
-from ..udfs.core.arrays import Block, Floats, Ints
-from ..udfs.core.threads import one_blas_thread
 from .assay import Assay
-from .choice import Choice
 from .passes import Pass
+from .request import CohortRequest
 
 _MOST_GENES, _LEAST_GENES, _MOST_ROW_GROUPS = 600, 30, 6
 # Many samples show as much in fewer genes.
@@ -143,14 +143,14 @@ def _orthonormal(columns: Any, scale: Any = None) -> Block:
     return np.asarray(columns @ (axes[:, is_real] / np.sqrt(sizes[is_real])), np.float32)
 
 
-def surveyed_genes(choice: Choice) -> Block:
+def surveyed_genes(request: CohortRequest) -> Block:
     """Centred log2 values of some well-expressed genes, by all of the cohort's samples.
 
     They are of the analysed assay if it holds amounts of enough features, and else of expression.
     """
-    assay = choice.assay
+    assay = request.assay
     if not assay.is_amount or assay.facts["genes"] < _LEAST_GENES:
-        assay = choice.cohort.assay(EXPRESSION)
+        assay = request.cohort.assay(EXPRESSION)
     genes: Block = assay.summary("survey", lambda: Pass([], lambda _: _survey(assay)))
     return genes
 

@@ -6,16 +6,16 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ComiError, choices
+from ..numerics.arrays import Floats, Ints, Labels
 from ..study.tables import SCORE
-from ..udfs.core.arrays import Floats, Ints, Labels
 from .assay import Assay
-from .choice import Choice
 from .columns import combined_codes, numbers_of
 from .covariates import contrasts, levels_of, refuse_outcome
 from .designs import Design, for_mutations
 from .follow_up import batch_strata, followed_places, outcomes
 from .levels import natural_order
 from .parameters import ALL_PATIENTS, ALL_SAMPLES
+from .request import CohortRequest
 from .variables import (
     GENOTYPES,
     Variable,
@@ -63,15 +63,15 @@ class Model(NamedTuple):
 
 
 @for_mutations
-def survival_model(choice: Choice) -> Design:
-    made = model_of(choice, followed_places(choice))
-    if len(made.places) < 2:
-        raise choice.lacks("fewer than 2 tumors with follow-up and every covariate.")
+def cox_design(request: CohortRequest) -> Design:
+    made = model_of(request, followed_places(request))
+    if len(made.sample_index) < 2:
+        raise request.lacks("fewer than 2 tumors with follow-up and every covariate.")
     return made
 
 
 def model_of(
-    choice: Choice,
+    request: CohortRequest,
     places: Ints,
     first: Sequence[tuple[Variable, str]] = (),
     references: Mapping[str, str] | None = None,
@@ -82,10 +82,10 @@ def model_of(
     go by name. The user's references go before these `references`.
     """
     named: dict[str, tuple[Variable, str]] = {}
-    for given in sorted(choice["adjust_for"] or (), key=is_factor):
-        variable = find_variable(choice, given)
+    for given in sorted(request["adjust_for"] or (), key=is_factor):
+        variable = find_variable(request, given)
         named[variable.name] = variable, given
-    split, is_split_used, references = choice["split"], False, dict(references or {})
+    split, is_split_used, references = request["split"], False, dict(references or {})
     for variable, given in first:
         if variable.name in named:
             raise adjusted_for_itself(variable.name)
@@ -94,7 +94,7 @@ def model_of(
     leading = {variable.name: (variable, given) for variable, given in first}
     named = leading | dict(sorted(named.items()))
     references |= {name: GENOTYPES[0] for name, (own, _) in named.items() if own.is_mutation}
-    references |= _references(choice, named)
+    references |= _references(request, named)
 
     def levels(variable: Variable, is_cut: bool) -> Labels:
         nonlocal is_split_used
@@ -106,7 +106,7 @@ def model_of(
     columns: dict[str, Floats | Labels] = {}
     pers: dict[str, str] = {}
     for name, (variable, given) in named.items():
-        refuse_outcome(choice, variable)
+        refuse_outcome(request, variable)
         is_side = references.get(name, "").lower() in ("low", "high")
         # Two numbers give the same hazard ratio as two levels, with the lower for the reference.
         is_pair = variable.labels is not None and len(variable.labels.names) == 2
@@ -118,24 +118,24 @@ def model_of(
         else:
             columns[name] = variable.modelled
             if variable.assay:
-                columns[name] = in_steps(choice, variable.assay, variable.modelled[np.newaxis])[0]
+                columns[name] = in_steps(request, variable.assay, variable.modelled[np.newaxis])[0]
             pers[name] = variable.assay.per if variable.assay else "unit"
-    stratified_by, strata = choice.made(batch_strata)
-    if (given := choice["stratify_by"]) is not None:
-        variable = find_variable(choice, given)
+    stratified_by, strata = request.cached(batch_strata)
+    if (given := request["stratify_by"]) is not None:
+        variable = find_variable(request, given)
         is_cut = variable.is_continuous or split is not None
-        refuse_outcome(choice, variable)
+        refuse_outcome(request, variable)
         is_cut = is_cut and not is_category(variable, given, is_split=True)
         codes = levels(variable, is_cut).codes
         strata = np.where(np.isnan(codes), np.nan, combined_codes([codes, strata]))
         stratified_by = [variable.name, *stratified_by]
-    if "adjust_for" in choice and split is not None and not is_split_used:
-        raise unused_split(choice)
-    if not first and choice.is_among_many:  # A gene's estimate is the same with any reference.
+    if "adjust_for" in request and split is not None and not is_split_used:
+        raise unused_split(request)
+    if not first and request.is_among_many:  # A gene's estimate is the same with any reference.
         references = {}
     whole = places[~np.isnan(sum(map(numbers_of, columns.values()), strata))[places]]
 
-    months, events = choice.made(outcomes)
+    months, events = request.cached(outcomes)
     whole = whole[np.lexsort((events[whole], -months[whole], strata[whole]))]
     terms: dict[Term, Floats] = {}
     for name, own in columns.items():
@@ -148,23 +148,23 @@ def model_of(
     count = sum(term.variable in leading for term in terms)
     followed = len(places), int(events[places].sum())
     model = Model(patients, covariates, list(terms), count, *followed, stratified_by)
-    return Design(choice, choice["universe"] or "expressed", whole, settings=model)
+    return Design(request, request["universe"] or "expressed", whole, model=model)
 
 
-def in_steps(choice: Choice, assay: Assay, values: Floats) -> Floats:
+def in_steps(request: CohortRequest, assay: Assay, values: Floats) -> Floats:
     """Features by all of the cohort's samples. A gene set's score has no unit, so it goes in SDs
     of the cohort's tumors."""
     if assay.facts["unit"] != SCORE:
         return values
-    tumors = choice.amended(subset=ALL_PATIENTS, samples=ALL_SAMPLES).places("tumor")
+    tumors = request.with_arguments(subset=ALL_PATIENTS, samples=ALL_SAMPLES).sample_index("tumor")
     sds = np.ma.masked_invalid(values[:, tumors]).std(axis=1, ddof=1, keepdims=True)
     return np.asarray(values / np.where(sds.filled(0) > 0, sds, 1))
 
 
-def _references(choice: Choice, named: dict[str, tuple[Variable, str]]) -> dict[str, str]:
+def _references(request: CohortRequest, named: dict[str, tuple[Variable, str]]) -> dict[str, str]:
     references = {}
-    for given, level in choice["reference"].items():
-        name = given if given in named else find_variable(choice, given).name
+    for given, level in request["reference"].items():
+        name = given if given in named else find_variable(request, given).name
         if name not in named:
             raise ComiError(
                 f"reference names {given!r}, which is not in the model. "

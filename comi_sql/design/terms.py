@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import ComiError, listed
-from ..udfs.core.arrays import Flags, Floats, Ints, Labels
-from .choice import Choice
+from ..numerics.arrays import Flags, Floats, Ints, Labels
+from .cohort_errors import ConfoundedError
 from .columns import numbers_of
 from .covariates import Covariates, contrasts, levels_of
-from .lacking import ConfoundedError
+from .request import CohortRequest
 from .variables import ID_SOURCE
 
 _MOST_TERMS = 200
@@ -70,13 +70,13 @@ def terms_of(rows: Sequence[Floats] | Floats, tested: int, blocks: Floats | None
     )
 
 
-def is_complete(choice: Choice, covariates: Covariates) -> Flags:
+def is_complete(request: CohortRequest, covariates: Covariates) -> Flags:
     """Whether each of the cohort's samples has every covariate."""
-    return ~np.isnan(sum(map(numbers_of, covariates.values()), np.zeros(len(choice.is_chosen))))
+    return ~np.isnan(sum(map(numbers_of, covariates.values()), np.zeros(len(request.is_chosen))))
 
 
 def arranged(
-    choice: Choice,
+    request: CohortRequest,
     name: str,
     tested: Floats,
     places: Ints,
@@ -94,7 +94,7 @@ def arranged(
         for n, own in varying.items()
         if isinstance(own, Labels)
     }
-    absorbed, blocks = None, np.zeros(len(choice.is_chosen))
+    absorbed, blocks = None, np.zeros(len(request.is_chosen))
     if pairs is not None:
         blocks = pairs
     elif absorbed := max(sizes, key=sizes.__getitem__, default=None):
@@ -114,19 +114,19 @@ def arranged(
     terms = model(list(varying))
     if varying and not _can_tell(terms):
         causes = [n for n in varying if not _can_tell(model([n]))][:1] or list(varying)
-        raise confounded(choice, causes, name)
+        raise confounded(request, causes, name)
     return places, terms, list(varying)
 
 
-def confounded(choice: Choice, causes: Sequence[str], name: str) -> ConfoundedError:
+def confounded(request: CohortRequest, causes: Sequence[str], name: str) -> ConfoundedError:
     """The error for covariates that cannot be told from the variable `name`."""
-    asked = " ".join(choice["adjust_for"] or ()).lower()
+    asked = " ".join(request["adjust_for"] or ()).lower()
     advice = "It is adjusted for by default. To ignore it, give batch := []."
     if all(cause.lower() in asked for cause in causes):
         advice = "Leave it out of adjust_for."
     about = " It is the source of the samples, by their ids." if ID_SOURCE in causes else ""
     return ConfoundedError(
-        f"In cohort {choice.cohort.name!r}, {' with '.join(map(repr, causes))} cannot be told "
+        f"In cohort {request.cohort.name!r}, {' with '.join(map(repr, causes))} cannot be told "
         f"from {name}: they are confounded, so a difference could come of either.{about} {advice}"
     )
 

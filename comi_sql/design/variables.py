@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..errors import ComiError, choices
+from ..numerics.arrays import Block, Flags, Floats, Ints, Labels, labels_of
 from ..study.snapshot import EXPRESSION
 from ..study.tables import STEPS
-from ..udfs.core.arrays import Block, Flags, Floats, Ints, Labels, labels_of
 from . import rules
 from .assay import Assay
-from .choice import Choice
 from .cohort import Cohort
+from .cohort_errors import UnknownError
 from .column_names import is_code_name, is_quantity_name
 from .gene_names import NoGeneError
-from .lacking import UnknownError
 from .own_fields import own_field
+from .request import CohortRequest
 
 _IDS = ("cohort", "patient", "sample")
 _SIDES = ("low", "high")
@@ -111,7 +111,9 @@ class Variable:
         return Labels(np.select([x > high, x <= low], [1, 0], np.nan), _SIDES)
 
 
-def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False) -> Variable:
+def find_variable(
+    request: CohortRequest, name: str | None, *, gene_first: bool = False
+) -> Variable:
     """`factor(...)` around the name is passed over, and `linear(...)` leaves only its numbers.
 
     Where a name could be a column or a gene, only a gene's own symbol counts as the gene: RACE and
@@ -120,24 +122,24 @@ def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False)
     if isinstance(name, list):
         raise rules.broken("gene_name", "one name here", name)
     if name and (linear := re.fullmatch(r"(?is)linear\((.*)\)", name)):
-        variable = find_variable(choice, linear[1], gene_first=gene_first)
+        variable = find_variable(request, linear[1], gene_first=gene_first)
         return (
             variable
             if variable.is_mutation
             else replace(variable, labels=None, numbers=variable.values)
         )
     name = re.sub(r"(?is)^factor\((.*)\)$", r"\1", name) if name else name
-    columns, assay = column_names(choice), choice.assay
+    columns, assay = column_names(request), request.assay
     if name is None:
         raise NoGeneError(name, assay.genes)
     is_column = name.lower() in (*columns, "patient")
-    if is_column and name.lower() in choice["variables"]:
-        return find_column(choice, name)
+    if is_column and name.lower() in request["variables"]:
+        return find_column(request, name)
     prefix, _, rest = name.partition(":")
     if rest and not is_column and not assay.genes.has(name):
         if prefix.lower() == "column":
-            return find_column(choice, rest)
-        other = choice.cohort.assay(EXPRESSION if prefix.lower() == "gene" else prefix)
+            return find_column(request, rest)
+        other = request.cohort.assay(EXPRESSION if prefix.lower() == "gene" else prefix)
         found = _feature(other, rest)
         is_own = other is assay and other.name == EXPRESSION
         return found if is_own else replace(found, name=f"{other.name}:{found.name}")
@@ -145,16 +147,16 @@ def find_variable(choice: Choice, name: str | None, *, gene_first: bool = False)
         return (
             _feature(assay, name)
             if not is_column and assay.genes.has(name)
-            else find_column(choice, name)
+            else find_column(request, name)
         )
     if is_column and (assay.genes.find([name])[0] or "").lower() != name.lower():
-        return find_column(choice, name)
+        return find_column(request, name)
     return _feature(assay, name, columns)
 
 
-def find_variables(choice: Choice, names: list[str]) -> list[Variable]:
+def find_variables(request: CohortRequest, names: list[str]) -> list[Variable]:
     """Each once. Genes under their own names are read together, which is much quicker."""
-    assay, columns = choice.assay, column_names(choice)
+    assay, columns = request.assay, column_names(request)
     genes = [
         name
         for name, gene in zip(names, assay.genes.find(names), strict=True)
@@ -164,7 +166,7 @@ def find_variables(choice: Choice, names: list[str]) -> list[Variable]:
         gene: _measured(assay, gene, values)
         for gene, values in zip(genes, assay.read(genes), strict=True)
     }
-    found = (read.get(name) or find_variable(choice, name, gene_first=True) for name in names)
+    found = (read.get(name) or find_variable(request, name, gene_first=True) for name in names)
     return list({(own.feature or own.name, own.assay): own for own in found}.values())
 
 
@@ -187,8 +189,8 @@ def is_category(variable: Variable, given: str, is_split: bool = False) -> bool:
     return bool(variable.labels and (is_label or (variable.is_code and not is_split)))
 
 
-def unused_split(choice: Choice) -> ComiError:
-    return ComiError(f"split is {choice['split']!r}, but there is no number here for it to cut.")
+def unused_split(request: CohortRequest) -> ComiError:
+    return ComiError(f"split is {request['split']!r}, but there is no number here for it to cut.")
 
 
 def adjusted_for_itself(name: str) -> ComiError:
@@ -198,10 +200,10 @@ def adjusted_for_itself(name: str) -> ComiError:
     )
 
 
-def column_names(choice: Choice) -> list[str]:
-    given = [name for name in choice["variables"] if name not in _IDS]
-    derived = [ID_SOURCE] if len(_id_sources(choice.cohort).names) > 1 else []
-    return list(dict.fromkeys([*given, *choice.cohort.column_names, *derived]))
+def column_names(request: CohortRequest) -> list[str]:
+    given = [name for name in request["variables"] if name not in _IDS]
+    derived = [ID_SOURCE] if len(_id_sources(request.cohort).names) > 1 else []
+    return list(dict.fromkeys([*given, *request.cohort.column_names, *derived]))
 
 
 def _id_sources(cohort: Cohort) -> Labels:
@@ -243,22 +245,22 @@ def _measured(assay: Assay, gene: str, values: Block) -> Variable:
     return Variable(gene, labels, numbers, assay, gene)
 
 
-def find_column(choice: Choice, given: str) -> Variable:
-    name, names = given.lower(), column_names(choice)
+def find_column(request: CohortRequest, given: str) -> Variable:
+    name, names = given.lower(), column_names(request)
     if name == "patient":
-        return Variable(name, labels_of(choice.cohort.samples[name].tolist()))
+        return Variable(name, labels_of(request.cohort.samples[name].tolist()))
     if name not in names:
-        is_gene = choice.assay.genes.find([given])[0]
+        is_gene = request.assay.genes.find([given])[0]
         raise UnknownError(
-            f"Cohort {choice.cohort.name!r} has no column {given!r}. "
+            f"Cohort {request.cohort.name!r} has no column {given!r}. "
             + (f"For the gene, write 'gene:{is_gene}'. " if is_gene else "")
             + f"Its columns are: {choices(given, names)}."
         )
-    if name in choice["variables"]:
-        return Variable(name, *own_field(choice, name))
+    if name in request["variables"]:
+        return Variable(name, *own_field(request, name))
     if name == "state":
-        return Variable(name, labels_of(choice.states.tolist()))
-    if name not in choice.cohort.column_names:
-        return Variable(name, _id_sources(choice.cohort))
-    variable = Variable(name, *choice.cohort.column(name))
+        return Variable(name, labels_of(request.states.tolist()))
+    if name not in request.cohort.column_names:
+        return Variable(name, _id_sources(request.cohort))
+    variable = Variable(name, *request.cohort.column(name))
     return replace(variable, numbers=None) if np.isnan(variable.values).all() else variable

@@ -14,10 +14,10 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from ..design.resolver import Hold, Study, find_study
 from ..errors import ComiError, listed
+from ..numerics.arrow import sql_type
 from ..study.folder import StrPath, open_snapshot
 from ..study.snapshot import Snapshot
 from ..udfs import udfs
-from ..udfs.core.arrow import sql_type
 from ..udfs.core.declare import Udf
 from . import guarded
 from .catalog import Definition, definitions, definitions_beside, needed_by

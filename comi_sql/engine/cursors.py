@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 import duckdb
 
-from ..udfs.core import interrupts
+from ..numerics import interrupts
 
 Result = TypeVar("Result")
 Work = Callable[[duckdb.DuckDBPyConnection], Result]

@@ -12,7 +12,7 @@ import weakref as _weakref
 import duckdb as _duckdb
 
 from .. import errors as _errors
-from ..udfs.core import interrupts as _interrupts
+from ..numerics import interrupts as _interrupts
 from . import messages as _messages
 
 

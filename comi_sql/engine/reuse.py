@@ -15,12 +15,12 @@ import pyarrow as pa
 import xxhash
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
-from ..design.choice import Choice
-from ..design.resolver import find_choice
+from ..design.request import CohortRequest
+from ..design.resolver import find_request
 from ..errors import ComiError
+from ..numerics.arrays import Lists, offsets_of
+from ..numerics.arrow import to_arrow
 from ..study.snapshot import Snapshot
-from ..udfs.core.arrays import Lists, offsets_of
-from ..udfs.core.arrow import to_arrow
 from ..udfs.core.declare import joined
 from . import guarded
 from .cache import Cache
@@ -35,9 +35,12 @@ ROOM = 512 << 20
 
 # A batch has 2,048 rows, so with this padding the UDF gets one cohort at a time.
 _KEPT = """
-SELECT p.cohort, unnest({udf}(CASE WHEN p.place = 0 THEN p.asked END, current_connection_id()),
-    max_depth := 2)
-FROM (SELECT a.cohort, a.asked, unnest(range(2048)) AS place FROM query_table(_asked) AS a) AS p
+SELECT p.cohort, unnest(
+    {udf}(CASE WHEN p.place = 0 THEN p.request_key END, current_connection_id()), max_depth := 2
+)
+FROM (
+    SELECT a.cohort, a.request_key, unnest(range(2048)) AS place FROM query_table(_requests) AS a
+) AS p
 """
 
 
@@ -56,7 +59,7 @@ class Reuse:
 
     def _swap(self, con: duckdb.DuckDBPyConnection, item: Definition) -> None:
         name, create = rows_of(item.name), "CREATE OR REPLACE"
-        con.execute(f"{create} {lazy_macro(f'{name}_live', '_asked', item.body)}")
+        con.execute(f"{create} {lazy_macro(f'{name}_live', '_requests', item.body)}")
         live = con.sql(_live(item, "", ""))
         if {"gene", "sample"} <= set(live.columns):  # As large as the study itself.
             return
@@ -69,31 +72,33 @@ class Reuse:
             type=PythonUDFType.ARROW,
             null_handling=FunctionNullHandling.SPECIAL,
         )
-        con.execute(f"{create} {lazy_macro(name, '_asked', _KEPT.format(udf=f'{name}_kept'))}")
+        con.execute(f"{create} {lazy_macro(name, '_requests', _KEPT.format(udf=f'{name}_kept'))}")
 
     def _udf(self, item: Definition, row: pa.DataType) -> Callable[[pa.Array, pa.Array], pa.Array]:
         def kept(asked: pa.Array, clients: pa.Array) -> pa.Array:
             sizes, parts = np.zeros(len(asked), int), []
             for place, key in enumerate(asked.to_pylist()):
                 if key is not None:
-                    parts.append(self._rows(item, find_choice(key), clients[0].as_py()))
+                    parts.append(self._rows(item, find_request(key), clients[0].as_py()))
                     sizes[place] = len(parts[-1])
             rows = joined(parts or [pa.nulls(0, row)])
             return to_arrow(Lists(rows, offsets_of(sizes)), pa.list_(rows.type))
 
         return kept
 
-    def _rows(self, item: Definition, asked: Choice, client: int) -> pa.Array:
+    def _rows(self, item: Definition, asked: CohortRequest, client: int) -> pa.Array:
         """Only the analysis's own arguments count, so that it is one result whoever asks."""
         universe = asked["universe"] or item.signature.get("universe", "NULL").strip("'")
         changes = {} if universe == "NULL" else {"universe": universe}
-        request = asked.study.amended(asked.request, changes, only=item.signature)
-        choice = asked.study.choice(request, asked.cohort.name)
-        arguments = [choice[name] for name in item.signature if name != "cohort_name"]
-        key = item.name, choice.cohort.name, xxhash.xxh3_128_digest(json.dumps(arguments).encode())
+        arguments_key = asked.study.with_arguments(
+            asked.arguments_key, changes, only=item.signature
+        )
+        request = asked.study.request(arguments_key, asked.cohort.name)
+        arguments = [request[name] for name in item.signature if name != "cohort_name"]
+        key = item.name, request.cohort.name, xxhash.xxh3_128_digest(json.dumps(arguments).encode())
         with self.cursors.job(client) as job, self._cache.claim(key, job.check) as rows:
             if rows is None:
-                found = job.cursor.sql(_live(item, choice.cohort.name, choice.key))
+                found = job.cursor.sql(_live(item, request.cohort.name, request.key))
                 try:
                     rows = _as_structs(found)
                 except duckdb.InvalidInputException as error:
@@ -101,16 +106,16 @@ class Reuse:
                         raise
                     raise ComiError(plain_message(error)) from None
                 # Asked for by name, a cohort that was passed over must still be an error.
-                if choice.has_passed_over:
+                if request.has_passed_over:
                     asked.has_passed_over = True
                 else:
                     self._cache.keep(key, rows)
             return rows
 
 
-def _live(item: Definition, cohort: str, asked: str) -> str:
+def _live(item: Definition, cohort: str, request_key: str) -> str:
     return (
-        f"WITH _one AS (SELECT {literal(cohort)} AS cohort, {literal(asked)} AS asked) "
+        f"WITH _one AS (SELECT {literal(cohort)} AS cohort, {literal(request_key)} AS request_key) "
         f"SELECT * EXCLUDE (cohort) FROM {rows_of(item.name)}_live('_one')"
     )
 

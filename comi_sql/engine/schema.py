@@ -7,9 +7,9 @@ import pyarrow as pa
 
 from ..design.parameters import PARAMETERS
 from ..design.resolver import Study
+from ..numerics.arrow import sql_type
 from ..study.snapshot import ASSAY_TABLES, EXPRESSION, Snapshot
 from ..study.tables import MUTATION, MUTATIONS, OPTIONAL, SCHEMAS, STUDY_SCHEMAS
-from ..udfs.core.arrow import sql_type
 from .catalog import Definition, definitions, rows_of
 from .sqltext import constant, identifier, literal, read_parquet
 
@@ -33,7 +33,7 @@ def statements_of(item: Definition, study: Study) -> list[str]:
         return [f"MACRO {item.name}({item.parameters}) AS {body}"]
     if not item.is_analysis:
         return [lazy_macro(item.name, item.parameters, item.body)]
-    rows = lazy_macro(rows_of(item.name), "_asked", item.body)
+    rows = lazy_macro(rows_of(item.name), "_requests", item.body)
     # Each argument stands in one place, with no column in sight. So a subquery runs once, and a
     # column of the surrounding query cannot be taken for one of ours.
     public = (

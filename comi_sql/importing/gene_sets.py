@@ -13,11 +13,11 @@ import pyarrow.parquet as pq
 
 from ..design.gene_names import GeneNames
 from ..errors import ComiError, listed
+from ..numerics.arrow import to_arrow
 from ..progress import note
 from ..study import folder as studies
 from ..study.snapshot import EXPRESSION, Snapshot
 from ..study.tables import SCORE, STUDY_SCHEMAS
-from ..udfs.core.arrow import to_arrow
 from .cohort.genes import ensembl_id, entrez_id, match_key
 from .readers.gene_sets import GeneSets, check_size, read_gene_sets, stem
 from .readers.hierarchy import read_hierarchy

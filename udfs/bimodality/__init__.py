@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from comi_sql.design.choice import Choice
+from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.designs import Design, design
-from comi_sql.design.lacking import LackingError
 from comi_sql.design.parameters import checked
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.variables import Variable, find_variable, mode_names
+from comi_sql.numerics.arrays import Labels, Lists, Records, blank, fields, leading, lists_of_matrix
 
 from ..core import checks
-from ..core.arrays import Labels, Lists, Records, blank, fields, leading, lists_of_matrix
 from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, table_udf, udf
 from ..core.scan import Genes, scan_udf
 from .options import options_of, scales_of
@@ -63,30 +63,34 @@ def stratify(values: Lists, arguments: Labels) -> Columns:
 
 
 @design
-def tumors(choice: Choice) -> Design:
-    return Design(choice, choice["universe"] or "expressed", independent_tumors(choice))
+def tumor_design(request: CohortRequest) -> Design:
+    return Design(request, request["universe"] or "expressed", independent_tumors(request))
 
 
 @design
-def screens(choice: Choice) -> list[Design]:
+def bimodality_designs(request: CohortRequest) -> list[Design]:
     """The tumors on each scale, with the kernel's options."""
-    own, scales = _enough_tumors(choice), scales_of(choice, choice.assay)
-    if not choice.assay.is_amount and choice["use_log"] not in ("both", "none"):
-        raise LackingError(f"{choice.assay.name} is analysed as given, so it has no log scale.")
-    return [Design(choice, own.universe, own.places, part=s, settings=o) for s, o in scales.items()]
+    own, scales = _enough_tumors(request), scales_of(request, request.assay)
+    if not request.assay.is_amount and request["use_log"] not in ("both", "none"):
+        raise InsufficientDataError(
+            f"{request.assay.name} is analysed as given, so it has no log scale."
+        )
+    return [
+        Design(request, own.universe, own.sample_index, part=s, model=o) for s, o in scales.items()
+    ]
 
 
 @scan_udf(struct(**_STRATA))
 def scan_strata(genes: Genes) -> Columns:
     """Whether a gene is bimodal over the design's samples and, if it is, their modes."""
-    return _strata(lists_of_matrix(genes.linear()), np.repeat(genes.design.settings, len(genes)))
+    return _strata(lists_of_matrix(genes.linear()), np.repeat(genes.design.model, len(genes)))
 
 
-def modes_of(choice: Choice, variable: Variable) -> dict[str, Labels]:
+def modes_of(request: CohortRequest, variable: Variable) -> dict[str, Labels]:
     """On each scale that confirms it, the mode of each of the cohort's samples."""
-    places, found = _enough_tumors(choice).places, {}
+    places, found = _enough_tumors(request).sample_index, {}
     values = lists_of_matrix(variable.values[np.newaxis, places])
-    for scale, options in scales_of(choice, variable.assay).items():
+    for scale, options in scales_of(request, variable.assay).items():
         _check(values, options)
         if len(modes := _strata(values, options)["modes"].values):
             codes = np.full(len(variable.values), np.nan)
@@ -96,23 +100,27 @@ def modes_of(choice: Choice, variable: Variable) -> dict[str, Labels]:
 
 
 @table_udf(struct(gene=TEXT, use_log=TEXT, **_POINT))
-def density(choice: Choice) -> Columns:
+def density(request: CohortRequest) -> Columns:
     """The 512 points of a variable's density in the tumors, on each scale that has two values."""
-    variable = find_variable(choice, choice["gene_name"], gene_first=True)
-    values = lists_of_matrix(variable.values[np.newaxis, independent_tumors(choice)])
-    curves = {s: _curves(values, o)[1].values for s, o in scales_of(choice, variable.assay).items()}
+    variable = find_variable(request, request["gene_name"], gene_first=True)
+    values = lists_of_matrix(variable.values[np.newaxis, independent_tumors(request)])
+    curves = {
+        s: _curves(values, o)[1].values for s, o in scales_of(request, variable.assay).items()
+    }
     points = np.concatenate(list(curves.values()))
-    if not len(points) and choice["use_log"] != "both":
-        raise LackingError(f"Fewer than 2 samples have a value of {variable.name!r} on this scale.")
+    if not len(points) and request["use_log"] != "both":
+        raise InsufficientDataError(
+            f"Fewer than 2 samples have a value of {variable.name!r} on this scale."
+        )
     scales = [scale for scale, own in curves.items() for _ in range(len(own))]
     return fields(points) | {"gene": [variable.name] * len(points), "use_log": scales}
 
 
-def _enough_tumors(choice: Choice) -> Design:
-    own, least = choice.made(tumors), choice["min_sample_size"]
-    if len(own.places) < least:
-        raise choice.lacks(
-            f"{len(own.places)} {choice.cohort.noun}s to screen, and min_sample_size asks for "
+def _enough_tumors(request: CohortRequest) -> Design:
+    own, least = request.cached(tumor_design), request["min_sample_size"]
+    if len(own.sample_index) < least:
+        raise request.lacks(
+            f"{len(own.sample_index)} {request.cohort.noun}s to screen, and min_sample_size asks for "
             f"{least:g}."
         )
     return own

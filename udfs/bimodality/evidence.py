@@ -10,9 +10,10 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.compiler import kernel
-from ..core.vectors import mean_and_sd
+from comi_sql.numerics.arrays import Floats, Ints
+from comi_sql.numerics.compiler import kernel
+from comi_sql.numerics.vectors import mean_and_sd
+
 from .mixture import log_density, moments, normalise
 
 _ROUNDS = 15

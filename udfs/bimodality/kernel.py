@@ -8,10 +8,11 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Record, Records, record
-from ..core.compiler import inline, kernel
-from ..core.elementary import log2
-from ..core.vectors import count_reaching, least_reaching, longest, present, rising_order
+from comi_sql.numerics.arrays import Floats, Ints, Record, Records, record
+from comi_sql.numerics.compiler import inline, kernel
+from comi_sql.numerics.elementary import log2
+from comi_sql.numerics.vectors import count_reaching, least_reaching, longest, present, rising_order
+
 from . import mixture
 from .evidence import evidence
 from .peaks import POINTS, density, find_peaks, has_dip, rescaled

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.compiler import kernel, vector_kernel
-from ..core.elementary import exp, log2
-from ..core.vectors import mean_and_sd
+from comi_sql.numerics.arrays import Floats
+from comi_sql.numerics.compiler import kernel, vector_kernel
+from comi_sql.numerics.elementary import exp, log2
+from comi_sql.numerics.vectors import mean_and_sd
 
 _TOLERANCE = 1e-5
 _MAX_ITERATIONS = 10_000

@@ -6,52 +6,65 @@ from typing import Any
 
 from comi_sql.design import rules
 from comi_sql.design.assay import Assay
-from comi_sql.design.choice import Choice
-from comi_sql.design.lacking import LackingError
+from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.parameters import GROUPS, PARAMETERS, group, parameter
+from comi_sql.design.request import CohortRequest
+from comi_sql.numerics.arrays import Records, blank, record
 from comi_sql.study.tables import MUTANT, STEPS
-
-from ..core.arrays import Records, blank, record
 
 SCALES = ("none", "log2", "log10", "log2p1")
 _LEAST_EVIDENCE = 21
 
-group(
-    "modes",
-    parameter(
-        "use_log",
-        "both",
-        rules.one_of("both", *SCALES),
-        "The scale: `'none'`, `'log2'`, `'log10'`, `'log2p1'`, or `'both'` for the first and the "
-        "last. A column, or an assay that is kept as given, has `'none'` for `'both'`.",
-    ),
-    parameter(
-        "min_expression",
-        0.02,
-        rules.or_null(rules.number()),
-        "Values under this are left out, but on the scale `'log2p1'`.",
-    ),
-    parameter(
-        "min_sample_size",
-        50,
-        rules.number("3 or more", lambda size: 3 <= size < math.inf),
-        "The fewest values in which modes are sought.",
-    ),
-    parameter("min_cluster_size", 0.1, rules.SHARE, "The least share of the samples in a mode."),
-    parameter(
-        "threshold_up", 0.1, rules.SHARE, "How far a peak must rise above the valleys beside it."
-    ),
-    parameter("threshold_down", 0.2, rules.SHARE, "How high a peak must be, the highest being 1."),
-    parameter("smooth", True, rules.FLAG, "Whether the density's slope passes through a spline."),
-    parameter(
-        "max_uncertainty",
-        0.45,
-        rules.SHARE,
-        "A sample this uncertain of its mode is set aside.",
-        brings=("min_evidence",),
-    ),
+USE_LOG = parameter(
+    "use_log",
+    "both",
+    rules.one_of("both", *SCALES),
+    "The scale: `'none'`, `'log2'`, `'log10'`, `'log2p1'`, or `'both'` for the first and the "
+    "last. A column, or an assay that is kept as given, has `'none'` for `'both'`.",
 )
-parameter(
+MIN_EXPRESSION = parameter(
+    "min_expression",
+    0.02,
+    rules.or_null(rules.number()),
+    "Values under this are left out, but on the scale `'log2p1'`.",
+)
+MIN_SAMPLE_SIZE = parameter(
+    "min_sample_size",
+    50,
+    rules.number("3 or more", lambda size: 3 <= size < math.inf),
+    "The fewest values in which modes are sought.",
+)
+MIN_CLUSTER_SIZE = parameter(
+    "min_cluster_size", 0.1, rules.SHARE, "The least share of the samples in a mode."
+)
+THRESHOLD_UP = parameter(
+    "threshold_up", 0.1, rules.SHARE, "How far a peak must rise above the valleys beside it."
+)
+THRESHOLD_DOWN = parameter(
+    "threshold_down", 0.2, rules.SHARE, "How high a peak must be, the highest being 1."
+)
+SMOOTH = parameter(
+    "smooth", True, rules.FLAG, "Whether the density's slope passes through a spline."
+)
+MAX_UNCERTAINTY = parameter(
+    "max_uncertainty",
+    0.45,
+    rules.SHARE,
+    "A sample this uncertain of its mode is set aside.",
+    brings=("min_evidence",),
+)
+MODE_OPTIONS = group(
+    "modes",
+    USE_LOG,
+    MIN_EXPRESSION,
+    MIN_SAMPLE_SIZE,
+    MIN_CLUSTER_SIZE,
+    THRESHOLD_UP,
+    THRESHOLD_DOWN,
+    SMOOTH,
+    MAX_UNCERTAINTY,
+)
+MIN_EVIDENCE = parameter(
     "min_evidence",
     None,
     rules.or_null(rules.between(0, 10_000)),
@@ -59,8 +72,10 @@ parameter(
     "reaches in a genome. 0 is the paper's screen, and is the default if `use_log` names one of "
     "the paper's scales: `'none'`, `'log2'` or `'log10'`.",
 )
-parameter("expressed_level", 0, rules.number(), "The value from which a list counts as expressed.")
-parameter(
+EXPRESSED_LEVEL = parameter(
+    "expressed_level", 0, rules.number(), "The value from which a list counts as expressed."
+)
+MIN_COHORTS = parameter(
     "min_cohorts", 2, rules.whole(1, 10_000), "In how many cohorts a recurrent gene is bimodal."
 )
 
@@ -76,26 +91,26 @@ _OPTIONS = record(
 )
 
 
-def scales_of(choice: Choice, assay: Assay | None) -> dict[str, Records]:
+def scales_of(request: CohortRequest, assay: Assay | None) -> dict[str, Records]:
     """The options for each scale to screen. Values imported as log2 have no linear scale, and
     those that are no amounts no floor."""
     if assay and assay.facts["unit"] in (MUTANT, STEPS):
-        raise LackingError(
+        raise InsufficientDataError(
             f"The values of {assay.name} are classes already, so they have no modes."
         )
     assay = assay if assay and assay.is_amount else None
-    given, asked = {name: choice[name] for name in GROUPS["modes"]}, choice["use_log"]
+    given, asked = {name: request[name] for name in GROUPS["modes"]}, request["use_log"]
     facts = assay.facts if assay else {}
     is_logged, scales = facts.get("unit") == "log2", [asked]
     if asked == "both":
         scales = ["none"] * (not is_logged) + ["log2p1"] * bool(assay)
     elif asked == "none" and is_logged:
-        raise LackingError(
-            f"Cohort {choice.cohort.name!r} was imported as log2, so it has no linear scale to "
+        raise InsufficientDataError(
+            f"Cohort {request.cohort.name!r} was imported as log2, so it has no linear scale to "
             "screen. Leave use_log at its default."
         )
     given |= {
-        "min_evidence": least_evidence(choice["min_evidence"], asked),
+        "min_evidence": least_evidence(request["min_evidence"], asked),
         "is_amount": bool(assay),
     }
     if is_logged or not assay:

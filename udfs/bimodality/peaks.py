@@ -7,10 +7,11 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Record
-from ..core.compiler import kernel, vector_kernel
-from ..core.elementary import exp
-from ..core.vectors import extremes, mean_and_sd, quantile
+from comi_sql.numerics.arrays import Floats, Ints, Record
+from comi_sql.numerics.compiler import kernel, vector_kernel
+from comi_sql.numerics.elementary import exp
+from comi_sql.numerics.vectors import extremes, mean_and_sd, quantile
+
 from . import spline
 
 POINTS = spline.POINTS + 1

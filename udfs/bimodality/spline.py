@@ -7,8 +7,8 @@ B-splines at the points and Omega the integrals of the products of their second 
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.compiler import kernel
+from comi_sql.numerics.arrays import Floats
+from comi_sql.numerics.compiler import kernel
 
 POINTS = 511
 

@@ -6,15 +6,24 @@ from dataclasses import replace
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, design
-from comi_sql.design.groups import comparison, is_usual
+from comi_sql.design.groups import comparison_design, is_usual
 from comi_sql.design.parameters import parameter
-from comi_sql.design.resolver import find_choice
+from comi_sql.design.request import CohortRequest
+from comi_sql.design.resolver import find_request
 from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import (
+    Floats,
+    Ints,
+    Labels,
+    Lists,
+    Records,
+    blank,
+    fields,
+    lists_of_matrix,
+)
 
 from ..core import checks
-from ..core.arrays import Floats, Ints, Labels, Lists, Records, blank, fields, lists_of_matrix
 from ..core.declare import (
     DOUBLE,
     DOUBLES,
@@ -30,7 +39,7 @@ from ..core.scan import Genes, over_universe, scan_udf
 from ..differential.fitting import adjusted
 from . import kernel
 
-parameter(
+SIGMA = parameter(
     "sigma", None, rules.or_null(rules.POSITIVE), "CoMI's mean SD, in place of the cohort's own."
 )
 
@@ -59,15 +68,15 @@ def score(values: Lists, is_tumor: Lists, sigma: Floats) -> Columns:
 
 
 @design
-def comparison_of_all(choice: Choice) -> Design:
+def all_genes_comparison_design(request: CohortRequest) -> Design:
     """Every gene has symbols. The universe gives only their width."""
-    return replace(choice.made(comparison), universe="all")
+    return replace(request.cached(comparison_design), universe="all")
 
 
 @scan_udf(INTEGERS)
 def scan_symbols(genes: Genes) -> Lists:
     """A gene's symbol in each of the design's samples."""
-    values, sigma = compared_values(genes), genes.each(sigma_of(genes.design.choice))
+    values, sigma = compared_values(genes), genes.each(sigma_of(genes.design.request))
     symbols = kernel.symbol_rows(*values, genes.design.targets, genes.starts, sigma)
     return Lists(symbols, values.offsets)
 
@@ -75,7 +84,7 @@ def scan_symbols(genes: Genes) -> Lists:
 @scan_udf(struct(**_SCORE))
 def scan_score(genes: Genes) -> Columns:
     """A gene's CoMI between the design's two groups."""
-    return scores_of(genes, sigma_of(genes.design.choice))
+    return scores_of(genes, sigma_of(genes.design.request))
 
 
 def scores_of(genes: Genes, sigma: float) -> Columns:
@@ -86,17 +95,17 @@ def scores_of(genes: Genes, sigma: float) -> Columns:
 
 def compared_values(genes: Genes) -> Lists:
     """The log2 values, less the effects of any covariates and pairs."""
-    return lists_of_matrix(adjusted(genes.log2(), genes.design.settings.terms))
+    return lists_of_matrix(adjusted(genes.log2(), genes.design.model.terms))
 
 
-@scalar_udf(DOUBLE, asked=TEXT)
-def mean_sd(asked: str) -> float:
-    return sigma_of(find_choice(asked))
+@scalar_udf(DOUBLE, request_key=TEXT)
+def mean_sd(request_key: str) -> float:
+    return sigma_of(find_request(request_key))
 
 
-def sigma_of(choice: Choice) -> float:
+def sigma_of(request: CohortRequest) -> float:
     """As given; else the mean SD of the universe's genes in the comparison's samples."""
-    return float(choice["sigma"] or choice.made(_mean_sd) or np.nan)
+    return float(request["sigma"] or request.cached(_mean_sd) or np.nan)
 
 
 def mean_of(parts: Iterable[Floats]) -> float | None:
@@ -105,11 +114,11 @@ def mean_of(parts: Iterable[Floats]) -> float | None:
     return float(known.mean()) if len(known) else None
 
 
-def _mean_sd(choice: Choice) -> float | None:
-    own = choice.made(comparison)
+def _mean_sd(request: CohortRequest) -> float | None:
+    own = request.cached(comparison_design)
 
     if own.universe == "coding" and is_usual(own):
-        stored: float | None = choice.assay.facts["mean_sd"]
+        stored: float | None = request.assay.facts["mean_sd"]
         return stored
     return over_universe(own, "sd", lambda genes: kernel.sd_rows(*compared_values(genes)), mean_of)
 

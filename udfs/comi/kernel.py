@@ -9,9 +9,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats, Ints, Records, record
-from ..core.compiler import inline, kernel
-from ..core.vectors import group_means, mean_and_sd, rising_order
+from comi_sql.numerics.arrays import Floats, Ints, Records, record
+from comi_sql.numerics.compiler import inline, kernel
+from comi_sql.numerics.vectors import group_means, mean_and_sd, rising_order
 
 SCORE = record(
     "n_control", "n_target", "s_mi", "s_dist", "comi", "comi_normalized", "log2_fc", "status"

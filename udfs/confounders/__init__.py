@@ -5,9 +5,9 @@ import re
 import numpy as np
 import pyarrow as pa
 
-from comi_sql.design.choice import Choice
 from comi_sql.design.column_names import is_outcome_name
-from comi_sql.design.resolver import find_choice
+from comi_sql.design.request import CohortRequest
+from comi_sql.design.resolver import find_request
 from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.variables import (
     Variable,
@@ -15,9 +15,9 @@ from comi_sql.design.variables import (
     find_column,
     folded,
 )
+from comi_sql.numerics.arrays import Floats, Ints, Labels, Lists, blank, fields, offsets_of, runs
+from comi_sql.numerics.arrow import to_arrow
 
-from ..core.arrays import Floats, Ints, Labels, Lists, blank, fields, offsets_of, runs
-from ..core.arrow import to_arrow
 from ..core.declare import DOUBLE, INTEGER, INTEGERS, TEXT, joined, struct, udf
 from . import kernel
 from .alterations import common_alterations
@@ -30,12 +30,12 @@ _DATE = re.compile(r"\d+[-/.]\d+[-/.]\d+")
 _MOST_NUMBERS, _LEAST_PATIENTS = 10, 5
 
 
-@udf(pa.list_(_ASSOCIATION), asked=TEXT, modes=INTEGERS)
+@udf(pa.list_(_ASSOCIATION), request_key=TEXT, modes=INTEGERS)
 def associate(asked: Labels, modes: Lists) -> pa.Array:
     """One association for each usable column."""
     parts = []
     for rows, key in runs(asked):
-        (names, levels), count = find_choice(key).made(_levels), rows.stop - rows.start
+        (names, levels), count = find_request(key).cached(_levels), rows.stop - rows.start
         out = blank(count * len(names), kernel.ASSOCIATION)
         kernel.association_rows(
             modes.values, modes.offsets[rows.start : rows.stop + 1], levels, out
@@ -47,15 +47,15 @@ def associate(asked: Labels, modes: Lists) -> pa.Array:
     return joined(parts)
 
 
-def _levels(choice: Choice) -> tuple[list[str], Floats]:
+def _levels(request: CohortRequest) -> tuple[list[str], Floats]:
     """The usable columns and alterations, and the matrix of their levels in the tumors."""
-    places, columns = independent_tumors(choice), {}
-    for name in sorted(column_names(choice)):
+    places, columns = independent_tumors(request), {}
+    for name in sorted(column_names(request)):
         if not is_outcome_name(name):
-            codes = _coded(find_column(choice, name), places)
+            codes = _coded(find_column(request, name), places)
             if (codes > 0).any():
                 columns[name] = codes
-    columns |= common_alterations(choice, places)
+    columns |= common_alterations(request, places)
     return list(columns), np.reshape(list(columns.values()), (len(columns), len(places)))
 
 

@@ -3,11 +3,10 @@
 import numpy as np
 
 from comi_sql.design.assay import Assay
-from comi_sql.design.choice import Choice
 from comi_sql.design.passes import Pass
+from comi_sql.design.request import CohortRequest
+from comi_sql.numerics.arrays import Block, Floats, Ints
 from comi_sql.study.tables import COPY_NUMBER, MUTATION, STEPS
-
-from ..core.arrays import Block, Floats, Ints
 
 _LEAST_SHARE, _LEAST_TUMORS, _MOST_OF_A_KIND = 0.05, 5, 40
 # Changes that go together this closely are one event, as are those of the genes of an arm.
@@ -17,13 +16,13 @@ _SAME_EVENT = 0.6
 _THRESHOLDS = {True: (1.5, -1.5, 0.5, -0.5), False: (1.0, -1.0, 0.3, -0.3)}
 
 
-def common_alterations(choice: Choice, places: Ints) -> dict[str, Floats]:
+def common_alterations(request: CohortRequest, places: Ints) -> dict[str, Floats]:
     """By the name of its variable, whether each of these samples has it; NaN if not measured."""
-    tumors = np.flatnonzero(np.isin(choice.cohort.samples["state"], ("tumor", "sample")))
+    tumors = np.flatnonzero(np.isin(request.cohort.samples["state"], ("tumor", "sample")))
     found: dict[str, Floats] = {}
     for name, find in ((MUTATION, _mutations), (COPY_NUMBER, _copy_number_changes)):
-        if name in choice.cohort.assay_names and name != choice.assay.name:
-            assay = choice.cohort.assay(name)
+        if name in request.cohort.assay_names and name != request.assay.name:
+            assay = request.cohort.assay(name)
             plan = Pass([], lambda _, find=find, assay=assay: find(assay, tumors))  # type: ignore[misc]
             found |= assay.summary("common alterations", lambda plan=plan: plan)  # type: ignore[misc]
     return {name: is_altered[places] for name, is_altered in found.items()}

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Record, Records, record
-from ..core.compiler import kernel
-from ..core.tails import chi2_upper_tail
+from comi_sql.numerics.arrays import Floats, Ints, Record, Records, record
+from comi_sql.numerics.compiler import kernel
+from comi_sql.numerics.tails import chi2_upper_tail
 
 ASSOCIATION = record("n", "cramers_v", "chi2", "df", "p_value")
 

@@ -3,8 +3,7 @@
 import numpy as np
 
 from comi_sql.errors import ComiError
-
-from .arrays import Floats, Lists
+from comi_sql.numerics.arrays import Floats, Lists
 
 
 def same_lengths(**lists: Lists) -> None:

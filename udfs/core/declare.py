@@ -11,14 +11,13 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from comi_sql.design.lacking import LackingError
-from comi_sql.design.resolver import find_choice
+from comi_sql.design.cohort_errors import InsufficientDataError
+from comi_sql.design.resolver import find_request
 from comi_sql.errors import ComiError
-
-from . import interrupts
-from .arrays import Lists, offsets_of
-from .arrow import from_arrow, to_arrow
-from .compiler import one_gene
+from comi_sql.numerics import interrupts
+from comi_sql.numerics.arrays import Lists, offsets_of
+from comi_sql.numerics.arrow import from_arrow, to_arrow
+from comi_sql.numerics.compiler import one_gene
 
 BOOLEAN, INTEGER, DOUBLE, TEXT = pa.bool_(), pa.int32(), pa.float64(), pa.string()
 INTEGERS, DOUBLES, TEXTS = pa.list_(INTEGER), pa.list_(DOUBLE), pa.list_(TEXT)
@@ -42,7 +41,7 @@ class Udf:
         try:
             with interrupts.working(interrupts.start()):
                 return to_arrow(self.function(*batch), self.returns)
-        except LackingError as error:  # Clients know our messages by the name before them.
+        except InsufficientDataError as error:  # Clients know our messages by the name before them.
             raise ComiError(str(error)) from None
 
 
@@ -78,24 +77,24 @@ def scalar_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Fun
 
 
 def table_udf(columns: pa.DataType, **parameters: pa.DataType) -> Callable[[Function], Function]:
-    """A function from a `Choice`, and further Python values, to the columns of a small table.
+    """A function from a `CohortRequest`, and further Python values, to a small table's columns.
 
     SQL gets a list of its rows. That is empty for None, and for a cohort that is passed over.
     """
 
     def decorate(function: Function) -> Function:
         def table(key: str, *others: Any) -> pa.Array:
-            choice = find_choice(key)
-            is_of_one = "gene_name" in choice or "variable" in choice
-            with one_gene(choice.request) if is_of_one else nullcontext():
-                made = choice.unless_lacking(lambda own: function(own, *others))
+            request = find_request(key)
+            is_of_one = "gene_name" in request or "variable" in request
+            with one_gene(request.arguments_key) if is_of_one else nullcontext():
+                made = request.unless_insufficient(lambda own: function(own, *others))
             return pa.nulls(0, columns) if made is None else to_arrow(made, columns)
 
         def run(*batch: pa.Array) -> Lists:
             tables = [table(*row) for row in python_rows(batch)]
             return Lists(joined(tables), offsets_of([len(own) for own in tables]))
 
-        return declare(function, run, pa.list_(columns), {"asked": TEXT} | parameters)
+        return declare(function, run, pa.list_(columns), {"request_key": TEXT} | parameters)
 
     return decorate
 

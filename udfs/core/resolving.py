@@ -6,13 +6,13 @@ from contextlib import suppress
 import pyarrow as pa
 
 from comi_sql.design import follow_up, levels, survival_model  # noqa: F401 (They declare designs.)
-from comi_sql.design.choice import Choice
+from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.designs import designs_of, keys_of
 from comi_sql.design.gene_names import NoGeneError
-from comi_sql.design.lacking import LackingError
-from comi_sql.design.resolver import find_choice, find_study
+from comi_sql.design.request import CohortRequest
+from comi_sql.design.resolver import find_request, find_study
+from comi_sql.numerics.arrays import Lists, offsets_of
 
-from .arrays import Lists, offsets_of
 from .declare import (
     BOOLEAN,
     DOUBLE,
@@ -33,73 +33,83 @@ def ask(*batch: pa.Array) -> Lists:
     """Check an analysis's arguments, and list the cohorts that are asked for."""
     found = [find_study(study).ask(arguments) for study, arguments in python_rows(batch)]
     pairs = [pair for own in found for pair in own]
-    columns = {"cohort": [cohort for cohort, _ in pairs], "asked": [key for _, key in pairs]}
+    columns = {"cohort": [cohort for cohort, _ in pairs], "request_key": [key for _, key in pairs]}
     return Lists(columns, offsets_of([len(own) for own in found]))
 
 
-_ASKED = pa.list_(struct(cohort=TEXT, asked=TEXT))
+_ASKED = pa.list_(struct(cohort=TEXT, request_key=TEXT))
 declare(ask, ask, _ASKED, {"study": TEXT, "arguments": TEXT}, is_volatile=True)
 
 
-@scalar_udf(TEXT, asked=TEXT, name=TEXT)
-def argument(asked: str, name: str) -> str:
+@scalar_udf(TEXT, request_key=TEXT, name=TEXT)
+def argument(request_key: str, name: str) -> str:
     """An argument, checked, as JSON."""
-    return json.dumps(find_choice(asked)[name])
+    return json.dumps(find_request(request_key)[name])
 
 
-@scalar_udf(TEXT, asked=TEXT, changes=TEXT)
-def amend(asked: str, changes: str) -> str:
+@scalar_udf(TEXT, request_key=TEXT, changes=TEXT)
+def amend(request_key: str, changes: str) -> str:
     """The same choice with the arguments of a JSON object, for an analysis inside another."""
-    return find_choice(asked).amended(**json.loads(changes)).key
+    return find_request(request_key).with_arguments(**json.loads(changes)).key
 
 
 @table_udf(
-    struct(design=TEXT, part=TEXT, file=TEXT, least_reach=INTEGER, must_code=BOOLEAN, silence=TEXT),
+    struct(
+        design=TEXT,
+        part=TEXT,
+        file=TEXT,
+        least_reach=INTEGER,
+        must_code=BOOLEAN,
+        filtered_status=TEXT,
+    ),
     kind=TEXT,
 )
-def resolve(choice: Choice, kind: str) -> Columns:
+def resolve(request: CohortRequest, kind: str) -> Columns:
     """The designs of a kind, and the stored genes that each can use."""
-    designs = keys_of(choice, kind)
+    designs = keys_of(request, kind)
     return {
         "design": list(designs),
         "part": [own.part for own in designs.values()],
-        "file": [str(own.choice.assay.file) for own in designs.values()],
+        "file": [str(own.request.assay.file) for own in designs.values()],
         "least_reach": [own.least_reach for own in designs.values()],
         "must_code": [own.universe == "coding" for own in designs.values()],
-        "silence": [own.silence for own in designs.values()],
+        "filtered_status": [own.filtered_status for own in designs.values()],
     }
 
 
-@table_udf(struct(asked=TEXT), kind=TEXT)
-def if_able(choice: Choice, kind: str) -> Columns | None:
+@table_udf(struct(request_key=TEXT), kind=TEXT)
+def if_able(request: CohortRequest, kind: str) -> Columns | None:
     """The choice if its cohort has the data for a kind of design, and never an error if not."""
-    with suppress(LackingError):
-        designs_of(choice, kind)
-        return {"asked": [choice.key]}
+    with suppress(InsufficientDataError):
+        designs_of(request, kind)
+        return {"request_key": [request.key]}
     return None
 
 
-@table_udf(struct(asked=TEXT))
-def if_followed(choice: Choice) -> Columns | None:
+@table_udf(struct(request_key=TEXT))
+def if_followed(request: CohortRequest) -> Columns | None:
     """The choice if its cohort has any survival data."""
-    return {"asked": [choice.key]} if choice.cohort.endpoints else None
+    return {"request_key": [request.key]} if request.cohort.endpoints else None
 
 
 @table_udf(_SAMPLE, kind=TEXT)
-def samples_of(choice: Choice, kind: str) -> Columns:
+def samples_of(request: CohortRequest, kind: str) -> Columns:
     """The samples of a design, in its order."""
-    places, samples = designs_of(choice, kind)[0].places, choice.cohort.samples
-    columns = {"sample": samples["sample"], "patient": samples["patient"], "state": choice.states}
+    places, samples = designs_of(request, kind)[0].sample_index, request.cohort.samples
+    columns = {"sample": samples["sample"], "patient": samples["patient"], "state": request.states}
     named = {name: column[places].tolist() for name, column in columns.items()}
-    return named | {"scale_factor": choice.assay.factors[places]}
+    return named | {"scale_factor": request.assay.factors[places]}
 
 
 @table_udf(struct(sample=TEXT, months=DOUBLE, event=DOUBLE, stratum=DOUBLE))
-def follow_up_of(choice: Choice) -> Columns:
+def follow_up_of(request: CohortRequest) -> Columns:
     """The chosen tumors that have follow-up, each with the code of its batch."""
-    (months, events), places = choice.made(follow_up.outcomes), follow_up.followed_places(choice)
-    samples = choice.cohort.samples["sample"][places].tolist()
-    strata = choice.made(follow_up.batch_strata).codes[places]
+    (months, events), places = (
+        request.cached(follow_up.outcomes),
+        follow_up.followed_places(request),
+    )
+    samples = request.cohort.samples["sample"][places].tolist()
+    strata = request.cached(follow_up.batch_strata).codes[places]
     return {"sample": samples, "months": months[places], "event": events[places], "stratum": strata}
 
 

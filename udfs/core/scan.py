@@ -11,9 +11,8 @@ import pyarrow as pa
 from comi_sql.design.assay import Assay
 from comi_sql.design.designs import Design, find_design
 from comi_sql.design.passes import Pass
-
-from . import universe, vectors
-from .arrays import (
+from comi_sql.numerics import vectors
+from comi_sql.numerics.arrays import (
     Block,
     Flags,
     Floats,
@@ -25,7 +24,9 @@ from .arrays import (
     constant,
     runs,
 )
-from .arrow import from_arrow, to_arrow
+from comi_sql.numerics.arrow import from_arrow, to_arrow
+
+from . import universe
 from .declare import BOOLEAN, INTEGER, TEXT, Columns, Function, declare, joined, struct
 
 # Where a join leaves few genes of each row group, DuckDB gathers them into one batch of 2,048.
@@ -53,7 +54,7 @@ class Genes:
 
     @property
     def pseudocount(self) -> float:
-        return float(self.design.choice.assay.facts["pseudocount"])
+        return float(self.design.request.assay.facts["pseudocount"])
 
     @property
     def starts(self) -> Ints:
@@ -62,14 +63,14 @@ class Genes:
 
     def linear(self) -> Floats:
         """Genes by the design's samples."""
-        return gathered(self.scaled, self.design.places, np.nan)
+        return gathered(self.scaled, self.design.sample_index, np.nan)
 
     def log2(self) -> Floats:
         """As `linear`, of log2(value + pseudocount): `log2_value` but for a constant.
 
         Values that are no amounts stay as they are.
         """
-        return gathered(self.scaled, self.design.places, self.pseudocount)
+        return gathered(self.scaled, self.design.sample_index, self.pseudocount)
 
     def each(self, value: float) -> Floats:
         return constant(len(self), value)
@@ -88,7 +89,7 @@ def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Funct
             result = pa.nulls(0, returns)
             if len(genes):
                 result = to_arrow(function(genes, *(own[is_inside] for own in columns)), returns)
-            return result if is_inside.all() else _spread(result, is_inside, design.silence)
+            return result if is_inside.all() else _spread(result, is_inside, design.filtered_status)
 
         def run(batch: pa.Array, *others: pa.Array) -> pa.Array:
             batch = joined(batch.chunks) if isinstance(batch, pa.ChunkedArray) else batch
@@ -108,10 +109,10 @@ def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Funct
 
 def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes, Flags]:
     """The batch's genes that are in the universe or, `by_name`, all; and which are the former."""
-    assay, is_all = design.choice.assay, design.universe == "all"
+    assay, is_all = design.request.assay, design.universe == "all"
     is_candidate = _is_eligible(design, stored) & (stored.reach >= design.least_reach)
     block = assay.block(stored.packed, stored.checksum)
-    rule = assay.facts["expressed_level"], design.sides, is_candidate
+    rule = assay.facts["expressed_level"], design.group_of_sample, is_candidate
     kept, is_expressed = scaled(
         block, assay.factors, *rule, by_name or is_all, design.least_mutants
     )
@@ -123,7 +124,7 @@ def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes
 def with_means(scaled: Block, design: Design, assay: Assay | None = None) -> Block:
     """Genes by all samples, where a subject's first sample has the mean of its log2 values. A
     subject is mutant if any of its samples is."""
-    assay = assay or design.choice.assay
+    assay = assay or design.request.assay
     if not design.repeats:
         return scaled
     if assay.is_amount:
@@ -145,7 +146,7 @@ def _is_eligible(design: Design, stored: Stored) -> Flags:
 def scanned(scan: Callable[[Genes], Columns], own: Design, stored: Stored) -> Columns:
     """A scan of one gene. Outside the universe it is scored too, and its status says so."""
     genes, (is_inside,) = chosen(own, stored, by_name=True)
-    status = own.silence if _is_eligible(own, stored)[0] else "not_coding"
+    status = own.filtered_status if _is_eligible(own, stored)[0] else "not_coding"
     return scan(genes) | ({} if is_inside else {"status": Labels(np.zeros(1), [status])})
 
 
@@ -157,7 +158,7 @@ def over_universe(
 ) -> Result:
     """What an analysis must know of all its genes before it can scan. It is kept under its name,
     for every design with the same genes, samples and terms."""
-    assay = design.choice.assay
+    assay = design.request.assay
 
     def part(read: Callable[[], Stored]) -> Any:
         return measure(chosen(design, read())[0])

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .compiler import kernel
+from comi_sql.numerics.compiler import kernel
 
 Singles = NDArray[np.float32]
 Flags = NDArray[np.bool_]

@@ -8,9 +8,7 @@ import pyarrow as pa
 from comi_sql.design.follow_up import endpoint_of
 from comi_sql.design.survival_model import Model, in_steps
 from comi_sql.errors import ComiError
-
-from ..core import checks
-from ..core.arrays import (
+from comi_sql.numerics.arrays import (
     Floats,
     Ints,
     Labels,
@@ -22,9 +20,11 @@ from ..core.arrays import (
     lists_of_matrix,
     offsets_of,
 )
+from comi_sql.numerics.tails import RARE_LEVEL, guarded_ratios
+
+from ..core import checks
 from ..core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
 from ..core.scan import Genes, scan_udf
-from ..core.tails import RARE_LEVEL, guarded_ratios
 from . import kernel, model
 
 FIT = {"n": INTEGER, "events": INTEGER, **dict.fromkeys(model.ESTIMATES, DOUBLE), "status": TEXT}
@@ -38,12 +38,17 @@ _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "x": DOUBLES}
 )
 def scan_cox(genes: Genes) -> Columns:
     """The Cox model of a gene's log values."""
-    own: Model = genes.design.settings
-    choice, values = genes.design.choice, genes.linear()
-    if not choice.assay.is_amount:
-        values = in_steps(choice, choice.assay, genes.scaled.astype(float))[:, genes.design.places]
-    fits, per = fits_of(values, own, genes.pseudocount), Labels(genes.each(0.0), [choice.assay.per])
-    endpoint = Labels(genes.each(0.0), [endpoint_of(choice)])
+    own: Model = genes.design.model
+    request, values = genes.design.request, genes.linear()
+    if not request.assay.is_amount:
+        values = in_steps(request, request.assay, genes.scaled.astype(float))[
+            :, genes.design.sample_index
+        ]
+    fits, per = (
+        fits_of(values, own, genes.pseudocount),
+        Labels(genes.each(0.0), [request.assay.per]),
+    )
+    endpoint = Labels(genes.each(0.0), [endpoint_of(request)])
     return fits | {
         "n_dropped": own.followed - fits["n"],
         "events_dropped": own.followed_events - fits["events"],

@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
+from comi_sql.numerics.arrays import Floats, Ints
+
 from .model import risk_sets
 
 

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..core.arrays import Flags, Floats, Records, blank, record
-from ..core.tails import RARE_LEVEL, chi2_p, guarded_ratios
+from comi_sql.numerics.arrays import Flags, Floats, Records, blank, record
+from comi_sql.numerics.tails import RARE_LEVEL, chi2_p, guarded_ratios
+
 from . import model
 
 GUARDED_TERM = record(*model.ESTIMATES, "p_model")

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Record, Records, record
-from ..core.compiler import inline, kernel, vector_kernel
-from ..core.elementary import exp, log2
-from ..core.vectors import count_reaching, dot, extremes, mean_and_sd, present, to_log2
+from comi_sql.numerics.arrays import Floats, Ints, Record, Records, record
+from comi_sql.numerics.compiler import inline, kernel, vector_kernel
+from comi_sql.numerics.elementary import exp, log2
+from comi_sql.numerics.vectors import count_reaching, dot, extremes, mean_and_sd, present, to_log2
 
 # `p_ratio` is the p of the likelihood ratio, and `sd` the variable's. If that has only two values,
 # `rarer_level` counts the patients who have the rarer.

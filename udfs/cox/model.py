@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Flags, Floats, Ints, Records, blank, record
-from ..core.tails import chi2_p, ratios
+from comi_sql.numerics.arrays import Flags, Floats, Ints, Records, blank, record
+from comi_sql.numerics.tails import chi2_p, ratios
+
 from ..survival.curves import curve
 
 ESTIMATES = ("beta", "se", "hazard_ratio", "hr_lower", "hr_upper", "p_value")

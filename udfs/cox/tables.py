@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from comi_sql.design.choice import Choice
+from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.follow_up import endpoint_of, followed_places
-from comi_sql.design.lacking import LackingError
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.survival_model import Model, Term, model_of
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError, listed
+from comi_sql.numerics.arrays import blank, fields
+from comi_sql.numerics.tails import chi2_p
 
-from ..core.arrays import blank, fields
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
-from ..core.tails import chi2_p
 from . import model
 from .concordance import Pairs
 from .guarded import GUARDED_TERM, guarded_terms
@@ -36,13 +36,15 @@ _ALONE = model.ESTIMATES[2:]
         stratified_by=TEXT,
     )
 )
-def cox_model(choice: Choice) -> Columns:
+def cox_model(request: CohortRequest) -> Columns:
     """Every term of the model, those of the named variables first."""
-    names = choice["gene_name"] if isinstance(choice["gene_name"], list) else [choice["gene_name"]]
+    names = (
+        request["gene_name"] if isinstance(request["gene_name"], list) else [request["gene_name"]]
+    )
     if len(names) > _MOST_VARIABLES:
         raise ComiError(f"cox_model takes up to {_MOST_VARIABLES} variables. Try signature_fit.")
-    first = [(find_variable(choice, name, gene_first=True), name) for name in names]
-    own: Model = model_of(choice, followed_places(choice), first).settings
+    first = [(find_variable(request, name, gene_first=True), name) for name in names]
+    own: Model = model_of(request, followed_places(request), first).model
     found = _fitted(own, [variable.name for variable, _ in first])
     owners = np.array([term.variable for term in own.terms])
     sets = [owners == name for name in dict.fromkeys(owners)]
@@ -66,7 +68,7 @@ def cox_model(choice: Choice) -> Columns:
         "ph_global_p_value": overall,
         "n": len(own.patients),
         "events": own.patients[:, 1].sum(),
-        "endpoint": endpoint_of(choice),
+        "endpoint": endpoint_of(request),
         "n_dropped": own.followed - len(own.patients),
         "events_dropped": own.followed_events - own.patients[:, 1].sum(),
         "stratified_by": ", ".join(own.stratified_by) or None,
@@ -97,4 +99,6 @@ def _fitted(own: Model, names: list[str]) -> model.Fit:
             f" Patients are compared only within the levels of {listed(own.stratified_by)}, with "
             "which it may be confounded. batch := [] ignores the batches."
         )
-    raise LackingError(f"There is no model for {listed(names)}: its status is {status}.{advice}")
+    raise InsufficientDataError(
+        f"There is no model for {listed(names)}: its status is {status}.{advice}"
+    )

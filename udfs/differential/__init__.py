@@ -6,18 +6,18 @@ import pyarrow as pa
 from comi_sql.design import rules
 from comi_sql.design.designs import Design
 from comi_sql.design.parameters import parameter
+from comi_sql.numerics.arrays import Floats, Labels, Lists, Stored, fields, rows_of
 
-from ..core.arrays import Floats, Labels, Lists, Stored, fields, rows_of
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, udf
 from ..core.scan import Genes, scan_udf, scanned
 from ..fdr import q_values
 from . import fitting, moderation, negative_binomial, rivals, sam
 from .fitting import Fits
 
-parameter(
+COPA_PERCENTILE = parameter(
     "copa_percentile", 90, rules.between(0, 100), "The percentile of the targets that COPA takes."
 )
-parameter(
+TEST_PARAMETER = parameter(
     "test",
     None,
     rules.or_null(rules.one_of("limma", "voom", "negative_binomial")),
@@ -62,7 +62,7 @@ def _columns(fits: Fits) -> Columns:
 
 def tested_gene(own: Design, stored: Stored) -> Columns:
     """One gene's fit and test, as the scan of its design has them."""
-    scan = scan_difference if len(own.settings.levels) == 2 else scan_groups
+    scan = scan_difference if len(own.model.levels) == 2 else scan_groups
     fit = scanned(scan, own, stored)
     return fit | moderation.moderated(fit, fitting.design_prior(own))
 
@@ -80,12 +80,12 @@ def moderate(fits: Lists) -> Lists:
 
 def group_sizes(genes: Genes, fits: Fits) -> Floats:
     """Genes by groups: the samples that have a value. Half a pair does not count."""
-    own, has_gaps = genes.design, fits.records["n"] < len(genes.design.places)
-    members = own.targets[:, np.newaxis] == np.arange(len(own.settings.levels))
+    own, has_gaps = genes.design, fits.records["n"] < len(genes.design.sample_index)
+    members = own.targets[:, np.newaxis] == np.arange(len(own.model.levels))
     sizes = np.tile(members.sum(axis=0, dtype=float), (len(genes), 1))
     if has_gaps.any():
-        is_known = ~np.isnan(genes.scaled[has_gaps][:, own.places])
-        if own.choice["paired"]:
+        is_known = ~np.isnan(genes.scaled[has_gaps][:, own.sample_index])
+        if own.request["paired"]:
             by_patient = is_known.reshape(len(is_known), -1, members.shape[1])
             by_patient = by_patient & (by_patient.sum(axis=2, keepdims=True) > 1)
             is_known = by_patient.reshape(is_known.shape)
@@ -106,8 +106,8 @@ def scan_groups(genes: Genes) -> Columns:
     is_absent = group_sizes(genes, fits) == 0
     high, low = np.where(is_absent, -np.inf, means), np.where(is_absent, np.inf, means)
     return _columns(fits) | {
-        "highest": Labels(_if_ok(fits, high.argmax(axis=1) * 1.0), own.settings.levels),
-        "lowest": Labels(_if_ok(fits, low.argmin(axis=1) * 1.0), own.settings.levels),
+        "highest": Labels(_if_ok(fits, high.argmax(axis=1) * 1.0), own.model.levels),
+        "lowest": Labels(_if_ok(fits, low.argmin(axis=1) * 1.0), own.model.levels),
         "log2_range": _if_ok(fits, high.max(axis=1) - low.min(axis=1)),
     }
 
@@ -123,9 +123,9 @@ def scan_rivals(genes: Genes) -> Columns:
 
 def _standard_errors(logs: Floats, design: Design) -> Floats:
     """Rows of the differences, their standard errors, and Welch's. Pairs have none of the last."""
-    if not design.choice["paired"]:
+    if not design.request["paired"]:
         return rivals.two_sample_rows(logs, design.targets)
-    fits = fitting.fit(logs, design.settings.terms)
+    fits = fitting.fit(logs, design.model.terms)
     variance = _if_ok(fits, fits.records["variance"]) * fits.records["spread"]
     return np.array([fits.records["estimate"], np.sqrt(variance), np.full(len(logs), np.nan)])
 
@@ -141,7 +141,7 @@ def welch_of(logs: Floats, own: Design) -> Floats:
 
 
 def copa_of(logs: Floats, own: Design) -> Floats:
-    return rivals.copa_rows(logs, own.targets, own.choice["copa_percentile"])
+    return rivals.copa_rows(logs, own.targets, own.request["copa_percentile"])
 
 
 @udf(DOUBLE, genes=_PAIRS)

@@ -10,10 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from comi_sql.design.terms import Terms
+from comi_sql.numerics.arrays import Floats, Records, record
+from comi_sql.numerics.compiler import inline, kernel, vector_kernel
+from comi_sql.numerics.elementary import exp, log2
 
-from ..core.arrays import Floats, Records, record
-from ..core.compiler import inline, kernel, vector_kernel
-from ..core.elementary import exp, log2
 from .least_squares import Work, factor, new_work, solve, take_residuals
 from .linear import fill, mean_of
 

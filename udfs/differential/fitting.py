@@ -9,8 +9,8 @@ import numpy as np
 from comi_sql.design.designs import Design
 from comi_sql.design.groups import is_usual
 from comi_sql.design.terms import Terms
+from comi_sql.numerics.arrays import Block, Floats, Ints, Records, blank, fields
 
-from ..core.arrays import Block, Floats, Ints, Records, blank, fields
 from ..core.scan import Genes, over_universe
 from . import lending, linear, moderation, uneven_groups
 from .linear import UNWEIGHTED, Weighting
@@ -89,8 +89,8 @@ def adjusted(values: Floats, terms: Terms) -> Floats:
 
 def test_of(design: Design) -> str:
     """The one that is asked for, or else the one that suits the values."""
-    choice = design.choice
-    return str(choice["test"] or ("voom" if choice.assay.facts["has_counts"] else "limma"))
+    request = design.request
+    return str(request["test"] or ("voom" if request.assay.facts["has_counts"] else "limma"))
 
 
 def fit_genes(genes: Genes, test: str) -> Fits:
@@ -114,7 +114,7 @@ def tested_rows(values: Floats, design: Design) -> dict[str, Floats]:
     """The columns of `moderation.TEST` for a few rows by the design's samples, such as gene sets'
     scores. Their variances are their own, and not moderated."""
     guards, residuals = guards_of(design), np.empty_like(values)
-    fits = fit(values, design.settings.terms, residuals, guards)
+    fits = fit(values, design.model.terms, residuals, guards)
     if guards.permutation:
         plain = uneven_groups.plain_equivalents(residuals, *fits[:2], design)
         if guards.permutation == "each_gene":
@@ -129,11 +129,11 @@ def tested_rows(values: Floats, design: Design) -> dict[str, Floats]:
 def _fit_with_equivalents(genes: Genes, test: str) -> tuple[Fits, Floats]:
     """The fits and, if a permutation test is needed, the values to shuffle."""
     design, guards = genes.design, guards_of(genes.design)
-    places, terms = design.places, design.settings.terms
+    places, terms = design.sample_index, design.model.terms
     pseudocounts = added = np.full(len(places), genes.pseudocount)
     weighting = UNWEIGHTED
     if test != "limma":
-        added, weighting = _half_a_read(design.choice.assay.factors, places), _weighting(design)
+        added, weighting = _half_a_read(design.request.assay.factors, places), _weighting(design)
     if not guards.permutation:
         return fit_stored(genes.scaled, places, added, terms, weighting, guards=guards), _NOWHERE
     residuals = np.empty((len(genes), len(places)))
@@ -151,7 +151,9 @@ def _pooled_shuffles(
 ) -> tuple[dict[str, float], PooledShuffles]:
     records = np.concatenate([blank(0, linear.FIT), *(fits.usable for fits, _ in batches)])
     usable = (values[fits.status == OK].astype(np.float32) for fits, values in batches)
-    values = np.nan_to_num(np.vstack([np.empty((0, len(design.places)), np.float32), *usable]))
+    values = np.nan_to_num(
+        np.vstack([np.empty((0, len(design.sample_index)), np.float32), *usable])
+    )
     prior = moderation.prior_of(records)
     return prior, uneven_groups.pooled_shuffles(values, records["df"], prior, design)
 
@@ -165,8 +167,8 @@ def _add_pooled_p(fits: Fits, prior: dict[str, float], shuffles: PooledShuffles)
 
 def fit_log2(genes: Genes) -> Fits:
     own = genes.design
-    added = np.full(len(own.places), genes.pseudocount)
-    return fit_stored(genes.scaled, own.places, added, own.settings.terms)
+    added = np.full(len(own.sample_index), genes.pseudocount)
+    return fit_stored(genes.scaled, own.sample_index, added, own.model.terms)
 
 
 def fit_counts(
@@ -226,26 +228,26 @@ def design_prior(design: Design) -> dict[str, float]:
 def _stored_weighting(design: Design) -> Weighting | None:
     stored = _stored(design)
     return (
-        weighting_of(stored["trend"], design.choice.assay.factors[design.places])
+        weighting_of(stored["trend"], design.request.assay.factors[design.sample_index])
         if stored
         else None
     )
 
 
 def _weighting(design: Design) -> Weighting:
-    factors, terms = design.choice.assay.factors, design.settings.terms
+    factors, terms = design.request.assay.factors, design.model.terms
     if stored := _stored_weighting(design):
         return stored
     return over_universe(
         design,
         "weights",
-        lambda genes: fit_counts(genes.scaled, factors, design.places, terms).usable,
-        lambda parts: weighting_of(trend_of(parts), factors[design.places]),
+        lambda genes: fit_counts(genes.scaled, factors, design.sample_index, terms).usable,
+        lambda parts: weighting_of(trend_of(parts), factors[design.sample_index]),
     )
 
 
 def _stored(design: Design) -> dict[str, Any] | None:
     """The assay's facts, if the import found the prior and any trend for this design and test."""
-    facts = design.choice.assay.facts
+    facts = design.request.assay.facts
     is_same = (test_of(design) != "limma") == bool(facts.get("trend"))
     return facts if is_same and design.universe == "expressed" and is_usual(design) else None

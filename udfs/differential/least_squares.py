@@ -11,9 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comi_sql.design.terms import Terms
-
-from ..core.arrays import Floats
-from ..core.compiler import kernel, vector_kernel
+from comi_sql.numerics.arrays import Floats
+from comi_sql.numerics.compiler import kernel, vector_kernel
 
 # A term of which a smaller share of the squares is new adds nothing.
 _LEAST_NEW = 1e-10

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.compiler import vector_kernel
+from comi_sql.numerics.arrays import Floats, Ints
+from comi_sql.numerics.compiler import vector_kernel
 
 _SPAN, _ROUNDS, _LEAST_STEP = 0.5, 4, 0.01
 

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from comi_sql.design.terms import Terms
+from comi_sql.numerics.arrays import Block, Floats, Record, Records, record
+from comi_sql.numerics.compiler import kernel, vector_kernel
+from comi_sql.numerics.elementary import log2
+from comi_sql.numerics.vectors import count_reaching, dot, mean_and_sd
 
-from ..core.arrays import Block, Floats, Record, Records, record
-from ..core.compiler import kernel, vector_kernel
-from ..core.elementary import log2
-from ..core.vectors import count_reaching, dot, mean_and_sd
 from .least_squares import Work, factor, new_work, solve, take_residuals
 
 # The last term's standard error is sqrt(variance * spread). The tested terms, of which

@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.tails import Z_95, reaching_no_effect
+from comi_sql.numerics.arrays import Floats
+from comi_sql.numerics.tails import Z_95, reaching_no_effect
+
 from . import lending
 
 # What a test takes from a gene's fit. `sandwich_ratio` and `p_shuffled` are NaN between even

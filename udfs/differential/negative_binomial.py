@@ -7,8 +7,8 @@ import numpy as np
 
 from comi_sql.design.designs import Design
 from comi_sql.design.terms import residual_df
+from comi_sql.numerics.arrays import Block, Floats, Records, blank
 
-from ..core.arrays import Block, Floats, Records, blank
 from ..core.scan import Genes, over_universe
 from . import counts
 
@@ -26,7 +26,7 @@ def fit_genes(genes: Genes, means: Floats) -> Records:
 
     def combine(parts: list[Floats]) -> tuple[float, ...]:
         means, dispersions = np.hstack([np.empty((2, 0)), *parts])
-        return _prior(means[means > 0], dispersions[means > 0], residual_df(own.settings.terms))
+        return _prior(means[means > 0], dispersions[means > 0], residual_df(own.model.terms))
 
     _depths(own)  # First, so that all threads share it.
     constant, slope, variance, sd = over_universe(own, "dispersions", measure, combine)
@@ -36,8 +36,8 @@ def fit_genes(genes: Genes, means: Floats) -> Records:
 
 def _fit(genes: Genes, priors: Floats, variance: float) -> Records:
     own, out, values = genes.design, blank(len(genes), counts.COUNT_FIT), genes.linear()
-    factors = own.choice.assay.factors[own.places].astype(float)
-    counts.count_rows(values, factors, own.settings.terms, _depths(own), priors, variance, out)
+    factors = own.request.assay.factors[own.sample_index].astype(float)
+    counts.count_rows(values, factors, own.model.terms, _depths(own), priors, variance, out)
     return out
 
 
@@ -46,12 +46,12 @@ def _depths(own: Design) -> Floats:
 
     Where the import scaled by something else, or kept only some genes, its factors are used.
     """
-    assay, step = own.choice.assay, math.ceil(len(own.places) / _SAMPLES_FOR_ALL_GENES)
-    stored: Floats = -np.log(assay.factors[own.places].astype(float))
+    assay, step = own.request.assay, math.ceil(len(own.sample_index) / _SAMPLES_FOR_ALL_GENES)
+    stored: Floats = -np.log(assay.factors[own.sample_index].astype(float))
 
     def measure(genes: Genes) -> Block:
-        is_read = (genes.scaled > 0)[:, own.places].all(axis=1)
-        logs = np.log(genes.scaled[is_read][::step, own.places])
+        is_read = (genes.scaled > 0)[:, own.sample_index].all(axis=1)
+        logs = np.log(genes.scaled[is_read][::step, own.sample_index])
         return np.asarray(logs - logs.mean(axis=1, keepdims=True), np.float32)
 
     def combine(parts: list[Block]) -> Floats:

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.compiler import kernel, vector_kernel
-from ..core.vectors import count_reaching, dot, group_means, quantile
+from comi_sql.numerics.arrays import Floats, Ints
+from comi_sql.numerics.compiler import kernel, vector_kernel
+from comi_sql.numerics.vectors import count_reaching, dot, group_means, quantile
 
 # Under this, a variance of log2 values is rounding error.
 _NO_VARIANCE = 1e-24

@@ -8,10 +8,10 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats
-from ..core.compiler import kernel, vector_kernel
-from ..core.elementary import exp, log2
-from ..core.tails import log_choose
+from comi_sql.numerics.arrays import Floats
+from comi_sql.numerics.compiler import kernel, vector_kernel
+from comi_sql.numerics.elementary import exp, log2
+from comi_sql.numerics.tails import log_choose
 
 # Nearer the mean than this many SDs, or in so large a group, the normal law will do.
 _NEAR, LARGE_GROUP = 1.6, 50

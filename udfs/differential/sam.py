@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..core.arrays import Floats
+from comi_sql.numerics.arrays import Floats
 
 # With fewer genes, a hundred bins of them are too thin for Tusher's rule.
 _LEAST_GENES_FOR_S0 = 500

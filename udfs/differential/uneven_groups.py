@@ -14,8 +14,8 @@ import numpy as np
 
 from comi_sql.design.designs import Design
 from comi_sql.design.terms import Terms, residual_df
+from comi_sql.numerics.arrays import Block, Floats, Records
 
-from ..core.arrays import Block, Floats, Records
 from . import saddlepoint
 
 # How many times the largest group is the smallest, where each of the two guards begins.
@@ -51,7 +51,7 @@ class PooledShuffles(NamedTuple):
 
 @functools.lru_cache(maxsize=8)
 def guards_of(design: Design) -> Guards:
-    return guards_for(design.settings.terms, design.targets)
+    return guards_for(design.model.terms, design.targets)
 
 
 def guards_for(terms: Terms, groups: Floats) -> Guards:
@@ -105,14 +105,14 @@ def plain_equivalents(
 
 def each_gene_p(values: Floats, design: Design) -> Floats:
     """Each gene's own permutation p, from its `plain_equivalents`."""
-    return saddlepoint.least_group_p(values, design.targets, len(design.settings.levels))
+    return saddlepoint.least_group_p(values, design.targets, len(design.model.levels))
 
 
 def pooled_shuffles(
     values: Block, df: Floats, prior: dict[str, float], design: Design
 ) -> PooledShuffles:
     """The moderated F of all genes' `plain_equivalents`, in which NaN is 0, under shuffles."""
-    groups, count = design.targets.astype(int), len(design.settings.levels)
+    groups, count = design.targets.astype(int), len(design.model.levels)
     rng, sizes = np.random.default_rng(0), np.bincount(groups)
     shuffles = np.unique([rng.permutation(groups) for _ in range(_SHUFFLES)], axis=0)
     shuffles = shuffles[(shuffles != groups).any(axis=1)].T

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
 from comi_sql.design.gene_names import key_of
 from comi_sql.design.parameters import parameter
+from comi_sql.design.request import CohortRequest
 from comi_sql.errors import ComiError, listed
+from comi_sql.numerics.arrays import Flags, Floats, Ints, Labels, Lists, offsets_of
 
-from ..core.arrays import Flags, Floats, Ints, Labels, Lists, offsets_of
 from ..core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
 from . import kernel, null
 from .members import listed_names, sized_sets
@@ -39,7 +39,7 @@ def _ranking(name: str, value: Any) -> list[tuple[str, float]] | None:
     return sorted(found)
 
 
-parameter(
+RANKING = parameter(
     "ranking",
     NO_RANKING,
     rules.Rule("JSON", _ranking),
@@ -64,16 +64,16 @@ class _Ranking(NamedTuple):
         return abs(self.scores).clip(1e-12 * abs(self.scores).max())
 
 
-def _ranked(choice: Choice, scanned: Scanned) -> _Ranking:
+def _ranked(request: CohortRequest, scanned: Scanned) -> _Ranking:
     """The user's ranking or else the scan's. A gene that the cohort lacks keeps its place."""
-    pairs = choice["ranking"] or [
-        (row["gene"], row["score"]) for row in without_defining_gene(choice, scanned)
+    pairs = request["ranking"] or [
+        (row["gene"], row["score"]) for row in without_defining_gene(request, scanned)
     ]
     given, scores = zip(*pairs, strict=True)
-    found = choice.assay.genes.measured(given)
+    found = request.assay.genes.measured(given)
     if not any(found):
         raise ComiError(
-            f"Cohort {choice.cohort.name!r} has no gene of ranking: {listed(given, 5)}."
+            f"Cohort {request.cohort.name!r} has no gene of ranking: {listed(given, 5)}."
         )
     keys = [gene or key_of(name) for name, gene in zip(given, found, strict=True)]
     if twice := [key for key, count in Counter(keys).items() if count > 1]:
@@ -102,13 +102,13 @@ def _ranked(choice: Choice, scanned: Scanned) -> _Ranking:
     ),
     scanned=SCANNED,
 )
-def gsea(choice: Choice, scanned: Scanned) -> Columns:
-    ranking = _ranked(choice, scanned)
-    sets, weights = sized_sets(choice, ranking.keys), ranking.weights
+def gsea(request: CohortRequest, scanned: Scanned) -> Columns:
+    ranking = _ranked(request, scanned)
+    sets, weights = sized_sets(request, ranking.keys), ranking.weights
     scores = np.array([kernel.enrichment(own.astype(np.uint32), weights) for own in sets.values()])
     sizes = np.array([len(own) for own in sets.values()])
-    normalised, p_genes = null.judged(scores, sizes, weights, choice["seed"])
-    p_values, is_tested = _against_patients(choice, ranking, list(sets.values()), p_genes, scores)
+    normalised, p_genes = null.judged(scores, sizes, weights, request["seed"])
+    p_values, is_tested = _against_patients(request, ranking, list(sets.values()), p_genes, scores)
     edges = [_leading_edge(own, weights, x) for own, x in zip(sets.values(), scores, strict=True)]
     leading = Labels(np.concatenate(edges).astype(float), ranking.genes)
     return {
@@ -125,7 +125,7 @@ def gsea(choice: Choice, scanned: Scanned) -> Columns:
 
 
 def _against_patients(
-    choice: Choice, ranking: _Ranking, sets: list[Ints], p_genes: Floats, scores: Floats
+    request: CohortRequest, ranking: _Ranking, sets: list[Ints], p_genes: Floats, scores: Floats
 ) -> tuple[Floats, Flags]:
     """Each set's p, and whether the patients had a part in it. For that, the cohort must have
     measured some of the set."""
@@ -135,11 +135,11 @@ def _against_patients(
     is_tested = np.array([len(members) > 0 for members in measured_sets])
     measured_sets = list(compress(measured_sets, is_tested))
     genes, tests = list(compress(ranking.genes, is_measured)), None
-    if measured_sets and source_of(choice):
-        tests = against_design(design_of(choice), genes, measured_sets)
+    if measured_sets and source_of(request):
+        tests = against_design(design_of(request), genes, measured_sets)
     elif measured_sets:
         tests = against_recovered_contrast(
-            choice, genes, ranking.scores[is_measured], measured_sets
+            request, genes, ranking.scores[is_measured], measured_sets
         )
     if tests is None:
         return p_values, np.zeros(len(sets), bool)
@@ -158,11 +158,11 @@ def _leading_edge(places: Ints, weights: Floats, score: float) -> Ints:
     struct(rank=INTEGER, gene=TEXT, score=DOUBLE, in_set=BOOLEAN, running_score=DOUBLE),
     scanned=SCANNED,
 )
-def gsea_curve(choice: Choice, scanned: Scanned) -> Columns:
-    ranking, members = _ranked(choice, scanned), set(listed_names(choice))
+def gsea_curve(request: CohortRequest, scanned: Scanned) -> Columns:
+    ranking, members = _ranked(request, scanned), set(listed_names(request))
     is_in = np.array([key in members for key in ranking.keys])
     if is_in.all() or not is_in.any():
-        raise ComiError(f"ranking needs genes both in and out of {choice['gene_set_name']!r}.")
+        raise ComiError(f"ranking needs genes both in and out of {request['gene_set_name']!r}.")
     steps = np.where(is_in, ranking.weights / ranking.weights[is_in].sum(), -1 / (~is_in).sum())
     return {
         "rank": np.arange(len(steps)) + 1,

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Floats, Ints
-from ..core.compiler import kernel
+from comi_sql.numerics.arrays import Floats, Ints
+from comi_sql.numerics.compiler import kernel
 
 Places = NDArray[np.uint32]
 

@@ -7,23 +7,29 @@ from typing import NamedTuple
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
-from comi_sql.design.lacking import LackingError, UnknownError
+from comi_sql.design.cohort_errors import InsufficientDataError, UnknownError
 from comi_sql.design.parameters import REQUIRED, parameter
 from comi_sql.design.passes import Pass
+from comi_sql.design.request import CohortRequest
 from comi_sql.errors import ComiError, choices, listed
+from comi_sql.numerics import interrupts
+from comi_sql.numerics.arrays import Flags, Ints, Labels, labels_of
+from comi_sql.numerics.arrow import from_arrow
 
-from ..core import interrupts
-from ..core.arrays import Flags, Ints, Labels, labels_of
-from ..core.arrow import from_arrow
 from ..core.declare import TEXT, Columns, struct, table_udf
 
-parameter("gene_set_name", REQUIRED, rules.TEXT, "A gene set's name, in any letter case.")
-parameter("collection", None, rules.or_null(rules.TEXT), "A collection of gene sets. NULL is any.")
-parameter(
+GENE_SET_NAME = parameter(
+    "gene_set_name", REQUIRED, rules.TEXT, "A gene set's name, in any letter case."
+)
+COLLECTION = parameter(
+    "collection", None, rules.or_null(rules.TEXT), "A collection of gene sets. NULL is any."
+)
+MIN_SIZE = parameter(
     "min_size", 10, rules.whole(1, 100_000), "The fewest genes of the universe that a set has."
 )
-parameter("max_size", 500, rules.whole(1, 5000), "The most genes of the universe that a set has.")
+MAX_SIZE = parameter(
+    "max_size", 500, rules.whole(1, 5000), "The most genes of the universe that a set has."
+)
 
 BUILT_IN = "mcp_counter"
 
@@ -38,9 +44,9 @@ class Members(NamedTuple):
     listed_as: Labels
 
 
-def members_of(choice: Choice) -> Members:
+def members_of(request: CohortRequest) -> Members:
     """Of the study's collections or, if it is the one that is asked for, of the built-in one."""
-    snapshot, names = choice.study.snapshot, ("collection", "gene_set", "id_key", "symbol_key")
+    snapshot, names = request.study.snapshot, ("collection", "gene_set", "id_key", "symbol_key")
 
     def stored() -> list[Labels]:
         if not snapshot.has("gene_sets"):
@@ -48,12 +54,12 @@ def members_of(choice: Choice) -> Members:
         return list(map(from_arrow, snapshot.table("gene_sets", None, *names).columns))
 
     def matched(read: Callable[[], list[Labels]]) -> Members:
-        plan = lambda: Pass([read], lambda parts: _match(choice, *parts[0]))  # noqa: E731
-        found: Members = choice.assay.summary(read.__name__, plan)
+        plan = lambda: Pass([read], lambda parts: _match(request, *parts[0]))  # noqa: E731
+        found: Members = request.assay.summary(read.__name__, plan)
         return found
 
     own = matched(stored)
-    is_built_in = choice["collection"] == BUILT_IN and BUILT_IN not in own.collection.names
+    is_built_in = request["collection"] == BUILT_IN and BUILT_IN not in own.collection.names
     return matched(_built_in) if is_built_in else own
 
 
@@ -64,9 +70,9 @@ def _built_in() -> list[Labels]:
 
 
 def _match(
-    choice: Choice, collection: Labels, sets: Labels, ids: Labels, symbols: Labels
+    request: CohortRequest, collection: Labels, sets: Labels, ids: Labels, symbols: Labels
 ) -> Members:
-    found = labels_of([*choice.assay.genes.measured([*ids.names, *symbols.names]), None])
+    found = labels_of([*request.assay.genes.measured([*ids.names, *symbols.names]), None])
     by_id = found.codes[np.nan_to_num(ids.codes, nan=-1).astype(int)]
     by_symbol = found.codes[np.nan_to_num(symbols.codes + len(ids.names), nan=-1).astype(int)]
     genes = Labels(np.where(np.isnan(by_id), by_symbol, by_id), found.names)
@@ -77,12 +83,12 @@ def _match(
     )
 
 
-def collections_of(choice: Choice, names: Sequence[str], kind: str = "") -> list[str]:
+def collections_of(request: CohortRequest, names: Sequence[str], kind: str = "") -> list[str]:
     """Those that are asked for. `kind` says in words what sets `names` apart from any others."""
-    if names and choice["collection"] in (None, *names):
-        return [choice["collection"]] if choice["collection"] else list(names)
-    wanted = choice["collection"]
-    raise LackingError(
+    if names and request["collection"] in (None, *names):
+        return [request["collection"]] if request["collection"] else list(names)
+    wanted = request["collection"]
+    raise InsufficientDataError(
         f"There is no collection {'' if wanted is None else f'{wanted!r} '}of gene sets{kind}. "
         f"The choices are: {choices(wanted, [*names, *[BUILT_IN] * (not kind)])}. "
         "Add one with comi-sql annotate."
@@ -108,18 +114,18 @@ def places_in(members: Members, genes: Sequence[str | None]) -> Ints:
     return np.array([places.get(gene, -1) for gene in members.gene.names], int)
 
 
-def sized_sets(choice: Choice, genes: Sequence[str | None]) -> dict[tuple[str, str], Ints]:
+def sized_sets(request: CohortRequest, genes: Sequence[str | None]) -> dict[tuple[str, str], Ints]:
     """By collection and name, the places among `genes` of each set of a size that is asked for. A
     gene that the cohort lacks goes by its name in capitals."""
-    members, found = members_of(choice), dict[tuple[str, str], Ints]()
+    members, found = members_of(request), dict[tuple[str, str], Ints]()
     members = members._replace(gene=members.listed_as)
-    least = 1 if choice["collection"] == BUILT_IN else choice["min_size"]
-    places, most = places_in(members, genes), min(choice["max_size"], len(genes) - 1)
-    for owner in collections_of(choice, members.collection.names):
+    least = 1 if request["collection"] == BUILT_IN else request["min_size"]
+    places, most = places_in(members, genes), min(request["max_size"], len(genes) - 1)
+    for owner in collections_of(request, members.collection.names):
         sets = sets_of(members, owner, places).items()
         found |= {(owner, name): own for name, own in sets if least <= len(own) <= most}
     if not found:
-        raise choice.lacks(
+        raise request.lacks(
             f"no gene set that matches {least} to {most} of these genes. Change min_size or "
             "max_size or, if the cohort has only ids, import it with --genes."
         )
@@ -131,29 +137,29 @@ def is_among(labels: Labels, names: list[str]) -> Flags:
 
 
 @table_udf(struct(collection=TEXT, gene_set=TEXT, gene=TEXT))
-def set_members(choice: Choice) -> Columns:
-    return members_of(choice)._asdict()
+def set_members(request: CohortRequest) -> Columns:
+    return members_of(request)._asdict()
 
 
 @table_udf(struct(gene=TEXT))
-def set_genes(choice: Choice) -> Columns:
+def set_genes(request: CohortRequest) -> Columns:
     """The cohort's genes in the one set that has the name."""
-    if not (genes := _present(members_of(choice).gene, rows_of_set(choice))):
-        raise LackingError(
-            f"Gene set {choice['gene_set_name']!r} matches no gene of cohort "
-            f"{choice.cohort.name!r}. If the cohort has only ids, import it with --genes."
+    if not (genes := _present(members_of(request).gene, rows_of_set(request))):
+        raise InsufficientDataError(
+            f"Gene set {request['gene_set_name']!r} matches no gene of cohort "
+            f"{request.cohort.name!r}. If the cohort has only ids, import it with --genes."
         )
     return {"gene": genes}
 
 
-def listed_names(choice: Choice) -> list[str]:
+def listed_names(request: CohortRequest) -> list[str]:
     """`Members.listed_as` of the one set that has the name."""
-    return _present(members_of(choice).listed_as, rows_of_set(choice))
+    return _present(members_of(request).listed_as, rows_of_set(request))
 
 
-def rows_of_set(choice: Choice) -> Flags:
+def rows_of_set(request: CohortRequest) -> Flags:
     """Which rows of the `Members` are of the one set that has the name."""
-    members, name, collection = members_of(choice), choice["gene_set_name"], choice["collection"]
+    members, name, collection = members_of(request), request["gene_set_name"], request["collection"]
     titles = members.gene_set.names
     is_named = is_among(members.gene_set, [own for own in titles if own.lower() == name.lower()])
     if collection is not None:
@@ -176,12 +182,12 @@ def _present(labels: Labels, rows: Flags) -> list[str]:
     return [labels.names[int(code)] for code in np.unique(labels.codes[rows]) if code >= 0]
 
 
-def mostly_found(choice: Choice, names: Sequence[str], what: str) -> list[str | None]:
+def mostly_found(request: CohortRequest, names: Sequence[str], what: str) -> list[str | None]:
     """The cohort's name for each gene. To lack most is an error, whose words end with `what`."""
-    found = choice.assay.genes.find(names)
+    found = request.assay.genes.find(names)
     if 2 * found.count(None) > len(found):
         unknown = [name for name, gene in zip(names, found, strict=True) if gene is None]
         raise UnknownError(
-            f"Cohort {choice.cohort.name!r} lacks most {what}: {listed(unknown, 5)}."
+            f"Cohort {request.cohort.name!r} lacks most {what}: {listed(unknown, 5)}."
         )
     return found

@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.threads import mapped
+from comi_sql.numerics.arrays import Floats, Ints
+from comi_sql.numerics.threads import mapped
+
 from . import kernel
 
 LEAST_P = 1e-30

@@ -10,14 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comi_sql.design.choice import Choice
-from comi_sql.design.designs import Design, everyone
+from comi_sql.design.designs import Design, all_samples_design
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.subjects import independent_units
+from comi_sql.numerics import interrupts
+from comi_sql.numerics.arrays import Floats, Ints, midranks, offsets_of
+from comi_sql.numerics.threads import mapped
 
-from ..core import interrupts
-from ..core.arrays import Floats, Ints, midranks, offsets_of
 from ..core.scan import gathered, with_means
-from ..core.threads import mapped
 from ..correlation import correlations_of, method_of
 from ..differential.fitting import tested_rows
 from ..differential.moderation import f_tail
@@ -52,7 +52,7 @@ class _Scores(NamedTuple):
 def against_design(design: Design, genes: Sequence[str], sets: Sequence[Ints]) -> PatientTests:
     """Between the design's two groups, or along its variable. A set has its places in `genes`."""
     scores = _scores(design, genes, sets, np.zeros(len(genes), bool)).of_sets
-    if design.settings.levels:
+    if design.model.levels:
         tests = tested_rows(scores, design)
         return PatientTests(tests["log2_fc"], tests["p_value"])
     tests = correlations_of(scores, design, method_of(design))
@@ -60,15 +60,15 @@ def against_design(design: Design, genes: Sequence[str], sets: Sequence[Ints]) -
 
 
 def against_recovered_contrast(
-    choice: Choice, genes: Sequence[str], ranking: Floats, sets: Sequence[Ints]
+    request: CohortRequest, genes: Sequence[str], ranking: Floats, sets: Sequence[Ints]
 ) -> PatientTests | None:
     """For a bare ranking; None if it does not come from this cohort's samples.
 
     A t statistic, a correlation or a Cox score is nearly a weighted sum of a gene's z-scores, with
     the same weights for all genes. Least squares recovers those weights: the samples' contrast.
     """
-    design = choice.made(everyone)
-    samples = len(design.places)
+    design = request.cached(all_samples_design)
+    samples = len(design.sample_index)
     if samples < 4 or len(genes) < 4:
         return None
     wanted = max(_LEAST_GENES, _GENES_PER_SAMPLE * samples)
@@ -95,21 +95,24 @@ def _scores(
 ) -> _Scores:
     from scipy.sparse import csr_array
 
-    assay, sizes = design.choice.assay, [len(members) for members in sets]
+    assay, sizes = design.request.assay, [len(members) for members in sets]
     weights = np.repeat(1 / np.array(sizes), sizes)
     members = np.concatenate(sets)
     membership = csr_array((weights, members, offsets_of(sizes)), (len(sets), len(genes))).tocsc()
     rows = assay.rows(genes)
     order, step = np.argsort(rows), _VALUES_AT_A_TIME // len(assay.factors) + 1
     chunks = [order[start : start + step] for start in range(0, len(order), step)]
-    sums, overall = np.zeros((len(sets), len(design.places))), np.zeros(len(design.places))
-    sds, kept = np.empty(len(genes)), np.empty((int(is_kept.sum()), len(design.places)))
+    sums, overall = (
+        np.zeros((len(sets), len(design.sample_index))),
+        np.zeros(len(design.sample_index)),
+    )
+    sds, kept = np.empty(len(genes)), np.empty((int(is_kept.sum()), len(design.sample_index)))
     row_in_kept = np.cumsum(is_kept) - 1
 
     def z_scores(chunk: Ints) -> Floats:
         values = with_means(assay.read_rows(rows[chunk]), design)
         values.flags.writeable = False
-        z = gathered(values, design.places, assay.facts["pseudocount"])
+        z = gathered(values, design.sample_index, assay.facts["pseudocount"])
         sds[chunk] = _standardise(z)
         kept[row_in_kept[chunk[is_kept[chunk]]]] = z[is_kept[chunk]]
         return z
@@ -161,10 +164,10 @@ def _least_squares(z: Floats, targets: Floats) -> tuple[Floats, Floats]:
 
 def _design_effects(design: Design, scores: Floats, contrast: Floats) -> Floats:
     """How many times larger each set's null variance is because a subject's samples are alike."""
-    choice, everywhere = design.choice, np.zeros((len(scores) + 1, len(design.choice.is_chosen)))
-    units = independent_units(choice, design.places, everywhere[0], {})
-    everywhere[:, design.places] = np.vstack([scores, contrast])
-    *mean_scores, mean_contrast = units.averaged(everywhere)[:, units.places]
+    request, everywhere = design.request, np.zeros((len(scores) + 1, len(design.request.is_chosen)))
+    units = independent_units(request, design.sample_index, everywhere[0], {})
+    everywhere[:, design.sample_index] = np.vstack([scores, contrast])
+    *mean_scores, mean_contrast = units.averaged(everywhere)[:, units.sample_index]
     by_subject = (
         np.mean(np.square(mean_scores), axis=1) * ((mean_contrast * units.sizes) ** 2).sum()
     )

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import Block, Floats, Ints
 
-from ..core.arrays import Block, Floats, Ints
 from . import kernel
 from .likelihoods import Likelihood
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.arrays import Block, Flags, Floats
-from ..core.compiler import vector_kernel
+from comi_sql.numerics.arrays import Block, Flags, Floats
+from comi_sql.numerics.compiler import vector_kernel
 
 _MOST_SWEEPS = 200
 

@@ -7,7 +7,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ..core.arrays import Floats
+from comi_sql.numerics.arrays import Floats
+
 from ..cox.model import risk_sets
 
 

@@ -4,17 +4,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from comi_sql.design.choice import Choice
 from comi_sql.design.columns import combined_codes, numbers_of
 from comi_sql.design.designs import Design, for_mutations
-from comi_sql.design.groups import comparison
-from comi_sql.design.levels import replicated
+from comi_sql.design.groups import comparison_design
+from comi_sql.design.levels import two_group_design
 from comi_sql.design.mutation_burden import burden_bands
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.terms import Question
 from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import Floats, Ints, Labels, blank, fields, midranks
 from comi_sql.study.tables import MUTATION
 
-from ..core.arrays import Floats, Ints, Labels, blank, fields, midranks
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct
 from ..core.scan import Genes, scan_udf
 from . import kernel
@@ -24,33 +24,33 @@ _PER_STRATUM = 10
 
 
 @for_mutations
-def sequenced(choice: Choice) -> Design:
+def sequenced_design(request: CohortRequest) -> Design:
     """The tumors that were sequenced."""
-    own = _of_mutations(choice)
-    return Design(own, "all", own.places("tumor"))
+    own = _of_mutations(request)
+    return Design(own, "all", own.sample_index("tumor"))
 
 
 @for_mutations
-def sequenced_groups(choice: Choice) -> Design:
-    design = _of_mutations(choice).made(replicated)
-    question: Question = design.settings
-    names = [*question.adjusted_for, *burden_bands(design.choice, question.variable)]
-    return replace(design, settings=question._replace(adjusted_for=sorted(set(names))))
+def sequenced_groups_design(request: CohortRequest) -> Design:
+    design = _of_mutations(request).cached(two_group_design)
+    question: Question = design.model
+    names = [*question.adjusted_for, *burden_bands(design.request, question.variable)]
+    return replace(design, model=question._replace(adjusted_for=sorted(set(names))))
 
 
-def _of_mutations(choice: Choice) -> Choice:
-    if choice["assay"].lower() not in ("expression", MUTATION):
+def _of_mutations(request: CohortRequest) -> CohortRequest:
+    if request["assay"].lower() not in ("expression", MUTATION):
         raise ComiError(
-            f"This analysis is of mutations, and cannot take assay {choice['assay']!r}."
+            f"This analysis is of mutations, and cannot take assay {request['assay']!r}."
         )
-    if MUTATION not in choice.cohort.assay_names:
-        raise choice.lacks("no mutations. Give its MAF file to comi-sql import with --mutations.")
-    return choice.amended(assay=MUTATION)
+    if MUTATION not in request.cohort.assay_names:
+        raise request.lacks("no mutations. Give its MAF file to comi-sql import with --mutations.")
+    return request.with_arguments(assay=MUTATION)
 
 
 @scan_udf(struct(mutated=INTEGER, sequenced=INTEGER))
 def scan_mutated(genes: Genes) -> Columns:
-    x = genes.scaled[:, genes.design.places]
+    x = genes.scaled[:, genes.design.sample_index]
     return {"mutated": (x == 1).sum(axis=1), "sequenced": (x >= 0).sum(axis=1)}
 
 
@@ -64,10 +64,10 @@ def scan_mutated(genes: Genes) -> Columns:
 def scan_mutation(genes: Genes) -> Columns:
     """The exact test of a gene's mutations between the design's two groups."""
     own = genes.design
-    cells = 2 * own.choice.made(_strata) + own.targets.astype(int)
+    cells = 2 * own.request.cached(_strata) + own.targets.astype(int)
     order, (present, starts) = np.argsort(cells), np.unique(np.sort(cells), return_index=True)
     x, tables = (
-        genes.scaled[:, own.places[order]],
+        genes.scaled[:, own.sample_index[order]],
         np.zeros((2, len(genes), cells.max() // 2 * 2 + 2)),
     )
     for table, flags in zip(tables, (x == 1, x >= 0), strict=True):
@@ -81,16 +81,18 @@ def scan_mutation(genes: Genes) -> Columns:
     )
 
 
-def _strata(choice: Choice) -> Ints:
+def _strata(request: CohortRequest) -> Ints:
     """The samples that are alike in their burden's band and in every covariate. Other numbers are
     cut into bands too, as many as leave about ten samples in a stratum."""
-    design = choice.made(comparison)
-    columns, numbers = [np.zeros(len(design.places))], list[Floats]()
-    question: Question = design.settings
-    for covariate in (question.covariate_values | burden_bands(choice, question.variable)).values():
+    design = request.cached(comparison_design)
+    columns, numbers = [np.zeros(len(design.sample_index))], list[Floats]()
+    question: Question = design.model
+    for covariate in (
+        question.covariate_values | burden_bands(request, question.variable)
+    ).values():
         kind = columns if isinstance(covariate, Labels) else numbers
-        kind.append(numbers_of(covariate)[design.places])
-    room = len(design.places) / _PER_STRATUM / (combined_codes(columns).max() + 1)
+        kind.append(numbers_of(covariate)[design.sample_index])
+    room = len(design.sample_index) / _PER_STRATUM / (combined_codes(columns).max() + 1)
     bands = max(int(room ** (1 / max(len(numbers), 1))), 2)
     for x in numbers:
         columns.append(np.ceil(midranks(x) * bands / len(x)) if len(np.unique(x)) > bands else x)

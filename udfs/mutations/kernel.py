@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Record, Records, record
-from ..core.compiler import kernel
-from ..core.tails import log_choose
+from comi_sql.numerics.arrays import Floats, Record, Records, record
+from comi_sql.numerics.compiler import kernel
+from comi_sql.numerics.tails import log_choose
 
 TEST = record("odds_ratio", "lower", "upper", "p_value")
 

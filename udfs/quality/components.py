@@ -5,31 +5,33 @@ from typing import Any
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
 from comi_sql.design.columns import associated, column_of, combined_codes, trace_p
 from comi_sql.design.designs import Design, design
 from comi_sql.design.parameters import parameter
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.subjects import independent_units
 from comi_sql.design.variables import column_names
+from comi_sql.numerics.arrays import Floats, lists_of_matrix, midranks
 
 from ..comi.kernel import sd_rows
-from ..core.arrays import Floats, lists_of_matrix, midranks
 from ..core.declare import DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
 from ..core.scan import Genes, scan_udf
 from ..groups import SAMPLE, samples_at
 from ..signatures import check_size
 
-parameter("components", 10, rules.whole(1, 50), "How many principal components, at most.")
+COMPONENTS = parameter(
+    "components", 10, rules.whole(1, 50), "How many principal components, at most."
+)
 
 _MOST_SIDE = 5000
 
 
 @design
-def surveyed(choice: Choice) -> Design:
+def pca_design(request: CohortRequest) -> Design:
     """The chosen samples of every state."""
-    if len(places := np.flatnonzero(choice.is_chosen)) < 3:
-        raise choice.lacks("fewer than 3 samples to compare with one another.")
-    return Design(choice, choice["universe"] or "expressed", places)
+    if len(places := np.flatnonzero(request.is_chosen)) < 3:
+        raise request.lacks("fewer than 3 samples to compare with one another.")
+    return Design(request, request["universe"] or "expressed", places)
 
 
 @scan_udf(DOUBLE)
@@ -39,9 +41,9 @@ def scan_sd(genes: Genes) -> Floats:
 
 
 @table_udf(struct(**SAMPLE, component=INTEGER, score=DOUBLE, variance_share=DOUBLE), genes=TEXTS)
-def principal_scores(choice: Choice, genes: list[str]) -> Columns:
-    places, (scores, shares) = choice.made(surveyed).places, _components(choice, genes)
-    return samples_at(choice, np.tile(places, len(shares))) | {
+def principal_scores(request: CohortRequest, genes: list[str]) -> Columns:
+    places, (scores, shares) = request.cached(pca_design).sample_index, _components(request, genes)
+    return samples_at(request, np.tile(places, len(shares))) | {
         "component": np.repeat(np.arange(len(shares)) + 1, len(places)),
         "score": scores.ravel(),
         "variance_share": np.repeat(shares, len(places)),
@@ -59,13 +61,15 @@ def principal_scores(choice: Choice, genes: list[str]) -> Columns:
     ),
     genes=TEXTS,
 )
-def principal_associations(choice: Choice, genes: list[str]) -> Any:
+def principal_associations(request: CohortRequest, genes: list[str]) -> Any:
     """A component is often one outlier, so the p is no smaller than that of its ranks."""
-    places, (scores, shares) = choice.made(surveyed).places, _components(choice, genes)
+    places, (scores, shares) = request.cached(pca_design).sample_index, _components(request, genes)
     both, rows = np.vstack([scores, *map(midranks, scores)]), []
-    subjects = independent_units(choice, places, np.zeros(len(choice.is_chosen)), {}).unit_of_sample
-    for name in sorted(set(column_names(choice)) - {"original_state"}):
-        column = column_of(choice, name)
+    subjects = independent_units(
+        request, places, np.zeros(len(request.is_chosen)), {}
+    ).unit_of_sample
+    for name in sorted(set(column_names(request)) - {"original_state"}):
+        column = column_of(request, name)
         # A subject counts once for each value that it has.
         cells = combined_codes([subjects, column.levels.codes[places]])
         firsts = np.sort(np.unique(cells, return_index=True)[1])
@@ -88,15 +92,15 @@ def principal_associations(choice: Choice, genes: list[str]) -> Any:
     return rows or None
 
 
-def _components(choice: Choice, genes: list[str]) -> tuple[Floats, Floats]:
+def _components(request: CohortRequest, genes: list[str]) -> tuple[Floats, Floats]:
     """Components by samples, and each one's share of these genes' variance.
 
     A missing value is its gene's mean. The sample that lies farthest out has a positive score.
     """
     from scipy.linalg import eigh
 
-    places, assay = choice.made(surveyed).places, choice.assay
-    check_size(choice, genes)
+    places, assay = request.cached(pca_design).sample_index, request.assay
+    check_size(request, genes)
     if min(len(genes), len(places)) > _MOST_SIDE:
         raise rules.broken("top", f"up to {_MOST_SIDE} with so many samples", len(genes))
     x = assay.log2(assay.read(sorted(genes))[:, places].astype(float))
@@ -104,7 +108,7 @@ def _components(choice: Choice, genes: list[str]) -> tuple[Floats, Floats]:
     is_wide = len(x) < len(places)
     products = x @ x.T if is_wide else x.T @ x
     total, size = np.trace(products), len(products)
-    sizes, axes = eigh(products, subset_by_index=(max(size - choice["components"], 0), size - 1))
+    sizes, axes = eigh(products, subset_by_index=(max(size - request["components"], 0), size - 1))
     is_real = sizes[::-1] > 1e-10 * total
     sizes, axes = sizes[::-1][is_real], axes.T[::-1][is_real]
     scores = axes @ x if is_wide else axes * np.sqrt(sizes)[:, np.newaxis]

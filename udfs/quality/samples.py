@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from comi_sql.design.choice import Choice
-from comi_sql.design.designs import everyone
+from comi_sql.design.designs import all_samples_design
+from comi_sql.design.request import CohortRequest
+from comi_sql.numerics.arrays import Flags, Floats, Ints
 
-from ..core.arrays import Flags, Floats, Ints
 from ..core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
 from ..core.scan import Genes, over_universe
 from ..groups import SAMPLE, samples_at
-from .components import surveyed
+from .components import pca_design
 from .sex import inferred_sex, recorded_sex
 
 # An outlier's 1 - correlation is this many times the median, and this many robust SDs above it.
@@ -31,25 +31,27 @@ _QUALITY = struct(
 
 
 @table_udf(_QUALITY)
-def sample_quality(choice: Choice) -> Columns:
-    own, assay = choice.made(surveyed), choice.assay
-    depth, detected, missing = over_universe(choice.made(everyone), "totals", _totals, _sum)
-    kinds = _kinds(choice.cohort.samples["original_state"][own.places])
+def sample_quality(request: CohortRequest) -> Columns:
+    own, assay = request.cached(pca_design), request.assay
+    depth, detected, missing = over_universe(
+        request.cached(all_samples_design), "totals", _totals, _sum
+    )
+    kinds = _kinds(request.cohort.samples["original_state"][own.sample_index])
     sums = over_universe(own, "likeness", lambda genes: _products(genes, kinds), _sum)
     n, x, y, xx, yy, xy = np.broadcast_to(sums, (6, len(kinds)))
     with np.errstate(divide="ignore", invalid="ignore"):
         correlation = (n * xy - x * y) / np.sqrt((n * xx - x * x) * (n * yy - y * y))
     correlation[(n < _LEAST_GENES) | ~np.isfinite(correlation)] = np.nan
     is_linear = assay.facts["pseudocount"] > 0
-    return samples_at(choice, own.places) | {
+    return samples_at(request, own.sample_index) | {
         "depth": np.where(is_linear, depth, np.nan),
-        "scale_factor": assay.factors[own.places].astype(float),
+        "scale_factor": assay.factors[own.sample_index].astype(float),
         "detected": detected,
         "missing": missing,
         "correlation": correlation.round(9),  # Its last bits depend on the batches.
         "is_outlier": _is_outlier(1 - correlation, kinds),
-        "recorded_sex": recorded_sex(choice, own.places),
-        "inferred_sex": inferred_sex(choice, own.places),
+        "recorded_sex": recorded_sex(request, own.sample_index),
+        "inferred_sex": inferred_sex(request, own.sample_index),
     }
 
 
@@ -58,11 +60,11 @@ def _sum(parts: list[Floats]) -> Floats:
 
 
 def _totals(genes: Genes) -> Floats:
-    x, floor = genes.measured, genes.design.choice.assay.facts["floor"] or 0
+    x, floor = genes.measured, genes.design.request.assay.facts["floor"] or 0
     is_missing = np.isnan(x)
     depths = (np.where(is_missing, 0, x) if is_missing.any() else x).sum(axis=0, dtype=float)
     counts = (own.sum(axis=0, dtype=np.int32) for own in (x > floor, is_missing))
-    return np.array([depths, *counts])[:, genes.design.places]
+    return np.array([depths, *counts])[:, genes.design.sample_index]
 
 
 def _kinds(states: np.typing.NDArray[np.object_]) -> Ints:

@@ -5,11 +5,10 @@ Tumors often lose XIST or the Y chromosome, so the lack of one says nothing by i
 
 import numpy as np
 
-from comi_sql.design.choice import Choice
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.variables import column_names, find_column
+from comi_sql.numerics.arrays import Floats, Ints, Labels
 from comi_sql.study.snapshot import EXPRESSION
-
-from ..core.arrays import Floats, Ints, Labels
 
 _SEXES = ("female", "male")
 _WORDS = {"f": 0, "female": 0, "woman": 0, "m": 1, "male": 1, "man": 1}
@@ -21,20 +20,20 @@ _ON, _OFF = 5.5, 3.5
 _LEAST_GAP, _LEAST_SDS = 1.5, 4
 
 
-def recorded_sex(choice: Choice, places: Ints) -> Labels:
+def recorded_sex(request: CohortRequest, places: Ints) -> Labels:
     codes = np.full(len(places), np.nan)
-    if name := next((n for n in ("sex", "gender") if n in column_names(choice)), None):
-        labels = find_column(choice, name).labels
+    if name := next((n for n in ("sex", "gender") if n in column_names(request)), None):
+        labels = find_column(request, name).labels
         assert labels
         known = np.array([*(_WORDS.get(word.lower(), np.nan) for word in labels.names), np.nan])
         codes = known[np.nan_to_num(labels.codes[places], nan=-1).astype(int)]
     return Labels(codes, _SEXES)
 
 
-def inferred_sex(choice: Choice, places: Ints) -> Labels:
+def inferred_sex(request: CohortRequest, places: Ints) -> Labels:
     """Male where the Y genes are on; female where XIST is on and they are off."""
-    xist, y = (_level(choice, names) for names in (("XIST",), _Y_GENES))
-    if choice.cohort.assay(EXPRESSION).facts["unit"] in ("log2", "intensity"):
+    xist, y = (_level(request, names) for names in (("XIST",), _Y_GENES))
+    if request.cohort.assay(EXPRESSION).facts["unit"] in ("log2", "intensity"):
         is_male, has_xist = _is_upper(y), _is_upper(xist)
         has_no_y = ~is_male & is_male.any()
     else:
@@ -42,9 +41,9 @@ def inferred_sex(choice: Choice, places: Ints) -> Labels:
     return Labels(np.select([is_male, has_xist & has_no_y], [1, 0], np.nan)[places], _SEXES)
 
 
-def _level(choice: Choice, names: tuple[str, ...]) -> Floats:
+def _level(request: CohortRequest, names: tuple[str, ...]) -> Floats:
     """Each sample's mean log2 value of those genes that the cohort has."""
-    assay = choice.cohort.assay(EXPRESSION)
+    assay = request.cohort.assay(EXPRESSION)
     genes = [gene for gene in assay.genes.measured(names) if gene]
     if not genes:
         return np.full(len(assay.factors), np.nan)

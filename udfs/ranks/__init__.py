@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from comi_sql.design.terms import Terms
+from comi_sql.numerics.arrays import Block, Floats, Ints, Records, blank
 
-from ..core.arrays import Block, Floats, Ints, Records, blank
 from ..differential.fitting import adjusted, fit
 from . import kernel
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.arrays import Floats, Records
-from ..core.tails import Z_95, z_of
+from comi_sql.numerics.arrays import Floats, Records
+from comi_sql.numerics.tails import Z_95, z_of
 
 # Under this many samples in a group, DeLong's interval is too narrow.
 _SMALL_GROUP = 30

@@ -9,8 +9,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.arrays import Block, Floats, Records, record
-from ..core.compiler import inline, kernel, vector_kernel
+from comi_sql.numerics.arrays import Block, Floats, Records, record
+from comi_sql.numerics.compiler import inline, kernel, vector_kernel
 
 Keys = NDArray[np.int64]
 GroupKeys = NDArray[np.uint32]

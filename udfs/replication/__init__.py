@@ -12,15 +12,16 @@ from comi_sql.design.across import (
     named_tests,
     needed_model,
 )
-from comi_sql.design.choice import Choice
 from comi_sql.design.designs import Design, for_mutations
 from comi_sql.design.parameters import ALL_COHORTS, parameter
-from comi_sql.design.resolver import find_choice
+from comi_sql.design.request import CohortRequest
+from comi_sql.design.resolver import find_request
 from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import Labels, Lists, blank, fields, offsets_of
+from comi_sql.numerics.compiler import in_python_if_cold
+from comi_sql.numerics.tails import ratios
 from comi_sql.study.tables import MUTANT, STEPS
 
-from ..core.arrays import Labels, Lists, blank, fields, offsets_of
-from ..core.compiler import in_python_if_cold
 from ..core.declare import (
     DOUBLE,
     INTEGER,
@@ -33,12 +34,11 @@ from ..core.declare import (
     udf,
 )
 from ..core.scan import Genes, scan_udf
-from ..core.tails import ratios
 from ..cox import scan_cox
 from ..signatures import check_unseen, given_signature
 from . import pooling
 
-parameter(
+HITS = parameter(
     "hits",
     None,
     rules.or_null(rules.whole(1, 1_000_000)),
@@ -62,58 +62,58 @@ EFFECT = struct(
 
 
 @for_mutations
-def pooled_model(choice: Choice) -> list[Design]:
+def pooled_designs(request: CohortRequest) -> list[Design]:
     """None for a cohort that `all_cohorts()` passes over."""
-    if "cohort_names" in choice:
-        pooled = in_cohorts(choice, choice["cohort_names"])
+    if "cohort_names" in request:
+        pooled = in_cohorts(request, request["cohort_names"])
         if len(pooled) < 2:
             raise ComiError("Fewer than 2 cohorts have this assay and this endpoint to pool.")
-        if choice.key == pooled[0].key:
+        if request.key == pooled[0].key:
             _check(pooled)
-        if all(own.key != choice.key for own in pooled):
+        if all(own.key != request.key for own in pooled):
             return []
-    return [needed_model(choice)]
+    return [needed_model(request)]
 
 
-@table_udf(struct(cohort=TEXT, asked=TEXT))
-def with_tests(choice: Choice) -> Columns:
+@table_udf(struct(cohort=TEXT, request_key=TEXT))
+def with_tests(request: CohortRequest) -> Columns:
     """The cohort of a discovery, and those that test it."""
-    names = rules.list_of(rules.TEXT, "cohorts").check("test_cohorts", choice["test_cohorts"])
-    if choice.cohort.name in names:
-        raise ComiError(f"{choice.cohort.name!r} cannot replicate its own hits. Leave it out.")
-    every = [choice, *map(as_test, named_tests(choice, names))]
+    names = rules.list_of(rules.TEXT, "cohorts").check("test_cohorts", request["test_cohorts"])
+    if request.cohort.name in names:
+        raise ComiError(f"{request.cohort.name!r} cannot replicate its own hits. Leave it out.")
+    every = [request, *map(as_test, named_tests(request, names))]
     _check(every)
-    if choice["prespecified"] and not given_signature(choice):
+    if request["prespecified"] and not given_signature(request):
         raise ComiError("prespecified is for genes that you name beforehand, so it needs genes.")
-    if given := given_signature(choice):
+    if given := given_signature(request):
         for own in every[1:]:
             if (name := own.cohort.name) in given.cohorts:
                 raise ComiError(f"These genes were chosen on {name!r}, so it cannot test them.")
             check_unseen(given, own)
-    return {"cohort": [own.cohort.name for own in every], "asked": [own.key for own in every]}
+    return {"cohort": [own.cohort.name for own in every], "request_key": [own.key for own in every]}
 
 
-def _check(choices: list[Choice]) -> None:
+def _check(choices: list[CohortRequest]) -> None:
     for own in choices:
-        if not needed_model(own).settings.patients[:, 1].any():
+        if not needed_model(own).model.patients[:, 1].any():
             raise ComiError(f"Cohort {own.cohort.name!r} has no event. Leave it out.")
     check_poolable(choices)
     if len({_per(own) for own in choices}) > 1:
         raise ComiError("Copy number is in steps in some of these cohorts, and not in others.")
 
 
-def _per(choice: Choice) -> str:
-    return choice.assay.per if choice.assay.facts["unit"] in (MUTANT, STEPS) else "SD"
+def _per(request: CohortRequest) -> str:
+    return request.assay.per if request.assay.facts["unit"] in (MUTANT, STEPS) else "SD"
 
 
 @scan_udf(EFFECT)
 def scan_effect(genes: Genes) -> Columns:
-    return effects_of(genes.design.choice, scan_cox(genes))
+    return effects_of(genes.design.request, scan_cox(genes))
 
 
-def effects_of(choice: Choice, fits: Columns) -> Columns:
+def effects_of(request: CohortRequest, fits: Columns) -> Columns:
     """Cox models on a scale that cohorts share: per SD, but for mutations and steps."""
-    per = _per(choice)
+    per = _per(request)
     scale = fits["sd"] if per == "SD" else 1
     beta, se = fits["beta"] * scale, fits["se"] * scale
     labels = Labels(np.zeros(len(beta)), [per])
@@ -134,12 +134,12 @@ def pool(effects: Lists) -> Columns:
     return fields(out) | ratios(out["beta"], out["se"])
 
 
-@scalar_udf(TEXT, asked=TEXTS)
+@scalar_udf(TEXT, request_key=TEXTS)
 def pooled_status(asked: list[str] | None) -> str:
     """Whether these cohorts' estimates can be pooled or, in words, why not."""
     if not asked or len(asked) < 2:
         return "Fewer than 2 cohorts have a hazard ratio."
-    cohorts = [find_choice(key) for key in sorted(asked)]
+    cohorts = [find_request(key) for key in sorted(asked)]
     if cohorts[0]["cohort_names"] == [ALL_COHORTS] and are_of_several_diseases(cohorts):
         return "The cohorts are not of one disease. To pool some, list them in cohort_names."
     try:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Record, Records, record
-from ..core.compiler import kernel
-from ..core.tails import chi2_upper_tail
+from comi_sql.numerics.arrays import Floats, Ints, Record, Records, record
+from comi_sql.numerics.compiler import kernel
+from comi_sql.numerics.tails import chi2_upper_tail
 
 POOLED = record(
     "beta", "se", "p_value", "tau2", "i2", "heterogeneity_p_value", "cohorts", "agreeing"

@@ -13,9 +13,7 @@ from comi_sql.design.variables import (
     unused_split,
 )
 from comi_sql.errors import ComiError
-
-from ..core import checks
-from ..core.arrays import (
+from comi_sql.numerics.arrays import (
     Flags,
     Floats,
     Ints,
@@ -28,10 +26,12 @@ from ..core.arrays import (
     lists_of_matrix,
     offsets_of,
 )
+from comi_sql.numerics.tails import RARE_LEVEL, guarded_ratios, ratios, two_sided_p, z_of
+from comi_sql.numerics.threads import mapped
+
+from ..core import checks
 from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
 from ..core.scan import Genes, scan_udf
-from ..core.tails import RARE_LEVEL, guarded_ratios, ratios, two_sided_p, z_of
-from ..core.threads import mapped
 from . import kernel, splits
 from .curves import curve, median
 
@@ -142,15 +142,15 @@ def km_steps(times: Lists, events: Lists) -> Lists:
 )
 def scan_split(genes: Genes) -> Columns:
     """The log-rank test of a gene's split."""
-    split = rules.one_of(*SPLITS[:3]).check("split", genes.design.choice["split"])
+    split = rules.one_of(*SPLITS[:3]).check("split", genes.design.request["split"])
     sides = ("low", "high")
-    if genes.design.choice.assay.is_mutation:
+    if genes.design.request.assay.is_mutation:
         if split != "median":
-            raise unused_split(genes.design.choice)
+            raise unused_split(genes.design.request)
         split, sides = _AT_ZERO, GENOTYPES
-    found = splits_of(genes.linear(), genes.design.settings, split)
+    found = splits_of(genes.linear(), genes.design.model, split)
     worse = np.where(found["chi2"] > 0, found["excess_high"] > 0, np.nan)
-    endpoint = Labels(genes.each(0.0), [endpoint_of(genes.design.choice)])
+    endpoint = Labels(genes.each(0.0), [endpoint_of(genes.design.request)])
     return (
         found | split_ratios(found, split) | {"worse": Labels(worse, sides), "endpoint": endpoint}
     )

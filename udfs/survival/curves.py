@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..core.arrays import Floats, Records, record
-from ..core.tails import Z_95
+from comi_sql.numerics.arrays import Floats, Records, record
+from comi_sql.numerics.tails import Z_95
 
 STEP = record("time", "at_risk", "events", "censored", "survival", "std_error", "lower", "upper")
 

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from comi_sql.design.choice import Choice
+from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.follow_up import (
     endpoint_of,
-    followed,
     followed_places,
     in_logrank_order,
     outcomes,
+    survival_design,
 )
-from comi_sql.design.lacking import LackingError
 from comi_sql.design.levels import natural_order
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.survival_model import Model, model_of
 from comi_sql.design.variables import (
     Variable,
@@ -21,11 +21,11 @@ from comi_sql.design.variables import (
     unused_split,
 )
 from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import Floats, Ints, Labels, Lists, blank, fields, lists_of_matrix
+from comi_sql.numerics.tails import chi2_p
 
 from ..bimodality import modes_of
-from ..core.arrays import Floats, Ints, Labels, Lists, blank, fields, lists_of_matrix
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
-from ..core.tails import chi2_p
 from ..cox import model
 from ..cox.guarded import GUARDED_TERM, guarded_terms
 from . import (
@@ -58,9 +58,9 @@ _SUMMARY = struct(
 
 
 @table_udf(struct(gene=TEXT, use_log=TEXT, stratum=TEXT, months=DOUBLE, **STEP, endpoint=TEXT))
-def kaplan_meier(choice: Choice) -> Columns:
+def kaplan_meier(request: CohortRequest) -> Columns:
     """The steps of each of a variable's groups."""
-    (months, events), (variable, scales) = choice.made(outcomes), _groups(choice)
+    (months, events), (variable, scales) = request.cached(outcomes), _groups(request)
     curves = {
         (scale, name): curve(months[own], events[own])
         for scale, groups in scales.items()
@@ -73,17 +73,17 @@ def kaplan_meier(choice: Choice) -> Columns:
         "use_log": [scale for scale, _ in owners],
         "stratum": [stratum for _, stratum in owners],
         "months": steps["time"],
-        "endpoint": [endpoint_of(choice)] * len(steps),
+        "endpoint": [endpoint_of(request)] * len(steps),
     }
 
 
 @table_udf(_SUMMARY)
-def survival_summary(choice: Choice) -> Columns:
-    (months, events), (variable, scales), rows = choice.made(outcomes), _groups(choice), []
+def survival_summary(request: CohortRequest) -> Columns:
+    (months, events), (variable, scales), rows = request.cached(outcomes), _groups(request), []
     for scale, groups in scales.items():
-        shared, ratios = _compared(choice, variable, groups)
+        shared, ratios = _compared(request, variable, groups)
         shared |= {"variable": variable.name, "assay": variable.assay and variable.assay.name}
-        shared |= {"use_log": scale, "endpoint": endpoint_of(choice)}
+        shared |= {"use_log": scale, "endpoint": endpoint_of(request)}
         for (name, own), ratio in zip(groups.items(), ratios, strict=True):
             steps = curve(months[own], events[own])
             row = {"stratum": name, "n": len(own), "events": events[own].sum()}
@@ -93,19 +93,19 @@ def survival_summary(choice: Choice) -> Columns:
 
 
 def _compared(
-    choice: Choice, variable: Variable, groups: dict[str, Ints]
+    request: CohortRequest, variable: Variable, groups: dict[str, Ints]
 ) -> tuple[Columns, Floats]:
     """The test across the groups, and each one's estimate against the reference."""
-    codes, names = np.full(len(choice.is_chosen), np.nan), list(groups)
+    codes, names = np.full(len(request.is_chosen), np.nan), list(groups)
     for code, places in enumerate(groups.values()):
         codes[places] = code
     places, ratios = np.flatnonzero(codes >= 0), blank(len(names), GUARDED_TERM)
     first = [(Variable(variable.name, Labels(codes, names)), variable.name)]
-    asked = choice.amended(split=None)
-    events = [min(choice.made(outcomes).events[own].sum(), 5) for own in groups.values()]
+    asked = request.with_arguments(split=None)
+    events = [min(request.cached(outcomes).events[own].sum(), 5) for own in groups.values()]
     base = names[int(np.argmax(events)) if len(names) > 2 else 0]  # The first that has five.
-    own: Model = model_of(asked, places, first, {variable.name: base}).settings
-    is_adjusted = bool(choice["adjust_for"] or choice["stratify_by"])
+    own: Model = model_of(asked, places, first, {variable.name: base}).model
+    is_adjusted = bool(request["adjust_for"] or request["stratify_by"])
     shared: Columns = {"reference": None, "p_value": np.nan, "p_model": np.nan, "test": "logrank"}
     if own.leading and own.patients[:, 1].any():
         found, shared["reference"] = model.fit(own.patients, own.covariates), own.terms[0].reference
@@ -114,21 +114,21 @@ def _compared(
         for term, estimate in zip(own.terms[: own.leading], estimates, strict=False):
             ratios[names.index(str(term.level))] = estimate
         if not is_adjusted:
-            test = _logrank(choice, variable, Labels(codes, names), places)
+            test = _logrank(request, variable, Labels(codes, names), places)
             shared |= {name: test[name][0] for name in ("p_value", "p_model")}
-            if len(names) == 2 and choice["split"] != "best":  # As the scan has them.
-                ordered, follow_up = in_logrank_order(choice, places)
+            if len(names) == 2 and request["split"] != "best":  # As the scan has them.
+                ordered, follow_up = in_logrank_order(request, places)
                 for name, x in split_ratios(two_sides(codes[ordered] == 1, follow_up), "").items():
                     ratios[name][1] = x[0]
         elif df := int(found.is_identified[: own.leading].sum()):
             without = model.fit(own.patients, own.covariates[:, own.leading :]).likelihood
             shared["p_value"] = shared["p_model"] = chi2_p(2 * (found.likelihood - without), df)
-    if choice["split"] == "best":  # Neither an interval nor a Cox test allows for the search.
-        ratios["hazard_ratio"] **= search_shrinkage(_best(choice, variable))[0]
+    if request["split"] == "best":  # Neither an interval nor a Cox test allows for the search.
+        ratios["hazard_ratio"] **= search_shrinkage(_best(request, variable))[0]
         ratios["hr_lower"] = ratios["hr_upper"] = np.nan
         if is_adjusted:
             shared["p_value"] = np.nan
-    followed_events = choice.made(outcomes).events[followed_places(choice)]
+    followed_events = request.cached(outcomes).events[followed_places(request)]
     return shared | {
         "test": "cox" if is_adjusted else "logrank",
         "n_dropped": len(followed_events) - len(own.patients),
@@ -137,29 +137,29 @@ def _compared(
     }, ratios
 
 
-def _logrank(choice: Choice, variable: Variable, groups: Labels, places: Ints) -> Columns:
+def _logrank(request: CohortRequest, variable: Variable, groups: Labels, places: Ints) -> Columns:
     """That of the variable's scan."""
-    if choice["split"] == "best":
-        return _best(choice, variable)
-    places, (months, events, strata) = in_logrank_order(choice, places)
+    if request["split"] == "best":
+        return _best(request, variable)
+    places, (months, events, strata) = in_logrank_order(request, places)
     times, deaths = (lists_of_matrix(column[np.newaxis]) for column in (months, events))
     labels = Lists(Labels(groups.codes[places], groups.names), times.offsets)
     return stratified_logrank(times, deaths, labels, strata)
 
 
-def _best(choice: Choice, variable: Variable) -> Columns:
-    own = choice.made(followed)
-    return splits_of(variable.values[np.newaxis, own.places], own.settings, "best")
+def _best(request: CohortRequest, variable: Variable) -> Columns:
+    own = request.cached(survival_design)
+    return splits_of(variable.values[np.newaxis, own.sample_index], own.model, "best")
 
 
-def _groups(choice: Choice) -> tuple[Variable, dict[str | None, dict[str, Ints]]]:
+def _groups(request: CohortRequest) -> tuple[Variable, dict[str | None, dict[str, Ints]]]:
     """The followed tumors of each group, from the lowest up; with modes, on each scale."""
-    places = followed_places(choice)
-    variable = find_variable(choice, choice["gene_name"], gene_first=True)
-    is_split = choice["split"] not in (None, "median")
-    is_worded = is_category(variable, choice["gene_name"], is_split) and not variable.is_mutation
+    places = followed_places(request)
+    variable = find_variable(request, request["gene_name"], gene_first=True)
+    is_split = request["split"] not in (None, "median")
+    is_worded = is_category(variable, request["gene_name"], is_split) and not variable.is_mutation
     scales: dict[str | None, dict[str, Ints]] = {}
-    for scale, (codes, names) in _strata(choice, variable, places).items():
+    for scale, (codes, names) in _strata(request, variable, places).items():
         present = np.unique(codes[places][codes[places] >= 0]).astype(int).tolist()
         if len(present) > MAX_GROUPS:
             raise ComiError(
@@ -170,33 +170,35 @@ def _groups(choice: Choice) -> tuple[Variable, dict[str | None, dict[str, Ints]]
         if present:
             scales[scale] = {names[code]: places[codes[places] == code] for code in present}
     if not scales:
-        raise LackingError(
+        raise InsufficientDataError(
             f"There is no curve for {variable.name!r}: "
             + (
                 "it is not a confirmed bimodal gene with follow-up. See its status in bimodality."
-                if choice["split"] == "mode"
+                if request["split"] == "mode"
                 else "fewer than 2 tumors have both a value and follow-up."
             )
         )
     return variable, scales
 
 
-def _strata(choice: Choice, variable: Variable, places: Ints) -> dict[str | None, Labels]:
+def _strata(request: CohortRequest, variable: Variable, places: Ints) -> dict[str | None, Labels]:
     """The groups of each of the cohort's samples; with modes, on each scale."""
-    split = choice["split"]
+    split = request["split"]
     if split == "mode":
-        return dict(modes_of(choice, variable).items())
+        return dict(modes_of(request, variable).items())
     if np.count_nonzero(variable.is_known[places]) < 2:
         return {}
-    if is_category(variable, choice["gene_name"], is_split=split not in (None, "median")):
+    if is_category(variable, request["gene_name"], is_split=split not in (None, "median")):
         if split not in (None, "median"):
-            raise unused_split(choice)
+            raise unused_split(request)
         is_cut = variable.is_mutation or not variable.labels
         return {None: variable.cut(split, places) if is_cut else spelled_alike(variable.labels)}  # type: ignore[arg-type]
     is_by_rule = variable.assay and isinstance(split, str | None)
-    sides = variable.cut(_best(choice, variable)["cutoff"][0] if split == "best" else split, places)
+    sides = variable.cut(
+        _best(request, variable)["cutoff"][0] if split == "best" else split, places
+    )
     if not is_by_rule and not {0, 1} <= set(sides.codes[places].tolist()):
-        raise choice.lacks(
+        raise request.lacks(
             f"tumors on only one side of the cut in {variable.name!r}. Give split another number"
             + (f", or ask for 'factor({variable.name})'." if variable.labels else ".")
         )

@@ -7,10 +7,10 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Record, Records, record
-from ..core.compiler import inline, kernel, vector_kernel
-from ..core.tails import chi2_upper_tail
-from ..core.vectors import count_reaching
+from comi_sql.numerics.arrays import Floats, Ints, Record, Records, record
+from comi_sql.numerics.compiler import inline, kernel, vector_kernel
+from comi_sql.numerics.tails import chi2_upper_tail
+from comi_sql.numerics.vectors import count_reaching
 
 # `p_model` is the chi-square's p. That is far too small where a few patients' deaths decide it, as
 # in a small group, or in one that nearly coincides with a stratum. `p_value` allows for that.

@@ -7,9 +7,9 @@ import math
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints, Records, record
-from ..core.compiler import kernel, vector_kernel
-from ..core.vectors import (
+from comi_sql.numerics.arrays import Floats, Ints, Records, record
+from comi_sql.numerics.compiler import kernel, vector_kernel
+from comi_sql.numerics.vectors import (
     count_reaching,
     dot,
     extremes,
@@ -17,6 +17,7 @@ from ..core.vectors import (
     quantile,
     rising_order,
 )
+
 from .kernel import TOO_FEW_SAMPLES, logrank_of_sides
 
 SPLIT = record("cutoff", "cutoff_low", "n_high", "excess_high", "beta", "se")

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from comi_sql.design.choice import Choice
+from comi_sql.design.cohort_errors import UnknownError
 from comi_sql.design.follow_up import endpoint_of
-from comi_sql.design.groups import comparison
-from comi_sql.design.lacking import UnknownError
+from comi_sql.design.groups import comparison_design
+from comi_sql.design.request import CohortRequest
 from comi_sql.errors import ComiError, listed
 
 from .. import lasso
@@ -62,16 +62,16 @@ _MEASURE = struct(
     ),
     ranked=_RANKED,
 )
-def signature_fit(choice: Choice, ranked: Ranked) -> Columns:
-    side, (genes, weights, path) = _fitted(choice, ranked)
+def signature_fit(request: CohortRequest, ranked: Ranked) -> Columns:
+    side, (genes, weights, path) = _fitted(request, ranked)
     if np.isnan(weights).any():
-        raise choice.lacks("no event to fit a signature's weights to.")
+        raise request.lacks("no event to fit a signature's weights to.")
     same = {
-        "penalty": choice["penalty"] if path is None else path.penalties[path.chosen],
+        "penalty": request["penalty"] if path is None else path.penalties[path.chosen],
         "outcome": _outcome(side),
-        "status": _usefulness(choice, path),
-        "method": method_of(choice),
-        "assay": choice.assay.name,
+        "status": _usefulness(request, path),
+        "method": method_of(request),
+        "assay": request.assay.name,
     }
     order = np.argsort(-abs(weights), kind="stable")
     own = {"gene": [genes[place] for place in order], "weight": weights[order]}
@@ -84,8 +84,8 @@ def signature_fit(choice: Choice, ranked: Ranked) -> Columns:
     ),
     ranked=_RANKED,
 )
-def signature_path(choice: Choice, ranked: Ranked) -> Columns:
-    if not (path := _fitted(choice, ranked, lasso.SHOWN)[1].path):
+def signature_path(request: CohortRequest, ranked: Ranked) -> Columns:
+    if not (path := _fitted(request, ranked, lasso.SHOWN)[1].path):
         raise ComiError("Only the lasso has a path, and only if no penalty is given.")
     return {
         "penalty": path.penalties,
@@ -93,34 +93,38 @@ def signature_path(choice: Choice, ranked: Ranked) -> Columns:
         "deviance": path.deviances,
         "se": path.errors,
         "is_chosen": np.arange(len(path.sizes)) == path.chosen,
-        "status": [_usefulness(choice, path)] * len(path.sizes),
+        "status": [_usefulness(request, path)] * len(path.sizes),
     }
 
 
-def _usefulness(choice: Choice, path: lasso.Path | None) -> str:
+def _usefulness(request: CohortRequest, path: lasso.Path | None) -> str:
     """Only the lasso's cross-validation gives a verdict, and it cannot undo a choice of genes that
     has seen this cohort's outcomes."""
-    if choice["prespecified"] and not choice["genes"]:
+    if request["prespecified"] and not request["genes"]:
         raise ComiError("prespecified is for genes that you name beforehand, so it needs genes.")
-    if path is None or (choice["genes"] and not choice["prespecified"]):
+    if path is None or (request["genes"] and not request["prespecified"]):
         return "not_assessed"
     return "ok" if path.is_useful else "no_better_than_none"
 
 
-def _fitted(choice: Choice, ranked: Ranked, least_steps: int = 0) -> tuple[Side, Signature]:
-    if given := given_signature(choice):
-        pairs = zip(given.names, found(choice, given.names), strict=True)
+def _fitted(request: CohortRequest, ranked: Ranked, least_steps: int = 0) -> tuple[Side, Signature]:
+    if given := given_signature(request):
+        pairs = zip(given.names, found(request, given.names), strict=True)
         if missing := [name for name, gene in pairs if not gene]:
-            raise UnknownError(f"Cohort {choice.cohort.name!r} has no gene {listed(missing, 40)}.")
-    genes = candidates(choice, next(iter(_by_part(ranked).values()), ()), choice.made(test_cohorts))
-    side = everyone(choice)
-    return side, Trainer(choice, genes).fit(side, choice["folds"], least_steps)
+            raise UnknownError(f"Cohort {request.cohort.name!r} has no gene {listed(missing, 40)}.")
+    genes = candidates(
+        request, next(iter(_by_part(ranked).values()), ()), request.cached(test_cohorts)
+    )
+    side = everyone(request)
+    return side, Trainer(request, genes).fit(side, request["folds"], least_steps)
 
 
 @table_udf(_MEASURE, ranked=_RANKED)
-def signature_validation(choice: Choice, ranked: Ranked) -> Columns:
-    rows, given = [], given_signature(choice)
-    for trial, test in zip(tried(choice, _by_part(ranked)), choice.made(test_cohorts), strict=True):
+def signature_validation(request: CohortRequest, ranked: Ranked) -> Columns:
+    rows, given = [], given_signature(request)
+    for trial, test in zip(
+        tried(request, _by_part(ranked)), request.cached(test_cohorts), strict=True
+    ):
         own = trial.signatures[0]
         is_shown = not trial.is_crossed and not np.isnan(own.weights).any()
         about = {
@@ -128,7 +132,7 @@ def signature_validation(choice: Choice, ranked: Ranked) -> Columns:
             "n_genes": trial.size,
             "missing_genes": trial.missing,
             "outcome": _outcome(trial.test),
-            "method": "given" if given and given.weights else method_of(choice),
+            "method": "given" if given and given.weights else method_of(request),
             "adjusted_for": ", ".join(trial.test.batches) or None,
             "genes": own.genes if is_shown else [],
             "weights": own.weights.tolist() if is_shown else [],
@@ -176,10 +180,10 @@ def _status(trial: Trial, measure: Measure) -> str:
     ),
     ranked=_RANKED,
 )
-def validation_scores(choice: Choice, ranked: Ranked) -> Columns:
+def validation_scores(request: CohortRequest, ranked: Ranked) -> Columns:
     parts = []
-    for trial in (own.with_outcome() for own in tried(choice, _by_part(ranked))):
-        cohort, places = trial.test.choice.cohort, trial.test.places
+    for trial in (own.with_outcome() for own in tried(request, _by_part(ranked))):
+        cohort, places = trial.test.request.cohort, trial.test.sample_index
         if trial.lost > _MOST_LOST:
             raise ComiError(
                 f"Cohort {cohort.name!r} lacks most of the signature: {listed(trial.missing)}."
@@ -198,6 +202,6 @@ def _by_part(ranked: Ranked) -> dict[str, list[str]]:
 
 def _outcome(side: Side) -> str | None:
     if side.is_of_groups:
-        question = side.choice.made(comparison).settings
+        question = side.request.cached(comparison_design).model
         return "{}: {} against {}".format(question.variable, *question.levels[::-1])
-    return endpoint_of(side.choice) if side.choice.cohort.endpoints else None
+    return endpoint_of(side.request) if side.request.cohort.endpoints else None

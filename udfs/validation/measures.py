@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from comi_sql.design.across import needed
-from comi_sql.design.choice import Choice
 from comi_sql.design.columns import numbers_of
 from comi_sql.design.covariates import contrasts, listed_covariates
 from comi_sql.design.follow_up import FollowUp
+from comi_sql.design.request import CohortRequest
+from comi_sql.numerics.arrays import Floats, Labels, midranks
+from comi_sql.numerics.tails import Z_95
 
-from ..core.arrays import Floats, Labels, midranks
-from ..core.tails import Z_95
 from ..cox import model
 from ..cox.concordance import Pairs
 from ..ranks import areas, rank_sum_p
@@ -41,7 +41,7 @@ class Measure(NamedTuple):
     events: float = math.nan
 
 
-def measures_of(choice: Choice, whole: Trial) -> Iterator[Measure]:
+def measures_of(request: CohortRequest, whole: Trial) -> Iterator[Measure]:
     """`choice` is of the test cohort, with its covariates."""
     trial, is_of_groups = whole.with_outcome(), whole.test.is_of_groups
     if trial.test.outcomes.events.sum() < (2 if is_of_groups else _LEAST_EVENTS):
@@ -49,9 +49,9 @@ def measures_of(choice: Choice, whole: Trial) -> Iterator[Measure]:
     else:
         found = [_area("groups_auc", trial, trial.scores)] if is_of_groups else _of_survival(trial)
         yield from (_counted(own, trial) for own in (*found, *_against_random(trial)))
-        if choice["adjust_for"]:
-            with needed(choice):
-                yield from _gain(choice, trial)
+        if request["adjust_for"]:
+            with needed(request):
+                yield from _gain(request, trial)
     trial = whole.where(~np.isnan(whole.tumor_scores))
     if not is_of_groups and len(set(trial.test.targets)) == 2:
         yield _area("tumor_normal_auc", trial, trial.tumor_scores)._replace(n=len(trial.folds))
@@ -69,7 +69,7 @@ def _of_survival(trial: Trial) -> Iterator[Measure]:
     test = {name: found[name][0] for name in ("beta", "se", "chi2", "p_value")}
     yield _ratio(_OF_SURVIVAL[2], trial, test["beta"], test["se"])._replace(p_value=math.nan)
     yield Measure(_OF_SURVIVAL[3], test["chi2"], p_value=_widened(trial, test["p_value"]))
-    for time in times_of(trial.test.choice, follow_up):
+    for time in times_of(trial.test.request, follow_up):
         yield _share(f"auc_at_{time:g}_months", trial, *area_at(time, follow_up, z)[:3])
 
 
@@ -82,20 +82,20 @@ def _area(name: str, trial: Trial, scores: Floats) -> Measure:
     return measure._replace(lower=lower[0], upper=upper[0], p_value=p_value)
 
 
-def _gain(choice: Choice, trial: Trial) -> Iterator[Measure]:
+def _gain(request: CohortRequest, trial: Trial) -> Iterator[Measure]:
     """The clinical variables are fitted in the test cohort, without the score and with it. A score
     that points the wrong way beside them gains nothing."""
-    covariates = listed_covariates(choice, "")
+    covariates = listed_covariates(request, "")
     is_complete = ~np.isnan(sum(map(numbers_of, covariates.values()), 0.0))
-    trial, columns = trial.where(is_complete[trial.test.places]), list[Floats]()
+    trial, columns = trial.where(is_complete[trial.test.sample_index]), list[Floats]()
     for name, own in covariates.items():
-        x = numbers_of(own)[trial.test.places]
+        x = numbers_of(own)[trial.test.sample_index]
         columns += (
             contrasts(name, Labels(x, own.names)).values() if isinstance(own, Labels) else [x]
         )
     events = trial.test.outcomes.events
     if not columns or min(events.sum(), len(events) - events.sum() * trial.test.is_of_groups) < 2:
-        raise choice.lacks("too few patients with an outcome who have, and differ in, adjust_for.")
+        raise request.lacks("too few patients with an outcome who have, and differ in, adjust_for.")
     terms, pairs = np.column_stack([*columns, trial.standardised(trial.scores)]), _pairs(trial)
     (beta, se, both), (*_, clinical) = _last_term(trial, terms), _last_term(trial, terms[:, :-1])
     both = both if beta > 0 else clinical
@@ -131,13 +131,18 @@ def _last_term(trial: Trial, terms: Floats) -> tuple[float, float, Floats]:
 def _against_random(trial: Trial) -> Iterator[Measure]:
     """Random genes score by their first principal component, turned whichever way is better
     (Venet et al., PLoS Comput. Biol. 2011)."""
-    choice, places, size, pairs = trial.test.choice, trial.test.places, trial.size, _pairs(trial)
-    rng, genes = np.random.default_rng(choice["seed"]), choice.assay.usual_genes(len(places) / 10)
+    request, places, size, pairs = (
+        trial.test.request,
+        trial.test.sample_index,
+        trial.size,
+        _pairs(trial),
+    )
+    rng, genes = np.random.default_rng(request["seed"]), request.assay.usual_genes(len(places) / 10)
     if not pairs.count or not 0 < 2 * size <= min(len(genes), _POOL):
         return
     pool = rng.choice(sorted(genes), min(len(genes), _POOL), replace=False).tolist()
     z, scores = (
-        np.nan_to_num(z_scores(choice, pool, places, trial.test.batches)).astype(np.float32),
+        np.nan_to_num(z_scores(request, pool, places, trial.test.batches)).astype(np.float32),
         [],
     )
     z -= z.mean(axis=1, keepdims=True)

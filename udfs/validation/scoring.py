@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comi_sql.design.choice import Choice
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import Flags, Floats, Ints
 
-from ..core.arrays import Flags, Floats, Ints
 from ..signatures import Given, check_once, found, given_signature, z_scores
 from .fitting import Signature, Trainer, candidates, defining_gene, method_of
 from .folds import Fold, Side, test_cohorts, trials
@@ -61,35 +61,37 @@ class Trial(NamedTuple):
         return np.asarray(self.scores > [medians[fold] for fold in self.folds])
 
 
-def tried(choice: Choice, ranked: Mapping[str, Sequence[str]]) -> list[Trial]:
+def tried(request: CohortRequest, ranked: Mapping[str, Sequence[str]]) -> list[Trial]:
     """`ranked` has the genes in order, for each part of `training`."""
-    given, tests = given_signature(choice), choice.made(test_cohorts)
+    given, tests = given_signature(request), request.cached(test_cohorts)
     trainers, fitted = dict[tuple[str, ...], Trainer](), dict[tuple[str, ...], list[Signature]]()
 
     def signatures(fold: Fold) -> list[Signature]:
         """That of the outcome, and any that tells tumors from normals."""
         if given and given.weights:
-            own = _as_given(choice, given, fold.test.choice)
+            own = _as_given(request, given, fold.test.request)
             return [own] * (1 if given.cohorts else 2)
-        among = [fold.test.choice] if given else tests
-        genes = tuple(candidates(choice, ranked.get(fold.part) or ranked.get("", ()), among))
+        among = [fold.test.request] if given else tests
+        genes = tuple(candidates(request, ranked.get(fold.part) or ranked.get("", ()), among))
         if (key := (fold.part, *genes)) not in fitted:
-            trainer = trainers.get(genes) or trainers.setdefault(genes, Trainer(choice, [*genes]))
+            trainer = trainers.get(genes) or trainers.setdefault(genes, Trainer(request, [*genes]))
             fitted[key] = [trainer.fit(fold.train)]
-            if method_of(choice) != "lasso" and not fold.train.is_of_groups:
+            if method_of(request) != "lasso" and not fold.train.is_of_groups:
                 fitted[key].append(Signature([*genes], trainer.classifier(fold.train)))
         return fitted[key]
 
-    return [_trial(choice, folds, list(map(signatures, folds))) for folds in choice.made(trials)]
+    return [
+        _trial(request, folds, list(map(signatures, folds))) for folds in request.cached(trials)
+    ]
 
 
-def _names_in(choice: Choice, given: Given, test: Choice) -> list[str | None]:
-    twins = found(test, found(choice, given.names))
+def _names_in(request: CohortRequest, given: Given, test: CohortRequest) -> list[str | None]:
+    twins = found(test, found(request, given.names))
     return [own or twin for own, twin in zip(found(test, given.names), twins, strict=True)]
 
 
-def _as_given(choice: Choice, given: Given, test: Choice) -> Signature:
-    genes = _names_in(choice, given, test)
+def _as_given(request: CohortRequest, given: Given, test: CohortRequest) -> Signature:
+    genes = _names_in(request, given, test)
     check_once(genes)
     pairs = sorted((gene, w) for gene, w in zip(genes, given.weights or (), strict=True) if gene)
     if not pairs:
@@ -100,17 +102,17 @@ def _as_given(choice: Choice, given: Given, test: Choice) -> Signature:
     return Signature([gene for gene, _ in pairs], np.array([weight for _, weight in pairs]))
 
 
-def _trial(choice: Choice, folds: list[Fold], signatures: list[list[Signature]]) -> Trial:
-    test, places = folds[0].test.choice, [fold.test.places for fold in folds]
+def _trial(request: CohortRequest, folds: list[Fold], signatures: list[list[Signature]]) -> Trial:
+    test, places = folds[0].test.request, [fold.test.sample_index for fold in folds]
     scores = np.hstack(
         [_scores(fold.test, own) for fold, own in zip(folds, signatures, strict=True)]
     )
     numbers = np.repeat(np.arange(len(folds)), list(map(len, places)))
     missing, lost = list[str](), 0.0
-    if given := given_signature(choice):
-        home, sizes = found(choice, given.names), np.abs(given.weights or [1.0] * len(given.names))
-        used = _names_in(choice, given, test) if given.weights else found(test, home)
-        z = z_scores(test, known := [gene for gene in used if gene], test.places("tumor"))
+    if given := given_signature(request):
+        home, sizes = found(request, given.names), np.abs(given.weights or [1.0] * len(given.names))
+        used = _names_in(request, given, test) if given.weights else found(test, home)
+        z = z_scores(test, known := [gene for gene in used if gene], test.sample_index("tumor"))
         varying = set(compress(known, np.count_nonzero(np.nan_to_num(z), axis=1)))
         is_lost = np.array([gene not in varying for gene in used])
         missing = sorted(np.array(given.names)[is_lost].tolist())
@@ -120,9 +122,9 @@ def _trial(choice: Choice, folds: list[Fold], signatures: list[list[Signature]])
 
 
 def _scores(test: Side, signatures: list[Signature]) -> Floats:
-    scores = np.full((2, len(test.places)), np.nan)
-    genes = [str(gene) for gene in found(test.choice, signatures[0].genes)]
-    z = z_scores(test.choice, genes, test.places, test.batches)
+    scores = np.full((2, len(test.sample_index)), np.nan)
+    genes = [str(gene) for gene in found(test.request, signatures[0].genes)]
+    z = z_scores(test.request, genes, test.sample_index, test.batches)
     _refuse_outcomes(test, genes)
     for row, own in zip(scores, signatures, strict=False):
         sizes = abs(own.weights)
@@ -133,10 +135,10 @@ def _scores(test: Side, signatures: list[Signature]) -> Floats:
 
 def _refuse_outcomes(test: Side, genes: list[str]) -> None:
     """A signature cannot hold what it is to predict."""
-    defining = defining_gene(test.choice)
+    defining = defining_gene(test.request)
     for gene in genes:
         columns = test.outcomes if gene.startswith("column:") else ()
-        x = find_variable(test.choice, gene).values[test.places] if columns else np.empty(0)
+        x = find_variable(test.request, gene).values[test.sample_index] if columns else np.empty(0)
         pairs = (np.array([x, y])[:, ~np.isnan(x + y)] for y in columns)
         sizes = (
             abs(np.corrcoef(own)[0, 1])

@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.choice import Choice
 from comi_sql.design.follow_up import Outcomes, batch_strata, endpoint_of, outcomes
 from comi_sql.design.parameters import parameter
+from comi_sql.design.request import CohortRequest
 from comi_sql.design.variables import find_variable
+from comi_sql.numerics.arrays import Floats
 
-from ..core.arrays import Floats
 from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
 
-parameter(
+TIMES = parameter(
     "times",
     None,
     rules.or_null(rules.list_of(rules.POSITIVE, "months")),
@@ -39,10 +39,10 @@ class Area(NamedTuple):
     is_control: np.ndarray
 
 
-def times_of(choice: Choice, follow_up: Outcomes) -> list[float]:
-    if choice["times"]:
-        rules.whole(1, _MOST_TIMES).check("The number of times", len(choice["times"]))
-        return sorted(set(choice["times"]))
+def times_of(request: CohortRequest, follow_up: Outcomes) -> list[float]:
+    if request["times"]:
+        rules.whole(1, _MOST_TIMES).check("The number of times", len(request["times"]))
+        return sorted(set(request["times"]))
     months, deaths = follow_up.months, follow_up.months[follow_up.events == 1]
     usual = [t for t in _USUAL_TIMES if min((deaths <= t).sum(), (months > t).sum()) >= _FEW]
     return usual if usual or not len(deaths) else [float(f"{np.median(deaths):.2g}")]
@@ -90,21 +90,21 @@ def area_at(time: float, follow_up: Outcomes, score: Floats) -> Area:
         adjusted_for=TEXT,
     )
 )
-def time_roc(choice: Choice) -> Columns:
+def time_roc(request: CohortRequest) -> Columns:
     variable, own = (
-        find_variable(choice, choice["variable"], gene_first=True),
-        choice.made(outcomes),
+        find_variable(request, request["variable"], gene_first=True),
+        request.cached(outcomes),
     )
     is_known = ~np.isnan(own.months + variable.modelled)
     own, x, parts = Outcomes(*(column[is_known] for column in own)), variable.modelled[is_known], []
-    batch_names, batch_codes = choice.made(batch_strata)
+    batch_names, batch_codes = request.cached(batch_strata)
     if batch_names and len(x):
         batches = np.unique(batch_codes[is_known], return_inverse=True)[1]
         x = x + x.mean() - (np.bincount(batches, x) / np.bincount(batches))[batches]
     values, ranks = np.unique(-x, return_inverse=True)
-    for time in times_of(choice, own) or _USUAL_TIMES[:1]:
+    for time in times_of(request, own) or _USUAL_TIMES[:1]:
         if not len(x) or math.isnan((area := area_at(time, own, x)).auc):
-            raise choice.lacks(f"fewer than 2 events by {time:g} months, or 2 patients past them.")
+            raise request.lacks(f"fewer than 2 events by {time:g} months, or 2 patients past them.")
         margin, controls = area.reach * area.se, area.is_control.sum()
         called = (np.r_[0, np.bincount(ranks, w).cumsum()] for w in (area.weights, area.is_control))
         columns = {"threshold": np.r_[np.nan, -values], "sensitivity": next(called).clip(max=1)}
@@ -120,6 +120,6 @@ def time_roc(choice: Choice) -> Columns:
     count = len(table["auc"])
     return table | {
         "variable": [variable.name] * count,
-        "endpoint": [endpoint_of(choice)] * count,
+        "endpoint": [endpoint_of(request)] * count,
         "adjusted_for": [", ".join(batch_names) or None] * count,
     }

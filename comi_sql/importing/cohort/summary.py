@@ -8,9 +8,9 @@ import numpy as np
 
 from ...design.designs import least_reach
 from ...design.terms import terms_of
+from ...numerics.arrays import Block, Flags, Floats, Records, lists_of_matrix
 from ...study.tables import SAMPLE
 from ...udfs.comi import kernel, mean_of
-from ...udfs.core.arrays import Block, Flags, Floats, Records, lists_of_matrix
 from ...udfs.core.scan import gathered, scaled
 from ...udfs.differential import fitting
 from ...udfs.differential.uneven_groups import NO_GUARDS, guards_for

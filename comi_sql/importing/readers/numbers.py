@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import ComiError
-from ...udfs.core import decimals
+from ...numerics import decimals
 
 _MISSING = frozenset(
     {"", "na", "n/a", "nan", "null", "<na>", "#n/a", "#na", "--", "'--", "not reported"}

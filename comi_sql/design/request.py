@@ -3,21 +3,22 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 import numpy as np
 
 from ..errors import ComiError
-from ..udfs.core.arrays import Flags, Ints
+from ..numerics.arrays import Flags, Ints
 from .assay import Assay
 from .cohort import Cohort, Texts
-from .lacking import LackingError, UnknownError
-from .parameters import ALL_COHORTS, ID_LISTS, PARAMETERS
+from .cohort_errors import InsufficientDataError, UnknownError
+from .parameters import ALL_COHORTS, ID_LISTS, PARAMETERS, Parameter
 
 if TYPE_CHECKING:
     from .resolver import Study
 
 Made = TypeVar("Made")
+Value = TypeVar("Value")
 
 
 # If one of these is given and no cohort can answer, the question is at fault.
@@ -28,31 +29,38 @@ _WHO = (
 _OF_SAMPLES = ("cohort_name", "subset", "samples", "variables", "assay", "subject")
 
 
+def _name(parameter: Parameter[Any] | str) -> str:
+    return parameter if isinstance(parameter, str) else parameter.name
+
+
 def _default(name: str) -> Any:
     return PARAMETERS[name].rule.check(name, PARAMETERS[name].default)
 
 
-class Choice:
+class CohortRequest:
     """`choice["horizon"]` is an argument, checked; or the default, if the analysis has no such."""
 
-    def __init__(self, study: "Study", request: str, cohort: Cohort) -> None:
-        self.study, self.request, self.cohort = study, request, cohort
-        self.key = f"{study.key}/{request}/{cohort.name}"
+    def __init__(self, study: "Study", arguments_key: str, cohort: Cohort) -> None:
+        self.study, self.arguments_key, self.cohort = study, arguments_key, cohort
+        self.key = f"{study.key}/{arguments_key}/{cohort.name}"
         self.has_passed_over = False
-        self._arguments = study.arguments(request)
-        self._made: dict[Callable[..., Any], Any] = {}
+        self._arguments = study.arguments(arguments_key)
+        self._cached: dict[Callable[..., Any], Any] = {}
 
-    def __getitem__(self, name: str) -> Any:
-        if name in self._arguments:
-            return self._arguments[name]
-        return _default(name)
+    @overload
+    def __getitem__(self, parameter: Parameter[Value]) -> Value: ...
+    @overload
+    def __getitem__(self, parameter: str) -> Any: ...
+    def __getitem__(self, parameter: Parameter[Any] | str) -> Any:
+        name = _name(parameter)
+        return self._arguments[name] if name in self._arguments else _default(name)
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._arguments
+    def __contains__(self, parameter: Parameter[Any] | str) -> bool:
+        return _name(parameter) in self._arguments
 
-    def is_given(self, name: str) -> bool:
+    def is_given(self, parameter: Parameter[Any] | str) -> bool:
         """Whether an argument differs from the parameter's declared default."""
-        return bool(self[name] != _default(name))
+        return bool(self[parameter] != _default(_name(parameter)))
 
     @property
     def is_among_many(self) -> bool:
@@ -62,27 +70,31 @@ class Choice:
     def assay(self) -> Assay:
         return self.cohort.assay(self["assay"])
 
-    def amended(self, **changes: Any) -> "Choice":
-        return self.study.choice(self.study.amended(self.request, changes), self.cohort.name)
+    def with_arguments(self, **changes: Any) -> "CohortRequest":
+        return self.study.request(
+            self.study.with_arguments(self.arguments_key, changes), self.cohort.name
+        )
 
-    def narrowed(self, *names: str, **changes: Any) -> "Choice":
+    def with_only(self, *names: str, **changes: Any) -> "CohortRequest":
         """With only these arguments and those that choose the samples, so that the many questions
         which agree in them share what is made."""
-        request = self.study.amended(self.request, changes, only=(*_OF_SAMPLES, *names))
-        return self.study.choice(request, self.cohort.name)
+        arguments_key = self.study.with_arguments(
+            self.arguments_key, changes, only=(*_OF_SAMPLES, *names)
+        )
+        return self.study.request(arguments_key, self.cohort.name)
 
-    def made(self, make: Callable[["Choice"], Made]) -> Made:
+    def cached(self, make: Callable[["CohortRequest"], Made]) -> Made:
         """What `make` gives for this choice, which it is asked only once."""
-        if make not in self._made:
-            self._made.setdefault(make, make(self))
-        made: Made = self._made[make]
+        if make not in self._cached:
+            self._cached.setdefault(make, make(self))
+        made: Made = self._cached[make]
         return made
 
-    def unless_lacking(self, make: Callable[["Choice"], Made]) -> Made | None:
+    def unless_insufficient(self, make: Callable[["CohortRequest"], Made]) -> Made | None:
         """A cohort that lacks the data is an error if it was asked for by name, and else None."""
         try:
             return make(self)
-        except LackingError as error:
+        except InsufficientDataError as error:
             if not self.is_among_many:
                 raise
             is_own = isinstance(error, UnknownError) or any(map(self.is_given, _WHO))
@@ -91,12 +103,12 @@ class Choice:
             self.has_passed_over = True
             return None
 
-    def holds_elsewhere(self, holds: Callable[["Choice"], object]) -> bool:
+    def holds_elsewhere(self, holds: Callable[["CohortRequest"], object]) -> bool:
         """Whether it does in another cohort that is asked for."""
         for name in self.study.cohorts_of(self._arguments):
             if name not in (self.cohort.name, *self.study.faults):
-                with suppress(LackingError):
-                    if holds(self.study.choice(self.request, name)):
+                with suppress(InsufficientDataError):
+                    if holds(self.study.request(self.arguments_key, name)):
                         return True
         return False
 
@@ -109,7 +121,9 @@ class Choice:
             if (ids := set(self[name])) != {everyone}:
                 is_chosen &= [own in ids or f"{cohort}/{own}" in ids for own in samples[kind]]
                 if not is_chosen.any():
-                    raise LackingError(f"No {kind} of {name} is left in cohort {cohort!r}.")
+                    raise InsufficientDataError(
+                        f"No {kind} of {name} is left in cohort {cohort!r}."
+                    )
         return is_chosen
 
     @cached_property
@@ -124,7 +138,7 @@ class Choice:
                 states[place] = state
         return states
 
-    def places(self, *states: str) -> Ints:
+    def sample_index(self, *states: str) -> Ints:
         """Where the chosen samples of these states are. In an experiment, each patient's first
         sample takes the place of a tumor."""
         if self.cohort.is_experiment and "tumor" in states:
@@ -141,5 +155,5 @@ class Choice:
             return f" among those that have {self.assay.name}"
         return "" if self.is_chosen.all() else " among those of the subset"
 
-    def lacks(self, what: str) -> LackingError:
-        return LackingError(f"Cohort {self.cohort.name!r} has {what}")
+    def lacks(self, what: str) -> InsufficientDataError:
+        return InsufficientDataError(f"Cohort {self.cohort.name!r} has {what}")

@@ -3,17 +3,17 @@
 from ..errors import ComiError
 
 
-class LackingError(ComiError):
+class InsufficientDataError(ComiError):
     """The cohort lacks the data. Among all cohorts, it is passed over."""
 
 
-class UnknownError(LackingError):
+class UnknownError(InsufficientDataError):
     """The cohort lacks something that the user named. If all cohorts do, that is a mistake."""
 
 
-class ConfoundedError(LackingError):
+class ConfoundedError(InsufficientDataError):
     """In this cohort, a covariate cannot be told from what is tested."""
 
 
-class UnclearError(LackingError):
+class UnclearError(InsufficientDataError):
     """In this cohort, a column may be a batch or hold subjects, and only the user can say."""
