@@ -119,9 +119,9 @@ def _is_batch(request: CohortRequest, name: str, partition: Partition) -> bool:
         known = list(named_batches(request, ()))
         raise UnclearError(
             f"In cohort {request.cohort.name!r}, column {name!r} is confounded with what is "
-            "tested, "
-            f"and it moves genes as a batch does. To adjust for it, give batch := {name!r}. "
-            f"If it is biology that belongs to your question, give batch := {known}."
+            "tested, and it moves genes as a batch does. To adjust for it, give "
+            f"batch := {name!r}. If it is biology that belongs to your question, give "
+            f"batch := {known}."
         )
     return False
 

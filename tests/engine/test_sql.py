@@ -22,13 +22,13 @@ ANALYSES = sorted(
 )
 # Each with its kind of design, and its universe.
 SCANS = {
-    "comi_scores": ("comparison", "coding"),
+    "comi_scores": ("comparison_design", "coding"),
     "comi_symbols": ("comparison_of_all", "coding"),
-    "survival_scan": ("followed", "expressed"),
-    "cox_scan": ("survival_model", "expressed"),
-    "bimodality": ("screens", "expressed"),
-    "strata": ("screens", "expressed"),
-    "gene_rankings": ("comparison", "coding"),
+    "survival_scan": ("survival_design", "expressed"),
+    "cox_scan": ("cox_design", "expressed"),
+    "bimodality": ("bimodality_designs", "expressed"),
+    "strata": ("bimodality_designs", "expressed"),
+    "gene_rankings": ("comparison_design", "coding"),
 }
 REQUIRED = {"gene_name": "'UP01'", "gene_set_name": "'cancer-related'", "genes": "['UP01']"}
 REQUIRED |= {"variable": "'UP01'", "names": "['UP01']", "group_by": "'stage'"}
@@ -241,7 +241,7 @@ def test_a_scan_reads_each_gene_that_it_tests_once_and_few_others(con, name):
         counts = "SELECT count(*) FILTER (is_expressed), count(*) FROM genes WHERE cohort IN ?"
         ((expressed, every),) = rows(con, counts, cohorts)
         most = every if name == "comi_symbols" else 1.05 * expressed
-        assert 0.95 * expressed <= scanned / (2 if kind == "screens" else 1) <= most
+        assert 0.95 * expressed <= scanned / (2 if kind == "bimodality_designs" else 1) <= most
 
 
 def test_filters_reach_below_the_udfs_and_never_repeat_them(con):
