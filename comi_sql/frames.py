@@ -62,7 +62,7 @@ def matrix(
         if genes is None
         else stored.genes.required([genes] if isinstance(genes, str) else list(genes))
     )
-    values = stored.read(names)
+    values = stored.values.read(names)
     table = pl.from_numpy(
         stored.log2(values.astype(float)) if log2 else values, samples, orient="row"
     )

@@ -4,11 +4,11 @@ import numpy as np
 import pyarrow as pa
 
 from comi_sql.design.designs import Design, design
-from comi_sql.design.follow_up import followed_places
+from comi_sql.design.follow_up import followed_sample_index
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_request
 from comi_sql.design.subjects import independent_tumors
-from comi_sql.design.survival_model import model_of
+from comi_sql.design.survival_model import build_cox_design
 from comi_sql.numerics.arrays import Floats, Labels, Lists, constant, lists_of_matrix, runs
 from comi_sql.numerics.arrow import to_arrow
 
@@ -28,7 +28,7 @@ _TESTS = struct(
 
 @design
 def mode_survival_design(request: CohortRequest) -> Design:
-    return model_of(request, followed_places(request))
+    return build_cox_design(request, followed_sample_index(request))
 
 
 @udf(_TESTS, request_key=TEXT, modes=INTEGERS, nearest_modes=INTEGERS)
@@ -52,19 +52,19 @@ def _tests(request: CohortRequest, modes: Floats, nearest: Floats) -> Columns:
     is_adjusted = bool(request["adjust_for"]) or request["stratify_by"] is not None
     columns = np.searchsorted(independent_tumors(request), own.sample_index)
     modes, nearest = modes[:, columns], nearest[:, columns]
-    times, events = (lists_of_matrix(np.tile(x, (rows, 1))) for x in own.model.patients.T[:2])
+    times, events = (lists_of_matrix(np.tile(x, (rows, 1))) for x in own.model.follow_up.T[:2])
     names = [str(mode + 1) for mode in range(int(highest.max()))]
 
     def logrank(groups: Floats) -> Columns:
         labels = Lists(Labels(groups.ravel() - 1, names), times.offsets)
-        return stratified_logrank(times, events, labels, np.tile(own.model.patients[:, 2], rows))
+        return stratified_logrank(times, events, labels, np.tile(own.model.follow_up[:, 2], rows))
 
     def outer(groups: Floats) -> Columns:
         return fits_of(np.select([groups == 1, groups == highest], [0.0, 1.0], np.nan), own.model)
 
     return {
         "is_adjusted": constant(rows, float(is_adjusted)),
-        "adjusted_for": [own.model.adjusted_for] * rows,
+        "adjusted_for": [own.model.adjusted_for_text] * rows,
         "test": logrank(modes),
         "model": outer(modes),
         "n_set_aside": np.isnan(modes).sum(axis=1),

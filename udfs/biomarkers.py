@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from comi_sql.design.across import needed_model
+from comi_sql.design.across import required_cox_design
 from comi_sql.design.cohort_errors import ConfoundedError, InsufficientDataError, UnknownError
 from comi_sql.design.designs import Design, designs_of
-from comi_sql.design.follow_up import is_followed, survival_design
+from comi_sql.design.follow_up import has_follow_up, survival_design
 from comi_sql.design.parameters import ALL_COHORTS
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.variables import Variable, find_variable
@@ -52,7 +52,7 @@ def gene_summary(request: CohortRequest) -> Columns:
         raise ComiError(f"gene_summary takes a gene, and {variable.name!r} is a column.")
     request = request.with_arguments(assay=variable.assay.name, gene_name=None)
     stored, row = (
-        variable.assay.stored(variable.feature),
+        variable.assay.values.stored_gene(variable.feature),
         _nulls(_SUMMARY) | {"gene": [variable.name], "own": [request.key]},
     )
     with suppress(InsufficientDataError):
@@ -68,9 +68,9 @@ def gene_summary(request: CohortRequest) -> Columns:
             own.part for own in request.cached(bimodality_designs) if _is_bimodal(own, stored)
         )
         row |= {"is_bimodal": [bool(scales)], "bimodal_on": [" and ".join(scales) or None]}
-    is_wanted = is_followed(request) or request["endpoint"]
+    is_wanted = has_follow_up(request) or request["endpoint"]
     if is_wanted and request.unless_insufficient(lambda own: own.cached(survival_design)):
-        row["model"] = scanned(scan_cox, needed_model(request), stored)
+        row["model"] = scanned(scan_cox, required_cox_design(request), stored)
         row["effect"] = effects_of(request, row["model"])
     return dict(row)
 

@@ -3,14 +3,15 @@
 import numpy as np
 
 from comi_sql.design.assay import Assay
-from comi_sql.design.columns import associated, trace_p
+from comi_sql.design.blocked_matrix import build_blocked_matrix
+from comi_sql.design.columns import association_of, pillai_p_value
+from comi_sql.design.covariates import has_all_covariates
 from comi_sql.design.designs import Design, for_mutations, least_mutants
 from comi_sql.design.groups import check_split_is_used
-from comi_sql.design.linear_models import known_covariates
+from comi_sql.design.linear_models import LinearModelSpec, known_covariates
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_request
 from comi_sql.design.subjects import independent_tumors
-from comi_sql.design.terms import Question, arranged, is_complete
 from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import Floats, Labels, Lists, midranks, rows_of, runs
 from comi_sql.study.snapshot import EXPRESSION
@@ -37,32 +38,39 @@ def cis_design(request: CohortRequest) -> Design:
         raise ComiError("cis_scan sets expression against another assay, such as 'copy_number'.")
     both, own = independent_tumors(request), request.with_arguments(assay=EXPRESSION)
     covariates = known_covariates(own, other.name)
-    if len(places := both[is_complete(own, covariates)[both]]) < 4:
+    if len(places := both[has_all_covariates(own, covariates)[both]]) < 4:
         raise request.lacks(f"fewer than 4 {request.cohort.noun}s with {other.name} to correlate.")
     nothing = np.empty((0, len(own.is_chosen)))
-    places, terms, adjusted_for = arranged(own, other.name, nothing, places, covariates)
-    question = Question(other.name, (), terms, adjusted_for, len(both) - len(places))
+    places, terms, adjusted_for = build_blocked_matrix(own, other.name, nothing, places, covariates)
+    question = LinearModelSpec(other.name, (), terms, adjusted_for, len(both) - len(places))
     return Design(own, request["universe"], places, model=question)
 
 
 @table_udf(struct(gene=TEXT, feature=TEXT, place=DOUBLE))
 def cis_pairs(request: CohortRequest) -> Columns:
     """Each feature that is of a gene, and its place in the stored values."""
-    if not (pairs := request.assay.own_genes(request.cohort.assay(EXPRESSION))):
+    if not (pairs := request.assay.genes_of_features(request.cohort.assay(EXPRESSION))):
         raise request.lacks(
             f"no feature of {request.assay.name} that is named as one of its genes."
         )
     features = list(pairs)
-    return {"gene": [*pairs.values()], "feature": features, "place": request.assay.rows(features)}
+    return {
+        "gene": [*pairs.values()],
+        "feature": features,
+        "place": request.assay.values.rows_of(features),
+    }
 
 
 @scan_udf(struct(**CORRELATION, status=TEXT), place=DOUBLE)
 def scan_cis(genes: Genes, place: Floats) -> Columns:
     own, is_ranked = genes.design, genes.design.request["method"] == "spearman"
-    other, terms = own.request.cohort.assay(own.model.variable), own.model.terms
-    pair = [genes.scaled[:, own.sample_index], other.read_rows(place.astype(int), own.sample_index)]
+    other, terms = own.request.cohort.assay(own.model.variable), own.model.matrix
+    pair = [
+        genes.scaled[:, own.sample_index],
+        other.values.read_rows(place.astype(int), own.sample_index),
+    ]
     is_missing, mutants = np.isnan(pair[0] + pair[1]), np.count_nonzero(pair[1] == 1, axis=1)
-    terms = terms._replace(matrix=ranked(terms.matrix)) if is_ranked else terms
+    terms = terms._replace(values=ranked(terms.values)) if is_ranked else terms
     left, fits = np.empty((2, *is_missing.shape)), []
     for block, assay, residuals in zip(pair, (own.request.assay, other), left, strict=True):
         block[is_missing] = np.nan
@@ -101,19 +109,19 @@ def driven_by(asked: Labels, gene: Labels, modes: Lists) -> list[str | None]:
 def _own_values(request: CohortRequest, other: Assay, names: list[str]) -> Floats:
     """Genes by tumors; NaN for a gene that the other assay lacks."""
     expression, places = request.cohort.assay(EXPRESSION), independent_tumors(request)
-    features = {gene: feature for feature, gene in other.own_genes(expression).items()}
+    features = {gene: feature for feature, gene in other.genes_of_features(expression).items()}
     if request.assay is not expression:
-        names = [request.assay.own_genes(expression).get(name, "") for name in names]
+        names = [request.assay.genes_of_features(expression).get(name, "") for name in names]
     values, has = np.full((len(names), len(places)), np.nan), [name in features for name in names]
-    values[has] = other.read([features[name] for name in names if name in features], places)
+    values[has] = other.values.read([features[name] for name in names if name in features], places)
     return values
 
 
 def _separates(x: Floats, modes: Floats, sign: int) -> bool:
     places = np.flatnonzero(~np.isnan(x + modes))
     ranks = midranks(x[places])
-    found = associated(ranks[np.newaxis], Labels(modes, ()), places)
+    found = association_of(ranks[np.newaxis], Labels(modes, ()), places)
     if not found or not found.total[0, 0] or sign * np.cov(ranks, modes[places])[0, 1] < 0:
         return False
     share = found.explained[0, 0] / found.total[0, 0]
-    return bool(share >= _STRENGTH**2 and trace_p(share, 1, found) < _P)
+    return bool(share >= _STRENGTH**2 and pillai_p_value(share, 1, found) < _P)

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comi_sql.design import rules
+from comi_sql.design.blocked_matrix import BlockedMatrix
 from comi_sql.design.designs import Design, find_design, for_mutations
-from comi_sql.design.levels import continuous_design
+from comi_sql.design.linear_designs import continuous_design
 from comi_sql.design.request import CohortRequest
-from comi_sql.design.terms import Terms
 from comi_sql.design.variables import adjusted_for_itself, find_variable
 from comi_sql.numerics.arrays import Floats, Labels, midranks
 from comi_sql.numerics.tails import Z_95
@@ -46,7 +46,7 @@ def correlation_design(request: CohortRequest) -> Design:
 def method_of(design: Design, *others: Floats) -> str:
     """The one that is asked for. Else it is Pearson's, unless the design's variable or one of the
     `others` is so skewed that a few samples would decide r."""
-    is_skewed = any(map(_has_heavy_tails, (design.model.terms.matrix[-1], *others)))
+    is_skewed = any(map(_has_heavy_tails, (design.model.matrix.values[-1], *others)))
     return str(design.request["method"] or ("spearman" if is_skewed else "pearson"))
 
 
@@ -76,7 +76,7 @@ def correlations_of(values: Floats, design: Design, method: str) -> Columns:
     return _tested(
         design,
         method,
-        lambda: fit(values, design.model.terms),
+        lambda: fit(values, design.model.matrix),
         lambda: np.array([midranks(row) for row in values]),
     )
 
@@ -104,7 +104,7 @@ def correlation_points(request: CohortRequest) -> Columns:
     method = method_of(design, *([values[is_known]] if is_known.any() and not y.assay else []))
     found = correlations_of(values[np.newaxis], design, method)
     same = {name: found[name][0] for name in CORRELATION} | {
-        "adjusted_for": design.model.covariates,
+        "adjusted_for": design.model.adjusted_for_text,
         "method": method,
         "averaged_by": ", ".join(design.model.averaged_by) or None,
     }
@@ -118,13 +118,13 @@ def correlation_points(request: CohortRequest) -> Columns:
 def _tested(
     design: Design, method: str, linear: Callable[[], Fits], ranks: Callable[[], Floats]
 ) -> Columns:
-    terms = design.model.terms
+    terms = design.model.matrix
     if method == "spearman":
         found = columns_of(_of_fits(_fit_ranks(ranks(), terms)), is_ranked=True)
         return found | {"p_model": found["p_value"]}
     found = columns_of(_of_fits(linear()), is_ranked=False)
     found["p_model"] = found["p_value"]
-    if _has_heavy_tails(terms.matrix[-1]):
+    if _has_heavy_tails(terms.values[-1]):
         veto = columns_of(_of_fits(_fit_ranks(ranks(), terms)), is_ranked=True)
         larger = np.maximum(found["p_value"], np.nan_to_num(veto["p_value"]))
         found["p_value"] = np.where(found["r"] * veto["r"] < 0, 1, larger)
@@ -150,13 +150,13 @@ def columns_of(found: Correlations, is_ranked: bool) -> Columns:
     return {"r": r, "lower": lower, "upper": upper, "n": found.n, "p_value": p, "status": status}
 
 
-def _fit_ranks(ranks: Floats, terms: Terms) -> Fits:
+def _fit_ranks(ranks: Floats, terms: BlockedMatrix) -> Fits:
     """The terms are ranked too, among the samples in which the gene has a value."""
-    fits = fit(ranks, terms._replace(matrix=ranked(terms.matrix)))
+    fits = fit(ranks, terms._replace(values=ranked(terms.values)))
     for row in np.flatnonzero(fits.records["n"] < ranks.shape[1]):
-        is_known, matrix = ~np.isnan(ranks[row]), np.zeros_like(terms.matrix)
-        matrix[:, is_known] = ranked(terms.matrix[:, is_known])
-        again = fit(ranks[row : row + 1], terms._replace(matrix=matrix))
+        is_known, matrix = ~np.isnan(ranks[row]), np.zeros_like(terms.values)
+        matrix[:, is_known] = ranked(terms.values[:, is_known])
+        again = fit(ranks[row : row + 1], terms._replace(values=matrix))
         fits.records[row], fits.status[row] = again.records[0], again.status[0]
     return fits
 

@@ -24,7 +24,7 @@ def unpack(source: Labels, packed: Lists, checksum: Ints) -> Lists:
         study, cohort = key.split("/", 1)
         assay = find_study(study).cohort(cohort).assay("expression")
         own = Lists(packed.values, packed.offsets[rows.start : rows.stop + 1])
-        parts.append(assay.block(own, checksum[rows]) * assay.factors)
+        parts.append(assay.values.checked_block(own, checksum[rows]) * assay.factors)
     return Lists(np.concatenate(parts, axis=None), packed.offsets - packed.offsets[0])
 
 

@@ -7,10 +7,10 @@ import numpy as np
 from comi_sql.design import rules
 from comi_sql.design.designs import find_design
 from comi_sql.design.groups import comparison_design
-from comi_sql.design.levels import many_group_design, with_variable
+from comi_sql.design.linear_designs import design_and_variable, many_group_design
+from comi_sql.design.linear_models import LinearModelSpec
 from comi_sql.design.parameters import REQUIRED, parameter
 from comi_sql.design.request import CohortRequest
-from comi_sql.design.terms import Question
 from comi_sql.design.variables import find_variable, find_variables
 from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import Floats, Labels
@@ -65,7 +65,7 @@ def samples_at(request: CohortRequest, places: Any) -> Columns:
 def about(design: str) -> dict[str, Any]:
     """A design's question, in words."""
     own = find_design(design)
-    question: Question = own.model
+    question: LinearModelSpec = own.model
     words = " against ".join(question.levels[::-1])
     if set(question.levels) == {"low", "high"}:
         numbers = find_variable(own.request, own.request["group_by"]).numbers
@@ -76,9 +76,9 @@ def about(design: str) -> dict[str, Any]:
         "variable": question.variable,
         "comparison": f"{question.variable}: {words}",
         "test": test_of(own),
-        "adjusted_for": question.covariates,
+        "adjusted_for": question.adjusted_for_text,
         "averaged_by": ", ".join(question.averaged_by) or None,
-        "n_dropped": question.dropped,
+        "n_dropped": question.n_dropped,
     }
 
 
@@ -126,21 +126,24 @@ _GROUP = struct(
 @table_udf(_GROUP)
 def group_summary(request: CohortRequest) -> Columns:
     """A row for each group, all with the same tests."""
-    own, variable = with_variable(request, many_group_design)
-    question: Question = own.model
+    own, variable = design_and_variable(request, many_group_design)
+    question: LinearModelSpec = own.model
     x, count = own.values_of(variable), len(question.levels)
     members = [(own.targets == code) & ~np.isnan(x) for code in range(count)]
     figures = [
         (x[m].mean(), *np.quantile(x[m], np.linspace(0, 1, 5))) if m.any() else [np.nan] * 6
         for m in members
     ]
-    if count == 2 and question.terms.is_plain:
+    if count == 2 and question.matrix.is_unadjusted:
         rank_p = area_of(own, x)[1]["p_value"]
     else:
-        rank_p = rank_model_p(x[np.newaxis], question.terms)
+        rank_p = rank_model_p(x[np.newaxis], question.matrix)
     p, test = rank_p, "ranks"
     if variable.assay:
-        p, test = tested_gene(own, variable.assay.stored(variable.feature))["p_value"], test_of(own)
+        p, test = (
+            tested_gene(own, variable.assay.values.stored_gene(variable.feature))["p_value"],
+            test_of(own),
+        )
     return dict(zip(_FIGURES, np.array(figures).T, strict=True)) | {
         "variable": [variable.name] * count,
         "group": list(question.levels),
@@ -148,7 +151,7 @@ def group_summary(request: CohortRequest) -> Columns:
         "p_value": np.repeat(p, count),
         "rank_p_value": np.repeat(rank_p, count),
         "test": [test] * count,
-        "adjusted_for": [question.covariates] * count,
+        "adjusted_for": [question.adjusted_for_text] * count,
         "samples": [
             request.cohort.samples["sample"][own.sample_index[m]].tolist() for m in members
         ],

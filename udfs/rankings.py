@@ -39,7 +39,7 @@ ALPHA = parameter("alpha", 0.01, rules.SHARE, "The log-rank p under which a gene
 def scan_methods(genes: Genes) -> Columns:
     """A gene's difference and, if their methods are asked for, its Welch's t, COPA and CoMI."""
     own, logs, nothing = genes.design, genes.log2(), genes.each(np.nan)
-    methods, terms = own.request["methods"], own.model.terms
+    methods, terms = own.request["methods"], own.model.matrix
     consensus = scan_score(genes) if set(_OF_COMI) & set(methods) else {}
     values = adjusted(logs, terms) if {"welch_t", "copa"} & set(methods) else logs
     return {

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from comi_sql.design import rules
 from comi_sql.design.designs import Design, design
-from comi_sql.design.levels import two_group_design
+from comi_sql.design.linear_designs import two_group_design
 from comi_sql.design.parameters import parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.errors import listed
@@ -85,10 +85,10 @@ def scan_shuffled_comi(genes: Genes) -> Columns:
     targets = _shuffled(genes.design)
     out = blank(len(genes), record("comi", "null_mean", "ratio", "status"))
     # Values that were adjusted with the true labels would favour them over any shuffle.
-    terms = genes.design.model.terms
+    terms = genes.design.model.matrix
     values = lists_of_matrix(adjusted(genes.log2(), terms.without_tested))
     nulls = _scale(_reweighted(genes, values, targets, 1 - targets), out)
-    if not terms.is_plain:
+    if not terms.is_unadjusted:
         out["comi"] = scores_of(genes, sigma_of(genes.design.request))["comi"]
     return fields(out) | {
         "status": Labels(out["status"], _STATUSES),
@@ -146,7 +146,7 @@ def _shuffled(own: Design) -> Any:
     """Samples by weightings: the true labels, then each shuffle of them within the blocks."""
     labels, rng = own.targets.astype(np.int32), np.random.default_rng(own.request["seed"])
     orders = (rng.permutation(len(labels)) for _ in range(own.request["permutations"]))
-    blocks = own.model.terms.blocks
+    blocks = own.model.matrix.block_of_sample
     shuffles = (labels[order[np.argsort(blocks[order], kind="stable")]] for order in orders)
     return np.column_stack([labels, *shuffles])
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from comi_sql.design.designs import Design
-from comi_sql.design.levels import two_group_design, with_variable
+from comi_sql.design.linear_designs import design_and_variable, two_group_design
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics.arrays import Floats, Labels, Records, midranks
 
@@ -21,8 +21,8 @@ _POINT = dict.fromkeys(("threshold", "sensitivity", "specificity"), DOUBLE)
 @scan_udf(struct(**_AREA, status=TEXT))
 def scan_area(genes: Genes) -> Columns:
     """A gene's area under the ROC curve, with its interval and test."""
-    own, terms = genes.design, genes.design.model.terms
-    if terms.is_plain:
+    own, terms = genes.design, genes.design.model.matrix
+    if terms.is_unadjusted:
         return _columns(
             found := areas(genes.scaled, own.sample_index, own.targets), rank_sum_p(found)
         )
@@ -31,7 +31,7 @@ def scan_area(genes: Genes) -> Columns:
 
 def area_of(own: Design, values: Floats) -> tuple[Floats, Columns]:
     """Of one variable in the design's samples: its values, adjusted, and its row."""
-    if own.model.terms.is_plain:
+    if own.model.matrix.is_unadjusted:
         found = _areas(midranks(values)[np.newaxis], own)
         return values, _columns(found, rank_sum_p(found))
     shown, columns = _adjusted(values[np.newaxis], own)
@@ -42,7 +42,7 @@ def area_of(own: Design, values: Floats) -> tuple[Floats, Columns]:
 def _adjusted(values: Floats, own: Design) -> tuple[Floats, Columns]:
     """The covariates' effects are only estimates. The area's variance grows for that as the
     variance of the groups' difference does."""
-    terms, shown = own.model.terms, adjusted(values, own.model.terms)
+    terms, shown = own.model.matrix, adjusted(values, own.model.matrix)
     found, fits = _areas(shown, own), fit(values, terms).records
     n0, n1 = (~np.isnan(values[:, own.targets == side]) for side in (0, 1))
     n0, n1 = found["n_control"], found["n_target"] = n0.sum(axis=1), n1.sum(axis=1)
@@ -91,7 +91,7 @@ def _columns(found: Records, p: Floats, inflation: Floats | float = 1.0) -> Colu
 @table_udf(struct(variable=TEXT, **_POINT, **_AREA, adjusted_for=TEXT))
 def roc_points(request: CohortRequest) -> Columns:
     """From the point at which no sample is called a target, to that at which all are."""
-    own, variable = with_variable(request, two_group_design)
+    own, variable = design_and_variable(request, two_group_design)
     x, area = area_of(own, own.values_of(variable))
     if area["status"].codes[0] != OK:
         raise request.lacks(f"too few samples that differ in {variable.name} for a curve.")
@@ -103,5 +103,5 @@ def roc_points(request: CohortRequest) -> Columns:
         "threshold": np.r_[np.nan, thresholds[1:]],
         "sensitivity": 1 - np.searchsorted(targets, thresholds) / len(targets),
         "specificity": np.searchsorted(controls, thresholds) / len(controls),
-        "adjusted_for": [own.model.covariates] * count,
+        "adjusted_for": [own.model.adjusted_for_text] * count,
     }

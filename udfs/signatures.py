@@ -12,7 +12,7 @@ import numpy as np
 from comi_sql.design import rules
 from comi_sql.design.across import check_independent
 from comi_sql.design.cohort_errors import InsufficientDataError, UnknownError
-from comi_sql.design.covariates import Covariates, model_rows
+from comi_sql.design.covariates import Covariates, covariate_rows
 from comi_sql.design.linear_models import known_covariates
 from comi_sql.design.parameters import ALL_PATIENTS, ALL_SAMPLES, group, parameter
 from comi_sql.design.request import CohortRequest
@@ -163,7 +163,7 @@ def z_scores(
     check_size(request, genes)
     is_stored = np.array([":" not in gene or assay.genes.has(gene) for gene in genes], bool)
     x = np.empty((len(genes), len(assay.factors)))
-    x[is_stored] = assay.log2(assay.read(list(compress(genes, is_stored))).astype(float))
+    x[is_stored] = assay.log2(assay.values.read(list(compress(genes, is_stored))).astype(float))
     for row in np.flatnonzero(~is_stored).tolist():
         x[row] = find_variable(request, genes[row]).modelled
     known = x[:, tumors]
@@ -172,7 +172,7 @@ def z_scores(
     means = known.sum(axis=1, keepdims=True) / np.maximum(counts, 1)
     known = (known - means) * is_known
     if covariates:
-        terms = model_rows(covariates, np.arange(x.shape[1]))
+        terms = covariate_rows(covariates, np.arange(x.shape[1]))
         terms -= terms[:, tumors].mean(axis=1, keepdims=True)
         effects = known @ np.linalg.pinv(terms[:, tumors]) @ terms
         x -= effects

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 from ..errors import ComiError, listed
 from .cohort_errors import InsufficientDataError, UnknownError
 from .designs import Design
-from .follow_up import endpoint_of, is_followed
+from .follow_up import endpoint_of, has_follow_up
 from .overlap import overlap_of
 from .parameters import ALL_COHORTS
 from .request import CohortRequest
 from .survival_model import cox_design
 
 
-def in_cohorts(
+def requests_in_cohorts(
     request: CohortRequest, names: Sequence[str], must_be_followed: bool = True
 ) -> list[CohortRequest]:
     """The same question of each of these. `all_cohorts()` stands for all that can answer it."""
@@ -26,20 +26,20 @@ def in_cohorts(
         own
         for own in every
         if request["assay"].lower() in own.cohort.assay_names
-        and (is_followed(own) or not must_be_followed)
+        and (has_follow_up(own) or not must_be_followed)
     ]
 
 
-def named_tests(
+def requests_of_test_cohorts(
     request: CohortRequest, names: Sequence[str], must_be_followed: bool = True
 ) -> list[CohortRequest]:
-    """As `in_cohorts`, where `all_cohorts()` leaves out the choice's own, and the cohorts of
+    """As `requests_in_cohorts`, where `all_cohorts()` leaves out this cohort, and those of
     other diseases."""
     if request.is_among_many:
         raise ComiError(
             "This analysis starts from one cohort, and cannot take all_cohorts() for it."
         )
-    tests = in_cohorts(request, names, must_be_followed)
+    tests = requests_in_cohorts(request, names, must_be_followed)
     if list(names) == [ALL_COHORTS]:
         tests = [own for own in tests if own.cohort is not request.cohort]
         if not tests:
@@ -58,7 +58,7 @@ def are_of_several_diseases(choices: Sequence[CohortRequest]) -> bool:
     return len({request.cohort.disease for request in choices} - {None}) > 1
 
 
-def as_test(test: CohortRequest) -> CohortRequest:
+def with_test_covariates(test: CohortRequest) -> CohortRequest:
     """A test cohort's question. Its `test_adjust_for`, if it has any, takes the place of the
     covariates, strata and batch columns of the discovery."""
     covariates = test["test_adjust_for"]
@@ -75,7 +75,7 @@ def as_test(test: CohortRequest) -> CohortRequest:
 
 
 @contextmanager
-def needed(request: CohortRequest) -> Iterator[None]:
+def required_cohort(request: CohortRequest) -> Iterator[None]:
     """What this cohort lacks is an error that names it, since the others cannot stand in for it."""
     try:
         yield
@@ -87,8 +87,8 @@ def needed(request: CohortRequest) -> Iterator[None]:
         raise ComiError(message if name in message else f"In cohort {name}: {message}") from None
 
 
-def needed_model(request: CohortRequest) -> Design:
-    with needed(request):
+def required_cox_design(request: CohortRequest) -> Design:
+    with required_cohort(request):
         if not request.cohort.endpoints:
             raise request.lacks("no survival data.")
         return request.cached(cox_design)

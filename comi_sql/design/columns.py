@@ -11,7 +11,7 @@ from ..numerics.tails import chi2_p
 from .cohort import Cohort
 from .column_names import is_outcome_name, is_technical_name, name_one_thing
 from .request import CohortRequest
-from .variables import Variable, column_names, find_column, folded, is_category
+from .variables import Variable, column_names, find_column, is_category, lower_case_levels
 
 # A column confounds from this strength, which is Cramér's V or a correlation, and under this p.
 _CONFOUNDING_STRENGTH, _CONFOUNDING_P = 0.3, 0.05
@@ -63,7 +63,7 @@ def column_of(request: CohortRequest, name: str) -> Column:
 
 def _coded(variable: Variable) -> Column:
     assert variable.labels
-    levels = folded(variable.labels)
+    levels = lower_case_levels(variable.labels)
     return Column(levels, levels if is_category(variable, variable.name) else variable.values)
 
 
@@ -91,7 +91,7 @@ def is_nested(levels: Floats | Ints, groups: Floats | Ints) -> bool:
     return bool((group_of_level[numbers] == known).all())
 
 
-def associated(rows: Floats, column: Floats | Labels, places: Ints) -> Association | None:
+def association_of(rows: Floats, column: Floats | Labels, places: Ints) -> Association | None:
     """Regress rows (variables by the samples at `places`) on a column. None for a column that does
     not vary, or whose levels are too many to be groups."""
     x = numbers_of(column)[places]
@@ -115,7 +115,7 @@ def associated(rows: Floats, column: Floats | Labels, places: Ints) -> Associati
     return Association(len(x), df, parts @ parts.T, rows @ rows.T)
 
 
-def trace_p(trace: Any, rank: int, association: Association) -> Any:
+def pillai_p_value(trace: Any, rank: int, association: Association) -> Any:
     """Of Pillai's trace. For one row it is the share that is explained, and this is the F test."""
     from scipy.special import betainc
 
@@ -126,7 +126,7 @@ def trace_p(trace: Any, rank: int, association: Association) -> Any:
 
 def strength_of(rows: Floats, column: Floats | Labels, places: Ints) -> Strength:
     """How strongly a column goes with rows, such as the indicators of groups."""
-    association = associated(rows, column, places)
+    association = association_of(rows, column, places)
     if association is None:
         return Strength(-1, 1)
     sizes, axes = np.linalg.eigh(association.total)

@@ -13,7 +13,7 @@ from .batches import named_batches, unnamed_batches
 from .cohort_errors import InsufficientDataError
 from .column_names import is_technical_name
 from .columns import column_of, combined_codes, explaining_names, is_nested, numbers_of, strength_of
-from .covariates import Covariates, model_rows
+from .covariates import Covariates, covariate_rows
 from .designs import Design, for_mutations
 from .mutation_burden import burden_bands
 from .request import CohortRequest
@@ -55,7 +55,7 @@ def endpoint_of(request: CohortRequest) -> str:
     return chosen_endpoint(request["endpoint"], request.cohort.endpoints)
 
 
-def is_followed(request: CohortRequest) -> bool:
+def has_follow_up(request: CohortRequest) -> bool:
     return endpoint_of(request) in request.cohort.endpoints
 
 
@@ -66,7 +66,7 @@ def outcomes(request: CohortRequest) -> Outcomes:
         raise request.lacks(
             "no survival data. Give its clinical table to comi-sql import with --clinical."
         )
-    if not is_followed(request):
+    if not has_follow_up(request):
         anywhere = sorted(set().union(*request.study.snapshot.cohorts.values()))
         is_mistake = endpoint != "OS" and endpoint not in anywhere
         known = anywhere if request.is_among_many and is_mistake else cohort.endpoints
@@ -90,11 +90,11 @@ def _one_of_each_subject(request: CohortRequest) -> Ints:
     return without_repeats(request, places, np.nan_to_num(months) * (2 * events - 1))
 
 
-def followed_places(request: CohortRequest) -> Ints:
+def followed_sample_index(request: CohortRequest) -> Ints:
     return np.flatnonzero(~np.isnan(request.cached(outcomes).months))
 
 
-def excess_events(request: CohortRequest, places: Ints) -> Floats:
+def martingale_residuals(request: CohortRequest, places: Ints) -> Floats:
     """These patients' martingale residuals: each one's event less the cumulative hazard by then."""
     months, events = (column[places] for column in request.cached(outcomes))
     times = np.unique(months, return_inverse=True)[1]
@@ -113,13 +113,13 @@ def batch_strata(request: CohortRequest) -> Strata:
 
 
 def _batch_strata(request: CohortRequest) -> Strata:
-    places, in_question = followed_places(request), _columns_in_question(request)
+    places, in_question = followed_sample_index(request), _columns_in_question(request)
     batches: Covariates = {}
     is_about_batch = any(map(is_technical_name, _columns_in_question(request, _TESTED)))
     if len(places) > 1 and (request["batch"] or not is_about_batch):
         batches |= named_batches(request, in_question)
-        excess = excess_events(request, places)[np.newaxis]
-        model = np.vstack([excess, model_rows(batches, places)])
+        excess = martingale_residuals(request, places)[np.newaxis]
+        model = np.vstack([excess, covariate_rows(batches, places)])
         if excess.any():
             in_model = [*in_question, *batches, *_subdivisions_of_tested(request, places)]
             batches |= unnamed_batches(request, places, excess, model, in_model)
@@ -168,7 +168,7 @@ def in_logrank_order(request: CohortRequest, places: Ints) -> tuple[Ints, Follow
 @for_mutations
 def survival_design(request: CohortRequest) -> Design:
     """The tumors of a log-rank scan, with their `FollowUp`."""
-    if len(followed_places(request)) < 2:
+    if len(followed_sample_index(request)) < 2:
         raise request.lacks("fewer than 2 tumors with follow-up to test.")
-    places, follow_up = in_logrank_order(request, followed_places(request))
+    places, follow_up = in_logrank_order(request, followed_sample_index(request))
     return Design(request, request["universe"] or "expressed", places, model=follow_up)

@@ -1,7 +1,5 @@
 """Choosing the groups of samples to compare."""
 
-import re
-
 import numpy as np
 
 from ..errors import ComiError, choices, listed
@@ -9,10 +7,11 @@ from ..numerics.arrays import Flags, Labels
 from . import rules
 from .cohort_errors import InsufficientDataError, UnknownError
 from .designs import Design, design
-from .linear_models import grouped, is_tumor
-from .own_fields import key_of
+from .level_order import CONTROL
+from .linear_models import build_group_design, is_tumor
 from .parameters import ALL_SAMPLES
 from .request import CohortRequest
+from .user_variables import key_of
 from .variables import (
     Variable,
     column_names,
@@ -20,14 +19,8 @@ from .variables import (
     find_variable,
     is_category,
     is_factor,
-    spelled_alike,
+    merge_spellings,
     unused_split,
-)
-
-CONTROL = re.compile(
-    r"controls?|ctrl|ctl|untreated|untrt|vehicle|dmso|placebo|mock|sham|wt|wild.?type|normal"
-    r"|healthy|baseline|pre|before|no|negative|non.?responders?",
-    re.IGNORECASE,
 )
 
 
@@ -42,16 +35,16 @@ def comparison_design(request: CohortRequest) -> Design:
     if (is_control & is_target).any():
         raise _overlap()
     names = (" or ".join(control) or "other", " or ".join(target) or "other")
-    return grouped(request, variable.name, names, [is_control, is_target])
+    return build_group_design(request, variable.name, names, [is_control, is_target])
 
 
-def is_usual(design: Design) -> bool:
+def is_all_tumors_against_normals(design: Design) -> bool:
     """Whether it is of all tumors and normals, for which the import stored what the genes say."""
     states = design.request.cohort.samples["state"]
     usual = np.select([states == "tumor", states == "normal"], [1, 0], -1)
     turned = np.where(usual < 0, -1, 1 - usual)
     is_same = any(np.array_equal(design.group_of_sample, sides) for sides in (usual, turned))
-    return is_same and design.model.terms.is_plain and not design.repeats
+    return is_same and design.model.matrix.is_unadjusted and not design.repeats
 
 
 def _question(request: CohortRequest) -> tuple[Variable, list[str], list[str]]:
@@ -121,7 +114,7 @@ def check_split_is_used(request: CohortRequest) -> None:
 def values_of(request: CohortRequest, variable: Variable, among: Flags | bool = True) -> list[str]:
     """Those of the samples that would be compared."""
     assert variable.labels
-    codes, names = spelled_alike(variable.labels)
+    codes, names = merge_spellings(variable.labels)
     known = codes[compared(request, variable, variable.is_known & among)]
     return [names[int(code)] for code in np.unique(known)]
 

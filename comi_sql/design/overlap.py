@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..study.snapshot import EXPRESSION
-from .follow_up import followed_places, is_followed, outcomes
+from .follow_up import followed_sample_index, has_follow_up, outcomes
 from .request import CohortRequest
 
 _MANY = 20
@@ -28,13 +28,13 @@ def _have_like_values(a: CohortRequest, b: CohortRequest, patients: list[str]) -
     if len(patients) < _MANY:
         return False
     assays, columns = [own.cohort.assay(EXPRESSION) for own in (a, b)], []
-    usual = assays[0].usual_genes(len(patients) / 2)[:200]
+    usual = assays[0].values.expressed_genes(len(patients) / 2)[:200]
     twins = zip(usual, assays[1].genes.find(usual), strict=True)
     genes = [gene for gene, twin in twins if gene == twin]
     for own, assay in zip((a, b), assays, strict=True):
         places = own.sample_index("tumor")
         first = dict(zip(own.cohort.samples["patient"][places], places, strict=True))
-        values = assay.log2(assay.read(genes[:20]).astype(float))
+        values = assay.log2(assay.values.read(genes[:20]).astype(float))
         columns.append(
             np.array(
                 [values[:, first[p]] if p in first else values[:, 0] * np.nan for p in patients]
@@ -52,8 +52,8 @@ def _patients(request: CohortRequest) -> dict[str, tuple[float, ...]]:
     """Each with any follow-up."""
     patients = request.cohort.samples["patient"]
     found: dict[str, tuple[float, ...]] = dict.fromkeys(patients[request.is_chosen], ())
-    if is_followed(request):
-        places = followed_places(request)
+    if has_follow_up(request):
+        places = followed_sample_index(request)
         months, events = (own[places].tolist() for own in request.cached(outcomes))
         found |= zip(patients[places], zip(months, events, strict=True), strict=True)
     return found

@@ -160,9 +160,9 @@ def find_damage() -> str | None:
         for study in list(_studies.values()):
             for name in study.snapshot.cohorts:
                 for assay in map(study.cohort(name).assay, study.snapshot.assays(name)):
-                    for read in assay.batches(0, must_code=False):
+                    for read in assay.values.row_group_readers(0, must_code=False):
                         stored = read()
-                        assay.block(stored.packed, stored.checksum)
+                        assay.values.checked_block(stored.packed, stored.checksum)
     except ComiError as error:
         return str(error)
     return None

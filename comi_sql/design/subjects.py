@@ -20,7 +20,7 @@ from .columns import (
     is_nested,
     numbers_of,
 )
-from .covariates import Covariates, model_rows
+from .covariates import Covariates, covariate_rows
 from .request import CohortRequest
 from .survey import Partition, one_way_correlation, surveyed_genes
 from .variables import column_names, find_column
@@ -96,7 +96,7 @@ class Units:
     def model_rows(self, without: str = "") -> Floats:
         """All terms, by units."""
         covariates = {name: x for name, x in self.covariates.items() if name != without}
-        return np.vstack([self.tested_rows(), model_rows(covariates, self.sample_index)])
+        return np.vstack([self.tested_rows(), covariate_rows(covariates, self.sample_index)])
 
     def genes(self) -> Block:
         """The surveyed genes, by units."""

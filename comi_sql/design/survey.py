@@ -9,7 +9,6 @@ from ..numerics.arrays import Block, Floats, Ints
 from ..numerics.threads import one_blas_thread
 from ..study.snapshot import EXPRESSION
 from .assay import Assay
-from .passes import Pass
 from .request import CohortRequest
 
 _MOST_GENES, _LEAST_GENES, _MOST_ROW_GROUPS = 600, 30, 6
@@ -151,8 +150,7 @@ def surveyed_genes(request: CohortRequest) -> Block:
     assay = request.assay
     if not assay.is_amount or assay.facts["genes"] < _LEAST_GENES:
         assay = request.cohort.assay(EXPRESSION)
-    genes: Block = assay.summary("survey", lambda: Pass([], lambda _: _survey(assay)))
-    return genes
+    return assay.cached("survey", lambda: _survey(assay))
 
 
 def _survey(assay: Assay) -> Block:
@@ -166,11 +164,13 @@ def _survey(assay: Assay) -> Block:
 def _spread_of_genes(assay: Assay) -> Iterator[Floats]:
     least_reach = assay.facts["samples"] / 2
     most_genes = _MOST_GENES if assay.facts["samples"] < _MANY_SAMPLES else _GENES_OF_MANY
-    readers = assay.batches(least_reach, must_code=True) or assay.batches(least_reach, False)
+    readers = assay.values.row_group_readers(
+        least_reach, must_code=True
+    ) or assay.values.row_group_readers(least_reach, False)
     readers = readers[:: len(readers) // _MOST_ROW_GROUPS + 1]
     for read in readers:
         stored = read()
         rows = np.flatnonzero(stored.reach >= least_reach)
         rows = rows[:: len(rows) * len(readers) // most_genes + 1]
-        measured = assay.block(stored.packed, stored.checksum)[rows]
+        measured = assay.values.checked_block(stored.packed, stored.checksum)[rows]
         yield assay.log2(measured * assay.factors.astype(float))

@@ -1,4 +1,4 @@
-"""The terms of a survival model, and the patients who have them all."""
+"""The design of a Cox model: its model matrix, its strata, and the patients who have them all."""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -8,13 +8,23 @@ import numpy as np
 from ..errors import ComiError, choices
 from ..numerics.arrays import Floats, Ints, Labels
 from ..study.tables import SCORE
+from . import parameters
 from .assay import Assay
-from .columns import combined_codes, numbers_of
-from .covariates import contrasts, levels_of, refuse_outcome
+from .columns import combined_codes
+from .covariates import (
+    Coding,
+    Covariates,
+    NamedVariable,
+    adjustment_variables,
+    checked_levels,
+    coded_levels,
+    coding_of,
+    has_all_covariates,
+    refuse_outcome,
+)
 from .designs import Design, for_mutations
-from .follow_up import batch_strata, followed_places, outcomes
-from .levels import natural_order
-from .parameters import ALL_PATIENTS, ALL_SAMPLES
+from .follow_up import Strata, batch_strata, followed_sample_index, outcomes
+from .model_matrix import ModelMatrix, build_model_matrix
 from .request import CohortRequest
 from .variables import (
     GENOTYPES,
@@ -22,169 +32,186 @@ from .variables import (
     adjusted_for_itself,
     find_variable,
     is_category,
-    is_factor,
-    spelled_alike,
+    merge_spellings,
     unused_split,
 )
 
 _MOST_LEVELS = 30
 
 
-class Term(NamedTuple):
-    """A column of a model. A number has what its hazard ratio is `per`, and a level its
-    `reference`."""
+class CoxModelSpec(NamedTuple):
+    """All that a Cox fit needs but the gene.
 
-    term: str
-    variable: str
-    per: str
-    level: str | None = None
-    reference: str | None = None
+    `follow_up` is patients by (months, event, stratum), sorted by stratum and then by falling time,
+    and `matrix` has the same rows. Its first `n_tested_terms` terms are of the tested variables.
+    `n_followed` and `n_followed_events` also count the patients who lack a covariate.
+    """
 
-
-class Model(NamedTuple):
-    """`patients` has a row of months, event and stratum for each, and `covariates` one of
-    `terms`, of which `leading` are those of the variables that were named first. `followed` and
-    `followed_events` also count the patients who lack a covariate, and their events. The strata
-    are of the variables `stratified_by`."""
-
-    patients: Floats
-    covariates: Floats
-    terms: list[Term]
-    leading: int
-    followed: int
-    followed_events: int
+    follow_up: Floats
+    matrix: ModelMatrix
+    n_tested_terms: int
+    n_followed: int
+    n_followed_events: int
     stratified_by: list[str]
 
     @property
-    def adjusted_for(self) -> str | None:
-        """The covariates and the strata, as a table gives them."""
-        covariates = (term.variable for term in self.terms[self.leading :])
-        return ", ".join(dict.fromkeys([*covariates, *self.stratified_by])) or None
+    def covariate_names(self) -> list[str]:
+        """The variables that have a term and are not tested."""
+        terms = self.matrix.terms[self.n_tested_terms :]
+        return list(dict.fromkeys(term.variable for term in terms))
+
+    @property
+    def adjusted_for_text(self) -> str | None:
+        """The covariates and the strata, as the column `adjusted_for` lists them."""
+        return ", ".join(dict.fromkeys([*self.covariate_names, *self.stratified_by])) or None
 
 
 @for_mutations
 def cox_design(request: CohortRequest) -> Design:
-    made = model_of(request, followed_places(request))
-    if len(made.sample_index) < 2:
+    """The tumors that have follow-up and every covariate, with their `CoxModelSpec`."""
+    design = build_cox_design(request, followed_sample_index(request))
+    if len(design.sample_index) < 2:
         raise request.lacks("fewer than 2 tumors with follow-up and every covariate.")
-    return made
+    return design
 
 
-def model_of(
+def build_cox_design(
     request: CohortRequest,
-    places: Ints,
-    first: Sequence[tuple[Variable, str]] = (),
+    sample_index: Ints,
+    tested: Sequence[tuple[Variable, str]] = (),
     references: Mapping[str, str] | None = None,
 ) -> Design:
-    """The `Model` of those samples that have every covariate, in the Cox kernel's order.
+    """The complete cases among the samples at `sample_index`, with their `CoxModelSpec`.
 
-    The terms of the `first` variables lead, each with the name that it was given by, and the others
-    go by name. The user's references go before these `references`.
+    `tested` has any variables whose terms come before the covariates', each with its name as the
+    user wrote it. `references` has reference levels, which the argument `reference` overrides.
     """
-    named: dict[str, tuple[Variable, str]] = {}
-    for given in sorted(request["adjust_for"] or (), key=is_factor):
-        variable = find_variable(request, given)
-        named[variable.name] = variable, given
-    split, is_split_used, references = request["split"], False, dict(references or {})
-    for variable, given in first:
-        if variable.name in named:
-            raise adjusted_for_itself(variable.name)
-        if split is not None and not is_category(variable, given, is_split=True):
-            references[variable.name] = "low"
-    leading = {variable.name: (variable, given) for variable, given in first}
-    named = leading | dict(sorted(named.items()))
-    references |= {name: GENOTYPES[0] for name, (own, _) in named.items() if own.is_mutation}
-    references |= _references(request, named)
+    tested_variables = {variable.name: NamedVariable(variable, name) for variable, name in tested}
+    covariates = adjustment_variables(request)
+    for name in tested_variables:
+        if name in covariates:
+            raise adjusted_for_itself(name)
+    variables = tested_variables | covariates
+    references = {
+        **(references or {}),
+        **_default_references(request, tested, variables),
+        **_requested_references(request, variables),
+    }
 
-    def levels(variable: Variable, is_cut: bool) -> Labels:
-        nonlocal is_split_used
-        is_split_used |= is_cut
-        return spelled_alike(
-            variable.labels if variable.labels and not is_cut else variable.cut(split, places)
-        )
-
-    columns: dict[str, Floats | Labels] = {}
-    pers: dict[str, str] = {}
-    for name, (variable, given) in named.items():
+    coded: Covariates = {}
+    units = {}
+    codings = []
+    for name, named in variables.items():
+        variable = named.variable
         refuse_outcome(request, variable)
-        is_side = references.get(name, "").lower() in ("low", "high")
         # Two numbers give the same hazard ratio as two levels, with the lower for the reference.
-        is_pair = variable.labels is not None and len(variable.labels.names) == 2
-        if is_category(variable, given, is_split=is_side or is_pair):
-            columns[name] = levels(variable, False)
-        elif name in references or is_factor(given):
-            is_side = references.get(name, "low").lower() in ("low", "high")
-            columns[name] = levels(variable, is_side or not variable.labels)
+        coding = coding_of(named, references.get(name), keep_binary_numbers=True)
+        codings.append(coding)
+        if coding is not Coding.NUMBER:
+            coded[name] = _levels(request, variable, coding, sample_index)
+        elif variable.assay:
+            one_row = variable.modelled[np.newaxis]
+            coded[name] = in_hazard_ratio_units(request, variable.assay, one_row)[0]
+            units[name] = variable.assay.hazard_ratio_unit
         else:
-            columns[name] = variable.modelled
-            if variable.assay:
-                columns[name] = in_steps(request, variable.assay, variable.modelled[np.newaxis])[0]
-            pers[name] = variable.assay.per if variable.assay else "unit"
-    stratified_by, strata = request.cached(batch_strata)
-    if (given := request["stratify_by"]) is not None:
-        variable = find_variable(request, given)
-        is_cut = variable.is_continuous or split is not None
-        refuse_outcome(request, variable)
-        is_cut = is_cut and not is_category(variable, given, is_split=True)
-        codes = levels(variable, is_cut).codes
-        strata = np.where(np.isnan(codes), np.nan, combined_codes([codes, strata]))
-        stratified_by = [variable.name, *stratified_by]
-    if "adjust_for" in request and split is not None and not is_split_used:
+            coded[name] = variable.modelled
+    strata, is_stratum_cut = _strata(request, sample_index)
+    is_split_given = parameters.ADJUST_FOR in request and request[parameters.SPLIT] is not None
+    if is_split_given and Coding.CUT not in codings and not is_stratum_cut:
         raise unused_split(request)
-    if not first and request.is_among_many:  # A gene's estimate is the same with any reference.
+    if not tested and request.is_among_many:  # A gene's estimate is the same with any reference.
         references = {}
-    whole = places[~np.isnan(sum(map(numbers_of, columns.values()), strata))[places]]
 
     months, events = request.cached(outcomes)
-    whole = whole[np.lexsort((events[whole], -months[whole], strata[whole]))]
-    terms: dict[Term, Floats] = {}
-    for name, own in columns.items():
-        if isinstance(own, Labels):
-            terms |= _contrasts(name, Labels(own.codes[whole], own.names), references.get(name))
-        else:
-            terms[Term(name, name, pers[name])] = own[whole]
-    patients = np.column_stack([months[whole], events[whole], strata[whole]])
-    covariates = np.column_stack([np.empty((len(whole), 0)), *terms.values()])
-    count = sum(term.variable in leading for term in terms)
-    followed = len(places), int(events[places].sum())
-    model = Model(patients, covariates, list(terms), count, *followed, stratified_by)
-    return Design(request, request["universe"] or "expressed", whole, model=model)
+    is_complete = has_all_covariates(request, coded) & ~np.isnan(strata.codes)
+    patients = sample_index[is_complete[sample_index]]
+    patients = patients[np.lexsort((events[patients], -months[patients], strata.codes[patients]))]
+    _check_categories(coded, patients)
+    matrix = build_model_matrix(coded, patients, references=references, units=units)
+    model = CoxModelSpec(
+        follow_up=np.column_stack([months[patients], events[patients], strata.codes[patients]]),
+        matrix=matrix,
+        n_tested_terms=sum(term.variable in tested_variables for term in matrix.terms),
+        n_followed=len(sample_index),
+        n_followed_events=int(events[sample_index].sum()),
+        stratified_by=strata.names,
+    )
+    return Design(request, request[parameters.UNIVERSE] or "expressed", patients, model=model)
 
 
-def in_steps(request: CohortRequest, assay: Assay, values: Floats) -> Floats:
-    """Features by all of the cohort's samples. A gene set's score has no unit, so it goes in SDs
-    of the cohort's tumors."""
+def in_hazard_ratio_units(request: CohortRequest, assay: Assay, values: Floats) -> Floats:
+    """Scale features by all of the cohort's samples so that 1 is the assay's `hazard_ratio_unit`.
+
+    Only gene set scores change. They have no unit, so they are divided by their SD in all tumors.
+    """
     if assay.facts["unit"] != SCORE:
         return values
-    tumors = request.with_arguments(subset=ALL_PATIENTS, samples=ALL_SAMPLES).sample_index("tumor")
+    whole_cohort = request.with_arguments(
+        subset=parameters.ALL_PATIENTS, samples=parameters.ALL_SAMPLES
+    )
+    tumors = whole_cohort.sample_index("tumor")
     sds = np.ma.masked_invalid(values[:, tumors]).std(axis=1, ddof=1, keepdims=True)
     return np.asarray(values / np.where(sds.filled(0) > 0, sds, 1))
 
 
-def _references(request: CohortRequest, named: dict[str, tuple[Variable, str]]) -> dict[str, str]:
+def _levels(request: CohortRequest, variable: Variable, coding: Coding, cut_among: Ints) -> Labels:
+    """A variable's levels in alphabetical order, which breaks a tie for the commonest."""
+    return merge_spellings(coded_levels(request, variable, coding, cut_among))
+
+
+def _default_references(
+    request: CohortRequest,
+    tested: Sequence[tuple[Variable, str]],
+    variables: Mapping[str, NamedVariable],
+) -> dict[str, str]:
+    """'low' for a tested number that `split` cuts, and the wild type for a mutation."""
     references = {}
-    for given, level in request["reference"].items():
-        name = given if given in named else find_variable(request, given).name
-        if name not in named:
+    if request[parameters.SPLIT] is not None:
+        for variable, written in tested:
+            if not is_category(variable, written, is_split=True):
+                references[variable.name] = "low"
+    for name, named in variables.items():
+        if named.variable.is_mutation:
+            references[name] = GENOTYPES[0]
+    return references
+
+
+def _requested_references(
+    request: CohortRequest, variables: Mapping[str, NamedVariable]
+) -> dict[str, str]:
+    references = {}
+    for written, level in request[parameters.REFERENCE].items():
+        name = written if written in variables else find_variable(request, written).name
+        if name not in variables:
             raise ComiError(
-                f"reference names {given!r}, which is not in the model. "
-                f"Its variables are: {choices(given, named)}."
+                f"reference names {written!r}, which is not in the model. "
+                f"Its variables are: {choices(written, variables)}."
             )
         references[name] = level
     return references
 
 
-def _contrasts(name: str, labels: Labels, reference: str | None) -> dict[Term, Floats]:
-    if len(levels := levels_of(name, labels)) > _MOST_LEVELS:
-        raise ComiError(
-            f"Column {name!r} has {len(levels)} levels, and adjust_for takes up to {_MOST_LEVELS}. "
-            "Use stratify_by for it."
-        )
-    columns = contrasts(name, labels, reference)
-    terms = {level: f"{name} = {level}" for level in sorted(levels, key=natural_order)}
-    base = next((level for level, term in terms.items() if term not in columns), None)
-    return {
-        Term(term, name, "level against the reference", level, base): columns[term]
-        for level, term in terms.items()
-        if level != base
-    }
+def _strata(request: CohortRequest, sample_index: Ints) -> tuple[Strata, bool]:
+    """The batches crossed with any `stratify_by`, and whether that is a number that was cut."""
+    batches = request.cached(batch_strata)
+    written = request[parameters.STRATIFY_BY]
+    if written is None:
+        return batches, False
+    variable = find_variable(request, written)
+    refuse_outcome(request, variable)
+    may_be_cut = variable.is_continuous or request[parameters.SPLIT] is not None
+    is_cut = may_be_cut and not is_category(variable, written, is_split=True)
+    levels = _levels(request, variable, Coding.CUT if is_cut else Coding.CATEGORY, sample_index)
+    codes = np.where(np.isnan(levels.codes), np.nan, combined_codes([levels.codes, batches.codes]))
+    return Strata([variable.name, *batches.names], codes), is_cut
+
+
+def _check_categories(variables: Covariates, sample_index: Ints) -> None:
+    for name, variable in variables.items():
+        if isinstance(variable, Labels):
+            n_levels = len(checked_levels(name, variable, sample_index))
+            if n_levels > _MOST_LEVELS:
+                raise ComiError(
+                    f"Column {name!r} has {n_levels} levels, and adjust_for takes up to "
+                    f"{_MOST_LEVELS}. Use stratify_by for it."
+                )

@@ -17,11 +17,11 @@ from .cohort import Cohort
 from .cohort_errors import UnknownError
 from .column_names import is_code_name, is_quantity_name
 from .gene_names import NoGeneError
-from .own_fields import own_field
 from .request import CohortRequest
+from .user_variables import user_variable
 
 _IDS = ("cohort", "patient", "sample")
-_SIDES = ("low", "high")
+LOW_AND_HIGH = ("low", "high")
 GENOTYPES = ("wild type", "mutant")
 _MOST_CODES = 10
 # A cohort whose sample ids are of several of these has a column that says which each is from.
@@ -108,7 +108,7 @@ class Variable:
             if known.min() < high == known.max():
                 high = known[known < high].max()
                 low = min(low, high)
-        return Labels(np.select([x > high, x <= low], [1, 0], np.nan), _SIDES)
+        return Labels(np.select([x > high, x <= low], [1, 0], np.nan), LOW_AND_HIGH)
 
 
 def find_variable(
@@ -164,7 +164,7 @@ def find_variables(request: CohortRequest, names: list[str]) -> list[Variable]:
     ]
     read = {
         gene: _measured(assay, gene, values)
-        for gene, values in zip(genes, assay.read(genes), strict=True)
+        for gene, values in zip(genes, assay.values.read(genes), strict=True)
     }
     found = (read.get(name) or find_variable(request, name, gene_first=True) for name in names)
     return list({(own.feature or own.name, own.assay): own for own in found}.values())
@@ -172,7 +172,7 @@ def find_variables(request: CohortRequest, names: list[str]) -> list[Variable]:
 
 def mode_names(count: int) -> list[str]:
     middle = ["middle"] if count == 3 else [f"middle {k}" for k in range(1, count - 1)]
-    return [_SIDES[0], *middle, _SIDES[1]]
+    return [LOW_AND_HIGH[0], *middle, LOW_AND_HIGH[1]]
 
 
 def is_factor(given: str) -> bool:
@@ -216,15 +216,15 @@ def _sources_of(sample_ids: tuple[str, ...]) -> Labels:
     return labels_of([match.lastgroup if match else "other" for match in matches])
 
 
-def folded(labels: Labels) -> Labels:
+def lower_case_levels(labels: Labels) -> Labels:
     """In lower case and in order, so that values that differ only in their case are one."""
     which, names = labels_of([*(name.lower() for name in labels.names), None])
     return Labels(which[np.fmax(labels.codes, -1).astype(int)], names)
 
 
-def spelled_alike(labels: Labels) -> Labels:
+def merge_spellings(labels: Labels) -> Labels:
     """As `folded`, where each value keeps its first spelling."""
-    codes, names = folded(labels)
+    codes, names = lower_case_levels(labels)
     spelling = {name.lower(): name for name in reversed(labels.names)}
     return Labels(codes, [spelling[name] for name in names])
 
@@ -233,7 +233,7 @@ def _feature(assay: Assay, name: str, columns: list[str] | None = None) -> Varia
     (gene,) = assay.genes.find([name])
     if gene is None:
         raise NoGeneError(name, assay.genes, columns or ())
-    return _measured(assay, gene, assay.read([gene])[0])
+    return _measured(assay, gene, assay.values.read([gene])[0])
 
 
 def _measured(assay: Assay, gene: str, values: Block) -> Variable:
@@ -257,7 +257,7 @@ def find_column(request: CohortRequest, given: str) -> Variable:
             + f"Its columns are: {choices(given, names)}."
         )
     if name in request["variables"]:
-        return Variable(name, *own_field(request, name))
+        return Variable(name, *user_variable(request, name))
     if name == "state":
         return Variable(name, labels_of(request.states.tolist()))
     if name not in request.cohort.column_names:

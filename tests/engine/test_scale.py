@@ -55,7 +55,10 @@ def test_a_scan_takes_one_row_group_at_a_time(wide):
     with udf_batches() as batches:
         rows(wide, "FROM comi_scores('W')")
     sizes = [size for name, size in batches if name == "_comi_scan_score"]
-    assert (sum(sizes), max(sizes)) == (genes_to_read(wide, "comparison_design", "W", "coding"), SIZE)
+    assert (sum(sizes), max(sizes)) == (
+        genes_to_read(wide, "comparison_design", "W", "coding"),
+        SIZE,
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import numpy as np
 
 from comi_sql.design import rules
 from comi_sql.design.designs import Design, design
-from comi_sql.design.groups import comparison_design, is_usual
+from comi_sql.design.groups import comparison_design, is_all_tumors_against_normals
 from comi_sql.design.parameters import parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_request
@@ -95,7 +95,7 @@ def scores_of(genes: Genes, sigma: float) -> Columns:
 
 def compared_values(genes: Genes) -> Lists:
     """The log2 values, less the effects of any covariates and pairs."""
-    return lists_of_matrix(adjusted(genes.log2(), genes.design.model.terms))
+    return lists_of_matrix(adjusted(genes.log2(), genes.design.model.matrix))
 
 
 @scalar_udf(DOUBLE, request_key=TEXT)
@@ -117,7 +117,7 @@ def mean_of(parts: Iterable[Floats]) -> float | None:
 def _mean_sd(request: CohortRequest) -> float | None:
     own = request.cached(comparison_design)
 
-    if own.universe == "coding" and is_usual(own):
+    if own.universe == "coding" and is_all_tumors_against_normals(own):
         stored: float | None = request.assay.facts["mean_sd"]
         return stored
     return over_universe(own, "sd", lambda genes: kernel.sd_rows(*compared_values(genes)), mean_of)

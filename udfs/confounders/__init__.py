@@ -13,7 +13,7 @@ from comi_sql.design.variables import (
     Variable,
     column_names,
     find_column,
-    folded,
+    lower_case_levels,
 )
 from comi_sql.numerics.arrays import Floats, Ints, Labels, Lists, blank, fields, offsets_of, runs
 from comi_sql.numerics.arrow import to_arrow
@@ -63,7 +63,7 @@ def _coded(variable: Variable, places: Ints) -> Floats:
     """Many numbers are cut at their quartiles. Rare levels are pooled, which keeps the chi-square
     test sound and turns identifiers into one level."""
     assert variable.labels
-    codes, names = folded(variable.labels)
+    codes, names = lower_case_levels(variable.labels)
     dates = [code for code, name in enumerate(names) if _DATE.match(name)]
     is_known = ~(np.isnan(codes[places]) | np.isin(codes[places], dates))
     known = places[is_known]

@@ -1,9 +1,10 @@
 """A cohort's common mutations and copy-number changes, which often make its subtypes."""
 
+from functools import partial
+
 import numpy as np
 
 from comi_sql.design.assay import Assay
-from comi_sql.design.passes import Pass
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics.arrays import Block, Floats, Ints
 from comi_sql.study.tables import COPY_NUMBER, MUTATION, STEPS
@@ -23,15 +24,14 @@ def common_alterations(request: CohortRequest, places: Ints) -> dict[str, Floats
     for name, find in ((MUTATION, _mutations), (COPY_NUMBER, _copy_number_changes)):
         if name in request.cohort.assay_names and name != request.assay.name:
             assay = request.cohort.assay(name)
-            plan = Pass([], lambda _, find=find, assay=assay: find(assay, tumors))  # type: ignore[misc]
-            found |= assay.summary("common alterations", lambda plan=plan: plan)  # type: ignore[misc]
+            found |= assay.cached("common alterations", partial(find, assay, tumors))
     return {name: is_altered[places] for name, is_altered in found.items()}
 
 
 def _mutations(assay: Assay, tumors: Ints) -> dict[str, Floats]:
     least = _least_count(assay, tumors)
-    genes = assay.usual_genes(least)
-    values = assay.read(genes)
+    genes = assay.values.expressed_genes(least)
+    values = assay.values.read(genes)
     counts = np.count_nonzero(values[:, tumors] == 1, axis=1)
     commonest = np.argsort(-counts, kind="stable")[:_MOST_OF_A_KIND]
     return {
@@ -46,7 +46,7 @@ def _copy_number_changes(assay: Assay, tumors: Ints) -> dict[str, Floats]:
     if assay.is_amount:
         return {}
     genes = assay.genes.every
-    values = assay.read(genes)
+    values = assay.values.read(genes)
     measured = tumors[~np.isnan(assay.factors[tumors])]
     in_tumors = values[:, measured]
     in_tumors -= np.round(np.nan_to_num(np.nanmedian(in_tumors[::50])))  # Copies count from 2.

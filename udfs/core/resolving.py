@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
-from comi_sql.design import follow_up, levels, survival_model  # noqa: F401 (They declare designs.)
+from comi_sql.design import follow_up, linear_designs, survival_model  # noqa: F401 (They declare designs.)
 from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.designs import designs_of, keys_of
 from comi_sql.design.gene_names import NoGeneError
@@ -70,7 +70,7 @@ def resolve(request: CohortRequest, kind: str) -> Columns:
     return {
         "design": list(designs),
         "part": [own.part for own in designs.values()],
-        "file": [str(own.request.assay.file) for own in designs.values()],
+        "file": [str(own.request.assay.values.file) for own in designs.values()],
         "least_reach": [own.least_reach for own in designs.values()],
         "must_code": [own.universe == "coding" for own in designs.values()],
         "filtered_status": [own.filtered_status for own in designs.values()],
@@ -106,7 +106,7 @@ def follow_up_of(request: CohortRequest) -> Columns:
     """The chosen tumors that have follow-up, each with the code of its batch."""
     (months, events), places = (
         request.cached(follow_up.outcomes),
-        follow_up.followed_places(request),
+        follow_up.followed_sample_index(request),
     )
     samples = request.cohort.samples["sample"][places].tolist()
     strata = request.cached(follow_up.batch_strata).codes[places]

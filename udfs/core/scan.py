@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from comi_sql.design.assay import Assay
 from comi_sql.design.designs import Design, find_design
-from comi_sql.design.passes import Pass
+from comi_sql.design.shared_pass import SharedPass
 from comi_sql.numerics import vectors
 from comi_sql.numerics.arrays import (
     Block,
@@ -111,7 +111,7 @@ def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes
     """The batch's genes that are in the universe or, `by_name`, all; and which are the former."""
     assay, is_all = design.request.assay, design.universe == "all"
     is_candidate = _is_eligible(design, stored) & (stored.reach >= design.least_reach)
-    block = assay.block(stored.packed, stored.checksum)
+    block = assay.values.checked_block(stored.packed, stored.checksum)
     rule = assay.facts["expressed_level"], design.group_of_sample, is_candidate
     kept, is_expressed = scaled(
         block, assay.factors, *rule, by_name or is_all, design.least_mutants
@@ -163,11 +163,11 @@ def over_universe(
     def part(read: Callable[[], Stored]) -> Any:
         return measure(chosen(design, read())[0])
 
-    def plan() -> Pass:
-        batches = assay.batches(design.least_reach, design.universe == "coding")
-        return Pass([partial(part, read) for read in batches], combine)
+    def plan() -> SharedPass:
+        batches = assay.values.row_group_readers(design.least_reach, design.universe == "coding")
+        return SharedPass([partial(part, read) for read in batches], combine)
 
-    found: Result = assay.summary((name, design.digest), plan)
+    found: Result = assay.cached_pass((name, design.digest), plan)
     return found
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from comi_sql.design.follow_up import endpoint_of
-from comi_sql.design.survival_model import Model, in_steps
+from comi_sql.design.survival_model import CoxModelSpec, in_hazard_ratio_units
 from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import (
     Floats,
@@ -38,30 +38,30 @@ _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "x": DOUBLES}
 )
 def scan_cox(genes: Genes) -> Columns:
     """The Cox model of a gene's log values."""
-    own: Model = genes.design.model
+    own: CoxModelSpec = genes.design.model
     request, values = genes.design.request, genes.linear()
     if not request.assay.is_amount:
-        values = in_steps(request, request.assay, genes.scaled.astype(float))[
+        values = in_hazard_ratio_units(request, request.assay, genes.scaled.astype(float))[
             :, genes.design.sample_index
         ]
     fits, per = (
         fits_of(values, own, genes.pseudocount),
-        Labels(genes.each(0.0), [request.assay.per]),
+        Labels(genes.each(0.0), [request.assay.hazard_ratio_unit]),
     )
     endpoint = Labels(genes.each(0.0), [endpoint_of(request)])
     return fits | {
-        "n_dropped": own.followed - fits["n"],
-        "events_dropped": own.followed_events - fits["events"],
+        "n_dropped": own.n_followed - fits["n"],
+        "events_dropped": own.n_followed_events - fits["events"],
         "per": per,
         "endpoint": endpoint,
     }
 
 
-def fits_of(values: Floats, own: Model, pseudocount: float = np.nan) -> Columns:
+def fits_of(values: Floats, own: CoxModelSpec, pseudocount: float = np.nan) -> Columns:
     """The model of each row; with a pseudocount, of its log2."""
     rows = len(values)
-    starts, widths = np.zeros(rows, np.int64), np.full(rows, len(own.terms))
-    patients, covariates = own.patients, own.covariates.ravel()
+    starts, widths = np.zeros(rows, np.int64), np.full(rows, len(own.matrix.terms))
+    patients, covariates = own.follow_up, own.matrix.values.ravel()
     return _fits(
         lists_of_matrix(values),
         patients,

@@ -125,7 +125,7 @@ def _standard_errors(logs: Floats, design: Design) -> Floats:
     """Rows of the differences, their standard errors, and Welch's. Pairs have none of the last."""
     if not design.request["paired"]:
         return rivals.two_sample_rows(logs, design.targets)
-    fits = fitting.fit(logs, design.model.terms)
+    fits = fitting.fit(logs, design.model.matrix)
     variance = _if_ok(fits, fits.records["variance"]) * fits.records["spread"]
     return np.array([fits.records["estimate"], np.sqrt(variance), np.full(len(logs), np.nan)])
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comi_sql.design.terms import Terms
+from comi_sql.design.blocked_matrix import BlockedMatrix
 from comi_sql.numerics.arrays import Floats, Records, record
 from comi_sql.numerics.compiler import inline, kernel, vector_kernel
 from comi_sql.numerics.elementary import exp, log2
@@ -42,7 +42,7 @@ class _Gene(NamedTuple):
 def count_rows(
     values: Floats,
     factors: Floats,
-    terms: Terms,
+    terms: BlockedMatrix,
     depths: Floats,
     priors: Floats,
     variance: float,
@@ -85,7 +85,7 @@ def _most(gene: _Gene) -> float:
 
 
 @kernel
-def _is_overdispersed(gene: _Gene, terms: Terms, work: Work) -> bool:
+def _is_overdispersed(gene: _Gene, terms: BlockedMatrix, work: Work) -> bool:
     """Whether the scaled counts stray further from a linear fit than Poisson's law has them."""
     z, excess = gene.z, 0.0
     for i in range(len(z)):
@@ -100,7 +100,7 @@ def _is_overdispersed(gene: _Gene, terms: Terms, work: Work) -> bool:
 
 
 @kernel
-def _start(gene: _Gene, terms: Terms, work: Work) -> float:
+def _start(gene: _Gene, terms: BlockedMatrix, work: Work) -> float:
     """Fit the logs of the counts, and return a rough log dispersion."""
     z = gene.z
     for i in range(len(z)):
@@ -114,7 +114,9 @@ def _start(gene: _Gene, terms: Terms, work: Work) -> float:
 
 
 @kernel
-def _fit(gene: _Gene, terms: Terms, work: Work, dispersion: float, tolerance: float) -> bool:
+def _fit(
+    gene: _Gene, terms: BlockedMatrix, work: Work, dispersion: float, tolerance: float
+) -> bool:
     """Newton's method, in steps of a bounded length. Returns whether it settled."""
     y, fitted, means, w, z = gene.counts, gene.fitted, gene.means, gene.weights, gene.z
     longest = math.inf
@@ -142,7 +144,7 @@ def _fit(gene: _Gene, terms: Terms, work: Work, dispersion: float, tolerance: fl
 
 @kernel
 def _dispersion(
-    gene: _Gene, terms: Terms, work: Work, start: float, centre: float, variance: float
+    gene: _Gene, terms: BlockedMatrix, work: Work, start: float, centre: float, variance: float
 ) -> float:
     """The likeliest, under a normal prior of its log: steps that grow until they pass it, and then
     the Illinois rule of false position."""
@@ -168,7 +170,7 @@ def _dispersion(
 
 
 @kernel
-def _inform(gene: _Gene, terms: Terms, work: Work, dispersion: float) -> None:
+def _inform(gene: _Gene, terms: BlockedMatrix, work: Work, dispersion: float) -> None:
     """Factor the expected information."""
     for i in range(len(gene.means)):
         gene.weights[i] = gene.known[i] * gene.means[i] / (1 + dispersion * gene.means[i])
@@ -176,7 +178,7 @@ def _inform(gene: _Gene, terms: Terms, work: Work, dispersion: float) -> None:
 
 
 @vector_kernel
-def _slope(gene: _Gene, terms: Terms, work: Work, log_dispersion: float) -> float:
+def _slope(gene: _Gene, terms: BlockedMatrix, work: Work, log_dispersion: float) -> float:
     """Of the log likelihood, with Cox and Reid's allowance for the fitted terms, by the log of the
     dispersion. The allowance is half the dispersion times the sum of weights times leverages."""
     dispersion, y, means, w = math.exp(log_dispersion), gene.counts, gene.means, gene.weights
@@ -191,7 +193,7 @@ def _slope(gene: _Gene, terms: Terms, work: Work, log_dispersion: float) -> floa
     leverage, basis = 0.0, work.centred
     for block in range(len(work.totals)):
         squares = 0.0
-        for i in range(terms.starts[block], terms.starts[block + 1]):
+        for i in range(terms.block_starts[block], terms.block_starts[block + 1]):
             squares += w[i] * w[i]
         leverage += squares / work.totals[block] if squares > 0 else 0.0
     for j in range(len(basis)):

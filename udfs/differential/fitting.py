@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from comi_sql.design.blocked_matrix import BlockedMatrix
 from comi_sql.design.designs import Design
-from comi_sql.design.groups import is_usual
-from comi_sql.design.terms import Terms
+from comi_sql.design.groups import is_all_tumors_against_normals
 from comi_sql.numerics.arrays import Block, Floats, Ints, Records, blank, fields
 
 from ..core.scan import Genes, over_universe
@@ -36,9 +36,9 @@ class Fits(NamedTuple):
 
 
 def fit(
-    values: Floats, terms: Terms, residuals: Floats = _NOWHERE, guards: Guards = NO_GUARDS
+    values: Floats, terms: BlockedMatrix, residuals: Floats = _NOWHERE, guards: Guards = NO_GUARDS
 ) -> Fits:
-    out, coefficients = blank(len(values), linear.FIT), np.empty((len(values), terms.tested))
+    out, coefficients = blank(len(values), linear.FIT), np.empty((len(values), terms.n_tested))
     weights = guards.sandwich_weights
     linear.fit_rows(values, terms, UNWEIGHTED, weights, out, coefficients, residuals)
     out["sandwich_df"] = guards.sandwich_df
@@ -49,13 +49,13 @@ def fit_stored(
     scaled: Block,
     places: Ints,
     added: Floats,
-    terms: Terms,
+    terms: BlockedMatrix,
     weighting: Weighting = UNWEIGHTED,
     residuals: Floats = _NOWHERE,
     guards: Guards = NO_GUARDS,
 ) -> Fits:
     """Of log2(value + added) in these columns."""
-    out, coefficients = blank(len(scaled), linear.FIT), np.empty((len(scaled), terms.tested))
+    out, coefficients = blank(len(scaled), linear.FIT), np.empty((len(scaled), terms.n_tested))
     model = terms, weighting, guards.sandwich_weights
     linear.fit_stored_rows(
         scaled, places.astype(np.uint32), added, *model, out, coefficients, residuals
@@ -73,15 +73,15 @@ def _with_status(out: Records, coefficients: Floats) -> Fits:
     return Fits(out, coefficients, np.where(is_few, TOO_FEW_SAMPLES, CONSTANT * is_flat) * 1.0)
 
 
-def adjusted(values: Floats, terms: Terms) -> Floats:
+def adjusted(values: Floats, terms: BlockedMatrix) -> Floats:
     """The values less what the covariates and blocks explain beside the tested terms."""
-    if terms.is_plain:
+    if terms.is_unadjusted:
         return values
     left = np.empty_like(values)
     fits = fit(values, terms, residuals=left)
-    for coefficients, row in zip(fits.coefficients.T[::-1], terms.matrix[::-1], strict=False):
+    for coefficients, row in zip(fits.coefficients.T[::-1], terms.values[::-1], strict=False):
         left += np.outer(coefficients, row)
-    left[fits.records["tested_df"] < terms.tested] = np.nan
+    left[fits.records["tested_df"] < terms.n_tested] = np.nan
     left[fits.status == CONSTANT] *= 0
     left += fits.records["centre"][:, np.newaxis]
     return left
@@ -114,7 +114,7 @@ def tested_rows(values: Floats, design: Design) -> dict[str, Floats]:
     """The columns of `moderation.TEST` for a few rows by the design's samples, such as gene sets'
     scores. Their variances are their own, and not moderated."""
     guards, residuals = guards_of(design), np.empty_like(values)
-    fits = fit(values, design.model.terms, residuals, guards)
+    fits = fit(values, design.model.matrix, residuals, guards)
     if guards.permutation:
         plain = uneven_groups.plain_equivalents(residuals, *fits[:2], design)
         if guards.permutation == "each_gene":
@@ -129,7 +129,7 @@ def tested_rows(values: Floats, design: Design) -> dict[str, Floats]:
 def _fit_with_equivalents(genes: Genes, test: str) -> tuple[Fits, Floats]:
     """The fits and, if a permutation test is needed, the values to shuffle."""
     design, guards = genes.design, guards_of(genes.design)
-    places, terms = design.sample_index, design.model.terms
+    places, terms = design.sample_index, design.model.matrix
     pseudocounts = added = np.full(len(places), genes.pseudocount)
     weighting = UNWEIGHTED
     if test != "limma":
@@ -168,14 +168,14 @@ def _add_pooled_p(fits: Fits, prior: dict[str, float], shuffles: PooledShuffles)
 def fit_log2(genes: Genes) -> Fits:
     own = genes.design
     added = np.full(len(own.sample_index), genes.pseudocount)
-    return fit_stored(genes.scaled, own.sample_index, added, own.model.terms)
+    return fit_stored(genes.scaled, own.sample_index, added, own.model.matrix)
 
 
 def fit_counts(
     scaled: Block,
     factors: Block,
     places: Ints,
-    terms: Terms,
+    terms: BlockedMatrix,
     weighting: Weighting = UNWEIGHTED,
     guards: Guards = NO_GUARDS,
 ) -> Fits:
@@ -235,7 +235,7 @@ def _stored_weighting(design: Design) -> Weighting | None:
 
 
 def _weighting(design: Design) -> Weighting:
-    factors, terms = design.request.assay.factors, design.model.terms
+    factors, terms = design.request.assay.factors, design.model.matrix
     if stored := _stored_weighting(design):
         return stored
     return over_universe(
@@ -250,4 +250,8 @@ def _stored(design: Design) -> dict[str, Any] | None:
     """The assay's facts, if the import found the prior and any trend for this design and test."""
     facts = design.request.assay.facts
     is_same = (test_of(design) != "limma") == bool(facts.get("trend"))
-    return facts if is_same and design.universe == "expressed" and is_usual(design) else None
+    return (
+        facts
+        if is_same and design.universe == "expressed" and is_all_tumors_against_normals(design)
+        else None
+    )

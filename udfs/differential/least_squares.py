@@ -1,4 +1,4 @@
-"""Weighted least squares for one gene, on a design's `Terms`.
+"""Weighted least squares for one gene, on a design's `BlockedMatrix`.
 
 The blocks' means are taken out first, and the rest is solved by Cholesky's method. A term that the
 earlier ones already span is passed over. A missing value has the weight 0.
@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comi_sql.design.terms import Terms
+from comi_sql.design.blocked_matrix import BlockedMatrix
 from comi_sql.numerics.arrays import Floats
 from comi_sql.numerics.compiler import kernel, vector_kernel
 
@@ -32,11 +32,11 @@ class Work(NamedTuple):
 
 
 @kernel
-def new_work(terms: Terms) -> Work:
-    p, n = terms.matrix.shape
+def new_work(terms: BlockedMatrix) -> Work:
+    p, n = terms.values.shape
     return Work(
         np.empty((p, n)),
-        np.empty(len(terms.starts) - 1),
+        np.empty(len(terms.block_starts) - 1),
         np.empty((p, p)),
         np.empty(p),
         np.empty(p),
@@ -46,11 +46,11 @@ def new_work(terms: Terms) -> Work:
 
 
 @vector_kernel
-def factor(terms: Terms, w: Floats, work: Work) -> float:
+def factor(terms: BlockedMatrix, w: Floats, work: Work) -> float:
     """Get ready for these weights. Returns the residual degrees of freedom."""
     x, starts, centred, lower, inverse = (
-        terms.matrix,
-        terms.starts,
+        terms.values,
+        terms.block_starts,
         work.centred,
         work.lower,
         work.inverse,
@@ -81,11 +81,11 @@ def factor(terms: Terms, w: Floats, work: Work) -> float:
 
 
 @vector_kernel
-def solve(y: Floats, terms: Terms, w: Floats, work: Work) -> float:
+def solve(y: Floats, terms: BlockedMatrix, w: Floats, work: Work) -> float:
     """Fill in the coefficients, and the effects, whose squares are what each term explains beyond
     the earlier ones. Returns the residual sum of squares."""
     centred, lower, r, effects = work.centred, work.lower, work.residuals, work.effects
-    between = _centre(y, w, terms.starts, work.totals, r)
+    between = _centre(y, w, terms.block_starts, work.totals, r)
     total = explained = 0.0
     for i in range(len(r)):
         total += w[i] * r[i] * r[i]

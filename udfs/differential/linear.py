@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from comi_sql.design.terms import Terms
+from comi_sql.design.blocked_matrix import BlockedMatrix
 from comi_sql.numerics.arrays import Block, Floats, Record, Records, record
 from comi_sql.numerics.compiler import kernel, vector_kernel
 from comi_sql.numerics.elementary import log2
@@ -46,7 +46,7 @@ UNWEIGHTED = Weighting(np.empty(0), 0.0, 0.0, np.empty(0))
 @kernel
 def fit_rows(
     values: Floats,
-    terms: Terms,
+    terms: BlockedMatrix,
     weighting: Weighting,
     sandwich_weights: Floats,
     out: Records,
@@ -134,7 +134,7 @@ def fit_stored_rows(
     scaled: Block,
     places: NDArray[np.uint32],
     added: Floats,
-    terms: Terms,
+    terms: BlockedMatrix,
     weighting: Weighting,
     sandwich_weights: Floats,
     out: Records,

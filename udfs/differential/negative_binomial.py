@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from comi_sql.design.blocked_matrix import residual_df
 from comi_sql.design.designs import Design
-from comi_sql.design.terms import residual_df
 from comi_sql.numerics.arrays import Block, Floats, Records, blank
 
 from ..core.scan import Genes, over_universe
@@ -26,7 +26,7 @@ def fit_genes(genes: Genes, means: Floats) -> Records:
 
     def combine(parts: list[Floats]) -> tuple[float, ...]:
         means, dispersions = np.hstack([np.empty((2, 0)), *parts])
-        return _prior(means[means > 0], dispersions[means > 0], residual_df(own.model.terms))
+        return _prior(means[means > 0], dispersions[means > 0], residual_df(own.model.matrix))
 
     _depths(own)  # First, so that all threads share it.
     constant, slope, variance, sd = over_universe(own, "dispersions", measure, combine)
@@ -37,7 +37,7 @@ def fit_genes(genes: Genes, means: Floats) -> Records:
 def _fit(genes: Genes, priors: Floats, variance: float) -> Records:
     own, out, values = genes.design, blank(len(genes), counts.COUNT_FIT), genes.linear()
     factors = own.request.assay.factors[own.sample_index].astype(float)
-    counts.count_rows(values, factors, own.model.terms, _depths(own), priors, variance, out)
+    counts.count_rows(values, factors, own.model.matrix, _depths(own), priors, variance, out)
     return out
 
 

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comi_sql.design.blocked_matrix import BlockedMatrix, residual_df
 from comi_sql.design.designs import Design
-from comi_sql.design.terms import Terms, residual_df
 from comi_sql.numerics.arrays import Block, Floats, Records
 
 from . import saddlepoint
@@ -51,10 +51,10 @@ class PooledShuffles(NamedTuple):
 
 @functools.lru_cache(maxsize=8)
 def guards_of(design: Design) -> Guards:
-    return guards_for(design.model.terms, design.targets)
+    return guards_for(design.model.matrix, design.targets)
 
 
-def guards_for(terms: Terms, groups: Floats) -> Guards:
+def guards_for(terms: BlockedMatrix, groups: Floats) -> Guards:
     sizes = np.bincount(groups.astype(int)).tolist()
     if not sizes or max(sizes) < _UNEVEN * min(sizes):
         return NO_GUARDS
@@ -67,7 +67,7 @@ def guards_for(terms: Terms, groups: Floats) -> Guards:
     return guards
 
 
-def _sandwich(terms: Terms) -> tuple[Floats, float]:
+def _sandwich(terms: BlockedMatrix) -> tuple[Floats, float]:
     """HC2 (MacKinnon and White, J. Econom. 1985): a squared residual counts by its sample's
     leverage on the tested terms, over one less its whole leverage."""
     leverage = _leverages(terms)
@@ -77,14 +77,14 @@ def _sandwich(terms: Terms) -> tuple[Floats, float]:
     return weights, float(1 / (weights**2 @ left))
 
 
-def _leverages(terms: Terms) -> Floats:
-    starts = terms.starts.astype(int)
+def _leverages(terms: BlockedMatrix) -> Floats:
+    starts = terms.block_starts.astype(int)
     sizes = np.diff(starts)
-    block_means = np.add.reduceat(terms.matrix, starts[:-1], axis=1) / sizes
-    within = terms.matrix - block_means[:, terms.blocks]
-    within /= np.linalg.norm(terms.matrix, axis=1, keepdims=True)
+    block_means = np.add.reduceat(terms.values, starts[:-1], axis=1) / sizes
+    within = terms.values - block_means[:, terms.block_of_sample]
+    within /= np.linalg.norm(terms.values, axis=1, keepdims=True)
     inverse = np.linalg.pinv(within @ within.T, rtol=1e-9, hermitian=True)
-    return np.asarray(1 / sizes[terms.blocks] + (within * (inverse @ within)).sum(axis=0))
+    return np.asarray(1 / sizes[terms.block_of_sample] + (within * (inverse @ within)).sum(axis=0))
 
 
 def plain_equivalents(

@@ -9,8 +9,8 @@ import numpy as np
 from comi_sql.design import rules
 from comi_sql.design.cohort_errors import InsufficientDataError, UnknownError
 from comi_sql.design.parameters import REQUIRED, parameter
-from comi_sql.design.passes import Pass
 from comi_sql.design.request import CohortRequest
+from comi_sql.design.shared_pass import SharedPass
 from comi_sql.errors import ComiError, choices, listed
 from comi_sql.numerics import interrupts
 from comi_sql.numerics.arrays import Flags, Ints, Labels, labels_of
@@ -54,8 +54,8 @@ def members_of(request: CohortRequest) -> Members:
         return list(map(from_arrow, snapshot.table("gene_sets", None, *names).columns))
 
     def matched(read: Callable[[], list[Labels]]) -> Members:
-        plan = lambda: Pass([read], lambda parts: _match(request, *parts[0]))  # noqa: E731
-        found: Members = request.assay.summary(read.__name__, plan)
+        plan = lambda: SharedPass([read], lambda parts: _match(request, *parts[0]))  # noqa: E731
+        found: Members = request.assay.cached_pass(read.__name__, plan)
         return found
 
     own = matched(stored)

@@ -99,7 +99,7 @@ def _scores(
     weights = np.repeat(1 / np.array(sizes), sizes)
     members = np.concatenate(sets)
     membership = csr_array((weights, members, offsets_of(sizes)), (len(sets), len(genes))).tocsc()
-    rows = assay.rows(genes)
+    rows = assay.values.rows_of(genes)
     order, step = np.argsort(rows), _VALUES_AT_A_TIME // len(assay.factors) + 1
     chunks = [order[start : start + step] for start in range(0, len(order), step)]
     sums, overall = (
@@ -110,7 +110,7 @@ def _scores(
     row_in_kept = np.cumsum(is_kept) - 1
 
     def z_scores(chunk: Ints) -> Floats:
-        values = with_means(assay.read_rows(rows[chunk]), design)
+        values = with_means(assay.values.read_rows(rows[chunk]), design)
         values.flags.writeable = False
         z = gathered(values, design.sample_index, assay.facts["pseudocount"])
         sds[chunk] = _standardise(z)

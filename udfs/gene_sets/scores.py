@@ -73,13 +73,13 @@ def set_scores(request: CohortRequest, genes: list[str]) -> Columns:
 def _ssgsea(request: CohortRequest, genes: list[str], sets: list[Ints], places: Ints) -> Floats:
     """As GSVA has it: of genes that tie, the first by name is the higher, and each weighs the whole
     part of their mean rank, to the power alpha."""
-    count, rows = len(genes), request.assay.rows(genes[::-1])
+    count, rows = len(genes), request.assay.values.rows_of(genes[::-1])
     members = (count - 1 - np.concatenate(sets)).astype(np.uint32)
     offsets = offsets_of([len(own) for own in sets])
     powers: Floats = np.power(np.arange(count + 1), _ALPHA)
     scores = np.empty((len(places), len(sets)))
     for start in range(0, len(places), read := _READ // count + 1):
-        values = request.assay.read_rows(rows, places[start : start + read])
+        values = request.assay.values.read_rows(rows, places[start : start + read])
         for first in range(0, values.shape[1], step := _RANKED // count + 1):
             block = np.ascontiguousarray(values[:, first : first + step].T)
             keys, out = sorted_keys(block, np.arange(count)), scores[start + first :][: len(block)]
@@ -103,7 +103,7 @@ def _means(
         if is_z:
             x = z_scores(request, own, places)
         else:
-            x = request.assay.log2(request.assay.read(own, places).astype(float))
+            x = request.assay.log2(request.assay.values.read(own, places).astype(float))
         sums += members[:, start : start + step] @ np.nan_to_num(x)
         counts += members[:, start : start + step] @ ~np.isnan(x)
     return np.asarray(sums / np.where(counts > 0, counts, np.nan))

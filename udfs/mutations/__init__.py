@@ -7,10 +7,10 @@ import numpy as np
 from comi_sql.design.columns import combined_codes, numbers_of
 from comi_sql.design.designs import Design, for_mutations
 from comi_sql.design.groups import comparison_design
-from comi_sql.design.levels import two_group_design
+from comi_sql.design.linear_designs import two_group_design
+from comi_sql.design.linear_models import LinearModelSpec
 from comi_sql.design.mutation_burden import burden_bands
 from comi_sql.design.request import CohortRequest
-from comi_sql.design.terms import Question
 from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import Floats, Ints, Labels, blank, fields, midranks
 from comi_sql.study.tables import MUTATION
@@ -33,7 +33,7 @@ def sequenced_design(request: CohortRequest) -> Design:
 @for_mutations
 def sequenced_groups_design(request: CohortRequest) -> Design:
     design = _of_mutations(request).cached(two_group_design)
-    question: Question = design.model
+    question: LinearModelSpec = design.model
     names = [*question.adjusted_for, *burden_bands(design.request, question.variable)]
     return replace(design, model=question._replace(adjusted_for=sorted(set(names))))
 
@@ -86,7 +86,7 @@ def _strata(request: CohortRequest) -> Ints:
     cut into bands too, as many as leave about ten samples in a stratum."""
     design = request.cached(comparison_design)
     columns, numbers = [np.zeros(len(design.sample_index))], list[Floats]()
-    question: Question = design.model
+    question: LinearModelSpec = design.model
     for covariate in (
         question.covariate_values | burden_bands(request, question.variable)
     ).values():

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.columns import associated, column_of, combined_codes, trace_p
+from comi_sql.design.columns import association_of, column_of, combined_codes, pillai_p_value
 from comi_sql.design.designs import Design, design
 from comi_sql.design.parameters import parameter
 from comi_sql.design.request import CohortRequest
@@ -73,10 +73,10 @@ def principal_associations(request: CohortRequest, genes: list[str]) -> Any:
         # A subject counts once for each value that it has.
         cells = combined_codes([subjects, column.levels.codes[places]])
         firsts = np.sort(np.unique(cells, return_index=True)[1])
-        found = associated(both[:, firsts], column.modelled, places[firsts])
+        found = association_of(both[:, firsts], column.modelled, places[firsts])
         if found and 2 * found.df < found.n:
             explained = np.diag(found.explained) / np.maximum(np.diag(found.total), 1e-300)
-            p_values = trace_p(explained, 1, found).reshape(2, -1).max(axis=0)
+            p_values = pillai_p_value(explained, 1, found).reshape(2, -1).max(axis=0)
             adjusted = 1 - (1 - explained) * (found.n - 1) / (found.n - 1 - found.df)
             rows += [
                 {
@@ -103,7 +103,7 @@ def _components(request: CohortRequest, genes: list[str]) -> tuple[Floats, Float
     check_size(request, genes)
     if min(len(genes), len(places)) > _MOST_SIDE:
         raise rules.broken("top", f"up to {_MOST_SIDE} with so many samples", len(genes))
-    x = assay.log2(assay.read(sorted(genes))[:, places].astype(float))
+    x = assay.log2(assay.values.read(sorted(genes))[:, places].astype(float))
     x = np.nan_to_num(x - np.nanmean(x, axis=1, keepdims=True), copy=False)
     is_wide = len(x) < len(places)
     products = x @ x.T if is_wide else x.T @ x

@@ -47,7 +47,7 @@ def _level(request: CohortRequest, names: tuple[str, ...]) -> Floats:
     genes = [gene for gene in assay.genes.measured(names) if gene]
     if not genes:
         return np.full(len(assay.factors), np.nan)
-    level: Floats = assay.log2(assay.read(genes).astype(float)).mean(axis=0)
+    level: Floats = assay.log2(assay.values.read(genes).astype(float)).mean(axis=0)
     return level
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from comi_sql.design.terms import Terms
+from comi_sql.design.blocked_matrix import BlockedMatrix
 from comi_sql.numerics.arrays import Block, Floats, Ints, Records, blank
 
 from ..differential.fitting import adjusted, fit
@@ -101,7 +101,7 @@ def _tails(m: int, n: int) -> Any:
     return np.minimum(2 * np.cumsum(ways).astype(float) / float(ways.sum()), 1)
 
 
-def rank_model_p(values: Floats, terms: Terms) -> Any:
+def rank_model_p(values: Floats, terms: BlockedMatrix) -> Any:
     """The score test of a linear model of the ranks of what the covariates leave. With none, it is
     Kruskal and Wallis's."""
     from scipy.special import chdtrc

@@ -6,11 +6,11 @@ import pyarrow as pa
 from comi_sql.design import rules
 from comi_sql.design.across import (
     are_of_several_diseases,
-    as_test,
     check_poolable,
-    in_cohorts,
-    named_tests,
-    needed_model,
+    requests_in_cohorts,
+    requests_of_test_cohorts,
+    required_cox_design,
+    with_test_covariates,
 )
 from comi_sql.design.designs import Design, for_mutations
 from comi_sql.design.parameters import ALL_COHORTS, parameter
@@ -65,14 +65,14 @@ EFFECT = struct(
 def pooled_designs(request: CohortRequest) -> list[Design]:
     """None for a cohort that `all_cohorts()` passes over."""
     if "cohort_names" in request:
-        pooled = in_cohorts(request, request["cohort_names"])
+        pooled = requests_in_cohorts(request, request["cohort_names"])
         if len(pooled) < 2:
             raise ComiError("Fewer than 2 cohorts have this assay and this endpoint to pool.")
         if request.key == pooled[0].key:
             _check(pooled)
         if all(own.key != request.key for own in pooled):
             return []
-    return [needed_model(request)]
+    return [required_cox_design(request)]
 
 
 @table_udf(struct(cohort=TEXT, request_key=TEXT))
@@ -81,7 +81,7 @@ def with_tests(request: CohortRequest) -> Columns:
     names = rules.list_of(rules.TEXT, "cohorts").check("test_cohorts", request["test_cohorts"])
     if request.cohort.name in names:
         raise ComiError(f"{request.cohort.name!r} cannot replicate its own hits. Leave it out.")
-    every = [request, *map(as_test, named_tests(request, names))]
+    every = [request, *map(with_test_covariates, requests_of_test_cohorts(request, names))]
     _check(every)
     if request["prespecified"] and not given_signature(request):
         raise ComiError("prespecified is for genes that you name beforehand, so it needs genes.")
@@ -95,7 +95,7 @@ def with_tests(request: CohortRequest) -> Columns:
 
 def _check(choices: list[CohortRequest]) -> None:
     for own in choices:
-        if not needed_model(own).model.patients[:, 1].any():
+        if not required_cox_design(own).model.follow_up[:, 1].any():
             raise ComiError(f"Cohort {own.cohort.name!r} has no event. Leave it out.")
     check_poolable(choices)
     if len({_per(own) for own in choices}) > 1:
@@ -103,7 +103,9 @@ def _check(choices: list[CohortRequest]) -> None:
 
 
 def _per(request: CohortRequest) -> str:
-    return request.assay.per if request.assay.facts["unit"] in (MUTANT, STEPS) else "SD"
+    return (
+        request.assay.hazard_ratio_unit if request.assay.facts["unit"] in (MUTANT, STEPS) else "SD"
+    )
 
 
 @scan_udf(EFFECT)

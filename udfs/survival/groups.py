@@ -5,19 +5,19 @@ import numpy as np
 from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.follow_up import (
     endpoint_of,
-    followed_places,
+    followed_sample_index,
     in_logrank_order,
     outcomes,
     survival_design,
 )
-from comi_sql.design.levels import natural_order
+from comi_sql.design.level_order import natural_order
 from comi_sql.design.request import CohortRequest
-from comi_sql.design.survival_model import Model, model_of
+from comi_sql.design.survival_model import CoxModelSpec, build_cox_design
 from comi_sql.design.variables import (
     Variable,
     find_variable,
     is_category,
-    spelled_alike,
+    merge_spellings,
     unused_split,
 )
 from comi_sql.errors import ComiError
@@ -104,14 +104,17 @@ def _compared(
     asked = request.with_arguments(split=None)
     events = [min(request.cached(outcomes).events[own].sum(), 5) for own in groups.values()]
     base = names[int(np.argmax(events)) if len(names) > 2 else 0]  # The first that has five.
-    own: Model = model_of(asked, places, first, {variable.name: base}).model
+    own: CoxModelSpec = build_cox_design(asked, places, first, {variable.name: base}).model
     is_adjusted = bool(request["adjust_for"] or request["stratify_by"])
     shared: Columns = {"reference": None, "p_value": np.nan, "p_model": np.nan, "test": "logrank"}
-    if own.leading and own.patients[:, 1].any():
-        found, shared["reference"] = model.fit(own.patients, own.covariates), own.terms[0].reference
-        owners = [term.variable for term in own.terms]
-        estimates = guarded_terms(own.patients, own.covariates, found, owners)
-        for term, estimate in zip(own.terms[: own.leading], estimates, strict=False):
+    if own.n_tested_terms and own.follow_up[:, 1].any():
+        found, shared["reference"] = (
+            model.fit(own.follow_up, own.matrix.values),
+            own.matrix.terms[0].reference,
+        )
+        owners = [term.variable for term in own.matrix.terms]
+        estimates = guarded_terms(own.follow_up, own.matrix.values, found, owners)
+        for term, estimate in zip(own.matrix.terms[: own.n_tested_terms], estimates, strict=False):
             ratios[names.index(str(term.level))] = estimate
         if not is_adjusted:
             test = _logrank(request, variable, Labels(codes, names), places)
@@ -120,20 +123,22 @@ def _compared(
                 ordered, follow_up = in_logrank_order(request, places)
                 for name, x in split_ratios(two_sides(codes[ordered] == 1, follow_up), "").items():
                     ratios[name][1] = x[0]
-        elif df := int(found.is_identified[: own.leading].sum()):
-            without = model.fit(own.patients, own.covariates[:, own.leading :]).likelihood
+        elif df := int(found.is_identified[: own.n_tested_terms].sum()):
+            without = model.fit(
+                own.follow_up, own.matrix.values[:, own.n_tested_terms :]
+            ).likelihood
             shared["p_value"] = shared["p_model"] = chi2_p(2 * (found.likelihood - without), df)
     if request["split"] == "best":  # Neither an interval nor a Cox test allows for the search.
         ratios["hazard_ratio"] **= search_shrinkage(_best(request, variable))[0]
         ratios["hr_lower"] = ratios["hr_upper"] = np.nan
         if is_adjusted:
             shared["p_value"] = np.nan
-    followed_events = request.cached(outcomes).events[followed_places(request)]
+    followed_events = request.cached(outcomes).events[followed_sample_index(request)]
     return shared | {
         "test": "cox" if is_adjusted else "logrank",
-        "n_dropped": len(followed_events) - len(own.patients),
-        "events_dropped": followed_events.sum() - own.patients[:, 1].sum(),
-        "adjusted_for": own.adjusted_for,
+        "n_dropped": len(followed_events) - len(own.follow_up),
+        "events_dropped": followed_events.sum() - own.follow_up[:, 1].sum(),
+        "adjusted_for": own.adjusted_for_text,
     }, ratios
 
 
@@ -154,7 +159,7 @@ def _best(request: CohortRequest, variable: Variable) -> Columns:
 
 def _groups(request: CohortRequest) -> tuple[Variable, dict[str | None, dict[str, Ints]]]:
     """The followed tumors of each group, from the lowest up; with modes, on each scale."""
-    places = followed_places(request)
+    places = followed_sample_index(request)
     variable = find_variable(request, request["gene_name"], gene_first=True)
     is_split = request["split"] not in (None, "median")
     is_worded = is_category(variable, request["gene_name"], is_split) and not variable.is_mutation
@@ -192,7 +197,7 @@ def _strata(request: CohortRequest, variable: Variable, places: Ints) -> dict[st
         if split not in (None, "median"):
             raise unused_split(request)
         is_cut = variable.is_mutation or not variable.labels
-        return {None: variable.cut(split, places) if is_cut else spelled_alike(variable.labels)}  # type: ignore[arg-type]
+        return {None: variable.cut(split, places) if is_cut else merge_spellings(variable.labels)}  # type: ignore[arg-type]
     is_by_rule = variable.assay and isinstance(split, str | None)
     sides = variable.cut(
         _best(request, variable)["cutoff"][0] if split == "best" else split, places

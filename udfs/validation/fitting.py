@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from comi_sql.design import rules
+from comi_sql.design.blocked_matrix import centred_matrix
 from comi_sql.design.designs import Design, design
 from comi_sql.design.follow_up import outcomes
+from comi_sql.design.linear_models import LinearModelSpec
 from comi_sql.design.parameters import group, parameter
 from comi_sql.design.request import CohortRequest
-from comi_sql.design.survival_model import model_of
-from comi_sql.design.terms import Question, terms_of
+from comi_sql.design.survival_model import build_cox_design
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import Floats
@@ -93,7 +94,7 @@ def _contrast(part: str, side: Side) -> Design:
         raise request.lacks(
             f"{lack} to choose genes by CoMI. Use method := 'lasso', or give genes."
         )
-    question = Question("state", ("normal", "tumor"), terms_of([targets], 1), (), 0)
+    question = LinearModelSpec("state", ("normal", "tumor"), centred_matrix([targets], 1), (), 0)
     return Design(
         request, request["universe"] or "coding", side.sample_index, targets, part, question
     )
@@ -103,7 +104,7 @@ def _model(part: str, side: Side) -> Design:
     places = side.sample_index[~np.isnan(side.outcomes.months)]
     if len(places) < 2:
         raise side.request.lacks("fewer than 2 tumors with follow-up to choose genes by.")
-    own = model_of(side.request, places)
+    own = build_cox_design(side.request, places)
     return Design(own.request, own.universe, own.sample_index, part=part, model=own.model)
 
 

@@ -6,10 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from comi_sql.design import rules
-from comi_sql.design.across import as_test, check_independent, named_tests, needed
+from comi_sql.design.across import (
+    check_independent,
+    requests_of_test_cohorts,
+    required_cohort,
+    with_test_covariates,
+)
 from comi_sql.design.batches import named_batches
 from comi_sql.design.covariates import Covariates
-from comi_sql.design.follow_up import Outcomes, batch_strata, is_followed, outcomes
+from comi_sql.design.follow_up import Outcomes, batch_strata, has_follow_up, outcomes
 from comi_sql.design.groups import comparison_design
 from comi_sql.design.parameters import parameter
 from comi_sql.design.request import CohortRequest
@@ -61,7 +66,7 @@ class Side(NamedTuple):
         """NaN for a sample that has none. Targets count as having an event before any control."""
         if self.is_of_groups:
             return Outcomes(1 - self.targets, self.targets)
-        if is_followed(self.request):
+        if has_follow_up(self.request):
             return Outcomes(
                 *(column[self.sample_index] for column in self.request.cached(outcomes))
             )
@@ -72,7 +77,7 @@ class Side(NamedTuple):
         """Genes are centred within these, so that no signature can predict by a batch."""
         if self.is_of_groups:
             return dict(self.request.cached(comparison_design).model.covariate_values)
-        if not is_followed(self.request):
+        if not has_follow_up(self.request):
             return dict(named_batches(self.request, ()))
         names, codes = self.request.cached(batch_strata)
         return {", ".join(names): Labels(codes, ())} if names else {}
@@ -118,17 +123,17 @@ def everyone(request: CohortRequest) -> Side:
 def test_cohorts(request: CohortRequest) -> list[CohortRequest]:
     """Those that are named, which for cross-validation has the choice's own."""
     names = request["test_cohort"] or request["test_cohorts"] or [request.cohort.name]
-    tests = named_tests(request, names, must_be_followed=request["group_by"] is None)
+    tests = requests_of_test_cohorts(request, names, must_be_followed=request["group_by"] is None)
     if request["group_by"] is None and request.cohort.endpoints:
         request.cached(outcomes)
     for own in tests:
-        with needed(own):
+        with required_cohort(own):
             own.is_chosen  # noqa: B018 (A cohort may lack the assay, or all of the subset.)
         if own.cohort is not request.cohort:
             check_independent([request, own])
     if request["test_adjust_for"] is not None and all(t.cohort is request.cohort for t in tests):
         raise ComiError("test_adjust_for needs another test_cohort. Here, give adjust_for.")
-    return [test if test.cohort is request.cohort else as_test(test) for test in tests]
+    return [test if test.cohort is request.cohort else with_test_covariates(test) for test in tests]
 
 
 def trials(request: CohortRequest) -> list[list[Fold]]:
@@ -150,6 +155,6 @@ def trials(request: CohortRequest) -> list[list[Fold]]:
             sides = ((str(k), dealt == k) for k in np.unique(dealt))
             found.append([Fold(k, home.where(~is_in), home.where(is_in)) for k, is_in in sides])
         else:
-            with needed(own):
+            with required_cohort(own):
                 found.append([Fold("all", home, everyone(own))])
     return found

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from comi_sql.design.across import needed
-from comi_sql.design.columns import numbers_of
-from comi_sql.design.covariates import contrasts, listed_covariates
+from comi_sql.design.across import required_cohort
+from comi_sql.design.covariates import checked_levels, has_all_covariates, listed_covariates
 from comi_sql.design.follow_up import FollowUp
+from comi_sql.design.model_matrix import build_model_matrix
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics.arrays import Floats, Labels, midranks
 from comi_sql.numerics.tails import Z_95
@@ -50,7 +50,7 @@ def measures_of(request: CohortRequest, whole: Trial) -> Iterator[Measure]:
         found = [_area("groups_auc", trial, trial.scores)] if is_of_groups else _of_survival(trial)
         yield from (_counted(own, trial) for own in (*found, *_against_random(trial)))
         if request["adjust_for"]:
-            with needed(request):
+            with required_cohort(request):
                 yield from _gain(request, trial)
     trial = whole.where(~np.isnan(whole.tumor_scores))
     if not is_of_groups and len(set(trial.test.targets)) == 2:
@@ -86,13 +86,11 @@ def _gain(request: CohortRequest, trial: Trial) -> Iterator[Measure]:
     """The clinical variables are fitted in the test cohort, without the score and with it. A score
     that points the wrong way beside them gains nothing."""
     covariates = listed_covariates(request, "")
-    is_complete = ~np.isnan(sum(map(numbers_of, covariates.values()), 0.0))
-    trial, columns = trial.where(is_complete[trial.test.sample_index]), list[Floats]()
-    for name, own in covariates.items():
-        x = numbers_of(own)[trial.test.sample_index]
-        columns += (
-            contrasts(name, Labels(x, own.names)).values() if isinstance(own, Labels) else [x]
-        )
+    trial = trial.where(has_all_covariates(request, covariates)[trial.test.sample_index])
+    for name, covariate in covariates.items():
+        if isinstance(covariate, Labels):
+            checked_levels(name, covariate, trial.test.sample_index)
+    columns = list(build_model_matrix(covariates, trial.test.sample_index).values.T)
     events = trial.test.outcomes.events
     if not columns or min(events.sum(), len(events) - events.sum() * trial.test.is_of_groups) < 2:
         raise request.lacks("too few patients with an outcome who have, and differ in, adjust_for.")
@@ -137,7 +135,10 @@ def _against_random(trial: Trial) -> Iterator[Measure]:
         trial.size,
         _pairs(trial),
     )
-    rng, genes = np.random.default_rng(request["seed"]), request.assay.usual_genes(len(places) / 10)
+    rng, genes = (
+        np.random.default_rng(request["seed"]),
+        request.assay.values.expressed_genes(len(places) / 10),
+    )
     if not pairs.count or not 0 < 2 * size <= min(len(genes), _POOL):
         return
     pool = rng.choice(sorted(genes), min(len(genes), _POOL), replace=False).tolist()

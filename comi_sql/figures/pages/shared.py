@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from ...design.column_names import is_technical_name
-from ...design.groups import CONTROL
+from ...design.level_order import CONTROL
 from ...errors import ComiError
 from ..plots.query import Row
 from ..plots.words import capital, counted, left_out, series, uncapitalised

@@ -8,7 +8,7 @@ import polars as pl
 from matplotlib.figure import Figure
 
 from ...design import rules
-from ...design.levels import natural_order
+from ...design.level_order import natural_order
 from ...errors import ComiError
 from . import style
 from .query import ANALYSED, Analysis, Connection, check_count, names

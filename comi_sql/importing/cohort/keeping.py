@@ -158,13 +158,13 @@ class Earlier:
         matching: dict[str, str],
     ) -> None:
         facts, matrix = assay.facts, Matrix(len(assay.factors), store.snapshot.folder)
-        for read in assay.batches(0, must_code=False):
+        for read in assay.values.row_group_readers(0, must_code=False):
             stored = read()
-            matrix.append(assay.block(stored.packed, stored.checksum))
+            matrix.append(assay.values.checked_block(stored.packed, stored.checksum))
         described = (
             replace(self._store, assay=assay.name).read("genes").drop("is_expressed", "mean")
         )
-        rows = assay.rows(described["gene"].to_list()).tolist()
+        rows = assay.values.rows_of(described["gene"].to_list()).tolist()
         genes = [
             Gene(row, **fields) for row, fields in zip(rows, described.to_dicts(), strict=True)
         ]

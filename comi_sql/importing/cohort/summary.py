@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ...design.blocked_matrix import centred_matrix
 from ...design.designs import least_reach
-from ...design.terms import terms_of
 from ...numerics.arrays import Block, Flags, Floats, Records, lists_of_matrix
 from ...study.tables import SAMPLE
 from ...udfs.comi import kernel, mean_of
@@ -27,7 +27,7 @@ class Summary:
         self._places = np.flatnonzero(self._sides >= 0)
         self._factors, self._pseudocount, self._level = factors, pseudocount, level
         self._has_counts, self._is_compared = has_counts, {"normal", "tumor"} <= set(states)
-        self._terms = terms_of([self._sides[self._places].astype(float)], 1)
+        self._terms = centred_matrix([self._sides[self._places].astype(float)], 1)
         groups = self._sides[self._places].astype(float)
         self._guards = guards_for(self._terms, groups) if self._is_compared else NO_GUARDS
         self._sds: list[Floats] = []

@@ -1,29 +1,20 @@
 """Designs of a linear model's test: of two groups, of any number, and of a trend with a number."""
 
-import re
 from collections.abc import Callable
 
 import numpy as np
 
 from ..errors import ComiError, listed
-from . import rules
+from .blocked_matrix import residual_df
 from .covariates import Covariates
 from .designs import Design, design, refuse_mutations
-from .groups import (
-    CONTROL,
-    check_split_is_used,
-    compared,
-    comparison_design,
-    side_of,
-    values_of,
-)
-from .linear_models import grouped, trend
+from .groups import check_split_is_used, compared, comparison_design, side_of, values_of
+from .level_order import natural_order
+from .linear_models import LinearModelSpec, build_group_design, build_trend_design
 from .mutation_burden import burden_bands
 from .request import CohortRequest
-from .terms import Question, residual_df
 from .variables import Variable, adjusted_for_itself, find_variable, is_category
 
-_GRADES = {"low": 1, "medium": 2, "middle": 2, "intermediate": 2, "high": 3}
 _MOST_GROUPS, _MOST_NUMBERED_GROUPS = 100, 10
 
 
@@ -61,7 +52,7 @@ def grouping(request: CohortRequest) -> Design:
     sides = [side_of(request, variable, [level]) for level in levels]
     if (np.sum(sides, axis=0) > 1).any():
         raise ComiError("levels lists a value twice.")
-    return grouped(request, variable.name, levels, sides)
+    return build_group_design(request, variable.name, levels, sides)
 
 
 @design
@@ -73,11 +64,13 @@ def continuous_design(request: CohortRequest) -> Design:
     check_split_is_used(request)
     always: Covariates = burden_bands(request, variable.name) if request.assay.is_mutation else {}
     return _testable(
-        trend(request, variable, compared(request, variable, variable.is_known), always)
+        build_trend_design(
+            request, variable, compared(request, variable, variable.is_known), always
+        )
     )
 
 
-def with_variable(
+def design_and_variable(
     request: CohortRequest, kind: Callable[[CohortRequest], Design]
 ) -> tuple[Design, Variable]:
     """The design of an analysis of one variable, which all variables share, and that variable."""
@@ -94,7 +87,7 @@ def with_variable(
 
 
 def _testable(own: Design) -> Design:
-    question: Question = own.model
+    question: LinearModelSpec = own.model
     if own.request["test"] in ("voom", "negative_binomial"):
         own.request.assay.require_counts(f"test := '{own.request['test']}' needs raw counts. ")
     for code, level in enumerate(question.levels):
@@ -105,7 +98,7 @@ def _testable(own: Design) -> Design:
                 f"one {unit} whose {question.variable} is {level!r}, and a group needs at least "
                 f"two.{advice}"
             )
-    if residual_df(question.terms) < 1:
+    if residual_df(question.matrix) < 1:
         raise own.request.lacks(
             f"too few samples ({len(own.sample_index)}) to measure the noise once "
             f"{listed(question.adjusted_for)} is adjusted for. Give adjust_for fewer variables."
@@ -118,10 +111,3 @@ def _is_measure(request: CohortRequest, variable: Variable) -> bool:
         return False
     is_asked = request["split"] is not None or variable.is_continuous
     return is_asked or len(values_of(request, variable)) > _MOST_NUMBERED_GROUPS
-
-
-def natural_order(level: str) -> tuple[bool, float, list[str]]:
-    """The control first, low before high, and T2 before T10."""
-    parts = [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", level)]
-    number = float(np.nan_to_num(rules.as_number(_GRADES.get(level.lower(), level)), nan=np.inf))
-    return not CONTROL.fullmatch(level), number, [part.lower() for part in parts]

@@ -13,7 +13,7 @@ from .cohort_errors import UnknownError
 from .request import CohortRequest
 
 
-def own_field(request: CohortRequest, name: str) -> tuple[Labels, Floats | None]:
+def user_variable(request: CohortRequest, name: str) -> tuple[Labels, Floats | None]:
     """Each sample's value as text, and as a number if all are numbers."""
     kind, given, values = key_of(request), request["variables"][name], []
     for own, rows in zip(request.cohort.samples[kind], request.cached(_own_rows), strict=True):
