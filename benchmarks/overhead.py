@@ -11,7 +11,7 @@ from comi_sql.clients.results.compute import compute
 from comi_sql.engine.reuse import connect_reusing
 from comi_sql.figures.pages.asking import ask
 from comi_sql.report import write_report
-from comi_sql.study.folder import open_snapshot
+from comi_sql.importing.studies import open_snapshot
 
 _LIGHT = {
     "CoMI": "comi_scores('BRCA')",

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from .importing.cohort.adding import remove_assay
     from .importing.cohort.importer import import_cohort
     from .importing.gene_sets import annotate
-    from .importing.scores import score
-    from .study.folder import remove_cohort
+    from .scores import score
+    from .importing.studies import remove_cohort
 
 __all__ = [
     "ComiError",
@@ -39,10 +39,10 @@ _HOMES = {
     "import_cohort": ".importing.cohort.importer",
     "load": ".frames",
     "matrix": ".frames",
-    "remove_cohort": ".study.folder",
+    "remove_cohort": ".importing.studies",
     "gene_report": ".clients.results.gene",
     "remove_assay": ".importing.cohort.adding",
-    "score": ".importing.scores",
+    "score": ".scores",
     "run": ".clients.results.run",
 }
 

@@ -17,7 +17,7 @@ import comi_sql
 from comi_sql.engine.catalog import definitions, needed_by
 from comi_sql.engine.connection import connect_to, study_of
 from comi_sql.engine.schema import statements_of
-from comi_sql.study.folder import open_snapshot
+from comi_sql.importing.studies import open_snapshot
 from comi_sql.udfs.core.declare import Udf
 
 FIXTURES = Path(__file__).parent / "fixtures"

@@ -283,7 +283,7 @@ def remove(
     """Delete a cohort, one of its assays, or a collection of gene sets from a study."""
     from ..importing.cohort.adding import remove_assay
     from ..importing.gene_sets import remove_collection
-    from ..study.folder import remove_cohort
+    from ..importing.studies import remove_cohort
 
     if assay is None:
         (remove_collection if collection else remove_cohort)(study, name)
@@ -307,7 +307,7 @@ def score(
     method: Annotated[str | None, _option("NAME", "ssgsea, mean_z or mean.", "--method")] = None,
 ) -> None:
     """Store gene sets' scores as an assay of each cohort."""
-    from ..importing.scores import score
+    from ..scores import score
 
     print(score(study, collection, assay=assay, method=method))
 
@@ -328,7 +328,7 @@ def sql(
 ) -> None:
     """Run a query on a study."""
     from ..engine.connection import connect_to
-    from ..study.folder import open_snapshot
+    from ..importing.studies import open_snapshot
     from .output import write_result
 
     write_result(connect_to(open_snapshot(study), query), query, form, output)

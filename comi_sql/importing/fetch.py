@@ -9,7 +9,8 @@ import platformdirs
 
 from .. import progress
 from ..errors import ComiError, listed
-from ..study.folder import check_vacant, cohort_names, open_snapshot
+from .studies import open_snapshot
+from ..study.folder import check_vacant, cohort_names
 from ..study.tables import AS_GIVEN, COPY_NUMBER, MUTATION
 from . import diseases
 from .cohort.further import assay_name

@@ -15,7 +15,8 @@ from ..design.gene_names import GeneNames
 from ..errors import ComiError, listed
 from ..numerics.arrow import to_arrow
 from ..progress import note
-from ..study import folder as studies
+from ..study.folder import StrPath
+from . import studies
 from ..study.snapshot import EXPRESSION, Snapshot
 from ..study.tables import SCORE, STUDY_SCHEMAS
 from .cohort.genes import ensembl_id, entrez_id, match_key
@@ -27,10 +28,10 @@ _Cells = list[str | None]
 
 
 def annotate(
-    study: studies.StrPath,
-    gene_sets: studies.StrPath,
+    study: StrPath,
+    gene_sets: StrPath,
     *,
-    hierarchy: Sequence[studies.StrPath] = (),
+    hierarchy: Sequence[StrPath] = (),
     collection: str | None = None,
     replace: bool = False,
 ) -> str:
@@ -78,7 +79,7 @@ def annotate(
     return "\n".join([*lines, *(f"  {text}" for text in [*read.notes, *dropped])])
 
 
-def remove_collection(study: studies.StrPath, collection: str) -> None:
+def remove_collection(study: StrPath, collection: str) -> None:
     with studies.change(study) as draft:
         if collection not in (stored := _stored_sets(draft)):
             raise ComiError(

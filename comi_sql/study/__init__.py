@@ -1,1 +1,1 @@
-"""The study folder: its snapshots, their tables, and earlier formats."""
+"""The study folder: its snapshots, their tables and their checksums."""

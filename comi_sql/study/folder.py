@@ -11,7 +11,7 @@ import shutil
 import time
 import uuid
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -49,8 +49,11 @@ def cohort_names(study: StrPath) -> list[str]:
     return list(snapshot.cohorts) if snapshot else []
 
 
-def open_snapshot(study: StrPath) -> Snapshot:
-    """The study's current state, which stays readable while it is held, whatever comes later."""
+def lock_snapshot(study: StrPath) -> Snapshot:
+    """The current snapshot in its stored format, locked so that no writer deletes it.
+
+    To read a study of any format, use `importing.studies.open_snapshot`.
+    """
     root = _root(study)
     while True:
         snapshot, lock = _current(root), None
@@ -61,14 +64,16 @@ def open_snapshot(study: StrPath) -> Snapshot:
         if _current(root) == snapshot:
             if lock is None:
                 raise ComiError(f"The study is damaged: {snapshot.folder} is not whole.")
-            return replace(_in_current_format(snapshot), lock=lock)
+            return replace(snapshot, lock=lock)
 
 
 @contextmanager
-def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
-    """A draft of the study's next state, published only if the block ends without an error.
+def draft_snapshot(
+    study: StrPath, upgrade: Callable[[Snapshot], Snapshot], *, create: bool = False
+) -> Iterator[Snapshot]:
+    """A copy of the current snapshot, which replaces it if the block ends without an error.
 
-    A file of the draft may be shared with earlier snapshots: unlink it, never write into it.
+    `upgrade` gives the current snapshot in a format that can be read as it stands.
     """
     root = _root(study)
     with _writing(root, create):
@@ -78,7 +83,7 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
         try:
             draft.folder.mkdir(parents=True)
             if current:
-                current = draft.previous = _in_current_format(current)
+                current = draft.previous = upgrade(current)
                 draft.cohorts, draft.lost = dict(current.cohorts), dict(current.lost)
                 draft.entries = dict(current.entries)
                 draft.diseases = dict(current.diseases)
@@ -109,20 +114,6 @@ def change(study: StrPath, *, create: bool = False) -> Iterator[Snapshot]:
             _point(root, draft)
         finally:
             _prune(root, draft.folder)
-
-
-def remove_cohort(study: StrPath, cohort: str) -> None:
-    """Delete a cohort from a study."""
-    with change(study) as draft:
-        draft.remove(cohort)
-
-
-def _in_current_format(snapshot: Snapshot) -> Snapshot:
-    if snapshot.format >= FIRST_WITH_ASSAYS:
-        return snapshot
-    from .upgrade import upgraded
-
-    return upgraded(snapshot)
 
 
 def _root(study: StrPath) -> Path:

@@ -18,7 +18,7 @@ from comi_sql.clients.serve.activity import Activity
 from comi_sql.clients.serve.database import Database
 from comi_sql.clients.serve.options import Options
 from comi_sql.clients.serve.query import Query
-from comi_sql.study.folder import open_snapshot
+from comi_sql.importing.studies import open_snapshot
 
 pytestmark = pytest.mark.slow
 

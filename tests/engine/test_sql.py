@@ -12,7 +12,7 @@ import comi_sql
 from comi_sql.engine.catalog import definitions, needed_by
 from comi_sql.engine.connection import connect_to
 from comi_sql.simulate import simulate_cohort, write_gene_sets
-from comi_sql.study.folder import open_snapshot
+from comi_sql.importing.studies import open_snapshot
 
 PUBLIC = [item for item in definitions() if item.is_public]
 VIEWS = {item.name for item in PUBLIC if item.kind == "view"}

@@ -11,7 +11,7 @@ from helpers import FIXTURES, LazyConnection, cli, column, refuses, rows, value
 
 import comi_sql
 from comi_sql import ComiError
-from comi_sql.study.folder import change
+from comi_sql.importing.studies import change
 
 EARLIER = ["format-1", "format-2"]
 

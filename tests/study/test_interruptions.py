@@ -15,8 +15,10 @@ import pytest
 from helpers import Lab, cli
 
 import comi_sql
+from comi_sql.importing import studies
 from comi_sql.study import folder
-from comi_sql.study.folder import cohort_names, open_snapshot
+from comi_sql.importing.studies import open_snapshot
+from comi_sql.study.folder import cohort_names
 from comi_sql.study.tables import SCHEMAS
 
 OLD, NEW = "gene a b\n G 10 50", "gene a b c\n G 70 80 90"
@@ -140,7 +142,7 @@ def test_a_real_limit_on_file_size_gives_one_line(lab):
 
 def test_a_killed_writer_does_not_keep_the_lock(lab):
     load(lab, "C", OLD)()
-    script = "import sys, comi_sql.study.folder as s\nwith s.change(sys.argv[1]) as d: d.remove('C'); print(flush=True); input()"
+    script = "import sys, comi_sql.importing.studies as s\nwith s.change(sys.argv[1]) as d: d.remove('C'); print(flush=True); input()"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", script, lab.study], **pipes) as writer:
         assert writer.stdout.readline() == b"\n"
@@ -173,7 +175,7 @@ def test_without_locks_the_slower_of_two_changes_is_refused(lab, without_locks):
     lab.load(OLD)
 
     def remove_during_another_change():
-        with folder.change(lab.study) as draft:
+        with studies.change(lab.study) as draft:
             draft.remove("C")
             lab.load(NEW, "OTHER")
 

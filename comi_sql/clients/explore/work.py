@@ -12,7 +12,8 @@ from ...figures.pages import gene
 from ...figures.pages.asking import ask
 from ...figures.pages.gene.rows import find
 from ...figures.plots.query import Connection, fetch
-from ...study.folder import StrPath, open_snapshot
+from ...importing.studies import open_snapshot
+from ...study.folder import StrPath
 
 Result = TypeVar("Result")
 

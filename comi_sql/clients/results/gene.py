@@ -11,7 +11,8 @@ from ...figures.pages.asking import ask
 from ...figures.pages.gene.rows import find
 from ...figures.pages.page import gene_page
 from ...figures.pages.parts import file_name
-from ...study.folder import StrPath, open_snapshot
+from ...importing.studies import open_snapshot
+from ...study.folder import StrPath
 from ..output.workbook import write_tables
 from .publishing import folder_for, publishing
 

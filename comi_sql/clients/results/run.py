@@ -12,7 +12,8 @@ from ...errors import ComiError
 from ...figures.pages.asking import ask
 from ...figures.pages.page import report, report_chapter
 from ...figures.pages.question import Question
-from ...study.folder import StrPath, open_snapshot
+from ...importing.studies import open_snapshot
+from ...study.folder import StrPath
 from . import featured, provenance
 from .compute import compute, views
 from .export import DATABASE, export

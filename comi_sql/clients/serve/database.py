@@ -9,7 +9,8 @@ from duckdb.sqltypes import DuckDBPyType
 from ...engine.catalog import definitions
 from ...engine.connection import attach, lock_down
 from ...engine.reuse import Reuse
-from ...study.folder import StrPath, open_snapshot
+from ...importing.studies import open_snapshot
+from ...study.folder import StrPath
 from . import pg_catalog
 from .activity import Activity
 from .options import Options

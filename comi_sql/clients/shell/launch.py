@@ -9,7 +9,8 @@ from typing import NoReturn
 
 from ...engine.sqltext import literal
 from ...errors import ComiError
-from ...study.folder import StrPath, open_snapshot
+from ...importing.studies import open_snapshot
+from ...study.folder import StrPath
 from .loadable import extension_file
 
 

@@ -17,7 +17,7 @@ from ...design.resolver import Hold
 from ...engine.catalog import definitions_beside
 from ...engine.schema import statements
 from ...engine.sqltext import literal
-from ...study.folder import open_snapshot
+from ...importing.studies import open_snapshot
 from ...udfs.core.declare import TEXT, Udf
 
 

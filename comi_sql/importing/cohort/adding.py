@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from ...errors import ComiError, choices
-from ...study import folder as studies
+from ...study.folder import StrPath
+from .. import studies
 from ...study.snapshot import EXPRESSION
 from ...study.tables import MUTATION, STEPS
 from ..readers import cbioportal
@@ -73,7 +74,7 @@ def add_assays(
     return added
 
 
-def remove_assay(study: studies.StrPath, cohort: str, assay: str) -> None:
+def remove_assay(study: StrPath, cohort: str, assay: str) -> None:
     """Delete one of a cohort's further assays."""
     with studies.change(study) as draft:
         draft.require(cohort)

@@ -10,7 +10,8 @@ from typing import Any
 import polars as pl
 
 from ...errors import ComiError
-from ...study import folder as studies
+from ...study.folder import StrPath
+from .. import studies
 from ...study.snapshot import check_cohort_name
 from ...study.tables import AS_GIVEN
 from ..readers.genes import read_annotation, read_gene_list
@@ -52,7 +53,7 @@ from .values import Yardsticks, check_unit, prepare_values
 
 
 def import_cohort(
-    study: studies.StrPath,
+    study: StrPath,
     cohort: str,
     expression: Source = None,
     *,

@@ -5,24 +5,25 @@ import json
 import duckdb
 import numpy as np
 
-from ..engine.connection import connect
-from ..engine.messages import plain_message
-from ..errors import ComiError
-from ..study import folder as studies
-from ..study.tables import SCORE
-from .cohort.further import as_given, assay_name, write_further
-from .cohort.genes import Gene
-from .cohort.records import stored_samples
-from .cohort.report import Report
-from .cohort.store import Store
-from .readers.matrix import Matrix
+from .engine.connection import connect
+from .engine.messages import plain_message
+from .errors import ComiError
+from .study.folder import StrPath
+from .importing import studies
+from .study.tables import SCORE
+from .importing.cohort.further import as_given, assay_name, write_further
+from .importing.cohort.genes import Gene
+from .importing.cohort.records import stored_samples
+from .importing.cohort.report import Report
+from .importing.cohort.store import Store
+from .importing.readers.matrix import Matrix
 
 _SCORES = """WITH _one AS (SELECT unnest(_comi_ask(_comi_study(), ?), max_depth := 2))
     SELECT gene_set, scores FROM _comi_score_lists('_one')"""
 
 
 def score(
-    study: studies.StrPath, collection: str, *, assay: str | None = None, method: str | None = None
+    study: StrPath, collection: str, *, assay: str | None = None, method: str | None = None
 ) -> str:
     """Store `gene_set_scores` in each cohort, in place of any earlier scores of that name."""
     name, lines, failures = assay_name(assay or collection), [], []
