@@ -46,7 +46,7 @@ class StoredValues:
 
     def rows_of(self, genes: Sequence[str]) -> Ints:
         """The row of the file that each gene is in."""
-        return GeneNames.sample_index(genes, self._index["gene"])
+        return GeneNames.index_of(genes, self._index["gene"])
 
     def expressed_genes(self, least_expressed: float) -> list[str]:
         """The genes that are expressed in at least this many samples. If the assay has any coding

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ..design.gene_names import GeneNames
+from ..design.gene_names import GeneNames, key_of
 from ..errors import ComiError, listed
 from ..numerics.arrow import to_arrow
 from ..progress import note
@@ -19,7 +19,7 @@ from ..study.folder import StrPath
 from . import studies
 from ..study.snapshot import EXPRESSION, Snapshot
 from ..study.tables import SCORE, STUDY_SCHEMAS
-from .cohort.genes import ensembl_id, entrez_id, match_key
+from .cohort.genes import ensembl_id, entrez_id
 from .readers.gene_sets import GeneSets, check_size, read_gene_sets, stem
 from .readers.hierarchy import read_hierarchy
 
@@ -102,9 +102,9 @@ def _gene_columns(genes: Iterable[str]) -> list[_Cells]:
                 gene_id = name
             else:
                 symbol = name
-        rows.append(
-            (symbol or gene_id, gene_id, symbol and symbol.upper(), gene_id and match_key(gene_id))
-        )
+        symbol_key = symbol and symbol.upper()
+        id_key = gene_id and key_of(ensembl_id(gene_id) or gene_id)
+        rows.append((symbol or gene_id, gene_id, symbol_key, id_key))
     return list(map(list, zip(*rows, strict=True)))
 
 

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -11,7 +12,7 @@ from typing import Any
 import jinja2
 
 from ... import progress
-from ...design.gene_names import CLEAR_ALIAS
+from ...design.gene_names import index_names
 from ...engine.reuse import cursors_of, reusing
 from ...engine.sqltext import constant
 from ...files import check_target, replacing
@@ -26,16 +27,15 @@ from .question import FEW_COHORTS, Question, size_of
 
 ACROSS = "Across cohorts"
 
-# A row for each present symbol: the cohorts' own names for it, its other symbols, and its aliases.
-# Of rows that share a name the last has it, which as in find_gene is the one with the highest mean.
-_NAMES = """SELECT
-    coalesce(symbol, gene) AS key,
-    list(DISTINCT gene ORDER BY gene) AS genes,
+# A row for each present symbol, with its names in all the cohorts, as `index_names` takes them.
+_GENES = """SELECT
+    coalesce(g.symbol, g.gene) AS gene,
+    list(DISTINCT g.gene ORDER BY g.gene) AS gene_id,
     list_sort(list_distinct(flatten(list(list_concat(other_symbols, [ensembl_id])))))
-        .list_filter(lambda name: regexp_matches(name, $2)),
-    list_sort(list_distinct(flatten(list(aliases))))
-        .list_filter(lambda name: regexp_matches(name, $2))
-FROM genes WHERE cohort IN $1 GROUP BY key ORDER BY max(mean) NULLS FIRST, key DESC"""
+        AS other_symbols,
+    list_sort(list_distinct(flatten(list(aliases)))) AS aliases,
+    max(mean) AS mean
+FROM genes AS g WHERE cohort IN $1 GROUP BY 1 ORDER BY 5 NULLS FIRST, 1 DESC"""
 _SETTINGS = {
     "group_by": "groups by",
     "adjust_for": "adjusted for",
@@ -105,12 +105,25 @@ def report_chapter(question: Question) -> Chapter:
 
 
 def report(question: Question, chapters: list[Chapter], notice: str = "") -> Page:
-    rows = fetch(question.con, _NAMES, question.cohorts, CLEAR_ALIAS).rows()
-    names = packed(
-        [[key, [name for name in genes if name != key], *others] for key, genes, *others in rows]
-    )
+    names = packed(_search_rows(question))
     title = f"Biomarker report: {series(question.cohorts, FEW_COHORTS)}"
     return _page(question, title, chapters, notice=notice, names=names)
+
+
+def _search_rows(question: Question) -> list[tuple[str, list[str], list[str]]]:
+    """For the search box: each gene's symbol, the cohorts' other names for it, and the names that
+    find it. The symbol is left out of the last unless another differs from it only in case."""
+    genes = fetch(question.con, _GENES, question.cohorts)
+    symbols = genes["gene"].to_list()
+    symbol_counts = Counter(symbol.upper() for symbol in symbols)
+    keys_by_symbol = defaultdict(list)
+    for key, symbol in index_names(genes.to_arrow()).gene_by_key().items():
+        if key != symbol.upper() or symbol_counts[key] > 1:
+            keys_by_symbol[symbol].append(key)
+    return [
+        (symbol, [name for name in names if name != symbol], keys_by_symbol[symbol])
+        for symbol, names in zip(symbols, genes["gene_id"].to_list(), strict=True)
+    ]
 
 
 def gene_page(question: Question) -> Page:

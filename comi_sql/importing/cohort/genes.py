@@ -93,9 +93,6 @@ def is_protein_coding(gene_type: str) -> bool:
     return key(gene_type).startswith(("protein_coding", "gene_with_protein_product"))
 
 
-def match_key(name: str) -> str:
-    """A gene's name without its letter case or its Ensembl version."""
-    return ensembl_id(name) or name.upper()
 
 
 def ensembl_id(text: str) -> str | None:

@@ -7,8 +7,9 @@ let geneIndex;
 function genesByName() {
   return (geneIndex ??= (search ? dataOf(search) : Promise.resolve([])).then((rows) => {
     const index = new Map();
-    for (const place of [3, 2, 1, 0]) {
-      for (const row of rows) for (const name of [row[place]].flat()) index.set(name.toLowerCase(), [row[0], ...row[1]]);
+    for (const [symbol, genes] of rows) index.set(symbol.toLowerCase(), [symbol, ...genes]);
+    for (const [symbol, genes, names] of rows) {
+      for (const name of names) index.set(name.toLowerCase(), [symbol, ...genes]);
     }
     return index;
   }));
