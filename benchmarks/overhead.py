@@ -10,8 +10,8 @@ import comi_sql
 from comi_sql.clients.results.compute import compute
 from comi_sql.engine.reuse import connect_reusing
 from comi_sql.figures.pages.asking import ask
-from comi_sql.report import write_report
 from comi_sql.importing.studies import open_snapshot
+from comi_sql.report import write_report
 
 _LIGHT = {
     "CoMI": "comi_scores('BRCA')",

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from .importing.cohort.adding import remove_assay
     from .importing.cohort.importer import import_cohort
     from .importing.gene_sets import annotate
-    from .scores import score
     from .importing.studies import remove_cohort
+    from .scores import score
 
 __all__ = [
     "ComiError",

@@ -8,15 +8,15 @@ import numpy as np
 from .engine.connection import connect
 from .engine.messages import plain_message
 from .errors import ComiError
-from .study.folder import StrPath
 from .importing import studies
-from .study.tables import SCORE
 from .importing.cohort.further import as_given, assay_name, write_further
 from .importing.cohort.genes import Gene
 from .importing.cohort.records import stored_samples
 from .importing.cohort.report import Report
 from .importing.cohort.store import Store
 from .importing.readers.matrix import Matrix
+from .study.folder import StrPath
+from .study.tables import SCORE
 
 _SCORES = """WITH _one AS (SELECT unnest(_comi_ask(_comi_study(), ?), max_depth := 2))
     SELECT gene_set, scores FROM _comi_score_lists('_one')"""

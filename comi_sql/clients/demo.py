@@ -11,8 +11,8 @@ from ..engine.connection import connect
 from ..errors import ComiError, listed
 from ..importing.cohort.importer import import_cohort
 from ..importing.gene_sets import annotate
-from ..scores import score
 from ..report import write_report
+from ..scores import score
 from ..simulate import MEANINGS, simulate_cohort, write_gene_sets
 from ..study.folder import cohort_names
 from .output import as_table

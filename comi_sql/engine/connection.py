@@ -14,8 +14,8 @@ from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from ..design.resolver import Hold, Study, find_study
 from ..errors import ComiError, listed
-from ..numerics.arrow import sql_type
 from ..importing.studies import open_snapshot
+from ..numerics.arrow import sql_type
 from ..study.folder import StrPath
 from ..study.snapshot import Snapshot
 from ..udfs import udfs

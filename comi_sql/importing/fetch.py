@@ -9,7 +9,6 @@ import platformdirs
 
 from .. import progress
 from ..errors import ComiError, listed
-from .studies import open_snapshot
 from ..study.folder import check_vacant, cohort_names
 from ..study.tables import AS_GIVEN, COPY_NUMBER, MUTATION
 from . import diseases
@@ -17,6 +16,7 @@ from .cohort.further import assay_name
 from .cohort.importer import import_cohort
 from .cohort.report import Report
 from .download import MissingFileError, download
+from .studies import open_snapshot
 
 _LEGACY_HUB = "https://tcga.xenahubs.net/download/"
 _GDC_HUB = "https://gdc.xenahubs.net/download/"

@@ -16,9 +16,9 @@ from ..errors import ComiError, listed
 from ..numerics.arrow import to_arrow
 from ..progress import note
 from ..study.folder import StrPath
-from . import studies
 from ..study.snapshot import EXPRESSION, Snapshot
 from ..study.tables import SCORE, STUDY_SCHEMAS
+from . import studies
 from .cohort.genes import ensembl_id, entrez_id
 from .readers.gene_sets import GeneSets, check_size, read_gene_sets, stem
 from .readers.hierarchy import read_hierarchy

@@ -11,8 +11,8 @@ from helpers import column, frame, genes_to_read, refuses, rows, udf_rows, value
 import comi_sql
 from comi_sql.engine.catalog import definitions, needed_by
 from comi_sql.engine.connection import connect_to
-from comi_sql.simulate import simulate_cohort, write_gene_sets
 from comi_sql.importing.studies import open_snapshot
+from comi_sql.simulate import simulate_cohort, write_gene_sets
 
 PUBLIC = [item for item in definitions() if item.is_public]
 VIEWS = {item.name for item in PUBLIC if item.kind == "view"}

@@ -16,7 +16,6 @@ from helpers import Lab, cli
 
 import comi_sql
 from comi_sql.importing import studies
-from comi_sql.study import folder
 from comi_sql.importing.studies import open_snapshot
 from comi_sql.study.folder import cohort_names
 from comi_sql.study.tables import SCHEMAS

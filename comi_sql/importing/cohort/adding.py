@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from ...errors import ComiError, choices
 from ...study.folder import StrPath
-from .. import studies
 from ...study.snapshot import EXPRESSION
 from ...study.tables import MUTATION, STEPS
+from .. import studies
 from ..readers import cbioportal
 from ..readers.expression import read_expression
 from ..readers.gene_panels import read_coverage

@@ -93,8 +93,6 @@ def is_protein_coding(gene_type: str) -> bool:
     return key(gene_type).startswith(("protein_coding", "gene_with_protein_product"))
 
 
-
-
 def ensembl_id(text: str) -> str | None:
     """Without its version."""
     match = _ENSEMBL.fullmatch(text)

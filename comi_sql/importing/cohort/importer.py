@@ -11,9 +11,9 @@ import polars as pl
 
 from ...errors import ComiError
 from ...study.folder import StrPath
-from .. import studies
 from ...study.snapshot import check_cohort_name
 from ...study.tables import AS_GIVEN
+from .. import studies
 from ..readers.genes import read_annotation, read_gene_list
 from ..readers.source import Source
 from ..readers.table import Table
