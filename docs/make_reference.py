@@ -1,17 +1,14 @@
-"""Writes docs/sql.md from the comments in sql/ and the declarations of the parameters."""
+"""Writes docs/sql.md from the declarations of the analyses, views, functions and parameters."""
 
+import itertools
 import re
-import tempfile
 from pathlib import Path
 
-import comi_sql
 from comi_sql.design.parameters import PARAMETERS
-from comi_sql.engine.catalog import column_help, definitions
-from comi_sql.simulate import simulate_cohort
+from comi_sql.engine.catalog import functions, public_analyses, views
 
 PAGE = Path(__file__).with_name("sql.md")
 EXAMPLES = {"{cohort}": "'DEMO_A'", "{gene}": "'SWITCH1'", "{gene_set}": "'cancer-related'"}
-IMPORTED = ("OS_MONTHS", "OS_STATUS", "library_size")
 
 INTRODUCTION = """# SQL reference
 
@@ -64,48 +61,41 @@ Where a parameter takes a list, one item stands for a list of it. [The methods](
 
 
 def page():
-    public = [item for item in definitions() if item.is_public]
-    views = {item.name for item in public if item.kind == "view"}
-    macros = {item.name for item in public if item.kind == "table macro"}
+    of_data = [view for name, view in views().items() if name not in public_analyses()]
     sections = {
-        "Data": [item for item in public if item.kind == "view" and item.name not in macros],
-        "Analyses": [item for item in public if item.kind == "table macro"],
-        "Functions": [item for item in public if item.kind == "function"],
+        "Analyses": public_analyses().values(),
+        "Data": of_data,
+        "Functions": functions().values(),
     }
-    lines = (
-        f"| `{own.name}` | {own.help.replace('|', chr(92) + '|')} |" for own in PARAMETERS.values()
+    parameters = (
+        f"| `{parameter.name}` | {parameter.help.replace('|', chr(92) + '|')} |"
+        for parameter in PARAMETERS.values()
     )
-    parts = [INTRODUCTION, *sorted(lines), ""]
-    with tempfile.TemporaryDirectory() as folder:
-        con = _connect(folder)
-        for title, items in sections.items():
-            links = " · ".join(f"[{item.name}](#{item.name})" for item in items)
-            parts.append(f"## {title}\n\n{links}\n")
-            parts += [_entry(con, item, item.name in views) for item in items]
+    parts = [INTRODUCTION, *sorted(parameters), ""]
+    for title, entries in sections.items():
+        parts.append(f"## {title}\n\n{_contents(entries)}\n")
+        parts += map(_entry, entries)
     return "\n".join(parts)
 
 
-def _connect(folder):
-    cohort = simulate_cohort(20, 5, 1, 200)
-    follow_up = cohort.clinical.select("patient", "OS_MONTHS", "OS_STATUS")
-    for name in ("DEMO_A", "DEMO_B"):
-        tables = {"samples": cohort.samples, "clinical": follow_up}
-        comi_sql.import_cohort(folder, name, cohort.expression, unit="counts", **tables)
-    return comi_sql.connect(folder)
+def _contents(entries):
+    lines = []
+    for topic, of_topic in itertools.groupby(entries, lambda entry: entry.topic):
+        links = " · ".join(f"[{entry.name}](#{entry.name})" for entry in of_topic)
+        lines.append(f"| {topic} | {links} |")
+    return "\n".join(["| Topic | Names |", "|---|---|", *lines])
 
 
-def _entry(con, item, is_view):
-    example = re.sub(r"\{\w+\}", lambda match: EXAMPLES[match[0]], item.example)
-    lines = [f"### {item.name}\n"]
-    if item.kind != "view":
-        lines.append(f"`{item.name}({item.parameters})`{'. Also a view.' * is_view}\n")
-    lines += [f"{item.description}\n", f"```sql\n{example};\n```\n"]
-    if item.kind != "function":
-        needed = ["NULL" for default in item.signature.values() if not default]
-        call = "" if item.kind == "view" else f"({', '.join(needed)})"
-        columns = [c for c in con.sql(f"FROM {item.name}{call}").columns if c not in IMPORTED]
-        rows = (f"| `{name}` | {column_help(item.name, name)} |\n" for name in columns)
-        lines.append(f"| Column | Meaning |\n|---|---|\n{''.join(rows)}")
+def _entry(entry):
+    example = re.sub(r"\{\w+\}", lambda match: EXAMPLES[match[0]], entry.example)
+    lines = [f"### {entry.name}\n"]
+    if entry.kind != "view":
+        also = ". Also a view." if entry.name in views() else ""
+        lines.append(f"`{entry.name}({entry.signature_sql})`{also}\n")
+    lines += [f"{entry.description}\n", f"```sql\n{example};\n```\n"]
+    if entry.kind != "function":
+        rows = "".join(f"| `{name}` | {meaning} |\n" for name, meaning in entry.meanings.items())
+        lines.append(f"| Column | Meaning |\n|---|---|\n{rows}")
     return "\n".join(lines)
 
 

@@ -49,22 +49,7 @@ SELECT
     t.adjusted_for
 FROM _comi_with_q('_tested') AS t;
 
--- One row per confirmed gene and scale: the log-rank test between its modes, and the hazard ratio
--- of the highest against the lowest. With adjust_for or stratify_by, the test is that ratio's.
--- p_all_samples is the same test with every set-aside sample given to its nearest mode. Patients are
--- compared within any batches.
--- Example: FROM bimodal_survival({cohort}) ORDER BY p_value LIMIT 10
--- Column test here: 'logrank', or 'cox' where the test is adjusted.
--- Column df: The test's degrees of freedom.
--- Column hazard_ratio here: The hazard ratio of the highest mode against the lowest.
--- Column p_all_samples: p_value with every set-aside sample given to its nearest mode.
--- Column mode_events: Each mode's number of events.
--- Column median_months: Each mode's median survival. NULL where it is not reached.
--- Column explained_by: The clinical column, common mutation or common change of copy number that
---   accounts for the modes, if any.
-CREATE MACRO bimodal_survival(
-    cohort_name, $modes, $model, $follow_up, $choice, universe := 'expressed'
-) AS TABLE
+CREATE MACRO _comi_rows_of_bimodal_survival(_requests) AS TABLE
 WITH _followed AS NOT MATERIALIZED (
     FROM _comi_designs(_requests, 'mode_survival_design')
 ),
@@ -79,5 +64,3 @@ SELECT
 FROM _comi_mode_tests('_fits', _requests) AS t
 LEFT JOIN _comi_explanations('_fits') AS e
     ON e.cohort = t.cohort AND e.gene = t.gene AND e.use_log = t.use_log;
-
-CREATE VIEW bimodal_survival AS FROM bimodal_survival(all_cohorts());

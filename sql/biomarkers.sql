@@ -7,17 +7,7 @@ SELECT
     unnest(_comi_if_able(a.request_key, _kind), max_depth := 2)
 FROM query_table(_requests) AS a;
 
--- One row per gene: its CoMI, its bimodality, its prognosis by Cox regression and by its modes, and
--- in words what to be wary of. adjust_for is for survival.
--- Example: FROM biomarkers({cohort}) WHERE cox_q_value < 0.05 OR comi_rank <= 5 ORDER BY comi_rank
--- Column comi_rank: The gene's rank by CoMI; 1 is the highest.
--- Column bimodal_on: The scales on which the gene is confirmed as bimodal.
--- Column mode_p_value: The p for a difference in survival between the modes.
--- Column mode_q_value: mode_p_value, corrected by Benjamini-Hochberg.
--- Column cox_p_value: The p of the gene's hazard ratio.
--- Column cox_q_value: cox_p_value, corrected by Benjamini-Hochberg over the cohort's genes.
--- Column caveats: What to be wary of, in words.
-CREATE MACRO biomarkers(cohort_name, $model, $follow_up, $choice, universe) AS TABLE
+CREATE MACRO _comi_rows_of_biomarkers(_requests) AS TABLE
 WITH _comparisons AS NOT MATERIALIZED (
     SELECT
         a.cohort,
@@ -116,35 +106,7 @@ LEFT JOIN _comi_rows_of_comi_scores('_compared') AS s ON s.cohort = c.cohort AND
 LEFT JOIN _comi_rows_of_cox_scan('_followed') AS x ON x.cohort = c.cohort AND x.gene = g.gene
 LEFT JOIN _modes AS m ON m.cohort = c.cohort AND m.gene = g.gene;
 
-CREATE VIEW biomarkers AS FROM biomarkers(all_cohorts());
-
--- One row per cohort that has the gene: tumors against normals by the default test and CoMI,
--- bimodality, and the Cox model. Each p is the one that the genome-wide scan gives. Each q is
--- across this gene's cohorts only: for a gene that a scan found, report the scan's q. A gene
--- outside the universe is scored too, and its status says so. adjust_for is for the Cox model.
--- The pooled columns are meta_scan's, and are the same in every row.
--- Example: FROM gene_summary({gene})
--- Column median: The median value in the tumors.
--- Column difference_p_value: The p of differential_expression, with its defaults.
--- Column difference_q_across_cohorts: difference_p_value, corrected across this gene's cohorts
---   only, not across the genome.
--- Column is_bimodal: Whether the gene is confirmed as bimodal. NULL with too few tumors.
--- Column cox_q_across_cohorts: cox_p_value, corrected across this gene's cohorts only, not across
---   the genome.
--- Column cox_status: 'ok', or why cox_scan has no hazard ratio for this gene.
--- Column difference_status: 'ok', or why differential_expression has no test of this gene.
--- Column sd_hazard_ratio: The hazard ratio per SD of the gene in this cohort, which is what is
---   pooled. For a mutation or steps of copy number, it is hazard_ratio.
--- Column sd_hr_lower: The lower end of its 95% interval.
--- Column sd_hr_upper: The upper end of its 95% interval.
--- Column pooled_hazard_ratio: sd_hazard_ratio, pooled over the cohorts whose cox_status is 'ok'.
--- Column pooled_hr_lower: The lower end of its 95% interval.
--- Column pooled_hr_upper: The upper end of its 95% interval.
--- Column pooled_p_value: Its p, not corrected for other genes.
--- Column pooled_status: 'ok', or in words why the cohorts are not pooled.
-CREATE MACRO gene_summary(
-    gene_name, $model, $follow_up, $choice, universe, cohort_names := all_cohorts()
-) AS TABLE
+CREATE MACRO _comi_rows_of_gene_summary(_requests) AS TABLE
 WITH _summaries AS MATERIALIZED (
     SELECT
         a.cohort,

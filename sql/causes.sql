@@ -1,17 +1,6 @@
 -- Why a gene is high.
 
--- One row per gene and feature of another assay that is of the same gene: their correlation in the
--- tumors, by method := 'spearman' or 'pearson'. It is partial for any batches and
--- covariates.
--- Example: FROM cis_scan({cohort}, 'copy_number') ORDER BY r DESC LIMIT 10
--- Column feature: The gene, or its antibody, as the other assay names it.
--- Column lower here: The lower end of r's 95% interval.
--- Column upper here: The upper end of r's 95% interval.
--- Column n here: Tumors that have both values, and every covariate.
-CREATE MACRO cis_scan(
-    cohort_name, assay := $required, method := 'spearman', adjust_for, $choice,
-    universe := 'expressed'
-) AS TABLE
+CREATE MACRO _comi_rows_of_cis_scan(_requests) AS TABLE
 WITH _pairs AS (
     SELECT
         a.cohort,

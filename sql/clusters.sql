@@ -1,20 +1,10 @@
 -- The clusters of tumors that a signature gives, and their survival.
 
--- One row per tumor: its cluster by the signature's z-scores, numbered by falling size, and its
--- place in the dendrogram with the height at which it joins the next leaf.
--- Example: SELECT cluster, count(*) FROM signature_clusters({cohort}) GROUP BY ALL ORDER BY ALL
--- Column cluster: The tumor's cluster, from 1 by falling size.
--- Column leaf_order: The tumor's place in the dendrogram, from 1.
--- Column join_height: The height at which the leaf joins the next one in the dendrogram.
-CREATE MACRO signature_clusters(
-    cohort_name, $signature, $clustering, $groups, $choice, universe := 'coding', adjust_for, paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_signature_clusters(_requests) AS TABLE
 SELECT
     s.cohort,
     unnest(_comi_cluster(s.request_key, s.genes), max_depth := 2)
 FROM _comi_signatures(_requests) AS s;
-
-CREATE VIEW signature_clusters AS FROM signature_clusters(all_cohorts());
 
 -- One row per clustered tumor that has follow-up.
 CREATE MACRO _comi_cluster_patients(_requests) AS TABLE
@@ -36,17 +26,7 @@ SELECT
 FROM _comi_rows_of_signature_clusters('_followed') AS c
 JOIN _follow_up AS f ON f.cohort = c.cohort AND f.sample = c.sample;
 
--- One row per comparison: the log-rank test across all clusters, then each pair, whose p_adjusted
--- is Holm's over the pairs. Patients are compared within any batches.
--- Example: FROM cluster_survival({cohort})
--- Column comparison: 'all' for the test across all clusters, else the pair compared.
--- Column p_adjusted: Holm's p over the pairs; for 'all', p_value itself.
--- Column p_chi2: The p of chi2 by the chi-square distribution, as R's survdiff gives it.
--- Column p_shuffled: Where a cluster expects under 20 events, the share of 20,000 shuffles of the
---   clusters that give as large a chi2. NULL if none does.
-CREATE MACRO cluster_survival(
-    cohort_name, $signature, $clustering, $follow_up, $groups, $choice, universe := 'coding', seed
-) AS TABLE
+CREATE MACRO _comi_rows_of_cluster_survival(_requests) AS TABLE
 WITH _settings AS (
     SELECT
         a.cohort,
@@ -100,19 +80,7 @@ SELECT
 FROM _bounded AS b
 ORDER BY b.cohort ASC, b.one ASC NULLS FIRST, b.other ASC;
 
-CREATE VIEW cluster_survival AS FROM cluster_survival(all_cohorts());
-
--- One row per cluster and step of its Kaplan-Meier curve.
--- Example: FROM cluster_curves({cohort}) ORDER BY cluster, months
--- Column at_risk: Patients still followed just before this time.
--- Column censored: Patients whose follow-up ends at this time without an event.
--- Column survival: The Kaplan-Meier estimate of the share without an event.
--- Column std_error: Greenwood's standard error of survival.
--- Column lower: The lower end of the 95% log-log interval.
--- Column upper: The upper end of the 95% log-log interval.
-CREATE MACRO cluster_curves(
-    cohort_name, $signature, $clustering, $follow_up, $groups, $choice, universe := 'coding'
-) AS TABLE
+CREATE MACRO _comi_rows_of_cluster_curves(_requests) AS TABLE
 WITH _curves AS (
     SELECT
         p.cohort,
@@ -123,5 +91,3 @@ WITH _curves AS (
 )
 SELECT c.* RENAME (time AS months)
 FROM _curves AS c;
-
-CREATE VIEW cluster_curves AS FROM cluster_curves(all_cohorts());

@@ -37,13 +37,7 @@ SELECT
     g.driven_by
 FROM _genes AS g;
 
--- One row per confirmed gene, scale and clinical column, common mutation or common change of copy
--- number: the bias-corrected Cramer's V and the test of the modes against it.
--- tcga_site is the barcode's tissue source site.
--- Example: FROM bimodal_confounders({cohort}) ORDER BY cramers_v DESC LIMIT 10
--- Column cramers_v: Bias-corrected Cramer's V of the modes against the column, from 0 to 1.
--- Column explains: Whether V is 0.5 or more and p is under 0.0001.
-CREATE MACRO bimodal_confounders(cohort_name, $modes, $choice, universe := 'expressed', subject) AS TABLE
+CREATE MACRO _comi_rows_of_bimodal_confounders(_requests) AS TABLE
 WITH _fits AS (
     FROM _comi_confirmed(_requests)
 ),
@@ -58,14 +52,7 @@ SELECT
     coalesce(_comi_explains(t.cramers_v, t.p_value), false) AS explains
 FROM _comi_with_q('_tested') AS t;
 
-CREATE VIEW bimodal_confounders AS FROM bimodal_confounders(all_cohorts());
-
--- One row per confirmed gene and scale, with any column or common alteration that explains its modes.
--- Example: FROM bimodal_genes({cohort}) ORDER BY bimodality_index DESC LIMIT 10
--- Column status here: Always 'confirmed'.
--- Column driven_by: The assays in which the gene's own copy number, mutations or methylation
---   separate its modes. This is a mechanism, not a confounder.
-CREATE MACRO bimodal_genes(cohort_name, $modes, $choice, universe := 'expressed', subject) AS TABLE
+CREATE MACRO _comi_rows_of_bimodal_genes(_requests) AS TABLE
 WITH _fits AS MATERIALIZED (
     FROM _comi_confirmed(_requests)
 )
@@ -79,5 +66,3 @@ SELECT
 FROM _fits AS b
 JOIN _comi_explanations('_fits') AS e
     ON e.cohort = b.cohort AND e.gene = b.gene AND e.use_log = b.use_log;
-
-CREATE VIEW bimodal_genes AS FROM bimodal_genes(all_cohorts());

@@ -37,36 +37,7 @@ SELECT
     _comi_confounded_by(d.design) AS confounded_by
 FROM _comi_designs(_requests, _kind) AS d;
 
--- One row per gene: its log2 fold change in the target group, with its interval, p and q, by
--- limma, voom or a negative-binomial model. It is adjusted for any batches and for adjust_for.
--- Welch's t, SAM and COPA take no covariates, and are NULL with any. SAM's q needs permutations.
--- Example: FROM differential_expression({cohort}) ORDER BY p_value LIMIT 10
--- Column t: The t statistic with the gene's own variance: Student's, for limma with no covariates.
---   NULL for the negative binomial.
--- Column welch_t: Welch's t.
--- Column moderated_t: log2_fc over the model's own standard error: the moderated t or, for the negative binomial, Wald's z.
--- Column sam_d: SAM's d: the difference over its standard error plus sam_s0.
--- Column sam_q_value: The false discovery rate of sam_d, by permutation.
--- Column sam_s0: SAM's fudge factor, one for the cohort.
--- Column copa: Cancer outlier profile score. NULL where the gene's MAD is 0.
--- Column se here: The standard error of log2_fc. Between uneven groups it is no smaller than the
---   sandwich estimate.
--- Column lower here: The lower end of log2_fc's 95% interval.
--- Column upper here: The upper end of log2_fc's 95% interval.
--- Column mean here: The gene's mean value in the compared samples, on the linear scale.
--- Column p_wald: The negative-binomial model's own p. p_value is no smaller than it or voom's.
--- Column p_model: The p as the usual program gives it, such as limma or R's coxph. It can be far too
---   small for a small group, so report p_value.
--- Column averaged_by: The column of subjects whose repeated samples count as one, by their mean.
--- Column test: The test that gave p_value.
--- Column comparison here: The target group and the control, in words.
--- Column confounded_by: Other columns that go with the groups or the variable, the strongest first.
---   They are not adjusted for, and could be the cause of a difference.
--- Column n_dropped here: Samples that were left out for lack of a covariate.
-CREATE MACRO differential_expression(
-    cohort_name, paired, copa_percentile, permutations := 0, seed, $groups, $choice,
-    universe := 'expressed', adjust_for, test
-) AS TABLE
+CREATE MACRO _comi_rows_of_differential_expression(_requests) AS TABLE
 WITH _genes AS MATERIALIZED (
     SELECT
         g.cohort,
@@ -136,23 +107,7 @@ FROM _comi_completed('_tested', _requests, 'permutation_design') AS t
 JOIN _comi_questions(_requests, 'permutation_design') AS q ON q.cohort = t.cohort
 LEFT JOIN _fudges AS p ON p.cohort = t.cohort;
 
-CREATE VIEW differential_expression AS FROM differential_expression(all_cohorts());
-
--- One row per gene: whether it differs among any number of groups, by limma's or voom's moderated
--- F, and in which it is highest and lowest. It is adjusted for any batches and for adjust_for.
--- Example: FROM group_scan({cohort}, 'state') ORDER BY p_value LIMIT 10
--- Column f: The moderated F statistic.
--- Column highest: The group in which the gene is highest, once adjusted.
--- Column lowest: The group in which it is lowest.
--- Column log2_range: The log2 fold change of the highest group over the lowest.
--- Column groups: The number of groups in which the gene has values.
--- Column n here: Samples that have a value.
--- Column mean here: The gene's mean value in the compared samples, on the linear scale.
--- Column n_dropped here: Samples that were left out for lack of a covariate.
-CREATE MACRO group_scan(
-    cohort_name, group_by := $required, adjust_for, levels, paired, test, $choice,
-    universe := 'expressed', control, target
-) AS TABLE
+CREATE MACRO _comi_rows_of_group_scan(_requests) AS TABLE
 WITH _genes AS MATERIALIZED (
     SELECT
         g.cohort,

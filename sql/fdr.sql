@@ -1,9 +1,5 @@
 -- Correction for multiple testing.
 
--- Benjamini-Hochberg q-values for a list of your own p-values, in its order. A NULL is not a test.
--- Example: SELECT fdr([0.01, 0.04, NULL, 0.3])
-CREATE MACRO fdr(p_values) AS _comi_fdr(p_values::DOUBLE[]);
-
 -- The named table's rows, with the Benjamini-Hochberg q_value of p_value among the rows of one
 -- cohort and family. A NULL p is not a test.
 CREATE MACRO _comi_with_q(_tests) AS TABLE

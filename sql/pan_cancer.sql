@@ -7,15 +7,7 @@ SELECT
     unnest(_comi_if_followed(a.request_key), max_depth := 2)
 FROM query_table(_requests) AS a;
 
--- One row per cohort: its bimodal genes, on any scale screened, and how many of them are
--- prognostic at three thresholds. Those counts are NULL without survival data.
--- Example: FROM bimodal_counts({cohort})
--- Column screened: Genes that were screened for peaks.
--- Column bimodal: Genes confirmed as bimodal, on any scale.
--- Column prognostic_p05: Bimodal genes whose modes differ in survival at p < 0.05.
--- Column prognostic_p01: Bimodal genes whose modes differ in survival at p < 0.01.
--- Column prognostic_q05: Bimodal genes whose modes differ in survival at q < 0.05.
-CREATE MACRO bimodal_counts(cohort_name, $modes, $follow_up, $choice, universe := 'expressed') AS TABLE
+CREATE MACRO _comi_rows_of_bimodal_counts(_requests) AS TABLE
 WITH _screened AS MATERIALIZED (
     FROM _comi_rows_of_screen(_requests)
 ),
@@ -68,8 +60,6 @@ SELECT
 FROM _bimodal AS b
 LEFT JOIN _prognostic AS p ON p.cohort = b.cohort;
 
-CREATE VIEW bimodal_counts AS FROM bimodal_counts(all_cohorts());
-
 -- In much less memory than count(DISTINCT ...) takes for every gene of many cohorts.
 CREATE MACRO _comi_count_distinct(_list) AS coalesce(list_unique(_list), 0)::BIGINT;
 
@@ -103,34 +93,14 @@ SELECT
     min(_comi_argument(a.request_key, 'cohort_names')::JSON::VARCHAR[]) = [all_cohorts()] AS is_view
 FROM query_table(_requests) AS a;
 
--- One row per gene that is bimodal anywhere: in how many cohorts, on either scale, and which.
--- Example: FROM bimodal_recurrence() WHERE recurrent ORDER BY n_cohorts DESC
--- Column n_cohorts: In how many cohorts the gene is confirmed.
--- Column n_screened: In how many cohorts the gene was screened.
--- Column cohorts: The cohorts in which the gene is confirmed.
--- Column recurrent: Whether the gene is confirmed in min_cohorts cohorts or more.
-CREATE MACRO bimodal_recurrence(
-    cohort_names, min_cohorts, $modes, $choice, universe := 'expressed', subject
-) AS TABLE
+CREATE MACRO _comi_rows_of_bimodal_recurrence(_requests) AS TABLE
 SELECT
     r.*,
     r.n_cohorts >= o.least AS recurrent
 FROM _comi_recurrence(_requests) AS r, _comi_pooling(_requests) AS o
 WHERE r.n_cohorts > 0;
 
--- bimodal_recurrence() with its defaults.
--- Example: FROM bimodal_recurrence WHERE recurrent
-CREATE VIEW bimodal_recurrence AS FROM bimodal_recurrence([all_cohorts()]);
-
--- One row per chromosome: its recurrent bimodal genes against its share of the genes screened in
--- enough cohorts, by Fisher's one-sided test.
--- Example: FROM chromosome_bias() ORDER BY p_value
--- Column recurrent here: The chromosome's recurrent bimodal genes.
--- Column expected: The count that chance would give.
--- Column q_value here: p_value, corrected by Benjamini-Hochberg over the chromosomes.
-CREATE MACRO chromosome_bias(
-    cohort_names, min_cohorts, $modes, $choice, universe := 'expressed', subject
-) AS TABLE
+CREATE MACRO _comi_rows_of_chromosome_bias(_requests) AS TABLE
 WITH _counts AS (
     SELECT
         r.chromosome,
@@ -156,7 +126,3 @@ _tested AS (
 )
 SELECT t.* EXCLUDE (cohort)
 FROM _comi_with_q('_tested') AS t;
-
--- chromosome_bias() with its defaults.
--- Example: FROM chromosome_bias ORDER BY p_value
-CREATE VIEW chromosome_bias AS FROM chromosome_bias([all_cohorts()]);

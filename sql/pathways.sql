@@ -60,19 +60,7 @@ SELECT
 FROM _counted AS c
 WHERE c.size < c.universe;
 
--- One row per method and pathway: its overlap with those of the method's top genes that differ
--- between the groups (the moderated t's q is max_q or less), as a z-score and a hypergeometric
--- test. q_value is within the method and collection.
--- Example: FROM pathway_enrichment({cohort}, methods := ['comi']) ORDER BY z DESC LIMIT 10
--- Column pathway: The gene set's name.
--- Column size: Its genes that are in the universe.
--- Column overlap: How many of its genes are among the top genes that differ.
--- Column z here: (overlap - expected) / SD, under the hypergeometric law.
--- Column genes here: Its genes that are among the top genes that differ.
-CREATE MACRO pathway_enrichment(
-    cohort_name, collection, top, min_size, methods, $groups, $choice, universe := 'coding', max_q,
-    adjust_for, paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_pathway_enrichment(_requests) AS TABLE
 WITH _enriched AS (
     FROM _comi_enrichment(_requests, false)
 )
@@ -90,18 +78,7 @@ SELECT
     e.genes
 FROM _comi_with_q('_enriched') AS e;
 
-CREATE VIEW pathway_enrichment AS FROM pathway_enrichment(all_cohorts());
-
--- One row per method and subsystem or system: meta_z, the sum of its k leaf pathways' z over
--- sqrt(k). Pathways overlap, so p_value tests the union of their genes instead.
--- Example: FROM subsystem_scores({cohort}, methods := ['comi']) ORDER BY meta_z DESC LIMIT 10
--- Column pathways: The number of leaf pathways under it.
--- Column meta_z: The sum of the leaf pathways' z over the root of their number. A score, not a
---   test.
-CREATE MACRO subsystem_scores(
-    cohort_name, collection, top, min_size, methods, $groups, $choice, universe := 'coding', max_q,
-    adjust_for, paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_subsystem_scores(_requests) AS TABLE
 WITH _enriched AS MATERIALIZED (
     FROM _comi_enrichment(_requests, true)
 ),
@@ -133,5 +110,3 @@ SELECT
     e.q_value
 FROM _comi_with_q('_enriched') AS e
 JOIN _sums AS s USING (cohort, owner, method, level, name);
-
-CREATE VIEW subsystem_scores AS FROM subsystem_scores(all_cohorts());

@@ -1,13 +1,5 @@
 -- Every method's ranking of the genes, and the CoMI paper's ways to judge them.
 
--- The methods that rank genes. t_test is the moderated t; s_mi and s_dist are CoMI's factors.
--- Example: SELECT all_methods()
-CREATE MACRO all_methods() AS _comi_default_methods();
-
--- The default numbers of top genes at which rankings are judged.
--- Example: SELECT usual_cutoffs()
-CREATE MACRO usual_cutoffs() AS _comi_default_cutoffs();
-
 -- One row per cohort, with the methods that are asked for.
 CREATE MACRO _comi_methods(_requests) AS TABLE
 SELECT
@@ -15,10 +7,7 @@ SELECT
     list_distinct(_comi_argument(a.request_key, 'methods')::JSON::VARCHAR[]) AS methods
 FROM query_table(_requests) AS a;
 
--- gene_rankings' rows of the scanned genes, with the moderated t's p of each gene.
-CREATE MACRO _rankings(
-    cohort_name, methods, $groups, $choice, universe := 'coding', adjust_for, paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_rankings(_requests) AS TABLE
 WITH _scanned AS (
     SELECT
         g.cohort,
@@ -86,15 +75,7 @@ SELECT
     s.p_value
 FROM _strengths AS s;
 
--- One row per method and gene. Ranks go by strength: the score's size, or COPA's signed score.
--- A gene outside the universe has neither.
--- Example: FROM gene_rankings({cohort}) WHERE rank <= 3 ORDER BY method, rank
--- Column method: The ranking method.
--- Column score: The method's or the signature's score.
--- Column strength: What the ranking sorts by: the score's size, or COPA's signed score.
-CREATE MACRO gene_rankings(
-    cohort_name, methods, $groups, $choice, universe := 'coding', adjust_for, paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_gene_rankings(_requests) AS TABLE
 SELECT r.* EXCLUDE (p_value)
 FROM _comi_rows_of_rankings(_requests) AS r
 UNION ALL BY NAME
@@ -105,8 +86,6 @@ SELECT
 FROM _comi_unread(_requests, 'comparison_design') AS u
 JOIN _comi_methods(_requests) AS m ON m.cohort = u.cohort;
 
-CREATE VIEW gene_rankings AS FROM gene_rankings(all_cohorts());
-
 -- One row per cohort, with the list of cut-offs.
 CREATE MACRO _comi_cutoffs(_requests) AS TABLE
 SELECT
@@ -114,16 +93,7 @@ SELECT
     list_distinct(_comi_argument(a.request_key, 'cutoffs')::BIGINT[]) AS ks
 FROM query_table(_requests) AS a;
 
--- One row per pair of methods and cut-off: Spearman's rho of their strengths over all genes, and
--- how many of their top k genes they share.
--- Example: FROM ranking_agreement({cohort}) WHERE method = 'comi' AND k = 200
--- Column rival: The method that it is compared with.
--- Column spearman: Spearman's rho of the two methods' strengths, over the genes that have both.
--- Column k: The cut-off: how many top genes.
--- Column shared: How many top genes the two methods share.
-CREATE MACRO ranking_agreement(
-    cohort_name, cutoffs, methods, $groups, $choice, universe := 'coding', adjust_for, paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_ranking_agreement(_requests) AS TABLE
 WITH _lists AS MATERIALIZED (
     SELECT
         r.cohort,
@@ -154,21 +124,7 @@ SELECT
     unnest(p.shared) AS shared
 FROM (SELECT *, unnest([false, true]) AS is_turned FROM _pairs) AS p;
 
-CREATE VIEW ranking_agreement AS FROM ranking_agreement(all_cohorts());
-
--- One row per method and cut-off: the share of its top k genes that are in a gene set, beside that
--- share among all genes, and the mean rank of the set's genes.
--- Example: FROM ranking_precision({cohort}, {gene_set}) WHERE k = 200
--- Column n here: k, or the number of ranked genes if that is less.
--- Column hits: How many of the top genes are in the set.
--- Column precision: The share of the top genes that are in the set.
--- Column background: The same share among all genes.
--- Column set_size: The set's genes that the method ranks.
--- Column mean_rank: The mean rank of the set's genes.
-CREATE MACRO ranking_precision(
-    cohort_name, gene_set_name, cutoffs, collection, methods, $groups, $choice,
-    universe := 'coding', adjust_for, paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_ranking_precision(_requests) AS TABLE
 WITH _set AS (
     SELECT
         a.cohort,
@@ -207,16 +163,7 @@ SELECT
     list_avg(c.own) AS mean_rank
 FROM _counted AS c;
 
--- One row per pair of methods and cut-off: the odds that one's top k genes are in a gene set over
--- the rival's odds, and the set's mean rank under each. NULL where an odds is 0 or infinite.
--- Example: FROM specificity_odds({cohort}, {gene_set}) WHERE method = 'comi' AND k = 200
--- Column rival_hits: How many of the rival's top genes are in the set.
--- Column odds_ratio: The method's odds of a hit over the rival's.
--- Column rival_mean_rank: The mean rank of the set's genes under the rival.
-CREATE MACRO specificity_odds(
-    cohort_name, gene_set_name, cutoffs, collection, methods, $groups, $choice,
-    universe := 'coding', adjust_for, paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_specificity_odds(_requests) AS TABLE
 WITH _precision AS MATERIALIZED (
     FROM _comi_rows_of_ranking_precision(_requests)
 )
@@ -233,16 +180,7 @@ SELECT
 FROM _precision AS a
 JOIN _precision AS b ON b.cohort = a.cohort AND b.k = a.k AND b.method <> a.method;
 
--- One row per method: how many of its top genes split survival at their median with p under
--- alpha, beside that share among all genes.
--- Example: FROM ranking_prognosis({cohort})
--- Column tested: How many of the top genes have a log-rank test.
--- Column prognostic: How many of the top genes split survival at p under alpha.
--- Column share: prognostic over tested.
--- Column prognostic_genes: The top genes that split survival.
-CREATE MACRO ranking_prognosis(
-    cohort_name, top := 10, alpha, $follow_up, methods, $groups, $choice, universe := 'coding'
-) AS TABLE
+CREATE MACRO _comi_rows_of_ranking_prognosis(_requests) AS TABLE
 WITH _halved AS NOT MATERIALIZED (
     SELECT
         a.cohort,
@@ -273,5 +211,3 @@ FROM _comi_rows_of_rankings(_requests) AS r
 JOIN _tests AS t ON t.cohort = r.cohort AND t.gene = r.gene
 WHERE r.rank <= t.top
 GROUP BY r.cohort, r.method;
-
-CREATE VIEW ranking_prognosis AS FROM ranking_prognosis(all_cohorts());

@@ -59,22 +59,7 @@ FROM query_table(_effects) AS e
 WHERE e.key IS NOT NULL
 GROUP BY e.key;
 
--- One row per gene that two or more of the cohorts express: its hazard ratio per SD, pooled by
--- random effects. Its p is for an effect in these cohorts.
--- The cohorts must share their endpoint, unless you list several, and no patient.
--- Example: FROM meta_scan(study_cohorts()[:2]) ORDER BY p_value LIMIT 10
--- Column hazard_ratio here: The pooled hazard ratio.
--- Column q_value here: p_value, corrected by Benjamini-Hochberg over the pooled genes.
--- Column i2: The percentage of the estimates' variance that is from real differences between
---   cohorts. With a few cohorts it is rough.
--- Column tau2: The variance of the true log hazard ratio between cohorts.
--- Column heterogeneity_p_value: The p of Cochran's test that the cohorts have one hazard ratio.
--- Column cohorts here: In how many cohorts the gene has a hazard ratio.
--- Column tested_in: The cohorts in which the gene has a hazard ratio, and that are pooled.
--- Column agreeing: In how many of them it has the pooled direction.
-CREATE MACRO meta_scan(
-    cohort_names := $required, $model, $follow_up, $choice, universe := 'expressed'
-) AS TABLE
+CREATE MACRO _comi_rows_of_meta_scan(_requests) AS TABLE
 WITH _each AS (
     FROM _comi_effects(_requests)
 ),
@@ -105,27 +90,7 @@ SELECT
     t.names AS tested_in
 FROM _comi_with_q('_tested') AS t;
 
--- One row per hit of a cohort's cox_scan, or per gene of your own: its hazard ratio per SD there,
--- and pooled over the test cohorts alone. With no hit there is no row.
--- Example: FROM replication({cohort}, all_cohorts(), hits := 10) ORDER BY p_value
--- Column hazard_ratio here: The hazard ratio where it was found, which overstates.
--- Column test_hazard_ratio: The hazard ratio, pooled over the test cohorts.
--- Column test_hr_lower: The lower end of its 95% interval.
--- Column test_hr_upper: The upper end of its 95% interval.
--- Column test_p_value: Its two-sided p.
--- Column test_q_value: test_p_value, corrected by Benjamini-Hochberg over the hits that were tested.
--- Column cohorts here: In how many test cohorts the gene has a hazard ratio.
--- Column agreeing here: In how many of them it has the direction of the discovery.
--- Column test_endpoint: The test cohorts' endpoint, or 'mixed'.
--- Column replicated: Whether the hit was discovered, keeps its direction, and has a test_q_value under
---   0.05. NULL for a hit that could not be tested.
--- Column status here: 'replicated', 'not_replicated', 'reversed' for the other direction at that q,
---   'not_discovered' where q_value is over 0.05 or, for prespecified genes, p_value is 0.05 or more;
---   or 'not_tested' where the discovery or every test cohort has no hazard ratio of the gene.
-CREATE MACRO replication(
-    cohort_name, test_cohorts := $required, hits, max_q, genes, $model, $follow_up, $choice,
-    universe := 'expressed', test_adjust_for, prespecified
-) AS TABLE
+CREATE MACRO _comi_rows_of_replication(_requests) AS TABLE
 WITH _home AS MATERIALIZED (
     SELECT
         a.cohort,

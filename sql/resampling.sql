@@ -1,15 +1,6 @@
 -- How far a CoMI result could be chance: permutations and bootstraps.
 
--- One row per gene: the permutation p and q of its CoMI. Each gene's CoMI is divided by its mean
--- under shuffled labels, and set against the shuffled ratios of all the universe's genes.
--- Example: FROM comi_significance({cohort}) ORDER BY p_value, comi DESC LIMIT 10
--- Column null_mean: The gene's mean CoMI under shuffled labels.
--- Column ratio: comi over null_mean: the statistic that is tested. With covariates, both are of
---   values that were adjusted without knowing the groups.
-CREATE MACRO comi_significance(
-    cohort_name, permutations, seed, sigma, $groups, $choice, universe := 'coding', adjust_for,
-    paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_comi_significance(_requests) AS TABLE
 WITH _scanned AS (
     SELECT
         g.cohort,
@@ -39,17 +30,7 @@ _tested AS (
 )
 FROM _comi_completed('_tested', _requests, 'comparison_design');
 
-CREATE VIEW comi_significance AS FROM comi_significance(all_cohorts());
-
--- One row per gene that is ever among CoMI's top genes: in what share of bootstrap resamples of
--- the patients it is, and whether it is in the cohort itself.
--- Example: FROM signature_stability({cohort}) ORDER BY frequency DESC, gene LIMIT 10
--- Column frequency: The share of bootstrap resamples in which the gene is among the top.
--- Column in_signature: Whether the gene is among the top in the cohort itself.
-CREATE MACRO signature_stability(
-    cohort_name, size, resamples, seed, sigma, $groups, $choice, universe := 'coding', adjust_for,
-    paired
-) AS TABLE
+CREATE MACRO _comi_rows_of_signature_stability(_requests) AS TABLE
 WITH _scanned AS (
     SELECT
         g.cohort,
@@ -90,5 +71,3 @@ SELECT
     bool_or(t.resample = 0) AS in_signature
 FROM _tops AS t
 GROUP BY t.cohort, t.resamples, t.gene;
-
-CREATE VIEW signature_stability AS FROM signature_stability(all_cohorts());

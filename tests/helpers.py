@@ -1,5 +1,6 @@
 """What the tests share."""
 
+import functools
 import json
 import subprocess
 import sys
@@ -14,14 +15,11 @@ import polars as pl
 import pytest
 
 import comi_sql
-from comi_sql.engine.catalog import definitions, needed_by
 from comi_sql.engine.connection import connect_to, study_of
-from comi_sql.engine.schema import statements_of
 from comi_sql.importing.studies import open_snapshot
 from comi_sql.udfs.core.declare import Udf
 
 FIXTURES = Path(__file__).parent / "fixtures"
-_SMALL_QUERY = "FROM raw_counts"
 
 
 def reference(name):
@@ -93,11 +91,11 @@ def cli(*arguments, **options):
 
 @contextmanager
 def udf_batches():
-    """Lists the name and the number of rows of each call of a UDF."""
+    """Lists the UDF and the number of rows of each call of one."""
     batches, run = [], Udf.run
 
     def counting(self, *batch):
-        batches.append((self.name, len(batch[0])))
+        batches.append((self, len(batch[0])))
         return run(self, *batch)
 
     with mock.patch.object(Udf, "run", counting):
@@ -110,42 +108,50 @@ def udf_rows():
     seen = Counter()
     with udf_batches() as batches:
         yield seen
-    for name, size in batches:
-        seen[name] += size
+    for udf, size in batches:
+        seen[udf.name] += size
 
 
-def genes_to_read(con, kind, cohort, universe):
-    """How many stored genes may be in the universes of a kind's designs."""
-    asked = json.dumps({"cohort_name": cohort, "universe": universe})
-    query = """WITH asked AS MATERIALIZED (SELECT unnest(_comi_ask(_comi_study(), ?), max_depth := 2))
-        SELECT count(*) FROM _comi_genes('asked', ?)"""
-    return value(con, query, asked, kind)
+@contextmanager
+def scans():
+    """Lists how many genes each scan that ran was given, the fewest first."""
+    counts, by_scan = [], Counter()
+    with udf_batches() as batches:
+        yield counts
+    for udf, size in batches:
+        if udf.is_scan:
+            by_scan[udf.name] += size
+    counts += sorted(by_scan.values())
 
 
-class LazyConnection:
-    """Making every macro takes six times as long as a small import. So each is made for the first
-    query that can reach it, or all of them if the connection is put to any other use."""
+def genes_scanned(con, query):
+    """The `scans` of a query."""
+    with scans() as counts:
+        rows(con, query)
+    return counts
+
+
+def genes_to_read(con, design, cohort, universe):
+    """How many stored genes may be in the universes of the designs that a function makes."""
+    ((_, key),) = study_of(con).ask(json.dumps({"cohort_name": cohort, "universe": universe}))
+    query = """WITH requests AS (SELECT ? AS cohort, ? AS request_key)
+        SELECT count(*) FROM _comi_genes('requests', ?)"""
+    return value(con, query, cohort, key, design.__name__)
+
+
+class DeferredConnection:
+    """The connection that users get, to the study as it is now. It is opened on first use, since
+    that takes longer than a small import."""
 
     def __init__(self, study):
-        self._con = connect_to(open_snapshot(study), _SMALL_QUERY)
-        self._study = study_of(self._con)
-        self._made = {item.name for item in needed_by(_SMALL_QUERY)}
+        self._snapshot = open_snapshot(study)
 
-    def _with(self, items):
-        if missing := [item for item in items if item.name not in self._made]:
-            self._made |= {item.name for item in missing}
-            every = (sql for item in missing for sql in statements_of(item, self._study))
-            self._con.execute("".join(f"CREATE {sql};\n" for sql in every))
-        return self._con
-
-    def execute(self, query, *parameters):
-        return self._with(needed_by(f"{_SMALL_QUERY} {query}")).execute(query, *parameters)
-
-    def sql(self, query, **options):
-        return self._with(needed_by(f"{_SMALL_QUERY} {query}")).sql(query, **options)
+    @functools.cached_property
+    def _con(self):
+        return connect_to(self._snapshot)
 
     def __getattr__(self, name):
-        return getattr(self._with(definitions()), name)
+        return getattr(self._con, name)
 
 
 class Lab:
@@ -174,7 +180,7 @@ class Lab:
             if isinstance(options.get(name), str):
                 options[name] = self.write(f"{name}.tsv", options[name])
         self.report = comi_sql.import_cohort(self.study, cohort, **options)
-        return LazyConnection(self.study)
+        return DeferredConnection(self.study)
 
     def refuses(self, message, expression=None, **options):
         with pytest.raises(comi_sql.ComiError, match=message):

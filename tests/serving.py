@@ -19,10 +19,10 @@ from helpers import FIXTURES
 
 from comi_sql.clients.serve.options import Options
 from comi_sql.clients.serve.server import Server
-from comi_sql.engine.catalog import definitions
+from comi_sql.engine.catalog import views
 
 PASSWORD = "s3cret word"
-VIEWS = sorted(d.name for d in definitions() if d.kind == "view" and d.is_public)
+VIEWS = sorted(views())
 ENDLESS = "SELECT sum(hash(range)) FROM range(1000000000000)"
 JOIN = """
 SELECT s.gene, b.use_log, s.rank, s.comi, b.p_value, b.mode_sizes

@@ -1,6 +1,8 @@
 """A quick round of the calibration suite, and that no analysis escapes it."""
 
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from calibration import nulls
@@ -8,7 +10,7 @@ from calibration.checks import CHECKS
 from calibration.judging import Tally, tallies
 from calibration.tumors import simulated_tumors
 
-from comi_sql.engine.catalog import definitions
+from comi_sql.engine.catalog import public_entries
 
 DRAWS = len(nulls.ENDPOINTS)
 NULLS = list(dict.fromkeys(null for check in CHECKS for null in check.nulls))
@@ -27,6 +29,12 @@ TESTED_BY = {
 }
 # These give an interval about a curve, and no test that could find an effect.
 CURVES = {"kaplan_meier", "cluster_curves", "km_curve"}
+# The analyses whose own tests plant an effect, and say so with the marker `planted`.
+PLANTED_ELSEWHERE = {
+    name
+    for path in Path(__file__).parent.glob("test_*.py")
+    for name in re.findall(r'^@pytest.mark.planted\("(\w+)"\)', path.read_text("utf-8"), re.M)
+}
 
 
 @pytest.fixture(scope="module")
@@ -37,14 +45,14 @@ def tumors():
 def gives_findings(con, item):
     required = ["NULL" for default in item.signature.values() if not default]
     query = f"FROM {item.name}({', '.join(required)})"
-    if not item.is_analysis:
+    if item.kind == "function":
         query = re.sub(r"\{\w+\}", "'A'", item.example)
     described = con.sql(f"DESCRIBE {query}").fetchall()
     return any(FINDING.search(f"{name} {kind}") for name, kind, *_ in described)
 
 
 def test_whatever_gives_a_finding_faces_its_nulls_and_a_planted_effect(con):
-    public = [item for item in definitions() if item.is_public and item.kind != "view"]
+    public = [item for item in public_entries() if item.kind != "view"]
     # That one is only a parameter's default, and its example is of gsea.
     judged = [item for item in public if item.name != "no_ranking" and gives_findings(con, item)]
     assert len(judged) > 35
@@ -53,7 +61,8 @@ def test_whatever_gives_a_finding_faces_its_nulls_and_a_planted_effect(con):
         checks = [check for check in CHECKS if check.analysis == item.name]
         if not any(check.nulls for check in checks):
             lacking.append(f"{item.name} has no null")
-        if not any(check.least_found for check in checks) and item.name not in CURVES:
+        is_planted = any(check.least_found for check in checks) or item.name in PLANTED_ELSEWHERE
+        if not is_planted and item.name not in CURVES:
             lacking.append(f"{item.name} has no planted effect")
         tester = TESTED_BY.get(item.name, item.name)
         faced = {null for check in CHECKS if check.analysis == tester for null in check.nulls}
@@ -88,7 +97,7 @@ def test_what_is_planted_is_found(tumors, tmp_path):
 )
 def test_a_null_catches_a_careless_analysis(null, title, careless, tumors, tmp_path):
     (check,) = (check for check in CHECKS if check.title == title)
-    check = check._replace(sql=check.sql.replace("{adjusting}", f", {careless}"))
+    check = replace(check, sql=check.sql.replace("{adjusting}", f", {careless}"))
     assert tallies(null, [check], tumors, tmp_path, DRAWS)[title].faults
 
 

@@ -1,6 +1,16 @@
 import numpy as np
 import pytest
-from helpers import Lab, floats, frame, log2_matrix, matrix_frame, reference, rows, udf_rows, value
+from helpers import (
+    Lab,
+    floats,
+    frame,
+    genes_scanned,
+    log2_matrix,
+    matrix_frame,
+    reference,
+    rows,
+    value,
+)
 from scipy import stats
 
 R = reference("differential")
@@ -93,12 +103,9 @@ def test_sam_finds_the_planted_genes_at_about_its_rate(demo, paired):
 
 
 def test_columns_that_are_not_read_are_not_computed(con):
-    with udf_rows() as seen:
-        rows(
-            con,
-            "SELECT gene, moderated_t, q_value FROM differential_expression('A', permutations := 0)",
-        )
-    assert {name for name in seen if "scan" in name} == {"_comi_scan_difference"}
+    scan = "FROM differential_expression('A')"
+    assert len(genes_scanned(con, scan)) == 2
+    assert len(genes_scanned(con, f"SELECT gene, moderated_t, q_value {scan}")) == 1
 
 
 def test_genes_that_cannot_be_tested(lab):

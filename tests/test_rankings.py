@@ -5,10 +5,11 @@ import shutil
 import numpy as np
 import polars as pl
 import pytest
-from helpers import column, frame, genes_to_read, rows, udf_rows, value
+from helpers import column, frame, genes_scanned, genes_to_read, rows, value
 from scipy import stats
 
 import comi_sql
+from comi_sql.design.groups import comparison_design
 
 
 @pytest.fixture(scope="module")
@@ -104,9 +105,7 @@ def test_pathways_and_subsystems_agree_with_scipy(con, ranks):
     ],
 )
 def test_a_ranking_needed_several_times_is_computed_once(con, query):
-    with udf_rows() as seen:
-        rows(con, query)
-    assert seen["_comi_scan_methods"] == genes_to_read(con, "comparison", "A", "coding")
+    assert genes_scanned(con, query) == [genes_to_read(con, comparison_design, "A", "coding")]
 
 
 def test_counts_and_recurrence_summarise_the_bimodal_genes(con):

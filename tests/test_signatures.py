@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import polars as pl
 import pytest
-from helpers import column, frame, log2_matrix, matrix_frame, refuses, rows, udf_rows, value
+from helpers import column, frame, log2_matrix, matrix_frame, refuses, rows, scans, value
 from lifelines.statistics import multivariate_logrank_test
 from lifelines.utils import concordance_index
 from scipy.cluster import hierarchy
@@ -193,13 +193,13 @@ def test_biomarkers_put_the_analyses_side_by_side(con):
 
 
 def test_a_gene_summary_reads_that_gene_alone(con):
-    with udf_rows() as seen:
+    with scans() as counts:
         summary = frame(con, "FROM gene_summary('SWITCH1')")
-    assert not any("scan" in name for name in seen)
+    assert counts == []
     assert len(summary) == 5
-    scans = frame(con, "FROM biomarkers WHERE gene = 'SWITCH1' ORDER BY cohort")
+    scanned = frame(con, "FROM biomarkers WHERE gene = 'SWITCH1' ORDER BY cohort")
     for name in ("comi", "hazard_ratio", "cox_p_value", "bimodal_on"):
-        assert summary[name].equals(scans[name])
+        assert summary[name].equals(scanned[name])
     tests = frame(con, "FROM differential_expression WHERE gene = 'SWITCH1' ORDER BY cohort")
     assert summary["difference_p_value"].drop_nulls().to_list() == pytest.approx(
         tests["p_value"].to_list(), rel=1e-9

@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 @functools.cache
 def udfs() -> list["Udf"]:
-    """Import every module, which also declares its parameters and designs."""
+    """Import every module, which also declares its analyses, parameters and designs."""
     for module in pkgutil.walk_packages(__path__, f"{__name__}."):
         importlib.import_module(module.name)
     from .core.declare import DECLARED
 
-    return DECLARED
+    return list(DECLARED.values())

@@ -3,6 +3,22 @@
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    DOUBLES,
+    INTEGER,
+    INTEGERS,
+    TEXT,
+    Analysis,
+    Column,
+    SqlRows,
+    StandardFigure,
+    columns,
+    declare,
+)
+from comi_sql.design import parameters
 from comi_sql.design.designs import Design, design
 from comi_sql.design.follow_up import followed_sample_index
 from comi_sql.design.request import CohortRequest
@@ -12,7 +28,8 @@ from comi_sql.design.survival_model import build_cox_design
 from comi_sql.numerics.arrays import Floats, Labels, Lists, constant, lists_of_matrix, runs
 from comi_sql.numerics.arrow import to_arrow
 
-from .core.declare import BOOLEAN, DOUBLE, INTEGER, INTEGERS, TEXT, Columns, joined, struct, udf
+from .bimodality.options import MODE_OPTIONS
+from .core.declare import Columns, joined, struct, udf
 from .cox import FIT, fits_of
 from .survival import GROUP, TEST, stratified_logrank
 
@@ -70,3 +87,66 @@ def _tests(request: CohortRequest, modes: Floats, nearest: Floats) -> Columns:
         "n_set_aside": np.isnan(modes).sum(axis=1),
         "p_all_samples": (outer if is_adjusted else logrank)(nearest)["p_value"],
     }
+
+
+declare(
+    Analysis(
+        name="bimodal_survival",
+        topic="bimodality",
+        description="One row per confirmed gene and scale: the log-rank test between its modes, "
+        "and the hazard ratio of the highest against the lowest. With adjust_for or stratify_by, "
+        "the test is that ratio's. p_all_samples is the same test with every set-aside sample "
+        "given to its nearest mode. Patients are compared within any batches.",
+        example="FROM bimodal_survival({cohort}) ORDER BY p_value LIMIT 10",
+        parameters=[
+            parameters.COHORT_NAME,
+            *MODE_OPTIONS,
+            *parameters.MODEL,
+            *parameters.FOLLOW_UP,
+            *parameters.SAMPLE_CHOICE,
+            parameters.UNIVERSE.with_default("expressed"),
+        ],
+        columns=[
+            columns.COHORT,
+            columns.GENE,
+            columns.USE_LOG,
+            Column("test", TEXT, "'logrank', or 'cox' where the test is adjusted."),
+            columns.N,
+            columns.EVENTS,
+            columns.CHI2,
+            columns.DF,
+            columns.P_VALUE,
+            columns.Q_VALUE,
+            Column(
+                "hazard_ratio", DOUBLE, "The hazard ratio of the highest mode against the lowest."
+            ),
+            columns.HR_LOWER,
+            columns.HR_UPPER,
+            columns.N_SET_ASIDE.of_type(BIGINT),
+            Column(
+                "p_all_samples",
+                DOUBLE,
+                "p_value with every set-aside sample given to its nearest mode.",
+            ),
+            columns.MODE_SIZES,
+            Column("mode_events", INTEGERS, "Each mode's number of events."),
+            Column(
+                "median_months",
+                DOUBLES,
+                "Each mode's median survival. NULL where it is not reached.",
+            ),
+            columns.FEW_EVENTS,
+            columns.TEST_STATUS,
+            columns.EXPLAINED_BY,
+            columns.P_MODEL,
+            columns.ADJUSTED_FOR,
+        ],
+        rows=SqlRows(),
+        has_view=True,
+        figure=StandardFigure("kaplan-meier-grid", {"split": "mode"}),
+        methods="Bimodal genes were found by peak detection in each gene's density, and confirmed "
+        "with a Gaussian mixture. Survival was compared between each gene's modes by the test that "
+        "the column test names. P values were corrected by the method of Benjamini and Hochberg.",
+        nulls=["shuffled", "confounded_batch", "repeated_subjects"],
+    )
+)

@@ -2,6 +2,18 @@
 
 import numpy as np
 
+from comi_sql.catalog import (
+    DOUBLE,
+    INTEGER,
+    INTEGERS,
+    TEXT,
+    Analysis,
+    Column,
+    SqlRows,
+    columns,
+    declare,
+)
+from comi_sql.design import parameters
 from comi_sql.design.assay import Assay
 from comi_sql.design.blocked_matrix import build_blocked_matrix
 from comi_sql.design.columns import association_of, pillai_p_value
@@ -17,11 +29,12 @@ from comi_sql.numerics.arrays import Floats, Labels, Lists, midranks, rows_of, r
 from comi_sql.study.snapshot import EXPRESSION
 from comi_sql.study.tables import COPY_NUMBER, MUTATION
 
-from .core.declare import DOUBLE, INTEGERS, TEXT, Columns, struct, table_udf, udf
+from .core.declare import Columns, struct, table_udf, udf
 from .core.scan import Genes, scan_udf
 from .correlation import CORRELATION, METHODS, Correlations, columns_of, ranked
 from .differential.fitting import CONSTANT, OK, TOO_FEW_SAMPLES, fit
 from .ranks import rank_rows
+from .signatures import METHOD
 
 # The assays that can drive a gene's modes, and which way they go with them. 0 is either.
 _DRIVERS = {COPY_NUMBER: 1, MUTATION: 0, "methylation": -1}
@@ -125,3 +138,40 @@ def _separates(x: Floats, modes: Floats, sign: int) -> bool:
         return False
     share = found.explained[0, 0] / found.total[0, 0]
     return bool(share >= _STRENGTH**2 and pillai_p_value(share, 1, found) < _P)
+
+
+declare(
+    Analysis(
+        name="cis_scan",
+        topic="mutations",
+        description="One row per gene and feature of another assay that is of the same gene: their "
+        "correlation in the tumors, by method := 'spearman' or 'pearson'. It is partial for any "
+        "batches and covariates.",
+        example="FROM cis_scan({cohort}, 'copy_number') ORDER BY r DESC LIMIT 10",
+        parameters=[
+            parameters.COHORT_NAME,
+            parameters.ASSAY.required(),
+            METHOD.with_default("spearman"),
+            parameters.ADJUST_FOR,
+            *parameters.SAMPLE_CHOICE,
+            parameters.UNIVERSE.with_default("expressed"),
+        ],
+        columns=[
+            columns.COHORT,
+            columns.GENE,
+            Column("feature", TEXT, "The gene, or its antibody, as the other assay names it."),
+            columns.R,
+            columns.R_LOWER,
+            columns.R_UPPER,
+            Column("n", INTEGER, "Tumors that have both values, and every covariate."),
+            columns.P_VALUE,
+            columns.Q_VALUE,
+            columns.STATUS,
+            columns.ADJUSTED_FOR,
+        ],
+        rows=SqlRows(),
+        methods="Each gene's expression was correlated with the same gene's feature in the other "
+        "assay. P values were corrected by the method of Benjamini and Hochberg.",
+        nulls=["shuffled", "confounded_batch", "repeated_subjects"],
+    )
+)

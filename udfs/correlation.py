@@ -5,21 +5,34 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comi_sql.design import rules
+from comi_sql.catalog import (
+    DOUBLE,
+    INTEGER,
+    TEXT,
+    Analysis,
+    Column,
+    StandardFigure,
+    columns,
+    declare,
+)
+from comi_sql.design import parameters, rules
 from comi_sql.design.blocked_matrix import BlockedMatrix
-from comi_sql.design.designs import Design, find_design, for_mutations
+from comi_sql.design.designs import Design, for_mutations
 from comi_sql.design.linear_designs import continuous_design
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.variables import adjusted_for_itself, find_variable
 from comi_sql.numerics.arrays import Floats, Labels, midranks
 from comi_sql.numerics.tails import Z_95
 
-from .core.declare import DOUBLE, INTEGER, TEXT, Columns, scalar_udf, struct, table_udf
-from .core.scan import Genes, scan_udf
+from .associations import about, confounded_by
+from .core.declare import Columns, design_udf, struct
+from .core.rows import Scan, Table
+from .core.scan import Genes
 from .differential.fitting import OK, STATUSES, Fits, fit, fit_log2
 from .differential.moderation import f_tail
-from .groups import SAMPLE, samples_at
+from .groups import samples_at
 from .ranks import rank_rows
+from .signatures import METHOD
 
 # Up to this many samples, Student's t gives Spearman's rho a p that is far too small.
 _FEW = 30
@@ -55,7 +68,6 @@ def _has_heavy_tails(x: Floats) -> bool:
     return bool((x**4).mean() > (3 + _HEAVY_TAILS) * (x**2).mean() ** 2)
 
 
-@scan_udf(struct(**CORRELATION, p_model=DOUBLE, status=TEXT))
 def scan_correlation(genes: Genes) -> Columns:
     design = genes.design
     return _tested(
@@ -66,9 +78,9 @@ def scan_correlation(genes: Genes) -> Columns:
     )
 
 
-@scalar_udf(TEXT, design=TEXT)
-def correlation_method(design: str) -> str:
-    return method_of(find_design(design))
+@design_udf(struct(method=TEXT))
+def correlation_method(design: Design) -> Columns:
+    return {"method": method_of(design)}
 
 
 def correlations_of(values: Floats, design: Design, method: str) -> Columns:
@@ -81,17 +93,6 @@ def correlations_of(values: Floats, design: Design, method: str) -> Columns:
     )
 
 
-@table_udf(
-    struct(
-        **SAMPLE,
-        x=DOUBLE,
-        y=DOUBLE,
-        **CORRELATION,
-        adjusted_for=TEXT,
-        method=TEXT,
-        averaged_by=TEXT,
-    )
-)
 def correlation_points(request: CohortRequest) -> Columns:
     """The samples that have both variables, each with the correlation of all."""
     design = request.cached(correlation_design)
@@ -176,3 +177,95 @@ def _few_ranks_p(r: Floats, n: Floats) -> Any:
     reach, half_step = np.sqrt((2 * shape + 1) / (n - 1)), 6 / (n**3 - n)
     tail = betainc(shape, shape, np.clip((1 - (abs(r) - half_step) / reach) / 2, 0, 0.5))
     return 2 * np.clip(tail, 1 / factorial(n), 0.5)
+
+
+_CORRELATION_METHOD = Column("method", TEXT, "'pearson' or 'spearman'.")
+
+declare(
+    Analysis(
+        name="correlation_scan",
+        topic="correlation",
+        question="Which genes go with a gene or a number?",
+        description="One row per gene: its correlation with a variable in the tumors, by method := "
+        "'pearson' on log2 values or by 'spearman'. NULL is Pearson's, but Spearman's for a very "
+        "skewed variable. It is partial for any batches and for adjust_for.",
+        example="FROM correlation_scan({cohort}, {gene}) ORDER BY abs(r) DESC LIMIT 10",
+        parameters=[
+            parameters.COHORT_NAME,
+            parameters.VARIABLE,
+            METHOD.with_default(None),
+            parameters.ADJUST_FOR,
+            *parameters.SAMPLE_CHOICE,
+            parameters.UNIVERSE.with_default("expressed"),
+        ],
+        columns=[
+            columns.COHORT,
+            columns.GENE,
+            columns.R,
+            columns.R_LOWER,
+            columns.R_UPPER,
+            Column(
+                "n",
+                INTEGER,
+                "Samples that have a value of the gene, the variable and every covariate.",
+            ),
+            columns.P_VALUE,
+            columns.Q_VALUE,
+            columns.STATUS,
+            columns.VARIABLE,
+            columns.ADJUSTED_FOR,
+            columns.CONFOUNDED_BY,
+            columns.N_DROPPED,
+            columns.P_MODEL,
+            _CORRELATION_METHOD,
+            columns.AVERAGED_BY,
+        ],
+        rows=Scan(
+            scan_correlation,
+            correlation_design,
+            summaries=[about, confounded_by, correlation_method],
+        ),
+        methods="Each gene was correlated with the variable, by the coefficient that the column "
+        "method names. P values were corrected by the method of Benjamini and Hochberg.",
+        nulls=["shuffled", "confounded_batch", "repeated_subjects"],
+    )
+)
+
+declare(
+    Analysis(
+        name="correlation_points",
+        topic="correlation",
+        description="One row per sample: two variables, each row with the correlation that "
+        "correlation_scan gives. The second may be any variable too.",
+        example="FROM correlation_points({cohort}, {gene}, {gene}) LIMIT 5",
+        parameters=[
+            parameters.COHORT_NAME,
+            parameters.VARIABLE,
+            parameters.GENE_NAME,
+            METHOD.with_default(None),
+            parameters.ADJUST_FOR,
+            *parameters.SAMPLE_CHOICE,
+        ],
+        columns=[
+            columns.COHORT,
+            columns.SAMPLE,
+            columns.PATIENT,
+            columns.STATE,
+            Column("x", DOUBLE, "The first variable, not adjusted. A gene's is its log2_value."),
+            Column("y", DOUBLE, "The second variable."),
+            columns.R,
+            columns.R_LOWER,
+            columns.R_UPPER,
+            columns.N,
+            columns.P_VALUE,
+            columns.ADJUSTED_FOR,
+            _CORRELATION_METHOD,
+            columns.AVERAGED_BY,
+        ],
+        rows=Table(correlation_points),
+        figure=StandardFigure("scatter"),
+        methods="The two variables were correlated, by the coefficient that the column method "
+        "names.",
+        nulls=["shuffled", "confounded_batch", "repeated_subjects"],
+    )
+)

@@ -5,12 +5,24 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import (
+    BOOLEAN,
+    FLOAT,
+    TEXT,
+    Analysis,
+    Column,
+    SqlRows,
+    columns,
+    declare,
+)
+from comi_sql.design import parameters
 from comi_sql.design.designs import Design, all_samples_design, design
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_study
 from comi_sql.numerics.arrays import Ints, Labels, Lists, lists_of_matrix, runs
 
-from .core.declare import BOOLEAN, TEXT, Columns, struct, table_udf, udf
+from .core.declare import Columns, udf
+from .core.rows import Table
 from .core.scan import Genes, scan_udf
 
 _SINGLES = pa.list_(pa.float32())
@@ -45,7 +57,66 @@ def scan_values(genes: Genes) -> Any:
     return lists_of_matrix(genes.scaled[:, genes.design.sample_index])
 
 
-@table_udf(struct(is_scaled=BOOLEAN))
 def depth_scaling(request: CohortRequest) -> Columns:
     factors = request.assay.factors
     return {"is_scaled": [bool(np.ptp(factors[factors > 0]) > 0)]}
+
+
+declare(
+    Analysis(
+        name="raw_counts",
+        topic="data",
+        description="One row per gene and sample of a cohort that was imported as counts: the "
+        "count as the file had it, and the factor that makes it the value.",
+        example="FROM raw_counts({cohort}) WHERE gene = {gene}",
+        parameters=[parameters.COHORT_NAME, *parameters.SAMPLE_CHOICE],
+        columns=[
+            columns.COHORT,
+            columns.GENE,
+            columns.SAMPLE,
+            columns.PATIENT,
+            columns.STATE,
+            Column("count", FLOAT, "The count as the file had it."),
+            columns.SCALE_FACTOR,
+        ],
+        rows=SqlRows(),
+    )
+)
+
+declare(
+    Analysis(
+        name="assay_values",
+        topic="data",
+        description="One row per feature of an assay and sample that has the assay.",
+        example="FROM assay_values({cohort}, assay := 'expression') WHERE gene = {gene}",
+        parameters=[parameters.COHORT_NAME, *parameters.SAMPLE_CHOICE],
+        columns=[
+            columns.COHORT,
+            columns.GENE,
+            columns.SAMPLE,
+            columns.PATIENT,
+            columns.STATE,
+            Column(
+                "value",
+                FLOAT,
+                "The value, scaled if its unit is. For a mutation, 1 is mutant and 0 wild type.",
+            ),
+        ],
+        rows=SqlRows(),
+    )
+)
+
+declare(
+    Analysis(
+        name="_depth_scaling",
+        topic="data",
+        description="One row per cohort: whether the import equalised its samples' depths.",
+        example="",
+        parameters=[parameters.COHORT_NAME, parameters.ASSAY],
+        columns=[
+            columns.COHORT,
+            Column("is_scaled", BOOLEAN, "Whether the import equalised the samples' depths."),
+        ],
+        rows=Table(depth_scaling),
+    )
+)

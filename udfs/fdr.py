@@ -2,10 +2,16 @@
 
 import numpy as np
 
+from comi_sql.catalog import (
+    DOUBLES,
+    Function,
+    declare,
+)
+from comi_sql.catalog.signatures import required
 from comi_sql.numerics.arrays import Floats, Lists, lists_of, rows_of
 
 from .core import checks
-from .core.declare import DOUBLES, udf
+from .core.declare import udf
 
 
 @udf(DOUBLES, p_values=DOUBLES)
@@ -27,3 +33,16 @@ def q_values(p: Floats) -> Floats:
     bounds = p[order] * len(order) / np.arange(1, len(order) + 1)
     q[order] = np.minimum.accumulate(bounds[::-1])[::-1]
     return q
+
+
+declare(
+    Function(
+        name="fdr",
+        topic="general",
+        description="Benjamini-Hochberg q-values for a list of your own p-values, in its order. A "
+        "NULL is not a test.",
+        example="SELECT fdr([0.01, 0.04, NULL, 0.3])",
+        arguments=required("p_values"),
+        body="_comi_fdr(p_values::DOUBLE[])",
+    )
+)

@@ -4,29 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from comi_sql.design import rules
-from comi_sql.design.designs import find_design
-from comi_sql.design.groups import comparison_design
-from comi_sql.design.linear_designs import design_and_variable, many_group_design
-from comi_sql.design.linear_models import LinearModelSpec
-from comi_sql.design.parameters import REQUIRED, parameter
-from comi_sql.design.request import CohortRequest
-from comi_sql.design.variables import find_variable, find_variables
-from comi_sql.errors import ComiError
-from comi_sql.numerics.arrays import Floats, Labels
-
-from .core.declare import (
+from comi_sql.catalog import (
     DOUBLE,
     DOUBLES,
     INTEGER,
     TEXT,
     TEXTS,
-    Columns,
-    scalar_udf,
-    struct,
-    table_udf,
+    Analysis,
+    Column,
+    StandardFigure,
+    columns,
+    declare,
 )
-from .differential import tested_gene
+from comi_sql.design import parameters, rules
+from comi_sql.design.groups import comparison_design
+from comi_sql.design.linear_designs import design_and_variable, many_group_design
+from comi_sql.design.linear_models import LinearModelSpec
+from comi_sql.design.parameters import REQUIRED, parameter
+from comi_sql.design.request import CohortRequest
+from comi_sql.design.variables import find_variables
+from comi_sql.errors import ComiError
+from comi_sql.numerics.arrays import Floats, Labels
+
+from .core.declare import Columns, struct
+from .core.rows import Table
+from .differential import TEST_PARAMETER, tested_gene
 from .differential.fitting import test_of
 from .ranks import rank_model_p
 from .roc import area_of
@@ -35,11 +37,9 @@ NAMES = parameter("names", REQUIRED, rules.list_of(rules.TEXT, "variables"), "A 
 
 _MOST_VALUES = 20_000_000
 SAMPLE = dict.fromkeys(("sample", "patient", "state"), TEXT)
-_ABOUT = dict.fromkeys(("variable", "comparison", "test", "adjusted_for", "averaged_by"), TEXT)
 _FIGURES = ("mean", "min", "q1", "median", "q3", "max")
 
 
-@table_udf(struct(**SAMPLE, side=TEXT, label=TEXT, counted_as=TEXT))
 def compared_samples(request: CohortRequest) -> Columns:
     design = request.cached(comparison_design)
     places, firsts = design.sample_index, design.sample_index
@@ -61,28 +61,6 @@ def samples_at(request: CohortRequest, places: Any) -> Columns:
     return {name: Labels(places * 1.0, columns[name].tolist()) for name in SAMPLE}
 
 
-@scalar_udf(struct(**_ABOUT, n_dropped=INTEGER), design=TEXT)
-def about(design: str) -> dict[str, Any]:
-    """A design's question, in words."""
-    own = find_design(design)
-    question: LinearModelSpec = own.model
-    words = " against ".join(question.levels[::-1])
-    if set(question.levels) == {"low", "high"}:
-        numbers = find_variable(own.request, own.request["group_by"]).numbers
-        if numbers is not None:
-            lows = numbers[own.sample_index[own.targets == question.levels.index("low")]]
-            words += f" (low is up to {lows.max():.4g})"
-    return {
-        "variable": question.variable,
-        "comparison": f"{question.variable}: {words}",
-        "test": test_of(own),
-        "adjusted_for": question.adjusted_for_text,
-        "averaged_by": ", ".join(question.averaged_by) or None,
-        "n_dropped": question.n_dropped,
-    }
-
-
-@table_udf(struct(**SAMPLE, variable=TEXT, value=DOUBLE, log2_value=DOUBLE, text=TEXT))
 def sample_values(request: CohortRequest) -> Columns:
     places, names = np.flatnonzero(request.is_chosen), list(dict.fromkeys(request["names"]))
     if len(places) * len(names) > _MOST_VALUES:
@@ -123,7 +101,6 @@ _GROUP = struct(
 )
 
 
-@table_udf(_GROUP)
 def group_summary(request: CohortRequest) -> Columns:
     """A row for each group, all with the same tests."""
     own, variable = design_and_variable(request, many_group_design)
@@ -158,3 +135,118 @@ def group_summary(request: CohortRequest) -> Columns:
         "values": [x[m].tolist() for m in members],
         "averaged_by": [", ".join(question.averaged_by) or None] * count,
     }
+
+
+declare(
+    Analysis(
+        name="compared_samples",
+        topic="groups",
+        description="One row per sample of a comparison, with its side. Every analysis of two "
+        "groups uses these.",
+        example="SELECT side, label, count(*) FROM compared_samples({cohort}) GROUP BY ALL ORDER "
+        "BY ALL",
+        parameters=[
+            parameters.COHORT_NAME,
+            *parameters.TWO_GROUPS,
+            parameters.PAIRED,
+            *parameters.SAMPLE_CHOICE,
+            parameters.ADJUST_FOR,
+        ],
+        columns=[
+            columns.COHORT,
+            columns.SAMPLE,
+            columns.PATIENT,
+            columns.STATE,
+            Column("side", TEXT, "'control' or 'target'."),
+            Column("label", TEXT, "The side's values of group_by, or 'other' for all the rest."),
+            Column(
+                "counted_as",
+                TEXT,
+                "The sample that stands for this one: itself, or the first of its subject's "
+                "repeats.",
+            ),
+        ],
+        rows=Table(compared_samples),
+    )
+)
+
+declare(
+    Analysis(
+        name="group_summary",
+        topic="groups",
+        question="How does one gene differ between groups?",
+        description="One row per group: a gene's log2 values, or any other number, in it, and a "
+        "test of all the groups. A gene's p is that of group_scan or differential_expression, and "
+        "is not corrected.",
+        example="FROM group_summary({cohort}, {gene}, 'state')",
+        parameters=[
+            parameters.COHORT_NAME,
+            parameters.VARIABLE,
+            *parameters.TWO_GROUPS,
+            parameters.ADJUST_FOR,
+            parameters.LEVELS,
+            parameters.PAIRED,
+            TEST_PARAMETER,
+            *parameters.SAMPLE_CHOICE,
+            parameters.UNIVERSE.with_default("expressed"),
+        ],
+        columns=[
+            columns.COHORT,
+            columns.VARIABLE,
+            Column("group", TEXT, "The group's value of group_by."),
+            Column("n", INTEGER, "The group's samples that have a value."),
+            Column(
+                "mean", DOUBLE, "The group's mean. This and the other figures are not adjusted."
+            ),
+            Column("min", DOUBLE, "The least value."),
+            Column("q1", DOUBLE, "The lower quartile."),
+            Column("median", DOUBLE, "The median."),
+            Column("q3", DOUBLE, "The upper quartile."),
+            Column("max", DOUBLE, "The greatest value."),
+            Column("p_value", DOUBLE, "For a gene, the moderated test's p; else rank_p_value."),
+            Column(
+                "rank_p_value",
+                DOUBLE,
+                "The p of the rank-sum test, or of Kruskal and Wallis's for more groups. With "
+                "covariates or pairs, that of the ranks' linear model.",
+            ),
+            columns.TEST,
+            columns.ADJUSTED_FOR,
+            Column("samples", TEXTS, "The group's samples."),
+            Column(
+                "values",
+                DOUBLES,
+                "Their values. Of a subject's repeats, the first sample has their mean.",
+            ),
+            columns.AVERAGED_BY,
+        ],
+        rows=Table(group_summary),
+        figure=StandardFigure("box"),
+        methods="The variable was compared among the groups, by a moderated test for a gene and by "
+        "a rank test otherwise. The p was not corrected for other variables.",
+        nulls=["shuffled", "confounded_batch", "repeated_subjects", "unequal_spread"],
+    )
+)
+
+declare(
+    Analysis(
+        name="sample_values",
+        topic="data",
+        description="One row per sample, of any state, and variable: what box plots and scatter "
+        "plots draw.",
+        example="FROM sample_values({cohort}, [{gene}, 'state']) ORDER BY sample LIMIT 6",
+        parameters=[parameters.COHORT_NAME, NAMES, *parameters.SAMPLE_CHOICE],
+        columns=[
+            columns.COHORT,
+            columns.SAMPLE,
+            columns.PATIENT,
+            columns.STATE,
+            columns.VARIABLE,
+            Column("value", DOUBLE, "The variable as a number. A gene's is on the linear scale."),
+            Column("log2_value", DOUBLE, "A gene's log2 value. NULL for a column."),
+            Column("text", TEXT, "A column's value as text. NULL for a gene."),
+        ],
+        rows=Table(sample_values),
+        figure=StandardFigure("gene-heatmap"),
+    )
+)

@@ -6,14 +6,29 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from comi_sql.design import rules
+from comi_sql.catalog import (
+    BIGINT,
+    BOOLEAN,
+    DOUBLE,
+    INTEGER,
+    TEXT,
+    TEXTS,
+    Analysis,
+    Column,
+    SqlRows,
+    StandardFigure,
+    columns,
+    declare,
+)
+from comi_sql.design import parameters, rules
 from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.parameters import parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics.arrays import Ints, Labels, Lists, offsets_of
 
-from .core.declare import BOOLEAN, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
-from .gene_sets.members import collections_of, members_of, places_in, sets_of
+from .core.declare import Columns, struct, table_udf
+from .gene_sets.members import COLLECTION, MIN_SIZE, collections_of, members_of, places_in, sets_of
+from .rankings import METHODS_PARAMETER, TOP
 
 MAX_Q = parameter(
     "max_q",
@@ -100,3 +115,101 @@ def _hierarchy(request: CohortRequest) -> Hierarchy:
         for row in snapshot.table("hierarchy", None).to_pylist():
             above[row["collection"], row["gene_set"]].append((row["level"], row["name"]))
     return above
+
+
+_OVERLAP_COLUMN = Column(
+    "overlap", BIGINT, "How many of its genes are among the top genes that differ."
+)
+
+declare(
+    Analysis(
+        name="pathway_enrichment",
+        topic="comi",
+        description="One row per method and pathway: its overlap with those of the method's top "
+        "genes that differ between the groups (the moderated t's q is max_q or less), as a z-score "
+        "and a hypergeometric test. q_value is within the method and collection.",
+        example="FROM pathway_enrichment({cohort}, methods := ['comi']) ORDER BY z DESC LIMIT 10",
+        parameters=[
+            parameters.COHORT_NAME,
+            COLLECTION,
+            TOP,
+            MIN_SIZE,
+            METHODS_PARAMETER,
+            *parameters.TWO_GROUPS,
+            *parameters.SAMPLE_CHOICE,
+            parameters.UNIVERSE.with_default("coding"),
+            MAX_Q,
+            parameters.ADJUST_FOR,
+            parameters.PAIRED,
+        ],
+        columns=[
+            columns.COHORT,
+            columns.COLLECTION,
+            columns.RANKING_METHOD,
+            Column("pathway", TEXT, "The gene set's name."),
+            columns.SIZE,
+            _OVERLAP_COLUMN,
+            columns.EXPECTED,
+            Column("z", DOUBLE, "(overlap - expected) / SD, under the hypergeometric law."),
+            columns.P_VALUE,
+            columns.Q_VALUE,
+            Column("genes", TEXTS, "Its genes that are among the top genes that differ."),
+        ],
+        rows=SqlRows(),
+        has_view=True,
+        methods="Gene sets were tested among each method's top genes that differ between the "
+        "groups, by the hypergeometric test. P values were corrected by the method of Benjamini "
+        "and Hochberg.",
+        nulls=["shuffled", "confounded_batch", "repeated_subjects"],
+    )
+)
+
+declare(
+    Analysis(
+        name="subsystem_scores",
+        topic="comi",
+        description="One row per method and subsystem or system: meta_z, the sum of its k leaf "
+        "pathways' z over sqrt(k). Pathways overlap, so p_value tests the union of their genes "
+        "instead.",
+        example="FROM subsystem_scores({cohort}, methods := ['comi']) ORDER BY meta_z DESC LIMIT "
+        "10",
+        parameters=[
+            parameters.COHORT_NAME,
+            COLLECTION,
+            TOP,
+            MIN_SIZE,
+            METHODS_PARAMETER,
+            *parameters.TWO_GROUPS,
+            *parameters.SAMPLE_CHOICE,
+            parameters.UNIVERSE.with_default("coding"),
+            MAX_Q,
+            parameters.ADJUST_FOR,
+            parameters.PAIRED,
+        ],
+        columns=[
+            columns.COHORT,
+            columns.COLLECTION,
+            columns.RANKING_METHOD,
+            columns.LEVEL,
+            columns.SYSTEM_NAME,
+            Column("pathways", BIGINT, "The number of leaf pathways under it."),
+            Column(
+                "meta_z",
+                DOUBLE,
+                "The sum of the leaf pathways' z over the root of their number. A score, not a "
+                "test.",
+            ),
+            columns.SIZE,
+            _OVERLAP_COLUMN,
+            columns.P_VALUE,
+            columns.Q_VALUE,
+        ],
+        rows=SqlRows(),
+        has_view=True,
+        figure=StandardFigure("subsystems"),
+        methods="The genes of each subsystem and system were tested among each method's top genes "
+        "that differ between the groups, by the hypergeometric test. P values were corrected by "
+        "the method of Benjamini and Hochberg.",
+        nulls=["shuffled", "confounded_batch", "repeated_subjects"],
+    )
+)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import DOUBLE, DOUBLES, TEXT
 from comi_sql.design import rules
 from comi_sql.design.designs import Design, design
 from comi_sql.design.linear_designs import two_group_design
@@ -26,7 +27,7 @@ from comi_sql.numerics.arrays import (
 
 from .comi import compared_values, scores_of, sigma_of
 from .comi.kernel import reweighted_rows
-from .core.declare import DOUBLE, DOUBLES, TEXT, Columns, struct, udf
+from .core.declare import Columns, struct, udf
 from .core.scan import Genes, over_universe, scan_udf
 from .differential import sam_parts
 from .differential.fitting import adjusted

@@ -2,13 +2,25 @@
 
 import numpy as np
 
+from comi_sql.catalog import (
+    DOUBLE,
+    INTEGER,
+    Analysis,
+    Column,
+    StandardFigure,
+    columns,
+    declare,
+)
+from comi_sql.design import parameters
 from comi_sql.design.designs import Design
 from comi_sql.design.linear_designs import design_and_variable, two_group_design
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics.arrays import Floats, Labels, Records, midranks
 
-from .core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
-from .core.scan import Genes, scan_udf
+from .associations import about, confounded_by
+from .core.declare import Columns
+from .core.rows import Scan, Table
+from .core.scan import Genes
 from .differential.fitting import CONSTANT, OK, STATUSES, TOO_FEW_SAMPLES, adjusted, fit
 from .ranks import FEW, areas, is_piled, rank_model_p, rank_sum_p
 from .ranks.auc import interval_of, unequal_spread_p
@@ -18,7 +30,6 @@ _AREA |= {"n_control": INTEGER, "n_target": INTEGER}
 _POINT = dict.fromkeys(("threshold", "sensitivity", "specificity"), DOUBLE)
 
 
-@scan_udf(struct(**_AREA, status=TEXT))
 def scan_area(genes: Genes) -> Columns:
     """A gene's area under the ROC curve, with its interval and test."""
     own, terms = genes.design, genes.design.model.matrix
@@ -88,7 +99,6 @@ def _columns(found: Records, p: Floats, inflation: Floats | float = 1.0) -> Colu
     }
 
 
-@table_udf(struct(variable=TEXT, **_POINT, **_AREA, adjusted_for=TEXT))
 def roc_points(request: CohortRequest) -> Columns:
     """From the point at which no sample is called a target, to that at which all are."""
     own, variable = design_and_variable(request, two_group_design)
@@ -105,3 +115,93 @@ def roc_points(request: CohortRequest) -> Columns:
         "specificity": np.searchsorted(controls, thresholds) / len(controls),
         "adjusted_for": [own.model.adjusted_for_text] * count,
     }
+
+
+_AUC = Column(
+    "auc",
+    DOUBLE,
+    "The chance that a target has a higher value than a control. Under 0.5, the targets are lower.",
+)
+
+declare(
+    Analysis(
+        name="roc_scan",
+        topic="groups",
+        question="Which genes tell two groups apart?",
+        description="One row per gene: the area under its ROC curve with its interval, and the "
+        "rank-sum test. It is adjusted for any batches and for adjust_for.",
+        example="FROM roc_scan({cohort}) ORDER BY abs(auc - 0.5) DESC LIMIT 10",
+        parameters=[
+            parameters.COHORT_NAME,
+            *parameters.TWO_GROUPS,
+            parameters.ADJUST_FOR,
+            *parameters.SAMPLE_CHOICE,
+            parameters.UNIVERSE.with_default("expressed"),
+        ],
+        columns=[
+            columns.COHORT,
+            columns.GENE,
+            _AUC,
+            columns.AUC_LOWER,
+            columns.AUC_UPPER,
+            columns.P_VALUE,
+            columns.Q_VALUE,
+            columns.N_CONTROL,
+            columns.N_TARGET,
+            columns.STATUS,
+            columns.COMPARISON,
+            columns.ADJUSTED_FOR,
+            columns.CONFOUNDED_BY,
+            columns.N_DROPPED,
+            columns.P_MODEL,
+            columns.AVERAGED_BY,
+        ],
+        rows=Scan(scan_area, two_group_design, summaries=[about, confounded_by]),
+        has_view=True,
+        methods="Each gene's area under the ROC curve was computed, and its ranks were compared "
+        "between the groups. P values were corrected by the method of Benjamini and Hochberg.",
+        nulls=["shuffled", "confounded_batch", "repeated_subjects", "unequal_spread"],
+    )
+)
+
+declare(
+    Analysis(
+        name="roc_curve",
+        topic="groups",
+        description="One row per point of a variable's ROC curve, each with the area and test that "
+        "roc_scan gives.",
+        example="FROM roc_curve({cohort}, {gene}) ORDER BY sensitivity + specificity DESC LIMIT 3",
+        parameters=[
+            parameters.COHORT_NAME,
+            parameters.VARIABLE,
+            *parameters.TWO_GROUPS,
+            parameters.ADJUST_FOR,
+            *parameters.SAMPLE_CHOICE,
+        ],
+        columns=[
+            columns.COHORT,
+            columns.VARIABLE,
+            Column(
+                "threshold",
+                DOUBLE,
+                "From this value on, a sample is called a target. A gene's is its log2_value, less "
+                "the effects of any covariates. NULL at the first point, where none is called.",
+            ),
+            Column("sensitivity", DOUBLE, "The share of the targets that reach the threshold."),
+            columns.SPECIFICITY,
+            _AUC,
+            columns.AUC_LOWER,
+            columns.AUC_UPPER,
+            columns.P_VALUE,
+            columns.P_MODEL,
+            columns.N_CONTROL,
+            columns.N_TARGET,
+            columns.ADJUSTED_FOR,
+        ],
+        rows=Table(roc_points),
+        figure=StandardFigure("roc"),
+        methods="The variable's area under the ROC curve was computed, and its ranks were compared "
+        "between the groups.",
+        nulls=["shuffled", "confounded_batch", "repeated_subjects", "unequal_spread"],
+    )
+)

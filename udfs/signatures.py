@@ -9,20 +9,35 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from comi_sql.design import rules
+from comi_sql.catalog import (
+    BIGINT,
+    DOUBLE,
+    DOUBLES,
+    INTEGER,
+    TEXT,
+    TEXTS,
+    Analysis,
+    Column,
+    SqlRows,
+    columns,
+    declare,
+)
+from comi_sql.catalog.registry import declare_default
+from comi_sql.design import parameters, rules
 from comi_sql.design.across import check_independent
 from comi_sql.design.cohort_errors import InsufficientDataError, UnknownError
 from comi_sql.design.covariates import Covariates, covariate_rows
 from comi_sql.design.linear_models import known_covariates
-from comi_sql.design.parameters import ALL_PATIENTS, ALL_SAMPLES, group, parameter
+from comi_sql.design.parameters import ALL_PATIENTS, ALL_SAMPLES, Parameter, parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.variables import column_names, find_variable
 from comi_sql.errors import ComiError, listed
 from comi_sql.numerics.arrays import Floats, Ints, lists_of_matrix
 
-from .core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
-from .groups import SAMPLE, samples_at
+from .core.declare import Columns, struct, table_udf
+from .core.rows import Table
+from .groups import samples_at
 from .rankings import METHODS
 
 USUAL_SIZE = 50
@@ -105,15 +120,15 @@ GENES = parameter(
     "Your own genes, by any name, or other variables that are numbers; or the rows of a table "
     "with `gene` and `weight`: `ARRAY(SELECT s FROM my_signature s)`. It may hold "
     f"up to {_MOST_VALUES:,} values, as genes times samples.",
-    written="top_genes()",
+    named_default="top_genes()",
 )
-SIGNATURE_OPTIONS = group("signature", SIZE, METHOD, GENES)
+SIGNATURE_OPTIONS: tuple[Parameter[Any], ...] = (SIZE, METHOD, GENES)
 WEIGHTS = parameter(
     "weights",
     None,
     rules.Rule("DOUBLE[]", _weights),
     "A number for each of `genes`.",
-    passed="{'value': weights, 'type': typeof(weights)}",
+    passed_as="{'value': weights, 'type': typeof(weights)}",
 )
 
 
@@ -234,7 +249,6 @@ def tumor_z_scores(request: CohortRequest, genes: list[str]) -> Columns:
     return {"z": lists_of_matrix(clustered_values(request, genes, independent_tumors(request)))}
 
 
-@table_udf(struct(**SAMPLE, score=DOUBLE, n_genes=INTEGER, missing_genes=TEXTS))
 def signature_scores(request: CohortRequest) -> Columns:
     if not (given := given_signature(request)):
         raise ComiError("genes must be a list with a gene or more, as in ['TP53', 'EGFR'].")
@@ -256,3 +270,94 @@ def signature_scores(request: CohortRequest) -> Columns:
         "n_genes": counts,
         "missing_genes": [missing] * len(places),
     }
+
+
+declare_default(
+    GENES,
+    topic="comi",
+    description="The default of genes: the method's top genes, rather than a list of one's own.",
+    example="FROM signature({cohort}, size := 5, genes := top_genes())",
+)
+
+declare(
+    Analysis(
+        name="signature",
+        topic="comi",
+        description="One row per gene of a signature: a method's top genes with their scores, or a "
+        "list of one's own.",
+        example="FROM signature({cohort}) ORDER BY rank",
+        parameters=[
+            parameters.COHORT_NAME,
+            *SIGNATURE_OPTIONS,
+            *parameters.TWO_GROUPS,
+            *parameters.SAMPLE_CHOICE,
+            parameters.UNIVERSE.with_default("coding"),
+            parameters.ADJUST_FOR,
+            parameters.PAIRED,
+        ],
+        columns=[
+            columns.COHORT,
+            columns.GENE,
+            columns.RANK,
+            columns.METHOD_SCORE,
+            columns.DIRECTION,
+            columns.LOG2_FC,
+        ],
+        rows=SqlRows(),
+        has_view=True,
+    )
+)
+
+declare(
+    Analysis(
+        name="signature_values",
+        topic="comi",
+        description="One row per gene of a signature and tumor: the z-score that is clustered, 0 "
+        "if it is missing. The effects of any batches and of adjust_for are taken out.",
+        example="FROM signature_values({cohort}, size := 3) ORDER BY rank, sample",
+        parameters=[
+            parameters.COHORT_NAME,
+            *SIGNATURE_OPTIONS,
+            *parameters.TWO_GROUPS,
+            *parameters.SAMPLE_CHOICE,
+            parameters.UNIVERSE.with_default("coding"),
+            parameters.ADJUST_FOR,
+            parameters.PAIRED,
+        ],
+        columns=[
+            columns.COHORT,
+            columns.GENE,
+            columns.RANK,
+            columns.SAMPLE,
+            columns.PATIENT,
+            Column("z", DOUBLE, "The log2 value in SDs from the tumors' mean."),
+        ],
+        rows=SqlRows(),
+    )
+)
+
+declare(
+    Analysis(
+        name="signature_scores",
+        topic="signatures",
+        description="One row per sample: the weighted sum of the genes' z-scores, taken among all "
+        "the cohort's tumors. Genes that the cohort lacks are left out, and listed in "
+        "missing_genes; n_genes counts those that the sample has a value for.",
+        example="FROM signature_scores({cohort}, [{gene}], [1.0]) ORDER BY score DESC LIMIT 10",
+        parameters=[parameters.COHORT_NAME, GENES.required(), WEIGHTS, *parameters.SAMPLE_CHOICE],
+        columns=[
+            columns.COHORT,
+            columns.SAMPLE,
+            columns.PATIENT,
+            columns.STATE,
+            columns.SIGNATURE_SCORE,
+            Column(
+                "n_genes",
+                BIGINT,
+                "How many of the signature's genes were used, for the sample or in the test.",
+            ),
+            columns.MISSING_GENES,
+        ],
+        rows=Table(signature_scores),
+    )
+)

@@ -327,11 +327,10 @@ def sql(
     output: Annotated[Path | None, _option("FILE", "Write the result here.")] = None,
 ) -> None:
     """Run a query on a study."""
-    from ..engine.connection import connect_to
-    from ..importing.studies import open_snapshot
+    from ..engine.connection import connect
     from .output import write_result
 
-    write_result(connect_to(open_snapshot(study), query), query, form, output)
+    write_result(connect(study), query, form, output)
 
 
 @app.command()

@@ -87,14 +87,22 @@ _FOR_MUTATIONS: set[str] = set()
 
 def design(build: Builder) -> Builder:
     """Declare a function from a choice to a design, or to several. SQL asks for it by its name."""
-    _BUILDERS[build.__name__] = build
+    if _BUILDERS.setdefault(build.__name__, build) is not build:
+        raise ValueError(f"Two designs have the name {build.__name__}. Rename one.")
     return build
+
+
+def design_name(build: Callable[[CohortRequest], Any]) -> str:
+    """The name by which SQL asks for a declared design."""
+    if _BUILDERS.get(build.__name__) is not build:
+        raise ValueError(f"{build.__name__} must be marked @design.")
+    return build.__name__
 
 
 def for_mutations(build: Builder) -> Builder:
     """As `design`, for an analysis that can also take mutations."""
-    _FOR_MUTATIONS.add(build.__name__)
-    return design(build)
+    _FOR_MUTATIONS.add(design_name(design(build)))
+    return build
 
 
 def refuse_mutations(assay: Assay) -> None:

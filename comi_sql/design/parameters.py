@@ -5,7 +5,7 @@ Signatures, checks, `comi_help`, the reference and the server's types all read t
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from ..errors import ComiError, choices
@@ -24,36 +24,46 @@ SPLITS = ("median", "quartile", "best", "mode")
 
 @dataclass(frozen=True)
 class Parameter(Generic[Value]):
-    """`written` is the SQL of a default that has a name. `passed` is the SQL that hands the
-    argument over, where its value alone is not enough. An analysis that has the parameter also
-    gets those that it `brings`, with NULL for their default."""
+    """A parameter of the analyses. Its name has one meaning in all of them.
+
+    named_default: The call by which a signature names the default, such as `all_patients()`.
+    passed_as: The SQL that hands the argument over, where its value alone is not enough.
+    null_is_default: Whether a NULL argument stands for the analysis's default.
+    example: A value for the generic tests: one that differs from the default, or any where there is
+        no default.
+    brings: The parameters that an analysis with this one also gets, with NULL for their default.
+    """
 
     name: str
     default: Any
     rule: Rule[Value]
     help: str
-    written: str = ""
-    passed: str = ""
+    named_default: str = ""
+    passed_as: str = ""
+    null_is_default: bool = False
+    example: Any = None
     brings: tuple[str, ...] = ()
+
+    def with_default(self, default: Any, named_default: str = "") -> "Parameter[Value]":
+        """The same parameter, for an analysis that has another default."""
+        return replace(self, default=default, named_default=named_default)
+
+    def required(self) -> "Parameter[Value]":
+        """The same parameter, for an analysis that cannot do without it."""
+        return self.with_default(REQUIRED)
 
 
 PARAMETERS: dict[str, Parameter[Any]] = {}
-GROUPS: dict[str, tuple[str, ...]] = {}
 
 
 def parameter(
     name: str, default: Any, rule: Rule[Value], help: str, **more: Any
 ) -> Parameter[Value]:
+    """Declare a parameter. `more` has any of the optional fields of `Parameter`."""
     if name in PARAMETERS:
         raise ValueError(f"The parameter {name} is declared twice.")
     PARAMETERS[name] = Parameter(name, default, rule, help, **more)
     return PARAMETERS[name]
-
-
-def group(name: str, *members: Parameter[Any]) -> tuple[Parameter[Any], ...]:
-    """A signature in `sql/` takes them all as `$name`."""
-    GROUPS[name] = tuple(member.name for member in members)
-    return members
 
 
 def checked(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -113,7 +123,7 @@ COHORT_NAMES = parameter(
     [ALL_COHORTS],
     list_of(TEXT, "cohorts"),
     "The cohorts to put together.",
-    written="study_cohorts()",
+    named_default="study_cohorts()",
 )
 TEST_COHORTS = parameter(
     "test_cohorts",
@@ -149,7 +159,7 @@ SUBSET = parameter(
     list_of(TEXT, "patients"),
     "The patients whose samples count, normals too, such as `ARRAY(SELECT patient FROM "
     "patients WHERE ...)`. Where cohorts share ids, select `cohort || '/' || patient`.",
-    written="all_patients()",
+    named_default="all_patients()",
 )
 SAMPLES = parameter(
     "samples",
@@ -157,7 +167,7 @@ SAMPLES = parameter(
     list_of(TEXT, "samples"),
     "The samples that count, where patients are too coarse. A patient's repeat stands in for "
     "a sample that is not listed.",
-    written="all_samples()",
+    named_default="all_samples()",
 )
 VARIABLES = parameter(
     "variables",
@@ -167,17 +177,17 @@ VARIABLES = parameter(
     "cohorts share ids, `cohort`: `ARRAY(SELECT t FROM my_table t)`. A field hides a column of "
     "its name, and a sample with no row has no value. Rows of others "
     "than the cohort's are passed over. The study is not changed.",
-    written="no_variables()",
+    named_default="no_variables()",
 )
 ASSAY = parameter("assay", "expression", TEXT, "Which of the cohort's `assays` is analysed.")
-SAMPLE_CHOICE = group("choice", SUBSET, SAMPLES, VARIABLES, ASSAY)
+SAMPLE_CHOICE: tuple[Parameter[Any], ...] = (SUBSET, SAMPLES, VARIABLES, ASSAY)
 UNIVERSE = parameter(
     "universe",
     None,
     or_null(rules.one_of("coding", "expressed", "all")),
     "The genes that are tested, ranked and counted in q: `'coding'`, `'expressed'` or `'all'`. "
     "NULL gives each analysis its own default.",
-    passed="coalesce(universe, $default)",
+    null_is_default=True,
 )
 GROUP_BY = parameter(
     "group_by",
@@ -201,7 +211,7 @@ TARGET = parameter(
     "whichever the variable has; else all but the control. Of two values, a word such as "
     "control, untreated or wild type is the control unasked.",
 )
-TWO_GROUPS = group("groups", GROUP_BY, CONTROL, TARGET)
+TWO_GROUPS: tuple[Parameter[Any], ...] = (GROUP_BY, CONTROL, TARGET)
 LEVELS = parameter(
     "levels",
     None,
@@ -240,7 +250,7 @@ STRATIFY_BY = parameter(
     "A variable whose levels each have a baseline hazard.",
     brings=("reference",),
 )
-MODEL = group("model", ADJUST_FOR, STRATIFY_BY)
+MODEL: tuple[Parameter[Any], ...] = (ADJUST_FOR, STRATIFY_BY)
 REFERENCE = parameter(
     "reference",
     None,
@@ -262,7 +272,7 @@ HORIZON = parameter(
     or_null(rules.number("above 0 months", lambda months: months > 0)),
     "The month at which follow-up is censored.",
 )
-FOLLOW_UP = group("follow_up", ENDPOINT, HORIZON)
+FOLLOW_UP: tuple[Parameter[Any], ...] = (ENDPOINT, HORIZON)
 BATCH = parameter(
     "batch",
     None,
@@ -277,5 +287,5 @@ SUBJECT = parameter(
     "The column that says whose each sample is, where a subject has several. NULL finds it, "
     "and `'sample'` says that every sample is independent.",
 )
-SAMPLING = group("sampling", BATCH, SUBJECT)
+SAMPLING: tuple[Parameter[Any], ...] = (BATCH, SUBJECT)
 SEED = parameter("seed", 1, rules.whole(0, 10**15), "Decides the random draws.")

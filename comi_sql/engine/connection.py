@@ -5,7 +5,7 @@ import glob
 import inspect
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import duckdb
@@ -21,7 +21,8 @@ from ..study.snapshot import Snapshot
 from ..udfs import udfs
 from ..udfs.core.declare import Udf
 from . import guarded
-from .catalog import Definition, definitions, definitions_beside, needed_by
+from .catalog import views
+from .macros import macros, view_queries
 from .schema import statements
 
 _IS_IN_FILE = (
@@ -37,10 +38,10 @@ def connect(study: StrPath | None = None) -> duckdb.DuckDBPyConnection:
     return connect_to(None if study is None else open_snapshot(study))
 
 
-def connect_to(snapshot: Snapshot | None, query: str = "") -> duckdb.DuckDBPyConnection:
-    """With a `query`, it is made sooner, and is good for that query alone."""
+def connect_to(snapshot: Snapshot | None) -> duckdb.DuckDBPyConnection:
+    """`connect`, for one state of a study."""
     con = duckdb.connect()
-    hold = attach(con, snapshot, needed_by(query))
+    hold = attach(con, snapshot, is_new=True)
     guarded.guard(con)
     guarded.sessions[con].held.append(hold)
     return con
@@ -58,22 +59,25 @@ def register(con: duckdb.DuckDBPyConnection, study: StrPath | None = None) -> No
         _held.append(hold)
 
 
-def attach(
-    con: duckdb.DuckDBPyConnection,
-    snapshot: Snapshot | None,
-    wanted: Sequence[Definition] | None = None,
-) -> Hold:
+def attach(con: duckdb.DuckDBPyConnection, snapshot: Snapshot | None, is_new: bool = False) -> Hold:
     """`register`, for one state of a study, which can be queried while the result is kept.
 
-    `wanted` is for a new database, in which nothing can clash with them.
+    In a database that `is_new`, nothing can clash with our names.
     """
-    hold, known, create = Hold(snapshot), set(), "CREATE OR REPLACE"
-    if wanted is None:
-        functions = con.execute("SELECT function_name FROM duckdb_functions()").fetchall()
-        known = {name for (name,) in functions}
-        wanted = _without_clashes(con, known)
+    hold = Hold(snapshot)
+    known: set[str] = set()
+    taken_views: set[str] = set()
+    create = "CREATE OR REPLACE"
+    if not is_new:
+        function_names = con.execute("SELECT function_name FROM duckdb_functions()").fetchall()
+        known = {name for (name,) in function_names}
+        _refuse_clashing_macros(known)
+        taken_views = views_taken_by(
+            _users_tables(con), functools.partial(warnings.warn, stacklevel=4)
+        )
         # Cursors cannot see temporary objects, so those serve only to keep a database file clean.
-        create += " TEMP" * bool(con.execute(_IS_IN_FILE).fetchall())
+        if con.execute(_IS_IN_FILE).fetchall():
+            create += " TEMP"
     keep_batch_memory()
     for udf in udfs():
         if udf.name not in known:
@@ -86,7 +90,7 @@ def attach(
                 null_handling=FunctionNullHandling.SPECIAL,
                 side_effects=udf.is_volatile,
             )
-    con.execute("".join(f"{create} {sql};\n" for sql in statements(hold.study, wanted)))
+    con.execute("".join(f"{create} {sql};\n" for sql in statements(hold.study, taken_views)))
     return hold
 
 
@@ -118,18 +122,31 @@ def _callable(udf: Udf) -> Callable[..., Any]:
 _CALLABLES: dict[str, Callable[..., Any]] = {}
 
 
-def _without_clashes(con: duckdb.DuckDBPyConnection, functions: set[str]) -> list[Definition]:
+def _refuse_clashing_macros(function_names: set[str]) -> None:
+    is_registered = "_comi_study" in function_names
+    if not is_registered and (taken := sorted(function_names & {*macros(), *view_queries()})):
+        raise ComiError(f"This connection has macros named {listed(taken)}. Rename them first.")
+
+
+def _users_tables(con: duckdb.DuckDBPyConnection) -> set[str]:
+    """The names of the connection's tables and views that are not ours."""
     relations = con.execute(
         "SELECT lower(table_name), '' FROM duckdb_tables()"
         " WHERE database_name IN (current_database(), 'temp')"
         " UNION ALL SELECT lower(view_name), sql FROM duckdb_views()"
         " WHERE database_name IN (current_database(), 'temp') AND NOT internal"
     ).fetchall()
-    ours = {item.name for item in definitions()}
-    if "_comi_study" not in functions and (taken := sorted(ours & functions)):
-        raise ComiError(f"This connection has macros named {listed(taken)}. Rename them first.")
-    theirs = {name for name, sql in relations if "_comi_" not in sql and "all_cohorts" not in sql}
-    return definitions_beside(theirs, functools.partial(warnings.warn, stacklevel=5))
+    return {name for name, sql in relations if "_comi_" not in sql and "all_cohorts" not in sql}
+
+
+def views_taken_by(users_tables: set[str], warn: Callable[[str], None]) -> set[str]:
+    """Our views that are not to be made, since the user has tables of their names."""
+    taken = users_tables & views().keys()
+    if taken:
+        warn(
+            f"Your own {listed(sorted(taken))} stay, so comi-sql's views of that name are not made."
+        )
+    return taken
 
 
 def lock_down(con: duckdb.DuckDBPyConnection, snapshot: Snapshot) -> None:

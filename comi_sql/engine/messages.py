@@ -9,6 +9,7 @@ import duckdb
 
 from ..errors import choices
 from ..study import checksums
+from .catalog import analyses, functions
 
 
 def plain_message(error: duckdb.Error, query: str = "") -> str:
@@ -48,12 +49,8 @@ def _call_fault(message: str, query: str) -> str | None:
     )
     if not match:
         return None
-    from .catalog import definitions
-
     name = (match[1] or match[2]).lower()
-    macro = next(
-        (item for item in definitions() if item.name == name and item.kind != "view"), None
-    )
+    macro = analyses().get(name) or functions().get(name)
     if macro is None:
         return None
     if match[2]:
@@ -65,7 +62,7 @@ def _call_fault(message: str, query: str) -> str | None:
         if given.lower() not in macro.signature:
             known = choices(given, macro.signature)
             return f"{name} has no parameter {given!r}. Its parameters are: {known}."
-    return f"The arguments do not fit {name}({macro.parameters})."
+    return f"The arguments do not fit {name}({macro.signature_sql})."
 
 
 def _named_arguments(query: str, macro: str) -> list[str]:

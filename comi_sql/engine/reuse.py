@@ -15,21 +15,23 @@ import pyarrow as pa
 import xxhash
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
+from ..catalog import Analysis
+from ..design.parameters import COHORT_NAME, UNIVERSE
 from ..design.request import CohortRequest
 from ..design.resolver import find_request
 from ..errors import ComiError
 from ..numerics.arrays import Lists, offsets_of
-from ..numerics.arrow import to_arrow
+from ..numerics.arrow import sql_type, to_arrow
+from ..sqltext import literal
 from ..study.snapshot import Snapshot
 from ..udfs.core.declare import joined
 from . import guarded
 from .cache import Cache
-from .catalog import Definition, definitions, rows_of
+from .catalog import analyses
 from .connection import connect_to, study_of
 from .cursors import Cursors
+from .macros import macros, selected_columns
 from .messages import is_interruption, plain_message
-from .schema import lazy_macro
-from .sqltext import literal
 
 ROOM = 512 << 20
 
@@ -52,72 +54,86 @@ class Reuse:
 
     def __init__(self, con: duckdb.DuckDBPyConnection, room: int = ROOM) -> None:
         self._cache, self.cursors = Cache(room), Cursors(con)
-        analyses = [item for item in definitions() if item.is_analysis]
-        for item in analyses:
-            if "cohort_name" in item.signature and "gene_name" not in item.signature:
-                self._swap(con, item)
+        for analysis in analyses().values():
+            if _is_worth_keeping(analysis):
+                self._swap(con, analysis)
 
-    def _swap(self, con: duckdb.DuckDBPyConnection, item: Definition) -> None:
-        name, create = rows_of(item.name), "CREATE OR REPLACE"
-        con.execute(f"{create} {lazy_macro(f'{name}_live', '_requests', item.body)}")
-        live = con.sql(_live(item, "", ""))
-        if {"gene", "sample"} <= set(live.columns):  # As large as the study itself.
-            return
-        row = duckdb.struct_type(dict(zip(live.columns, live.types, strict=True)))
+    def _swap(self, con: duckdb.DuckDBPyConnection, analysis: Analysis) -> None:
+        name = analysis.rows_macro
+        con.execute(f"CREATE OR REPLACE MACRO {name}_live{macros()[name]}")
         con.create_function(
             f"{name}_kept",
-            self._udf(item, _as_structs(live.limit(0)).type),
+            self._udf(analysis),
             [duckdb.sqltype("VARCHAR"), duckdb.sqltype("UBIGINT")],
-            duckdb.list_type(row),
+            duckdb.sqltype(sql_type(pa.list_(_row_type(analysis)))),
             type=PythonUDFType.ARROW,
             null_handling=FunctionNullHandling.SPECIAL,
         )
-        con.execute(f"{create} {lazy_macro(name, '_requests', _KEPT.format(udf=f'{name}_kept'))}")
+        kept = _KEPT.format(udf=f"{name}_kept")
+        con.execute(f"CREATE OR REPLACE MACRO {name}(_requests) AS TABLE {kept}")
 
-    def _udf(self, item: Definition, row: pa.DataType) -> Callable[[pa.Array, pa.Array], pa.Array]:
-        def kept(asked: pa.Array, clients: pa.Array) -> pa.Array:
-            sizes, parts = np.zeros(len(asked), int), []
-            for place, key in enumerate(asked.to_pylist()):
+    def _udf(self, analysis: Analysis) -> Callable[[pa.Array, pa.Array], pa.Array]:
+        def kept(request_keys: pa.Array, clients: pa.Array) -> pa.Array:
+            sizes, parts = np.zeros(len(request_keys), int), []
+            for place, key in enumerate(request_keys.to_pylist()):
                 if key is not None:
-                    parts.append(self._rows(item, find_request(key), clients[0].as_py()))
+                    parts.append(self._rows(analysis, find_request(key), clients[0].as_py()))
                     sizes[place] = len(parts[-1])
-            rows = joined(parts or [pa.nulls(0, row)])
+            rows = joined(parts or [pa.nulls(0, _row_type(analysis))])
             return to_arrow(Lists(rows, offsets_of(sizes)), pa.list_(rows.type))
 
         return kept
 
-    def _rows(self, item: Definition, asked: CohortRequest, client: int) -> pa.Array:
-        """Only the analysis's own arguments count, so that it is one result whoever asks."""
-        universe = asked["universe"] or item.signature.get("universe", "NULL").strip("'")
-        changes = {} if universe == "NULL" else {"universe": universe}
-        arguments_key = asked.study.with_arguments(
-            asked.arguments_key, changes, only=item.signature
-        )
-        request = asked.study.request(arguments_key, asked.cohort.name)
-        arguments = [request[name] for name in item.signature if name != "cohort_name"]
-        key = item.name, request.cohort.name, xxhash.xxh3_128_digest(json.dumps(arguments).encode())
+    def _rows(self, analysis: Analysis, outer: CohortRequest, client: int) -> pa.Array:
+        """The analysis's rows for a request, which may be that of an analysis around it."""
+        request = _narrowed_to(analysis, outer)
+        arguments = [request[p] for p in analysis.all_parameters.values() if p is not COHORT_NAME]
+        digest = xxhash.xxh3_128_digest(json.dumps(arguments).encode())
+        key = analysis.name, request.cohort.name, digest
         with self.cursors.job(client) as job, self._cache.claim(key, job.check) as rows:
             if rows is None:
-                found = job.cursor.sql(_live(item, request.cohort.name, request.key))
+                computed = job.cursor.sql(_live_query(analysis, request))
                 try:
-                    rows = _as_structs(found)
+                    rows = _as_structs(computed)
                 except duckdb.InvalidInputException as error:
                     if is_interruption(error):
                         raise
                     raise ComiError(plain_message(error)) from None
                 # Asked for by name, a cohort that was passed over must still be an error.
                 if request.has_passed_over:
-                    asked.has_passed_over = True
+                    outer.has_passed_over = True
                 else:
                     self._cache.keep(key, rows)
             return rows
 
 
-def _live(item: Definition, cohort: str, request_key: str) -> str:
-    return (
-        f"WITH _one AS (SELECT {literal(cohort)} AS cohort, {literal(request_key)} AS request_key) "
-        f"SELECT * EXCLUDE (cohort) FROM {rows_of(item.name)}_live('_one')"
-    )
+def _is_worth_keeping(analysis: Analysis) -> bool:
+    """One gene's rows are quick to compute, and rows by gene and sample are the study again."""
+    is_of_genome = "cohort_name" in analysis.signature and "gene_name" not in analysis.signature
+    return is_of_genome and not {"gene", "sample"} <= analysis.meanings.keys()
+
+
+def _narrowed_to(analysis: Analysis, request: CohortRequest) -> CohortRequest:
+    """The request with only the analysis's arguments, so that it has one result whoever asks."""
+    changes = {}
+    if UNIVERSE.name in analysis.signature:
+        changes[UNIVERSE.name] = request[UNIVERSE] or analysis.all_parameters[UNIVERSE.name].default
+    study = request.study
+    arguments_key = study.with_arguments(request.arguments_key, changes, only=analysis.signature)
+    return study.request(arguments_key, request.cohort.name)
+
+
+def _row_type(analysis: Analysis) -> pa.DataType:
+    return pa.struct({c.name: c.type for c in analysis.columns if c.name != "cohort"})
+
+
+def _live_query(analysis: Analysis, request: CohortRequest) -> str:
+    """The query that computes the rows of one request."""
+    columns = [sql for name, sql in selected_columns(analysis).items() if name != "cohort"]
+    return f"""WITH _one AS (
+            SELECT {literal(request.cohort.name)} AS cohort, {literal(request.key)} AS request_key
+        )
+        SELECT {", ".join(columns)} FROM {analysis.rows_macro}_live('_one')"""
 
 
 def _as_structs(rows: duckdb.DuckDBPyRelation) -> pa.Array:
@@ -136,7 +152,7 @@ def connect_reusing(snapshot: Snapshot, room: int = ROOM) -> duckdb.DuckDBPyConn
 
 def cursors_of(con: duckdb.DuckDBPyConnection) -> Cursors:
     """Of a connection that has a cache."""
-    (reuse,) = (own for own in guarded.sessions[con].held if isinstance(own, Reuse))
+    (reuse,) = (held for held in guarded.sessions[con].held if isinstance(held, Reuse))
     return reuse.cursors
 
 

@@ -1,82 +1,62 @@
 """The SQL that gives a database the macros and a study's views, whichever client runs it."""
 
+import functools
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import pyarrow as pa
 
-from ..design.parameters import PARAMETERS
+from ..catalog import Analysis
 from ..design.resolver import Study
 from ..numerics.arrow import sql_type
+from ..sqltext import identifier, literal, read_parquet
 from ..study.snapshot import ASSAY_TABLES, EXPRESSION, Snapshot
 from ..study.tables import MUTATION, MUTATIONS, OPTIONAL, SCHEMAS, STUDY_SCHEMAS
-from .catalog import Definition, definitions, rows_of
-from .sqltext import constant, identifier, literal, read_parquet
+from .catalog import column_meanings, public_entries
+from .macros import macros, view_queries
 
 _PATH_COLUMN = "_comi_file"
 _TABLES = SCHEMAS | {"mutations": pa.schema([*MUTATIONS, *OPTIONAL["mutations"]])}
 _WIDE_TABLES = ("samples", "patients")
 
 
-def statements(study: Study, wanted: Iterable[Definition]) -> list[str]:
-    """Each goes after CREATE OR REPLACE, or CREATE OR REPLACE TEMP. The UDFs must be there."""
-    return [*_study_objects(study), *(sql for item in wanted for sql in statements_of(item, study))]
+def statements(study: Study, taken_views: Container[str] = ()) -> list[str]:
+    """The statements that make a study's macros and views, but for the views whose names are taken.
+
+    Each goes after CREATE OR REPLACE, or CREATE OR REPLACE TEMP. The UDFs must be there.
+    """
+    return [
+        *_study_objects(study),
+        *(f"MACRO {name}{text}" for name, text in macros().items()),
+        *(
+            _view(name, _with_damage(name, query, study.faults))
+            for name, query in view_queries().items()
+            if name not in taken_views
+        ),
+    ]
 
 
-def statements_of(item: Definition, study: Study) -> list[str]:
-    if item.kind == "view":
-        return [_view(item.name, _with_damage(item, study.faults))]
-    if item.kind == "function":
-        body = item.body
-        if "$arguments" in body:
-            body = body.replace("$arguments", _as_json(item, item.defaults))
-        return [f"MACRO {item.name}({item.parameters}) AS {body}"]
-    if not item.is_analysis:
-        return [lazy_macro(item.name, item.parameters, item.body)]
-    rows = lazy_macro(rows_of(item.name), "_requests", item.body)
-    # Each argument stands in one place, with no column in sight. So a subquery runs once, and a
-    # column of the surrounding query cannot be taken for one of ours.
-    public = (
-        f"MACRO {item.name}({item.parameters}) AS TABLE WITH _request AS MATERIALIZED "
-        f"(SELECT _comi_ask(_comi_study(), {_as_json(item, item.signature)}) AS _cohorts), "
-        "_comi_asked AS NOT MATERIALIZED (SELECT unnest(_cohorts, max_depth := 2) FROM _request) "
-        f"FROM {rows_of(item.name)}('_comi_asked')"
-    )
-    return [rows, public]
+def _with_damage(name: str, query: str, faults: dict[str, str]) -> str:
+    """A view's query, which fails for a damaged cohort.
 
-
-def lazy_macro(name: str, parameters: str, body: str) -> str:
-    """DuckDB binds a macro as it is made, which would be most of the time that connecting takes.
-    It cannot when the body is reached by a name in a parameter."""
-    return (
-        f"MACRO {name}({parameters}, _rows := '{name}') AS TABLE "
-        f"WITH {name} AS NOT MATERIALIZED ({body}\n) FROM query_table(_rows)"
-    )
-
-
-def _as_json(item: Definition, names: Iterable[str]) -> str:
-    fields = (
-        f"'{name}': {(PARAMETERS[name].passed or name).replace('$default', item.signature[name])}"
-        for name in names
-    )
-    return f"to_json({{{', '.join(fields)}}})::VARCHAR"
-
-
-def _with_damage(view: Definition, faults: dict[str, str]) -> str:
-    """The stored tables leave a damaged cohort out. In its place, each public view of them gets a
-    row that fails when it is read, unless a filter on cohort rules it out."""
-    parts, tables = [f"FROM ({view.body}\n)"], (*_TABLES, "expression")
+    The stored tables leave such a cohort out. In its place, each public view of them gets a row
+    that fails when it is read, unless a filter on cohort rules it out.
+    """
     reads_tables = any(
-        f"_comi_{way}_{t}" in view.body for t in tables for way in ("stored", "wide", "every")
+        f"_comi_{prefix}_{table}" in query
+        for table in (*_TABLES, "expression")
+        for prefix in ("stored", "wide", "every")
     )
-    if not (faults and view.is_public and reads_tables and view.name != "comi_help"):
-        return view.body
+    if not (faults and reads_tables and "cohort" in column_meanings(name)):
+        return query
+    rows = f"FROM ({query}\n)"
+    parts = [rows]
     for cohort, message in faults.items():
         # Were a column a constant, a filter on it could drop the row unread, and its error too.
         failure = _failure(message)
         parts.append(
             f"SELECT {literal(cohort)}, cast_to_type({failure}, COLUMNS(t.* EXCLUDE (cohort)))"
-            f" FROM range(1) AS _one LEFT JOIN ({parts[0]} LIMIT 0) AS t ON true"
+            f" FROM range(1) AS _one LEFT JOIN ({rows} LIMIT 0) AS t ON true"
             f" WHERE {failure} <> ''"
         )
     return " UNION ALL ".join(parts)
@@ -127,19 +107,28 @@ def _study_objects(study: Study) -> Iterable[str]:
     diseases = (f"WHEN {literal(c)} THEN {literal(d)}" for c, d in snapshot.diseases.items())
     cases = f"CASE _cohort {' '.join(diseases)} END" if snapshot.diseases else "NULL::VARCHAR"
     yield f"MACRO _comi_disease(_cohort) AS {cases}"
-    for each in PARAMETERS.values():
-        if each.written:
-            yield f"MACRO _comi_default_{each.name}() AS {constant(each.default)}"
+    yield _view("_comi_catalog", _catalog_query())
 
-    rows = ", ".join(
-        "({}, {})".format(
-            place, ", ".join(map(literal, (d.name, d.kind, d.parameters, d.description, d.example)))
-        )
-        for place, d in enumerate(definitions())
-        if d.is_public
-    )
-    columns = "place, name, kind, parameters, description, example"
-    yield _view("_comi_catalog", f"FROM (VALUES {rows}) AS entries({columns})")
+
+@functools.cache
+def _catalog_query() -> str:
+    """The rows behind comi_help, as one JSON text: DuckDB reads that much faster than VALUES."""
+    rows = [
+        {
+            "place": place,
+            "name": entry.name,
+            "kind": entry.kind,
+            "parameters": entry.signature_sql,
+            "description": entry.description,
+            "example": entry.example,
+            "topic": entry.topic,
+            "question": (entry.question or None) if isinstance(entry, Analysis) else None,
+        }
+        for place, entry in enumerate(public_entries())
+    ]
+    types = dict.fromkeys(rows[0], "VARCHAR") | {"place": "INTEGER"}
+    entries = f"from_json({literal(json.dumps(rows))}, {literal(json.dumps([types]))})"
+    return f"SELECT unnest({entries}, max_depth := 2)"
 
 
 def _wide_views(snapshot: Snapshot, cohorts: list[str]) -> Iterable[str]:

@@ -26,6 +26,7 @@ _SQL_TYPES = {
 _PLAIN: dict[pa.DataType, Callable[[NDArray[Any]], NDArray[Any]]] = {
     pa.bool_(): lambda matrix: _bits(matrix != 0),
     pa.int32(): lambda matrix: matrix.astype(np.int32),
+    pa.int64(): lambda matrix: matrix.astype(np.int64),
     pa.float32(): lambda matrix: matrix.astype(np.float32, copy=False),
     pa.float64(): lambda matrix: matrix.astype(np.float64, copy=False),
 }

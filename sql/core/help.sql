@@ -1,14 +1,7 @@
--- The catalogue, from the comments above the definitions in this folder.
+-- The catalogue, from the declarations in udfs/.
 
 CREATE MACRO _comi_literal(_text) AS '''' || replace(_text, '''', '''''') || '''';
 
--- One row per view, table macro and function, with its parameters and an example for this study.
--- Example: SELECT name, kind, description FROM comi_help
--- Column name: The name of the column, system or SQL object that the row is about.
--- Column kind: What sort of thing the row is about.
--- Column parameters: The parameters, with their defaults.
--- Column description: What one row is, or what the function gives.
--- Column example: A query that runs on this study.
 CREATE VIEW comi_help AS
 WITH _cohort AS (
     SELECT arg_max(c.cohort, (c.normals > 0, len(c.endpoints) > 0, c.tumors, c.cohort)) AS name
@@ -33,6 +26,8 @@ SELECT
         ),
         '{cohort}',
         _comi_literal(coalesce(c.name, 'GBM'))
-    ) AS example
+    ) AS example,
+    h.topic,
+    h.question
 FROM _comi_catalog AS h, _cohort AS c, _gene AS g
 ORDER BY h.place;

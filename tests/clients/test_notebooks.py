@@ -7,7 +7,7 @@ import pytest
 from helpers import rows
 
 import comi_sql
-from comi_sql.engine.sqltext import literal
+from comi_sql.sqltext import literal
 
 pytestmark = pytest.mark.slow
 

@@ -18,7 +18,7 @@ from helpers import cli, rows
 import comi_sql
 from comi_sql import ComiError
 from comi_sql.clients.output import table, workbook, write_result
-from comi_sql.engine.catalog import column_help
+from comi_sql.engine.catalog import column_meanings
 
 posix = pytest.mark.skipif(os.name == "nt", reason="Windows has no such files")
 
@@ -52,7 +52,7 @@ def test_a_workbook_has_the_rows_their_meanings_and_the_query(study, con, tmp_pa
     assert names == ("gene", "rank", "comi")
     assert found == [(g, r, pytest.approx(c, rel=1e-15, abs=0)) for g, r, c in rows(con, query)]
     assert list(sheets["Columns"].values)[1:] == [
-        (name, column_help("comi_scores", name), "comi_scores") for name in names
+        (name, column_meanings("comi_scores")[name], "comi_scores") for name in names
     ]
     assert dict(sheets["About"].values)["query"] == query
     assert [path.name for path in tmp_path.iterdir()] == ["r.xlsx"]
@@ -108,9 +108,9 @@ def test_a_column_is_explained_by_where_it_came_from(own, tmp_path):
         FROM mine AS m JOIN tested AS t USING (gene) JOIN (FROM bimodality('A')) AS b USING (gene)
         LIMIT 0"""
     assert [row[1:] for row in explained(own, query, tmp_path)] == [
-        (column_help("survival_scan", "p_value"), "survival_scan"),
+        (column_meanings("survival_scan")["p_value"], "survival_scan"),
         ("", "mine"),
-        (column_help("bimodality", "status"), "bimodality"),
+        (column_meanings("bimodality")["status"], "bimodality"),
         ("Computed by the query.", ""),
         ("Computed by the query.", ""),
     ]
@@ -129,7 +129,7 @@ def test_a_column_is_explained_by_where_it_came_from(own, tmp_path):
 )
 def test_a_name_alone_does_not_give_a_column_our_meaning(own, tmp_path, query, meaning):
     found = {name: text for name, text, _ in explained(own, f"{query} LIMIT 0", tmp_path)}
-    assert found["comi"] == (column_help("comi_scores", "comi") if meaning is None else meaning)
+    assert found["comi"] == (column_meanings("comi_scores")["comi"] if meaning is None else meaning)
 
 
 @pytest.mark.parametrize(

@@ -10,12 +10,13 @@ import duckdb
 import polars as pl
 import portalocker
 import pytest
-from helpers import cli, column, frame, genes_to_read, rows, udf_rows, value
+from helpers import cli, column, frame, genes_to_read, rows, scans, value
 
 import comi_sql
 from comi_sql.clients.results.compute import views
 from comi_sql.clients.results.export import export
 from comi_sql.figures.pages.parts import file_name
+from comi_sql.udfs.bimodality import bimodality_designs
 
 pytestmark = pytest.mark.slow
 
@@ -143,9 +144,9 @@ def test_a_failed_run_leaves_the_earlier_results_and_the_next_replaces_them(
 
 
 def test_the_report_shares_each_cohorts_scans_with_the_tables(study, con, tmp_path):
-    with udf_rows() as seen:
+    with scans() as counts:
         comi_sql.run(study, tmp_path, cohorts=["B"], top=1)
-    assert seen["_comi_scan_strata"] == genes_to_read(con, "screens", "B", "expressed")
+    assert genes_to_read(con, bimodality_designs, "B", "expressed") in counts
 
 
 def test_files_that_no_run_wrote_are_not_replaced(study, tmp_path):

@@ -1,14 +1,13 @@
 """An analysis is computed once, only where it is needed, and never answers for another."""
 
 import threading
-from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 
 import psycopg
 import pyarrow as pa
 import pytest
-from helpers import matrix_frame, rows, udf_rows
+from helpers import genes_scanned, matrix_frame, rows, scans
 from serving import serving
 
 import comi_sql
@@ -19,8 +18,6 @@ from comi_sql.simulate import simulate_cohort, write_gene_sets
 from comi_sql.udfs.core.declare import Udf
 
 pytestmark = pytest.mark.slow
-
-SCORE = "_comi_scan_score"
 
 
 @pytest.fixture(scope="module")
@@ -49,23 +46,18 @@ def small(tmp_path_factory):
 
 
 def computed(server, con, query):
-    """The rows that each UDF is given for a query, whose answer must be Python's."""
-    with udf_rows() as seen:
+    """The `scans` of a query to the server, whose answer must be Python's."""
+    with scans() as counts:
         found = server.rows(query)
     assert found == rows(con, query)
-    return scans(seen)
+    return counts
 
 
-def scans(seen):
-    return Counter({name: rows for name, rows in seen.items() if name.startswith("_comi_scan")})
-
-
-def scanned(con, query, udf=SCORE):
-    """How many genes one computation gives the UDF, on a connection with no cache."""
-    with udf_rows() as seen:
-        rows(con, query)
-    assert seen[udf] > 200
-    return seen[udf]
+def scanned(con, query):
+    """How many genes a query of one scan reads, on a connection with no cache."""
+    (count,) = genes_scanned(con, query)
+    assert count > 200
+    return count
 
 
 def test_a_view_is_computed_once_and_cohort_by_cohort(study, con):
@@ -74,7 +66,7 @@ def test_a_view_is_computed_once_and_cohort_by_cohort(study, con):
     with serving(study) as server:
 
         def scored(query):
-            return computed(server, con, query)[SCORE]
+            return sum(computed(server, con, query))
 
         assert scored("FROM comi_scores LIMIT 0") == 0
         assert scored("FROM (FROM comi_scores) AS t WHERE 1 = 0") == 0
@@ -94,21 +86,21 @@ def test_a_filter_reaches_through_a_join(server, con):
         " WHERE c.cohort = 'B' ORDER BY gene"
     )
     seen = computed(server, con, query)
-    assert seen["_comi_scan_split"] == scanned(con, "FROM survival_scan('B')", "_comi_scan_split")
+    assert scanned(con, "FROM survival_scan('B')") in seen
     assert not computed(server, con, query)
 
 
 def test_a_call_is_kept_under_its_arguments(server, con):
-    assert computed(server, con, "FROM comi_scores('B', sigma := 1) ORDER BY gene")[SCORE]
+    assert computed(server, con, "FROM comi_scores('B', sigma := 1) ORDER BY gene")
     assert not computed(server, con, "from COMI_SCORES('B', sigma:=1) as s(a, b) where rank = 3")
-    assert computed(server, con, "FROM comi_scores('B', sigma := 2) ORDER BY gene")[SCORE]
+    assert computed(server, con, "FROM comi_scores('B', sigma := 2) ORDER BY gene")
     query = (
         "FROM comi_scores('B', subset := ARRAY(SELECT patient FROM patients WHERE cohort = 'B'"
         " ORDER BY patient LIMIT {})) ORDER BY gene"
     )
-    assert computed(server, con, query.format(50))[SCORE]
+    assert computed(server, con, query.format(50))
     assert not computed(server, con, query.format(50))
-    assert computed(server, con, query.format(51))[SCORE]
+    assert computed(server, con, query.format(51))
 
 
 def test_a_view_a_call_and_an_analysis_inside_another_share_their_result(study, con):
@@ -116,9 +108,9 @@ def test_a_view_a_call_and_an_analysis_inside_another_share_their_result(study, 
         assert computed(server, con, "FROM comi_scores WHERE cohort = 'B' ORDER BY gene")
         assert not computed(server, con, "FROM comi_scores('B', NULL, 'state') ORDER BY gene")
         assert computed(server, con, "FROM bimodal_genes('B') ORDER BY ALL")
-        assert set(computed(server, con, "FROM biomarkers('B') ORDER BY gene")) == {
-            "_comi_scan_cox"
-        }
+        assert computed(server, con, "FROM biomarkers('B') ORDER BY gene") == [
+            scanned(con, "FROM cox_scan('B')")
+        ]
 
 
 def test_a_cohort_that_a_view_passed_over_is_still_an_error_by_name(server):
@@ -173,9 +165,9 @@ def test_every_analysis_is_the_same_from_the_cache(small, view):
             place = live.columns.index("cohort")
             assert served("cohort = 'Y'") == [row for row in expected if row[place] == "Y"]
         assert served("true") == expected
-        with udf_rows() as seen:
+        with scans() as seen:
             assert served("true") == expected
-    assert not scans(seen) or view == "comi_symbols"
+    assert not seen or view == "comi_symbols"
 
 
 def test_a_column_is_not_named_after_the_cache(server, con):
@@ -188,10 +180,10 @@ def test_a_column_is_not_named_after_the_cache(server, con):
 
 def test_clients_that_ask_together_share_one_computation(server, con):
     query = "SELECT count(*) FROM comi_scores('A', sigma := 0.77)"
-    with udf_rows() as seen, ThreadPoolExecutor(6) as pool:
+    with scans() as seen, ThreadPoolExecutor(6) as pool:
         answers = list(pool.map(server.rows, [query] * 6))
     assert answers == [rows(con, query)] * 6
-    assert seen[SCORE] == scanned(con, query)
+    assert seen == [scanned(con, query)]
 
 
 def test_a_result_too_large_to_keep_is_whole_and_still_filtered_early(study, con):
@@ -199,7 +191,7 @@ def test_a_result_too_large_to_keep_is_whole_and_still_filtered_early(study, con
         assert computed(server, con, "SELECT count(*) FROM comi_symbols WHERE cohort = 'B'")
         ((gene,),) = rows(con, "SELECT min(gene) FROM genes WHERE cohort = 'B'")
         query = f"FROM comi_symbols WHERE cohort = 'B' AND gene = '{gene}' ORDER BY ALL"
-        assert computed(server, con, query)["_comi_scan_symbols"] == 1
+        assert computed(server, con, query) == [1]
 
 
 def test_a_stopped_analysis_leaves_nothing_in_the_cache(server, con):
@@ -207,7 +199,7 @@ def test_a_stopped_analysis_leaves_nothing_in_the_cache(server, con):
     run, interrupt, interrupted = Udf.run, Query.interrupt, threading.Event()
 
     def cancelling(self, *batch):
-        if self.name == SCORE and not interrupted.is_set():
+        if self.is_scan and not interrupted.is_set():
             client.cancel_safe()
             interrupted.wait(60)
         return run(self, *batch)
@@ -223,7 +215,7 @@ def test_a_stopped_analysis_leaves_nothing_in_the_cache(server, con):
         pytest.raises(psycopg.errors.QueryCanceled),
     ):
         client.execute(query)
-    assert computed(server, con, query)[SCORE]
+    assert computed(server, con, query)
 
 
 def test_a_result_that_is_being_read_survives_its_eviction(study, con):
@@ -235,7 +227,7 @@ def test_a_result_that_is_being_read_survives_its_eviction(study, con):
                 server.rows(query.format(sigma))
             found += pages.fetchall()
         assert sorted(found) == sorted(rows(con, query.format(1)))
-        assert computed(server, con, query.format(1) + " ORDER BY gene")[SCORE]
+        assert computed(server, con, query.format(1) + " ORDER BY gene")
         assert not computed(server, con, query.format(12) + " ORDER BY gene")
 
 

@@ -12,7 +12,7 @@ from decimal import Decimal
 import psycopg
 import pytest
 import sqlalchemy
-from helpers import rows, udf_rows
+from helpers import rows, scans, udf_rows
 from psycopg.generators import execute
 from serving import ENDLESS, JOIN, VIEWS, Endpoint, jdbc, psql, serving
 
@@ -145,7 +145,7 @@ def test_a_list_parameter_is_a_subset(server, con):
 
 def test_every_macro_is_described_before_its_parameters_have_values(server):
     """As JDBC's getMetaData() asks."""
-    with server.connect() as client, udf_rows() as seen:
+    with server.connect() as client, scans() as counts:
         for name, parameters in macro_parameters().items():
             arguments = (f"{parameter} := ${n}" for n, parameter in enumerate(parameters, 1))
             client.pgconn.send_prepare(b"", f"FROM {name}({', '.join(arguments)})".encode())
@@ -153,7 +153,7 @@ def test_every_macro_is_described_before_its_parameters_have_values(server):
             client.pgconn.send_describe_prepared(b"")
             (described,) = client.wait(execute(client.pgconn))
             assert described.nfields, (name, described.error_message)
-    assert set(seen) <= {"_comi_find_gene"}  # Which looks a name up, and scans nothing.
+    assert counts == []
 
 
 def test_a_pivot_lists_its_values(server):

@@ -19,7 +19,7 @@ from helpers import cli, rows
 
 import comi_sql
 from comi_sql.clients.shell import launch, loadable
-from comi_sql.engine.sqltext import literal
+from comi_sql.sqltext import literal
 
 pytestmark = pytest.mark.slow
 

@@ -1,14 +1,12 @@
 """Arguments that are subqueries, other analyses or columns, and those that are wrong."""
 
-import re
-
 import duckdb
 import numpy as np
 import pytest
-from helpers import cli, column, refuses, rows, udf_rows, value
+from helpers import cli, column, genes_scanned, refuses, rows, scans, value
 from scipy.stats import false_discovery_control
 
-from comi_sql.engine.catalog import definitions, read
+from comi_sql.engine.catalog import analyses
 from comi_sql.errors import choices
 
 BEST = "(SELECT gene FROM survival_scan('B') ORDER BY p_value LIMIT 1)"
@@ -27,11 +25,11 @@ BEST = "(SELECT gene FROM survival_scan('B') ORDER BY p_value LIMIT 1)"
     ],
 )
 def test_an_analysis_in_an_argument_runs_once(con, call):
-    with udf_rows() as seen:
+    with scans() as counts:
         assert rows(con, f"FROM {call}")
-    with udf_rows() as once:
-        rows(con, f"SELECT {BEST}")
-    assert seen["_comi_scan_split"] == once["_comi_scan_split"] > 700
+    (once,) = genes_scanned(con, f"SELECT {BEST}")
+    assert once in counts
+    assert once > 700
 
 
 @pytest.mark.parametrize(
@@ -100,25 +98,9 @@ def test_the_released_parameters_keep_their_places():
         "pathway_enrichment": f"collection top min_size methods {groups}",
         "signature_validation": f"test_cohort {signature} weights folds seed endpoint horizon subset",
     }
-    macros = {item.name: list(item.signature) for item in definitions() if item.is_analysis}
+    macros = {name: list(analysis.signature) for name, analysis in analyses().items()}
     for name, parameters in released.items():
         assert macros[name][1 : 1 + len(parameters.split())] == parameters.split()
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "CREATE OR REPLACE MACRO f(x) AS x;",
-        "CREATE MACRO f(x) AS x\n\nCREATE MACRO g(x) AS x;",
-        "CREATE MACRO f(x) AS x; -- Ends in a comment.",
-        "SET threads = 1;",
-        "CREATE MACRO f(cohort_name, undeclared) AS TABLE\nFROM range(1);",
-    ],
-)
-def test_a_statement_that_cannot_be_read_is_an_error(tmp_path, text):
-    (path := tmp_path / "topic.sql").write_text(f"-- A topic.\n\n{text}\n")
-    with pytest.raises(ValueError, match=f"{re.escape(str(path))}, after line|'undeclared'"):
-        list(read(path))
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -162,7 +162,7 @@ import signal
 from comi_sql.udfs.core.declare import Udf
 run = Udf.run
 def pressing(self, *batch):
-    if self.name == "_comi_scan_score":
+    if self.is_scan:
         Udf.run = run
         signal.raise_signal(signal.SIGINT)
     return run(self, *batch)

@@ -6,6 +6,7 @@ import pytest
 from helpers import genes_to_read, refuses, rows, udf_batches
 
 import comi_sql
+from comi_sql.design.groups import comparison_design
 from comi_sql.simulate import simulate_cohort
 from comi_sql.study.tables import genes_per_row_group
 from comi_sql.udfs.core import scan as scans
@@ -54,9 +55,9 @@ def test_values_stream_through_joins(cramped, query):
 def test_a_scan_takes_one_row_group_at_a_time(wide):
     with udf_batches() as batches:
         rows(wide, "FROM comi_scores('W')")
-    sizes = [size for name, size in batches if name == "_comi_scan_score"]
+    sizes = [size for udf, size in batches if udf.is_scan]
     assert (sum(sizes), max(sizes)) == (
-        genes_to_read(wide, "comparison_design", "W", "coding"),
+        genes_to_read(wide, comparison_design, "W", "coding"),
         SIZE,
     )
 

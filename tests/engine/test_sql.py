@@ -1,59 +1,38 @@
 """What holds for every view and macro: help, guards, pruning and repeatability."""
 
-import re
 import shutil
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import pyarrow.parquet as pq
 import pytest
-from helpers import column, frame, genes_to_read, refuses, rows, udf_rows, value
+from calls import ANALYSES, call
+from helpers import column, frame, genes_scanned, genes_to_read, refuses, rows, udf_batches, value
+from polars.testing import assert_frame_equal
 
 import comi_sql
-from comi_sql.engine.catalog import definitions, needed_by
-from comi_sql.engine.connection import connect_to
-from comi_sql.importing.studies import open_snapshot
+from comi_sql.design.groups import comparison_design
+from comi_sql.engine.catalog import public_entries
 from comi_sql.simulate import simulate_cohort, write_gene_sets
+from comi_sql.udfs.bimodality import bimodality_designs
+from comi_sql.udfs.comi import all_genes_comparison_design
+from comi_sql.udfs.core.rows import Scan
 
-PUBLIC = [item for item in definitions() if item.is_public]
-VIEWS = {item.name for item in PUBLIC if item.kind == "view"}
-MACROS = {item.name: item for item in PUBLIC if item.kind == "table macro"}
-ANALYSES = sorted(
-    name for name in VIEWS & MACROS.keys() if "cohort_name," in MACROS[name].parameters
-)
-# Each with its kind of design, and its universe.
+WITH_VIEWS = [n for n, each in ANALYSES.items() if each.has_view and "cohort" in each.meanings]
+# Each with its design, and its universe.
 SCANS = {
-    "comi_scores": ("comparison_design", "coding"),
-    "comi_symbols": ("comparison_of_all", "coding"),
-    "survival_scan": ("survival_design", "expressed"),
-    "cox_scan": ("cox_design", "expressed"),
-    "bimodality": ("bimodality_designs", "expressed"),
-    "strata": ("bimodality_designs", "expressed"),
-    "gene_rankings": ("comparison_design", "coding"),
+    name: (analysis.rows.design, "expressed")
+    for name, analysis in ANALYSES.items()
+    if isinstance(analysis.rows, Scan) and analysis.has_view
+} | {
+    "comi_scores": (comparison_design, "coding"),
+    "comi_symbols": (all_genes_comparison_design, "coding"),
+    "bimodality": (bimodality_designs, "expressed"),
+    "strata": (bimodality_designs, "expressed"),
+    "gene_rankings": (comparison_design, "coding"),
 }
-REQUIRED = {"gene_name": "'UP01'", "gene_set_name": "'cancer-related'", "genes": "['UP01']"}
-REQUIRED |= {"variable": "'UP01'", "names": "['UP01']", "group_by": "'stage'"}
-REQUIRED |= {"assay": "'copy_number'", "test_cohorts": "['B']"}
-REQUIRED |= {"ranking": "[{'gene': 'UP01', 'score': 1}, {'gene': 'UP02', 'score': 2}]"}
 
 
-def call(name, cohort="'A'", *extra):
-    needed = [p for p in MACROS[name].parameters.split(", ")[1:] if p in REQUIRED]
-    extra += ("gene_set_name := 'cancer-related'",) if name == "gsea_curve" else ()
-    return f"FROM {name}({', '.join([cohort, *map(REQUIRED.get, needed), *extra])})"
-
-
-COHORT_MACROS = [
-    name for name, item in MACROS.items() if item.parameters.startswith("cohort_name,")
-]
-
-
-def genes_scanned(con, query):
-    with udf_rows() as seen:
-        con.execute(query).fetchall()
-    return sum(count for name, count in seen.items() if name.startswith("_comi_scan"))
-
-
-@pytest.mark.parametrize("item", PUBLIC, ids=lambda item: f"{item.kind} {item.name}")
+@pytest.mark.parametrize("item", public_entries(), ids=lambda item: f"{item.kind} {item.name}")
 def test_every_public_name_has_help_with_an_example_that_runs(con, item):
     query = "SELECT description, example FROM comi_help WHERE name = ? AND kind = ?"
     ((description, example),) = rows(con, query, item.name, item.kind)
@@ -71,8 +50,8 @@ def test_help_lists_all_that_a_connection_has(con):
 
 def test_a_parameter_has_one_default_in_all_table_macros():
     defaults = defaultdict(set)
-    for item in MACROS.values():
-        for name, default in re.findall(r"(\w+) := ([^,\[]+)", item.parameters):
+    for analysis in ANALYSES.values():
+        for name, default in analysis.defaults.items():
             defaults[name].add(default)
     # The paper looks at 10 genes in one place, and ranks coding genes alone. Where a split is
     # the analysis itself, it has a default. SAM's shuffles are asked for. A signature is of
@@ -91,23 +70,25 @@ def test_a_parameter_has_one_default_in_all_table_macros():
     }
 
 
-@pytest.mark.parametrize("name", COHORT_MACROS)
-def test_every_macro_asks_the_resolver(con, name):
-    refuses(con, call(name, "'a'"), "no cohort 'a'. The cohorts are: 'A', 'B'")
+@pytest.mark.parametrize("name", ANALYSES)
+def test_every_macro_names_a_wrong_cohort_patient_or_assay(con, name):
+    refuses(con, call(name, "'a'"), "(no cohort 'a'. The cohorts are:|two or more of) 'A', 'B'")
+    refuses(con, call(name, subset="['nobody']"), "lacks: 'nobody'")
+    refuses(con, call(name, assay="'rna'"), "(no|cannot take) assay 'rna'")
 
 
 @pytest.mark.parametrize(
-    ("cohort", "extra", "message"),
+    ("cohort", "subset", "message"),
     [
-        ("NULL", (), "NULL"),
-        ("'A'", ("subset := []",), "subset is empty"),
-        ("'A'", ("subset := (SELECT list(patient) FROM patients WHERE false)",), "subset is empty"),
-        ("'A'", ("subset := ['S1-P00001', 'nobody']",), "lacks: 'nobody'"),
-        ("'A'", ("subset := ['S2-P00001']",), "subset"),
+        ("NULL", "all_patients()", "NULL"),
+        ("'A'", "[]", "subset is empty"),
+        ("'A'", "(SELECT list(patient) FROM patients WHERE false)", "subset is empty"),
+        ("'A'", "['S1-P00001', 'nobody']", "lacks: 'nobody'"),
+        ("'A'", "['S2-P00001']", "subset"),
     ],
 )
-def test_the_resolver_refuses_wrong_cohorts_and_subsets(con, cohort, extra, message):
-    refuses(con, call("cox_scan", cohort, *extra), message)
+def test_the_resolver_refuses_wrong_cohorts_and_subsets(con, cohort, subset, message):
+    refuses(con, call("cox_scan", cohort, subset=subset), message)
 
 
 @pytest.mark.parametrize(
@@ -206,49 +187,54 @@ def test_a_view_passes_over_cohorts_that_lack_the_data(con, view, lacking):
     assert set(column(con, f"SELECT DISTINCT cohort FROM {view}")) == cohorts - lacking
 
 
-@pytest.mark.parametrize("name", ANALYSES)
+@pytest.mark.parametrize("name", WITH_VIEWS)
 def test_a_view_is_its_macro_for_each_cohort(con, name):
     from_view = frame(con, f"FROM (FROM {name} OFFSET 0) WHERE cohort = 'B' ORDER BY ALL")
     assert from_view.equals(frame(con, f"FROM {name}('B') ORDER BY ALL"))
     assert len(from_view)
 
 
-@pytest.mark.parametrize("name", ANALYSES)
+@pytest.mark.parametrize("name", [n for n in ANALYSES if "cohort_name" in ANALYSES[n].signature])
 def test_a_cohort_filter_computes_that_cohort_alone(con, name):
-    alone = genes_scanned(con, f"FROM {name}('B')")
-    assert genes_scanned(con, f"FROM {name} WHERE cohort = 'B'") == alone <= 800 * 4
+    alone = genes_scanned(con, call(name))
+    assert max(alone, default=0) <= 800 * 6
+    if name in WITH_VIEWS:
+        assert genes_scanned(con, f"FROM {name} WHERE cohort = 'B'") == alone
 
 
 @pytest.mark.parametrize("name", ANALYSES)
 def test_work_on_a_whole_cohort_is_not_repeated_for_each_gene(con, name):
-    with udf_rows() as seen:
-        rows(con, f"FROM {name} WHERE cohort IN ('A', 'B')")
-    whole = ("resolve", "argument", "moderate", "sam_s0", "pooled_p", "cluster", "overlaps")
-    whole += ("sample_quality", "confounded_by", "principal_scores")
-    assert 0 < max(seen[f"_comi_{udf}"] for udf in whole) <= 8 * 5
-    assert seen["_comi_spearman"] <= 36 * 5
+    with udf_batches() as batches:
+        rows(con, call(name))
+    given = Counter()
+    for udf, size in batches:
+        if {"request_key", "design"} & udf.parameters.keys():
+            given[udf.name] += size
+    assert 0 < max(given.values()) < 100
 
 
 @pytest.mark.parametrize("name", SCANS)
 def test_a_scan_reads_each_gene_that_it_tests_once_and_few_others(con, name):
-    kind, universe = SCANS[name]
+    design, universe = SCANS[name]
     for query, cohorts in (
         (f"{name}('B')", ["B"]),
         (f"{name} WHERE cohort IN ('A', 'B')", ["A", "B"]),
     ):
-        scanned = genes_scanned(con, f"FROM {query}")
-        assert scanned == sum(genes_to_read(con, kind, cohort, universe) for cohort in cohorts)
+        (scanned,) = genes_scanned(con, f"FROM {query}")
+        assert scanned == sum(genes_to_read(con, design, cohort, universe) for cohort in cohorts)
         counts = "SELECT count(*) FILTER (is_expressed), count(*) FROM genes WHERE cohort IN ?"
         ((expressed, every),) = rows(con, counts, cohorts)
         most = every if name == "comi_symbols" else 1.05 * expressed
-        assert 0.95 * expressed <= scanned / (2 if kind == "bimodality_designs" else 1) <= most
+        assert 0.95 * expressed <= scanned / (2 if design is bimodality_designs else 1) <= most
 
 
 def test_filters_reach_below_the_udfs_and_never_repeat_them(con):
-    assert genes_scanned(con, "FROM bimodality('A') WHERE gene = 'UP01' AND use_log = 'none'") == 1
+    assert genes_scanned(con, "FROM bimodality('A') WHERE gene = 'UP01' AND use_log = 'none'") == [
+        1
+    ]
     whole = genes_scanned(con, "FROM bimodality('A')")
     assert genes_scanned(con, "FROM bimodality('A') WHERE n > 9 AND peaks > 1") == whole
-    assert genes_scanned(con, "FROM comi_symbols('A') WHERE gene IN ('UP01', 'UP02')") == 2
+    assert genes_scanned(con, "FROM comi_symbols('A') WHERE gene IN ('UP01', 'UP02')") == [2]
 
 
 @pytest.mark.parametrize(
@@ -289,13 +275,13 @@ def one_row_group(study, tmp_path_factory):
 
 @pytest.mark.parametrize("name", ANALYSES)
 def test_threads_batches_and_sample_order_change_nothing(con, rearranged, name):
-    query = f"FROM {name}('B') ORDER BY ALL"
-    assert frame(rearranged, query).equals(frame(con, query))
+    query = f"{call(name)} ORDER BY ALL"
+    assert_frame_equal(frame(rearranged, query), frame(con, query), check_exact=True)
 
 
 @pytest.fixture(scope="module")
 def rearranged(tmp_path_factory):
-    """Cohort B again, from shuffled files, in batches of 37 genes, on one thread."""
+    """Cohort B again, from shuffled files, in batches of 37 genes, on one thread; and cohort A."""
     cohort, folder = simulate_cohort(120, 15, 2, 800), tmp_path_factory.mktemp("rearranged")
     genes, samples, clinical, mutations, steps = (
         t.sample(fraction=1, shuffle=True, seed=0) for t in vars(cohort).values()
@@ -306,6 +292,9 @@ def rearranged(tmp_path_factory):
         tables = {"samples": samples, "clinical": clinical, "mutations": mutations}
         comi_sql.import_cohort(folder, "B", expression, unit="counts", **tables)
         comi_sql.import_cohort(folder, "B", assay="copy_number", values=steps)
+    other = simulate_cohort(200, 30, 1, 1000)
+    tables = {"samples": other.samples, "clinical": other.clinical, "mutations": other.mutations}
+    comi_sql.import_cohort(folder, "A", other.expression, unit="counts", **tables)
     gene_sets, systems = write_gene_sets(tmp_path_factory.mktemp("sets"), 800)
     comi_sql.annotate(folder, gene_sets, hierarchy=[systems])
     con = comi_sql.connect(folder)
@@ -361,10 +350,3 @@ def test_an_id_that_several_cohorts_have_must_name_its_cohort(lab):
         all_cohorts(), subset := ARRAY(SELECT {} FROM patients WHERE sex = 'm')) ORDER BY cohort"""
     refuses(con, query.format("patient"), "Several cohorts have a patient 'p0'")
     assert rows(con, query.format("cohort || '/' || patient")) == [("X", 3), ("Y", 2)]
-
-
-@pytest.mark.parametrize("name", MACROS)
-def test_a_connection_for_one_query_has_all_that_it_needs(study, con, name):
-    query = value(con, "SELECT example FROM comi_help WHERE name = ? AND kind <> 'view'", name)
-    assert len(needed_by(query)) < len(definitions()) == len(needed_by(f"{query}; SHOW TABLES"))
-    assert connect_to(open_snapshot(study), query).sql(query).columns == con.sql(query).columns

@@ -9,7 +9,7 @@ import pytest
 from helpers import column, matrix_frame, noise, rows, value
 
 import comi_sql
-from comi_sql.engine.catalog import definitions
+from comi_sql.engine.catalog import public_analyses
 
 NAMES = [f"s{i}" for i in range(8)]
 GENES = noise(np.random.default_rng(0), 8, 40).tolist()
@@ -22,8 +22,8 @@ CANCER = re.compile(r"tumou?r|\bnormals?\b", re.IGNORECASE)
 def test_nothing_speaks_of_tumors_or_normals(lab):
     con = lab.load(MATRIX, samples=TABLE)
     said = [str(lab.report), *column(con, "SELECT DISTINCT state FROM samples")]
-    for item in definitions():
-        if item.is_analysis and item.is_public and [*item.signature.values()].count("") == 1:
+    for item in public_analyses().values():
+        if [*item.signature.values()].count("") == 1:
             try:
                 subject = "'G1'" if "gene_name" in item.signature else "'C'"
                 said.append(str(rows(con, f"FROM {item.name}({subject})")))

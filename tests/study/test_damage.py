@@ -6,7 +6,7 @@ import shutil
 import duckdb
 import numpy as np
 import pytest
-from helpers import LazyConnection, cli, column, refuses, rows
+from helpers import cli, column, refuses, rows
 
 import comi_sql
 from comi_sql.engine.messages import plain_message
@@ -68,7 +68,7 @@ HARMS = {
 def test_a_damaged_table_is_named(copy, table, harm):
     path = file_of(copy, table)
     HARMS[harm](path)
-    refuses(LazyConnection(copy), READS[table], f"damaged: {re.escape(str(path))} {harm}")
+    refuses(comi_sql.connect(copy), READS[table], f"damaged: {re.escape(str(path))} {harm}")
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,7 @@ def test_a_damaged_table_is_named(copy, table, harm):
 def test_a_damaged_further_assay_is_named_and_can_be_removed(copy, table, query, harm):
     path = file_of(copy, table, assay="mutation")
     HARMS[harm](path)
-    refuses(LazyConnection(copy), query, f"damaged: {re.escape(str(path))} {harm}")
+    refuses(comi_sql.connect(copy), query, f"damaged: {re.escape(str(path))} {harm}")
     comi_sql.remove_assay(copy, "B", "mutation")
     assert rows(comi_sql.connect(copy), "FROM cox_scan('B')")
 
@@ -142,7 +142,7 @@ def test_no_flipped_bit_of_the_values_changes_a_result(copy, con):
     for place, bit in rng.integers(0, (len(whole), 8), (40, 2)).tolist():
         flip(path, place, bit)
         try:
-            assert rows(LazyConnection(copy), query) == right
+            assert rows(comi_sql.connect(copy), query) == right
         except duckdb.Error as error:
             messages.append(plain_message(error))
         path.write_bytes(whole)

@@ -7,7 +7,7 @@ from unittest import mock
 import numpy as np
 import polars as pl
 import pytest
-from helpers import FIXTURES, LazyConnection, cli, column, refuses, rows, value
+from helpers import FIXTURES, cli, column, refuses, rows, value
 
 import comi_sql
 from comi_sql import ComiError
@@ -140,7 +140,7 @@ def test_a_spoilt_file_of_an_earlier_study_harms_no_other_cohort(tmp_path, table
         content = np.frombuffer(path.read_bytes(), np.uint8).copy()
         content[np.random.default_rng(seed).integers(len(content), size=3)] ^= 4
         path.write_bytes(content.tobytes())
-        assert len(rows(LazyConnection(study), "FROM comi_scores(?)", "it's 001")) == 3
+        assert len(rows(comi_sql.connect(study), "FROM comi_scores(?)", "it's 001")) == 3
 
 
 def test_a_study_of_format_3_is_read_as_it_stands_and_can_be_given_a_disease(lab):
@@ -170,7 +170,7 @@ def test_mutations_of_format_3_have_no_filter_alone_or_beside_new_ones(lab):
     shutil.copytree(FIXTURES / "format-3-assays", lab.study)
     query = "SELECT cohort, sample, filter FROM mutations WHERE NOT is_silent ORDER BY ALL"
     earlier = [("A", "T1", None), ("A", "T2", None)]
-    assert rows(LazyConnection(lab.study), query) == earlier
+    assert rows(comi_sql.connect(lab.study), query) == earlier
     calls = lab.write("m.tsv", "gene sample effect FILTER\n UP T4 Nonsense PASS")
     con = lab.load(cohort="it's 001", mutations=calls)
     assert rows(con, query) == [*earlier, ("it's 001", "T4", "PASS")]
@@ -179,7 +179,7 @@ def test_mutations_of_format_3_have_no_filter_alone_or_beside_new_ones(lab):
 
 
 def test_format_4_has_diseases_rejected_calls_and_clinical_values_by_sample(lab):
-    con = LazyConnection(shutil.copytree(FIXTURES / "format-4", lab.study))
+    con = comi_sql.connect(shutil.copytree(FIXTURES / "format-4", lab.study))
     assert column(con, "SELECT disease FROM cohorts ORDER BY cohort") == ["breast cancer", None]
     assert rows(con, "SELECT sample, filter FROM rejected_mutations") == [("T2", "oxog")]
     con = lab.load(cohort="A", clinical="patient smoker\n P1 yes")

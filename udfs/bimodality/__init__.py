@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT
 from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.designs import Design, design
 from comi_sql.design.parameters import checked
@@ -18,7 +19,8 @@ from comi_sql.design.variables import Variable, find_variable, mode_names
 from comi_sql.numerics.arrays import Labels, Lists, Records, blank, fields, leading, lists_of_matrix
 
 from ..core import checks
-from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, table_udf, udf
+from ..core.declare import Columns, struct, udf
+from ..core.declare import table_udf as table_udf
 from ..core.scan import Genes, scan_udf
 from .options import options_of, scales_of
 
@@ -99,7 +101,6 @@ def modes_of(request: CohortRequest, variable: Variable) -> dict[str, Labels]:
     return found
 
 
-@table_udf(struct(gene=TEXT, use_log=TEXT, **_POINT))
 def density(request: CohortRequest) -> Columns:
     """The 512 points of a variable's density in the tumors, on each scale that has two values."""
     variable = find_variable(request, request["gene_name"], gene_first=True)
@@ -120,8 +121,8 @@ def _enough_tumors(request: CohortRequest) -> Design:
     own, least = request.cached(tumor_design), request["min_sample_size"]
     if len(own.sample_index) < least:
         raise request.lacks(
-            f"{len(own.sample_index)} {request.cohort.noun}s to screen, and min_sample_size asks for "
-            f"{least:g}."
+            f"{len(own.sample_index)} {request.cohort.noun}s to screen, and min_sample_size "
+            f"asks for {least:g}."
         )
     return own
 

@@ -7,7 +7,7 @@ from typing import Any
 from comi_sql.design import rules
 from comi_sql.design.assay import Assay
 from comi_sql.design.cohort_errors import InsufficientDataError
-from comi_sql.design.parameters import GROUPS, PARAMETERS, group, parameter
+from comi_sql.design.parameters import Parameter, parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics.arrays import Records, blank, record
 from comi_sql.study.tables import MUTANT, STEPS
@@ -53,8 +53,7 @@ MAX_UNCERTAINTY = parameter(
     "A sample this uncertain of its mode is set aside.",
     brings=("min_evidence",),
 )
-MODE_OPTIONS = group(
-    "modes",
+MODE_OPTIONS: tuple[Parameter[Any], ...] = (
     USE_LOG,
     MIN_EXPRESSION,
     MIN_SAMPLE_SIZE,
@@ -81,7 +80,7 @@ MIN_COHORTS = parameter(
 
 # `coarsest` is the most that one read can be worth.
 _OPTIONS = record(
-    *GROUPS["modes"],
+    *(option.name for option in MODE_OPTIONS),
     "min_evidence",
     "expressed_level",
     "pseudocount",
@@ -99,7 +98,7 @@ def scales_of(request: CohortRequest, assay: Assay | None) -> dict[str, Records]
             f"The values of {assay.name} are classes already, so they have no modes."
         )
     assay = assay if assay and assay.is_amount else None
-    given, asked = {name: request[name] for name in GROUPS["modes"]}, request["use_log"]
+    given, asked = {option.name: request[option] for option in MODE_OPTIONS}, request["use_log"]
     facts = assay.facts if assay else {}
     is_logged, scales = facts.get("unit") == "log2", [asked]
     if asked == "both":
@@ -127,7 +126,7 @@ def least_evidence(given: float | None, use_log: str) -> float:
 
 def options_of(given: Mapping[str, Any], unit: str = "rsem") -> Records:
     """One record. What is not given is as for a plain list of values."""
-    values = {name: PARAMETERS[name].default for name in GROUPS["modes"]}
+    values = {option.name: option.default for option in MODE_OPTIONS}
     values |= {"use_log": "none", "min_expression": None, "expressed_level": 0}
     values |= {"pseudocount": 1, "floor": 0, "is_amount": False, **given}
     values["min_evidence"] = least_evidence(values.get("min_evidence"), values["use_log"])

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from comi_sql.catalog import DOUBLE, DOUBLES, INTEGER, INTEGERS, TEXT
 from comi_sql.design import rules
 from comi_sql.design.designs import Design, design
 from comi_sql.design.groups import comparison_design, is_all_tumors_against_normals
@@ -24,17 +25,7 @@ from comi_sql.numerics.arrays import (
 )
 
 from ..core import checks
-from ..core.declare import (
-    DOUBLE,
-    DOUBLES,
-    INTEGER,
-    INTEGERS,
-    TEXT,
-    Columns,
-    scalar_udf,
-    struct,
-    udf,
-)
+from ..core.declare import Columns, scalar_udf, struct, udf
 from ..core.scan import Genes, over_universe, scan_udf
 from ..differential.fitting import adjusted
 from . import kernel

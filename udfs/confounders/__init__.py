@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import DOUBLE, INTEGER, INTEGERS, TEXT
 from comi_sql.design.column_names import is_outcome_name
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_request
@@ -18,7 +19,7 @@ from comi_sql.design.variables import (
 from comi_sql.numerics.arrays import Floats, Ints, Labels, Lists, blank, fields, offsets_of, runs
 from comi_sql.numerics.arrow import to_arrow
 
-from ..core.declare import DOUBLE, INTEGER, INTEGERS, TEXT, joined, struct, udf
+from ..core.declare import joined, struct, udf
 from . import kernel
 from .alterations import common_alterations
 

@@ -11,16 +11,15 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from comi_sql.catalog import TEXT
 from comi_sql.design.cohort_errors import InsufficientDataError
+from comi_sql.design.designs import find_design
 from comi_sql.design.resolver import find_request
 from comi_sql.errors import ComiError
 from comi_sql.numerics import interrupts
 from comi_sql.numerics.arrays import Lists, offsets_of
 from comi_sql.numerics.arrow import from_arrow, to_arrow
 from comi_sql.numerics.compiler import one_gene
-
-BOOLEAN, INTEGER, DOUBLE, TEXT = pa.bool_(), pa.int32(), pa.float64(), pa.string()
-INTEGERS, DOUBLES, TEXTS = pa.list_(INTEGER), pa.list_(DOUBLE), pa.list_(TEXT)
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Columns = dict[str, Any]
@@ -36,6 +35,11 @@ class Udf:
     function: Callable[..., Any]
     is_volatile: bool = False
 
+    @property
+    def is_scan(self) -> bool:
+        """Whether it is given stored genes."""
+        return "stored" in self.parameters
+
     def run(self, *batch: pa.Array) -> pa.Array:
         """Compute one Arrow batch: an array per parameter in, one array out."""
         try:
@@ -45,10 +49,10 @@ class Udf:
             raise ComiError(str(error)) from None
 
 
-DECLARED: list[Udf] = []
+DECLARED: dict[Callable[..., Any], Udf] = {}
 
 
-def declare(
+def declare_udf(
     function: Function,
     run: Callable[..., Any],
     returns: pa.DataType,
@@ -56,24 +60,42 @@ def declare(
     is_volatile: bool = False,
 ) -> Function:
     name = f"_comi_{function.__name__}"
-    if any(other.name == name for other in DECLARED):
-        raise ValueError(f"The UDF {name} is declared twice.")
-    DECLARED.append(Udf(name, parameters, returns, run, is_volatile))
+    if any(other.name == name for other in DECLARED.values()):
+        raise ValueError(f"Two UDFs have the function name {function.__name__}. Rename one.")
+    DECLARED[function] = Udf(name, parameters, returns, run, is_volatile)
     return function
+
+
+def declared_udf(function: Callable[..., Any]) -> Udf:
+    if function not in DECLARED:
+        raise ValueError(f"{function.__name__} is not declared as a UDF.")
+    return DECLARED[function]
 
 
 def udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Function], Function]:
     """A function of a whole batch, as the plain arrays of `from_arrow` and `to_arrow`."""
-    return lambda function: declare(
+    return lambda function: declare_udf(
         function, lambda *batch: function(*map(from_arrow, batch)), returns, parameters
     )
 
 
 def scalar_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Function], Function]:
     """A function of one row's Python values, where rows are few."""
-    return lambda function: declare(
+    return lambda function: declare_udf(
         function, lambda *batch: [function(*row) for row in python_rows(batch)], returns, parameters
     )
+
+
+def design_udf(returns: pa.DataType) -> Callable[[Function], Function]:
+    """A function from a `Design` to a value or a struct that holds for all of its genes."""
+
+    def decorate(function: Function) -> Function:
+        def run(design_keys: pa.Array) -> list[Any]:
+            return [function(find_design(key)) for key in design_keys.to_pylist()]
+
+        return declare_udf(function, run, returns, {"design": TEXT})
+
+    return decorate
 
 
 def table_udf(columns: pa.DataType, **parameters: pa.DataType) -> Callable[[Function], Function]:
@@ -94,7 +116,7 @@ def table_udf(columns: pa.DataType, **parameters: pa.DataType) -> Callable[[Func
             tables = [table(*row) for row in python_rows(batch)]
             return Lists(joined(tables), offsets_of([len(own) for own in tables]))
 
-        return declare(function, run, pa.list_(columns), {"request_key": TEXT} | parameters)
+        return declare_udf(function, run, pa.list_(columns), {"request_key": TEXT} | parameters)
 
     return decorate
 

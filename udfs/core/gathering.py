@@ -5,9 +5,10 @@ import threading
 
 import pyarrow as pa
 
+from comi_sql.catalog import DOUBLE, TEXT
 from comi_sql.errors import ComiError
 
-from .declare import DOUBLE, TEXT, declare
+from .declare import declare_udf
 
 # The most rows, which take about 2 GB, and the scan to use for more.
 LIMITS = {
@@ -38,4 +39,4 @@ def _count(aggregate: str, query: str) -> list[int]:
     return [0]
 
 
-declare(tally, tally, DOUBLE, {"aggregate": TEXT, "query": TEXT, "rows": DOUBLE})
+declare_udf(tally, tally, DOUBLE, {"aggregate": TEXT, "query": TEXT, "rows": DOUBLE})

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import pyarrow as pa
 
+from comi_sql.catalog import BOOLEAN, DOUBLE, INTEGER, TEXT
 from comi_sql.design import follow_up, linear_designs, survival_model  # noqa: F401 (They declare designs.)
 from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.designs import designs_of, keys_of
@@ -13,18 +14,7 @@ from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_request, find_study
 from comi_sql.numerics.arrays import Lists, offsets_of
 
-from .declare import (
-    BOOLEAN,
-    DOUBLE,
-    INTEGER,
-    TEXT,
-    Columns,
-    declare,
-    python_rows,
-    scalar_udf,
-    struct,
-    table_udf,
-)
+from .declare import Columns, declare_udf, python_rows, scalar_udf, struct, table_udf
 
 _SAMPLE = struct(sample=TEXT, patient=TEXT, state=TEXT, scale_factor=pa.float32())
 
@@ -38,7 +28,7 @@ def ask(*batch: pa.Array) -> Lists:
 
 
 _ASKED = pa.list_(struct(cohort=TEXT, request_key=TEXT))
-declare(ask, ask, _ASKED, {"study": TEXT, "arguments": TEXT}, is_volatile=True)
+declare_udf(ask, ask, _ASKED, {"study": TEXT, "arguments": TEXT}, is_volatile=True)
 
 
 @scalar_udf(TEXT, request_key=TEXT, name=TEXT)

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import BOOLEAN, INTEGER, TEXT
 from comi_sql.design.assay import Assay
 from comi_sql.design.designs import Design, find_design
 from comi_sql.design.shared_pass import SharedPass
@@ -27,7 +28,7 @@ from comi_sql.numerics.arrays import (
 from comi_sql.numerics.arrow import from_arrow, to_arrow
 
 from . import universe
-from .declare import BOOLEAN, INTEGER, TEXT, Columns, Function, declare, joined, struct
+from .declare import Columns, Function, declare_udf, joined, struct
 
 # Where a join leaves few genes of each row group, DuckDB gathers them into one batch of 2,048.
 _MOST_VALUES = 1_500_000
@@ -102,7 +103,7 @@ def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Funct
                 parts.append(scan(find_design(key), stored, [column[rows] for column in columns]))
             return joined(parts)
 
-        return declare(function, run, returns, {"stored": _STORED} | parameters)
+        return declare_udf(function, run, returns, {"stored": _STORED} | parameters)
 
     return decorate
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import DOUBLE, DOUBLES, INTEGER, TEXT
 from comi_sql.design.follow_up import endpoint_of
 from comi_sql.design.survival_model import CoxModelSpec, in_hazard_ratio_units
 from comi_sql.errors import ComiError
@@ -23,19 +24,15 @@ from comi_sql.numerics.arrays import (
 from comi_sql.numerics.tails import RARE_LEVEL, guarded_ratios
 
 from ..core import checks
-from ..core.declare import DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
-from ..core.scan import Genes, scan_udf
+from ..core.declare import Columns, struct, udf
+from ..core.scan import Genes
+from ..core.scan import scan_udf as scan_udf
 from . import kernel, model
 
 FIT = {"n": INTEGER, "events": INTEGER, **dict.fromkeys(model.ESTIMATES, DOUBLE), "status": TEXT}
 _PATIENTS = {"times": DOUBLES, "events": DOUBLES, "x": DOUBLES}
 
 
-@scan_udf(
-    struct(
-        **FIT, p_model=DOUBLE, n_dropped=INTEGER, events_dropped=INTEGER, per=TEXT, endpoint=TEXT
-    )
-)
 def scan_cox(genes: Genes) -> Columns:
     """The Cox model of a gene's log values."""
     own: CoxModelSpec = genes.design.model

@@ -12,7 +12,7 @@ from comi_sql.errors import ComiError, listed
 from comi_sql.numerics.arrays import blank, fields
 from comi_sql.numerics.tails import chi2_p
 
-from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
+from ..core.declare import Columns
 from . import model
 from .concordance import Pairs
 from .guarded import GUARDED_TERM, guarded_terms
@@ -21,22 +21,6 @@ _MOST_VARIABLES = 100
 _ALONE = model.ESTIMATES[2:]
 
 
-@table_udf(
-    struct(
-        term=TEXT,
-        **dict.fromkeys((*model.ESTIMATES, "ph_p_value", "concordance"), DOUBLE),
-        n=INTEGER,
-        events=INTEGER,
-        **dict.fromkeys(("per", "variable", "level", "reference"), TEXT),
-        **dict.fromkeys((f"alone_{name}" for name in _ALONE), DOUBLE),
-        **dict.fromkeys(("variable_p_value", "ph_global_p_value", "concordance_se"), DOUBLE),
-        endpoint=TEXT,
-        p_model=DOUBLE,
-        n_dropped=INTEGER,
-        events_dropped=INTEGER,
-        stratified_by=TEXT,
-    )
-)
 def cox_model(request: CohortRequest) -> Columns:
     """Every term of the model, those of the named variables first."""
     names = (

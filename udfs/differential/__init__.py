@@ -3,12 +3,13 @@
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import DOUBLE, INTEGER, TEXT
 from comi_sql.design import rules
 from comi_sql.design.designs import Design
 from comi_sql.design.parameters import parameter
 from comi_sql.numerics.arrays import Floats, Labels, Lists, Stored, fields, rows_of
 
-from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, udf
+from ..core.declare import Columns, struct, udf
 from ..core.scan import Genes, scan_udf, scanned
 from ..fdr import q_values
 from . import fitting, moderation, negative_binomial, rivals, sam

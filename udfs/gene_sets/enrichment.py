@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from comi_sql.catalog import DOUBLE, INTEGER, TEXT, TEXTS
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics.arrays import Floats
 from comi_sql.numerics.tails import hypergeometric_rows
 
-from ..core.declare import DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
+from ..core.declare import Columns, struct, table_udf
 from ..pathways import counted_overlaps
 from ..signatures import given_signature
 from .members import members_of, mostly_found, places_in, sets_of

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from comi_sql.catalog import BOOLEAN, DOUBLE, INTEGER, TEXT, TEXTS
 from comi_sql.design import rules
 from comi_sql.design.gene_names import key_of
 from comi_sql.design.parameters import parameter
@@ -14,7 +15,7 @@ from comi_sql.design.request import CohortRequest
 from comi_sql.errors import ComiError, listed
 from comi_sql.numerics.arrays import Flags, Floats, Ints, Labels, Lists, offsets_of
 
-from ..core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
+from ..core.declare import Columns, struct, table_udf
 from . import kernel, null
 from .members import listed_names, sized_sets
 from .patients import against_design, against_recovered_contrast
@@ -45,7 +46,7 @@ RANKING = parameter(
     rules.Rule("JSON", _ranking),
     "Genes with signed scores: `ARRAY(SELECT {'gene': gene, 'score': moderated_t} FROM ...)`. A "
     "gene whose score is NULL is left out. Without one, the groups or `variable` rank the genes.",
-    written="no_ranking()",
+    named_default="no_ranking()",
 )
 
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comi_sql.catalog import TEXT
 from comi_sql.design import rules
 from comi_sql.design.cohort_errors import InsufficientDataError, UnknownError
 from comi_sql.design.parameters import REQUIRED, parameter
@@ -16,7 +17,7 @@ from comi_sql.numerics import interrupts
 from comi_sql.numerics.arrays import Flags, Ints, Labels, labels_of
 from comi_sql.numerics.arrow import from_arrow
 
-from ..core.declare import TEXT, Columns, struct, table_udf
+from ..core.declare import Columns, struct, table_udf
 
 GENE_SET_NAME = parameter(
     "gene_set_name", REQUIRED, rules.TEXT, "A gene set's name, in any letter case."

@@ -2,13 +2,14 @@
 
 import numpy as np
 
+from comi_sql.catalog import BOOLEAN, DOUBLES, TEXT, TEXTS
 from comi_sql.design import rules
 from comi_sql.design.designs import Design, design
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics import interrupts
 from comi_sql.numerics.arrays import Floats, Ints, lists_of_matrix, offsets_of
 
-from ..core.declare import BOOLEAN, DOUBLES, TEXT, TEXTS, Columns, struct, table_udf
+from ..core.declare import Columns, struct, table_udf
 from ..core.scan import Genes, scan_udf
 from ..ranks import kernel as ranks
 from ..ranks import sorted_keys

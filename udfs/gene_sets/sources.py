@@ -4,12 +4,13 @@ from typing import Any
 
 import pyarrow as pa
 
+from comi_sql.catalog import DOUBLE, TEXT
 from comi_sql.design.designs import Design, designs_of
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError, listed
 
-from ..core.declare import DOUBLE, TEXT, Columns, struct, table_udf
+from ..core.declare import Columns, struct, table_udf
 
 # The rows of the scan that ranks the genes. NULL if there is none.
 SCANNED = pa.list_(struct(gene=TEXT, score=DOUBLE, q_value=DOUBLE))

@@ -4,6 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from comi_sql.catalog import DOUBLE as DOUBLE
+from comi_sql.catalog import INTEGER
+from comi_sql.catalog import TEXT as TEXT
 from comi_sql.design.columns import combined_codes, numbers_of
 from comi_sql.design.designs import Design, for_mutations
 from comi_sql.design.groups import comparison_design
@@ -15,7 +18,7 @@ from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import Floats, Ints, Labels, blank, fields, midranks
 from comi_sql.study.tables import MUTATION
 
-from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct
+from ..core.declare import Columns, struct
 from ..core.scan import Genes, scan_udf
 from . import kernel
 
@@ -54,13 +57,6 @@ def scan_mutated(genes: Genes) -> Columns:
     return {"mutated": (x == 1).sum(axis=1), "sequenced": (x >= 0).sum(axis=1)}
 
 
-@scan_udf(
-    struct(
-        **dict.fromkeys(_COUNTS, INTEGER),
-        **dict.fromkeys(kernel.TEST.names or (), DOUBLE),
-        status=TEXT,
-    )
-)
 def scan_mutation(genes: Genes) -> Columns:
     """The exact test of a gene's mutations between the design's two groups."""
     own = genes.design

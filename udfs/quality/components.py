@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from comi_sql.catalog import DOUBLE, INTEGER, TEXT, TEXTS
 from comi_sql.design import rules
 from comi_sql.design.columns import association_of, column_of, combined_codes, pillai_p_value
 from comi_sql.design.designs import Design, design
@@ -14,7 +15,7 @@ from comi_sql.design.variables import column_names
 from comi_sql.numerics.arrays import Floats, lists_of_matrix, midranks
 
 from ..comi.kernel import sd_rows
-from ..core.declare import DOUBLE, INTEGER, TEXT, TEXTS, Columns, struct, table_udf
+from ..core.declare import Columns, struct, table_udf
 from ..core.scan import Genes, scan_udf
 from ..groups import SAMPLE, samples_at
 from ..signatures import check_size

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from comi_sql.catalog import BOOLEAN, DOUBLE, INTEGER, TEXT
 from comi_sql.design.designs import all_samples_design
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics.arrays import Flags, Floats, Ints
 
-from ..core.declare import BOOLEAN, DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
+from ..core.declare import Columns, struct, table_udf
 from ..core.scan import Genes, over_universe
 from ..groups import SAMPLE, samples_at
 from .components import pca_design

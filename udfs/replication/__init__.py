@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import DOUBLE, INTEGER, TEXT, TEXTS
 from comi_sql.design import rules
 from comi_sql.design.across import (
     are_of_several_diseases,
@@ -22,17 +23,7 @@ from comi_sql.numerics.compiler import in_python_if_cold
 from comi_sql.numerics.tails import ratios
 from comi_sql.study.tables import MUTANT, STEPS
 
-from ..core.declare import (
-    DOUBLE,
-    INTEGER,
-    TEXT,
-    TEXTS,
-    Columns,
-    scalar_udf,
-    struct,
-    table_udf,
-    udf,
-)
+from ..core.declare import Columns, scalar_udf, struct, table_udf, udf
 from ..core.scan import Genes, scan_udf
 from ..cox import scan_cox
 from ..signatures import check_unseen, given_signature

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT
 from comi_sql.design import rules
 from comi_sql.design.follow_up import FollowUp, endpoint_of
 from comi_sql.design.parameters import SPLITS
@@ -30,8 +31,9 @@ from comi_sql.numerics.tails import RARE_LEVEL, guarded_ratios, ratios, two_side
 from comi_sql.numerics.threads import mapped
 
 from ..core import checks
-from ..core.declare import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, Columns, struct, udf
-from ..core.scan import Genes, scan_udf
+from ..core.declare import Columns, struct, udf
+from ..core.scan import Genes
+from ..core.scan import scan_udf as scan_udf
 from . import kernel, splits
 from .curves import curve, median
 
@@ -130,16 +132,6 @@ def km_steps(times: Lists, events: Lists) -> Lists:
     )
 
 
-@scan_udf(
-    struct(
-        **TEST,
-        **dict.fromkeys(("cutoff", "cutoff_low", "hazard_ratio", "hr_lower", "hr_upper"), DOUBLE),
-        p_model=DOUBLE,
-        n_high=INTEGER,
-        worse=TEXT,
-        endpoint=TEXT,
-    )
-)
 def scan_split(genes: Genes) -> Columns:
     """The log-rank test of a gene's split."""
     split = rules.one_of(*SPLITS[:3]).check("split", genes.design.request["split"])

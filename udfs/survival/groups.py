@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from comi_sql.catalog import DOUBLE, INTEGER, TEXT
 from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.follow_up import (
     endpoint_of,
@@ -25,12 +26,11 @@ from comi_sql.numerics.arrays import Floats, Ints, Labels, Lists, blank, fields,
 from comi_sql.numerics.tails import chi2_p
 
 from ..bimodality import modes_of
-from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
+from ..core.declare import Columns, struct
 from ..cox import model
 from ..cox.guarded import GUARDED_TERM, guarded_terms
 from . import (
     MAX_GROUPS,
-    STEP,
     search_shrinkage,
     split_ratios,
     splits_of,
@@ -57,7 +57,6 @@ _SUMMARY = struct(
 )
 
 
-@table_udf(struct(gene=TEXT, use_log=TEXT, stratum=TEXT, months=DOUBLE, **STEP, endpoint=TEXT))
 def kaplan_meier(request: CohortRequest) -> Columns:
     """The steps of each of a variable's groups."""
     (months, events), (variable, scales) = request.cached(outcomes), _groups(request)
@@ -77,7 +76,6 @@ def kaplan_meier(request: CohortRequest) -> Columns:
     }
 
 
-@table_udf(_SUMMARY)
 def survival_summary(request: CohortRequest) -> Columns:
     (months, events), (variable, scales), rows = request.cached(outcomes), _groups(request), []
     for scale, groups in scales.items():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from comi_sql.catalog import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT, TEXTS
 from comi_sql.design.cohort_errors import UnknownError
 from comi_sql.design.follow_up import endpoint_of
 from comi_sql.design.groups import comparison_design
@@ -13,17 +14,7 @@ from comi_sql.design.request import CohortRequest
 from comi_sql.errors import ComiError, listed
 
 from .. import lasso
-from ..core.declare import (
-    BOOLEAN,
-    DOUBLE,
-    DOUBLES,
-    INTEGER,
-    TEXT,
-    TEXTS,
-    Columns,
-    struct,
-    table_udf,
-)
+from ..core.declare import Columns, struct, table_udf
 from ..signatures import found, given_signature
 from .fitting import Signature, Trainer, candidates, method_of
 from .folds import Side, everyone, test_cohorts

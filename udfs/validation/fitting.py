@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from comi_sql.catalog import DOUBLE
 from comi_sql.design import rules
 from comi_sql.design.blocked_matrix import centred_matrix
 from comi_sql.design.designs import Design, design
 from comi_sql.design.follow_up import outcomes
 from comi_sql.design.linear_models import LinearModelSpec
-from comi_sql.design.parameters import group, parameter
+from comi_sql.design.parameters import Parameter, parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.survival_model import build_cox_design
 from comi_sql.design.variables import find_variable
@@ -19,7 +20,6 @@ from comi_sql.numerics.arrays import Floats
 
 from .. import lasso
 from ..comi import scores_of
-from ..core.declare import DOUBLE
 from ..core.scan import Genes, scan_udf
 from ..cox import model, scan_cox
 from ..lasso.likelihoods import Cox, Logistic
@@ -44,7 +44,7 @@ CANDIDATES = parameter(
     rules.whole(1, 100_000),
     "Among how many of the most variable genes the lasso chooses, unless you give `genes`.",
 )
-LASSO_OPTIONS = group("lasso", L1_RATIO, PENALTY, CANDIDATES)
+LASSO_OPTIONS: tuple[Parameter[Any], ...] = (L1_RATIO, PENALTY, CANDIDATES)
 
 # The ridge penalty of a risk score whose genes were chosen one by one, on z-scores, per patient.
 _RIDGE = 0.1

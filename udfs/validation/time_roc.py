@@ -16,7 +16,7 @@ from comi_sql.design.request import CohortRequest
 from comi_sql.design.variables import find_variable
 from comi_sql.numerics.arrays import Floats
 
-from ..core.declare import DOUBLE, INTEGER, TEXT, Columns, struct, table_udf
+from ..core.declare import Columns
 
 TIMES = parameter(
     "times",
@@ -79,17 +79,6 @@ def area_at(time: float, follow_up: Outcomes, score: Floats) -> Area:
     return Area(auc, se, reach, weights, is_control)
 
 
-@table_udf(
-    struct(
-        variable=TEXT,
-        **dict.fromkeys(("months", "threshold", "sensitivity", "specificity"), DOUBLE),
-        **dict.fromkeys(("auc", "lower", "upper", "se"), DOUBLE),
-        n_control=INTEGER,
-        n_target=INTEGER,
-        endpoint=TEXT,
-        adjusted_for=TEXT,
-    )
-)
 def time_roc(request: CohortRequest) -> Columns:
     variable, own = (
         find_variable(request, request["variable"], gene_first=True),

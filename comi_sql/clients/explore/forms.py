@@ -4,8 +4,9 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from ...catalog import Analysis
 from ...design.parameters import PARAMETERS
-from ...engine.catalog import Definition, definitions
+from ...engine.catalog import public_analyses
 from ...errors import ComiError, choices
 from ...figures.pages.parts import header
 from ...figures.settings import is_list, parsed
@@ -79,18 +80,17 @@ class Field(NamedTuple):
         return self.is_required or bool(self.text) or self.name in _IN_VIEW
 
 
-def analyses() -> dict[str, Definition]:
-    found = (item for item in definitions() if item.is_analysis and item.is_public)
-    return {item.name: item for item in sorted(found, key=lambda item: item.name)}
+def analyses() -> dict[str, Analysis]:
+    return dict(sorted(public_analyses().items()))
 
 
-def analysis(name: str) -> Definition:
+def analysis(name: str) -> Analysis:
     if name not in analyses():
         raise ComiError(f"There is no analysis {name!r}. They are: {choices(name, analyses())}.")
     return analyses()[name]
 
 
-def names_of(item: Definition) -> dict[str, str]:
+def names_of(item: Analysis) -> dict[str, str]:
     """Each field, with its default as SQL or '' if it is required."""
     own = {name: usual for name, usual in item.signature.items() if name not in _UNTYPED}
     if "gene_set_name" in own:  # It has a default only because it follows one that has.

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import duckdb
 
-from ...engine.sqltext import identifier, literal
+from ...sqltext import identifier, literal
 from .rows import VIEW
 
 _OPTIONS = {

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from ...engine.catalog import column_help, definitions
+from ...engine.catalog import column_meanings
 
 Node = dict[str, Any]
 
@@ -124,7 +124,7 @@ class _Trace:
         columns = self._columns[id(table)]
         if columns is not None and name not in columns:
             return None
-        is_ours = any(item.name == source and item.is_public for item in definitions())
+        is_ours = bool(column_meanings(source))
         if (
             is_ours
             and not table.get("catalog_name")
@@ -133,7 +133,7 @@ class _Trace:
             if source in _IMPORTED and name not in _IDS:
                 return Meaning(source, "A column of the imported table.")
             with suppress(KeyError):
-                return Meaning(source, column_help(source, name))
+                return Meaning(source, column_meanings(source)[name])
         return _UNKNOWN if columns is None else Meaning(source, "")
 
     def _described(self, table: Node) -> set[str] | None:

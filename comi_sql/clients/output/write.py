@@ -12,9 +12,9 @@ from pathlib import Path
 import duckdb
 
 from ... import progress
-from ...engine.sqltext import without_ending
 from ...errors import ComiError, listed
 from ...files import check_target, replacing, scratch_folder
+from ...sqltext import without_ending
 from . import copies, table
 
 _FORMATS = ("table", "csv", "tsv", "json", "parquet", "xlsx")

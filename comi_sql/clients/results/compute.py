@@ -6,23 +6,24 @@ from pathlib import Path
 import duckdb
 
 from ... import progress
-from ...engine.catalog import Definition, definitions
+from ...catalog import Analysis
+from ...catalog.entries import TableEntry
+from ...engine import catalog
 from ...engine.messages import is_interruption, plain_message
-from ...engine.sqltext import literal, read_parquet
 from ...figures.pages.question import Question
+from ...sqltext import literal, read_parquet
 
 # A row for every gene and sample would be the study over again.
 _TOO_LARGE = ("gene_vectors", "expression", "comi_symbols")
 
 
-def views() -> list[Definition]:
-    """The views that a run computes, each by its macro's definition where it has one."""
+def views() -> list[TableEntry]:
+    """The views that a run computes, each as its analysis where it has one."""
     left_out = (*_TOO_LARGE, "comi_help")
-    described = {item.name: item for item in definitions() if item.kind == "table macro"}
     return [
-        described.get(item.name, item)
-        for item in definitions()
-        if item.kind == "view" and item.is_public and item.name not in left_out
+        catalog.analyses().get(name) or view
+        for name, view in catalog.views().items()
+        if name not in left_out
     ]
 
 
@@ -33,7 +34,7 @@ def compute(
     answer with the user's settings, with its cohort and the reason. `begin` is told of each
     cohort's question as its turn comes."""
     con, left_out = question.con, []
-    by_cohort = [view for view in views() if _is_by_cohort(view, con)]
+    by_cohort = [view for view in views() if _is_by_cohort(view)]
     shared = [view for view in views() if view not in by_cohort]
     parts = [(question.of(name), by_cohort) for name in question.cohorts] + [(question, shared)]
     files: dict[str, list[Path]] = {}
@@ -50,10 +51,8 @@ def compute(
     return {name: read_parquet(paths) for name, paths in files.items()}, left_out
 
 
-def _is_by_cohort(view: Definition, con: duckdb.DuckDBPyConnection) -> bool:
-    if view.is_analysis:
-        return "cohort_name" in view.signature
-    return "cohort" in con.sql(f"FROM {view.name}").columns
+def _is_by_cohort(view: TableEntry) -> bool:
+    return "cohort" in view.meanings
 
 
 def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) -> str | None:
@@ -70,10 +69,10 @@ def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) ->
     return None
 
 
-def _source(question: Question, view: Definition) -> str:
+def _source(question: Question, view: TableEntry) -> str:
     name = view.name
     if question.cohort:
         return question.source(name)
-    if not view.is_analysis:
+    if not isinstance(view, Analysis):
         return name
     return question.call(name, question.cohorts) if len(question.cohorts) > 1 else f"{name} LIMIT 0"

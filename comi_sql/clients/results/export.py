@@ -5,8 +5,8 @@ from typing import Any
 
 import duckdb
 
-from ...engine.catalog import column_help
-from ...engine.sqltext import identifier, literal, read_parquet
+from ...engine.catalog import column_meanings
+from ...sqltext import identifier, literal, read_parquet
 
 DATABASE = "results.duckdb"
 
@@ -60,7 +60,7 @@ def _flat_columns(
         meaning = (
             "A column of the imported table."
             if is_own
-            else _MEANINGS.get((name, title)) or column_help(name, title)
+            else _MEANINGS.get((name, title)) or column_meanings(name)[title]
         )
         if kind.id != "list":
             columns.append((title, sql, meaning))

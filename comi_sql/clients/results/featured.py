@@ -3,8 +3,8 @@
 from importlib import resources
 
 from ... import progress
-from ...engine.sqltext import constant
 from ...figures.pages.question import Question
+from ...sqltext import constant
 
 DESCRIPTIONS = {
     "featured_genes": "One row per gene that has curves and sample values here, and reason.",

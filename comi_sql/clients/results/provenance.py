@@ -3,8 +3,9 @@
 from datetime import UTC, datetime
 from importlib import metadata
 
-from ...engine.sqltext import constant
+from ...catalog import Analysis
 from ...figures.pages.question import Question
+from ...sqltext import constant
 from .compute import views
 
 DESCRIPTION = (
@@ -20,7 +21,7 @@ def provenance(question: Question, top: int, left_out: list[tuple[str, str, str]
         *(("version", None, name, metadata.version(name)) for name in ("comi-sql", "duckdb")),
         ("parameter", "featured_genes", "top", str(top)),
     ]
-    for view in (own for own in views() if own.is_analysis):
+    for view in (view for view in views() if isinstance(view, Analysis)):
         values = view.defaults | {
             n: constant(own) for n, own in question.options(view.name).items()
         }

@@ -7,12 +7,12 @@ from typing import Any
 
 from ... import progress
 from ...engine.reuse import connect_reusing, cursors_of
-from ...engine.sqltext import literal, read_parquet
 from ...errors import ComiError
 from ...figures.pages.asking import ask
 from ...figures.pages.page import report, report_chapter
 from ...figures.pages.question import Question
 from ...importing.studies import open_snapshot
+from ...sqltext import literal, read_parquet
 from ...study.folder import StrPath
 from . import featured, provenance
 from .compute import compute, views

@@ -6,7 +6,7 @@ from functools import partial
 import duckdb
 from duckdb.sqltypes import DuckDBPyType
 
-from ...engine.catalog import definitions
+from ...engine import catalog
 from ...engine.connection import attach, lock_down
 from ...engine.reuse import Reuse
 from ...importing.studies import open_snapshot
@@ -32,12 +32,8 @@ class Database:
         )
         self._lock = threading.Lock()
         self.snapshot = open_snapshot(study)
-        self._hold = attach(connection, self.snapshot, definitions())
-        views = {
-            item.name: _columns(connection, item.name)
-            for item in definitions()
-            if item.kind == "view" and item.is_public
-        }
+        self._hold = attach(connection, self.snapshot, is_new=True)
+        views = {name: _columns(connection, name) for name in catalog.views()}
         # DuckDB crashes if these are freed while a cursor lives, and a query holds its database.
         self._functions = pg_catalog.register_functions(connection, activity)
         pg_catalog.create(connection, views)

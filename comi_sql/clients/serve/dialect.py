@@ -7,7 +7,7 @@ from typing import NamedTuple
 import duckdb
 from pg_mimic.arrays import parse_array_literal
 
-from ...engine.sqltext import identifier, literal
+from ...sqltext import identifier, literal
 from . import pg_catalog
 from .guard import public
 from .parameters import constant

@@ -8,7 +8,7 @@ import functools
 
 from pg_mimic.errors import UNDEFINED_TABLE, PgError
 
-from ...engine.catalog import definitions
+from ...engine.catalog import public_analyses, public_entries
 from . import pg_catalog
 from .tree import (
     Cursor,
@@ -41,17 +41,13 @@ _SCHEMAS = set(pg_catalog.SCHEMAS.values())
 
 
 def public(kind: str) -> set[str]:
-    return {item.name for item in definitions() if item.kind == kind and item.is_public}
+    return {entry.name for entry in public_entries() if entry.kind == kind}
 
 
 @functools.cache
 def macro_parameters() -> dict[str, dict[str, str]]:
     """Each public table macro's parameters, with the SQL of their defaults or an empty text."""
-    return {
-        item.name: item.signature
-        for item in definitions()
-        if item.kind == "table macro" and item.is_public
-    }
+    return {name: analysis.signature for name, analysis in public_analyses().items()}
 
 
 def checked_sql(cursor: Cursor, tree: Node) -> str:

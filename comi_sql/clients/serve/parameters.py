@@ -8,7 +8,7 @@ from pg_mimic import types as pg
 from pg_mimic.arrays import ELEMENT_OID
 from pg_mimic.errors import PgError
 
-from ...engine.sqltext import literal
+from ...sqltext import literal
 from .guard import macro_parameters
 from .pgtypes import IN_DUCKDB
 from .tree import Cursor, Node, expression, is_a, path, replace, walk

@@ -13,8 +13,8 @@ from typing import Any
 from duckdb.sqltypes import DuckDBPyType
 from pg_mimic.arrays import ARRAY_OID
 
-from ...engine.catalog import definitions
-from ...engine.sqltext import literal
+from ...engine import catalog
+from ...sqltext import literal
 from .activity import Activity
 from .pg_text import parse_ident, pg_format
 from .pgtypes import TYPES, oid_of
@@ -54,7 +54,7 @@ def register_functions(connection: Cursor, activity: Activity) -> list[Callable[
 
 
 def create(connection: Cursor, views: Mapping[str, Mapping[str, DuckDBPyType]]) -> None:
-    descriptions = {item.name: item.description for item in definitions() if item.kind == "view"}
+    descriptions = {name: view.description for name, view in catalog.views().items()}
     numbered = list(enumerate(views, _FIRST_OID))
     given = {
         "types": [

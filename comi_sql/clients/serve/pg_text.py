@@ -2,8 +2,8 @@
 
 import re
 
-from ...engine.sqltext import identifier, literal
 from ...errors import ComiError
+from ...sqltext import identifier, literal
 
 _CONVERSION = re.compile(
     r"%(?:(?P<place>[1-9]\d*)\$)?(?P<left>-*)"

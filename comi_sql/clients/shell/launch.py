@@ -7,9 +7,9 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import NoReturn
 
-from ...engine.sqltext import literal
 from ...errors import ComiError
 from ...importing.studies import open_snapshot
+from ...sqltext import literal
 from ...study.folder import StrPath
 from .loadable import extension_file
 

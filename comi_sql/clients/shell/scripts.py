@@ -13,12 +13,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ...catalog import TEXT
 from ...design.resolver import Hold
-from ...engine.catalog import definitions_beside
+from ...engine.connection import views_taken_by
 from ...engine.schema import statements
-from ...engine.sqltext import literal
 from ...importing.studies import open_snapshot
-from ...udfs.core.declare import TEXT, Udf
+from ...sqltext import literal
+from ...udfs.core.declare import Udf
 
 
 class Scripts:
@@ -44,9 +45,9 @@ class Scripts:
     def _statements(self, study: str | None) -> list[str]:
         """The snapshot stays locked until the shell ends."""
         self._held.append(Hold(None if study is None else open_snapshot(study)))
-        wanted = definitions_beside(self._taken, partial(print, file=sys.stderr))
+        taken = views_taken_by(self._taken, partial(print, file=sys.stderr))
         return [
-            f"CREATE OR REPLACE TEMP {each}" for each in statements(self._held[-1].study, wanted)
+            f"CREATE OR REPLACE TEMP {each}" for each in statements(self._held[-1].study, taken)
         ]
 
     def _write(self, script: list[str]) -> str:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from ...engine.catalog import Definition
+from ...catalog import Analysis
 from ..plots.query import Connection, defaults
 from .asking import ask
 from .parts import Panel, header
@@ -49,7 +49,7 @@ _GENES = ("variable", "gene_name", "genes", "names")
 _ORDERS = ("rank", "p_value", "mutated DESC", "comi_rank", "frequency DESC")
 
 
-def panel_of(con: Connection, item: Definition, values: dict[str, Any]) -> Panel:
+def panel_of(con: Connection, item: Analysis, values: dict[str, Any]) -> Panel:
     """`values` has the arguments by name. What cannot be answered is an error."""
     required = [name for name, usual in item.signature.items() if not usual]
     cohort, settings = (

@@ -3,21 +3,28 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...design.parameters import GROUPS, checked
-from ...engine.catalog import definitions
-from ...engine.sqltext import constant, without_ending
+from ...design import parameters
+from ...design.parameters import checked
 from ...errors import ComiError, choices, listed
+from ...sqltext import constant, without_ending
+from ...udfs.bimodality.options import MODE_OPTIONS
 from ..plots.command import patients_of
 from ..plots.query import Connection, cohort_row, fetch
 from .question import Question
 
-_SHARED = ("choice", "groups", "model", "follow_up", "sampling", "modes")
+_SHARED = (
+    *parameters.SAMPLE_CHOICE,
+    *parameters.TWO_GROUPS,
+    *parameters.MODEL,
+    *parameters.FOLLOW_UP,
+    *parameters.SAMPLING,
+    *MODE_OPTIONS,
+)
 _BROUGHT = ("min_evidence", "test_adjust_for")
 
 
 def shared_parameters() -> list[str]:
-    definitions()
-    names = [name for own in _SHARED for name in GROUPS[own] if name != "variables"]
+    names = [parameter.name for parameter in _SHARED if parameter is not parameters.VARIABLES]
     return [*names, "paired", "reference", "split", "test", "universe", "seed", "only", *_BROUGHT]
 
 

@@ -14,8 +14,8 @@ import jinja2
 from ... import progress
 from ...design.gene_names import index_names
 from ...engine.reuse import cursors_of, reusing
-from ...engine.sqltext import constant
 from ...files import check_target, replacing
+from ...sqltext import constant
 from ...study.folder import StrPath
 from ..plots.query import Connection, fetch
 from ..plots.words import counted, series

@@ -11,9 +11,9 @@ from typing import Any
 import polars as pl
 
 from ...design.follow_up import chosen_endpoint
-from ...engine.catalog import column_help, definitions
-from ...engine.sqltext import constant
+from ...engine.catalog import analyses, column_meanings, views
 from ...errors import ComiError
+from ...sqltext import constant
 from ..plots.command import patients_of, subjects
 from ..plots.query import Analysis, Connection, Row, defaults, fetch
 from ..plots.words import counted, series
@@ -153,7 +153,7 @@ class Question:
 
     def source(self, name: str, *arguments: Any, where: str = "", **more: Any) -> str:
         """What follows FROM. With nothing set it is the view, which a run's database has too."""
-        is_view = any(own.name == name and own.kind == "view" for own in definitions())
+        is_view = name in views()
         is_set = _signature(name) and (self.subset or self.options(name) or arguments or more)
         if is_view and not is_set and self.cohort:
             return f"{name}\nWHERE cohort = {constant(self.cohort)}" + f" AND {where}" * bool(where)
@@ -182,7 +182,7 @@ class Question:
             )
         for name in set(rows.columns) - meanings.keys():
             with suppress(KeyError):
-                meanings[name] = column_help(origin, name)
+                meanings[name] = column_meanings(origin)[name]
         name, digits = file_name(self.gene, self.cohort, title.lower()), 6 if self.is_full else 4
         return Table(
             title, name, sql, rows, meanings, note, role, digits if len(rows) > 500 else 15
@@ -253,7 +253,7 @@ class Sql(str):
 
 
 def _signature(name: str) -> dict[str, str]:
-    return next((d.signature for d in definitions() if d.name == name and d.is_analysis), {})
+    return analyses()[name].signature if name in analyses() else {}
 
 
 def _as_sql(value: Any) -> str:

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from ... import plots
 from ...engine.connection import connect
-from ...engine.sqltext import without_ending
 from ...errors import ComiError, listed
+from ...sqltext import without_ending
 from ..settings import parsed, split_pair
 from .files import file_format
 from .query import Connection, fetch

@@ -9,10 +9,10 @@ import polars as pl
 
 from ...design import rules
 from ...design.follow_up import chosen_endpoint
-from ...engine.catalog import definitions
+from ...engine.catalog import analyses
 from ...engine.messages import plain_message
-from ...engine.sqltext import without_ending
 from ...errors import ComiError, choices, listed
+from ...sqltext import without_ending
 from .words import endpoint_name, model_words
 
 Connection = duckdb.DuckDBPyConnection
@@ -36,8 +36,7 @@ def fetch(con: Connection, query: str, *parameters: object) -> pl.DataFrame:
 
 def defaults(macro: str) -> dict[str, str]:
     """A table macro's named parameters, with their defaults as SQL."""
-    (found,) = (d for d in definitions() if d.name == macro and d.kind == "table macro")
-    return found.defaults
+    return analyses()[macro].defaults
 
 
 class Analysis:

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from ....engine.sqltext import constant
 from ....errors import ComiError
+from ....sqltext import constant
 from ...plots.bimodality import clearest
 from ...plots.words import cause_name, counted, series
 from ..methods import SURVIVAL_TESTS, adjustment, modes_sentence

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ....engine.sqltext import constant
 from ....errors import ComiError
+from ....sqltext import constant
 from ...plots.words import counted, decimal
 from ..cohort.alterations import MUTANTS, copies_method, draw_alterations
 from ..methods import adjustment

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from ....engine.sqltext import constant
 from ....errors import ComiError
+from ....sqltext import constant
 from ...plots.query import Row
 from ...plots.words import decimal, series
 from ..methods import adjustment

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from ....engine.sqltext import constant
 from ....errors import ComiError
+from ....sqltext import constant
 from ...plots.query import Row
 from ...plots.words import stated
 from ..parts import FDR

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from ....engine.sqltext import constant
 from ....errors import ComiError
+from ....sqltext import constant
 from ...plots.query import fetch
 from ...plots.words import decimal, estimate, series, stated
 from ..methods import POOLING
