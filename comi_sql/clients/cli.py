@@ -496,14 +496,10 @@ def main() -> None:
     except Exception as error:
         import duckdb
 
-        from ..engine.messages import plain_message
+        from ..engine.messages import is_interruption, plain_message
 
         # DuckDB gives Ctrl-C back as an error, whose text depends on where it landed.
-        if (
-            isinstance(error.__cause__, KeyboardInterrupt)
-            or str(error) == "Query interrupted"
-            or "UDF: KeyboardInterrupt" in str(error)
-        ):
+        if isinstance(error.__cause__, KeyboardInterrupt) or is_interruption(error):
             sys.exit(130)
         if not isinstance(error, duckdb.Error):
             raise

@@ -17,3 +17,7 @@ class ConfoundedError(InsufficientDataError):
 
 class UnclearError(InsufficientDataError):
     """In this cohort, a column may be a batch or hold subjects, and only the user can say."""
+
+
+class NoMatchingSetError(InsufficientDataError):
+    """No gene set has a suitable number of this cohort's genes."""

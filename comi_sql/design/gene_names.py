@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from ..errors import listed, quoted
+from ..errors import all_are_in, listed, quoted
 from ..numerics.arrays import Ints
 from ..numerics.arrow import from_arrow, to_arrow
 from ..study.snapshot import EXPRESSION
@@ -176,5 +176,5 @@ class NoGeneError(UnknownError):
         view = "genes" if is_expression else "features"
         return (
             f"There is no gene {quoted(self._name)}{where}. The nearest are: {listed(nearest)}. "
-            f"All are in: FROM {view}."
+            f"{all_are_in(view)}"
         )

@@ -16,7 +16,7 @@ from typing import Any
 
 import xxhash
 
-from ..errors import ComiError, choices, listed, quoted
+from ..errors import ComiError, DamagedStudyError, choices, listed, quoted
 from ..study.snapshot import Snapshot
 from .cohort import Cohort
 from .parameters import ALL_COHORTS, ID_LISTS, checked
@@ -70,7 +70,7 @@ class Study:
 
     def cohort(self, name: str | None) -> Cohort:
         if name in self.faults:
-            raise ComiError(self.faults[name])
+            raise DamagedStudyError(self.faults[name])
         return self._cohorts[self._known(name)]
 
     def refuse_shared(self, kind: str, ids: Iterable[str], advice: str) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from ..errors import ComiError
+from ..errors import DamagedStudyError
 from ..numerics.arrays import Block, Ints, Lists, Stored, lists_of
 from ..numerics.arrow import from_arrow
 from ..study import checksums
@@ -161,8 +161,8 @@ class StoredValues:
         except (OSError, pa.ArrowInvalid) as error:
             raise self._damaged() from error
 
-    def _damaged(self) -> ComiError:
-        return ComiError(checksums.damage(self.file, checksums.CHANGED, self._cohort))
+    def _damaged(self) -> DamagedStudyError:
+        return DamagedStudyError(checksums.damage(self.file, checksums.CHANGED, self._cohort))
 
 
 def _as_stored(table: pa.Table) -> Stored:

@@ -19,7 +19,6 @@ from ..catalog import Analysis
 from ..design.parameters import COHORT_NAME, UNIVERSE
 from ..design.request import CohortRequest
 from ..design.resolver import find_request
-from ..errors import ComiError
 from ..numerics.arrays import Lists, offsets_of
 from ..numerics.arrow import sql_type, to_arrow
 from ..sqltext import literal
@@ -31,7 +30,7 @@ from .catalog import analyses
 from .connection import connect_to, study_of
 from .cursors import Cursors
 from .macros import macros, selected_columns
-from .messages import is_interruption, plain_message
+from .messages import as_comi_error, is_interruption
 
 ROOM = 512 << 20
 
@@ -98,7 +97,7 @@ class Reuse:
                 except duckdb.InvalidInputException as error:
                     if is_interruption(error):
                         raise
-                    raise ComiError(plain_message(error)) from None
+                    raise as_comi_error(error) from None
                 # Asked for by name, a cohort that was passed over must still be an error.
                 if request.has_passed_over:
                     outer.has_passed_over = True

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import xxhash
 
+from ..errors import DamagedStudyError
+
 CHANGED = "has changed since it was written"
 
 _BLOCK = 1 << 20
@@ -54,4 +56,4 @@ def damage(path: Path, wrong: str, cohort: str | None) -> str:
         if cohort
         else "add the gene sets again with annotate --replace"
     )
-    return f"The study is damaged: {path} {wrong}. Restore it from a copy, or {mend}."
+    return f"{DamagedStudyError.START}{path} {wrong}. Restore it from a copy, or {mend}."

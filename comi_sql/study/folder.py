@@ -17,7 +17,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
-from ..errors import ComiError, listed
+from ..errors import ComiError, DamagedStudyError, listed
 from ..locks import Lock, try_lock, wait_for_lock
 from ..progress import note
 from .snapshot import FIRST_WITH_ASSAYS, FORMAT, Snapshot
@@ -63,7 +63,7 @@ def lock_snapshot(study: StrPath) -> Snapshot:
             lock = _ReadersLock(snapshot.folder)
         if _current(root) == snapshot:
             if lock is None:
-                raise ComiError(f"The study is damaged: {snapshot.folder} is not whole.")
+                raise DamagedStudyError(f"{DamagedStudyError.START}{snapshot.folder} is not whole.")
             return replace(snapshot, lock=lock)
 
 
@@ -98,7 +98,7 @@ def draft_snapshot(
             yield draft
             # The upgrade would delete what is left of a cohort that it could not read.
             if draft.lost:
-                raise ComiError(next(iter(draft.lost.values())))
+                raise DamagedStudyError(next(iter(draft.lost.values())))
             draft.close()
             for path in (*draft.folder.rglob("*"), draft.folder, draft.folder.parent):
                 _flush(path)
@@ -143,7 +143,9 @@ def _current(root: Path) -> Snapshot | None:
             diseases = state.get("diseases", {})
             return Snapshot(folder, state["cohorts"], state["format"], seal, diseases)
     except (ValueError, KeyError, TypeError) as error:
-        raise ComiError(f"The study is damaged: {root / POINTER} cannot be read.") from error
+        raise DamagedStudyError(
+            f"{DamagedStudyError.START}{root / POINTER} cannot be read."
+        ) from error
     raise ComiError(f"The study {root} {unknown}. Upgrade comi-sql to open it.")
 
 

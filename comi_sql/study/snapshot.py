@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 import xxhash
 
-from ..errors import ComiError, listed
+from ..errors import ComiError, DamagedStudyError, listed
 from . import checksums
 from .checksums import Entry
 from .tables import MUTATION, SCHEMAS
@@ -59,8 +59,8 @@ class Snapshot:
         path = self.folder / _CHECKSUMS
         text = path.read_bytes() if path.is_file() else b""
         if self._seal_of(text) != self.seal:
-            raise ComiError(
-                f"The study is damaged: {path} is missing, or does not fit the study's "
+            raise DamagedStudyError(
+                f"{DamagedStudyError.START}{path} is missing, or does not fit the study's "
                 "comi-study.json. Restore both from a copy."
             )
         return {name: Entry(*entry) for name, entry in json.loads(text).items()}
@@ -90,7 +90,7 @@ class Snapshot:
 
     def read(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> bytes:
         if message := self.damage(table, cohort, assay):
-            raise ComiError(message)
+            raise DamagedStudyError(message)
         return self.file(table, cohort, assay).read_bytes()
 
     def table(self, table: str, cohort: str | None, *columns: str, assay: str = EXPRESSION) -> Any:

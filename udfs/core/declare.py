@@ -12,10 +12,8 @@ from typing import Any, TypeVar
 import pyarrow as pa
 
 from comi_sql.catalog import TEXT
-from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.designs import find_design
 from comi_sql.design.resolver import find_request
-from comi_sql.errors import ComiError
 from comi_sql.numerics import interrupts
 from comi_sql.numerics.arrays import Lists, offsets_of
 from comi_sql.numerics.arrow import from_arrow, to_arrow
@@ -42,11 +40,8 @@ class Udf:
 
     def run(self, *batch: pa.Array) -> pa.Array:
         """Compute one Arrow batch: an array per parameter in, one array out."""
-        try:
-            with interrupts.working(interrupts.start()):
-                return to_arrow(self.function(*batch), self.returns)
-        except InsufficientDataError as error:  # Clients know our messages by the name before them.
-            raise ComiError(str(error)) from None
+        with interrupts.working(interrupts.start()):
+            return to_arrow(self.function(*batch), self.returns)
 
 
 DECLARED: dict[Callable[..., Any], Udf] = {}

@@ -8,11 +8,11 @@ import numpy as np
 
 from comi_sql.catalog import TEXT
 from comi_sql.design import rules
-from comi_sql.design.cohort_errors import InsufficientDataError, UnknownError
+from comi_sql.design.cohort_errors import InsufficientDataError, NoMatchingSetError, UnknownError
 from comi_sql.design.parameters import REQUIRED, parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.shared_pass import SharedPass
-from comi_sql.errors import ComiError, choices, listed
+from comi_sql.errors import ComiError, all_are_in, choices, listed
 from comi_sql.numerics import interrupts
 from comi_sql.numerics.arrays import Flags, Ints, Labels, labels_of
 from comi_sql.numerics.arrow import from_arrow
@@ -126,9 +126,10 @@ def sized_sets(request: CohortRequest, genes: Sequence[str | None]) -> dict[tupl
         sets = sets_of(members, owner, places).items()
         found |= {(owner, name): own for name, own in sets if least <= len(own) <= most}
     if not found:
-        raise request.lacks(
-            f"no gene set that matches {least} to {most} of these genes. Change min_size or "
-            "max_size or, if the cohort has only ids, import it with --genes."
+        raise NoMatchingSetError(
+            f"Cohort {request.cohort.name!r} has no gene set that matches {least} to {most} of "
+            "these genes. Change min_size or max_size or, if the cohort has only ids, import it "
+            "with --genes."
         )
     return found
 
@@ -170,7 +171,7 @@ def rows_of_set(request: CohortRequest) -> Flags:
         where = "" if collection is None else f" in collection {collection!r}"
         raise ComiError(
             f"There is no gene set {name!r}{where}. The nearest are: {choices(name, titles, 8)}. "
-            "All are in: FROM gene_sets. Add more with comi-sql annotate."
+            f"{all_are_in('gene_sets')} Add more with comi-sql annotate."
         )
     if len(owners) > 1 or len(_present(members.gene_set, is_named)) > 1:
         raise ComiError(

@@ -9,7 +9,8 @@ from ... import progress
 from ...catalog import Analysis
 from ...catalog.entries import TableEntry
 from ...engine import catalog
-from ...engine.messages import is_interruption, plain_message
+from ...engine.messages import as_comi_error, is_interruption
+from ...errors import DamagedStudyError, UdfFailedError
 from ...figures.pages.question import Question
 from ...sqltext import literal, read_parquet
 
@@ -61,11 +62,11 @@ def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) ->
     try:
         con.execute(f"COPY (FROM {source}) TO {target}")
     except duckdb.InvalidInputException as error:
-        message = plain_message(error)
-        if is_interruption(error) or "is damaged" in message or "Python exception" in message:
+        cause = as_comi_error(error)
+        if is_interruption(error) or isinstance(cause, DamagedStudyError | UdfFailedError):
             raise
         con.execute(f"COPY (FROM {name} LIMIT 0) TO {target}")
-        return message
+        return str(cause)
     return None
 
 

@@ -10,7 +10,7 @@ from pg_mimic.errors import PgError
 from pg_mimic.results import ResultColumn
 
 from ...engine.cursors import connection_id
-from ...engine.messages import plain_message
+from ...engine.messages import is_out_of_memory, plain_message
 from . import dialect, guard, parameters, pg_catalog, pgtypes
 from .database import Database
 from .inference import Inference
@@ -106,7 +106,7 @@ class Query:
 
 def as_pg_error(error: duckdb.Error, sql: str = "") -> PgError:
     """Without DuckDB's excerpt, which is of the rewritten query."""
-    if isinstance(error, duckdb.OutOfMemoryException) or "OutOfMemoryException" in str(error):
+    if is_out_of_memory(error):
         return PgError(
             "53200",
             "The query needs more memory than the server has free.",

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from ...errors import ComiError
+from ...errors import ComiError, DamagedStudyError, without_sql_advice
 from ..plots.words import capital
 
 FDR = 0.05
@@ -55,6 +55,10 @@ _WORDS: tuple[tuple[str, Any], ...] = (
     (r"\b(auc|gsea|pca|roc)\b", lambda match: match[1].upper()),
     (r"\bcomi\b", "CoMI"),
 )
+
+
+class WholeCohortError(ComiError):
+    """No panel of a cohort can be filled, so the reason is given without the panel's title."""
 
 
 class Finding(NamedTuple):
@@ -144,11 +148,11 @@ class Topic(NamedTuple):
         try:
             question.check_subset()
             self.fill(panel, question)
+        except DamagedStudyError:
+            raise
         except ComiError as error:
-            if "is damaged" in str(error):
-                raise
-            reason, _, advice = str(error).partition(" All are in: ")[0].partition(". ")
-            is_of_all = reason.startswith("no patient here") or reason.endswith("not measured here")
+            reason, _, advice = without_sql_advice(str(error)).partition(". ")
+            is_of_all = isinstance(error, WholeCohortError)
             text = capital(reason) if is_of_all else f"{self.title}: {reason}"
             panel.find(f"{text.rstrip('.')}.", "absent", self.is_main)
             panel.paragraphs += [advice] * bool(advice)

@@ -19,7 +19,7 @@ from ..plots.query import Analysis, Connection, Row, defaults, fetch
 from ..plots.words import counted, series
 from ..settings import typed
 from .drawing import figure_files
-from .parts import Panel, Picture, Table, file_name
+from .parts import Panel, Picture, Table, WholeCohortError, file_name
 
 # A page of more cohorts has less of each, so that it stays light.
 FEW_COHORTS = 4
@@ -117,7 +117,7 @@ class Question:
                 known = (
                     f"only {series(values, 8)}" if len(values) else "and there is no such column"
                 )
-                raise ComiError(f"no patient here has {self.only}, {known}")
+                raise WholeCohortError(f"no patient here has {self.only}, {known}")
 
     def small(self, sql: str) -> pl.DataFrame:
         """The rows of a query that the panels ask again and again."""

@@ -10,7 +10,7 @@ import polars as pl
 from ...design import rules
 from ...design.follow_up import chosen_endpoint
 from ...engine.catalog import analyses
-from ...engine.messages import plain_message
+from ...engine.messages import as_comi_error
 from ...errors import ComiError, choices, listed
 from ...sqltext import without_ending
 from .words import endpoint_name, model_words
@@ -30,7 +30,7 @@ def fetch(con: Connection, query: str, *parameters: object) -> pl.DataFrame:
     try:
         rows: pl.DataFrame = con.sql(query, params=parameters).pl()
     except _BAD_INPUT as error:
-        raise ComiError(plain_message(error).split("\n\nLINE ")[0]) from error
+        raise as_comi_error(error) from error
     return rows
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
+from ....design.cohort_errors import NoMatchingSetError
 from ....errors import ComiError
 from ....sqltext import constant
 from ...plots.query import Row
@@ -99,10 +100,8 @@ ORDER BY r DESC, cell_type"""
         table = question.table_of(
             "Immune and stromal cells", sql, "correlation_points", note, cell_type=meaning
         )
-    except ComiError as error:
-        if "no gene set that matches" in str(error):
-            raise ComiError("the cohort lacks their marker genes") from None
-        raise
+    except NoMatchingSetError:
+        raise ComiError("the cohort lacks their marker genes") from None
     hits = panel.add(table).filter(pl.col("q_value") < FDR).sort(-pl.col("r").abs())
     panel.methods.append(
         "Immune and stromal cells were scored by MCP-counter's markers [cells], and related to the "

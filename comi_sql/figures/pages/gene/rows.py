@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from ....errors import ComiError
+from ....errors import ComiError, DamagedStudyError
 from ....sqltext import constant
 from ...plots.query import Row
 from ...plots.words import stated
-from ..parts import FDR
+from ..parts import FDR, WholeCohortError
 from ..question import Question
 
 
@@ -16,9 +16,9 @@ def in_cohort(question: Question, cohort: str) -> Question:
     try:
         (gene,) = own.analysis("cox_scan").genes(cohort, [question.gene])
     except ComiError as error:
-        if len(question.cohorts) == 1:
+        if len(question.cohorts) == 1 or isinstance(error, DamagedStudyError):
             raise
-        raise ComiError(f"{question.gene} is not measured here. {error}") from None
+        raise WholeCohortError(f"{question.gene} is not measured here. {error}") from None
     return replace(own, gene=gene)
 
 
