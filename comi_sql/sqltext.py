@@ -16,7 +16,7 @@ def literal(text: str) -> str:
 def constant(value: object) -> str:
     """A value as SQL."""
     if isinstance(value, dict):
-        return f"{{{', '.join(f'{constant(k)}: {constant(own)}' for k, own in value.items())}}}"
+        return f"{{{', '.join(f'{constant(k)}: {constant(v)}' for k, v in value.items())}}}"
     if isinstance(value, float) and not math.isfinite(value):
         return f"'{value}'::DOUBLE"
     if isinstance(value, list):

@@ -4,7 +4,7 @@ CREATE MACRO _comi_rows_of_screen(_requests) AS TABLE
 SELECT
     g.cohort,
     g.gene,
-    g.part AS use_log,
+    g.variant AS use_log,
     unnest([_comi_scan_strata(g.stored)], max_depth := 2)
 FROM _comi_genes(_requests, 'bimodality_designs') AS g;
 
@@ -39,8 +39,8 @@ SELECT
 FROM _comi_rows_of_screen(_requests) AS b
 UNION ALL BY NAME
 SELECT
-    u.* EXCLUDE (part),
-    u.part AS use_log
+    u.* EXCLUDE (variant),
+    u.variant AS use_log
 FROM _comi_unread(_requests, 'bimodality_designs') AS u;
 
 CREATE MACRO _comi_rows_of_strata(_requests) AS TABLE

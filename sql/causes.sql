@@ -18,7 +18,7 @@ _tested AS (
     JOIN _pairs AS p ON p.cohort = g.cohort AND p.gene = g.gene
     UNION ALL BY NAME
     SELECT
-        u.* EXCLUDE (part),
+        u.* EXCLUDE (variant),
         p.feature,
         0 AS family
     FROM _comi_unread(_requests, 'cis_design') AS u

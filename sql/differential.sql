@@ -43,8 +43,8 @@ WITH _genes AS MATERIALIZED (
         g.cohort,
         g.gene,
         unnest([_comi_scan_difference(g.stored)]) AS fit,
-        CASE WHEN g.part <> 'adjusted' THEN _comi_scan_rivals(g.stored) END AS rivals,
-        CASE WHEN g.part = 'shuffled' THEN _comi_scan_shuffled_sam(g.stored) END AS sam
+        CASE WHEN g.variant <> 'adjusted' THEN _comi_scan_rivals(g.stored) END AS rivals,
+        CASE WHEN g.variant = 'shuffled' THEN _comi_scan_shuffled_sam(g.stored) END AS sam
     FROM _comi_genes(_requests, 'permutation_design') AS g
 ),
 _fudges AS (

@@ -5,7 +5,7 @@ CREATE MACRO _comi_training(_requests) AS TABLE
 WITH _strengths AS (
     SELECT
         g.cohort,
-        g.part,
+        g.variant AS part,
         g.gene,
         unnest([_comi_scan_strength(g.stored)]) AS strength
     FROM _comi_genes(_requests, 'training_designs') AS g

@@ -148,7 +148,7 @@ class DeferredConnection:
 
     @functools.cached_property
     def _con(self):
-        return connect_to(self._snapshot)
+        return connect_to(vars(self).pop("_snapshot"))
 
     def __getattr__(self, name):
         return getattr(self._con, name)

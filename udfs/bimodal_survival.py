@@ -29,7 +29,7 @@ from comi_sql.numerics.arrays import Floats, Labels, Lists, constant, lists_of_m
 from comi_sql.numerics.arrow import to_arrow
 
 from .bimodality.options import MODE_OPTIONS
-from .core.declare import Columns, joined, struct, udf
+from .core.declare import Columns, concatenated, struct, udf
 from .cox import FIT, fits_of
 from .survival import GROUP, TEST, stratified_logrank
 
@@ -56,7 +56,7 @@ def test_modes(asked: Labels, modes: Lists, nearest_modes: Lists) -> pa.Array:
         cells, shape = slice(*modes.offsets[[rows.start, rows.stop]]), (rows.stop - rows.start, -1)
         own, nearest = (lists.values[cells].reshape(shape) for lists in (modes, nearest_modes))
         parts.append(to_arrow(_tests(find_request(key), own, nearest), _TESTS))
-    return joined(parts)
+    return concatenated(parts)
 
 
 def _tests(request: CohortRequest, modes: Floats, nearest: Floats) -> Columns:

@@ -32,7 +32,7 @@ from comi_sql.numerics.arrays import Stored
 from .bimodality import bimodality_designs, scan_strata
 from .comi import scores_of, sigma_of
 from .core.declare import Columns, struct, table_udf
-from .core.scan import chosen, scanned
+from .core.scan import scan_one_gene, select_genes
 from .cox import FIT, scan_cox
 from .differential import tested_gene
 from .replication import EFFECT, effects_of
@@ -79,12 +79,12 @@ def gene_summary(request: CohortRequest) -> Columns:
         row["difference"]["status"] = [_lack(request, error)]
     with suppress(InsufficientDataError):
         scales = sorted(
-            own.part for own in request.cached(bimodality_designs) if _is_bimodal(own, stored)
+            own.variant for own in request.cached(bimodality_designs) if _is_bimodal(own, stored)
         )
         row |= {"is_bimodal": [bool(scales)], "bimodal_on": [" and ".join(scales) or None]}
     is_wanted = has_follow_up(request) or request["endpoint"]
     if is_wanted and request.unless_insufficient(lambda own: own.cached(survival_design)):
-        row["model"] = scanned(scan_cox, required_cox_design(request), stored)
+        row["model"] = scan_one_gene(scan_cox, required_cox_design(request), stored)
         row["effect"] = effects_of(request, row["model"])
     return dict(row)
 
@@ -119,12 +119,12 @@ def _difference(request: CohortRequest, stored: Stored) -> Columns:
     )
     return {
         "difference": tested_gene(own, stored),
-        "comi": scores_of(chosen(own, stored, by_name=True)[0], sigma_of(request))["comi"],
+        "comi": scores_of(select_genes(own, stored, by_name=True)[0], sigma_of(request))["comi"],
     }
 
 
 def _is_bimodal(own: Design, stored: Stored) -> bool:
-    genes, _ = chosen(own, stored)
+    genes, _ = select_genes(own, stored)
     return bool(len(genes) and len(scan_strata(genes)["modes"].values))
 
 

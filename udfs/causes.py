@@ -18,7 +18,7 @@ from comi_sql.design.assay import Assay
 from comi_sql.design.blocked_matrix import build_blocked_matrix
 from comi_sql.design.columns import association_of, pillai_p_value
 from comi_sql.design.covariates import has_all_covariates
-from comi_sql.design.designs import Design, for_mutations, least_mutants
+from comi_sql.design.designs import Design, for_mutations, min_mutants
 from comi_sql.design.groups import check_split_is_used
 from comi_sql.design.linear_models import LinearModelSpec, known_covariates
 from comi_sql.design.request import CohortRequest
@@ -91,7 +91,7 @@ def scan_cis(genes: Genes, place: Floats) -> Columns:
         values = rank_rows(block, every) if is_ranked else assay.log2(block.astype(float))
         fits.append(fit(values, terms, residuals=residuals))
     df = fits[0].records["df"] - 1
-    least = least_mutants(len(own.sample_index)) * other.is_mutation
+    least = min_mutants(len(own.sample_index)) * other.is_mutation
     is_flat = (fits[0].status == CONSTANT) | (fits[1].status == CONSTANT)
     status = np.select([(df < 1) | (mutants < least), is_flat], [TOO_FEW_SAMPLES, CONSTANT], OK)
     x, y = np.nan_to_num(left, copy=False)

@@ -74,15 +74,17 @@ def sample_values(request: CohortRequest) -> Columns:
         codes.append(own.labels.codes + len(words) if own.labels else nothing)
         words += own.labels.names if own.labels else ()
 
-    def joined(columns: list[Floats]) -> Floats:
+    def concatenated(columns: list[Floats]) -> Floats:
         return np.array(columns)[:, places].ravel()
 
     which = np.repeat(np.arange(len(variables), dtype=float), len(places))
     return samples_at(request, np.tile(places, len(variables))) | {
         "variable": Labels(which, [own.name for own in variables]),
-        "value": joined([nothing if own.numbers is None else own.numbers for own in variables]),
-        "log2_value": joined([own.modelled if own.assay else nothing for own in variables]),
-        "text": Labels(joined(codes), words),
+        "value": concatenated(
+            [nothing if own.numbers is None else own.numbers for own in variables]
+        ),
+        "log2_value": concatenated([own.modelled if own.assay else nothing for own in variables]),
+        "text": Labels(concatenated(codes), words),
     }
 
 

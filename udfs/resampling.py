@@ -59,7 +59,7 @@ def permutation_design(request: CohortRequest) -> Design:
             "permutations, or give adjust_for := []."
         )
     part = "shuffled" if request["permutations"] else "plain"
-    return replace(own, part="adjusted" if own.model.adjusted_for else part)
+    return replace(own, variant="adjusted" if own.model.adjusted_for else part)
 
 
 @scan_udf(struct(statistic=DOUBLE, null_values=_NULL))
@@ -71,7 +71,9 @@ def scan_shuffled_sam(genes: Genes) -> Columns:
         return fudge_factor(differences[errors >= 0], errors[errors >= 0])
 
     own, logs = genes.design, genes.log2()
-    s0 = over_universe(own, "s0", lambda batch: sam_parts(batch.log2(), own), combine)
+    s0 = over_universe(
+        own, "s0", lambda batch: sam_parts(batch.log2(), own), combine, ignores_arguments=True
+    )
     (difference, error), chosen = sam_parts(logs, own), _chosen(own)
     out, values = np.empty((len(genes), len(chosen))), lists_of_matrix(logs)
     shuffled_sam_rows(*values, chosen, own.request["paired"], genes.each(s0), out)

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import xxhash
 
-from ..numerics.arrays import Floats, Ints, Sides
+from ..numerics.arrays import Floats, GroupCodes, Ints
 from .assay import Assay
 from .cohort_errors import InsufficientDataError
 from .request import CohortRequest
@@ -21,18 +21,21 @@ from .variables import Variable
 
 @dataclass(frozen=True, eq=False)
 class Design:
-    """`places` are the samples' places in the stored values, and the other arrays follow them.
+    """The samples that a scan reads for one request, and what its model needs to know of them.
 
-    `targets` numbers the groups: 0 for a control, 1 for a target. `part` tells apart the
-    designs of an analysis that scans a cohort in several ways, and `settings` is for its kernel.
-    With `repeats`, some of the samples stand for the mean of a subject's.
+    universe: Which genes are scanned: 'all', 'expressed' or 'coding'.
+    sample_index: The samples' positions in the stored values. The other arrays are in this order.
+    targets: Each sample's group: 0 for a control and 1 for a target. Empty without groups.
+    variant: Tells apart the designs of an analysis that scans a cohort in several ways.
+    model: What the scan's kernel needs, such as the model matrix or the follow-up.
+    repeats: The samples that stand for the mean of a subject's, if any do.
     """
 
     request: CohortRequest
     universe: str
     sample_index: Ints
     targets: Floats = field(default_factory=lambda: np.empty(0))
-    part: str = ""
+    variant: str = ""
     model: Any = None
     repeats: Repeats | None = None
 
@@ -42,22 +45,24 @@ class Design:
         return (self.repeats.averaged(values) if self.repeats else values)[self.sample_index]
 
     @cached_property
-    def group_of_sample(self) -> Sides:
-        """For each of the cohort's samples: its group, which is 0 if there are none; else -1."""
-        sides = np.full(len(self.request.is_chosen), -1, np.int8)
-        sides[self.sample_index] = self.targets if len(self.targets) else 0
-        return sides
+    def group_of_sample(self) -> GroupCodes:
+        """The group of each of the cohort's samples: 0 without groups, and -1 if it is not read."""
+        groups = np.full(len(self.request.is_chosen), -1, np.int8)
+        groups[self.sample_index] = self.targets if len(self.targets) else 0
+        return groups
 
     @cached_property
     def digest(self) -> bytes:
-        own = self.universe, self.sample_index, self.targets, self.model, self.repeats
-        return xxhash.xxh3_128_digest(pickle.dumps(own))
+        """A key that designs share if they have the same genes, samples and model."""
+        content = self.universe, self.sample_index, self.targets, self.model, self.repeats
+        return xxhash.xxh3_128_digest(pickle.dumps(content))
 
     @cached_property
-    def least_reach(self) -> int:
+    def min_n_expressed(self) -> int:
+        """A gene that is expressed in fewer of the cohort's samples need not be read."""
         if self.universe == "all":
             return 0
-        return self.least_mutants or math.ceil(least_reach(self.group_of_sample))
+        return self.min_mutants or math.ceil(min_n_expressed(self.group_of_sample))
 
     @property
     def filtered_status(self) -> str:
@@ -65,18 +70,19 @@ class Design:
         return "rarely_mutated" if self.request.assay.is_mutation else "not_expressed"
 
     @property
-    def least_mutants(self) -> int:
-        return least_mutants(len(self.sample_index)) if self.request.assay.is_mutation else 0
+    def min_mutants(self) -> int:
+        return min_mutants(len(self.sample_index)) if self.request.assay.is_mutation else 0
 
 
-def least_mutants(samples: int) -> int:
-    """How many put a gene in the universe: 5, or a tenth of a few samples."""
+def min_mutants(samples: int) -> int:
+    """How many mutants put a gene in the universe: 5, or a tenth of a few samples."""
     return min(max(math.ceil(samples / 10), 2), 5)
 
 
-def least_reach(sides: Sides) -> float:
-    """No gene is expressed that is below the level in all but fewer samples than this."""
-    sizes = [size for size in np.bincount(sides[sides >= 0]).tolist() if size]
+def min_n_expressed(group_of_sample: GroupCodes) -> float:
+    """The fewest samples that an expressed gene reaches the level in: a tenth, or half a group."""
+    counts = np.bincount(group_of_sample[group_of_sample >= 0])
+    sizes = counts[counts > 0].tolist()
     return float(min(sum(sizes) / 10, *(size / 2 for size in sizes), 1e9))
 
 
@@ -86,7 +92,7 @@ _FOR_MUTATIONS: set[str] = set()
 
 
 def design(build: Builder) -> Builder:
-    """Declare a function from a choice to a design, or to several. SQL asks for it by its name."""
+    """Declare a function from a request to one design or several. SQL asks for it by its name."""
     if _BUILDERS.setdefault(build.__name__, build) is not build:
         raise ValueError(f"Two designs have the name {build.__name__}. Rename one.")
     return build
@@ -114,19 +120,22 @@ def refuse_mutations(assay: Assay) -> None:
 
 
 def designs_of(request: CohortRequest, kind: str) -> Sequence[Design]:
+    """A request's designs, by the name of the function that makes them."""
     if kind not in _FOR_MUTATIONS:
         refuse_mutations(request.assay)
-    made = request.cached(_BUILDERS[kind])
-    return [made] if isinstance(made, Design) else made
+    built = request.cached(_BUILDERS[kind])
+    return [built] if isinstance(built, Design) else built
 
 
 def keys_of(request: CohortRequest, kind: str) -> dict[str, Design]:
-    return {f"{kind}/{i}/{request.key}": own for i, own in enumerate(designs_of(request, kind))}
+    """A request's designs, under the keys by which SQL hands them to a UDF."""
+    designs = designs_of(request, kind)
+    return {f"{kind}/{number}/{request.key}": each for number, each in enumerate(designs)}
 
 
 def find_design(key: str) -> Design:
-    kind, number, request = key.split("/", 2)
-    return designs_of(find_request(request), kind)[int(number)]
+    kind, number, request_key = key.split("/", 2)
+    return designs_of(find_request(request_key), kind)[int(number)]
 
 
 @for_mutations

@@ -1,4 +1,4 @@
-"""A choice: one cohort, with an analysis's arguments and the samples that they leave."""
+"""A request: one cohort, with an analysis's arguments and the samples that they leave."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -17,12 +17,12 @@ from .parameters import ALL_COHORTS, ID_LISTS, PARAMETERS, Parameter
 if TYPE_CHECKING:
     from .resolver import Study
 
-Made = TypeVar("Made")
+Result = TypeVar("Result")
 Value = TypeVar("Value")
 
 
 # If one of these is given and no cohort can answer, the question is at fault.
-_WHO = (
+_NAMING_SAMPLES = (
     *("group_by", "control", "target", "levels", "paired", "adjust_for", "stratify_by"),
     *("subset", "samples", "variables", "test", "batch", "subject"),
 )
@@ -38,10 +38,16 @@ def _default(name: str) -> Any:
 
 
 class CohortRequest:
-    """`choice["horizon"]` is an argument, checked; or the default, if the analysis has no such."""
+    """One cohort's share of a call of an analysis.
+
+    `request[parameters.HORIZON]` is an argument, checked. If the analysis has no such parameter, it
+    is the parameter's default, so that designs can serve analyses with fewer parameters.
+    """
 
     def __init__(self, study: "Study", arguments_key: str, cohort: Cohort) -> None:
-        self.study, self.arguments_key, self.cohort = study, arguments_key, cohort
+        self.study = study
+        self.arguments_key = arguments_key
+        self.cohort = cohort
         self.key = f"{study.key}/{arguments_key}/{cohort.name}"
         self.has_passed_over = False
         self._arguments = study.arguments(arguments_key)
@@ -71,40 +77,45 @@ class CohortRequest:
         return self.cohort.assay(self["assay"])
 
     def with_arguments(self, **changes: Any) -> "CohortRequest":
+        """The same request with some other arguments."""
         return self.study.request(
             self.study.with_arguments(self.arguments_key, changes), self.cohort.name
         )
 
     def with_only(self, *names: str, **changes: Any) -> "CohortRequest":
-        """With only these arguments and those that choose the samples, so that the many questions
-        which agree in them share what is made."""
+        """The request with only the named arguments and those that choose the samples.
+
+        All requests that agree in these then share what it has `cached`.
+        """
         arguments_key = self.study.with_arguments(
             self.arguments_key, changes, only=(*_OF_SAMPLES, *names)
         )
         return self.study.request(arguments_key, self.cohort.name)
 
-    def cached(self, make: Callable[["CohortRequest"], Made]) -> Made:
-        """What `make` gives for this choice, which it is asked only once."""
+    def cached(self, make: Callable[["CohortRequest"], Result]) -> Result:
+        """The result of `make` for this request, which is computed only once."""
         if make not in self._cached:
             self._cached.setdefault(make, make(self))
-        made: Made = self._cached[make]
-        return made
+        result: Result = self._cached[make]
+        return result
 
-    def unless_insufficient(self, make: Callable[["CohortRequest"], Made]) -> Made | None:
-        """A cohort that lacks the data is an error if it was asked for by name, and else None."""
+    def unless_insufficient(self, make: Callable[["CohortRequest"], Result]) -> Result | None:
+        """The result of `make`, or None for a cohort without the data that was not named."""
         try:
             return make(self)
         except InsufficientDataError as error:
             if not self.is_among_many:
                 raise
-            is_own = isinstance(error, UnknownError) or any(map(self.is_given, _WHO))
-            if is_own and not self.holds_elsewhere(lambda other: make(other) or True):
+            may_be_mistaken = isinstance(error, UnknownError) or any(
+                map(self.is_given, _NAMING_SAMPLES)
+            )
+            if may_be_mistaken and not self.holds_elsewhere(lambda other: make(other) or True):
                 raise ComiError(str(error)) from None
             self.has_passed_over = True
             return None
 
     def holds_elsewhere(self, holds: Callable[["CohortRequest"], object]) -> bool:
-        """Whether it does in another cohort that is asked for."""
+        """Whether a condition holds in another of the cohorts that are asked for."""
         for name in self.study.cohorts_of(self._arguments):
             if name not in (self.cohort.name, *self.study.faults):
                 with suppress(InsufficientDataError):
@@ -119,7 +130,7 @@ class CohortRequest:
         is_chosen = ~np.isnan(self.assay.factors)
         for name, kind, everyone in ID_LISTS:
             if (ids := set(self[name])) != {everyone}:
-                is_chosen &= [own in ids or f"{cohort}/{own}" in ids for own in samples[kind]]
+                is_chosen &= [each in ids or f"{cohort}/{each}" in ids for each in samples[kind]]
                 if not is_chosen.any():
                     raise InsufficientDataError(
                         f"No {kind} of {name} is left in cohort {cohort!r}."
@@ -133,14 +144,16 @@ class CohortRequest:
         states = stored["state"].copy()
         for place in np.flatnonzero(self.is_chosen & (states == "repeat")):
             state = stored["original_state"][place]
-            own = (patients == patients[place]) & (states == state)
-            if own.any() and not self.is_chosen[own].any():
+            is_original = (patients == patients[place]) & (states == state)
+            if is_original.any() and not self.is_chosen[is_original].any():
                 states[place] = state
         return states
 
     def sample_index(self, *states: str) -> Ints:
-        """Where the chosen samples of these states are. In an experiment, each patient's first
-        sample takes the place of a tumor."""
+        """The positions of the chosen samples of these states.
+
+        In an experiment, each patient's first sample takes the place of a tumor.
+        """
         if self.cohort.is_experiment and "tumor" in states:
             chosen = np.flatnonzero(self.is_chosen)
             firsts = np.unique(self.cohort.patient_numbers[chosen], return_index=True)[1]
@@ -150,10 +163,11 @@ class CohortRequest:
 
     @property
     def among(self) -> str:
-        """For a message, if only some of the cohort's samples count."""
+        """The words that end a message, if only some of the cohort's samples count."""
         if np.isnan(self.assay.factors).any():
             return f" among those that have {self.assay.name}"
         return "" if self.is_chosen.all() else " among those of the subset"
 
     def lacks(self, what: str) -> InsufficientDataError:
+        """The error that says "Cohort 'X' has", and then `what`."""
         return InsufficientDataError(f"Cohort {self.cohort.name!r} has {what}")

@@ -1,7 +1,7 @@
 """The resolver: it checks an analysis's arguments once, and answers for the keys that it gives out.
 
-DuckDB copies a UDF's arguments for every row, so SQL passes short keys. That of a *choice* is
-study/request/cohort, where the request stands for the arguments.
+DuckDB copies a UDF's arguments for every row, so SQL passes short keys. A request's key is
+study/arguments/cohort, where a digest stands for the arguments.
 """
 
 import functools
@@ -22,7 +22,7 @@ from .cohort import Cohort
 from .parameters import ALL_COHORTS, ID_LISTS, checked
 from .request import CohortRequest
 
-# For the text of the requests, which is far more than those of all running queries.
+# For the text of the calls' arguments, which is far more than that of all running queries.
 _ROOM, _BYTES_PER_REQUEST = 256 << 20, 200
 
 _numbers = itertools.count()
@@ -33,17 +33,19 @@ class Study:
     """One snapshot, as the UDFs see it."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self.snapshot, self.key = snapshot, str(next(_numbers))
+        self.snapshot = snapshot
+        self.key = str(next(_numbers))
         self.faults = {c: fault for c in snapshot.cohorts if (fault := snapshot.fault(c))}
         self._cohorts = {name: Cohort(snapshot, name) for name in snapshot.cohorts}
         self._argument_texts: OrderedDict[str, str] = OrderedDict()
-        self._size, self._lock = 0, threading.Lock()
+        self._size = 0
+        self._lock = threading.Lock()
         self.request = functools.lru_cache(256)(self._request)
         self.arguments = functools.lru_cache(64)(self._arguments)
         self._owners = functools.cache(self._count_owners)
 
     def ask(self, text: str) -> list[tuple[str, str]]:
-        """Check the JSON of an analysis's arguments. Returns each cohort, and its choice's key."""
+        """Check the JSON of an analysis's arguments. Returns each cohort and its request key."""
         arguments_key = self._keep(text)
         cohorts = self.cohorts_of(self.arguments(arguments_key))
         return [(cohort, f"{self.key}/{arguments_key}/{cohort}") for cohort in cohorts]
@@ -51,7 +53,7 @@ class Study:
     def with_arguments(
         self, arguments_key: str, changes: Mapping[str, Any], only: Iterable[str] = ()
     ) -> str:
-        """A request with some other arguments and, if any are listed, with `only` those."""
+        """The key of these arguments with some changed and, if any are listed, with `only` those."""
         given = json.loads(self._text(arguments_key)) | changes
         kept = {name: given[name] for name in only or given if name in given}
         return self._keep(json.dumps(kept))
@@ -74,10 +76,12 @@ class Study:
         return self._cohorts[self._known(name)]
 
     def refuse_shared(self, kind: str, ids: Iterable[str], advice: str) -> None:
-        """Cohorts often number their patients alike, so a bare id that several have could be
-        anyone's, unless it is a TCGA barcode."""
+        """Refuse a bare id that several cohorts have, unless it is a TCGA barcode.
+
+        Cohorts often number their patients alike, so it could be anyone's.
+        """
         owners = self._owners(kind)
-        if shared := [own for own in ids if owners[own] > 1 and not own.startswith("TCGA-")]:
+        if shared := [each for each in ids if owners[each] > 1 and not each.startswith("TCGA-")]:
             raise ComiError(
                 f"Several cohorts have a {kind} {min(shared)!r}. Say whose each is, {advice}."
             )
@@ -117,7 +121,7 @@ class Study:
 
     def _check_ids(self, name: str, kind: str, ids: list[str]) -> None:
         owners = self._owners(kind)
-        if unknown := sorted(own for own in ids if own not in owners):
+        if unknown := sorted(each for each in ids if each not in owners):
             raise ComiError(
                 f"{name} has {len(unknown)} that the study lacks: {listed(unknown, 5)}. "
                 f"The choices are in: SELECT {kind} FROM {kind}s."
@@ -128,8 +132,8 @@ class Study:
     def _count_owners(self, kind: str) -> Counter[str]:
         """How many cohorts have each patient or sample, as its id and as cohort/id."""
         whole = (cohort for name, cohort in self._cohorts.items() if name not in self.faults)
-        pairs = ((cohort.name, own) for cohort in whole for own in set(cohort.samples[kind]))
-        return Counter(name for cohort, own in pairs for name in (own, f"{cohort}/{own}"))
+        pairs = ((cohort.name, each) for cohort in whole for each in set(cohort.samples[kind]))
+        return Counter(name for cohort, each in pairs for name in (each, f"{cohort}/{each}"))
 
     def _request(self, arguments_key: str, cohort: str) -> CohortRequest:
         return CohortRequest(self, arguments_key, self.cohort(cohort))

@@ -162,15 +162,15 @@ def _survey(assay: Assay) -> Block:
 
 
 def _spread_of_genes(assay: Assay) -> Iterator[Floats]:
-    least_reach = assay.facts["samples"] / 2
+    min_n_expressed = assay.facts["samples"] / 2
     most_genes = _MOST_GENES if assay.facts["samples"] < _MANY_SAMPLES else _GENES_OF_MANY
     readers = assay.values.row_group_readers(
-        least_reach, must_code=True
-    ) or assay.values.row_group_readers(least_reach, False)
+        min_n_expressed, must_code=True
+    ) or assay.values.row_group_readers(min_n_expressed, False)
     readers = readers[:: len(readers) // _MOST_ROW_GROUPS + 1]
     for read in readers:
         stored = read()
-        rows = np.flatnonzero(stored.reach >= least_reach)
+        rows = np.flatnonzero(stored.reach >= min_n_expressed)
         rows = rows[:: len(rows) * len(readers) // most_genes + 1]
         measured = assay.values.checked_block(stored.packed, stored.checksum)[rows]
         yield assay.log2(measured * assay.factors.astype(float))

@@ -20,11 +20,11 @@ _PAUSE = 0.05
 
 @dataclass(eq=False)
 class Job:
-    """`client` is whom it is for, and `own` the id of its cursor, which may be a client too."""
+    """Work for a `client` on a cursor. That cursor's id may be the client of further jobs."""
 
     client: object
     cursor: duckdb.DuckDBPyConnection
-    own: int
+    cursor_id: int
     stopped: threading.Event = field(default_factory=threading.Event)
 
     def check(self) -> None:
@@ -68,7 +68,7 @@ class Cursors:
                 job.stopped.set()
                 job.cursor.interrupt()
         for job in jobs:
-            self.interrupt(job.own)
+            self.interrupt(job.cursor_id)
 
     def stop(self) -> None:
         """A job has several queries, so it is interrupted again and again until it ends."""

@@ -72,5 +72,5 @@ def _subclass(base: type) -> type:
 
 
 _SUBCLASSES = {
-    own: _subclass(own) for own in (_duckdb.DuckDBPyConnection, _duckdb.DuckDBPyRelation)
+    base: _subclass(base) for base in (_duckdb.DuckDBPyConnection, _duckdb.DuckDBPyRelation)
 }

@@ -23,7 +23,7 @@ from ..numerics.arrays import Lists, offsets_of
 from ..numerics.arrow import sql_type, to_arrow
 from ..sqltext import literal
 from ..study.snapshot import Snapshot
-from ..udfs.core.declare import joined
+from ..udfs.core.declare import concatenated
 from . import guarded
 from .cache import Cache
 from .catalog import analyses
@@ -78,7 +78,7 @@ class Reuse:
                 if key is not None:
                     parts.append(self._rows(analysis, find_request(key), clients[0].as_py()))
                     sizes[place] = len(parts[-1])
-            rows = joined(parts or [pa.nulls(0, _row_type(analysis))])
+            rows = concatenated(parts or [pa.nulls(0, _row_type(analysis))])
             return to_arrow(Lists(rows, offsets_of(sizes)), pa.list_(rows.type))
 
         return kept

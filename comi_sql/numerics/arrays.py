@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-Sides = NDArray[np.int8]
+# Each sample's group, from 0, or -1 for a sample in none.
+GroupCodes = NDArray[np.int8]
+# Genes by samples.
 Block = NDArray[np.float32]
 Record = Any
 Records = NDArray[Any]
@@ -31,7 +33,10 @@ class Labels(NamedTuple):
 
 
 class Stored(NamedTuple):
-    """A batch of genes, as the table `values` has them."""
+    """A batch of genes, as the table `values` has them.
+
+    `reach` is the stored count of the samples in which a gene is at the expressed level or above.
+    """
 
     packed: Lists
     checksum: Ints
@@ -40,7 +45,7 @@ class Stored(NamedTuple):
 
 
 def labels_of(texts: Sequence[str | None]) -> Labels:
-    """Codes follow the sorted names."""
+    """Texts as codes, which follow the sorted names."""
     names = sorted({text for text in texts if text is not None})
     codes = {name: code for code, name in enumerate(names)}
     return Labels(np.array([codes.get(text, np.nan) for text in texts], float), names)  # type: ignore[arg-type]

@@ -83,9 +83,11 @@ def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
             data = {name: [row[name] for row in data] for name in kind.names}
         columns = data if isinstance(data, dict) else fields(data)
         plain = [field for field in kind if field.type in _PLAIN]
-        made = _columns([columns[field.name] for field in plain], [field.type for field in plain])
+        converted = _columns(
+            [columns[field.name] for field in plain], [field.type for field in plain]
+        )
         children = [
-            next(made) if field.type in _PLAIN else to_arrow(columns[field.name], field.type)
+            next(converted) if field.type in _PLAIN else to_arrow(columns[field.name], field.type)
             for field in kind
         ]
         return pa.StructArray.from_arrays(children, fields=list(kind))
@@ -96,8 +98,8 @@ def to_arrow(data: Any, kind: pa.DataType) -> pa.Array:
 
 
 def _columns(numbers: list[Any], kinds: list[pa.DataType]) -> Iterator[pa.Array]:
-    """Converted all at once, since each NumPy call also gives up the GIL."""
-    numbers = [np.array(own, float) if isinstance(own, list) else own for own in numbers]
+    """Columns of numbers as Arrow arrays. They go together, as each NumPy call gives up the GIL."""
+    numbers = [np.array(x, float) if isinstance(x, list) else x for x in numbers]
     matrix = np.array(numbers) if len(numbers) > 1 else np.ascontiguousarray(numbers[0])[None]
     validity = _bits(matrix == matrix)
     with np.errstate(invalid="ignore"):

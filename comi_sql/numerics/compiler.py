@@ -1,4 +1,4 @@
-"""Compiling kernels, or running them as the plain Python that they are where that is quicker."""
+"""Compiling kernels with numba, and caching the machine code."""
 
 import functools
 import hashlib
@@ -7,36 +7,26 @@ import re
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar, cast
-
-import numpy as np
 
 from . import interrupts
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Python takes about as long over this many values as numba takes to load.
-_MOST_VALUES = 50_000
+_configuring = threading.Lock()
 
 
 class _Kernel:
-    """Numba is loaded at its first compiled call. `plain` is what Python runs in its place."""
+    """A function that numba compiles, or loads from its cache, when it is first called."""
 
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
-        self.function = self.plain = function
+        self.function = function
         self._options = options
 
     def __call__(self, *arguments: Any) -> Any:
-        if _state.is_inside:
-            return self.plain(*arguments)
-        if _state.question and _first.takes(_state.question, arguments):
-            # Where compiled code goes on with NaN or infinity, Python raises.
-            with suppress(ArithmeticError, ValueError), np.errstate(all="ignore"), _inside():
-                # A Python float would take on the precision of a 32-bit value that it meets.
-                return self.plain(*(np.float64(x) if type(x) is float else x for x in arguments))
         with interrupts.deferred():  # The call may compile.
             return self._compiled(*arguments)
 
@@ -69,6 +59,7 @@ class _Kernel:
 
 
 def kernel(function: Function) -> Function:
+    """Compile a function with exact floating-point arithmetic. It releases the GIL."""
     # Left unsaid, fastmath would come from whichever kernel happened to call this one first.
     return cast(Function, _Kernel(function, fastmath=False))
 
@@ -83,57 +74,9 @@ def inline(function: Function) -> Function:
     return cast(Function, _Kernel(function, forceinline=True, fastmath={"contract"}))
 
 
-def in_python(helper: Callable[..., Any], plain: Callable[..., Any]) -> None:
-    """Name the library's function that a helper stands in for when it is compiled."""
-    cast(_Kernel, helper).plain = plain
-
-
-class _State(threading.local):
-    question: str | None = None
-    is_inside = False
-
-
-class _FirstQuestion:
-    key: str | None = None
-    values = 0
-
-    def takes(self, question: str, arguments: tuple[Any, ...]) -> bool:
-        self.key = self.key or question
-        self.values += max(getattr(each, "size", 0) for each in arguments)
-        return self.key == question and self.values <= _MOST_VALUES and "numba" not in sys.modules
-
-
-_state, _first, _configuring = _State(), _FirstQuestion(), threading.Lock()
-
-
-def in_python_if_cold(is_small: bool) -> AbstractContextManager[None]:
-    """Small work is not worth loading numba for."""
-    return _inside() if is_small and "numba" not in sys.modules else nullcontext()
-
-
-@contextmanager
-def one_gene(question: str) -> Iterator[None]:
-    """A process's first such question runs its kernels in Python, if it is small. A process that
-    asks again will gain from numba."""
-    _state.question = question
-    try:
-        yield
-    finally:
-        _state.question = None
-
-
-@contextmanager
-def _inside() -> Iterator[None]:
-    _state.is_inside = True
-    try:
-        yield
-    finally:
-        _state.is_inside = False
-
-
 @functools.cache
 def _version(folder: Path) -> str:
-    """A digest of a topic's kernels and of the core's.
+    """A digest of a topic's kernels and of the shared ones.
 
     Numba notices only a change to a kernel's own file, and would go on running a stale copy of
     whatever the kernel calls in another.

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from .compiler import in_python, inline
+from .compiler import inline
 
 _SQRT_HALF_BITS = int(np.float64(math.sqrt(0.5)).view(np.int64))
 _LOG_SERIES = tuple(2 / math.log(2) / (2 * k + 1) for k in range(9, -1, -1))
@@ -48,7 +48,3 @@ def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
     for k in range(2, len(coefficients), 2):
         odd, even = odd * (x * x) + coefficients[k], even * (x * x) + coefficients[k + 1]
     return odd * x + even
-
-
-in_python(log2, lambda x: math.log2(x) if x > 0 else math.nan)
-in_python(exp, lambda x: math.exp(x if x > -700.0 else -700.0))

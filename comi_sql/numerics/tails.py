@@ -15,6 +15,7 @@ _P_OF_ONE_SD = math.erfc(math.sqrt(0.5))
 
 
 def chi2_p(chi2: float, df: int) -> float:
+    """The upper tail of the chi-square distribution."""
     if chi2 <= 0:
         return 1.0
     half = chi2 / 2
@@ -55,16 +56,16 @@ def ratios(beta: Floats, se: Floats) -> dict[str, Floats]:
     return dict(zip(("hazard_ratio", "hr_lower", "hr_upper"), ends, strict=True))
 
 
-def reaching_no_effect(estimate: Floats, margin: Floats, p_value: Floats) -> Floats:
+def margin_agreeing_with_p(estimate: Floats, margin: Floats, p_value: Floats) -> Floats:
     """The half width of a 95% interval, widened to hold 0 wherever p is not under 0.05."""
-    return _widened(margin, Z_95 * estimate, p_value, p_value >= 0.05)
+    return _widened_to_match_p(margin, Z_95 * estimate, p_value, p_value >= 0.05)
 
 
-def _widened(width: Floats, estimate: Floats, p_value: Floats, where: Flags) -> Floats:
-    """The width, and `where` it may be too small, no less than the estimate over its p's z."""
+def _widened_to_match_p(width: Floats, estimate: Floats, p_value: Floats, where: Flags) -> Floats:
+    """A standard error or margin, raised `where` asked to the estimate over the z of its p."""
     z = np.ones(np.shape(p_value))
     is_needed = where & (p_value < _P_OF_ONE_SD)
-    z[is_needed] = z_of(p_value[is_needed])
+    z[is_needed] = z_of_p(p_value[is_needed])
     return np.where(where, np.maximum(width, abs(estimate) / z), width)
 
 
@@ -74,14 +75,14 @@ def two_sided_p(z: Floats) -> Floats:
     return np.asarray(2 * ndtr(-abs(z)))
 
 
-def z_of(p_value: Floats) -> Floats:
+def z_of_p(p_value: Floats) -> Floats:
     """The size of the normal deviate that has this two-sided p."""
     # SciPy would take longer to load than one gene takes to answer.
     quantile, tails = NormalDist().inv_cdf, np.clip(p_value, 1e-300, 1) / 2
     return -np.array([*map(quantile, np.ravel(tails).tolist())], float).reshape(np.shape(tails))
 
 
-def guarded_ratios(
+def conservative_hazard_ratios(
     beta: Floats, se: Floats, p_wald: Floats, p_other: Floats, is_rare: Flags | bool
 ) -> dict[str, Floats]:
     """Hazard ratios whose p is the larger of Wald's and another, such as the likelihood ratio's.
@@ -90,6 +91,6 @@ def guarded_ratios(
     interval of such a level (`is_rare`) are as wide as its p needs.
     """
     p_value = np.where(np.isnan(p_wald), np.nan, np.fmax(p_wald, p_other))
-    se = _widened(se, beta, p_value, is_rare & (p_value > p_wald))
-    margin = reaching_no_effect(beta, Z_95 * se, p_value)
+    se = _widened_to_match_p(se, beta, p_value, is_rare & (p_value > p_wald))
+    margin = margin_agreeing_with_p(beta, Z_95 * se, p_value)
     return ratios(beta, margin / Z_95) | {"se": se, "p_value": p_value, "p_model": p_wald}

@@ -16,7 +16,7 @@ _GUESSES = 12
 
 @kernel
 def gather(stored: NDArray[np.float32], columns: NDArray[np.uint32], pseudocount: float) -> Floats:
-    """These columns of each row, as `to_log2` leaves them."""
+    """The chosen columns of each row: as log2(x + pseudocount) or, if that is NaN, as they are."""
     values = np.empty((len(stored), len(columns)))
     for row in range(len(stored)):
         source, target = stored[row], values[row]
@@ -36,6 +36,7 @@ def to_log2(x: Floats, pseudocount: float) -> None:
 
 @kernel
 def longest(offsets: Ints) -> int:
+    """The length of the longest of the lists that have these offsets."""
     size = 0
     for row in range(len(offsets) - 1):
         size = max(size, offsets[row + 1] - offsets[row])
@@ -45,7 +46,7 @@ def longest(offsets: Ints) -> int:
 @kernel
 def present(x: Floats, buffer: Floats) -> Floats:
     """The values that are not missing, as the start of `buffer`."""
-    if count_reaching(x, -math.inf) == len(x):  # A plain copy uses SIMD.
+    if count_non_missing(x) == len(x):  # A plain copy uses SIMD.
         for i in range(len(x)):
             buffer[i] = x[i]
         return buffer[: len(x)]
@@ -57,17 +58,22 @@ def present(x: Floats, buffer: Floats) -> Floats:
 
 
 @vector_kernel
-def count_reaching(x: Floats, level: float) -> int:
+def count_at_least(x: Floats, level: float) -> int:
     count = 0
     for i in range(len(x)):
         count += x[i] >= level
     return count
 
 
+@inline
+def count_non_missing(x: Floats) -> int:
+    return count_at_least(x, -math.inf)
+
+
 @vector_kernel
 def mean_and_sd(x: Floats) -> tuple[float, float]:
     """The mean and the sample SD (n - 1) of the values that are not missing."""
-    n, total = count_reaching(x, -math.inf), 0.0
+    n, total = count_non_missing(x), 0.0
     for i in range(len(x)):
         total += 0.0 if math.isnan(x[i]) else x[i]
     mean, squares = total / n, 0.0
@@ -80,7 +86,7 @@ def mean_and_sd(x: Floats) -> tuple[float, float]:
 
 @vector_kernel
 def group_means(x: Floats, target: Floats) -> tuple[float, float, float, float]:
-    """Both groups' sizes, then their means."""
+    """The sizes of the control group (target 0) and the target group (1), then their means."""
     # Sums are taken about one of the values, so that a constant gene's means are exactly equal.
     origin = 0.0
     for i in range(len(x)):
@@ -110,7 +116,7 @@ def extremes(x: Floats) -> tuple[float, float]:
 
 
 @kernel
-def least_reaching(x: Floats, level: float) -> float:
+def smallest_at_least(x: Floats, level: float) -> float:
     """The least value that is not under the level, or infinity."""
     least = none = _ordered(np.float64(math.inf).view(np.int64))
     for i in range(len(x)):
@@ -127,7 +133,7 @@ def _ordered(bits: np.int64) -> Any:
 @kernel
 def quantile(x: Floats, share: float) -> float:
     """R's default (type 7) quantile of the values that are not missing, in linear time."""
-    n = count_reaching(x, -math.inf)
+    n = count_non_missing(x)
     place = (n - 1) * share
     low, high, under = _bracket(x, n, int(place))
     near, size = np.empty(len(x) + 1), np.uint64(0)
@@ -163,7 +169,7 @@ def _bracket(x: Floats, n: int, k: int) -> tuple[float, float, int]:
             # A little past the rank, so that the further bound moves.
             aim = k + 1 - under + (size / 16 + 2) * (1 if through - k > k - under else -1)
             level = low + (high - low) * aim / size
-        count = n - count_reaching(x, level)
+        count = n - count_at_least(x, level)
         if under <= count <= k:
             low, under = level, count
         elif k + 1 < count <= through:
@@ -173,7 +179,7 @@ def _bracket(x: Floats, n: int, k: int) -> tuple[float, float, int]:
 
 @kernel
 def rising_order(x: Floats) -> Ints:
-    """The places of the values that are not missing, from the least to the greatest.
+    """The indices of the values that are not missing, from the least to the greatest.
 
     Two counting sorts, which have no branch to mispredict, order the values by the leading bits of
     their distance from the least. An insertion sort then settles the few that share those bits.
@@ -200,7 +206,7 @@ def rising_order(x: Floats) -> Ints:
 
 @kernel
 def _by_digit(order: Ints, keys: NDArray[np.uint32], shift: int) -> Ints:
-    """The places, in a stable order of one digit of their keys."""
+    """The indices in `order`, stably sorted by one digit of their keys."""
     starts, digits = np.zeros(1 << _DIGIT, np.uint32), np.empty(len(order), np.uint32)
     for i in range(len(order)):
         digits[i] = (keys[np.uint64(order[i])] >> shift) & (len(starts) - 1)

@@ -114,6 +114,7 @@ def test_a_snapshot_goes_once_its_connections_are_closed_or_dropped(lab):
 
     con = lab.load("gene a b\n G 70 80")
     cursor = lab.load("gene a b\n G 90 95").cursor()
+    assert value(con, "SELECT max(value) FROM expression") == 80
     assert snapshots() == 3
     con.close()
     assert snapshots() == 2
@@ -173,11 +174,3 @@ try:
 except KeyboardInterrupt:
     print(con.sql({TOP!r}).fetchall())"""
     assert in_python(study, code) == "[(5,)]\n"
-
-
-def test_one_gene_needs_no_numba(study):
-    code = """
-for call in ("kaplan_meier('A', 'UP01')", "cox_model('A', 'UP01', ['stage'])", "gene_summary('SWITCH1')"):
-    assert con.execute(f"FROM {call}").fetchall()
-print({"numba", "lifelines"} & sys.modules.keys())"""
-    assert in_python(study, code) == "set()\n"

@@ -1,5 +1,6 @@
 """A declaration with a clash or a gap is an error on loading, and a sound one is true."""
 
+import json
 from dataclasses import replace
 
 import duckdb
@@ -9,11 +10,14 @@ from helpers import column
 
 from comi_sql.catalog import DOUBLE, Column, columns, declare
 from comi_sql.design import designs, parameters, rules
+from comi_sql.design.resolver import find_request
 from comi_sql.design.survival_model import cox_design
 from comi_sql.engine.catalog import views
+from comi_sql.engine.connection import study_of
 from comi_sql.engine.macros import Statement, _statements, check_names, read_statements
 from comi_sql.numerics.arrow import sql_type
 from comi_sql.udfs.core.rows import Scan
+from comi_sql.udfs.core.scan import over_universe
 
 COX = ANALYSES["cox_scan"]
 NEW = {"name": "new_scan", "example": "FROM new_scan({cohort})"}
@@ -126,3 +130,12 @@ def test_the_help_leads_with_the_questions_that_most_studies_ask(con):
     assert 15 <= leading <= 30
     assert not any(questions[leading:])
     assert "cox_scan" in column(con, "SELECT name FROM comi_help WHERE topic = 'survival'")
+
+
+def test_a_summary_of_all_genes_is_not_handed_to_a_call_with_other_arguments(con):
+    def horizon_times_genes(horizon):
+        ((_, key),) = study_of(con).ask(json.dumps({"cohort_name": "B", "horizon": horizon}))
+        design = designs.all_samples_design(find_request(key))
+        return over_universe(design, "total", lambda genes: horizon * len(genes), sum)
+
+    assert [horizon_times_genes(horizon) for horizon in (1, 2)] == [800, 1600]

@@ -78,7 +78,8 @@ def bimodality_designs(request: CohortRequest) -> list[Design]:
             f"{request.assay.name} is analysed as given, so it has no log scale."
         )
     return [
-        Design(request, own.universe, own.sample_index, part=s, model=o) for s, o in scales.items()
+        Design(request, own.universe, own.sample_index, variant=s, model=o)
+        for s, o in scales.items()
     ]
 
 

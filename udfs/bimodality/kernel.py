@@ -11,7 +11,14 @@ import numpy as np
 from comi_sql.numerics.arrays import Floats, Ints, Record, Records, record
 from comi_sql.numerics.compiler import inline, kernel
 from comi_sql.numerics.elementary import log2
-from comi_sql.numerics.vectors import count_reaching, least_reaching, longest, present, rising_order
+from comi_sql.numerics.vectors import (
+    count_at_least,
+    count_non_missing,
+    longest,
+    present,
+    rising_order,
+    smallest_at_least,
+)
 
 from . import mixture
 from .evidence import evidence
@@ -143,11 +150,11 @@ def _undetected(values: Floats, options: Record, scale: float) -> Undetected:
     if scale != LOG2P1 or math.isnan(floor):
         return math.nan, math.nan
     if is_own:
-        floor = least_reaching(values, -math.inf)
-    above, known = floor * _ROUNDING + _TINY, count_reaching(values, -math.inf)
-    if known - count_reaching(values, above) < 1 + is_own:
+        floor = smallest_at_least(values, -math.inf)
+    above, known = floor * _ROUNDING + _TINY, count_non_missing(values)
+    if known - count_at_least(values, above) < 1 + is_own:
         return math.nan, math.nan
-    least = least_reaching(values, above)
+    least = smallest_at_least(values, above)
     is_a_read = least < math.inf if is_own else least - floor <= options["coarsest"]
     return floor, least - floor if is_a_read else 0.0
 
@@ -171,7 +178,7 @@ def _spread_undetected(x: Floats, undetected: Undetected, options: Record) -> No
         # The lone reads go with it, since the gap between one read and two is as empty.
         bound = _log2_value(floor * _ROUNDING + 1.5 * read, pseudocount) + _TINY
         top = bound if read else _log2_value(max(options["expressed_level"], floor), pseudocount)
-        count, placed = len(x) - count_reaching(x, bound), 0
+        count, placed = len(x) - count_at_least(x, bound), 0
         width = _pile_width(x, count, max(top, bound))
         for i in range(len(x)):
             if x[i] < bound:
@@ -181,7 +188,7 @@ def _spread_undetected(x: Floats, undetected: Undetected, options: Record) -> No
 @kernel
 def _pile_width(x: Floats, count: int, top: float) -> float:
     """Where the other values run down into the pile, it is their tail, and no denser than they."""
-    first, second = count_reaching(x, top + _BAND), count_reaching(x, top + 2 * _BAND)
+    first, second = count_at_least(x, top + _BAND), count_at_least(x, top + 2 * _BAND)
     width = _BAND * count / min(len(x) - count - first, first - second)
     return width if _BAND < width <= _WIDEST_PILE else _BAND
 
@@ -221,7 +228,7 @@ def _stratify(
         return _TOO_FEW_SAMPLES
     # The small term keeps rounding from turning 0.07 * 100 into 8.
     least_size = max(math.ceil(options["min_cluster_size"] * n - 1e-9), 1)
-    if by_peak and count_reaching(values, options["expressed_level"]) < least_size:
+    if by_peak and count_at_least(values, options["expressed_level"]) < least_size:
         return _NOT_EXPRESSED
 
     undetected = _undetected(values, options, options["use_log"])

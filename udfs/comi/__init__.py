@@ -111,7 +111,13 @@ def _mean_sd(request: CohortRequest) -> float | None:
     if own.universe == "coding" and is_all_tumors_against_normals(own):
         stored: float | None = request.assay.facts["mean_sd"]
         return stored
-    return over_universe(own, "sd", lambda genes: kernel.sd_rows(*compared_values(genes)), mean_of)
+    return over_universe(
+        own,
+        "sd",
+        lambda genes: kernel.sd_rows(*compared_values(genes)),
+        mean_of,
+        ignores_arguments=True,
+    )
 
 
 def _checked(values: Lists, is_tumor: Lists, sigma: Floats) -> tuple[Floats, Ints]:

@@ -19,7 +19,7 @@ from comi_sql.design.variables import (
 from comi_sql.numerics.arrays import Floats, Ints, Labels, Lists, blank, fields, offsets_of, runs
 from comi_sql.numerics.arrow import to_arrow
 
-from ..core.declare import joined, struct, udf
+from ..core.declare import concatenated, struct, udf
 from . import kernel
 from .alterations import common_alterations
 
@@ -45,7 +45,7 @@ def associate(asked: Labels, modes: Lists) -> pa.Array:
         parts.append(
             to_arrow(Lists(columns, offsets_of([len(names)] * count)), pa.list_(_ASSOCIATION))
         )
-    return joined(parts)
+    return concatenated(parts)
 
 
 def _levels(request: CohortRequest) -> tuple[list[str], Floats]:

@@ -1,11 +1,10 @@
-"""The one declaration of each UDF: its name, types and code.
+"""The private UDFs that SQL calls, each with its name, types and code.
 
 The SQL function is named `_comi_` and the Python function's name. The Python function is left as it
 is, so that other UDFs can call it.
 """
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -17,7 +16,6 @@ from comi_sql.design.resolver import find_request
 from comi_sql.numerics import interrupts
 from comi_sql.numerics.arrays import Lists, offsets_of
 from comi_sql.numerics.arrow import from_arrow, to_arrow
-from comi_sql.numerics.compiler import one_gene
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Columns = dict[str, Any]
@@ -25,7 +23,7 @@ Columns = dict[str, Any]
 
 @dataclass(frozen=True)
 class Udf:
-    """DuckDB calls a volatile one exactly once for each row, and never while it plans."""
+    """A function for DuckDB, which calls a volatile UDF once for each row and never in planning."""
 
     name: str
     parameters: dict[str, pa.DataType]
@@ -54,6 +52,7 @@ def declare_udf(
     parameters: dict[str, pa.DataType],
     is_volatile: bool = False,
 ) -> Function:
+    """Register `run`, which takes Arrow arrays, under the name of `function`."""
     name = f"_comi_{function.__name__}"
     if any(other.name == name for other in DECLARED.values()):
         raise ValueError(f"Two UDFs have the function name {function.__name__}. Rename one.")
@@ -100,16 +99,15 @@ def table_udf(columns: pa.DataType, **parameters: pa.DataType) -> Callable[[Func
     """
 
     def decorate(function: Function) -> Function:
-        def table(key: str, *others: Any) -> pa.Array:
-            request = find_request(key)
-            is_of_one = "gene_name" in request or "variable" in request
-            with one_gene(request.arguments_key) if is_of_one else nullcontext():
-                made = request.unless_insufficient(lambda own: function(own, *others))
-            return pa.nulls(0, columns) if made is None else to_arrow(made, columns)
+        def table(request_key: str, *others: Any) -> pa.Array:
+            rows = find_request(request_key).unless_insufficient(
+                lambda request: function(request, *others)
+            )
+            return pa.nulls(0, columns) if rows is None else to_arrow(rows, columns)
 
         def run(*batch: pa.Array) -> Lists:
             tables = [table(*row) for row in python_rows(batch)]
-            return Lists(joined(tables), offsets_of([len(own) for own in tables]))
+            return Lists(concatenated(tables), offsets_of([len(rows) for rows in tables]))
 
         return declare_udf(function, run, pa.list_(columns), {"request_key": TEXT} | parameters)
 
@@ -117,10 +115,11 @@ def table_udf(columns: pa.DataType, **parameters: pa.DataType) -> Callable[[Func
 
 
 def python_rows(batch: tuple[pa.Array, ...]) -> list[tuple[Any, ...]]:
+    """The rows of a batch, as Python values."""
     return list(zip(*(column.to_pylist() for column in batch), strict=True))
 
 
-def joined(parts: list[pa.Array]) -> pa.Array:
+def concatenated(parts: list[pa.Array]) -> pa.Array:
     return parts[0] if len(parts) == 1 else pa.concat_arrays(parts)
 
 

@@ -17,10 +17,10 @@ from comi_sql.numerics.arrays import (
     Block,
     Flags,
     Floats,
+    GroupCodes,
     Ints,
     Labels,
     Lists,
-    Sides,
     Stored,
     constant,
     runs,
@@ -28,7 +28,7 @@ from comi_sql.numerics.arrays import (
 from comi_sql.numerics.arrow import from_arrow, to_arrow
 
 from . import universe
-from .declare import Columns, Function, declare_udf, joined, struct
+from .declare import Columns, Function, concatenated, declare_udf, struct
 
 # Where a join leaves few genes of each row group, DuckDB gathers them into one batch of 2,048.
 _MOST_VALUES = 1_500_000
@@ -43,8 +43,11 @@ _STORED = struct(
 
 @dataclass(frozen=True)
 class Genes:
-    """A batch of one design's genes. `scaled` has them by all of the cohort's samples, and
-    `measured` is the batch as it was stored, with any genes outside the universe."""
+    """A batch of the genes of one design's universe.
+
+    scaled: The genes by all of the cohort's samples, on the linear scale.
+    measured: The batch as it was stored, with any genes outside the universe.
+    """
 
     design: Design
     scaled: Block
@@ -63,22 +66,24 @@ class Genes:
         return np.zeros(len(self), np.int64)
 
     def linear(self) -> Floats:
-        """Genes by the design's samples."""
+        """The linear values: genes by the design's samples, with NaN where missing."""
         return gathered(self.scaled, self.design.sample_index, np.nan)
 
     def log2(self) -> Floats:
-        """As `linear`, of log2(value + pseudocount): `log2_value` but for a constant.
+        """Genes by the design's samples, as log2(value + pseudocount).
 
         Values that are no amounts stay as they are.
         """
         return gathered(self.scaled, self.design.sample_index, self.pseudocount)
 
     def each(self, value: float) -> Floats:
+        """A column with the same value for each gene."""
         return constant(len(self), value)
 
 
-def gathered(scaled: Block, places: Ints, pseudocount: float) -> Floats:
-    return vectors.gather(scaled, places.astype(np.uint32), pseudocount)
+def gathered(scaled: Block, sample_index: Ints, pseudocount: float) -> Floats:
+    """Some samples of each gene: as log2(value + pseudocount) or, if that is NaN, as they are."""
+    return vectors.gather(scaled, sample_index.astype(np.uint32), pseudocount)
 
 
 def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Function], Function]:
@@ -86,40 +91,55 @@ def scan_udf(returns: pa.DataType, **parameters: pa.DataType) -> Callable[[Funct
 
     def decorate(function: Function) -> Function:
         def scan(design: Design, stored: Stored, columns: list[Any]) -> pa.Array:
-            genes, is_inside = chosen(design, stored)
+            genes, in_universe = select_genes(design, stored)
             result = pa.nulls(0, returns)
             if len(genes):
-                result = to_arrow(function(genes, *(own[is_inside] for own in columns)), returns)
-            return result if is_inside.all() else _spread(result, is_inside, design.filtered_status)
+                arguments = (column[in_universe] for column in columns)
+                result = to_arrow(function(genes, *arguments), returns)
+            if in_universe.all():
+                return result
+            return _with_filtered_genes(result, in_universe, design.filtered_status)
 
         def run(batch: pa.Array, *others: pa.Array) -> pa.Array:
-            batch = joined(batch.chunks) if isinstance(batch, pa.ChunkedArray) else batch
-            keys, packed, *facts = (from_arrow(batch.field(name)) for name in _STORED.names)
-            columns, parts = [from_arrow(column) for column in others], []
-            most = _MOST_VALUES // np.diff(packed.offsets).max(initial=1) + 1
-            for rows, key in runs(keys, most):
-                own = Lists(packed.values, packed.offsets[rows.start : rows.stop + 1])
-                stored = Stored(own, *(column[rows] for column in facts))
-                parts.append(scan(find_design(key), stored, [column[rows] for column in columns]))
-            return joined(parts)
+            if isinstance(batch, pa.ChunkedArray):
+                batch = concatenated(batch.chunks)
+            design_keys, packed, *facts = (from_arrow(batch.field(name)) for name in _STORED.names)
+            columns = [from_arrow(column) for column in others]
+            most_genes = _MOST_VALUES // np.diff(packed.offsets).max(initial=1) + 1
+            results = []
+            for rows, design_key in runs(design_keys, most_genes):
+                values = Lists(packed.values, packed.offsets[rows.start : rows.stop + 1])
+                stored = Stored(values, *(column[rows] for column in facts))
+                arguments = [column[rows] for column in columns]
+                results.append(scan(find_design(design_key), stored, arguments))
+            return concatenated(results)
 
         return declare_udf(function, run, returns, {"stored": _STORED} | parameters)
 
     return decorate
 
 
-def chosen(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes, Flags]:
-    """The batch's genes that are in the universe or, `by_name`, all; and which are the former."""
-    assay, is_all = design.request.assay, design.universe == "all"
-    is_candidate = _is_eligible(design, stored) & (stored.reach >= design.least_reach)
-    block = assay.values.checked_block(stored.packed, stored.checksum)
-    rule = assay.facts["expressed_level"], design.group_of_sample, is_candidate
+def select_genes(design: Design, stored: Stored, by_name: bool = False) -> tuple[Genes, Flags]:
+    """A batch's genes that are in the universe, checked and scaled, and which those are.
+
+    Genes that were asked for `by_name` are all kept, whether in the universe or not.
+    """
+    assay = design.request.assay
+    takes_all = design.universe == "all"
+    is_candidate = _is_eligible(design, stored) & (stored.reach >= design.min_n_expressed)
+    measured = assay.values.checked_block(stored.packed, stored.checksum)
     kept, is_expressed = scaled(
-        block, assay.factors, *rule, by_name or is_all, design.least_mutants
+        measured,
+        assay.factors,
+        assay.facts["expressed_level"],
+        design.group_of_sample,
+        is_candidate,
+        keeps_all=by_name or takes_all,
+        min_mutants=design.min_mutants,
     )
     if design.repeats:
         kept = with_means(kept, design)
-    return Genes(design, kept, block), is_expressed | is_all
+    return Genes(design, kept, measured), is_expressed | takes_all
 
 
 def with_means(scaled: Block, design: Design, assay: Assay | None = None) -> Block:
@@ -144,11 +164,14 @@ def _is_eligible(design: Design, stored: Stored) -> Flags:
     return np.asarray((stored.is_coding == 1) | (design.universe != "coding"))
 
 
-def scanned(scan: Callable[[Genes], Columns], own: Design, stored: Stored) -> Columns:
-    """A scan of one gene. Outside the universe it is scored too, and its status says so."""
-    genes, (is_inside,) = chosen(own, stored, by_name=True)
-    status = own.filtered_status if _is_eligible(own, stored)[0] else "not_coding"
-    return scan(genes) | ({} if is_inside else {"status": Labels(np.zeros(1), [status])})
+def scan_one_gene(scan: Callable[[Genes], Columns], design: Design, stored: Stored) -> Columns:
+    """A scan's row for one gene. Outside the universe it is scored too, and its status says so."""
+    genes, (in_universe,) = select_genes(design, stored, by_name=True)
+    row = scan(genes)
+    if in_universe:
+        return row
+    status = design.filtered_status if _is_eligible(design, stored)[0] else "not_coding"
+    return row | {"status": Labels(np.zeros(1), [status])}
 
 
 def over_universe(
@@ -156,47 +179,65 @@ def over_universe(
     name: str,
     measure: Callable[[Genes], Any],
     combine: Callable[[list[Any]], Result],
+    *,
+    ignores_arguments: bool = False,
 ) -> Result:
-    """What an analysis must know of all its genes before it can scan. It is kept under its name,
-    for every design with the same genes, samples and terms."""
+    """A summary of all the universe's genes, which an analysis must have before it can scan.
+
+    `measure` gets each batch of genes, and `combine` the list of its results. The connection keeps
+    the summary under its name, for the design and the request's arguments. One that
+    `ignores_arguments` depends on the design alone, and is shared by all requests that have it.
+    """
     assay = design.request.assay
 
-    def part(read: Callable[[], Stored]) -> Any:
-        return measure(chosen(design, read())[0])
+    def measure_batch(read: Callable[[], Stored]) -> Any:
+        return measure(select_genes(design, read())[0])
 
     def plan() -> SharedPass:
-        batches = assay.values.row_group_readers(design.least_reach, design.universe == "coding")
-        return SharedPass([partial(part, read) for read in batches], combine)
+        batches = assay.values.row_group_readers(
+            design.min_n_expressed, design.universe == "coding"
+        )
+        return SharedPass([partial(measure_batch, read) for read in batches], combine)
 
-    found: Result = assay.cached_pass((name, design.digest), plan)
-    return found
+    arguments = "" if ignores_arguments else design.request.arguments_key
+    summary: Result = assay.cached_pass((measure.__module__, name, design.digest, arguments), plan)
+    return summary
 
 
 def scaled(
-    block: Block,
+    measured: Block,
     factors: Block,
     level: float,
-    sides: Sides,
+    group_of_sample: GroupCodes,
     is_candidate: Flags,
     keeps_all: bool,
-    least: int = 0,
+    min_mutants: int = 0,
 ) -> tuple[Block, Flags]:
-    """The scaled rows that are candidates and expressed, or all rows; and which are the former."""
-    values, is_inside = np.empty(block.shape, np.float32), np.zeros(len(block), np.bool_)
-    count = universe.scale_rows(
-        block, factors, np.float32(level), least, sides, is_candidate, keeps_all, values, is_inside
+    """The scaled values of the expressed candidates, or of all genes; and which genes are those."""
+    values = np.empty(measured.shape, np.float32)
+    is_expressed = np.zeros(len(measured), np.bool_)
+    n_kept = universe.scale_rows(
+        measured,
+        factors,
+        np.float32(level),
+        min_mutants,
+        group_of_sample,
+        is_candidate,
+        keeps_all,
+        values,
+        is_expressed,
     )
     values.flags.writeable = False
-    return values[:count], is_inside
+    return values[:n_kept], is_expressed
 
 
-def _spread(result: pa.Array, is_inside: Flags, status: str) -> pa.Array:
-    """With a row of NULLs, but for any status, in the place of each gene outside the universe."""
+def _with_filtered_genes(result: pa.Array, in_universe: Flags, status: str) -> pa.Array:
+    """A scan's result, with a row of NULLs and a status for each gene outside the universe."""
     kind = result.type
-    other = pa.nulls(1, kind)
+    filtered = pa.nulls(1, kind)
     if pa.types.is_struct(kind) and "status" in kind.names:
-        children = other.flatten()
+        children = filtered.flatten()
         children[kind.get_field_index("status")] = to_arrow([status], TEXT)
-        other = pa.StructArray.from_arrays(children, fields=list(kind))
-    places = np.where(is_inside, np.cumsum(is_inside) - 1, len(result))
-    return pa.concat_arrays([result, other]).take(to_arrow(places, INTEGER))
+        filtered = pa.StructArray.from_arrays(children, fields=list(kind))
+    index = np.where(in_universe, np.cumsum(in_universe) - 1, len(result))
+    return pa.concat_arrays([result, filtered]).take(to_arrow(index, INTEGER))

@@ -3,62 +3,67 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from comi_sql.numerics.arrays import Block, Flags, GroupCodes
 from comi_sql.numerics.compiler import kernel
 
 Singles = NDArray[np.float32]
-Flags = NDArray[np.bool_]
 
 
 @kernel
 def scale_rows(
-    measured: Singles,
+    measured: Block,
     factors: Singles,
     level: np.float32,
-    least: int,
-    sides: NDArray[np.int8],
+    min_mutants: int,
+    group_of_sample: GroupCodes,
     is_candidate: Flags,
     keeps_all: bool,
-    values: Singles,
-    is_inside: Flags,
+    scaled: Block,
+    is_expressed: Flags,
 ) -> int:
-    """Write the rows that are kept into `values`, scaled, and count them."""
-    count, groups = 0, sides.max() + 1
-    for row in range(len(measured)):
-        if is_candidate[row] or keeps_all:
-            source, x = measured[row], values[count]
+    """Write the expressed candidates, or all genes, scaled into `scaled`, and return how many."""
+    n_kept = 0
+    n_groups = group_of_sample.max() + 1
+    for gene in range(len(measured)):
+        if is_candidate[gene] or keeps_all:
+            source, x = measured[gene], scaled[n_kept]
             for i in range(len(x)):
                 x[i] = source[i] * factors[i]
-            is_inside[row] = is_candidate[row] and _is_expressed(x, sides, groups, level, least)
-            count += is_inside[row] or keeps_all
-    return count
+            is_expressed[gene] = is_candidate[gene] and _is_expressed(
+                x, group_of_sample, n_groups, level, min_mutants
+            )
+            n_kept += is_expressed[gene] or keeps_all
+    return n_kept
 
 
 @kernel
 def _is_expressed(
-    x: Singles, side: NDArray[np.int8], groups: int, level: np.float32, least: int
+    x: Singles, group_of_sample: GroupCodes, n_groups: int, level: np.float32, min_mutants: int
 ) -> bool:
-    """Whether the level is reached in a tenth of the samples or half of a group; or, if `least`
-    is not 0, in that many."""
-    known, reaching = _count(x, side, 0, groups, level)
-    if least:
-        return bool(reaching >= least)
-    if 10 * reaching >= known:
+    """Whether a gene reaches the level in a tenth of the samples or in half of a group.
+
+    If `min_mutants` is not 0, it must reach it in that many samples instead.
+    """
+    n_known, n_expressed = _count(x, group_of_sample, 0, n_groups, level)
+    if min_mutants:
+        return bool(n_expressed >= min_mutants)
+    if 10 * n_expressed >= n_known:
         return True
-    for group in range(groups):
-        known, reaching = _count(x, side, group, group + 1, level)
-        if 2 * reaching >= known > 0:
+    for group in range(n_groups):
+        n_known, n_expressed = _count(x, group_of_sample, group, group + 1, level)
+        if 2 * n_expressed >= n_known > 0:
             return True
     return False
 
 
 @kernel
 def _count(
-    x: Singles, side: NDArray[np.int8], first: int, end: int, level: np.float32
+    x: Singles, group_of_sample: GroupCodes, first: int, end: int, level: np.float32
 ) -> tuple[np.int32, np.int32]:
-    """The samples of these groups that have a value, and those that reach the level."""
-    known = reaching = np.int32(0)
+    """How many samples of the groups from `first` up to `end` have a value, and reach the level."""
+    n_known = n_expressed = np.int32(0)
     for i in range(len(x)):
-        is_in = (side[i] >= np.int8(first)) & (side[i] < np.int8(end))
-        known = np.int32(known + (is_in & (x[i] == x[i])))
-        reaching = np.int32(reaching + (is_in & (x[i] >= level)))
-    return known, reaching
+        is_in = (group_of_sample[i] >= np.int8(first)) & (group_of_sample[i] < np.int8(end))
+        n_known = np.int32(n_known + (is_in & (x[i] == x[i])))
+        n_expressed = np.int32(n_expressed + (is_in & (x[i] >= level)))
+    return n_known, n_expressed

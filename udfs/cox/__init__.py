@@ -21,7 +21,7 @@ from comi_sql.numerics.arrays import (
     lists_of_matrix,
     offsets_of,
 )
-from comi_sql.numerics.tails import RARE_LEVEL, guarded_ratios
+from comi_sql.numerics.tails import RARE_LEVEL, conservative_hazard_ratios
 
 from ..core import checks
 from ..core.declare import Columns, struct, udf
@@ -126,5 +126,7 @@ def _fits(
         *genes, patients, starts, covariates, covariate_starts, widths, pseudocount, out
     )
     is_rare = out["rarer_level"] < RARE_LEVEL
-    guarded = guarded_ratios(out["beta"], out["se"], out["p_wald"], out["p_ratio"], is_rare)
+    guarded = conservative_hazard_ratios(
+        out["beta"], out["se"], out["p_wald"], out["p_ratio"], is_rare
+    )
     return fields(out) | guarded | {"status": Labels(out["status"], kernel.STATUSES)}

@@ -3,7 +3,7 @@
 import numpy as np
 
 from comi_sql.numerics.arrays import Flags, Floats, Records, blank, record
-from comi_sql.numerics.tails import RARE_LEVEL, chi2_p, guarded_ratios
+from comi_sql.numerics.tails import RARE_LEVEL, chi2_p, conservative_hazard_ratios
 
 from . import model
 
@@ -18,7 +18,7 @@ def guarded_terms(patients: Floats, terms: Floats, fit: model.Fit, owners: list[
         without = model.fit(patients, np.delete(terms, term, axis=1)).likelihood
         p_ratio[term] = chi2_p(2 * (fit.likelihood - without), 1)
         is_rare[term] = _is_rare(terms, term, np.array(owners) == owners[term])
-    columns = guarded_ratios(
+    columns = conservative_hazard_ratios(
         fit.terms["beta"], fit.terms["se"], fit.terms["p_value"], p_ratio, is_rare
     )
     guarded = blank(len(owners), GUARDED_TERM)

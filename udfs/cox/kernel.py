@@ -11,7 +11,14 @@ import numpy as np
 from comi_sql.numerics.arrays import Floats, Ints, Record, Records, record
 from comi_sql.numerics.compiler import inline, kernel, vector_kernel
 from comi_sql.numerics.elementary import exp, log2
-from comi_sql.numerics.vectors import count_reaching, dot, extremes, mean_and_sd, present, to_log2
+from comi_sql.numerics.vectors import (
+    count_non_missing,
+    dot,
+    extremes,
+    mean_and_sd,
+    present,
+    to_log2,
+)
 
 # `p_ratio` is the p of the likelihood ratio, and `sd` the variable's. If that has only two values,
 # `rarer_level` counts the patients who have the rarer.
@@ -53,7 +60,7 @@ def fit_rows(
     for row in range(len(out)):
         x = values[offsets[row] : offsets[row + 1]]
         own, own_covariates = patients[starts[row] :], covariates[covariate_starts[row] :]
-        n = out[row]["n"] = count_reaching(x, -math.inf)
+        n = out[row]["n"] = count_non_missing(x)
         if n < 2:
             out[row]["status"] = _TOO_FEW_SAMPLES
             continue

@@ -10,7 +10,7 @@ from comi_sql.design.parameters import parameter
 from comi_sql.numerics.arrays import Floats, Labels, Lists, Stored, fields, rows_of
 
 from ..core.declare import Columns, struct, udf
-from ..core.scan import Genes, scan_udf, scanned
+from ..core.scan import Genes, scan_one_gene, scan_udf
 from ..fdr import q_values
 from . import fitting, moderation, negative_binomial, rivals, sam
 from .fitting import Fits
@@ -64,7 +64,7 @@ def _columns(fits: Fits) -> Columns:
 def tested_gene(own: Design, stored: Stored) -> Columns:
     """One gene's fit and test, as the scan of its design has them."""
     scan = scan_difference if len(own.model.levels) == 2 else scan_groups
-    fit = scanned(scan, own, stored)
+    fit = scan_one_gene(scan, own, stored)
     return fit | moderation.moderated(fit, fitting.design_prior(own))
 
 

@@ -105,6 +105,7 @@ def fit_genes(genes: Genes, test: str) -> Fits:
             f"{test} shuffles",
             lambda batch: _fit_with_equivalents(batch, test),
             lambda batches: _pooled_shuffles(batches, design),
+            ignores_arguments=True,
         )
         _add_pooled_p(fits, prior, shuffles)
     return fits
@@ -221,6 +222,7 @@ def design_prior(design: Design) -> dict[str, float]:
         f"{test} prior",
         lambda genes: _fit_with_equivalents(genes, test)[0].usable,
         prior_of,
+        ignores_arguments=True,
     )
 
 
@@ -243,6 +245,7 @@ def _weighting(design: Design) -> Weighting:
         "weights",
         lambda genes: fit_counts(genes.scaled, factors, design.sample_index, terms).usable,
         lambda parts: weighting_of(trend_of(parts), factors[design.sample_index]),
+        ignores_arguments=True,
     )
 
 

@@ -14,7 +14,7 @@ from comi_sql.design.blocked_matrix import BlockedMatrix
 from comi_sql.numerics.arrays import Block, Floats, Record, Records, record
 from comi_sql.numerics.compiler import kernel, vector_kernel
 from comi_sql.numerics.elementary import log2
-from comi_sql.numerics.vectors import count_reaching, dot, mean_and_sd
+from comi_sql.numerics.vectors import count_non_missing, dot, mean_and_sd
 
 from .least_squares import Work, factor, new_work, solve, take_residuals
 
@@ -61,7 +61,7 @@ def fit_rows(
     shared_df = factor(terms, ones, shared)
     for row in range(len(out)):
         y, w, work, df = values[row], ones, shared, shared_df
-        count = count_reaching(y, -math.inf)
+        count = count_non_missing(y)
         if count < n:
             fill(y, filled, known)
             y, w, work, df = filled, known, own, factor(terms, known, own)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from comi_sql.numerics.arrays import Floats
-from comi_sql.numerics.tails import Z_95, reaching_no_effect
+from comi_sql.numerics.tails import Z_95, margin_agreeing_with_p
 
 from . import lending
 
@@ -77,7 +77,7 @@ def moderated(fits: Any, prior: dict[str, float]) -> dict[str, Floats]:
     is_linear = np.isnan(wald_se)
     log2_fc = np.where(is_linear, estimate, count_estimate)
     margin = np.fmax(model_se * _t_95(df), sandwich_se * _t_95(sandwich_df))
-    margin = reaching_no_effect(estimate, margin, p_value)
+    margin = margin_agreeing_with_p(estimate, margin, p_value)
     plain_variance = np.where(fits["variance"] > 0, fits["variance"], np.nan)
     return {
         "log2_fc": log2_fc,

@@ -29,7 +29,9 @@ def fit_genes(genes: Genes, means: Floats) -> Records:
         return _prior(means[means > 0], dispersions[means > 0], residual_df(own.model.matrix))
 
     _depths(own)  # First, so that all threads share it.
-    constant, slope, variance, sd = over_universe(own, "dispersions", measure, combine)
+    constant, slope, variance, sd = over_universe(
+        own, "dispersions", measure, combine, ignores_arguments=True
+    )
     trend = np.log(constant + slope / np.maximum(means, 1e-8))
     return _fit(genes, np.column_stack([trend, trend + 2 * sd]), variance)
 
@@ -60,7 +62,11 @@ def _depths(own: Design) -> Floats:
         return np.asarray(stored + np.median(np.vstack(parts), axis=0))
 
     is_whole, every = assay.facts.get("is_scaled_by_own_genes"), replace(own, universe="all")
-    return over_universe(every, "depths", measure, combine) if is_whole else stored
+    return (
+        over_universe(every, "depths", measure, combine, ignores_arguments=True)
+        if is_whole
+        else stored
+    )
 
 
 def _prior(means: Floats, dispersions: Floats, df: int) -> tuple[float, ...]:

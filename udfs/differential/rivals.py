@@ -9,7 +9,7 @@ import numpy as np
 
 from comi_sql.numerics.arrays import Floats, Ints
 from comi_sql.numerics.compiler import kernel, vector_kernel
-from comi_sql.numerics.vectors import count_reaching, dot, group_means, quantile
+from comi_sql.numerics.vectors import count_non_missing, dot, group_means, quantile
 
 # Under this, a variance of log2 values is rounding error.
 _NO_VARIANCE = 1e-24
@@ -61,7 +61,7 @@ def copa_rows(values: Floats, target: Floats, percentile: float) -> Floats:
     of_targets = np.empty(len(targets))
     for row in range(len(scores)):
         x = values[row]
-        if count_reaching(x, -math.inf) < 2:
+        if count_non_missing(x) < 2:
             continue
         median = quantile(x, 0.5)
         for i in range(len(x)):
@@ -69,7 +69,7 @@ def copa_rows(values: Floats, target: Floats, percentile: float) -> Floats:
         mad = _MAD_FACTOR * quantile(buffer, 0.5)
         for i in range(len(targets)):
             of_targets[i] = x[targets[i]]
-        if mad > 0 and count_reaching(of_targets, -math.inf):
+        if mad > 0 and count_non_missing(of_targets):
             scores[row] = (quantile(of_targets, percentile / 100) - median) / mad
     return scores
 

@@ -35,10 +35,12 @@ _QUALITY = struct(
 def sample_quality(request: CohortRequest) -> Columns:
     own, assay = request.cached(pca_design), request.assay
     depth, detected, missing = over_universe(
-        request.cached(all_samples_design), "totals", _totals, _sum
+        request.cached(all_samples_design), "totals", _totals, _sum, ignores_arguments=True
     )
     kinds = _kinds(request.cohort.samples["original_state"][own.sample_index])
-    sums = over_universe(own, "likeness", lambda genes: _products(genes, kinds), _sum)
+    sums = over_universe(
+        own, "likeness", lambda genes: _products(genes, kinds), _sum, ignores_arguments=True
+    )
     n, x, y, xx, yy, xy = np.broadcast_to(sums, (6, len(kinds)))
     with np.errstate(divide="ignore", invalid="ignore"):
         correlation = (n * xy - x * y) / np.sqrt((n * xx - x * x) * (n * yy - y * y))

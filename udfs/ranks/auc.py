@@ -3,7 +3,7 @@
 import numpy as np
 
 from comi_sql.numerics.arrays import Floats, Records
-from comi_sql.numerics.tails import Z_95, z_of
+from comi_sql.numerics.tails import Z_95, z_of_p
 
 # Under this many samples in a group, DeLong's interval is too narrow.
 _SMALL_GROUP = 30
@@ -50,5 +50,5 @@ def unequal_spread_p(p_value: Floats, areas: Records) -> Floats:
     with np.errstate(divide="ignore", invalid="ignore"):
         weighted = (share * n_control + (1 - share) * n_target) / (n_control + n_target)
         inflation = (2 + (2 * share - 1) ** 2) * weighted
-        widened = 2 * ndtr(-z_of(p_value) / np.sqrt(inflation))
+        widened = 2 * ndtr(-z_of_p(p_value) / np.sqrt(inflation))
     return np.where(is_uneven & (inflation > 1), widened, p_value)

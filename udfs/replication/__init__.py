@@ -19,7 +19,6 @@ from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_request
 from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import Labels, Lists, blank, fields, offsets_of
-from comi_sql.numerics.compiler import in_python_if_cold
 from comi_sql.numerics.tails import ratios
 from comi_sql.study.tables import MUTANT, STEPS
 
@@ -122,8 +121,7 @@ def pool(effects: Lists) -> Columns:
     order = np.lexsort((beta, rows))
     order, out = order[~np.isnan(beta + se)[order]], blank(count, pooling.POOLED)
     offsets = offsets_of(np.bincount(rows[order], minlength=count))
-    with in_python_if_cold(count == 1):
-        pooling.pool_rows(beta[order], se[order] ** 2, offsets, out)
+    pooling.pool_rows(beta[order], se[order] ** 2, offsets, out)
     return fields(out) | ratios(out["beta"], out["se"])
 
 

@@ -27,7 +27,13 @@ from comi_sql.numerics.arrays import (
     lists_of_matrix,
     offsets_of,
 )
-from comi_sql.numerics.tails import RARE_LEVEL, guarded_ratios, ratios, two_sided_p, z_of
+from comi_sql.numerics.tails import (
+    RARE_LEVEL,
+    conservative_hazard_ratios,
+    ratios,
+    two_sided_p,
+    z_of_p,
+)
 from comi_sql.numerics.threads import mapped
 
 from ..core import checks
@@ -154,7 +160,9 @@ def split_ratios(found: Columns, split: str) -> Columns:
         return ratios(found["beta"] * search_shrinkage(found), found["se"])
     is_rare = np.minimum(found["n_high"], found["n"] - found["n_high"]) < RARE_LEVEL
     p_wald = two_sided_p(found["beta"] / found["se"])
-    guarded = guarded_ratios(found["beta"], found["se"], p_wald, found["p_value"], is_rare)
+    guarded = conservative_hazard_ratios(
+        found["beta"], found["se"], p_wald, found["p_value"], is_rare
+    )
     return {name: guarded[name] for name in ("hazard_ratio", "hr_lower", "hr_upper")}
 
 
@@ -162,7 +170,7 @@ def search_shrinkage(found: Columns) -> Floats:
     """The best cut's log hazard ratio overstates. It is multiplied by the share of its z that is
     left once the search is allowed for."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        return np.asarray(np.fmin(z_of(found["p_value"]) / np.sqrt(found["chi2"]), 1))
+        return np.asarray(np.fmin(z_of_p(found["p_value"]) / np.sqrt(found["chi2"]), 1))
 
 
 def two_sides(is_high: Flags, follow_up: FollowUp) -> Columns:

@@ -10,7 +10,7 @@ import numpy as np
 from comi_sql.numerics.arrays import Floats, Ints, Record, Records, record
 from comi_sql.numerics.compiler import inline, kernel, vector_kernel
 from comi_sql.numerics.tails import chi2_upper_tail
-from comi_sql.numerics.vectors import count_reaching
+from comi_sql.numerics.vectors import count_at_least
 
 # `p_model` is the chi-square's p. That is far too small where a few patients' deaths decide it, as
 # in a small group, or in one that nearly coincides with a stratum. `p_value` allows for that.
@@ -117,9 +117,9 @@ def _logrank(
         skew = upward_skew[g] if excess > 0 else downward_skew[g]
         overstated += _overstatement(excess, covariance[g, g], skew) if g != largest else 0.0
     chi2, df = _quadratic_form(observed, expected, covariance)
-    is_few = count_reaching(expected, _FEW_EVENTS) < k
+    is_few = count_at_least(expected, _FEW_EVENTS) < k
     n = float(len(group))
-    _conclude(test, n, events, count_reaching(size, 1.0), chi2, df, is_few)
+    _conclude(test, n, events, count_at_least(size, 1.0), chi2, df, is_few)
     if overstated > 0 and test["status"] == _OK:
         test["p_value"] = chi2_upper_tail(chi2 - overstated, df)
     return size, observed, expected

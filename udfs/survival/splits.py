@@ -10,7 +10,8 @@ import numpy as np
 from comi_sql.numerics.arrays import Floats, Ints, Records, record
 from comi_sql.numerics.compiler import kernel, vector_kernel
 from comi_sql.numerics.vectors import (
-    count_reaching,
+    count_at_least,
+    count_non_missing,
     dot,
     extremes,
     mean_and_sd,
@@ -45,7 +46,7 @@ def split_rows(
         x = values[offsets[row] : offsets[row + 1]]
         time, event, test = times[starts[row] :], events[starts[row] :], tests[row]
         stratum = strata[starts[row] :]
-        n = test["n"] = count_reaching(x, -math.inf)
+        n = test["n"] = count_non_missing(x)
         if n < 2:
             test["status"] = TOO_FEW_SAMPLES
             continue
@@ -63,7 +64,7 @@ def split_rows(
         else:
             high = quantile(x, 0.75 if kinds[row] == _QUARTILE else 0.5)
             low = quantile(x, 0.25) if kinds[row] == _QUARTILE else high
-            if count_reaching(x, np.nextafter(high, math.inf)) == 0:
+            if count_at_least(x, np.nextafter(high, math.inf)) == 0:
                 high = _greatest_below(x, high)
                 low = min(low, high)
         n_high, excess, beta, se = logrank_of_sides(time, event, stratum, x, low, high, test)
@@ -142,7 +143,7 @@ def _logrank_scores(x: Floats, time: Floats, event: Floats, stratum: Floats) -> 
 @kernel
 def _stratum_scores(x: Floats, time: Floats, event: Floats, scores: Floats) -> None:
     """Event minus cumulative hazard, where tied times all take the highest rank. They sum to 0."""
-    n = count_reaching(x, -math.inf)
+    n = count_non_missing(x)
     hazard, seen, first = 0.0, 0, 0
     while first < len(x):
         end, deaths = first, 0.0

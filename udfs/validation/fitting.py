@@ -105,7 +105,7 @@ def _model(part: str, side: Side) -> Design:
     if len(places) < 2:
         raise side.request.lacks("fewer than 2 tumors with follow-up to choose genes by.")
     own = build_cox_design(side.request, places)
-    return Design(own.request, own.universe, own.sample_index, part=part, model=own.model)
+    return Design(own.request, own.universe, own.sample_index, variant=part, model=own.model)
 
 
 def _enough(side: Side) -> Side:

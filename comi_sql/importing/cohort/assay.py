@@ -46,7 +46,7 @@ def write_assay(store: Store, genes: list[Gene], values: Values) -> dict[str, An
     states = [sample.state for sample in samples]
     summary = Summary(states, scale.factors, scale.pseudocount, scale.level, values.has_counts)
     rows = pl.DataFrame({n: [getattr(g, n) for g in genes] for n in ("gene", "is_coding", "reach")})
-    is_silent = pl.col("reach") < (2 if values.unit == MUTANT else summary.least_reach)
+    is_silent = pl.col("reach") < (2 if values.unit == MUTANT else summary.min_n_expressed)
     # In a matrix of miRNAs or lncRNAs, the few genes that might code are not the ones to rank.
     is_noncoding = pl.col("is_coding").filter(~is_silent).mean().fill_null(1) < _LEAST_CODING_SHARE
     rows = rows.with_row_index().with_columns(pl.col("is_coding") | is_noncoding)

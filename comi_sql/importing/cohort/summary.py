@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...design.blocked_matrix import centred_matrix
-from ...design.designs import least_reach
+from ...design.designs import min_n_expressed
 from ...numerics.arrays import Block, Flags, Floats, Records, lists_of_matrix
 from ...study.tables import SAMPLE
 from ...udfs.comi import kernel, mean_of
@@ -32,7 +32,7 @@ class Summary:
         self._guards = guards_for(self._terms, groups) if self._is_compared else NO_GUARDS
         self._sds: list[Floats] = []
         self._fits: list[Records] = []
-        self.least_reach = least_reach(self._sides)
+        self.min_n_expressed = min_n_expressed(self._sides)
         self.is_expressed: list[Flags] = []
 
     def add(self, measured: Block, is_coding: Flags) -> None:

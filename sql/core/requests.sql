@@ -1,7 +1,7 @@
 -- From an analysis's arguments to the genes that it scans.
 --
--- The body of an analysis never names its parameters. It has _requests: the name of a table with a row
--- for each cohort that is asked for, and the resolver's key for it in the column `asked`.
+-- The body of an analysis never names its parameters. It has _requests: the name of a table with a
+-- row for each cohort that is asked for, and the resolver's key for it in the column request_key.
 --
 -- Private names start with _comi_. Their parameters and CTEs start with _, so that they never
 -- capture a name in a subquery that the user passed as an argument.
@@ -31,7 +31,7 @@ CREATE MACRO _comi_genes(_requests, _kind) AS TABLE
 SELECT
     d.cohort,
     d.request_key,
-    d.part,
+    d.variant,
     v.gene,
     {
         'design': d.design, 'packed': v.packed, 'checksum': v.checksum, 'reach': v.reach,
@@ -39,24 +39,24 @@ SELECT
     } AS stored
 FROM _comi_every_values AS v
 JOIN _comi_designs(_requests, _kind) AS d
-    ON v.file = d.file AND v.reach >= d.least_reach AND v.is_coding >= d.must_code;
+    ON v.file = d.file AND v.reach >= d.min_n_expressed AND v.is_coding >= d.must_code;
 
 -- One row per design and other gene, with why it is not scanned. Its values are not read.
 CREATE MACRO _comi_unread(_requests, _kind) AS TABLE
 SELECT
     d.cohort,
-    d.part,
+    d.variant,
     v.gene,
     CASE WHEN v.is_coding < d.must_code THEN 'not_coding' ELSE d.filtered_status END AS status
 FROM _comi_every_values AS v
 JOIN _comi_designs(_requests, _kind) AS d ON v.file = d.file
-WHERE v.reach < d.least_reach OR v.is_coding < d.must_code;
+WHERE v.reach < d.min_n_expressed OR v.is_coding < d.must_code;
 
 -- The named table's rows, and one of NULLs for each gene that was not scanned.
 CREATE MACRO _comi_completed(_scanned, _requests, _kind) AS TABLE
 FROM query_table(_scanned)
 UNION ALL BY NAME
-SELECT u.* EXCLUDE (part)
+SELECT u.* EXCLUDE (variant)
 FROM _comi_unread(_requests, _kind) AS u;
 
 -- One row per cohort, with the list of a design's samples. Unnest it beside a list of their values.
