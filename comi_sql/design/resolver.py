@@ -45,7 +45,7 @@ class Study:
         self._owners = functools.cache(self._count_owners)
 
     def ask(self, text: str) -> list[tuple[str, str]]:
-        """Check the JSON of an analysis's arguments. Returns each cohort and its request key."""
+        """Check the JSON of a call's arguments. Returns each cohort and its request key."""
         arguments_key = self._keep(text)
         cohorts = self.cohorts_of(self.arguments(arguments_key))
         return [(cohort, f"{self.key}/{arguments_key}/{cohort}") for cohort in cohorts]
