@@ -28,7 +28,7 @@ from comi_sql.numerics.arrays import Floats, Labels
 
 from .core.declare import Columns, struct
 from .core.rows import Table
-from .differential import TEST_PARAMETER, tested_gene
+from .differential import tested_gene
 from .differential.fitting import test_of
 from .ranks import rank_model_p
 from .roc import area_of
@@ -188,7 +188,7 @@ declare(
             parameters.ADJUST_FOR,
             parameters.LEVELS,
             parameters.PAIRED,
-            TEST_PARAMETER,
+            parameters.TEST,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("expressed"),
         ],

@@ -1,5 +1,5 @@
 """What a column's name says of it. A name is only a first clue: `batches` and `subjects` also look
-at how a column lies against the groups and the expression."""
+at how a column is associated with the groups and the expression."""
 
 import re
 
@@ -34,10 +34,11 @@ _OUTCOME_OR_DATE = re.compile(
     r"|(tumor|cancer)_status"
 )
 _PARTS_OF_STAGE = re.compile(r"stage|ajcc|tnm|(^|_)[cp]?[tnm]$|(^|_)nodes?(_|$)")
-_SAME_WORDS = {"gender": "sex"}
+_SYNONYMS = {"gender": "sex"}
 
 
 def plain_name(name: str) -> str:
+    """The name in lower case, with an underscore for any run of other characters."""
     return re.sub(r"[^a-z0-9]+", "_", name.lower())
 
 
@@ -73,7 +74,7 @@ def is_trait_name(name: str) -> bool:
 
 
 def is_outcome_name(name: str) -> bool:
-    """Outcomes and dates describe what came after the sample, so they cannot explain it."""
+    """Whether the name is of an outcome or a date, which cannot explain a sample's expression."""
     return bool(_OUTCOME_OR_DATE.search(plain_name(name))) and not is_technical_name(name)
 
 
@@ -82,5 +83,9 @@ def name_one_thing(first: str, second: str) -> bool:
     names = [plain_name(first), plain_name(second)]
     if "stage" in names[0] + names[1] and all(map(_PARTS_OF_STAGE.search, names)):
         return True
-    ours, theirs = ({_SAME_WORDS.get(word, word) for word in name.split("_")} for name in names)
-    return ours <= theirs or theirs <= ours
+    first_words, second_words = map(_words_of, names)
+    return first_words <= second_words or second_words <= first_words
+
+
+def _words_of(name: str) -> set[str]:
+    return {_SYNONYMS.get(word, word) for word in name.split("_")}

@@ -1,14 +1,15 @@
-"""The tumors that have follow-up, and their outcomes."""
+"""The tumors that have follow-up, their outcomes, and the strata within which they are compared."""
 
 import math
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..errors import ComiError, choices
 from ..numerics.arrays import Floats, Ints
+from . import parameters
 from .batches import named_batches, unnamed_batches
 from .cohort_errors import InsufficientDataError
 from .column_names import is_technical_name
@@ -16,16 +17,20 @@ from .columns import column_of, combined_codes, explaining_names, is_nested, num
 from .covariates import Covariates, covariate_rows
 from .designs import Design, for_mutations
 from .mutation_burden import burden_bands
+from .parameters import Parameter
 from .request import CohortRequest
 from .subjects import independent_tumors, without_repeats
 from .variables import column_names
 
-_TESTED = ("gene_name", "variable")
-_NAMING = (*_TESTED, "adjust_for", "stratify_by")
+# The parameters that name what is tested, and all that name a variable of the model.
+_TESTED: tuple[Parameter[Any], ...] = (parameters.GENE_NAME, parameters.VARIABLE)
+_IN_MODEL: tuple[Parameter[Any], ...] = (*_TESTED, parameters.ADJUST_FOR, parameters.STRATIFY_BY)
 _BURDEN_P = 0.05
 
 
 class Outcomes(NamedTuple):
+    """Each sample's time to its event or to censoring, and 1 for an event or 0 for censoring."""
+
     months: Floats
     events: Floats
 
@@ -38,7 +43,7 @@ class Strata(NamedTuple):
 
 
 class FollowUp(NamedTuple):
-    """The patients of a log-rank test, by stratum and then by rising time."""
+    """The patients of a log-rank test, sorted by stratum and then by rising time."""
 
     months: Floats
     events: Floats
@@ -46,129 +51,166 @@ class FollowUp(NamedTuple):
 
 
 def chosen_endpoint(wanted: Sequence[str] | None, endpoints: Sequence[str]) -> str:
-    """Of a cohort's endpoints, the first that is wanted; or else one that it lacks."""
-    names = [name.upper() for name in wanted or (endpoints if len(endpoints) == 1 else ["OS"])]
+    """The first of the `wanted` endpoints that a cohort has or, if it has none, the first of all.
+
+    By default OS is wanted, or a cohort's only endpoint.
+    """
+    if not wanted:
+        wanted = endpoints if len(endpoints) == 1 else ["OS"]
+    names = [name.upper() for name in wanted]
     return next((name for name in names if name in endpoints), names[0])
 
 
 def endpoint_of(request: CohortRequest) -> str:
-    return chosen_endpoint(request["endpoint"], request.cohort.endpoints)
+    return chosen_endpoint(request[parameters.ENDPOINT], request.cohort.endpoints)
 
 
 def has_follow_up(request: CohortRequest) -> bool:
+    """Whether the cohort has the endpoint that is requested."""
     return endpoint_of(request) in request.cohort.endpoints
 
 
 def outcomes(request: CohortRequest) -> Outcomes:
-    """For each of the cohort's samples, censored at the horizon. Only chosen tumors have any."""
-    cohort, endpoint, horizon = request.cohort, endpoint_of(request), request["horizon"] or math.inf
-    if not cohort.endpoints and not request.is_among_many:
-        raise request.lacks(
-            "no survival data. Give its clinical table to comi-sql import with --clinical."
-        )
-    if not has_follow_up(request):
-        anywhere = sorted(set().union(*request.study.snapshot.cohorts.values()))
-        is_mistake = endpoint != "OS" and endpoint not in anywhere
-        known = anywhere if request.is_among_many and is_mistake else cohort.endpoints
-        raise (ComiError if is_mistake else InsufficientDataError)(
-            f"There is no endpoint {endpoint!r}. The endpoints are: {choices(endpoint, known)}."
-        )
-    months, events = cohort.follow_up(endpoint)
-    is_tumor = np.zeros(len(months), bool)
-    is_tumor[request.with_only("endpoint").cached(_one_of_each_subject)] = True
+    """The outcome of each of the cohort's samples, censored at the horizon. It is NaN but for one
+    chosen tumor of each subject."""
+    _check_endpoint(request)
+    horizon = request[parameters.HORIZON] or math.inf
+    months, events = request.cohort.follow_up(endpoint_of(request))
+    is_counted = np.zeros(len(months), bool)
+    is_counted[request.with_only(parameters.ENDPOINT.name).cached(_one_tumor_per_subject)] = True
     return Outcomes(
-        np.where(is_tumor, np.minimum(months, horizon), np.nan),
-        np.where(is_tumor, np.where(months > horizon, 0, events), np.nan),
+        np.where(is_counted, np.minimum(months, horizon), np.nan),
+        np.where(is_counted, np.where(months > horizon, 0, events), np.nan),
     )
 
 
-def _one_of_each_subject(request: CohortRequest) -> Ints:
-    """Of the tumors with follow-up. A subject's samples all have the same."""
+def _check_endpoint(request: CohortRequest) -> None:
+    """A cohort that lacks the endpoint may be passed over. One that no cohort has is a mistake."""
+    if not request.cohort.endpoints and not request.is_among_many:
+        raise request.lacks(
+            "no survival data. Give its clinical table to comi-sql import with --clinical."
+        )
+    if has_follow_up(request):
+        return
+    endpoint = endpoint_of(request)
+    in_study = sorted(set().union(*request.study.snapshot.cohorts.values()))
+    is_mistake = endpoint != "OS" and endpoint not in in_study
+    known = in_study if request.is_among_many and is_mistake else request.cohort.endpoints
+    message = f"There is no endpoint {endpoint!r}. The endpoints are: {choices(endpoint, known)}."
+    if is_mistake:
+        raise ComiError(message)
+    raise InsufficientDataError(message)
+
+
+def _one_tumor_per_subject(request: CohortRequest) -> Ints:
+    """The tumors with follow-up, less repeats. Repeats of a subject all have the same outcome."""
     months, events = request.cohort.follow_up(endpoint_of(request))
-    places = independent_tumors(request)
-    places = places[~np.isnan(months[places])]
-    return without_repeats(request, places, np.nan_to_num(months) * (2 * events - 1))
+    tumors = independent_tumors(request)
+    followed = tumors[~np.isnan(months[tumors])]
+    # One number for each outcome: the months, with a minus if they are censored.
+    signed_months = np.nan_to_num(months) * (2 * events - 1)
+    return without_repeats(request, followed, signed_months)
 
 
 def followed_sample_index(request: CohortRequest) -> Ints:
+    """The samples that have an outcome."""
     return np.flatnonzero(~np.isnan(request.cached(outcomes).months))
 
 
-def martingale_residuals(request: CohortRequest, places: Ints) -> Floats:
-    """These patients' martingale residuals: each one's event less the cumulative hazard by then."""
-    months, events = (column[places] for column in request.cached(outcomes))
-    times = np.unique(months, return_inverse=True)[1]
-    at_risk = np.bincount(times)[::-1].cumsum()[::-1]
-    return np.asarray(events - np.cumsum(np.bincount(times, events) / at_risk)[times])
+def martingale_residuals(request: CohortRequest, sample_index: Ints) -> Floats:
+    """Each of these patients' event, less the Nelson-Aalen cumulative hazard at their time."""
+    months, events = (column[sample_index] for column in request.cached(outcomes))
+    time_rank = np.unique(months, return_inverse=True)[1]
+    at_risk = np.bincount(time_rank)[::-1].cumsum()[::-1]
+    cumulative_hazard = np.cumsum(np.bincount(time_rank, events) / at_risk)
+    return np.asarray(events - cumulative_hazard[time_rank])
 
 
 def batch_strata(request: CohortRequest) -> Strata:
-    """The batches, within which survival is compared. A scan of mutations also has the bands of
-    the burden, if that goes with survival."""
-    request.cached(outcomes)
-    is_of_column = bool(_columns_in_question(request, _TESTED))
-    of_any_gene = {name: None for name in _TESTED if name in request and not is_of_column}
-    shared = request.with_only("endpoint", "horizon", "batch", *_NAMING, **of_any_gene)
-    return shared.cached(_batch_strata)
+    """The batches, within which survival is compared. A scan of mutations is also stratified by
+    bands of the mutation burden, if that is associated with survival."""
+    request.cached(outcomes)  # A missing endpoint is reported for this request.
+    # The strata are the same whichever gene is tested, so all genes share one request for them.
+    without_gene = {}
+    if not _named_columns(request, _TESTED):
+        without_gene = {parameter.name: None for parameter in _TESTED if parameter in request}
+    relevant = [parameters.ENDPOINT.name, parameters.HORIZON.name, parameters.BATCH.name]
+    relevant += [parameter.name for parameter in _IN_MODEL]
+    shared = request.with_only(*relevant, **without_gene)
+    return shared.cached(_find_batch_strata)
 
 
-def _batch_strata(request: CohortRequest) -> Strata:
-    places, in_question = followed_sample_index(request), _columns_in_question(request)
+def _find_batch_strata(request: CohortRequest) -> Strata:
+    followed = followed_sample_index(request)
+    is_batch_tested = any(map(is_technical_name, _named_columns(request, _TESTED)))
     batches: Covariates = {}
-    is_about_batch = any(map(is_technical_name, _columns_in_question(request, _TESTED)))
-    if len(places) > 1 and (request["batch"] or not is_about_batch):
-        batches |= named_batches(request, in_question)
-        excess = martingale_residuals(request, places)[np.newaxis]
-        model = np.vstack([excess, covariate_rows(batches, places)])
-        if excess.any():
-            in_model = [*in_question, *batches, *_subdivisions_of_tested(request, places)]
-            batches |= unnamed_batches(request, places, excess, model, in_model)
-        if request.assay.is_mutation and "gene_name" not in request:
-            for name, bands in burden_bands(request).items():
-                trend = strength_of(excess, numbers_of(bands), places)
-                if name not in in_question and trend.p_value < _BURDEN_P:
-                    batches[name] = bands
+    if len(followed) > 1 and (request[parameters.BATCH] or not is_batch_tested):
+        batches = _survival_batches(request, followed)
     varying = {
         name: numbers_of(batch)
         for name, batch in sorted(batches.items())
-        if np.ptp(numbers_of(batch)[places]) > 0
+        if np.ptp(numbers_of(batch)[followed]) > 0
     }
     codes = combined_codes([np.zeros(len(request.is_chosen)), *varying.values()])
     return Strata(list(varying), codes.astype(float))
 
 
-def _subdivisions_of_tested(request: CohortRequest, places: Ints) -> list[str]:
+def _survival_batches(request: CohortRequest, followed: Ints) -> Covariates:
+    """The columns to stratify by. To find them, martingale residuals stand for the survival."""
+    named = _named_columns(request, _IN_MODEL)
+    batches: Covariates = dict(named_batches(request, named))
+    residuals = martingale_residuals(request, followed)[np.newaxis]
+    if residuals.any():
+        model_rows = np.vstack([residuals, covariate_rows(batches, followed)])
+        in_model = [*named, *batches, *_nested_in_tested(request, followed)]
+        batches |= unnamed_batches(request, followed, residuals, model_rows, in_model)
+    if request.assay.is_mutation and parameters.GENE_NAME not in request:
+        for name, bands in burden_bands(request).items():
+            trend = strength_of(residuals, numbers_of(bands), followed)
+            if name not in named and trend.p_value < _BURDEN_P:
+                batches[name] = bands
+    return batches
+
+
+def _nested_in_tested(request: CohortRequest, sample_index: Ints) -> list[str]:
     """The columns within whose levels a tested column never varies."""
+
+    def codes(name: str) -> Floats:
+        return column_of(request, name).levels.codes[sample_index]
+
     return [
         name
-        for tested in _columns_in_question(request, _TESTED)
+        for tested in _named_columns(request, _TESTED)
         for name in explaining_names(request)
-        if is_nested(*(column_of(request, each).levels.codes[places] for each in (name, tested)))
+        if is_nested(codes(name), codes(tested))
     ]
 
 
-def _columns_in_question(request: CohortRequest, parameters: Sequence[str] = _NAMING) -> set[str]:
-    """The columns that these parameters name."""
-    arguments = (request[parameter] for parameter in parameters if parameter in request)
-    names = [
-        re.sub(r"^(factor\(|linear\(|column:)+|\)+$", "", name.lower())
-        for argument in arguments
-        for name in ([argument] if isinstance(argument, str) else argument or ())
-    ]
-    return set(names) & set(column_names(request))
+def _named_columns(request: CohortRequest, naming: Sequence[Parameter[Any]]) -> set[str]:
+    """The cohort's columns that the arguments of these parameters name."""
+    names = set()
+    for parameter in naming:
+        if parameter in request:
+            argument = request[parameter]
+            for written in [argument] if isinstance(argument, str) else argument or ():
+                names.add(re.sub(r"^(factor\(|linear\(|column:)+|\)+$", "", written.lower()))
+    return names & set(column_names(request))
 
 
-def in_logrank_order(request: CohortRequest, places: Ints) -> tuple[Ints, FollowUp]:
-    """These followed samples in the order of their `FollowUp`, and that."""
-    (months, events), strata = request.cached(outcomes), request.cached(batch_strata).codes
-    places = places[np.lexsort((months[places], strata[places]))]
-    return places, FollowUp(months[places], events[places], strata[places])
+def in_logrank_order(request: CohortRequest, sample_index: Ints) -> tuple[Ints, FollowUp]:
+    """Sort samples that have an outcome by stratum and time. Returns them, and their `FollowUp`."""
+    months, events = request.cached(outcomes)
+    strata = request.cached(batch_strata).codes
+    ordered = sample_index[np.lexsort((months[sample_index], strata[sample_index]))]
+    return ordered, FollowUp(months[ordered], events[ordered], strata[ordered])
 
 
 @for_mutations
 def survival_design(request: CohortRequest) -> Design:
     """The tumors of a log-rank scan, with their `FollowUp`."""
-    if len(followed_sample_index(request)) < 2:
+    followed = followed_sample_index(request)
+    if len(followed) < 2:
         raise request.lacks("fewer than 2 tumors with follow-up to test.")
-    places, follow_up = in_logrank_order(request, followed_sample_index(request))
-    return Design(request, request["universe"] or "expressed", places, model=follow_up)
+    sample_index, follow_up = in_logrank_order(request, followed)
+    universe = request[parameters.UNIVERSE] or "expressed"
+    return Design(request, universe, sample_index, model=follow_up)

@@ -1,113 +1,128 @@
-"""Designs of a linear model's test: of two groups, of any number, and of a trend with a number."""
+"""The designs that a linear model tests: two groups, any number of groups, and a trend."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from ..errors import ComiError, listed
+from . import parameters
 from .blocked_matrix import residual_df
 from .covariates import Covariates
 from .designs import Design, design, refuse_mutations
-from .groups import check_split_is_used, compared, comparison_design, side_of, values_of
+from .groups import (
+    check_split_is_used,
+    compared_samples,
+    compared_values,
+    comparison_design,
+    samples_with,
+)
 from .level_order import natural_order
 from .linear_models import LinearModelSpec, build_group_design, build_trend_design
 from .mutation_burden import burden_bands
 from .request import CohortRequest
 from .variables import Variable, adjusted_for_itself, find_variable, is_category
 
-_MOST_GROUPS, _MOST_NUMBERED_GROUPS = 100, 10
+_MOST_GROUPS = 100
+_MOST_NUMBERED_GROUPS = 10
 
 
 @design
 def two_group_design(request: CohortRequest) -> Design:
-    """`comparison`, with enough samples for a test."""
-    return _testable(request.cached(comparison_design))
+    """A control and a target group, with enough samples for a test."""
+    return _checked_for_test(request.cached(comparison_design))
 
 
 @design
 def many_group_design(request: CohortRequest) -> Design:
-    """`grouping`, with enough samples for a test."""
-    if request["test"] == "negative_binomial":
+    """Two or more groups, with enough samples for a test."""
+    if request[parameters.TEST] == "negative_binomial":
         raise ComiError("Only differential_expression has that test. Here it is 'limma' or 'voom'.")
-    return _testable(request.cached(grouping))
+    return _checked_for_test(request.cached(_group_for_each_level))
 
 
-def grouping(request: CohortRequest) -> Design:
-    """A group for each level. The state, a measure, and a target or a control make two."""
-    variable, levels = find_variable(request, request["group_by"]), request["levels"]
-    is_two_sided = request["control"] or request["target"]
-    if levels and is_two_sided:
+def _group_for_each_level(request: CohortRequest) -> Design:
+    """A group for each level of `group_by`. There are just two for the state, for a quantity, and
+    where a target or a control is given."""
+    variable = find_variable(request, request[parameters.GROUP_BY])
+    levels = request[parameters.LEVELS]
+    names_two_groups = request[parameters.CONTROL] or request[parameters.TARGET]
+    if levels and names_two_groups:
         raise ComiError("Give levels, or control and target, but not both.")
     if levels and not variable.labels:
         raise ComiError(f"{variable.name} has no levels. split cuts it into 'low' and 'high'.")
     if not levels:
-        if is_two_sided or variable.name == "state" or _is_measure(request, variable):
+        if names_two_groups or variable.name == "state" or _is_quantity(request, variable):
             return request.cached(comparison_design)
-        levels = sorted(values_of(request, variable), key=natural_order)
+        levels = sorted(compared_values(request, variable), key=natural_order)
     check_split_is_used(request)
     if not 2 <= len(levels) <= _MOST_GROUPS:
         raise request.lacks(
             f"{listed(levels, 5)} for {variable.name}, and 2 to {_MOST_GROUPS} groups are needed."
         )
-    sides = [side_of(request, variable, [level]) for level in levels]
-    if (np.sum(sides, axis=0) > 1).any():
+    group_masks = [samples_with(request, variable, [level]) for level in levels]
+    if (np.sum(group_masks, axis=0) > 1).any():
         raise ComiError("levels lists a value twice.")
-    return build_group_design(request, variable.name, levels, sides)
+    return build_group_design(request, variable.name, levels, group_masks)
 
 
 @design
 def continuous_design(request: CohortRequest) -> Design:
-    """The tumors that have the variable, which is the model's last term."""
-    variable = find_variable(request, request["variable"], gene_first=True)
+    """The tumors that have a number for `variable`, which is the model's last term."""
+    variable = find_variable(request, request[parameters.VARIABLE], gene_first=True)
     if variable.numbers is None:
         raise request.lacks(f"words for {variable.name}, not numbers. Use group_scan for it.")
     check_split_is_used(request)
-    always: Covariates = burden_bands(request, variable.name) if request.assay.is_mutation else {}
-    return _testable(
-        build_trend_design(
-            request, variable, compared(request, variable, variable.is_known), always
-        )
-    )
+    burden: Covariates = burden_bands(request, variable.name) if request.assay.is_mutation else {}
+    mask = compared_samples(request, variable, variable.is_known)
+    return _checked_for_test(build_trend_design(request, variable, mask, burden))
 
 
 def design_and_variable(
-    request: CohortRequest, kind: Callable[[CohortRequest], Design]
+    request: CohortRequest, build: Callable[[CohortRequest], Design]
 ) -> tuple[Design, Variable]:
-    """The design of an analysis of one variable, which all variables share, and that variable."""
-    variable = find_variable(request, request["variable"], gene_first=True)
-    refuse_mutations(variable.assay or request.assay)
-    assay = (variable.assay or request.assay).name
-    own = request.with_arguments(variable=None, assay=assay).cached(kind)
-    names = {variable.name, f"{assay}:{variable.feature}"}
-    if own.model.variable in names:
+    """For an analysis of one `variable` between groups: the design that `build` makes, which is
+    shared by the requests for all variables, and the variable itself."""
+    variable = find_variable(request, request[parameters.VARIABLE], gene_first=True)
+    assay = variable.assay or request.assay
+    refuse_mutations(assay)
+    shared = request.with_arguments(variable=None, assay=assay.name).cached(build)
+    names = {variable.name, f"{assay.name}:{variable.feature}"}
+    if shared.model.variable in names:
         raise ComiError(f"{variable.name!r} makes the groups, so it cannot be tested on them.")
-    if variable.numbers is not None and names.intersection(own.model.adjusted_for):
+    if variable.numbers is not None and names.intersection(shared.model.adjusted_for):
         raise adjusted_for_itself(variable.name)
-    return own, variable
+    return shared, variable
 
 
-def _testable(own: Design) -> Design:
-    question: LinearModelSpec = own.model
-    if own.request["test"] in ("voom", "negative_binomial"):
-        own.request.assay.require_counts(f"test := '{own.request['test']}' needs raw counts. ")
-    for code, level in enumerate(question.levels):
-        if np.count_nonzero(own.targets == code) < 2:
-            advice = " Choose the others with levels." if len(question.levels) > 2 else ""
-            unit = f"value of {question.averaged_by[-1]}" if question.averaged_by else "sample"
-            raise own.request.lacks(
-                f"one {unit} whose {question.variable} is {level!r}, and a group needs at least "
+def _checked_for_test(design: Design) -> Design:
+    """Return the design if it has any counts that its test needs, two samples in each group, and
+    a residual degree of freedom."""
+    request = design.request
+    model: LinearModelSpec = design.model
+    test = request[parameters.TEST]
+    if test in ("voom", "negative_binomial"):
+        request.assay.require_counts(f"test := '{test}' needs raw counts. ")
+    for group, level in enumerate(model.levels):
+        if np.count_nonzero(design.targets == group) < 2:
+            advice = " Choose the others with levels." if len(model.levels) > 2 else ""
+            unit = f"value of {model.averaged_by[-1]}" if model.averaged_by else "sample"
+            raise request.lacks(
+                f"one {unit} whose {model.variable} is {level!r}, and a group needs at least "
                 f"two.{advice}"
             )
-    if residual_df(question.matrix) < 1:
-        raise own.request.lacks(
-            f"too few samples ({len(own.sample_index)}) to measure the noise once "
-            f"{listed(question.adjusted_for)} is adjusted for. Give adjust_for fewer variables."
+    if residual_df(model.matrix) < 1:
+        raise request.lacks(
+            f"too few samples ({len(design.sample_index)}) to measure the noise once "
+            f"{listed(model.adjusted_for)} is adjusted for. Give adjust_for fewer variables."
         )
-    return own
+    return design
 
 
-def _is_measure(request: CohortRequest, variable: Variable) -> bool:
-    if is_category(variable, request["group_by"], is_split=request["split"] is not None):
+def _is_quantity(request: CohortRequest, variable: Variable) -> bool:
+    """Whether `group_by` is a number to be cut in two, rather than one whose values are groups."""
+    is_split = request[parameters.SPLIT] is not None
+    if is_category(variable, request[parameters.GROUP_BY] or "", is_split=is_split):
         return False
-    is_asked = request["split"] is not None or variable.is_continuous
-    return is_asked or len(values_of(request, variable)) > _MOST_NUMBERED_GROUPS
+    if is_split or variable.is_continuous:
+        return True
+    return len(compared_values(request, variable)) > _MOST_NUMBERED_GROUPS

@@ -220,6 +220,13 @@ LEVELS = parameter(
     "normals and tumors for the state, and `'low'` and `'high'` for a number, unless that is whole "
     "and has up to 10 values.",
 )
+TEST = parameter(
+    "test",
+    None,
+    or_null(rules.one_of("limma", "voom", "negative_binomial")),
+    "`'limma'`; or, for raw counts, `'voom'` or `'negative_binomial'`. NULL is voom for raw "
+    "counts, and limma for all else. Only `differential_expression` has the negative binomial.",
+)
 PAIRED = parameter(
     "paired", False, FLAG, "Compare within patients who have a sample in each group."
 )

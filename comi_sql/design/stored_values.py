@@ -48,11 +48,11 @@ class StoredValues:
         """The row of the file that each gene is in."""
         return GeneNames.index_of(genes, self._index["gene"])
 
-    def expressed_genes(self, least_expressed: float) -> list[str]:
+    def expressed_genes(self, min_n_expressed: float) -> list[str]:
         """The genes that are expressed in at least this many samples. If the assay has any coding
         genes, only those count."""
         has_coding = bool(from_arrow(self._index["is_coding"]).max())
-        mask = self._is_expressed(least_expressed, must_code=has_coding)
+        mask = self._is_expressed(min_n_expressed, must_code=has_coding)
         return list(compress(self._index["gene"].to_pylist(), mask))
 
     def read(self, genes: Sequence[str], sample_index: Ints | slice = _ALL_SAMPLES) -> Block:
@@ -81,11 +81,11 @@ class StoredValues:
         return _as_stored(table.slice(row - self._row_group_starts[group], 1))
 
     def row_group_readers(
-        self, least_expressed: float, must_code: bool
+        self, min_n_expressed: float, must_code: bool
     ) -> list[Callable[[], Stored]]:
         """A function that reads each row group with a gene that is expressed in at least this many
         samples and, if `must_code`, codes for a protein."""
-        rows = np.flatnonzero(self._is_expressed(least_expressed, must_code))
+        rows = np.flatnonzero(self._is_expressed(min_n_expressed, must_code))
         groups = sorted(set(self._row_groups_of(rows).tolist()))
         return [partial(self._read_row_group, group) for group in groups]
 
@@ -104,8 +104,8 @@ class StoredValues:
                 self._checked_digests.add(digest)
         return block
 
-    def _is_expressed(self, least_expressed: float, must_code: bool) -> Any:
-        mask = from_arrow(self._index["reach"]) >= least_expressed
+    def _is_expressed(self, min_n_expressed: float, must_code: bool) -> Any:
+        mask = from_arrow(self._index["reach"]) >= min_n_expressed
         if must_code:
             mask &= from_arrow(self._index["is_coding"]) == 1
         return mask

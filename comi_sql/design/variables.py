@@ -1,4 +1,4 @@
-"""Variables: any value that a sample has, be it a column, a gene or a field of the user's own."""
+"""Variables: any value that a sample has, be it a column, a gene or a field that the user gave."""
 
 import functools
 import math
@@ -11,7 +11,7 @@ from ..errors import ComiError, choices
 from ..numerics.arrays import Block, Flags, Floats, Ints, Labels, labels_of
 from ..study.snapshot import EXPRESSION
 from ..study.tables import STEPS
-from . import rules
+from . import parameters, rules
 from .assay import Assay
 from .cohort import Cohort
 from .cohort_errors import UnknownError
@@ -62,6 +62,7 @@ class Variable:
 
     @property
     def values(self) -> Floats:
+        """The numbers, where it is an error to have none."""
         if self.numbers is None:
             raise ComiError(f"{self.name!r} is not a number, and a number is needed here.")
         return self.numbers
@@ -90,107 +91,128 @@ class Variable:
         is_numbering = len(values) > 2 and (np.diff(values) == 1).all() and np.ptp(counts) == 0
         return 2 < len(values) <= _MOST_CODES or bool(is_numbering)
 
-    def cut(self, split: str | float | None, among: Ints) -> Labels:
-        """'low' and 'high', at a cut that these samples give. Where the median or the quartile is
-        the highest value, the cut is below it, so that it leaves two sides."""
+    def cut(self, split: str | float | None, cut_among: Ints) -> Labels:
+        """Label each sample 'low' or 'high', at a number or at the median or outer quartiles of the
+        samples at `cut_among`. A sample between the quartiles has no label."""
         if split in ("best", "mode"):
             raise rules.broken("split", "'median', 'quartile' or a number here", split)
         if self.is_mutation and self.labels:
             return self.labels
-        x = self.values
-        known = x[among][~np.isnan(x[among])]
+        values = self.values
+        known = values[cut_among][~np.isnan(values[cut_among])]
         if not isinstance(split, str | None):
             low = high = split
         elif len(known) == 0 or (self.labels and len(set(known.tolist())) == 2):
             low = high = known.min(initial=math.inf)
         else:
             low, high = np.quantile(known, (0.25, 0.75) if split == "quartile" else (0.5, 0.5))
+            # No sample would be above a cut at the highest value, so it goes just below that.
             if known.min() < high == known.max():
                 high = known[known < high].max()
                 low = min(low, high)
-        return Labels(np.select([x > high, x <= low], [1, 0], np.nan), LOW_AND_HIGH)
+        return Labels(np.select([values > high, values <= low], [1, 0], np.nan), LOW_AND_HIGH)
 
 
 def find_variable(
     request: CohortRequest, name: str | None, *, gene_first: bool = False
 ) -> Variable:
-    """`factor(...)` around the name is passed over, and `linear(...)` leaves only its numbers.
+    """Look up a variable by the name that the user wrote.
 
-    Where a name could be a column or a gene, only a gene's own symbol counts as the gene: RACE and
-    SEX are aliases too.
+    `factor(...)` around the name is ignored here, and `linear(...)` leaves only its numbers. A
+    prefix such as `column:`, `gene:` or `mutation:` says where to look. A name that could be a
+    column or a gene is the column, unless `gene_first` is set and it is the gene's own symbol:
+    RACE and SEX are aliases of genes too.
     """
     if isinstance(name, list):
         raise rules.broken("gene_name", "one name here", name)
-    if name and (linear := re.fullmatch(r"(?is)linear\((.*)\)", name)):
-        variable = find_variable(request, linear[1], gene_first=gene_first)
-        return (
-            variable
-            if variable.is_mutation
-            else replace(variable, labels=None, numbers=variable.values)
-        )
-    name = re.sub(r"(?is)^factor\((.*)\)$", r"\1", name) if name else name
-    columns, assay = column_names(request), request.assay
+    assay = request.assay
     if name is None:
         raise NoGeneError(name, assay.genes)
+    if linear := re.fullmatch(r"(?is)linear\((.*)\)", name):
+        variable = find_variable(request, linear[1], gene_first=gene_first)
+        if variable.is_mutation:
+            return variable
+        return replace(variable, labels=None, numbers=variable.values)
+    name = re.sub(r"(?is)^factor\((.*)\)$", r"\1", name)
+    columns = column_names(request)
     is_column = name.lower() in (*columns, "patient")
-    if is_column and name.lower() in request["variables"]:
+    if is_column and name.lower() in request[parameters.VARIABLES]:
         return find_column(request, name)
     prefix, _, rest = name.partition(":")
     if rest and not is_column and not assay.genes.has(name):
-        if prefix.lower() == "column":
-            return find_column(request, rest)
-        other = request.cohort.assay(EXPRESSION if prefix.lower() == "gene" else prefix)
-        found = _feature(other, rest)
-        is_own = other is assay and other.name == EXPRESSION
-        return found if is_own else replace(found, name=f"{other.name}:{found.name}")
+        return _find_prefixed(request, prefix, rest)
     if not gene_first:
-        return (
-            _feature(assay, name)
-            if not is_column and assay.genes.has(name)
-            else find_column(request, name)
-        )
+        if not is_column and assay.genes.has(name):
+            return _find_feature(assay, name)
+        return find_column(request, name)
     if is_column and (assay.genes.find([name])[0] or "").lower() != name.lower():
         return find_column(request, name)
-    return _feature(assay, name, columns)
+    return _find_feature(assay, name, columns)
+
+
+def _find_prefixed(request: CohortRequest, prefix: str, name: str) -> Variable:
+    """A feature keeps its assay's name as a prefix, but for a gene in an analysis of expression."""
+    if prefix.lower() == "column":
+        return find_column(request, name)
+    assay = request.cohort.assay(EXPRESSION if prefix.lower() == "gene" else prefix)
+    feature = _find_feature(assay, name)
+    if assay is request.assay and assay.name == EXPRESSION:
+        return feature
+    return replace(feature, name=f"{assay.name}:{feature.name}")
 
 
 def find_variables(request: CohortRequest, names: list[str]) -> list[Variable]:
-    """Each once. Genes under their own names are read together, which is much quicker."""
-    assay, columns = request.assay, column_names(request)
+    """Look up many variables, and return each once. Genes that go by their stored names are read
+    together, which is much quicker."""
+    assay = request.assay
+    columns = column_names(request)
     genes = [
         name
         for name, gene in zip(names, assay.genes.find(names), strict=True)
         if gene == name and name.lower() not in columns
     ]
-    read = {
-        gene: _measured(assay, gene, values)
+    read_together = {
+        gene: _feature_variable(assay, gene, values)
         for gene, values in zip(genes, assay.values.read(genes), strict=True)
     }
-    found = (read.get(name) or find_variable(request, name, gene_first=True) for name in names)
-    return list({(own.feature or own.name, own.assay): own for own in found}.values())
+    distinct = {}
+    for name in names:
+        variable = read_together.get(name) or find_variable(request, name, gene_first=True)
+        distinct[variable.feature or variable.name, variable.assay] = variable
+    return list(distinct.values())
 
 
 def mode_names(count: int) -> list[str]:
+    """The names of a gene's `count` modes, from 'low' to 'high'."""
     middle = ["middle"] if count == 3 else [f"middle {k}" for k in range(1, count - 1)]
     return [LOW_AND_HIGH[0], *middle, LOW_AND_HIGH[1]]
 
 
-def is_factor(given: str) -> bool:
-    return given.lower().startswith("factor(")
+def is_factor(written: str) -> bool:
+    """Whether the user wrote a variable's name in `factor()`."""
+    return written.lower().startswith("factor(")
 
 
-def is_category(variable: Variable, given: str, is_split: bool = False) -> bool:
-    """Whether it is text, or numbers that are labels: by the user's word, by its name, or by its
-    values unless the user asks for them to be cut (`is_split`)."""
+def is_category(variable: Variable, written: str, is_split: bool = False) -> bool:
+    """Whether a variable, whose name the user wrote as `written`, is a category.
+
+    Text is. Numbers are if they are in `factor()`, if the column's name says that they are codes,
+    or if they look like codes and the user has not asked for them to be cut (`is_split`).
+    """
     if variable.numbers is None:
         return True
-    is_named = not variable.assay and not variable.is_continuous and is_code_name(variable.name)
-    is_label = is_named or is_factor(given) or variable.is_mutation
-    return bool(variable.labels and (is_label or (variable.is_code and not is_split)))
+    if not variable.labels:
+        return False
+    if is_factor(written) or variable.is_mutation:
+        return True
+    if not variable.assay and not variable.is_continuous and is_code_name(variable.name):
+        return True
+    return variable.is_code and not is_split
 
 
 def unused_split(request: CohortRequest) -> ComiError:
-    return ComiError(f"split is {request['split']!r}, but there is no number here for it to cut.")
+    split = request[parameters.SPLIT]
+    return ComiError(f"split is {split!r}, but there is no number here for it to cut.")
 
 
 def adjusted_for_itself(name: str) -> ComiError:
@@ -201,9 +223,12 @@ def adjusted_for_itself(name: str) -> ComiError:
 
 
 def column_names(request: CohortRequest) -> list[str]:
-    given = [name for name in request["variables"] if name not in _IDS]
-    derived = [ID_SOURCE] if len(_id_sources(request.cohort).names) > 1 else []
-    return list(dict.fromkeys([*given, *request.cohort.column_names, *derived]))
+    """The fields of the user's `variables`, the cohort's columns, and any source of its ids."""
+    names = [name for name in request[parameters.VARIABLES] if name not in _IDS]
+    names += request.cohort.column_names
+    if len(_id_sources(request.cohort).names) > 1:
+        names.append(ID_SOURCE)
+    return list(dict.fromkeys(names))
 
 
 def _id_sources(cohort: Cohort) -> Labels:
@@ -217,27 +242,29 @@ def _sources_of(sample_ids: tuple[str, ...]) -> Labels:
 
 
 def lower_case_levels(labels: Labels) -> Labels:
-    """In lower case and in order, so that values that differ only in their case are one."""
-    which, names = labels_of([*(name.lower() for name in labels.names), None])
-    return Labels(which[np.fmax(labels.codes, -1).astype(int)], names)
+    """Put the levels in lower case and in order, merging those that differ only in case."""
+    new_codes, names = labels_of([*(name.lower() for name in labels.names), None])
+    # A missing code becomes -1, which picks the None at the end.
+    return Labels(new_codes[np.fmax(labels.codes, -1).astype(int)], names)
 
 
 def merge_spellings(labels: Labels) -> Labels:
-    """As `folded`, where each value keeps its first spelling."""
+    """Merge the levels that differ only in case, and sort them. Each keeps its first spelling."""
     codes, names = lower_case_levels(labels)
     spelling = {name.lower(): name for name in reversed(labels.names)}
     return Labels(codes, [spelling[name] for name in names])
 
 
-def _feature(assay: Assay, name: str, columns: list[str] | None = None) -> Variable:
+def _find_feature(assay: Assay, name: str, columns: list[str] | None = None) -> Variable:
     (gene,) = assay.genes.find([name])
     if gene is None:
         raise NoGeneError(name, assay.genes, columns or ())
-    return _measured(assay, gene, assay.values.read([gene])[0])
+    return _feature_variable(assay, gene, assay.values.read([gene])[0])
 
 
-def _measured(assay: Assay, gene: str, values: Block) -> Variable:
-    numbers, labels = values.astype(float), None
+def _feature_variable(assay: Assay, gene: str, values: Block) -> Variable:
+    numbers = values.astype(float)
+    labels = None
     if assay.is_mutation:
         labels = Labels(numbers, GENOTYPES)
     elif assay.facts["unit"] == STEPS:
@@ -245,18 +272,20 @@ def _measured(assay: Assay, gene: str, values: Block) -> Variable:
     return Variable(gene, labels, numbers, assay, gene)
 
 
-def find_column(request: CohortRequest, given: str) -> Variable:
-    name, names = given.lower(), column_names(request)
+def find_column(request: CohortRequest, written: str) -> Variable:
+    """Look up a column in any letter case. A field of `variables` hides a column of its name."""
+    name = written.lower()
+    names = column_names(request)
     if name == "patient":
         return Variable(name, labels_of(request.cohort.samples[name].tolist()))
     if name not in names:
-        is_gene = request.assay.genes.find([given])[0]
+        (gene,) = request.assay.genes.find([written])
+        hint = f"For the gene, write 'gene:{gene}'. " if gene else ""
         raise UnknownError(
-            f"Cohort {request.cohort.name!r} has no column {given!r}. "
-            + (f"For the gene, write 'gene:{is_gene}'. " if is_gene else "")
-            + f"Its columns are: {choices(given, names)}."
+            f"Cohort {request.cohort.name!r} has no column {written!r}. {hint}"
+            f"Its columns are: {choices(written, names)}."
         )
-    if name in request["variables"]:
+    if name in request[parameters.VARIABLES]:
         return Variable(name, *user_variable(request, name))
     if name == "state":
         return Variable(name, labels_of(request.states.tolist()))

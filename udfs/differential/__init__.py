@@ -18,13 +18,6 @@ from .fitting import Fits
 COPA_PERCENTILE = parameter(
     "copa_percentile", 90, rules.between(0, 100), "The percentile of the targets that COPA takes."
 )
-TEST_PARAMETER = parameter(
-    "test",
-    None,
-    rules.or_null(rules.one_of("limma", "voom", "negative_binomial")),
-    "`'limma'`; or, for raw counts, `'voom'` or `'negative_binomial'`. NULL is voom for raw "
-    "counts, and limma for all else. Only `differential_expression` has the negative binomial.",
-)
 
 _FIT = dict.fromkeys(moderation.FIT, DOUBLE)
 DIFFERENCE = {**_FIT, "n_control": INTEGER, "n_target": INTEGER, "status": TEXT}

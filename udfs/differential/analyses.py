@@ -14,7 +14,7 @@ from comi_sql.catalog import (
 from comi_sql.design import parameters
 
 from ..resampling import PERMUTATIONS
-from . import COPA_PERCENTILE, TEST_PARAMETER
+from . import COPA_PERCENTILE
 
 _COMPARED_MEAN = Column(
     "mean", DOUBLE, "The gene's mean value in the compared samples, on the linear scale."
@@ -40,7 +40,7 @@ declare(
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("expressed"),
             parameters.ADJUST_FOR,
-            TEST_PARAMETER,
+            parameters.TEST,
         ],
         columns=[
             columns.COHORT,
@@ -114,7 +114,7 @@ declare(
             parameters.ADJUST_FOR,
             parameters.LEVELS,
             parameters.PAIRED,
-            TEST_PARAMETER,
+            parameters.TEST,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("expressed"),
             parameters.CONTROL,

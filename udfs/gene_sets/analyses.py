@@ -18,7 +18,6 @@ from comi_sql.catalog import (
 from comi_sql.catalog.registry import declare_default
 from comi_sql.design import parameters
 
-from ..differential import TEST_PARAMETER
 from ..pathways import MAX_Q
 from ..signatures import GENES, METHOD
 from .gsea import RANKING
@@ -108,7 +107,7 @@ declare(
             parameters.VARIABLE.with_default(None),
             parameters.PAIRED,
             parameters.ADJUST_FOR,
-            TEST_PARAMETER,
+            parameters.TEST,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE,
             parameters.GROUP_BY.with_default(None),
@@ -162,7 +161,7 @@ declare(
             parameters.VARIABLE.with_default(None),
             parameters.PAIRED,
             parameters.ADJUST_FOR,
-            TEST_PARAMETER,
+            parameters.TEST,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE,
             parameters.GROUP_BY.with_default(None),
@@ -202,7 +201,7 @@ declare(
             parameters.VARIABLE.with_default(None),
             parameters.PAIRED,
             parameters.ADJUST_FOR,
-            TEST_PARAMETER,
+            parameters.TEST,
             MAX_Q,
             parameters.GROUP_BY.with_default(None),
         ],
