@@ -33,7 +33,7 @@ _ranked AS (
 _spreads AS (
     SELECT
         d.cohort,
-        _comi_about(d.design) AS about,
+        _comi_describe_design(d.design) AS about,
         _comi_mean_sd(d.request_key) AS mean_sd
     FROM _comi_designs(_requests, 'comparison_design') AS d
 )

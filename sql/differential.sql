@@ -33,7 +33,7 @@ _comi_sam_s0(list({'x': _difference, 'y': _error}) FILTER (_error IS NOT NULL));
 CREATE MACRO _comi_questions(_requests, _kind) AS TABLE
 SELECT
     d.cohort,
-    unnest([_comi_about(d.design)], max_depth := 2),
+    unnest([_comi_describe_design(d.design)], max_depth := 2),
     _comi_confounded_by(d.design) AS confounded_by
 FROM _comi_designs(_requests, _kind) AS d;
 

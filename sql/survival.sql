@@ -19,7 +19,7 @@ _comi_shuffled_logrank_of(
 CREATE MACRO _comi_survival_questions(_requests, _kind) AS TABLE
 SELECT
     d.cohort,
-    unnest([_comi_about_survival(d.design)], max_depth := 2)
+    unnest([_comi_describe_survival_design(d.design)], max_depth := 2)
 FROM _comi_designs(_requests, _kind) AS d;
 
 CREATE MACRO _comi_km_of(_patients) AS

@@ -24,10 +24,10 @@ from comi_sql.design.variables import adjusted_for_itself, find_variable
 from comi_sql.numerics.arrays import Floats, Labels, midranks
 from comi_sql.numerics.tails import Z_95
 
-from .associations import about, confounded_by
 from .core.declare import Columns, design_udf, struct
 from .core.rows import Scan, Table
 from .core.scan import Genes
+from .design_summaries import confounded_by, describe_design
 from .differential.fitting import OK, STATUSES, Fits, fit, fit_log2
 from .differential.moderation import f_tail
 from .groups import samples_at
@@ -223,7 +223,7 @@ declare(
         rows=Scan(
             scan_correlation,
             correlation_design,
-            summaries=[about, confounded_by, correlation_method],
+            summaries=[describe_design, confounded_by, correlation_method],
         ),
         methods="Each gene was correlated with the variable, by the coefficient that the column "
         "method names. P values were corrected by the method of Benjamini and Hochberg.",

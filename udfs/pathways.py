@@ -28,7 +28,7 @@ from comi_sql.numerics.arrays import Ints, Labels, Lists, offsets_of
 
 from .core.declare import Columns, struct, table_udf
 from .gene_sets.members import COLLECTION, MIN_SIZE, collections_of, members_of, places_in, sets_of
-from .rankings import METHODS_PARAMETER, TOP
+from .rankings import METHODS, TOP
 
 MAX_Q = parameter(
     "max_q",
@@ -134,7 +134,7 @@ declare(
             COLLECTION,
             TOP,
             MIN_SIZE,
-            METHODS_PARAMETER,
+            METHODS,
             *parameters.TWO_GROUPS,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("coding"),
@@ -178,7 +178,7 @@ declare(
             COLLECTION,
             TOP,
             MIN_SIZE,
-            METHODS_PARAMETER,
+            METHODS,
             *parameters.TWO_GROUPS,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("coding"),

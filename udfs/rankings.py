@@ -30,13 +30,23 @@ from .differential import DIFFERENCE, copa_of, difference_of, welch_of
 from .differential.fitting import adjusted, fit_genes
 from .gene_sets.members import COLLECTION, GENE_SET_NAME
 
-METHODS = ("comi", "fold_change", "t_test", "student_t", "welch_t", "sam", "copa", "s_mi", "s_dist")
+RANKING_METHODS = (
+    "comi",
+    "fold_change",
+    "t_test",
+    "student_t",
+    "welch_t",
+    "sam",
+    "copa",
+    "s_mi",
+    "s_dist",
+)
 _OF_COMI = ("comi", "s_mi", "s_dist")
 
-METHODS_PARAMETER = parameter(
+METHODS = parameter(
     "methods",
-    list(METHODS),
-    rules.list_of(rules.one_of(*METHODS), "methods"),
+    list(RANKING_METHODS),
+    rules.list_of(rules.one_of(*RANKING_METHODS), "methods"),
     "The ranking methods. `t_test` is the moderated t; `s_mi` and `s_dist` are CoMI's factors.",
     named_default="all_methods()",
 )
@@ -101,7 +111,7 @@ _HITS = Column("hits", BIGINT, "How many of the top genes are in the set.")
 _MEAN_RANK = Column("mean_rank", DOUBLE, "The mean rank of the set's genes.")
 
 declare_default(
-    METHODS_PARAMETER,
+    METHODS,
     topic="comi",
     description="The methods that rank genes. t_test is the moderated t; s_mi and s_dist are "
     "CoMI's factors.",
@@ -117,7 +127,7 @@ declare(
         example="",
         parameters=[
             parameters.COHORT_NAME,
-            METHODS_PARAMETER,
+            METHODS,
             *parameters.TWO_GROUPS,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("coding"),
@@ -154,7 +164,7 @@ declare(
         example="FROM gene_rankings({cohort}) WHERE rank <= 3 ORDER BY method, rank",
         parameters=[
             parameters.COHORT_NAME,
-            METHODS_PARAMETER,
+            METHODS,
             *parameters.TWO_GROUPS,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("coding"),
@@ -185,7 +195,7 @@ declare(
         parameters=[
             parameters.COHORT_NAME,
             CUTOFFS,
-            METHODS_PARAMETER,
+            METHODS,
             *parameters.TWO_GROUPS,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("coding"),
@@ -221,7 +231,7 @@ declare(
             GENE_SET_NAME,
             CUTOFFS,
             COLLECTION,
-            METHODS_PARAMETER,
+            METHODS,
             *parameters.TWO_GROUPS,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("coding"),
@@ -257,7 +267,7 @@ declare(
             GENE_SET_NAME,
             CUTOFFS,
             COLLECTION,
-            METHODS_PARAMETER,
+            METHODS,
             *parameters.TWO_GROUPS,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("coding"),
@@ -292,7 +302,7 @@ declare(
             TOP.with_default(10),
             ALPHA,
             *parameters.FOLLOW_UP,
-            METHODS_PARAMETER,
+            METHODS,
             *parameters.TWO_GROUPS,
             *parameters.SAMPLE_CHOICE,
             parameters.UNIVERSE.with_default("coding"),

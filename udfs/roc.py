@@ -17,13 +17,13 @@ from comi_sql.design.linear_designs import design_and_variable, two_group_design
 from comi_sql.design.request import CohortRequest
 from comi_sql.numerics.arrays import Floats, Labels, Records, midranks
 
-from .associations import about, confounded_by
 from .core.declare import Columns
 from .core.rows import Scan, Table
 from .core.scan import Genes
+from .design_summaries import confounded_by, describe_design
 from .differential.fitting import CONSTANT, OK, STATUSES, TOO_FEW_SAMPLES, adjusted, fit
-from .ranks import FEW, areas, is_piled, rank_model_p, rank_sum_p
-from .ranks.auc import interval_of, unequal_spread_p
+from .ranks import FEW, is_piled, rank_model_p, rank_sum_p, roc_areas
+from .ranks.auc import auc_interval, unequal_spread_p
 
 _AREA = dict.fromkeys(("auc", "lower", "upper", "p_value", "p_model"), DOUBLE)
 _AREA |= {"n_control": INTEGER, "n_target": INTEGER}
@@ -35,7 +35,7 @@ def scan_area(genes: Genes) -> Columns:
     own, terms = genes.design, genes.design.model.matrix
     if terms.is_unadjusted:
         return _columns(
-            found := areas(genes.scaled, own.sample_index, own.targets), rank_sum_p(found)
+            found := roc_areas(genes.scaled, own.sample_index, own.targets), rank_sum_p(found)
         )
     return _adjusted(genes.log2(), own)[1]
 
@@ -69,7 +69,7 @@ def _adjusted(values: Floats, own: Design) -> tuple[Floats, Columns]:
 
 
 def _areas(values: Floats, own: Design) -> Records:
-    return areas(values.astype(np.float32), np.arange(len(own.sample_index)), own.targets)
+    return roc_areas(values.astype(np.float32), np.arange(len(own.sample_index)), own.targets)
 
 
 def _columns(found: Records, p: Floats, inflation: Floats | float = 1.0) -> Columns:
@@ -81,7 +81,7 @@ def _columns(found: Records, p: Floats, inflation: Floats | float = 1.0) -> Colu
         OK,
     )
     auc = np.where(status == OK, found["auc"], np.nan)
-    lower, upper = interval_of(auc, found, inflation)
+    lower, upper = auc_interval(auc, found, inflation)
     p_model = np.where(status == OK, p, np.nan)
     p_value = unequal_spread_p(p_model, found)
     # The interval holds a half wherever the test cannot rule that out.
@@ -156,7 +156,7 @@ declare(
             columns.P_MODEL,
             columns.AVERAGED_BY,
         ],
-        rows=Scan(scan_area, two_group_design, summaries=[about, confounded_by]),
+        rows=Scan(scan_area, two_group_design, summaries=[describe_design, confounded_by]),
         has_view=True,
         methods="Each gene's area under the ROC curve was computed, and its ranks were compared "
         "between the groups. P values were corrected by the method of Benjamini and Hochberg.",

@@ -38,7 +38,7 @@ from comi_sql.numerics.arrays import Floats, Ints, lists_of_matrix
 from .core.declare import Columns, struct, table_udf
 from .core.rows import Table
 from .groups import samples_at
-from .rankings import METHODS
+from .rankings import RANKING_METHODS
 
 USUAL_SIZE = 50
 _TOP_GENES = "\x01top genes"
@@ -218,7 +218,7 @@ def choosing_genes(request: CohortRequest) -> Columns:
 @table_udf(struct(request_key=TEXT, size=INTEGER))
 def if_ranked(request: CohortRequest) -> Columns | None:
     """Unless the genes are the user's own, the choice that ranks them."""
-    method = rules.one_of(*METHODS).check("method", request["method"])
+    method = rules.one_of(*RANKING_METHODS).check("method", request["method"])
     if request["genes"] is not None:
         if idle := [name for name in _OF_RANKING if name in request and request.is_given(name)]:
             raise ComiError(f"{listed(idle)} would choose the genes, so leave that out, or genes.")

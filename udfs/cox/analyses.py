@@ -17,8 +17,8 @@ from comi_sql.catalog.signatures import required
 from comi_sql.design import parameters
 from comi_sql.design.survival_model import cox_design
 
-from ..associations import about_survival, survival_terms
 from ..core.rows import Scan, Table
+from ..design_summaries import describe_survival_design, survival_terms
 from . import scan_cox
 from .tables import cox_model
 
@@ -65,7 +65,7 @@ declare(
             columns.ADJUSTED_FOR,
             columns.CONFOUNDED_WITH_FOLLOW_UP,
         ],
-        rows=Scan(scan_cox, cox_design, summaries=[about_survival]),
+        rows=Scan(scan_cox, cox_design, summaries=[describe_survival_design]),
         has_view=True,
         figure=StandardFigure("forest"),
         methods="Each gene was tested against survival in a Cox proportional hazards model. P "

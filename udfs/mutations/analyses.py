@@ -16,8 +16,8 @@ from comi_sql.catalog import (
 )
 from comi_sql.design import parameters
 
-from ..associations import about, confounded_by
 from ..core.rows import Scan
+from ..design_summaries import confounded_by, describe_design
 from . import scan_mutation, sequenced_groups_design
 
 _EFFECT = Column("effect", TEXT, "The class of the mutation, as its file gave it.")
@@ -153,7 +153,9 @@ declare(
             columns.CONFOUNDED_BY,
             columns.N_DROPPED,
         ],
-        rows=Scan(scan_mutation, sequenced_groups_design, summaries=[about, confounded_by]),
+        rows=Scan(
+            scan_mutation, sequenced_groups_design, summaries=[describe_design, confounded_by]
+        ),
         methods="Each gene's mutants were compared between the groups by an exact test, within "
         "strata of the variables that the column adjusted_for names. P values were corrected by "
         "the method of Benjamini and Hochberg.",

@@ -27,7 +27,7 @@ def sorted_keys(values: Block, places: Ints) -> kernel.Keys:
     return keys
 
 
-def areas(values: Block, places: Ints, targets: Floats) -> Records:
+def roc_areas(values: Block, places: Ints, targets: Floats) -> Records:
     """Each gene's `kernel.AREA` in these columns."""
     if np.fmin.reduce(values, axis=None) < 0:
         values, places = rank_rows(values, places).astype(np.float32), np.arange(len(places))

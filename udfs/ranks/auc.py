@@ -10,7 +10,7 @@ _SMALL_GROUP = 30
 _UNEVEN, _BISECTIONS = 2, 24
 
 
-def interval_of(auc: Floats, areas: Records, inflation: Floats | float) -> tuple[Floats, Floats]:
+def auc_interval(auc: Floats, areas: Records, inflation: Floats | float) -> tuple[Floats, Floats]:
     """The 95% interval. It is DeLong's, with the variance times `inflation`. With a small group, or
     groups that do not overlap, it also covers Newcombe's score interval (Stat. Med. 2006)."""
     margin = Z_95 * np.sqrt(abs(areas["variance"]) * inflation)

@@ -15,9 +15,9 @@ from comi_sql.catalog.signatures import required
 from comi_sql.design import parameters
 from comi_sql.design.follow_up import survival_design
 
-from ..associations import about_survival
 from ..bimodality.options import MODE_OPTIONS
 from ..core.rows import Scan, Table
+from ..design_summaries import describe_survival_design
 from . import scan_split
 from .groups import kaplan_meier, survival_summary
 
@@ -93,7 +93,7 @@ declare(
             columns.ADJUSTED_FOR,
             columns.CONFOUNDED_WITH_FOLLOW_UP,
         ],
-        rows=Scan(scan_split, survival_design, summaries=[about_survival]),
+        rows=Scan(scan_split, survival_design, summaries=[describe_survival_design]),
         has_view=True,
         figure=StandardFigure("kaplan-meier-grid"),
         methods="Patients were divided by each gene's value, and their survival was compared by "

@@ -17,8 +17,8 @@ from comi_sql.numerics.tails import Z_95
 
 from ..cox import model
 from ..cox.concordance import Pairs
-from ..ranks import areas, rank_sum_p
-from ..ranks.auc import interval_of
+from ..ranks import rank_sum_p, roc_areas
+from ..ranks.auc import auc_interval
 from ..signatures import z_scores
 from ..survival import two_sides
 from .scoring import Trial
@@ -75,9 +75,9 @@ def _of_survival(trial: Trial) -> Iterator[Measure]:
 
 def _area(name: str, trial: Trial, scores: Floats) -> Measure:
     ranks = midranks(trial.standardised(scores))[np.newaxis].astype(np.float32)
-    (found,) = own = areas(ranks, np.arange(len(scores)), trial.test.targets)
+    (found,) = own = roc_areas(ranks, np.arange(len(scores)), trial.test.targets)
     measure = _share(name, trial, found["auc"], math.sqrt(abs(found["variance"])))
-    lower, upper = interval_of(own["auc"], own, _CROSSED**2 if trial.is_crossed else 1.0)
+    lower, upper = auc_interval(own["auc"], own, _CROSSED**2 if trial.is_crossed else 1.0)
     p_value = _widened(trial, rank_sum_p(own)[0])
     return measure._replace(lower=lower[0], upper=upper[0], p_value=p_value)
 

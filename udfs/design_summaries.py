@@ -20,7 +20,7 @@ _ABOUT = dict.fromkeys(("variable", "comparison", "test", "adjusted_for", "avera
 
 
 @design_udf(struct(**_ABOUT, n_dropped=INTEGER))
-def about(design: Design) -> dict[str, Any]:
+def describe_design(design: Design) -> dict[str, Any]:
     """A design's question, in words."""
     question: LinearModelSpec = design.model
     words = " against ".join(question.levels[::-1])
@@ -51,7 +51,7 @@ def confounded_by(design: Design) -> str | None:
 
 
 @design_udf(struct(adjusted_for=TEXT, confounded_by=TEXT))
-def about_survival(design: Design) -> dict[str, str | None]:
+def describe_survival_design(design: Design) -> dict[str, str | None]:
     """Of a survival scan's design: what it allows for, and what else goes with the follow-up."""
     request, places = design.request, design.sample_index
     if isinstance(design.model, FollowUp):
