@@ -186,7 +186,7 @@ def import_(
         sample_column=sample_column,
         patient_column=patient_column,
         state_column=state_column,
-        states=_pairs(state, "--state takes WORD=STATE, as in 'biopsy=tumor'"),
+        states=_parse_pairs(state, "--state takes WORD=STATE, as in 'biopsy=tumor'"),
         tumor_states=tumor_states or (),
         all_tumors=all_tumors,
         experiment=experiment,
@@ -199,14 +199,15 @@ def import_(
         event_value=event_value or (),
         endpoint=endpoint,
         disease=disease,
-        rename=_pairs(rename, "--rename takes OLD=NEW, as in 'er_status=ER'"),
+        rename=_parse_pairs(rename, "--rename takes OLD=NEW, as in 'er_status=ER'"),
         bulk=bulk,
         keep_calls=keep_calls or (),
     )
     print(report)
 
 
-def _pairs(texts: list[str] | None, usage: str) -> dict[str, str]:
+def _parse_pairs(texts: list[str] | None, usage: str) -> dict[str, str]:
+    """Read options of the form A=B. `usage` starts the message for one that has no equals sign."""
     if wrong := [text for text in texts or () if "=" not in text]:
         raise ComiError(f"{usage}, not {wrong[0]!r}.")
     return dict(text.rsplit("=", 1) for text in texts or ())
@@ -285,14 +286,17 @@ def remove(
     from ..importing.gene_sets import remove_collection
     from ..importing.studies import remove_cohort
 
-    if assay is None:
-        (remove_collection if collection else remove_cohort)(study, name)
-        print(f"Removed {'collection' if collection else 'cohort'} {name}.")
-    elif collection:
+    if assay is not None and collection:
         raise ComiError("Give --assay or --collection, but not both.")
-    else:
+    if assay is not None:
         remove_assay(study, name, assay)
         print(f"Removed assay {assay} of cohort {name}.")
+    elif collection:
+        remove_collection(study, name)
+        print(f"Removed collection {name}.")
+    else:
+        remove_cohort(study, name)
+        print(f"Removed cohort {name}.")
 
 
 @app.command()
@@ -345,7 +349,7 @@ def run(
     """Compute every standard analysis: Parquet files, results.duckdb and report.html."""
     from .results.run import run
 
-    folder = run(study, out, top=top, cohorts=cohort, **_shared(settings, subset))
+    folder = run(study, out, top=top, cohorts=cohort, **_analysis_settings(settings, subset))
     print(f"The results are in {folder}. Open report.html in a browser.")
 
 
@@ -361,16 +365,20 @@ def gene(
     """Write one gene's page, with its figures, tables and methods."""
     from .results.gene import gene_report
 
-    page = gene_report(study, name, out, cohorts=cohort, **_shared(settings, subset))
+    page = gene_report(study, name, out, cohorts=cohort, **_analysis_settings(settings, subset))
     print(f"Open {page} in a browser. Its figures, tables and methods are beside it.")
 
 
-def _shared(settings: list[str] | None, subset: str | None) -> dict[str, Any]:
+def _analysis_settings(settings: list[str] | None, subset: str | None) -> dict[str, Any]:
+    """The values of --set and --subset, as the keyword arguments that the Python API takes."""
     from ..figures.pages.asking import check_names
     from ..figures.settings import parsed, split_pair
 
-    check_names(found := parsed(map(split_pair, settings or ())))
-    return found | ({} if subset is None else {"subset": subset})
+    values = parsed(map(split_pair, settings or ()))
+    check_names(values)
+    if subset is not None:
+        values["subset"] = subset
+    return values
 
 
 @app.command()
@@ -477,11 +485,21 @@ def serve(
     from .serve.options import Options
     from .serve.server import serve
 
-    limits = time_limit, max_connections, cache_mb, memory_limit
-    serve(study, Options(host, port, tls_cert, tls_key, *limits))
+    options = Options(
+        host=host,
+        port=port,
+        certificate=tls_cert,
+        key=tls_key,
+        time_limit=time_limit,
+        max_connections=max_connections,
+        cache_mb=cache_mb,
+        memory_limit=memory_limit,
+    )
+    serve(study, options)
 
 
 def main() -> None:
+    """Run a command. An error that the user can mend is one line, with no traceback."""
     # A quarter of a short command's time would go to searching its imports for cycles.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)

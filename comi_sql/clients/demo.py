@@ -5,7 +5,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 from ..engine.connection import connect
 from ..errors import ComiError, listed
@@ -17,7 +16,7 @@ from ..simulate import MEANINGS, simulate_cohort, write_gene_sets
 from ..study.folder import cohort_names
 from .output import as_table
 
-# Tumors, normals and seed.
+# Each cohort's number of tumors, number of normals and random seed.
 COHORTS = {"DEMO_A": (300, 40, 3), "DEMO_B": (200, 20, 4)}
 
 _NOTICE = (
@@ -53,7 +52,7 @@ con.sql("SELECT gmm_stratify([1, 2])").fetchall()
 con.sql("SELECT logrank([1], [1], [1])").fetchall()
 con.sql("SELECT cox_fit(1, 1, 1)").fetchall()
 con.sql("SELECT detect_peaks([1, 2])").fetchall()"""
-_NEXT = (
+_QUERIES_TO_TRY = (
     "SELECT name, kind, example FROM comi_help",
     "FROM kaplan_meier('DEMO_A', 'SWITCH1', split := 'mode')",
     "FROM comi_scores('DEMO_B', group_by := 'sex', control := 'Female', target := 'Male') "
@@ -62,6 +61,7 @@ _NEXT = (
 
 
 def build_demo(study: Path, genes: int = 20_000) -> None:
+    """Simulate the cohorts and their gene sets, and import them into a study."""
     if others := sorted(set(cohort_names(study)) - COHORTS.keys()):
         raise ComiError(f"{study} holds your own {listed(others)}. Give the demo another folder.")
     for name, (tumors, normals, seed) in COHORTS.items():
@@ -85,16 +85,18 @@ def build_demo(study: Path, genes: int = 20_000) -> None:
 
 
 def run_demo(study: Path) -> None:
-    quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-c", _COMPILE], **quiet) as compiler:
+    command = [sys.executable, "-c", _COMPILE]
+    with subprocess.Popen(
+        command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as compiler:
         try:
             build_demo(study)
-            _show(study)
+            _print_findings(study)
         finally:
             compiler.kill()
 
 
-def _show(study: Path) -> None:
+def _print_findings(study: Path) -> None:
     con = connect(study)
     con.execute("SET enable_progress_bar = false")
     print(f"The study in {study} is SIMULATED: none of its genes or patients is real.\n")
@@ -111,7 +113,7 @@ def _show(study: Path) -> None:
     print("To look up any gene in a browser:")
     print(f"  uv run comi-sql explore {shlex.quote(str(study))}\n")
     print("Try next:")
-    for query in _NEXT:
+    for query in _QUERIES_TO_TRY:
         print(f'  uv run comi-sql sql {shlex.quote(str(study))} "{query}"')
     figure = "kaplan-meier --cohort DEMO_A --gene SWITCH1 --set split=mode -o switch1.pdf"
     print(f"  uv run comi-sql plot {shlex.quote(str(study))} {figure}")

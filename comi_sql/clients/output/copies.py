@@ -23,19 +23,22 @@ _STRING_OR_NOT_FINITE = re.compile(rb'"(?:[^"\\]++|\\.)*+"|(-?)(?:(nan)|(inf)(?:
 
 
 def write(
-    con: duckdb.DuckDBPyConnection, result: duckdb.DuckDBPyRelation, form: str, draft: Path
+    con: duckdb.DuckDBPyConnection, result: duckdb.DuckDBPyRelation, file_format: str, draft: Path
 ) -> None:
-    """The draft's folder is the caller's own, and serves for scratch."""
-    con.register(VIEW, _defused(result) if form in ("csv", "tsv") else result)
-    scratch = draft.with_name("_raw" if draft.name == "raw" else "raw")
-    copy = scratch if form == "json" else draft
-    con.execute(f"COPY {VIEW} TO {literal(str(copy))} ({_OPTIONS[form]})")
-    if form == "json":
-        _write_strict_json(copy, draft)
+    """Write a result to `draft` with DuckDB's COPY. A scratch file may be left in its folder."""
+    if file_format in ("csv", "tsv"):
+        result = _with_formulas_escaped(result)
+    con.register(VIEW, result)
+    target = draft
+    if file_format == "json":
+        target = draft.with_name("_raw" if draft.name == "raw" else "raw")
+    con.execute(f"COPY {VIEW} TO {literal(str(target))} ({_OPTIONS[file_format]})")
+    if file_format == "json":
+        _write_strict_json(target, draft)
 
 
-def _defused(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
-    """With an apostrophe before text, or a column's name, that a spreadsheet would run."""
+def _with_formulas_escaped(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
+    """Put an apostrophe before any text, or column name, that a spreadsheet would run."""
     columns = []
     for position, (name, kind) in enumerate(zip(result.columns, result.types, strict=True), 1):
         value = f"#{position}"
@@ -47,17 +50,18 @@ def _defused(result: duckdb.DuckDBPyRelation) -> duckdb.DuckDBPyRelation:
 
 
 def _write_strict_json(source: Path, target: Path) -> None:
-    """NaN becomes null, and an infinity a string, at any depth. DuckDB writes them bare."""
+    """Copy DuckDB's JSON, in which NaN and infinities are bare words, as valid JSON. NaN becomes
+    null, and an infinity a string, at any depth."""
     from xopen import xopen
 
     with source.open("rb") as lines, xopen(target, "wb", threads=0) as file:
         for line in lines:
-            small = line.lower()
-            is_plain = b"nan" not in small and b"inf" not in small
-            file.write(line if is_plain else _STRING_OR_NOT_FINITE.sub(_strict, line))
+            lower_case = line.lower()
+            is_finite = b"nan" not in lower_case and b"inf" not in lower_case
+            file.write(line if is_finite else _STRING_OR_NOT_FINITE.sub(_as_valid_json, line))
 
 
-def _strict(match: re.Match[bytes]) -> bytes:
+def _as_valid_json(match: re.Match[bytes]) -> bytes:
     sign, nan, infinity = match.groups()
     if nan:
         return b"null"

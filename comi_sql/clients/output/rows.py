@@ -1,4 +1,4 @@
-"""A result's rows, without holding them all."""
+"""Fetching a result's rows in batches, so that they are never all in memory."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,8 +12,8 @@ _ROWS_PER_BATCH = 2048
 
 
 def batches(con: duckdb.DuckDBPyConnection, result: duckdb.DuckDBPyRelation) -> Iterator[Rows]:
-    """The query runs no further ahead than its rows are taken. `con` is busy until the last."""
-    if is_plan(result):  # Which cannot stand in a view.
+    """Yield the rows as the query makes them. `con` is busy until the last batch is taken."""
+    if is_plan(result):  # EXPLAIN cannot be registered as a view.
         yield result.fetchall()
         return
     con.register(VIEW, result)
@@ -23,4 +23,5 @@ def batches(con: duckdb.DuckDBPyConnection, result: duckdb.DuckDBPyRelation) -> 
 
 
 def is_plan(result: duckdb.DuckDBPyRelation) -> bool:
+    """Whether the result is that of EXPLAIN."""
     return result.columns == ["explain_key", "explain_value"]

@@ -15,44 +15,46 @@ _CHARACTERS_MEASURED = 1 << 24  # About a genome-wide scan.
 _WIDEST = 500  # A longer cell is written whole, but others are not padded to match it.
 
 
-def as_table(result: duckdb.DuckDBPyRelation, most: int | None = None) -> str:
-    """A small result, or the first `most` rows of any."""
-    if most is None or is_plan(result):
+def as_table(result: duckdb.DuckDBPyRelation, most_rows: int | None = None) -> str:
+    """A result as aligned text: all of a small one, or the first `most_rows` rows of any."""
+    if most_rows is None or is_plan(result):
         return "".join(_pieces(result, [result.fetchall()]))
-    rows = result.limit(most + 1).fetchall()
-    text = "".join(_pieces(result, [rows[:most]]))
-    if len(rows) > most:
-        text += f"These are the first {most:,} rows. For all, give --output or a pipe.\n"
+    rows = result.limit(most_rows + 1).fetchall()
+    text = "".join(_pieces(result, [rows[:most_rows]]))
+    if len(rows) > most_rows:
+        text += f"These are the first {most_rows:,} rows. For all, give --output or a pipe.\n"
     return text
 
 
 def pieces(con: duckdb.DuckDBPyConnection, result: duckdb.DuckDBPyRelation) -> Iterator[str]:
-    """A table of any length, in one piece or more."""
+    """A result of any length as aligned text, in one piece or more."""
     return _pieces(result, batches(con, result))
 
 
-def _pieces(result: duckdb.DuckDBPyRelation, parts: Iterable[Rows]) -> Iterator[str]:
-    """The first rows set the columns' widths, and a later cell that is wider adds to them."""
+def _pieces(result: duckdb.DuckDBPyRelation, row_batches: Iterable[Rows]) -> Iterator[str]:
+    """Format batches of rows. The first rows set the columns' widths, and a later cell that is
+    wider widens its column from there on."""
     if is_plan(result):
-        yield "".join(f"{plan}\n" for rows in parts for _, plan in rows)
+        yield "".join(f"{plan}\n" for rows in row_batches for _, plan in rows)
         return
-    sides = [">" if _NUMBER.fullmatch(kind.id) else "<" for kind in result.types]
-    blocks = (_as_text(rows) for rows in parts if rows)
-    first, size = [_as_text([result.columns])], 0
+    alignments = [">" if _NUMBER.fullmatch(kind.id) else "<" for kind in result.types]
+    blocks = (_as_text(rows) for rows in row_batches if rows)
+    measured = [_as_text([result.columns])]
+    size = 0
     for block in blocks:
-        first.append(block)
+        measured.append(block)
         size += sum(len(column) + sum(map(len, column)) for column in block)
         if size > _CHARACTERS_MEASURED:
             break
-    widths = [0] * len(sides)
-    for block in first:
+    widths = [0] * len(alignments)
+    for block in measured:
         widths = _widened(widths, block)
-    first.insert(1, [["-" * width] for width in widths])
-    for block in first:
-        yield _lines(block, sides, widths)
+    measured.insert(1, [["-" * width] for width in widths])
+    for block in measured:
+        yield _lines(block, alignments, widths)
     for block in blocks:
         widths = _widened(widths, block)
-        yield _lines(block, sides, widths)
+        yield _lines(block, alignments, widths)
 
 
 def _widened(widths: list[int], block: Columns) -> list[int]:
@@ -62,17 +64,21 @@ def _widened(widths: list[int], block: Columns) -> list[int]:
     ]
 
 
-def _lines(block: Columns, sides: list[str], widths: list[int]) -> str:
-    line = "  ".join(f"{{:{side}{width}}}" for side, width in zip(sides, widths, strict=True))
+def _lines(block: Columns, alignments: list[str], widths: list[int]) -> str:
+    line = "  ".join(
+        f"{{:{align}{width}}}" for align, width in zip(alignments, widths, strict=True)
+    )
     return "\n".join(map(str.rstrip, map(line.format, *block))) + "\n"
 
 
 def _as_text(rows: Rows) -> Columns:
+    """Turn rows of values into columns of text."""
     return [_cells(column) for column in zip(*rows, strict=True)]
 
 
 def _cells(values: Sequence[Any]) -> Sequence[str]:
-    """Most columns hold only plain text or only decimals, and need no look at each value."""
+    """Format a column. Most hold only plain text or only decimals, and need no look at each
+    value."""
     kinds = set(map(type, values))
     if kinds == {str} and "".join(values).isprintable():
         return values

@@ -35,7 +35,8 @@ _FIRST_YEAR = 1901  # Excel has no earlier dates, and miscounts those of 1900.
 def write_workbook(
     con: duckdb.DuckDBPyConnection, query: str, result: duckdb.DuckDBPyRelation, draft: Path
 ) -> None:
-    """The draft's folder is the caller's own, and serves for scratch."""
+    """Write a query's result, its columns' meanings and the query itself as three sheets. The
+    folder of `draft` gets scratch files."""
     names = result.columns
     if len(names) > _MOST_COLUMNS:
         raise _too_large(f"A sheet holds {_MOST_COLUMNS:,} columns, and the result has more.")
@@ -53,28 +54,38 @@ def write_workbook(
 
 
 def write_tables(tables: Sequence["Table"], draft: Path) -> None:
-    """A sheet for each of a page's tables, after one that lists them with their SQL."""
-    titles = [
-        f"{n} {re.sub(r'[^ a-zA-Z0-9-]', '', own.title)}"[:31] for n, own in enumerate(tables, 1)
+    """Write a sheet for each of a page's tables, after one that lists them with their SQL."""
+    sheets = {_sheet_title(number, table.title): table for number, table in enumerate(tables, 1)}
+    contents = [
+        (title, table.name, table.note, table.sql[:_LONGEST_TEXT])
+        for title, table in sheets.items()
+    ]
+    explained = [
+        (title, column, meaning)
+        for title, table in sheets.items()
+        for column, meaning in sorted(table.meanings.items())
     ]
     with _book(draft) as book:
-        pairs = list(zip(titles, tables, strict=True))
-        listed = [(title, own.name, own.note, own.sql[:_LONGEST_TEXT]) for title, own in pairs]
-        _Sheet(book, "Contents", ["sheet", "table", "note", "sql"], [32, 50, 50, 100]).fill(listed)
-        for title, own in pairs:
-            names = own.rows.columns
-            _Sheet(book, title, names, _widths(names)).fill(own.rows.iter_rows())
-        explained = [
-            (title, *pair) for title, own in pairs for pair in sorted(own.meanings.items())
-        ]
+        headings = ["sheet", "table", "note", "sql"]
+        _Sheet(book, "Contents", headings, [32, 50, 50, 100]).fill(contents)
+        for title, table in sheets.items():
+            names = table.rows.columns
+            _Sheet(book, title, names, _widths(names)).fill(table.rows.iter_rows())
         _Sheet(book, "Columns", ["sheet", "column", "meaning"], [32, 24, 100]).fill(explained)
+
+
+def _sheet_title(number: int, title: str) -> str:
+    """Excel takes up to 31 characters for a sheet's title, and refuses some punctuation."""
+    return f"{number} {re.sub(r'[^ a-zA-Z0-9-]', '', title)}"[:31]
 
 
 @contextmanager
 def _book(draft: Path) -> Iterator[Any]:
-    """It is zipped in memory, since XlsxWriter leaves a file open if the disk fills."""
+    """A workbook that is saved when the block ends. It is zipped in memory, since XlsxWriter leaves
+    a file open if the disk fills."""
     options = {"constant_memory": True, "tmpdir": str(draft.parent), "use_zip64": True}
-    book = xlsxwriter.Workbook(content := io.BytesIO(), options)
+    content = io.BytesIO()
+    book = xlsxwriter.Workbook(content, options)
     yield book
     try:
         book.close()
@@ -88,12 +99,14 @@ def _widths(names: list[str]) -> list[int]:
 
 
 class _Sheet:
+    """A sheet with a frozen row of headings, to be filled with rows."""
+
     def __init__(self, book: Any, title: str, names: list[str], widths: list[int]) -> None:
         self._sheet = book.add_worksheet(title)
         self._names = names
         self._text = book.add_format({"num_format": "@"})  # It stays text when it is edited, too.
         self._date = book.add_format({"num_format": "yyyy-mm-dd"})
-        self._moment = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
+        self._timestamp = book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"})
         heading = book.add_format({"num_format": "@", "bold": True})
         for column, (name, width) in enumerate(zip(names, widths, strict=True)):
             self._sheet.set_column(column, column, width)
@@ -122,7 +135,7 @@ class _Sheet:
             case int() | Decimal() if -_LARGEST_EXACT < value < _LARGEST_EXACT:
                 self._sheet.write_number(row, column, value)
             case datetime(tzinfo=None) if value.year >= _FIRST_YEAR:
-                self._sheet.write_datetime(row, column, value, self._moment)
+                self._sheet.write_datetime(row, column, value, self._timestamp)
             case date() if not isinstance(value, datetime) and value.year >= _FIRST_YEAR:
                 self._sheet.write_datetime(row, column, value, self._date)
             case _:
@@ -141,10 +154,9 @@ class _Sheet:
 
 
 def _as_text(value: Any) -> str:
-    """A plain list reads as 'a, b', and whatever else is nested as JSON."""
-    if isinstance(value, list | tuple) and not any(
-        isinstance(v, list | tuple | dict) for v in value
-    ):
+    """Write a flat list as 'a, b', and anything more deeply nested as JSON."""
+    is_list = isinstance(value, list | tuple)
+    if is_list and not any(isinstance(item, list | tuple | dict) for item in value):
         return ", ".join("NULL" if item is None else _as_text(item) for item in value)
     if isinstance(value, list | tuple | dict | float | bool):
         return json.dumps(_with_text_keys(value), default=str, ensure_ascii=False)

@@ -23,32 +23,33 @@ _MOST_ROWS_ON_SCREEN = 1000
 
 
 def write_result(
-    con: duckdb.DuckDBPyConnection, query: str, form: str | None, output: Path | None
+    con: duckdb.DuckDBPyConnection, query: str, file_format: str | None, output: Path | None
 ) -> None:
     """Run the statements, and write the last one's rows. A failure leaves `output` as it was."""
     suffix = output.suffix.lower()[1:] if output else ""
-    form = form or (suffix if suffix not in ("", "txt") else "table")
-    if form not in _FORMATS:
+    file_format = file_format or (suffix if suffix not in ("", "txt") else "table")
+    if file_format not in _FORMATS:
         raise ComiError(
-            f"--format, or --output's ending, must be one of {listed(_FORMATS)}, not {form!r}."
+            f"--format, or --output's ending, must be one of {listed(_FORMATS)}, not {file_format!r}."
         )
-    if output is None and form in _NEED_A_FILE:
-        raise ComiError(f"{_NEED_A_FILE[form]} needs a file: give --output.")
-    if output is None and form == "table":
+    if output is None and file_format in _NEED_A_FILE:
+        raise ComiError(f"{_NEED_A_FILE[file_format]} needs a file: give --output.")
+    if output is None and file_format == "table":
         _print_table(con, query)
         return
-    if output and form == "xlsx":
+    if output and file_format == "xlsx":
         _write_workbook(con, query, output)
         return
-    with replacing(output) if output else _printing() as draft, progress.query(con):
+    destination = replacing(output) if output else _printing()
+    with destination as draft, progress.query(con):
         result = _run(con, query)
         if result is None:
             return
-        if form == "table":
+        if file_format == "table":
             with draft.open("w", encoding="utf-8") as file:
                 file.writelines(table.pieces(con, result))
         else:
-            copies.write(con, result, form, draft)
+            copies.write(con, result, file_format, draft)
 
 
 def _run(con: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPyRelation | None:
@@ -56,7 +57,8 @@ def _run(con: duckdb.DuckDBPyConnection, query: str) -> duckdb.DuckDBPyRelation 
 
 
 def _write_workbook(con: duckdb.DuckDBPyConnection, query: str, output: Path) -> None:
-    """A workbook takes long and has many scratch files, which stay out of the user's folder."""
+    """Build a workbook in a scratch folder, since it takes long and has many scratch files, and
+    then copy it to `output`."""
     from .workbook import write_workbook
 
     check_target(output)
@@ -68,7 +70,8 @@ def _write_workbook(con: duckdb.DuckDBPyConnection, query: str, output: Path) ->
 
 
 def _print_table(con: duckdb.DuckDBPyConnection, query: str) -> None:
-    """As the rows come, so that a reader that has had enough, such as head, ends the query."""
+    """Print rows as they come, so that a reader that has had enough, such as head, ends the
+    query."""
     with progress.query(con):  # The bar is gone before the first line is printed.
         result = _run(con, query)
         if result is None:
@@ -93,7 +96,7 @@ def _printing() -> Iterator[Path]:
 
 
 def _print(pieces: Iterable[bytes]) -> None:
-    """A reader that leaves early is no error."""
+    """Write to standard output. It is no error if the reader has closed the pipe."""
     try:
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()

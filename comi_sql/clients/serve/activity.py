@@ -14,7 +14,7 @@ def _now() -> str:
 
 @dataclass
 class Backend:
-    """One connection. Its callables may be called from any thread."""
+    """One connection, with its `row` of pg_stat_activity. Any thread may call its callables."""
 
     cancel: Callable[[], object]
     terminate: Callable[[], object]
@@ -24,12 +24,12 @@ class Backend:
     def begin(self, query: str) -> None:
         self.row |= {"state": "active", "query": query[:_LONGEST_QUERY], "query_start": _now()}
 
-    def rest(self, state: str, application: str) -> None:
+    def set_idle(self, state: str, application: str) -> None:
         self.row |= {"state": state, "application_name": application}
 
 
 class Activity:
-    """There is one user, so as in PostgreSQL any connection may see and stop any other."""
+    """All connections. There is one user, so as in PostgreSQL each may see and stop any other."""
 
     def __init__(self) -> None:
         self.backends: dict[int, Backend] = {}
@@ -42,8 +42,13 @@ class Activity:
             ]
         )
 
-    def stop(self, pid: int, for_good: bool) -> bool:
+    def stop(self, pid: int, terminate: bool) -> bool:
+        """Cancel a connection's query, or end the connection. Returns whether it exists."""
         backend = self.backends.get(pid)
-        if backend:
-            (backend.terminate if for_good else backend.cancel)()
-        return backend is not None
+        if backend is None:
+            return False
+        if terminate:
+            backend.terminate()
+        else:
+            backend.cancel()
+        return True

@@ -45,10 +45,13 @@ _SYNONYMS = {
     "names": "client_encoding",
 }
 
+# The only commands that a failed transaction takes.
 ENDING_FAILURE = ("ROLLBACK", "ROLLBACK TO", "COMMIT")
 
 
 class Command(NamedTuple):
+    """A statement that is no query. `tag` is its kind, such as SET, and the others may be empty."""
+
     tag: str
     name: str
     value: str
@@ -60,15 +63,18 @@ class Command(NamedTuple):
 
 
 def recognise(sql: str) -> Command | None:
+    """The command that a statement is, or None if it may be a query."""
     for tag, pattern in _COMPILED:
         if match := pattern.fullmatch(sql):
-            name, value = (match.groupdict().get(key) or "" for key in ("name", "value"))
+            groups = match.groupdict()
+            name = groups.get("name") or ""
+            value = groups.get("value") or ""
             name = name[1:-1] if name.startswith('"') else " ".join(name.lower().split())
             if tag in ("SET", "RESET", "SHOW"):  # A setting has no letter case, even in quotes.
                 name = name.lower()
             if tag == "SET" and value.startswith("'") and value.endswith("'"):
                 value = value[1:-1].replace("''", "'")
-            if match.groupdict().get("local"):
+            if groups.get("local"):
                 tag = "SET LOCAL"
             return Command(tag, _SYNONYMS.get(name, name), value)
     return None

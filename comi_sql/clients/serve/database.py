@@ -25,11 +25,12 @@ _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
 
 
 class Database:
+    """One snapshot of the study in DuckDB, with PostgreSQL's catalogue and a cache of results."""
+
     def __init__(self, study: StrPath, options: Options, activity: Activity) -> None:
         memory = options.memory_bytes()
-        self._connection = connection = duckdb.connect(
-            config=_SETTINGS | {"memory_limit": f"{memory}B"}
-        )
+        connection = duckdb.connect(config=_SETTINGS | {"memory_limit": f"{memory}B"})
+        self._connection = connection
         self._lock = threading.Lock()
         self.snapshot = open_snapshot(study)
         self._hold = attach(connection, self.snapshot, is_new=True)
@@ -47,7 +48,8 @@ class Database:
 
 
 class Databases:
-    """Hands out the latest. An earlier one, and its cache, go with their last client."""
+    """Hands out the database of the latest snapshot. An earlier one, and its cache, are freed when
+    their last client leaves."""
 
     def __init__(self, study: StrPath, options: Options, activity: Activity) -> None:
         self._study = study
@@ -63,6 +65,6 @@ class Databases:
 
 
 def _columns(connection: Cursor, view: str) -> dict[str, DuckDBPyType]:
-    """The view is bound, not run."""
+    """A view's columns and their types. The view is bound, not run."""
     relation = connection.sql(f"FROM {view}")
     return dict(zip(relation.columns, relation.types, strict=True))

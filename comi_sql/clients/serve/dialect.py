@@ -29,7 +29,7 @@ from .tree import (
 )
 
 _CATALOG = pg_catalog.SCHEMAS["pg_catalog"]
-_OWN_SCHEMAS = ("public", "main")
+_STUDY_SCHEMAS = ("public", "main")
 _SESSION_WORDS = {
     "current_catalog",
     "current_role",
@@ -50,64 +50,69 @@ _ROUTINES = ("typinput", "typoutput", "typreceive", "typsend")
 _LIKES = {"~~": "like", "!~~": "not_like", "~~*": "ilike", "!~~*": "not_ilike"}
 
 
-class Change(NamedTuple):
+class SettingChange(NamedTuple):
     name: str
     value: str
     local: bool
 
 
-def take_changes(cursor: Cursor, tree: Node) -> list[Change]:
-    """The settings that a plain SELECT set_config(...) asks for. Each call becomes its value."""
+def take_setting_changes(cursor: Cursor, tree: Node) -> list[SettingChange]:
+    """The settings that a plain SELECT set_config(...) asks for. In the tree, each such call is
+    replaced by its value."""
+    if not is_a(tree, "SELECT_NODE") or not is_a(tree["from_table"], "EMPTY"):
+        return []
+    if tree["where_clause"]:
+        return []
     changes = []
-    is_plain = is_a(tree, "SELECT_NODE") and is_a(tree["from_table"], "EMPTY")
-    for node in tree["select_list"] if is_plain and not tree["where_clause"] else ():
-        if node.get("function_name") == "set_config" and len(node["arguments"]) == 3:
-            given = [argument["expression"] for argument in node["arguments"]]
-            if all(is_a(part.get("child", part), "VALUE_CONSTANT") for part in given):
-                name, value, local = (
-                    part.get("child", part)["literal"].get("text", "") for part in given
-                )
-                changes.append(Change(name.lower(), value, local.lower() in ("t", "true")))
-                node["alias"] = node["alias"] or "set_config"
-                replace(node, expression(cursor, literal(value)))
+    for node in tree["select_list"]:
+        if node.get("function_name") != "set_config" or len(node["arguments"]) != 3:
+            continue
+        arguments = [argument["expression"] for argument in node["arguments"]]
+        uncast = [argument.get("child", argument) for argument in arguments]
+        if all(is_a(argument, "VALUE_CONSTANT") for argument in uncast):
+            name, value, local = (argument["literal"].get("text", "") for argument in uncast)
+            changes.append(SettingChange(name.lower(), value, local.lower() in ("t", "true")))
+            node["alias"] = node["alias"] or "set_config"
+            replace(node, expression(cursor, literal(value)))
     return changes
 
 
 def translate(cursor: Cursor, sql: str, tree: Node) -> None:
-    """`sql` is the text that the tree came from."""
+    """Rewrite a query's tree in place, from PostgreSQL's dialect to DuckDB's. `sql` is the text
+    that the tree came from."""
     _name_columns(tree)
     ctes = cte_names(tree)
     reads_catalog = any(
-        is_a(n, "BASE_TABLE") and _schema(n) in pg_catalog.SCHEMAS for n in walk(tree)
+        is_a(n, "BASE_TABLE") and _schema_of(n) in pg_catalog.SCHEMAS for n in walk(tree)
     )
     if reads_catalog:
         _fold_aliases(sql, tree)
         _series_as_rows(cursor, tree)
     for node in walk(tree):
         if is_a(node, "BASE_TABLE"):
-            _table(node, ctes)
+            _translate_table(node, ctes)
         elif is_a(node, "TABLE_FUNCTION"):
-            _series(node)
+            _name_series_column(node)
             _lists_for_macro(cursor, node["function"])
             _scalar_in_from(cursor, node)
         elif is_a(node, "COLUMN_REF"):
-            _column(cursor, node)
+            _translate_column(cursor, node)
         elif "function_name" in node:
-            _function(node)
-            _like(cursor, node)
-            _format(cursor, node)
+            _translate_function(node)
+            _translate_like(cursor, node)
+            _translate_format(cursor, node)
         elif node.get("class") == "COMPARISON" and reads_catalog:
             _routine_as_number(cursor, node["left"], node["right"])
             _routine_as_number(cursor, node["right"], node["left"])
         elif is_a(node, "TYPE"):
-            _type(node)
+            _translate_type(node)
         elif is_a(node, "OPERATOR_CAST"):
-            _cast(cursor, node)
+            _translate_cast(cursor, node)
         elif is_a(node, "COLLATE") and node["collation"].lower().endswith(("default", ".c")):
             replace(node, node["child"])
         elif node.get("subquery_type") == "ANY":
             for array in arrays_of_any(node):
-                _array(cursor, array)
+                _translate_array(cursor, array)
         elif is_a(node, "COMPARE_IN"):
             _list_views_as_tables(cursor, node)
 
@@ -137,20 +142,23 @@ def _series_as_rows(cursor: Cursor, tree: Node) -> None:
                 replace(item, filled(cursor, "unnest($1)", dict(item)))
 
 
-def _schema(table: Node) -> str:
-    *above, name = path(table)
-    return above[-1] if above else "pg_catalog" if name in pg_catalog.tables() else ""
+def _schema_of(table: Node) -> str:
+    *qualifiers, name = path(table)
+    if qualifiers:
+        return qualifiers[-1]
+    return "pg_catalog" if name in pg_catalog.tables() else ""
 
 
-def _table(node: Node, ctes: set[str]) -> None:
-    schema, name = _schema(node), path(node)[-1]
+def _translate_table(node: Node, ctes: set[str]) -> None:
+    schema = _schema_of(node)
+    name = path(node)[-1]
     if schema in pg_catalog.SCHEMAS:
         rename(node, pg_catalog.SCHEMAS[schema], name)
-    elif schema in _OWN_SCHEMAS:
+    elif schema in _STUDY_SCHEMAS:
         rename(node, "main" if name in ctes else "", name)
 
 
-def _series(node: Node) -> None:
+def _name_series_column(node: Node) -> None:
     """In PostgreSQL, the alias of a function with one column also names the column."""
     one_column = path(node["function"])[-1] in ("generate_series", "unnest")
     if one_column and node["alias"] and not node["column_name_alias"]:
@@ -160,7 +168,7 @@ def _series(node: Node) -> None:
 def _scalar_in_from(cursor: Cursor, node: Node) -> None:
     """In PostgreSQL, any function may stand in FROM, as one row with one column."""
     name = path(node["function"])[-1]
-    if name in _scalars():
+    if name in _scalar_function_names():
         node["alias"] = node["alias"] or name
         node["column_name_alias"] = node["column_name_alias"] or [node["alias"]]
         table = parse(cursor, "FROM (SELECT NULL)")["from_table"]
@@ -169,39 +177,40 @@ def _scalar_in_from(cursor: Cursor, node: Node) -> None:
 
 
 @functools.cache
-def _scalars() -> frozenset[str]:
+def _scalar_function_names() -> frozenset[str]:
     with duckdb.connect() as connection:
-        found = connection.sql(
+        rows = connection.sql(
             "SELECT function_name FROM duckdb_functions() GROUP BY ALL"
             " HAVING bool_and(function_type IN ('scalar', 'macro'))"
         ).fetchall()
-    names = {name for (name,) in found} | pg_catalog.functions()
+    names = {name for (name,) in rows} | pg_catalog.functions()
     return frozenset(names - {"pg_get_keywords"} - public("table macro"))
 
 
 def _lists_for_macro(cursor: Cursor, call: Node) -> None:
-    """psycopg sends a list of texts with no type. A macro's first argument is the cohort."""
+    """Read the arrays among a macro's arguments, since psycopg sends a list of texts with no type.
+    The first argument is the cohort."""
     if path(call)[-1] in public("table macro"):
         for argument in call["arguments"][1:]:
-            _array(cursor, argument["expression"])
+            _translate_array(cursor, argument["expression"])
 
 
-def _column(cursor: Cursor, node: Node) -> None:
+def _translate_column(cursor: Cursor, node: Node) -> None:
     names = node["column_names"]
-    if len(names) > 2 and names[-3].lower() in (*_OWN_SCHEMAS, *pg_catalog.SCHEMAS):
+    if len(names) > 2 and names[-3].lower() in (*_STUDY_SCHEMAS, *pg_catalog.SCHEMAS):
         node["column_names"] = names[-2:]
     elif len(names) == 1 and names[0].lower() in _SESSION_WORDS:
         replace(node, expression(cursor, f"{_CATALOG}.{identifier(names[0])}()"))
 
 
-def _function(node: Node) -> None:
-    *above, name = path(node)
-    if not above or above[-1] in (*_OWN_SCHEMAS, *pg_catalog.SCHEMAS):
+def _translate_function(node: Node) -> None:
+    *qualifiers, name = path(node)
+    if not qualifiers or qualifiers[-1] in (*_STUDY_SCHEMAS, *pg_catalog.SCHEMAS):
         rename(node, _CATALOG if name in pg_catalog.functions() else "", _FUNCTIONS.get(name, name))
 
 
-def _like(cursor: Cursor, node: Node) -> None:
-    """With no ESCAPE clause, a backslash escapes _ and %. In DuckDB nothing does."""
+def _translate_like(cursor: Cursor, node: Node) -> None:
+    """In PostgreSQL's LIKE, a backslash escapes _ and % by default. In DuckDB's, nothing does."""
     if name := _LIKES.get(path(node)[-1]):
         operands = [argument["expression"] for argument in node["arguments"]]
         pattern = string(operands[-1]) if len(operands) == 2 else ""
@@ -209,18 +218,19 @@ def _like(cursor: Cursor, node: Node) -> None:
             replace(node, filled(cursor, f"{name}_escape($1, $2, '\\')", *operands))
 
 
-def _format(cursor: Cursor, node: Node) -> None:
-    """PostgreSQL's, with %s, unless the text is written for DuckDB's, with {}."""
+def _translate_format(cursor: Cursor, node: Node) -> None:
+    """Call PostgreSQL's format(), with %s, unless the text is written for DuckDB's, with {}."""
     if path(node) == ["format"] and node["arguments"]:
         text, *values = (argument["expression"] for argument in node["arguments"])
         if not is_duckdbs_format(string(text) or ""):
-            items = ", ".join(f"${place}::VARCHAR" for place in range(2, len(values) + 2))
+            items = ", ".join(f"${number}::VARCHAR" for number in range(2, len(values) + 2))
             call = f"{_CATALOG}.format_values($1, [{items}]::VARCHAR[])"
             replace(node, filled(cursor, call, text, *values))
 
 
 def _routine_as_number(cursor: Cursor, column: Node, other: Node) -> None:
-    """A type's function is at once a name and a number. It is kept as the name."""
+    """In pg_type, a function is at once a name and a number. It is stored as the name, so convert
+    it where it is compared with a number."""
     is_number = other.get("literal", {}).get("kind") == "INTEGER" or _column_name(other) == "oid"
     if is_number and _column_name(column) in _ROUTINES:
         replace(column, filled(cursor, f"{_CATALOG}.regproc_oid($1)", dict(column)))
@@ -230,7 +240,7 @@ def _column_name(node: Node) -> str:
     return str(node.get("column_names", [""])[-1].lower())
 
 
-def _type(node: Node) -> None:
+def _translate_type(node: Node) -> None:
     name = path(node)[-1]
     if name in ("decimal", "numeric") and not node["children"]:
         rename(node, "", "double")  # DuckDB's default of three decimals would erase a p-value.
@@ -240,18 +250,19 @@ def _type(node: Node) -> None:
         rename(node, "", _TYPES.get(name, name))
 
 
-def _cast(cursor: Cursor, node: Node) -> None:
-    kind, child = path(node["type_expr"])[-1], node["child"]
+def _translate_cast(cursor: Cursor, node: Node) -> None:
+    kind = path(node["type_expr"])[-1]
+    child = node["child"]
     if kind == "list":
-        _array(cursor, child)
+        _translate_array(cursor, child)
     elif kind in _OBJECT_TYPES:
         # Such a value is at once a name and a number. A cast is written to get the other one.
         direction = "name" if string(child) is None else "number"
         replace(node, filled(cursor, f"{_CATALOG}.{kind}_{direction}($1)", child))
 
 
-def _array(cursor: Cursor, node: Node) -> None:
-    """'{a,b}' as ['a', 'b']."""
+def _translate_array(cursor: Cursor, node: Node) -> None:
+    """Turn an array literal such as '{a,b}' into the list ['a', 'b']."""
     text = string(node)
     if text is not None and re.fullmatch(r"\s*\{.*\}\s*", text, re.DOTALL):
         replace(node, expression(cursor, constant(parse_array_literal(text), None)))

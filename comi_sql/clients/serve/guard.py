@@ -41,6 +41,7 @@ _SCHEMAS = set(pg_catalog.SCHEMAS.values())
 
 
 def public(kind: str) -> set[str]:
+    """The public names of one kind, such as 'view' or 'table macro'."""
     return {entry.name for entry in public_entries() if entry.kind == kind}
 
 
@@ -51,13 +52,14 @@ def macro_parameters() -> dict[str, dict[str, str]]:
 
 
 def checked_sql(cursor: Cursor, tree: Node) -> str:
-    """A tree's SQL. The text is parsed again, because it is the text that will run."""
+    """Render a tree as SQL. That text is parsed and checked again, because it is what will run."""
     sql = render(cursor, tree)
     check(parse(cursor, sql))
     return sql
 
 
 def check(tree: Node) -> None:
+    """Refuse a query that writes, or that names anything private, harmful or unknown."""
     for name in cte_names(tree):
         _check_name(name)
     for node in walk(tree):
@@ -70,8 +72,10 @@ def check(tree: Node) -> None:
                 raise _refusal(name)
         elif is_a(node, "TABLE_FUNCTION"):
             *schema, name = path(node["function"])
-            ours = schema == [pg_catalog.SCHEMAS["pg_catalog"]] and name in pg_catalog.functions()
-            if not ours and name not in _TABLE_FUNCTIONS | public("table macro"):
+            is_served = (
+                schema == [pg_catalog.SCHEMAS["pg_catalog"]] and name in pg_catalog.functions()
+            )
+            if not is_served and name not in _TABLE_FUNCTIONS | public("table macro"):
                 raise _refusal(name)
         elif is_a(node, "SHOW_REF") and node["query"] is None:
             raise _refusal("This form of SHOW or DESCRIBE")

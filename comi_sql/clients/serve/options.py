@@ -42,19 +42,19 @@ class Options:
         ):
             if not ok:
                 raise ComiError(f"{name} must be {rule}, not {value}.")
-        if self.memory_limit is not None and _bytes(self.memory_limit) < _LEAST_MEMORY:
+        if self.memory_limit is not None and _size_in_bytes(self.memory_limit) < _LEAST_MEMORY:
             raise ComiError(
                 "--memory-limit must be a size of 100MB or more with its unit, such as 4GB,"
                 f" not {self.memory_limit!r}."
             )
 
     def memory_bytes(self) -> int:
-        """By default half of the machine's memory, or of the container's."""
+        """The memory limit, which by default is half of the machine's or the container's memory."""
         if self.memory_limit is not None:
-            return _bytes(self.memory_limit)
+            return _size_in_bytes(self.memory_limit)
         with duckdb.connect() as connection:
-            ((usual,),) = connection.sql("SELECT current_setting('memory_limit')").fetchall()
-        return _bytes(usual) * 5 // 8  # DuckDB's own default is four fifths.
+            ((duckdb_limit,),) = connection.sql("SELECT current_setting('memory_limit')").fetchall()
+        return _size_in_bytes(duckdb_limit) * 5 // 8  # DuckDB's own default is four fifths.
 
     def tls(self) -> ssl.SSLContext | None:
         if self.certificate is None:
@@ -69,12 +69,14 @@ class Options:
         return context
 
 
-def _bytes(size: str) -> int:
-    """0 for what is not a size."""
+def _size_in_bytes(size: str) -> int:
+    """Read a size such as 4GB or 512MiB. Text that is no size gives 0."""
     match = re.fullmatch(r"(\d+(?:\.\d+)?) ?([kmgt])(i?)b?", size.strip().lower())
     if match is None:
         return 0
-    return int(float(match[1]) * (1024 if match[3] else 1000) ** ("kmgt".index(match[2]) + 1))
+    number, prefix, is_binary = match.groups()
+    base = 1024 if is_binary else 1000
+    return int(float(number) * base ** ("kmgt".index(prefix) + 1))
 
 
 def is_loopback(host: str) -> bool:

@@ -1,4 +1,7 @@
-"""Bound parameters as constants: the macros check their arguments as a query is bound."""
+"""Writing a client's parameters ($1, $2...) into its query as constants.
+
+The macros check their arguments as a query is bound, so DuckDB must see the values by then.
+"""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +16,7 @@ from .guard import macro_parameters
 from .pgtypes import IN_DUCKDB
 from .tree import Cursor, Node, expression, is_a, path, replace, walk
 
-_MOST = 32767
+_MOST_PARAMETERS = 32767
 
 
 def count(tree: Node) -> int:
@@ -21,28 +24,29 @@ def count(tree: Node) -> int:
 
 
 def bind(cursor: Cursor, tree: Node, oids: Sequence[int | None], values: Sequence[Any]) -> None:
-    """A value is None, a text, or a list of such. One of no type takes the type of its place."""
+    """Replace each parameter by its value, which is None, a text, or a list of those. A value with
+    no type gets one from where it stands."""
     calls = (node for node in walk(tree) if is_a(node, "TABLE_FUNCTION"))
     arguments = {id(node) for call in calls for node in _parameters(call)}
     for node in _parameters(tree):
-        place = number(node) - 1
-        if place >= len(values):
-            raise PgError("42P02", f"there is no parameter ${place + 1}")
-        sql = constant(values[place], oids[place], as_written=id(node) in arguments)
+        index = number(node) - 1
+        if index >= len(values):
+            raise PgError("42P02", f"there is no parameter ${index + 1}")
+        sql = constant(values[index], oids[index], as_written=id(node) in arguments)
         replace(node, expression(cursor, sql))
 
 
 def bind_for_shape(
     cursor: Cursor, tree: Node, oids: Sequence[int | None], kept: Node | None = None
 ) -> None:
-    """Bind stand-ins that give the query's columns: for a macro, its defaults or NULL.
+    """Replace the parameters by stand-ins that are enough to give the query's columns.
 
-    An argument that holds the node `kept` is not replaced.
+    A macro's argument becomes its default or NULL, unless it holds the node `kept`.
     """
     for node in walk(tree):
         if is_a(node, "TABLE_FUNCTION"):
             for argument, _, default in macro_arguments(node["function"]):
-                if _parameters(argument) and not any(part is kept for part in walk(argument)):
+                if _parameters(argument) and not any(inner is kept for inner in walk(argument)):
                     argument["expression"] = expression(cursor, default or "NULL")
     bind(cursor, tree, oids, [None] * len(oids))
 
@@ -50,20 +54,24 @@ def bind_for_shape(
 def macro_arguments(call: Node) -> Iterator[tuple[Node, str, str]]:
     """Each argument of a call to one of our macros, with its parameter's name and default."""
     macro = macro_parameters().get(path(call)[-1], {})
-    for argument, placed in zip(call["arguments"], macro, strict=False):
-        name = argument["name"].lower() or placed
+    for argument, positional_name in zip(call["arguments"], macro, strict=False):
+        name = argument["name"].lower() or positional_name
         yield argument, name, macro.get(name, "")
 
 
 def with_zone(value: Any, oid: int | None, binary: int) -> Any:
-    """A binary timestamp with time zone is in UTC, and pg-mimic's text for it does not say so."""
+    """Add the zone to a binary timestamp with time zone. It is in UTC, and pg-mimic's text for it
+    does not say so."""
     if not binary or value is None or pg.TIMESTAMPTZ not in (oid, ELEMENT_OID.get(oid or 0)):
         return value
-    return [with_zone(v, oid, binary) for v in value] if isinstance(value, list) else f"{value}+00"
+    if isinstance(value, list):
+        return [with_zone(item, oid, binary) for item in value]
+    return f"{value}+00"
 
 
 def constant(value: Any, oid: int | None, as_written: bool = False) -> str:
-    """With `as_written`, a numeric that is whole is an integer, as a count of genes must be."""
+    """A parameter's value as SQL. With `as_written`, a numeric that is whole becomes an integer, as
+    a count of genes must be."""
     if isinstance(value, list):
         element = ELEMENT_OID.get(oid or 0)
         items = ", ".join(
@@ -87,7 +95,8 @@ def _parameters(tree: Node) -> list[Node]:
 
 
 def number(node: Node) -> int:
+    """The n of the parameter $n."""
     name = node["identifier"]
-    if not name.isdecimal() or not 0 < int(name) <= _MOST:
+    if not name.isdecimal() or not 0 < int(name) <= _MOST_PARAMETERS:
         raise PgError("42P02", f"there is no parameter ${name}")
     return int(name)

@@ -1,6 +1,6 @@
 """PostgreSQL's catalogues, as tables that describe the public views and nothing else.
 
-DuckDB's own list the private objects, bind every view at each query and give other type numbers.
+DuckDB's versions list the private objects, bind every view at each query and number types anew.
 """
 
 import functools
@@ -28,7 +28,8 @@ _FIRST_OID = 16384
 
 
 def register_functions(connection: Cursor, activity: Activity) -> list[Callable[..., Any]]:
-    """The Python behind some macros. Returns the callables, which must outlive every cursor."""
+    """Register the Python functions behind some of the catalogue's macros. Returns the callables,
+    which must outlive every cursor."""
     reserved = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
     keywords = frozenset(word for (word,) in connection.execute(reserved).fetchall())
     declared: list[tuple[str, Callable[..., Any], list[str], str]] = [
@@ -42,21 +43,22 @@ def register_functions(connection: Cursor, activity: Activity) -> list[Callable[
         ("activity", activity.as_json, [], "TEXT"),
         ("stop", activity.stop, ["BIGINT", "BOOL"], "BOOL"),
     ]
-    for name, function, takes, gives in declared:
+    for name, function, parameter_types, return_type in declared:
         connection.create_function(
             f"_comi_pg_{name}",
             function,
-            [connection.sqltype(kind) for kind in takes],
-            connection.sqltype(gives),
+            [connection.sqltype(kind) for kind in parameter_types],
+            connection.sqltype(return_type),
             side_effects=name in ("activity", "stop"),
         )
     return [function for _, function, *_ in declared]
 
 
 def create(connection: Cursor, views: Mapping[str, Mapping[str, DuckDBPyType]]) -> None:
+    """Create the catalogue's schemas, for these views and their columns' types."""
     descriptions = {name: view.description for name, view in catalog.views().items()}
     numbered = list(enumerate(views, _FIRST_OID))
-    given = {
+    seed_tables = {
         "types": [
             kind._asdict() | {"array_oid": ARRAY_OID[kind.oid], "routines": kind.routines}
             for kind in TYPES
@@ -65,14 +67,14 @@ def create(connection: Cursor, views: Mapping[str, Mapping[str, DuckDBPyType]]) 
             {"oid": oid, "name": view, "description": descriptions[view]} for oid, view in numbered
         ],
         "columns": [
-            {"view_oid": oid, "place": place, "name": name, "type_oid": oid_of(kind)}
+            {"view_oid": oid, "place": position, "name": name, "type_oid": oid_of(kind)}
             for oid, view in numbered
-            for place, (name, kind) in enumerate(views[view].items(), 1)
+            for position, (name, kind) in enumerate(views[view].items(), 1)
         ],
     }
     for schema in SCHEMAS.values():
         connection.execute(f"CREATE SCHEMA {schema}")
-    for table, rows in given.items():
+    for table, rows in seed_tables.items():
         shape = {key: "INTEGER" if isinstance(v, int) else "VARCHAR" for key, v in rows[0].items()}
         connection.execute(
             f"CREATE TABLE served_pg.given_{table} AS"
@@ -83,7 +85,7 @@ def create(connection: Cursor, views: Mapping[str, Mapping[str, DuckDBPyType]]) 
 
 
 def set_session(cursor: Cursor, settings: Mapping[str, str]) -> None:
-    """The time zone, and the values for current_setting(). Only this cursor sees them."""
+    """Give one cursor a client's time zone, and the values that current_setting() returns."""
     cursor.execute(f"SET SESSION TimeZone = {literal(settings['timezone'])}")
     entries = ", ".join(f"{literal(name)}: {literal(value)}" for name, value in settings.items())
     cursor.execute(f"SET VARIABLE settings = MAP {{{entries}}}")

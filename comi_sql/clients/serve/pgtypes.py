@@ -12,6 +12,8 @@ from pg_mimic.arrays import ARRAY_OID
 
 
 class PgType(NamedTuple):
+    """A row of pg_type, with the DuckDB type that stands for it."""
+
     oid: int
     name: str
     sql_name: str
@@ -21,11 +23,13 @@ class PgType(NamedTuple):
 
     @property
     def routines(self) -> str:
-        """How the names of its functions start, as in int4recv and date_recv."""
-        return f"{self.name}_" if self.category in "DT" or self.name in _SPACED else self.name
+        """The start of the names of the type's functions, as in int4recv and date_recv."""
+        return (
+            f"{self.name}_" if self.category in "DT" or self.name in _WITH_UNDERSCORE else self.name
+        )
 
 
-_SPACED = ("json", "jsonb", "numeric", "uuid")
+_WITH_UNDERSCORE = ("json", "jsonb", "numeric", "uuid")
 
 TYPES = (
     PgType(pg.BOOL, "bool", "boolean", "B", 1, "BOOLEAN"),
@@ -73,7 +77,8 @@ _NESTED = (*_LISTS, "struct", "tuple", "map")
 
 
 def oid_of(kind: DuckDBPyType) -> int:
-    """A list of scalars is an array, anything else nested is JSON, and the unknown is text."""
+    """The PostgreSQL type of a DuckDB type. A list of scalars is an array, anything else nested is
+    JSON, and an unknown type is text."""
     if kind.id in _LISTS:
         # A list of pg_attribute's type numbers must be oid[]: asyncpg looks any other up, with it.
         element = pg.OID if _element(kind).id == "uinteger" else oid_of(_element(kind))
@@ -84,7 +89,7 @@ def oid_of(kind: DuckDBPyType) -> int:
 
 
 def converter(kind: DuckDBPyType) -> Callable[[Any], Any] | None:
-    """What a value that is not NULL needs before pg-mimic can encode it, if anything."""
+    """The function, if one is needed, that prepares a non-NULL value for pg-mimic's encoder."""
     if kind.id in _NESTED and oid_of(kind) == pg.JSON:
         return lambda value: json.dumps(_finite(value), default=str)
     if kind.id in _LISTS:
@@ -104,7 +109,7 @@ def _element(kind: DuckDBPyType) -> DuckDBPyType:
 
 
 def _finite(value: Any) -> Any:
-    """JSON has no NaN or infinity; PostgreSQL writes them as strings."""
+    """Turn NaN and infinities into strings at any depth, as PostgreSQL does in JSON."""
     if isinstance(value, dict):
         return {str(key): _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):

@@ -38,6 +38,8 @@ _STATES = {
 
 
 class Client(Connection):
+    """One connection's side of PostgreSQL's simple and extended query protocols."""
+
     def __init__(
         self, stream: PgStream, server: PgServer, pid: int, secret: int, startup: dict[str, str]
     ) -> None:
@@ -48,14 +50,16 @@ class Client(Connection):
         self._reported: dict[str, str] = {}
         terminate = partial(asyncio.get_running_loop().call_soon_threadsafe, self._terminate)
         address, port, *_ = stream.writer.get_extra_info("peername")
-        known = {"datname": self.database, "client_addr": address, "client_port": port}
-        self.backend = Backend(self.request_cancel, terminate, known)
+        activity_row = {"datname": self.database, "client_addr": address, "client_port": port}
+        self.backend = Backend(self.request_cancel, terminate, activity_row)
 
     async def log_in(self) -> bool:
         return await self._authenticate()
 
     async def talk(self, database: Database, time_limit: float) -> None:
-        self._database, self._time_limit = database, time_limit
+        """Answer a client that has logged in, until it leaves."""
+        self._database = database
+        self._time_limit = time_limit
         try:
             await self._greet()
             await self._command_loop()
@@ -76,21 +80,23 @@ class Client(Connection):
         for warning in warnings:
             fields = {"S": "WARNING", "V": "WARNING", "C": "01000", "M": warning}
             self.stream.write(messages.make_notice_response(fields))
-        self._rest()
+        self._become_ready()
         self.stream.write(messages.make_backend_key_data(self.pid, self.secret))
         self.stream.write(messages.make_ready_for_query(IDLE))
         await self.stream.drain()
 
-    def _rest(self) -> None:
-        """Before saying that it is ready, tell the client of the settings that have changed."""
+    def _become_ready(self) -> None:
+        """End what an implicit transaction held, and tell the client of any settings that have
+        changed. This comes before each ReadyForQuery."""
         if self._state.status == IDLE:
             self._state.close_portals(declared=False)
             self._state.settings.end_transaction()
-        before, self._reported = self._reported, self._state.settings.reported()
+        before = self._reported
+        self._reported = self._state.settings.reported()
         for name, value in self._reported.items():
             if before.get(name) != value:
                 self.stream.write(messages.make_parameter_status(name, value))
-        self.backend.rest(_STATES[self._state.status], self._reported["application_name"])
+        self.backend.set_idle(_STATES[self._state.status], self._reported["application_name"])
 
     async def _dispatch(self, tag: bytes, payload: bytes) -> None:
         if self._between_statements:
@@ -101,7 +107,7 @@ class Client(Connection):
             self._state.status = FAILED
         self.tx_status = self._state.status
         if tag in (messages.QUERY, messages.SYNC):
-            self._rest()
+            self._become_ready()
 
     async def _handle_simple_query(self, sql: str) -> None:
         for text in await asyncio.to_thread(split, sql) or [""]:
@@ -115,8 +121,9 @@ class Client(Connection):
         if more:
             raise PgError(SYNTAX_ERROR, "cannot insert multiple commands into a prepared statement")
         statement = Statement(text, [oid or None for oid in parsed.param_oids])
-        if sql := statement.command.query if statement.command else text:
-            with closing(self._query()) as query:
+        sql = statement.command.query if statement.command else text
+        if sql:
+            with closing(self._new_query()) as query:
                 count = await self._watch.run(query, partial(query.count_parameters, sql))
             statement.oids += [None] * (count - len(statement.oids))
         self._state.add_statement(parsed.statement_name, statement)
@@ -144,7 +151,7 @@ class Client(Connection):
             return
         statement = self._state.statement(parsed.name)
         if statement.is_query:
-            with closing(self._query()) as query:
+            with closing(self._new_query()) as query:
                 infer = partial(query.infer, statement.sql, statement.oids)
                 statement.oids = await self._watch.run(query, infer)
                 describe = partial(query.describe, statement.sql, statement.oids)
@@ -164,7 +171,7 @@ class Client(Connection):
             self._state.close_statement(parsed.name)
         self.stream.write(messages.make_close_complete())
 
-    def _query(self) -> Query:
+    def _new_query(self) -> Query:
         return Query(self._database, self._state.settings.values)
 
     def _describe(self, columns: list[ResultColumn] | None, formats: list[int]) -> None:
@@ -185,23 +192,24 @@ class Client(Connection):
         if portal.columns is None:
             portal.close()
             self.backend.begin(statement.sql)
-            portal.query = query = self._query()
+            query = self._new_query()
+            portal.query = query
             start = partial(query.start, statement.sql, statement.oids, portal.values)
             columns = await self._watch.run(query, start)
             promised = statement.columns or columns
             if [column.oid for column in promised] != [column.oid for column in columns]:
                 raise PgError("0A000", "The result's types depend on a parameter. Give it a cast.")
-            for name, value, local in query.changes:
+            for name, value, local in query.setting_changes:
                 self._state.settings.set(name, value, local=local)
             portal.columns = columns
         return portal.columns
 
-    async def _execute(self, portal: Portal, most: int) -> None:
+    async def _execute(self, portal: Portal, most_rows: int) -> None:
         if command := portal.statement.command:
             tag = await self._run_command(command, portal)
         elif portal.statement.is_query:
-            sent = await self._send_rows(portal, portal.formats, most)
-            if 0 < most == sent:
+            sent = await self._send_rows(portal, portal.formats, most_rows)
+            if 0 < most_rows == sent:
                 self.stream.write(messages.make_portal_suspended())
                 return
             tag = f"SELECT {sent}"
@@ -222,8 +230,10 @@ class Client(Connection):
             cursor.declared = True
             return command.tag
         if command.tag == "FETCH":
-            most = 0 if command.value.lower() == "all" else int(command.value or 1)
-            sent = await self._send_rows(self._state.portal(command.name), portal.formats, most)
+            most_rows = 0 if command.value.lower() == "all" else int(command.value or 1)
+            sent = await self._send_rows(
+                self._state.portal(command.name), portal.formats, most_rows
+            )
             return f"FETCH {sent}"
         if command.tag == "COPY":
             inner = Statement(command.query, portal.statement.oids)
@@ -232,7 +242,8 @@ class Client(Connection):
         return self._state.apply(command)
 
     async def _copy(self, portal: Portal) -> int:
-        """ADBC reads every result as a binary COPY, and wants the header with the first row."""
+        """Send a query's rows as a binary COPY, and return their number. ADBC reads every result
+        so, and wants the header with the first row."""
         if not portal.statement.is_query:
             raise not_a_query()
         self.stream.write(rows.copy_response(len(await self._open(portal) or ())))
@@ -242,15 +253,17 @@ class Client(Connection):
         return sent
 
     async def _send_rows(
-        self, portal: Portal, formats: list[int], most: int, *, copy: bool = False
+        self, portal: Portal, formats: list[int], most_rows: int, *, copy: bool = False
     ) -> int:
-        """Send `most` rows, or with 0 all, no faster than the client reads. Returns how many."""
-        sent, columns = 0, portal.columns or []
-        left = most if most > 0 else math.inf
+        """Send `most_rows` rows, or all if that is 0, no faster than the client reads. Returns how
+        many were sent."""
+        sent = 0
+        columns = portal.columns or []
+        limit = most_rows if most_rows > 0 else math.inf
         tag = rows.COPY_DATA if copy else messages.DATA_ROW
         try:
-            while portal.query and sent < left:
-                wanted = int(min(left - sent, _VALUES_PER_BATCH // len(columns) + 1))
+            while portal.query and sent < limit:
+                wanted = int(min(limit - sent, _VALUES_PER_BATCH // len(columns) + 1))
                 fetch = partial(_encoded, portal.query, wanted, columns, formats, tag)
                 batch = await self._watch.run(portal.query, fetch)
                 if copy and batch and not sent:
@@ -272,6 +285,6 @@ def fatal(state: str, text: str) -> bytes:
 
 
 def _encoded(
-    query: Query, most: int, columns: list[ResultColumn], formats: list[int], tag: bytes
+    query: Query, most_rows: int, columns: list[ResultColumn], formats: list[int], tag: bytes
 ) -> list[bytes]:
-    return rows.encode(query.fetch(most), columns, formats, tag)
+    return rows.encode(query.fetch(most_rows), columns, formats, tag)

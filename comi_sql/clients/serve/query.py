@@ -16,7 +16,7 @@ from .database import Database
 from .inference import Inference
 from .tree import Node, parse
 
-_STATES: tuple[tuple[type[Exception], str], ...] = (
+_SQLSTATES: tuple[tuple[type[Exception], str], ...] = (
     (duckdb.ParserException, "42601"),
     (duckdb.CatalogException, "42704"),
     (duckdb.BinderException, "42000"),
@@ -34,7 +34,7 @@ class Query:
         self._converters: list[tuple[int, Callable[[Any], Any]]] = []
         self._interrupted = False
         self.sql = ""
-        self.changes: list[dialect.Change] = []
+        self.setting_changes: list[dialect.SettingChange] = []
 
     def count_parameters(self, sql: str) -> int:
         return parameters.count(parse(self._cursor, sql))
@@ -45,36 +45,40 @@ class Query:
             return list(oids)
         tree = parse(self._cursor, sql)
         inferred = Inference(self._cursor, tree, oids, partial(self._shape, sql)).oids()
-        return [given or found for given, found in zip(oids, inferred, strict=True)]
+        return [stated or guess for stated, guess in zip(oids, inferred, strict=True)]
 
     def describe(self, sql: str, oids: Sequence[int | None]) -> list[ResultColumn]:
-        """The columns, with no values for the parameters. Nothing is run."""
+        """The result's columns, before the parameters have values. Nothing is run."""
         return self._shape(sql, parse(self._cursor, sql), oids, None)
 
     def start(
         self, sql: str, oids: Sequence[int | None], values: Sequence[Any]
     ) -> list[ResultColumn]:
+        """Run the query with these values for its parameters, and return its columns."""
         tree = parse(self._cursor, sql)
         parameters.bind(self._cursor, tree, oids, values)
         self._prepare(sql, tree)
         self._cursor.execute(guard.checked_sql(self._cursor, tree))
         columns = [(name, kind) for name, kind, *_ in self._cursor.description]
         self._converters = [
-            (place, convert)
-            for place, (_, kind) in enumerate(columns)
+            (index, convert)
+            for index, (_, kind) in enumerate(columns)
             if (convert := pgtypes.converter(kind))
         ]
         return [ResultColumn(name, pgtypes.oid_of(kind)) for name, kind in columns]
 
-    def fetch(self, most: int) -> list[Sequence[Any]]:
-        """The next rows, as one sequence of values a column."""
-        columns: list[Sequence[Any]] = list(zip(*self._cursor.fetchmany(most), strict=True))
-        for place, convert in self._converters if columns else ():
-            columns[place] = [v if v is None else convert(v) for v in columns[place]]
+    def fetch(self, most_rows: int) -> list[Sequence[Any]]:
+        """The next rows, as a sequence of values for each column."""
+        columns: list[Sequence[Any]] = list(zip(*self._cursor.fetchmany(most_rows), strict=True))
+        if not columns:
+            return []
+        for index, convert in self._converters:
+            columns[index] = [v if v is None else convert(v) for v in columns[index]]
         return columns
 
     def interrupt(self) -> None:
-        """From any thread. DuckDB forgets it between statements, so repeat it until it works."""
+        """Ask the query to stop, from any thread. DuckDB forgets an interruption between
+        statements, so the caller must repeat it until the query ends."""
         self._interrupted = True
         self._cursor.interrupt()
         self._database.reuse.cursors.interrupt(self._id)
@@ -83,11 +87,12 @@ class Query:
         self._cursor.close()
 
     def _shape(
-        self, sql: str, asked: Node, oids: Sequence[int | None], kept: Node | None
+        self, sql: str, original: Node, oids: Sequence[int | None], kept: Node | None
     ) -> list[ResultColumn]:
+        """Bind a copy of a tree with stand-ins for its parameters, and return its columns."""
         if self._interrupted:
             raise duckdb.InterruptException("Interrupted")
-        tree, kept_copy = copy.deepcopy((asked, kept))
+        tree, kept_copy = copy.deepcopy((original, kept))
         parameters.bind_for_shape(self._cursor, tree, oids, kept_copy)
         self._prepare(sql, tree)
         described = self._cursor.execute(f"DESCRIBE {guard.checked_sql(self._cursor, tree)}")
@@ -98,19 +103,19 @@ class Query:
 
     def _prepare(self, sql: str, tree: Node) -> None:
         self.sql = sql
-        self.changes = dialect.take_changes(self._cursor, tree)
+        self.setting_changes = dialect.take_setting_changes(self._cursor, tree)
         dialect.translate(self._cursor, sql, tree)
         guard.check(tree)
         pg_catalog.set_session(self._cursor, self._settings)
 
 
 def as_pg_error(error: duckdb.Error, sql: str = "") -> PgError:
-    """Without DuckDB's excerpt, which is of the rewritten query."""
+    """DuckDB's error as PostgreSQL's, without the excerpt, which is of the rewritten query."""
     if is_out_of_memory(error):
         return PgError(
             "53200",
             "The query needs more memory than the server has free.",
             H="Ask for fewer rows, try again when others have finished, or raise --memory-limit.",
         )
-    state = next((state for kind, state in _STATES if isinstance(error, kind)), "22000")
+    state = next((state for kind, state in _SQLSTATES if isinstance(error, kind)), "22000")
     return PgError(state, plain_message(error, sql).split("\n\nLINE ")[0].replace("\0", ""))

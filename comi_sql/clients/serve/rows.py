@@ -33,22 +33,23 @@ def copy_response(columns: int) -> bytes:
 def encode(
     values: Sequence[Sequence[Any]], columns: list[ResultColumn], formats: list[int], tag: bytes
 ) -> list[bytes]:
-    """One message a row, from one sequence of values a column. Binary COPY has its own tag."""
+    """Encode a sequence of values for each column as a message for each row. `tag` is that of a
+    data row, or of COPY data."""
     fields = [
-        _fields(cells, columns[place].oid, bool(format_code_for(formats, place)))
-        for place, cells in enumerate(values)
+        _fields(cells, columns[index].oid, bool(format_code_for(formats, index)))
+        for index, cells in enumerate(values)
     ]
     bodies = map(b"".join, zip(*fields, strict=True))
     return [_header(tag, len(body) + 6, len(columns)) + body for body in bodies]
 
 
 def _fields(values: Sequence[Any], oid: int, binary: bool) -> list[bytes]:
+    """Encode one column's values, each after its length."""
     if binary:
         encoded = [v if v is None else pg.encode_value_binary(oid, v) for v in values]
     else:
-        plain = oid in (pg.TEXT, pg.INT2, pg.INT4, pg.INT8) or (
-            oid == pg.FLOAT8 and math.isfinite(sum(filter(None, values)))
-        )
-        text: Callable[[Any], str] = str if plain else partial(pg.encode_value, oid)
+        is_finite_float = oid == pg.FLOAT8 and math.isfinite(sum(filter(None, values)))
+        is_like_python = is_finite_float or oid in (pg.TEXT, pg.INT2, pg.INT4, pg.INT8)
+        text: Callable[[Any], str] = str if is_like_python else partial(pg.encode_value, oid)
         encoded = [v if v is None else text(v).encode() for v in values]
     return [_NULL if data is None else _length(len(data)) + data for data in encoded]

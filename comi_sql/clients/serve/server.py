@@ -34,8 +34,8 @@ _LONGEST_MESSAGE = 1 << 20
 
 def serve(study: StrPath, options: Options) -> None:
     """Serve until interrupted."""
-    given = os.environ.get("COMI_SQL_PASSWORD")
-    password = given or secrets.token_hex(12)
+    chosen_password = os.environ.get("COMI_SQL_PASSWORD")
+    password = chosen_password or secrets.token_hex(12)
     server = Server(study, password, options)
     logging.getLogger("pg_mimic").setLevel(logging.ERROR)  # A traceback for each wrong password.
 
@@ -43,7 +43,7 @@ def serve(study: StrPath, options: Options) -> None:
         port = await server.listen()
         with suppress(NotImplementedError):  # On Windows.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, server.stop)
-        if not given:
+        if not chosen_password:
             note(f"Password: {password} (set COMI_SQL_PASSWORD to choose one)")
         note(f"Serving {study} at host {options.host}, port {port}, user {USER}. Ctrl-C stops.")
         await server.until_stopped()
@@ -62,7 +62,7 @@ class Server(PgServer):
         self._stopped = asyncio.Event()
 
     async def listen(self) -> int:
-        """Returns the port, which the system chooses if the option is 0."""
+        """Start listening, and return the port, which the system chooses if the option is 0."""
         threads = ThreadPoolExecutor(self._options.max_connections)
         asyncio.get_running_loop().set_default_executor(threads)
         listener = await self.start_server(self._options.host, self._options.port)
@@ -143,7 +143,8 @@ class Server(PgServer):
 
 
 async def _start_tls(stream: PgStream, context: ssl.SSLContext) -> None:
-    """Bytes that came before the handshake must not pass for encrypted ones."""
+    """Upgrade a connection to TLS. Bytes that came before the handshake are refused, so that they
+    cannot pass for encrypted ones."""
     if stream.reader._buffer:  # type: ignore[attr-defined]
         raise PgError(PROTOCOL_VIOLATION, "Unencrypted data came after the request for TLS.")
     stream.writer.transport.pause_reading()  # type: ignore[attr-defined]
@@ -161,6 +162,8 @@ class _OneUser(IdentityProvider):
 
 
 class _BoundedStream(PgStream):
+    """A stream that refuses messages of more than `longest` bytes."""
+
     longest = _LONGEST_BEFORE_LOGIN
 
     async def _read_exactly(self, n: int) -> bytes:

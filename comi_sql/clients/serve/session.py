@@ -11,9 +11,12 @@ from pg_mimic.types import TEXT
 from . import commands
 from .commands import Command
 from .query import Query
-from .settings import Saved, Settings
+from .settings import SettingsState, Settings
 
-IDLE, IN_TRANSACTION, FAILED = b"I", b"T", b"E"
+# The statuses of a transaction, as ReadyForQuery sends them.
+IDLE = b"I"
+IN_TRANSACTION = b"T"
+FAILED = b"E"
 
 _MOST_STATEMENTS = 1000
 _MOST_PORTALS = 32
@@ -21,7 +24,8 @@ _MOST_PORTALS = 32
 
 @dataclass
 class Statement:
-    """A query, a command, or with no SQL an empty statement. `columns` are the promised ones."""
+    """A prepared query or command, or an empty statement. `oids` has its parameters' types, and
+    `columns` any that the client has been promised."""
 
     sql: str
     oids: list[int | None] = field(default_factory=list)
@@ -62,7 +66,7 @@ class Session:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.status = IDLE
-        self._savepoints: dict[str, Saved] = {}  # The transaction's start has no name.
+        self._savepoints: dict[str, SettingsState] = {}  # The transaction's start has no name.
         self._statements: dict[str, Statement] = {}
         self._portals: dict[str, Portal] = {}
 
@@ -104,15 +108,16 @@ class Session:
                 self.close_portal(name)
 
     def require_usable(self, statement: Statement) -> None:
-        ends = statement.command and statement.command.tag in commands.ENDING_FAILURE
-        if self.status == FAILED and not ends:
+        """In a failed transaction, refuse any statement that does not end it."""
+        ends_failure = statement.command and statement.command.tag in commands.ENDING_FAILURE
+        if self.status == FAILED and not ends_failure:
             raise PgError(
                 "25P02",
                 "current transaction is aborted, commands ignored until end of transaction block",
             )
 
     def columns(self, command: Command | None) -> list[ResultColumn] | None:
-        """Those of a command's result, if it has one."""
+        """The columns of a command's result, if it has one."""
         if command and command.tag == "SHOW":
             return [ResultColumn(command.name, TEXT)]
         if command and command.tag == "FETCH":
@@ -127,16 +132,16 @@ class Session:
         match command:
             case ("BEGIN", _, _):
                 self.status = IN_TRANSACTION
-                self._savepoints.setdefault("", self.settings.saved)
+                self._savepoints.setdefault("", self.settings.state)
             case ("COMMIT" | "ROLLBACK", _, _):
                 return self._end_transaction("ROLLBACK" if self.status == FAILED else command.tag)
             case ("SAVEPOINT", name, _) if self.status != IDLE:
-                self._savepoints[name] = self.settings.saved
+                self._savepoints[name] = self.settings.state
             case ("RELEASE", name, _):
                 self._savepoints.pop(name, None)
             case ("ROLLBACK TO", name, _):
                 self.status = IDLE if self.status == IDLE else IN_TRANSACTION
-                self.settings.saved = self._savepoints.get(name, self.settings.saved)
+                self.settings.state = self._savepoints.get(name, self.settings.state)
                 return "ROLLBACK"
             case ("SET" | "SET LOCAL", name, value) if name:
                 self.settings.set(name, value, local=command.tag == "SET LOCAL")
@@ -162,7 +167,7 @@ class Session:
 
     def _end_transaction(self, tag: str) -> str:
         if tag == "ROLLBACK":
-            self.settings.saved = self._savepoints.get("", self.settings.saved)
+            self.settings.state = self._savepoints.get("", self.settings.state)
         self.settings.end_transaction()
         self._savepoints.clear()
         self.status = IDLE

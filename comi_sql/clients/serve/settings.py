@@ -72,7 +72,7 @@ _FIXED = {
 }
 
 
-class Saved(NamedTuple):
+class SettingsState(NamedTuple):
     """The settings at one moment. The local ones last until the transaction ends."""
 
     lasting: Mapping[str, str]
@@ -82,18 +82,19 @@ class Saved(NamedTuple):
 class Settings:
     def __init__(self, database: str, pid: int) -> None:
         self._initial = _DEFAULTS | {"database": database, "backend_pid": str(pid)}
-        self.saved = Saved({}, {})
+        self.state = SettingsState({}, {})
 
     @property
     def values(self) -> dict[str, str]:
-        return {**self._initial, **self.saved.lasting, **self.saved.local}
+        return {**self._initial, **self.state.lasting, **self.state.local}
 
     def start_with(self, startup: Mapping[str, str]) -> list[str]:
         """Take what a client asked for as it logged in. Returns a warning for each that fails."""
         options = re.findall(r"(?:-c\s*|--)(\w+)=((?:\\.|\S)+)", startup.get("options", ""))
-        asked = {name: re.sub(r"\\(.)", r"\1", value) for name, value in options} | dict(startup)
+        requested = {name: re.sub(r"\\(.)", r"\1", value) for name, value in options}
+        requested.update(startup)
         warnings = []
-        for name, value in asked.items():
+        for name, value in requested.items():
             if name.lower() in (*_SETTABLE, "timezone"):
                 try:
                     self._initial[name.lower()] = self._checked(name.lower(), value)
@@ -112,26 +113,28 @@ class Settings:
 
     def set(self, name: str, value: str, *, local: bool = False) -> None:
         change = {name: self._checked(name, value)}
-        lasting = self.saved.lasting if local else {**self.saved.lasting, **change}
-        self.saved = Saved(lasting, {**self.saved.local, **change})
+        lasting = self.state.lasting if local else {**self.state.lasting, **change}
+        self.state = SettingsState(lasting, {**self.state.local, **change})
 
     def end_transaction(self) -> None:
-        self.saved = Saved(self.saved.lasting, {})
+        self.state = SettingsState(self.state.lasting, {})
 
     def reset(self) -> None:
-        self.saved = Saved({}, {})
+        self.state = SettingsState({}, {})
 
-    def time_limit(self, most: float) -> float:
-        """In seconds. A client may shorten the server's limit, not lengthen it."""
+    def time_limit(self, server_limit: float) -> float:
+        """The seconds that a statement may take. A client may only shorten the server's limit."""
         match = re.fullmatch(_DURATION, self.show("statement_timeout").lower())
         assert match
-        return min(most, int(match[1]) * _SECONDS[match[2]] or most)
+        client_limit = int(match[1]) * _SECONDS[match[2]]
+        return min(server_limit, client_limit) if client_limit else server_limit
 
     def _checked(self, name: str, value: str) -> str:
+        """The value that a setting gets when a client sets it to `value`, if it may."""
         if name == "timezone":
-            zone = (
-                self._initial[name] if value.lower() in ("default", "local") else zone_name(value)
-            )
+            if value.lower() in ("default", "local"):
+                return self._initial[name]
+            zone = zone_name(value)
             if zone is None:
                 raise PgError(
                     "22023",

@@ -23,7 +23,7 @@ def split(text: str) -> list[str]:
             statements.append([])
         elif kind != duckdb.token_type.comment:
             statements[-1] += start, end
-    return [data[marks[0] : marks[-1]].decode().strip() for marks in statements if marks]
+    return [data[offsets[0] : offsets[-1]].decode().strip() for offsets in statements if offsets]
 
 
 def parse(cursor: Cursor, sql: str) -> Node:
@@ -55,11 +55,12 @@ def expression(cursor: Cursor, sql: str) -> Node:
     return node
 
 
-def filled(cursor: Cursor, sql: str, *parts: Node) -> Node:
-    """An expression in which $1, $2 and so on stand for the given ones."""
+def filled(cursor: Cursor, sql: str, *operands: Node) -> Node:
+    """Parse an expression, and put the `operands` in place of its $1, $2 and so on."""
     node = expression(cursor, sql)
-    for place in [part for part in walk(node) if is_a(part, "VALUE_PARAMETER")]:
-        replace(place, parts[int(place["identifier"]) - 1])
+    placeholders = [inner for inner in walk(node) if is_a(inner, "VALUE_PARAMETER")]
+    for placeholder in placeholders:
+        replace(placeholder, operands[int(placeholder["identifier"]) - 1])
     return node
 
 
@@ -85,7 +86,7 @@ def is_a(node: Node, kind: str) -> bool:
 
 def path(node: Node) -> list[str]:
     """The parts of a table's, function's or type's name, in lower case."""
-    return [part.lower() for part in node["qualified_name"]["path"] if part]
+    return [name.lower() for name in node["qualified_name"]["path"] if name]
 
 
 def rename(node: Node, schema: str, name: str) -> None:
@@ -100,14 +101,14 @@ def rename(node: Node, schema: str, name: str) -> None:
 
 
 def string(node: Node) -> str | None:
-    """The text of a string constant."""
+    """The text of a string constant, or None for any other node."""
     if is_a(node, "VALUE_CONSTANT") and node["literal"]["kind"] == "STRING":
         return str(node["literal"].get("text", ""))
     return None
 
 
 def arrays_of_any(node: Node) -> list[Node]:
-    """DuckDB parses x = ANY(array) as x = ANY(SELECT unnest(array))."""
+    """The array of x = ANY(array), which DuckDB parses as x = ANY(SELECT unnest(array))."""
     return [
         call["arguments"][0]["expression"]
         for call in node["subquery"]["node"].get("select_list", ())
@@ -132,6 +133,7 @@ def tables_not_ctes(tree: Any, ctes: frozenset[str] = frozenset()) -> Iterator[N
             yield from tables_not_ctes(entry["value"], ctes)
             ctes |= {entry["key"].lower()}
         for key, child in tree.items():
-            is_recursion = key == "right" and is_a(tree, "RECURSIVE_CTE_NODE")
-            own = ctes | {tree["cte_name"].lower()} if is_recursion else ctes
-            yield from () if key == "cte_map" else tables_not_ctes(child, own)
+            if key == "right" and is_a(tree, "RECURSIVE_CTE_NODE"):
+                yield from tables_not_ctes(child, ctes | {tree["cte_name"].lower()})
+            elif key != "cte_map":
+                yield from tables_not_ctes(child, ctes)

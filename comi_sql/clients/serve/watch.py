@@ -15,18 +15,21 @@ from .query import Query, as_pg_error
 T = TypeVar("T")
 
 _CANCELLED = "57014"
-_PAUSE = 0.05
+_POLL_SECONDS = 0.05
 
 
 class Watch:
     def __init__(self, stream: PgStream) -> None:
         self._stream = stream
         self._cancelled = False
-        self._limit = self._deadline = math.inf
+        self._limit = math.inf
+        self._deadline = math.inf
 
     def restart(self, limit: float) -> None:
+        """Start the clock for a new statement, which may take `limit` seconds."""
         self._cancelled = False
-        self._limit, self._deadline = limit, time.monotonic() + limit
+        self._limit = limit
+        self._deadline = time.monotonic() + limit
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -36,10 +39,11 @@ class Watch:
         future = asyncio.get_running_loop().run_in_executor(None, work)
         stop = None
         while not future.done():
-            if stop := stop or self._reason():
+            stop = stop or self._reason_to_stop()
+            if stop:
                 query.interrupt()
             try:
-                await asyncio.wait([future], timeout=_PAUSE)
+                await asyncio.wait([future], timeout=_POLL_SECONDS)
             except asyncio.CancelledError:  # The server is stopping.
                 stop = ConnectionClosed()
         error = future.exception()
@@ -53,15 +57,15 @@ class Watch:
 
     async def drain(self) -> None:
         """Wait until the client has taken what was written."""
-        while not (stop := self._reason()):
+        while not (stop := self._reason_to_stop()):
             try:
-                async with asyncio.timeout(_PAUSE):
+                async with asyncio.timeout(_POLL_SECONDS):
                     return await self._stream.drain()
             except TimeoutError:
                 continue
         raise stop
 
-    def _reason(self) -> Exception | None:
+    def _reason_to_stop(self) -> Exception | None:
         # at_eof() stays false while the client's last message, its goodbye, is unread.
         ended = self._stream.reader._eof  # type: ignore[attr-defined]
         if ended or self._stream.writer.is_closing():

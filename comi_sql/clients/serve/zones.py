@@ -16,7 +16,8 @@ _OFFSETS = (
 
 
 def zone_name(text: str) -> str | None:
-    """None if there is no such zone. Only whole hours have a name as an offset."""
+    """The name of a time zone, or None if there is none. An offset has a name only if it is of
+    whole hours."""
     text = text.strip('"').lower()
     if text in _names():
         return _names()[text]

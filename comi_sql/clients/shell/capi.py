@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-# A function's place in the table of `duckdb_extension.h`, which only ever grows at its end; then
+# A function's index in the table of `duckdb_extension.h`, which only ever grows at its end; then
 # its result and its parameters. Each name is DuckDB's, less the prefix `duckdb_`.
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "open": (0, c_int, c_char_p, c_void_p),
@@ -65,8 +65,8 @@ class Api:
     def __init__(self, table: int) -> None:
         addresses = ctypes.cast(table, ctypes.POINTER(c_void_p))
         self._functions = {
-            name: ctypes.CFUNCTYPE(*types)(addresses[place])
-            for name, (place, *types) in _FUNCTIONS.items()
+            name: ctypes.CFUNCTYPE(*types)(addresses[index])
+            for name, (index, *types) in _FUNCTIONS.items()
         }
 
     def __getattr__(self, name: str) -> Callable[..., Any]:
@@ -87,7 +87,8 @@ class Api:
 
     def texts(self, connection: c_void_p, query: str) -> list[str]:
         """Run a query for its first column, which must hold no NULL."""
-        result, texts = _Result(), []
+        result = _Result()
+        texts = []
         try:
             if self.query(connection, query.encode(), result):
                 raise RuntimeError(self.result_error(result).decode(errors="replace"))

@@ -8,7 +8,7 @@ from .capi import Api
 from .functions import Registrar
 from .scripts import Scripts
 
-_OWN_RELATIONS = """
+_USER_RELATIONS = """
 SELECT lower(table_name)
 FROM information_schema.tables
 WHERE table_catalog = current_database() AND table_schema = current_schema()
@@ -16,13 +16,14 @@ WHERE table_catalog = current_database() AND table_schema = current_schema()
 
 
 def load(api_table: int, database: int) -> None:
-    """Called by the shim, with addresses that are valid only until it returns."""
+    """Register the UDFs. The shim calls this with addresses that are valid only until it
+    returns."""
     keep_batch_memory()
     api = Api(api_table)
     registrar = Registrar(api)
     connection = api.connection(database)
     try:
-        scripts = Scripts(taken=set(api.texts(connection, _OWN_RELATIONS)))
+        scripts = Scripts(taken=set(api.texts(connection, _USER_RELATIONS)))
         for udf in (*udfs(), *scripts.udfs()):
             registrar.register(connection, udf)
     finally:

@@ -20,10 +20,11 @@ _callbacks: list[object] = []
 
 
 class Registrar:
-    """Arrow conversions need a connection, and theirs is to an empty database of their own.
+    """Registers UDFs with the shell's DuckDB.
 
-    One to the user's database would keep it open after the shell closed it, with its last changes
-    not yet in its file, and would be subject to the user's Arrow settings.
+    Arrow conversions need a connection, and get one to an empty database. One to the user's
+    database would keep it open after the shell closed it, with its last changes not yet in its
+    file, and would be subject to the user's Arrow settings.
     """
 
     def __init__(self, api: Api) -> None:
@@ -54,18 +55,19 @@ class Registrar:
             raise RuntimeError(f"DuckDB refused the function {udf.name}.")
 
     def _callback(self, udf: Udf) -> object:
-        arguments, returns = self._argument_schema(udf), self._result_schema(udf)
+        argument_schema = self._argument_schema(udf)
+        result_schema = self._result_schema(udf)
 
         def compute(call: int, chunk: int, output: int) -> None:
             try:
-                batch = self._read(chunk, arguments)
+                batch = self._read(chunk, argument_schema)
                 result = udf.run(*batch.columns)
                 # DuckDB would crash on either.
                 if result.type != udf.returns or len(result) != len(batch):
                     raise TypeError(
                         f"{len(result)} of {result.type}, not {len(batch)} of {udf.returns}"
                     )
-                self._write(result, returns, output)
+                self._write(result, result_schema, output)
             except BaseException as error:  # ctypes would print it, and DuckDB would see a result.
                 is_for_users = isinstance(error, ComiError)
                 message = str(error) if is_for_users else f"{udf.name} failed: {error!r}"
@@ -77,14 +79,17 @@ class Registrar:
 
     def _argument_schema(self, udf: Udf) -> pa.Schema:
         """How DuckDB lays the arguments out in Arrow."""
-        api, schema, names = self._api, _ArrowSchema(), c_strings(udf.parameters)
+        api = self._api
+        schema = _ArrowSchema()
+        names = c_strings(udf.parameters)
         with api.logical_types(udf.parameters.values()) as types:
             api.check(api.to_arrow_schema(self._options, types, names, len(types), schema))
         return pa.Schema._import_from_c(addressof(schema))
 
     def _result_schema(self, udf: Udf) -> c_void_p:
         """What DuckDB needs to read the result from Arrow."""
-        schema, converted = _ArrowSchema(), c_void_p()
+        schema = _ArrowSchema()
+        converted = c_void_p()
         pa.schema({"result": udf.returns})._export_to_c(addressof(schema))
         self._api.check(self._api.schema_from_arrow(self._converter, schema, byref(converted)))
         return converted
@@ -95,8 +100,10 @@ class Registrar:
         return pa.RecordBatch._import_from_c(addressof(array), schema)
 
     def _write(self, result: pa.Array, schema: c_void_p, output: int) -> None:
-        """Nothing is copied: the output keeps the Arrow buffers alive."""
-        api, array, chunk = self._api, _ArrowArray(), c_void_p()
+        """Hand a result to DuckDB. Nothing is copied: the output keeps the Arrow buffers alive."""
+        api = self._api
+        array = _ArrowArray()
+        chunk = c_void_p()
         pa.RecordBatch.from_arrays([result], ["result"])._export_to_c(addressof(array))
         api.check(api.data_chunk_from_arrow(self._converter, array, schema, byref(chunk)))
         api.vector_reference_vector(output, api.data_chunk_get_vector(chunk, 0))

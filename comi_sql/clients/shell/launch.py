@@ -15,7 +15,7 @@ from .loadable import extension_file
 
 
 def run_shell(study: StrPath, arguments: Sequence[str]) -> NoReturn:
-    """Replace this process, so that the terminal, signals and the exit code are the shell's."""
+    """Replace this process by the shell, so that the terminal, signals and exit code are its."""
     setup = setup_statements(study)
     if not {"-unsigned", "--unsigned"} & set(arguments):
         setup.append("SET allow_unsigned_extensions = false;")
@@ -26,7 +26,7 @@ def run_shell(study: StrPath, arguments: Sequence[str]) -> NoReturn:
 
 
 def setup_statements(study: StrPath) -> list[str]:
-    """What loads the extension and the study in any shell started with -unsigned."""
+    """The SQL that loads the extension and the study in any shell started with -unsigned."""
     open_snapshot(study)  # A wrong study is refused before there is a prompt.
     folder = Path(study).expanduser().absolute()
     return [

@@ -72,7 +72,8 @@ def _shim() -> Path:
 
 
 def _footer() -> bytes:
-    """Eight fields, which DuckDB reads from last to first, and an empty signature."""
+    """The metadata that ends an extension: eight fields, which DuckDB reads from last to first, and
+    an empty signature."""
     with duckdb.connect() as con:
         ((platform,),) = con.execute("PRAGMA platform").fetchall()
     fields = ["", "", "", "C_STRUCT", version("comi-sql"), _API_VERSION, platform, "4"]

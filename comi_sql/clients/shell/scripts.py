@@ -23,7 +23,8 @@ from ...udfs.core.declare import Udf
 
 
 class Scripts:
-    """`taken` has the names of the user's own tables and views, which ours must not hide."""
+    """Writes the scripts that load studies. `taken` has the names of the user's tables and views,
+    which ours must not hide."""
 
     def __init__(self, taken: set[str]) -> None:
         self._taken = taken
@@ -43,7 +44,8 @@ class Scripts:
         return [folders[path] for path in paths]
 
     def _statements(self, study: str | None) -> list[str]:
-        """The snapshot stays locked until the shell ends."""
+        """The SQL that creates a study's views and macros. Its snapshot stays locked until the
+        shell ends."""
         self._held.append(Hold(None if study is None else open_snapshot(study)))
         taken = views_taken_by(self._taken, partial(print, file=sys.stderr))
         return [
@@ -51,7 +53,8 @@ class Scripts:
         ]
 
     def _write(self, script: list[str]) -> str:
-        """DuckDB reads the whole script before it runs any, so it starts by deleting itself."""
+        """Write a script to a new folder, and return that. DuckDB reads the whole script before it
+        runs any of it, so the script starts by deleting itself."""
         folder = tempfile.mkdtemp(prefix="comi-sql-")
         self._unread.add(folder)
         discard = [
