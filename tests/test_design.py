@@ -7,7 +7,9 @@ from helpers import column, frame, refuses, rows, value
 from lifelines import CoxPHFitter, KaplanMeierFitter
 from scipy.stats import ttest_ind
 
-OWN = "variables := ARRAY(SELECT {{'patient': patient, {}}} FROM patients WHERE cohort = 'A')"
+USER_VARIABLES = (
+    "variables := ARRAY(SELECT {{'patient': patient, {}}} FROM patients WHERE cohort = 'A')"
+)
 
 
 @pytest.fixture(scope="module")
@@ -49,12 +51,12 @@ STAGE, SWITCH, AGE = pl.col("stage"), pl.col("SWITCH1"), pl.col("age")
         ),
         ("group_by := 'column:age', split := 70", AGE > 70, AGE <= 70),
         (
-            f"""group_by := 'old', target := true, {OWN.format("'Old': age > 60")}""",
+            f"""group_by := 'old', target := true, {USER_VARIABLES.format("'Old': age > 60")}""",
             AGE > 60,
             AGE <= 60,
         ),
         (
-            f"""group_by := 'sex', target := 'x', {OWN.format("'sex': CASE WHEN age > 65 THEN 'x' WHEN age < 55 THEN 'y' END")}""",
+            f"""group_by := 'sex', target := 'x', {USER_VARIABLES.format("'sex': CASE WHEN age > 65 THEN 'x' WHEN age < 55 THEN 'y' END")}""",
             AGE > 65,
             AGE < 55,
         ),
@@ -102,7 +104,7 @@ def test_a_model_takes_genes_own_variables_and_a_reference_as_lifelines_does(con
     options = {"precision": 1e-10, "r_precision": 1e-15}
     model = CoxPHFitter().fit(table, "months", "event", strata=["old"], fit_options=options)
     asked = f"""adjust_for := ['stage', 'gene:SWITCH1', 'decades'], stratify_by := 'old',
-        reference := {{'Stage': 'IV'}}, {OWN.format("'old': age > 60, 'decades': age / 10")}"""
+        reference := {{'Stage': 'IV'}}, {USER_VARIABLES.format("'old': age > 60, 'decades': age / 10")}"""
     ours = frame(con, f"FROM cox_model('A', 'RISK01', {asked})")
     terms = ours["term"].to_list()
     assert sorted(terms) == sorted(model.params_.index)
@@ -116,8 +118,9 @@ def test_a_model_takes_genes_own_variables_and_a_reference_as_lifelines_does(con
 def test_curves_and_models_of_a_column(con, tumors):
     curves = frame(con, "FROM kaplan_meier('A', 'stage')")
     assert set(curves["stratum"]) == {"I", "II", "III", "IV"}
-    own, late = tumors.filter(stage="IV"), curves.filter(stratum="IV")
-    theirs = KaplanMeierFitter().fit(own["months"].to_numpy(), own["event"].to_numpy())
+    patients = tumors.filter(stage="IV")
+    late = curves.filter(stratum="IV")
+    theirs = KaplanMeierFitter().fit(patients["months"].to_numpy(), patients["event"].to_numpy())
     assert late["survival"].to_list() == pytest.approx(
         theirs.predict(late["months"].to_list()).to_list()
     )
@@ -248,7 +251,7 @@ def test_own_variables_of_ids_that_cohorts_share_must_name_their_cohort(lab):
     assert rows(con, query.format("cohort, patient")) == [("X", 3), ("Y", 2)]
 
 
-DOSE = OWN.format("'dose': ((age > 60)::INT + (age > 70)::INT) / 2")
+DOSE = USER_VARIABLES.format("'dose': ((age > 60)::INT + (age > 70)::INT) / 2")
 
 
 @pytest.mark.parametrize(
@@ -258,7 +261,7 @@ DOSE = OWN.format("'dose': ((age > 60)::INT + (age > 70)::INT) / 2")
         (f"'UP01', 'dose', reference := {{'dose': 1}}, {DOSE}", ["UP01", "dose = 0", "dose = 0.5"]),
         ("'UP01', split := 'median'", ["UP01 = high"]),
         ("'age', split := 70", ["age = high"]),
-        (f"'up01', {OWN.format(chr(39) + 'up01' + chr(39) + ': age')}", ["up01"]),
+        (f"'up01', {USER_VARIABLES.format(chr(39) + 'up01' + chr(39) + ': age')}", ["up01"]),
     ],
 )
 def test_a_number_is_linear_cut_or_a_category_as_asked(con, call, terms):
@@ -267,7 +270,7 @@ def test_a_number_is_linear_cut_or_a_category_as_asked(con, call, terms):
 
 def test_split_cuts_the_strata(con):
     query = "SELECT beta FROM cox_scan('A', stratify_by := {}) WHERE gene = 'UP01'"
-    by_hand = value(con, query.format("'older', " + OWN.format("'older': age > 60")))
+    by_hand = value(con, query.format("'older', " + USER_VARIABLES.format("'older': age > 60")))
     assert value(con, query.format("'age', split := 60")) == pytest.approx(by_hand)
 
 
@@ -277,7 +280,7 @@ def test_split_cuts_the_strata(con):
         ("'gene:UP01'", ["low", "high"]),
         ("'age', control := 'high'", ["high", "low"]),
         ("'stage', control := 'I'", ["I", "other"]),
-        ("'old', " + OWN.format("'old': age > 60"), ["false", "true"]),
+        ("'old', " + USER_VARIABLES.format("'old': age > 60"), ["false", "true"]),
     ],
 )
 def test_a_side_that_is_not_named_is_the_obvious_one(con, asked, labels):
@@ -286,21 +289,28 @@ def test_a_side_that_is_not_named_is_the_obvious_one(con, asked, labels):
 
 
 def test_among_cohorts_a_listed_value_may_be_missing_from_one(con):
-    own = """variables := ARRAY(SELECT {'patient': patient, 's': if(cohort = 'B' AND stage = 'IV', 'III', stage)}
+    variables = """variables := ARRAY(SELECT {'patient': patient, 's': if(cohort = 'B' AND stage = 'IV', 'III', stage)}
         FROM patients WHERE cohort IN ('A', 'B'))"""
     for call in (
         "compared_samples(all_cohorts(), 's', target := ['III', 'IV']",
         "cox_scan(all_cohorts(), 's', reference := {'s': 'IV'}",
     ):
-        assert column(con, f"SELECT DISTINCT cohort FROM {call}, {own}) ORDER BY ALL") == ["A", "B"]
-    refuses(con, f"FROM compared_samples(all_cohorts(), 's', target := ['III', 'V'], {own})", "'V'")
+        assert column(con, f"SELECT DISTINCT cohort FROM {call}, {variables}) ORDER BY ALL") == [
+            "A",
+            "B",
+        ]
+    refuses(
+        con,
+        f"FROM compared_samples(all_cohorts(), 's', target := ['III', 'V'], {variables})",
+        "'V'",
+    )
 
 
 def test_what_is_said_of_a_sample_holds_for_it(con):
     count = "SELECT count(*) FILTER (state = 'normal') FROM compared_samples('A', {})"
-    own = """variables := ARRAY(SELECT {'sample': sample, 'x': state = 'normal' OR patient > 'S1-P00190'}
+    variables = """variables := ARRAY(SELECT {'sample': sample, 'x': state = 'normal' OR patient > 'S1-P00190'}
         FROM samples WHERE cohort = 'A')"""
-    assert value(con, count.format(f"'x', {own}")) == 30
+    assert value(con, count.format(f"'x', {variables}")) == 30
     normals = "samples := ARRAY(SELECT sample FROM samples WHERE cohort = 'A' AND state = 'normal')"
     assert value(con, count.format(f"'sex', target := 'male', {normals}")) == 30
 

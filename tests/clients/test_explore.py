@@ -20,7 +20,7 @@ from playwright.sync_api import expect
 from comi_sql.clients.explore import forms
 from comi_sql.clients.explore.access import Guard
 from comi_sql.clients.explore.app import application
-from comi_sql.clients.explore.work import Workshop
+from comi_sql.clients.explore.work import Workers
 
 pytestmark = pytest.mark.slow
 
@@ -55,17 +55,17 @@ def address(study):
 
 @contextmanager
 def in_process(study, password=None):
-    workshop = Workshop(study, 10**9)
-    guard = Guard(application(workshop), "token", password)
+    workers = Workers(study, 10**9)
+    guard = Guard(application(workers), "token", password)
     server = uvicorn.Server(uvicorn.Config(guard, port=0, log_level="error", lifespan="off"))
     (thread := threading.Thread(target=server.run)).start()
     while not server.started:
         time.sleep(0.01)
     try:
-        yield workshop, f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}/"
+        yield workers, f"http://127.0.0.1:{server.servers[0].sockets[0].getsockname()[1]}/"
     finally:
         server.should_exit = True
-        workshop.stop()
+        workers.stop()
         thread.join()
 
 
@@ -87,20 +87,23 @@ def test_any_other_address_needs_a_password_and_tls(study):
     environment["COMI_SQL_PASSWORD"] = "a long secret"
     assert "--tls-cert" in cli("explore", study, "--host", "0.0.0.0", env=environment).stderr
     with in_process(study, "a long secret") as (_, address):
-        assert [get(address, auth=own).status_code for own in (None, ("x", "wrong"))] == [401, 401]
+        assert [get(address, auth=login).status_code for login in (None, ("x", "wrong"))] == [
+            401,
+            401,
+        ]
         assert get(address, auth=("anyone", "a long secret")).status_code == 200
 
 
 @pytest.mark.parametrize("name", forms.analyses())
 def test_every_analysis_has_a_form_and_the_rows_of_its_sql(address, con, name):
     form = Page(get(f"{address}analysis", params={"name": name}).text).root
-    fields = [own.attributes for own in form.all("input") + form.all("select")]
-    assert {own["name"] for own in fields} >= forms.analysis(name).signature.keys() - {
+    fields = [field.attributes for field in form.all("input") + form.all("select")]
+    assert {field["name"] for field in fields} >= forms.analysis(name).signature.keys() - {
         "variables",
         "ranking",
     }
-    needed = {own["name"] for own in fields if "required" in own} | {"cohort_name"} & {
-        own["name"] for own in fields
+    needed = {field["name"] for field in fields if "required" in field} | {"cohort_name"} & {
+        field["name"] for field in fields
     }
     typed = {key: TYPED[key] for key in needed}
     typed |= (
@@ -161,16 +164,16 @@ def test_leaving_stops_the_work(study):
         return con.sql("SELECT count(*) FROM range(1e13::BIGINT) WHERE hash(range) = 1").fetchall()
 
     with (
-        in_process(study) as (workshop, address),
+        in_process(study) as (workers, address),
         mock.patch("comi_sql.clients.explore.app.panel_of", endless),
     ):
         with pytest.raises(requests.Timeout):
             get(f"{address}token/result?name=cox_scan&cohort_name=A", timeout=1)
         for _ in range(200):
-            if not workshop.cursors.busy:
+            if not workers.cursors.busy:
                 break
             time.sleep(0.05)
-        assert not workshop.cursors.busy
+        assert not workers.cursors.busy
 
 
 def ready(tab):

@@ -33,8 +33,8 @@ def test_the_jupyter_notebook_stores_no_output():
 
 def test_a_cursor_joins_an_attached_database_to_the_study(study, tmp_path):
     """JupySQL runs each cell on a cursor of its own."""
-    with duckdb.connect(tmp_path / "own.duckdb") as own:
-        own.execute("CREATE TABLE panel AS SELECT 'BIMODAL01' AS gene")
+    with duckdb.connect(tmp_path / "own.duckdb") as setup:
+        setup.execute("CREATE TABLE panel AS SELECT 'BIMODAL01' AS gene")
     con = comi_sql.connect(study)
     con.execute(f"ATTACH {literal(str(tmp_path / 'own.duckdb'))} AS own")
     query = "SELECT gene FROM comi_scores('B') JOIN own.panel USING (gene)"

@@ -24,7 +24,7 @@ posix = pytest.mark.skipif(os.name == "nt", reason="Windows has no such files")
 
 
 @pytest.fixture
-def own(study):
+def fresh_con(study):
     return comi_sql.connect(study)
 
 
@@ -100,14 +100,14 @@ def test_what_a_sheet_cannot_hold_is_an_error_and_not_cut(plain, tmp_path, monke
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 
-def test_a_column_is_explained_by_where_it_came_from(own, tmp_path):
+def test_a_column_is_explained_by_where_it_came_from(fresh_con, tmp_path):
     query = """
         CREATE TABLE mine AS SELECT gene, 0.5 AS q_value FROM genes WHERE cohort = 'A';
         WITH tested AS (SELECT * RENAME (p_value AS p) FROM survival_scan('A'))
         SELECT t.p, m.q_value, b.status AS kind, -log(t.p) AS p_value, t.p * 2
         FROM mine AS m JOIN tested AS t USING (gene) JOIN (FROM bimodality('A')) AS b USING (gene)
         LIMIT 0"""
-    assert [row[1:] for row in explained(own, query, tmp_path)] == [
+    assert [row[1:] for row in explained(fresh_con, query, tmp_path)] == [
         (column_meanings("survival_scan")["p_value"], "survival_scan"),
         ("", "mine"),
         (column_meanings("bimodality")["status"], "bimodality"),
@@ -127,16 +127,16 @@ def test_a_column_is_explained_by_where_it_came_from(own, tmp_path):
         ("WITH c AS (SELECT 'A' AS name) FROM comi_scores((SELECT name FROM c))", None),
     ],
 )
-def test_a_name_alone_does_not_give_a_column_our_meaning(own, tmp_path, query, meaning):
-    found = {name: text for name, text, _ in explained(own, f"{query} LIMIT 0", tmp_path)}
+def test_a_name_alone_does_not_give_a_column_our_meaning(fresh_con, tmp_path, query, meaning):
+    found = {name: text for name, text, _ in explained(fresh_con, f"{query} LIMIT 0", tmp_path)}
     assert found["comi"] == (column_meanings("comi_scores")["comi"] if meaning is None else meaning)
 
 
 @pytest.mark.parametrize(
     "query", ["DESCRIBE cohorts", "PIVOT cohorts ON cohort", "EXPLAIN FROM cohorts"]
 )
-def test_any_statement_with_rows_makes_a_workbook(own, tmp_path, query):
-    assert book(own, query, tmp_path)["Results"].max_row > 1
+def test_any_statement_with_rows_makes_a_workbook(fresh_con, tmp_path, query):
+    assert book(fresh_con, query, tmp_path)["Results"].max_row > 1
 
 
 def test_a_pivot_can_be_written(plain, tmp_path):

@@ -166,7 +166,7 @@ def test_a_second_run_at_once_is_refused(study, tmp_path):
 
 def test_a_run_is_of_the_users_cohorts_and_settings(study, con, tmp_path):
     settings = ["group_by=sex", "target=Male", "adjust_for=age", "horizon=60"]
-    options = [word for own in settings for word in ("--set", own)]
+    options = [word for setting in settings for word in ("--set", setting)]
     cohorts = "--cohort", "B", "--cohort", "NO_SURVIVAL"
     done = cli("run", study, "--out", tmp_path, "--top", 1, *cohorts, *options)
     assert done.returncode == 0, done.stderr
@@ -175,12 +175,12 @@ def test_a_run_is_of_the_users_cohorts_and_settings(study, con, tmp_path):
             assert column(results, f"SELECT DISTINCT cohort FROM {name} ORDER BY 1") == list(
                 cohorts[1::2]
             )
-        for name, own in (
+        for name, arguments in (
             ("cox_scan", "horizon := 60"),
             ("differential_expression", "group_by := 'sex', target := 'Male'"),
         ):
             tested = "SELECT gene, p_value FROM {} WHERE cohort = 'B' AND p_value IS NOT NULL"
-            live = rows(con, tested.format(f"{name}('B', adjust_for := ['age'], {own})"))
+            live = rows(con, tested.format(f"{name}('B', adjust_for := ['age'], {arguments})"))
             # Another process may compile a sum in another order.
             assert dict(rows(results, tested.format(name))) == pytest.approx(dict(live), rel=1e-12)
         assert value(results, "SELECT max(months) FROM kaplan_meier") == 60

@@ -237,27 +237,29 @@ def test_the_shell_keeps_its_snapshot_until_the_study_is_loaded_again(study, tmp
     copy = shutil.copytree(study, tmp_path / "study")
     count = "SELECT count(*) FROM gene_vectors WHERE cohort = 'B';\n"
     command = [*SHELL, copy, "-no-init", "-csv", "-noheader"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as own:
-        print(".print ready", file=own.stdin, flush=True)
-        assert own.stdout.readline() == "ready\n"
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
+    ) as process:
+        print(".print ready", file=process.stdin, flush=True)
+        assert process.stdout.readline() == "ready\n"
         comi_sql.remove_cohort(copy, "B")
         reload = f"PRAGMA import_database(comi_study({literal(str(copy))}));\n"
-        assert own.communicate(count + reload + count, timeout=120)[0] == "800\n0\n"
+        assert process.communicate(count + reload + count, timeout=120)[0] == "800\n0\n"
 
 
 def test_a_database_file_keeps_its_tables_and_gets_none_of_ours(study, tmp_path):
     file = tmp_path / "own.duckdb"
-    with duckdb.connect(file) as own:
-        own.execute("CREATE TABLE samples AS SELECT 'mine' AS note")
+    with duckdb.connect(file) as database:
+        database.execute("CREATE TABLE samples AS SELECT 'mine' AS note")
     script = "CREATE TABLE kept AS FROM comi_scores('A'); FROM samples"
     done = shell(study, file, "-csv", "-noheader", "-c", script)
     assert done.stdout == "mine\n"
     assert "Your own 'samples' stay" in done.stderr
     assert list(tmp_path.iterdir()) == [file], "the database was not closed"
-    with duckdb.connect(file) as own:
-        assert rows(own, "SHOW TABLES") == [("kept",), ("samples",)]
-        assert rows(own, "FROM duckdb_functions() WHERE NOT internal") == []
-        assert rows(own, "SELECT count(*) FROM kept") == [(1000,)]
+    with duckdb.connect(file) as database:
+        assert rows(database, "SHOW TABLES") == [("kept",), ("samples",)]
+        assert rows(database, "FROM duckdb_functions() WHERE NOT internal") == []
+        assert rows(database, "SELECT count(*) FROM kept") == [(1000,)]
 
 
 def test_a_shell_that_the_user_started_loads_the_printed_setup(study, tmp_path):

@@ -20,6 +20,7 @@ def explore(
     tls: tuple[Path | None, Path | None],
     memory_limit: str | None,
 ) -> None:
+    """Serve the explorer until Ctrl-C. `tls` has the files of a certificate and its key."""
     try:
         import uvicorn
 
@@ -30,7 +31,7 @@ def explore(
             f"The explorer needs {error.name}. Install it with: pip install 'comi-sql[explore]', "
             "or in a clone use: uv run --extra explore comi-sql explore"
         ) from None
-    from .work import Workshop
+    from .work import Workers
 
     password = None if is_loopback(host) else os.environ.get("COMI_SQL_PASSWORD", "")
     if password is not None and len(password) < _SHORTEST_PASSWORD:
@@ -41,16 +42,21 @@ def explore(
     certificate, key = tls
     options = Options(host, port, certificate=certificate, key=key, memory_limit=memory_limit)
     options.tls()  # Refuses a bad pair of files.
-    workshop, token = Workshop(study, options.memory_bytes()), secrets.token_urlsafe(18)
+    workers = Workers(study, options.memory_bytes())
+    token = secrets.token_urlsafe(18)
     listener = _listen(host, port)
     scheme = "https" if certificate else "http"
     name = f"[{host}]" if ":" in host else host
     address = f"{scheme}://{name}:{listener.getsockname()[1]}/"
-    print(f"Open {address}" if password else f"Open {address}{token}/", flush=True)
-    progress.note("Ctrl-C stops the explorer." + (" The user name is any." if password else ""))
-    workshop.warm_up()
+    if password:
+        print(f"Open {address}", flush=True)
+        progress.note("Ctrl-C stops the explorer. The user name is any.")
+    else:
+        print(f"Open {address}{token}/", flush=True)
+        progress.note("Ctrl-C stops the explorer.")
+    workers.warm_up()
     configuration = uvicorn.Config(
-        Guard(application(workshop), token, password),
+        Guard(application(workers), token, password),
         log_level="warning",
         lifespan="off",
         ssl_certfile=certificate,
@@ -60,7 +66,7 @@ def explore(
     try:
         uvicorn.Server(configuration).run([listener])
     finally:
-        workshop.stop()
+        workers.stop()
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -21,12 +21,17 @@ _HEADERS = {
 
 
 class Guard:
+    """ASGI middleware that refuses a request without the password or, if there is none, without the
+    secret token in its address. It adds protective headers to every response."""
+
     def __init__(self, app: ASGIApp, token: str, password: str | None) -> None:
-        self._app, self._token, self._password = app, token, password
+        self._app = app
+        self._token = token
+        self._password = password
         self._guessing = asyncio.Lock()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async def sending(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 message["headers"] = [*message["headers"], *_HEADERS.items()]
             await send(message)
@@ -39,20 +44,24 @@ class Guard:
         else:
             refusal = self._check_address(request)
             scope = {**scope, "root_path": f"/{self._token}"}
-        await (refusal or self._app)(scope, receive, sending)
+        await (refusal or self._app)(scope, receive, send_with_headers)
 
     async def _check_password(self, request: HTTPConnection, password: str) -> Response | None:
-        given = b""
+        """A refusal, or None if the password is right. Wrong guesses wait in turn."""
+        credentials = b""
         with suppress(ValueError):
-            given = base64.b64decode(request.headers.get("authorization", "").partition(" ")[2])
-        if secrets.compare_digest(given.partition(b":")[2], password.encode()):
+            credentials = base64.b64decode(
+                request.headers.get("authorization", "").partition(" ")[2]
+            )
+        if secrets.compare_digest(credentials.partition(b":")[2], password.encode()):
             return None
         async with self._guessing:
-            await asyncio.sleep(_SECONDS_PER_GUESS if given else 0)
-        asking = {"www-authenticate": 'Basic realm="comi-sql", charset="UTF-8"'}
-        return PlainTextResponse("This explorer needs its password.", 401, asking)
+            await asyncio.sleep(_SECONDS_PER_GUESS if credentials else 0)
+        challenge = {"www-authenticate": 'Basic realm="comi-sql", charset="UTF-8"'}
+        return PlainTextResponse("This explorer needs its password.", 401, challenge)
 
     def _check_address(self, request: HTTPConnection) -> Response | None:
+        """A refusal, or None if the request is to a loopback name and has the token."""
         # A site whose name has been pointed at this computer must not pass for it.
         host = request.headers.get("host", "")
         name = host[1:].partition("]")[0] if host.startswith("[") else host.partition(":")[0]

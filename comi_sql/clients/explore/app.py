@@ -24,7 +24,7 @@ from ...figures.pages.parts import Panel, header
 from ...figures.pages.question import FEW_COHORTS, Question
 from ...figures.plots.query import Connection, fetch
 from . import forms
-from .work import Workshop
+from .work import Workers
 
 _SCRIPTS = ("tables.js", "page.js", "explore.js")
 _GENE_SETTINGS = dict.fromkeys(forms.GENE_FIELDS, "NULL")
@@ -58,11 +58,11 @@ _COMPLETIONS = {
 View = Callable[[Connection, Request], Response]
 
 
-def application(workshop: Workshop) -> Starlette:
+def application(workers: Workers) -> Starlette:
     def route(path: str, view: View, is_slow: bool = False) -> Route:
         async def answer(request: Request) -> Response:
             try:
-                return await workshop.do(
+                return await workers.run(
                     lambda con: view(con, request), request.is_disconnected, is_slow
                 )
             except (ComiError, duckdb.Error) as error:
@@ -70,39 +70,52 @@ def application(workshop: Workshop) -> Starlette:
 
         return Route(path, answer)
 
-    routes = [route("/", _home), route("/gene", _gene), route("/analysis", _analysis)]
-    routes += [route("/names", _names), route("/methods", _methods)]
-    routes += [route("/panel", _panel, is_slow=True), route("/result", _result, is_slow=True)]
-    return Starlette(routes=routes)
+    return Starlette(
+        routes=[
+            route("/", _home),
+            route("/gene", _gene),
+            route("/analysis", _analysis),
+            route("/names", _names),
+            route("/methods", _methods),
+            route("/panel", _panel, is_slow=True),
+            route("/result", _result, is_slow=True),
+        ]
+    )
 
 
 def _home(con: Connection, request: Request) -> Response:
     cohorts = fetch(con, "FROM cohorts ORDER BY cohort").to_dicts()
-    items = forms.analyses()
     about = {
-        name: (header(name), _QUESTIONS.get(name, own.description.split(". ")[0]))
-        for name, own in items.items()
+        name: (header(name), _QUESTIONS.get(name, analysis.description.split(". ")[0]))
+        for name, analysis in forms.analyses().items()
     }
     first = {name: about.pop(name) for name in _QUESTIONS}
     return _page("home.html", title="comi-sql", cohorts=cohorts, first=first, others=about)
 
 
-def _cohorts(con: Connection, request: Request) -> tuple[list[str], list[str]]:
-    """All, and those that are chosen."""
-    every = sorted(fetch(con, "SELECT study_cohorts()").item().to_list())
-    usual = every if len(every) <= FEW_COHORTS else every[:1]
-    return every, list(dict.fromkeys(request.query_params.getlist("cohort"))) or usual
+def _all_cohorts(con: Connection) -> list[str]:
+    return sorted(fetch(con, "SELECT study_cohorts()").item().to_list())
 
 
-def _pairs(request: Request, *others: str) -> list[tuple[str, str]]:
-    return [pair for pair in request.query_params.multi_items() if pair[0] not in others]
+def _chosen_cohorts(con: Connection, request: Request) -> list[str]:
+    """The cohorts that the address names. By default it is all of a few, or the first of many."""
+    if named := request.query_params.getlist("cohort"):
+        return list(dict.fromkeys(named))
+    cohorts = _all_cohorts(con)
+    return cohorts if len(cohorts) <= FEW_COHORTS else cohorts[:1]
 
 
-def _ask(con: Connection, request: Request, *others: str, is_strict: bool = False) -> Question:
-    """The settings of a gene's page, without its gene. `others` in the address are no settings."""
-    values = forms.values_of({"gene": "", **_GENE_SETTINGS}, _pairs(request, "cohort", *others))
+def _pairs(request: Request, *ignored: str) -> list[tuple[str, str]]:
+    """The names and values in the address, but for the `ignored` names."""
+    return [pair for pair in request.query_params.multi_items() if pair[0] not in ignored]
+
+
+def _ask(con: Connection, request: Request, *ignored: str, is_strict: bool = False) -> Question:
+    """The cohorts and settings of a gene's page, without its gene. The `ignored` names in the
+    address are not settings."""
+    values = forms.values_of({"gene": "", **_GENE_SETTINGS}, _pairs(request, "cohort", *ignored))
     values.pop("gene")
-    return ask(con, _cohorts(con, request)[1], values, is_strict)
+    return ask(con, _chosen_cohorts(con, request), values, is_strict)
 
 
 def _question(con: Connection, request: Request, is_strict: bool = False) -> Question:
@@ -111,43 +124,46 @@ def _question(con: Connection, request: Request, is_strict: bool = False) -> Que
 
 
 def _gene(con: Connection, request: Request) -> Response:
-    (every, chosen), pairs = _cohorts(con, request), _pairs(request, "cohort")
-    name, error, chapters = request.query_params.get("gene", ""), "", {}
-    asked = [(n, text) for n, text in pairs if text] + [("cohort", own) for own in chosen]
+    cohorts = _all_cohorts(con)
+    chosen = _chosen_cohorts(con, request)
+    pairs = _pairs(request, "cohort")
+    name = request.query_params.get("gene", "")
+    error = ""
+    chapters = {}
+    filled = [(field, text) for field, text in pairs if text]
+    filled += [("cohort", cohort) for cohort in chosen]
     try:
         name = _question(con, request, is_strict=True).gene
-        chapters = {
-            cohort: [
-                (
-                    topic.title,
-                    f"panel?{urlencode([*asked, ('of', cohort), ('topic', place)])}",
-                    place,
-                )
-                for place, topic in enumerate(gene.TOPICS)
-            ]
-            for cohort in chosen
-        }
+        chapters = {cohort: _panel_links(filled, cohort) for cohort in chosen}
         if len(chosen) > 1:
-            chapters[ACROSS] = [(gene.POOLED.title, f"panel?{urlencode(asked)}", 2)]
+            chapters[ACROSS] = [(gene.POOLED.title, f"panel?{urlencode(filled)}", 2)]
     except (ComiError, duckdb.Error) as fault:
         error = _message(fault)
-    fields = forms.fields(_GENE_SETTINGS, pairs, every)
+    fields = forms.fields(_GENE_SETTINGS, pairs, cohorts)
     return _page(
         "gene.html",
         422 if error else 200,
         title=name or "A gene",
         typed=request.query_params.get("gene", ""),
         fields=fields,
-        cohorts={cohort: cohort in chosen for cohort in every},
+        cohorts={cohort: cohort in chosen for cohort in cohorts},
         chapters=chapters,
         error=error,
-        asked=urlencode(asked),
-        genes=_gene_address(asked),
+        query_string=urlencode(filled),
+        genes=_gene_address(filled),
     )
 
 
+def _panel_links(pairs: forms.Pairs, cohort: str) -> list[tuple[str, str, int]]:
+    """The title, address and topic number of each panel of a cohort's chapter."""
+    return [
+        (topic.title, f"panel?{urlencode([*pairs, ('of', cohort), ('topic', number)])}", number)
+        for number, topic in enumerate(gene.TOPICS)
+    ]
+
+
 def _gene_address(pairs: forms.Pairs) -> str:
-    """With the same settings, and ready for a gene's name."""
+    """The address of a gene's page with the same settings, to which a gene's name can be added."""
     kept = [
         (name.removesuffix("_name"), text)
         for name, text in pairs
@@ -157,47 +173,50 @@ def _gene_address(pairs: forms.Pairs) -> str:
 
 
 def _panel(con: Connection, request: Request) -> Response:
-    question, topic = _question(con, request), gene.POOLED
+    """One topic's panel for the cohort named by `of`, or else the panel that pools the cohorts."""
+    question = _question(con, request)
+    topic = gene.POOLED
     if cohort := request.query_params.get("of"):
-        place = rules.whole(0, len(gene.TOPICS) - 1).check(
-            "topic", request.query_params.get("topic")
-        )
+        topic_rule = rules.whole(0, len(gene.TOPICS) - 1)
+        number = topic_rule.check("topic", request.query_params.get("topic"))
         question = question.of(rules.one_of(*question.cohorts).check("of", cohort))
-        topic = gene.TOPICS[place]
+        topic = gene.TOPICS[number]
     return _fragment("panel", panel=topic.panel(question))
 
 
 def _methods(con: Connection, request: Request) -> Response:
-    """Of the sentences that the page's panels have brought."""
+    """The methods section, made of the sentences that the page's panels have brought."""
     question = _ask(con, request, "said")
     said = Panel("", methods=request.query_params.getlist("said"))
     return _fragment("methods", methods=methods_of(question, [said]))
 
 
 def _analysis(con: Connection, request: Request) -> Response:
-    item, pairs = forms.analysis(request.query_params.get("name", "")), _pairs(request, "name")
+    analysis = forms.analysis(request.query_params.get("name", ""))
+    pairs = _pairs(request, "name")
     values = dict(pairs)
     is_of_genes = values.get("assay", "").lower() in ("", "expression", "mutation", "copy_number")
-    cohorts = [("cohort", own.strip()) for own in values.get("cohort_names", "").split(",")]
+    cohorts = [("cohort", name.strip()) for name in values.get("cohort_names", "").split(",")]
     return _page(
         "analysis.html",
-        title=header(item.name),
-        item=item,
-        fields=forms.fields(forms.names_of(item), pairs, _cohorts(con, request)[0]),
+        title=header(analysis.name),
+        item=analysis,
+        fields=forms.fields(forms.defaults_of(analysis), pairs, _all_cohorts(con)),
         result=f"result?{request.url.query}" if pairs else "",
         genes=_gene_address([*_pairs(request, "assay"), *cohorts]) if is_of_genes else "",
     )
 
 
 def _result(con: Connection, request: Request) -> Response:
-    item = forms.analysis(request.query_params.get("name", ""))
-    values = forms.values_of(forms.names_of(item), _pairs(request, "name"))
-    return _fragment("panel", panel=panel_of(con, item, values))
+    analysis = forms.analysis(request.query_params.get("name", ""))
+    values = forms.values_of(forms.defaults_of(analysis), _pairs(request, "name"))
+    return _fragment("panel", panel=panel_of(con, analysis, values))
 
 
 def _names(con: Connection, request: Request) -> Response:
+    """The names that complete what is being typed into a field."""
     query = _COMPLETIONS[rules.one_of(*_COMPLETIONS).check("of", request.query_params.get("of"))]
-    cohorts = _cohorts(con, request)[1][:FEW_COHORTS]
+    cohorts = _chosen_cohorts(con, request)[:FEW_COHORTS]
     return JSONResponse(fetch(con, query, request.query_params.get("text", ""), cohorts).rows())
 
 

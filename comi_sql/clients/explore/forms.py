@@ -64,19 +64,24 @@ _COMPLETES = {
 
 
 class Field(NamedTuple):
-    """`completes` is what is offered as one types: 'genes', 'columns', 'cohorts' or nothing."""
+    """One input of a form.
+
+    `text` is what was typed, and `default` what is shown while it is empty. `completes` is what is
+    offered as one types: 'genes', 'columns', 'cohorts' or nothing.
+    """
 
     name: str
     label: str
     help: str
     text: str
-    usual: str
+    default: str
     options: Sequence[str]
     completes: str
     is_required: bool
 
     @property
     def is_in_view(self) -> bool:
+        """Whether the field is shown at once, rather than under the further settings."""
         return self.is_required or bool(self.text) or self.name in _IN_VIEW
 
 
@@ -90,54 +95,69 @@ def analysis(name: str) -> Analysis:
     return analyses()[name]
 
 
-def names_of(item: Analysis) -> dict[str, str]:
-    """Each field, with its default as SQL or '' if it is required."""
-    own = {name: usual for name, usual in item.signature.items() if name not in _UNTYPED}
-    if "gene_set_name" in own:  # It has a default only because it follows one that has.
-        own["gene_set_name"] = ""
-    return own | ({"only": "NULL"} if "subset" in own else {})
+def defaults_of(analysis: Analysis) -> dict[str, str]:
+    """The fields of an analysis's form, each with its default as SQL, or '' if it is required."""
+    defaults = {name: sql for name, sql in analysis.signature.items() if name not in _UNTYPED}
+    if "gene_set_name" in defaults:  # It has a default only because it follows one that has.
+        defaults["gene_set_name"] = ""
+    if "subset" in defaults:
+        defaults["only"] = "NULL"
+    return defaults
 
 
 def fields(defaults: dict[str, str], pairs: Pairs, cohorts: Sequence[str]) -> list[Field]:
-    found = []
-    for name, usual in defaults.items():
-        declared, completes = PARAMETERS.get(name), _COMPLETES.get(name, "")
-        options = ["true", "false"] if declared and declared.rule.kind == "BOOLEAN" else []
-        if name == "cohort_name":
-            options = list(cohorts)
-        elif "cohort" in name:
-            options, completes = [], "cohorts"
-        words = _HELP.get(name) or (_plain(declared.help) if declared else "")
-        if is_list(name):
-            words += " Put commas between several."
-        text = dict(pairs).get(name, "")
-        shown = "" if usual == "NULL" or "(" in usual else usual.strip("'")
-        found.append(Field(name, _label(name), words, text, shown, options, completes, not usual))
-    return found
+    """A form's fields, filled in with the names and texts of `pairs`."""
+    typed = dict(pairs)
+    return [_field(name, sql, typed.get(name, ""), cohorts) for name, sql in defaults.items()]
+
+
+def _field(name: str, default_sql: str, text: str, cohorts: Sequence[str]) -> Field:
+    parameter = PARAMETERS.get(name)
+    completes = _COMPLETES.get(name, "")
+    options = []
+    if name == "cohort_name":
+        options = list(cohorts)
+    elif "cohort" in name:
+        completes = "cohorts"
+    elif parameter and parameter.rule.kind == "BOOLEAN":
+        options = ["true", "false"]
+    help_text = _HELP.get(name) or (_without_sql(parameter.help) if parameter else "")
+    if is_list(name):
+        help_text += " Put commas between several."
+    is_constant = default_sql != "NULL" and "(" not in default_sql
+    return Field(
+        name=name,
+        label=_label(name),
+        help=help_text,
+        text=text,
+        default=default_sql.strip("'") if is_constant else "",
+        options=options,
+        completes=completes,
+        is_required=not default_sql,
+    )
 
 
 def _label(name: str) -> str:
     return _LABELS.get(name) or header(name)
 
 
-def _plain(help: str) -> str:
-    """Without the marks of SQL."""
+def _without_sql(help: str) -> str:
+    """A parameter's help for a form, with no quotes and with Empty for NULL."""
     return re.sub(r"[`']", "", help.replace("'s ", "\u2019s ")).replace("NULL", "Empty")
 
 
 def values_of(defaults: dict[str, str], pairs: Pairs) -> dict[str, Any]:
-    """An empty field has its default."""
+    """Parse what was typed into a form's fields. An empty field is left to its default."""
     if unknown := [name for name, _ in pairs if name not in defaults]:
         raise ComiError(
             f"There is no field {unknown[0]!r}. They are: {choices(unknown[0], defaults)}."
         )
-    filled = [
-        (name, own.strip() if name != "cohort_name" else own)
-        for name, text in pairs
-        for own in (text.split("|") if name in ("target", "control") else [text])
-        if own.strip()
-    ]
+    filled = []
+    for name, text in pairs:
+        for value in text.split("|") if name in ("target", "control") else [text]:
+            if value.strip():
+                filled.append((name, value if name == "cohort_name" else value.strip()))
     values = parsed(filled)
-    if missing := [name for name, usual in defaults.items() if not usual and not values.get(name)]:
+    if missing := [name for name, sql in defaults.items() if not sql and not values.get(name)]:
         raise ComiError(f"Fill in {_label(missing[0]).lower()}.")
     return values

@@ -17,11 +17,12 @@ from ...study.folder import StrPath
 
 Result = TypeVar("Result")
 
-_PAUSE = 0.1
+_POLL_SECONDS = 0.1
 
 
-class Workshop:
-    """Slow jobs have threads of their own, so that a form never waits for a scan."""
+class Workers:
+    """The threads that run the explorer's jobs on one study. Slow jobs have a separate pool, so
+    that a form never waits for a scan."""
 
     def __init__(self, study: StrPath, memory: int) -> None:
         snapshot = open_snapshot(study)
@@ -31,25 +32,29 @@ class Workshop:
         self._con = connect_reusing(snapshot, memory // 4)
         self._con.execute(f"SET memory_limit = '{memory}B'; SET temp_directory = ''")
         lock_down(self._con, snapshot)
-        self._quick, self._slow = ThreadPoolExecutor(2), ThreadPoolExecutor(3)
+        self._quick = ThreadPoolExecutor(2)
+        self._slow = ThreadPoolExecutor(3)
         self.cursors = cursors_of(self._con)
 
-    async def do(
+    async def run(
         self,
         job: Callable[[Connection], Result],
         has_left: Callable[[], Awaitable[bool]],
         is_slow: bool,
     ) -> Result:
-        """A job has several queries, so it is interrupted again and again until it ends."""
+        """Run a job on a cursor, and stop it if its reader `has_left`. A job has several queries,
+        so it is interrupted again and again until it ends."""
         key = object()
-        future = (self._slow if is_slow else self._quick).submit(self.cursors.run, key, job)
+        pool = self._slow if is_slow else self._quick
+        future = pool.submit(self.cursors.run, key, job)
         waited = asyncio.wrap_future(future)
-        while not (await asyncio.wait([waited], timeout=_PAUSE))[0]:
+        while not (await asyncio.wait([waited], timeout=_POLL_SECONDS))[0]:
             if await has_left():
                 while not future.cancel() and not future.done():
                     self.cursors.interrupt(key)
-                    await asyncio.sleep(_PAUSE / 10)
-                waited.add_done_callback(lambda own: own.cancelled() or own.exception())
+                    await asyncio.sleep(_POLL_SECONDS / 10)
+                # Take its error, which asyncio would otherwise log as never retrieved.
+                waited.add_done_callback(lambda done: done.cancelled() or done.exception())
                 raise ComiError("The reader has left.")
         return waited.result()
 

@@ -30,7 +30,8 @@ def write_result(
     file_format = file_format or (suffix if suffix not in ("", "txt") else "table")
     if file_format not in _FORMATS:
         raise ComiError(
-            f"--format, or --output's ending, must be one of {listed(_FORMATS)}, not {file_format!r}."
+            f"--format, or --output's ending, must be one of {listed(_FORMATS)}, "
+            f"not {file_format!r}."
         )
     if output is None and file_format in _NEED_A_FILE:
         raise ComiError(f"{_NEED_A_FILE[file_format]} needs a file: give --output.")

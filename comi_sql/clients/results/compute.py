@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import duckdb
 
@@ -18,6 +19,14 @@ from ...sqltext import literal, read_parquet
 _TOO_LARGE = ("gene_vectors", "expression", "comi_symbols")
 
 
+class NotAnalysed(NamedTuple):
+    """An analysis that a cohort could not answer with the user's settings."""
+
+    analysis: str
+    cohort: str
+    reason: str
+
+
 def views() -> list[TableEntry]:
     """The views that a run computes, each as its analysis where it has one."""
     left_out = (*_TOO_LARGE, "comi_help")
@@ -29,27 +38,29 @@ def views() -> list[TableEntry]:
 
 
 def compute(
-    question: Question, scratch: Path, begin: Callable[[Question], object]
-) -> tuple[dict[str, str], list[tuple[str, str, str]]]:
-    """Returns the SQL that reads each view's files, and each analysis that a cohort could not
-    answer with the user's settings, with its cohort and the reason. `begin` is told of each
-    cohort's question as its turn comes."""
-    con, left_out = question.con, []
+    question: Question, scratch: Path, on_cohort: Callable[[Question], object]
+) -> tuple[dict[str, str], list[NotAnalysed]]:
+    """Write each view's rows to Parquet files in `scratch`, calling `on_cohort` as each begins.
+
+    Returns the SQL that reads each view's files, and the analyses that a cohort could not answer.
+    """
     by_cohort = [view for view in views() if _is_by_cohort(view)]
     shared = [view for view in views() if view not in by_cohort]
-    parts = [(question.of(name), by_cohort) for name in question.cohorts] + [(question, shared)]
+    steps = [(question.of(name), by_cohort) for name in question.cohorts]
+    steps.append((question, shared))
     files: dict[str, list[Path]] = {}
-    with progress.step("Computing the analyses", len(parts)) as advance:
-        for done, (own, wanted) in enumerate(parts):
-            if own.cohort:
-                begin(own)
-            for number, view in enumerate(wanted, 1):
-                name = view.name
-                files.setdefault(name, []).append(path := scratch / f"{name}-{done}.parquet")
-                if reason := _copy(name, _source(own, view), path, con):
-                    left_out.append((name, own.cohort, reason))
-                advance(done + number / len(wanted))
-    return {name: read_parquet(paths) for name, paths in files.items()}, left_out
+    not_analysed = []
+    with progress.step("Computing the analyses", len(steps)) as advance:
+        for step, (scope, step_views) in enumerate(steps):
+            if scope.cohort:
+                on_cohort(scope)
+            for number, view in enumerate(step_views, 1):
+                path = scratch / f"{view.name}-{step}.parquet"
+                files.setdefault(view.name, []).append(path)
+                if reason := _copy(view.name, _source(scope, view), path, question.con):
+                    not_analysed.append(NotAnalysed(view.name, scope.cohort, reason))
+                advance(step + number / len(step_views))
+    return {name: read_parquet(paths) for name, paths in files.items()}, not_analysed
 
 
 def _is_by_cohort(view: TableEntry) -> bool:
@@ -57,7 +68,8 @@ def _is_by_cohort(view: TableEntry) -> bool:
 
 
 def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) -> str | None:
-    """Returns why the file has no rows, if the cohort could not answer."""
+    """Write the rows of `source` to a file. If the cohort cannot answer, the file has no rows, and
+    the reason is returned."""
     target = literal(str(path))
     try:
         con.execute(f"COPY (FROM {source}) TO {target}")
@@ -71,6 +83,7 @@ def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) ->
 
 
 def _source(question: Question, view: TableEntry) -> str:
+    """What follows FROM to give a view's rows, for one cohort or across all of them."""
     name = view.name
     if question.cohort:
         return question.source(name)

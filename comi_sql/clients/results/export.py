@@ -13,7 +13,8 @@ DATABASE = "results.duckdb"
 # BI tools bring their own DuckDB, often an old one.
 _SETTINGS: dict[str, Any] = {"storage_compatibility_version": "v1.0.0", "threads": 2}
 # A copy of many rows takes all the memory that it may, and every column needs some.
-_MEGABYTES, _MEGABYTES_PER_COLUMN = 400, 1
+_MEGABYTES = 400
+_MEGABYTES_PER_COLUMN = 1
 
 # Tables that go on with the columns of the user's own files.
 _IMPORTED = ("samples", "patients")
@@ -33,7 +34,8 @@ def export(descriptions: dict[str, str], sources: dict[str, str], folder: Path) 
     with duckdb.connect(folder / DATABASE, config=_SETTINGS) as database:
         database.execute("SET enable_progress_bar = false")
         for name, description in descriptions.items():
-            source, path = sources[name], str(folder / f"{name}.parquet")
+            source = sources[name]
+            path = str(folder / f"{name}.parquet")
             columns = _flat_columns(database, name, source)
             megabytes = _MEGABYTES + _MEGABYTES_PER_COLUMN * len(columns)
             database.execute(f"SET memory_limit = '{megabytes}MB'")
@@ -53,15 +55,14 @@ def _flat_columns(
 ) -> list[tuple[str, str, str]]:
     """Each column's title, SQL and meaning. Lists of names are joined, and lists of numbers, which
     hold one for each mode, become mode_sizes_1, mode_sizes_2 and so on."""
-    rows, columns = con.sql(f"FROM {source}"), []
+    rows = con.sql(f"FROM {source}")
+    columns = []
     for title, kind in zip(rows.columns, rows.types, strict=True):
         sql = identifier(title)
-        is_own = name in _IMPORTED and title not in _IDS
-        meaning = (
-            "A column of the imported table."
-            if is_own
-            else _MEANINGS.get((name, title)) or column_meanings(name)[title]
-        )
+        if name in _IMPORTED and title not in _IDS:
+            meaning = "A column of the imported table."
+        else:
+            meaning = _MEANINGS.get((name, title)) or column_meanings(name)[title]
         if kind.id != "list":
             columns.append((title, sql, meaning))
         elif str(kind) == "VARCHAR[]":

@@ -1,6 +1,7 @@
 """The curve points and sample values that a dashboard needs to draw the top genes."""
 
 from importlib import resources
+from typing import NamedTuple
 
 from ... import progress
 from ...figures.pages.question import Question
@@ -14,38 +15,52 @@ DESCRIPTIONS = {
     "kaplan_meier": "One row per featured gene, split, group and step of its survival curve.",
 }
 
-# A table, the table and condition of the genes that can have rows in it, and its curves' split.
-_PARTS = (
-    ("expression", "genes", "true", None),
-    ("comi_symbols", "comi_scores", "true", None),
-    ("density", "genes", "true", None),
-    ("kaplan_meier", "survival_scan", "n >= 2", "median"),
-    ("kaplan_meier", "bimodal_survival", "n > 0", "mode"),
+
+class _FeaturedRows(NamedTuple):
+    """Rows of `table` for the featured genes that are in the view `genes_in` and meet `condition`.
+    `split` is that of a Kaplan-Meier curve."""
+
+    table: str
+    genes_in: str
+    condition: str = "true"
+    split: str | None = None
+
+
+_FEATURED_ROWS = (
+    _FeaturedRows("expression", "genes"),
+    _FeaturedRows("comi_symbols", "comi_scores"),
+    _FeaturedRows("density", "genes"),
+    _FeaturedRows("kaplan_meier", "survival_scan", "n >= 2", "median"),
+    _FeaturedRows("kaplan_meier", "bimodal_survival", "n > 0", "mode"),
 )
 
 
 def feature(question: Question, sources: dict[str, str], top: int) -> dict[str, str]:
-    """Make a table for each of DESCRIPTIONS, and return their names."""
-    con, tables = question.con, {name: f"_comi_featured_{name}" for name in DESCRIPTIONS}
-    choice = (resources.files(__package__) / "featured.sql").read_text(encoding="utf-8")
-    con.execute(f"CREATE TABLE {tables['featured_genes']} AS {choice.format(top=top, **sources)}")
+    """Create a table for each of DESCRIPTIONS, and return their names in the database. `sources`
+    has the SQL that reads each computed view."""
+    con = question.con
+    tables = {name: f"_comi_featured_{name}" for name in DESCRIPTIONS}
+    top_genes = (resources.files(__package__) / "featured.sql").read_text(encoding="utf-8")
+    con.execute(
+        f"CREATE TABLE {tables['featured_genes']} AS {top_genes.format(top=top, **sources)}"
+    )
 
-    with progress.step("Tracing the top genes' curves", len(_PARTS)) as advance:
-        for done, (name, source, condition, split) in enumerate(_PARTS, 1):
-            no_rows = _rows(question.of(question.cohorts[0]), name, "", split)
+    with progress.step("Tracing the top genes' curves", len(_FEATURED_ROWS)) as advance:
+        for done, (name, source, condition, split) in enumerate(_FEATURED_ROWS, 1):
+            no_rows = _query_for_gene(question.of(question.cohorts[0]), name, "", split)
             con.execute(f"CREATE TABLE IF NOT EXISTS {tables[name]} AS {no_rows} LIMIT 0")
             genes = con.sql(
                 f"SELECT DISTINCT cohort, gene FROM {tables['featured_genes']} SEMI JOIN "
                 f"(FROM {sources[source]} WHERE {condition}) USING (cohort, gene) ORDER BY ALL"
             )
             for cohort, gene in genes.fetchall():
-                own = _rows(question.of(cohort), name, gene, split)
-                con.execute(f"INSERT INTO {tables[name]} {own}")
+                query = _query_for_gene(question.of(cohort), name, gene, split)
+                con.execute(f"INSERT INTO {tables[name]} {query}")
             advance(done)
     return tables
 
 
-def _rows(question: Question, name: str, gene: str, split: str | None) -> str:
+def _query_for_gene(question: Question, name: str, gene: str, split: str | None) -> str:
     if split:
         call = question.call(name, gene, split=split)
         return f"SELECT *, '{split}' AS split FROM {call}"

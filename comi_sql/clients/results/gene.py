@@ -40,14 +40,15 @@ def gene_report(
         f"{stem}.html": "".join(page.html).encode(),
         f"{stem}-methods.txt": page.methods.text.encode(),
     }
-    for number, picture in enumerate((own for p in page.panels for own in p.pictures), 1):
+    pictures = [picture for panel in page.panels for picture in panel.pictures]
+    for number, picture in enumerate(pictures, 1):
         name = picture.name if f"{picture.name}.svg" not in files else f"{picture.name}-{number}"
         files |= {f"{name}.{form}": content for form, content in picture.files.items()}
     # The next page of this gene takes away those of this one's figures that it does not draw.
-    listing, workbook = f".{stem}.files", f"{stem}.xlsx"
-    earlier = (
-        (folder / listing).read_text("utf-8").split("\n") if (folder / listing).is_file() else []
-    )
+    listing = f".{stem}.files"
+    earlier = []
+    if (folder / listing).is_file():
+        earlier = (folder / listing).read_text("utf-8").split("\n")
     # The listing starts with the gene, as names that differ only in punctuation share their files.
     mark = f"{_GENE_MARK}{question.gene}"
     if others := [line for line in earlier if line.startswith(_GENE_MARK) and line != mark]:
@@ -56,6 +57,7 @@ def gene_report(
             "--out another folder."
         )
     files[listing] = "\n".join([mark, *files]).encode()
+    workbook = f"{stem}.xlsx"
     with publishing(folder, [*files, workbook]) as draft:
         for name, content in files.items():
             (draft / name).write_bytes(content)

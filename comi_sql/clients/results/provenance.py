@@ -6,7 +6,7 @@ from importlib import metadata
 from ...catalog import Analysis
 from ...figures.pages.question import Question
 from ...sqltext import constant
-from .compute import views
+from .compute import NotAnalysed, views
 
 DESCRIPTION = (
     "One row per version, parameter and input file that these results came from, and per analysis "
@@ -14,22 +14,24 @@ DESCRIPTION = (
 )
 
 
-def provenance(question: Question, top: int, left_out: list[tuple[str, str, str]]) -> str:
-    """Make a temporary table, and return its name."""
+def provenance(question: Question, top: int, not_analysed: list[NotAnalysed]) -> str:
+    """Create the provenance as a temporary table, and return that table's name."""
     rows: list[tuple[str, str | None, str, str]] = [
         ("run", None, "finished", datetime.now(UTC).isoformat(timespec="seconds")),
         *(("version", None, name, metadata.version(name)) for name in ("comi-sql", "duckdb")),
         ("parameter", "featured_genes", "top", str(top)),
     ]
-    for view in (view for view in views() if isinstance(view, Analysis)):
-        values = view.defaults | {
-            n: constant(own) for n, own in question.options(view.name).items()
-        }
+    for view in views():
+        if not isinstance(view, Analysis):
+            continue
+        options = question.options(view.name)
+        values = view.defaults | {name: constant(value) for name, value in options.items()}
         if question.subset:
             values["subset"] = f"ARRAY({question.subset})"
         rows += [("parameter", view.name, name, value) for name, value in values.items()]
-    rows += [("not_analysed", *row) for row in left_out]
-    con, cohorts = question.con, constant(question.cohorts)
+    rows += [("not_analysed", *row) for row in not_analysed]
+    con = question.con
+    cohorts = constant(question.cohorts)
     table = "_comi_provenance"
     con.execute(f"CREATE TEMP TABLE {table} (kind TEXT, subject TEXT, name TEXT, value TEXT)")
     con.execute(f"INSERT INTO {table} SELECT r[1], r[2], r[3], r[4] FROM unnest(?) AS t(r)", [rows])

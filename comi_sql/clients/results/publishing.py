@@ -15,6 +15,7 @@ _MARK = ".comi-results"
 
 
 def folder_for(study: StrPath, out: StrPath) -> Path:
+    """The folder that --out names, once it is known to be a safe one for results."""
     folder = Path(out).expanduser().resolve()
     if folder.is_relative_to(Path(study).expanduser().resolve() / "snapshots"):
         raise ComiError("--out cannot be inside the study's snapshots.")
@@ -25,6 +26,10 @@ def folder_for(study: StrPath, out: StrPath) -> Path:
 
 @contextmanager
 def publishing(folder: Path, names: list[str]) -> Iterator[Path]:
+    """Yield a draft folder. If the block succeeds, the named files move from it into `folder`.
+
+    Only files that an earlier run wrote are replaced, and only one run may write at a time.
+    """
     taken = [name for name in names if (folder / name).exists()]
     if taken and not ((folder / _MARK).exists() and (folder / _MARK).stat().st_size):
         raise ComiError(

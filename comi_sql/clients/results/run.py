@@ -37,7 +37,8 @@ def run(
     """
     if not 1 <= top <= 1000:
         raise ComiError(f"--top must be from 1 to 1000, not {top}.")
-    snapshot, folder = open_snapshot(study), folder_for(study, out)
+    snapshot = open_snapshot(study)
+    folder = folder_for(study, out)
     if not snapshot.cohorts:
         raise ComiError(f"The study {study} has no cohort. Add one with comi-sql import.")
     tables = {view.name: view.description for view in views()} | featured.DESCRIPTIONS
@@ -52,23 +53,29 @@ def run(
 
 
 def _write(question: Question, tables: dict[str, str], top: int, draft: Path) -> None:
-    """Another thread writes each chapter of the report while its cohort's analyses are computed, so
-    that they are still in the cache, and so that it uses the cores that those leave idle."""
-    con, scratch, chapters = question.con, draft / "scratch", []
+    """Compute the `tables`, which map names to descriptions, and write them and the report.
+
+    Another thread writes each chapter of the report while its cohort's analyses are computed. They
+    are then still in the cache, and the thread uses the cores that they leave idle.
+    """
+    con = question.con
+    chapters = []
+    scratch = draft / "scratch"
     scratch.mkdir()
     con.execute(f"SET temp_directory = {literal(str(scratch))}")
     with cursors_of(con).beside(1) as start:
 
-        def begin(part: Question) -> None:
-            chapters.append(start(lambda cursor: report_chapter(replace(part, con=cursor))))
+        def start_chapter(scope: Question) -> None:
+            chapters.append(start(lambda cursor: report_chapter(replace(scope, con=cursor))))
 
-        sources, left_out = compute(question, scratch, begin)
+        sources, not_analysed = compute(question, scratch, start_chapter)
         if len(question.cohorts) > 1:
-            begin(question)
-        made = featured.feature(question, sources, top)
-        made["provenance"] = provenance.provenance(question, top, left_out)
-        for name, table in made.items():
-            con.table(table).to_parquet(path := str(scratch / f"{name}.parquet"))
+            start_chapter(question)
+        extra_tables = featured.feature(question, sources, top)
+        extra_tables["provenance"] = provenance.provenance(question, top, not_analysed)
+        for name, table in extra_tables.items():
+            path = str(scratch / f"{name}.parquet")
+            con.table(table).to_parquet(path)
             sources[name] = read_parquet([path])
         with progress.step("Writing the tables"):
             export(tables, sources, draft)

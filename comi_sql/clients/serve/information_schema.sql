@@ -31,7 +31,7 @@ SELECT
     'public' AS table_schema,
     v.name AS table_name,
     c.name AS column_name,
-    c.place AS ordinal_position,
+    c.column_number AS ordinal_position,
     NULL::VARCHAR AS column_default,
     'YES' AS is_nullable,
     if(t.typelem = 0, t.sql_name, 'ARRAY') AS data_type,
@@ -53,7 +53,7 @@ SELECT
 FROM served_pg.given_columns AS c
 JOIN served_pg.given_views AS v ON v.oid = c.view_oid
 JOIN served_pg.pg_type AS t ON t.oid = c.type_oid
-ORDER BY c.view_oid, c.place;
+ORDER BY c.view_oid, c.column_number;
 
 CREATE TABLE served_information.character_sets AS
 SELECT 'UTF8' AS character_set_name;

@@ -1,6 +1,7 @@
 """PostgreSQL's catalogues, as tables that describe the public views and nothing else.
 
-DuckDB's versions list the private objects, bind every view at each query and number types anew.
+Those that come with DuckDB list the private objects, bind every view at each query, and give the
+types other numbers.
 """
 
 import functools
@@ -67,7 +68,7 @@ def create(connection: Cursor, views: Mapping[str, Mapping[str, DuckDBPyType]]) 
             {"oid": oid, "name": view, "description": descriptions[view]} for oid, view in numbered
         ],
         "columns": [
-            {"view_oid": oid, "place": position, "name": name, "type_oid": oid_of(kind)}
+            {"view_oid": oid, "column_number": position, "name": name, "type_oid": oid_of(kind)}
             for oid, view in numbered
             for position, (name, kind) in enumerate(views[view].items(), 1)
         ],

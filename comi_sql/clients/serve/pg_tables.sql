@@ -164,7 +164,7 @@ SELECT
     c.type_oid::UINTEGER AS atttypid,
     -1 AS attstattarget,
     t.typlen AS attlen,
-    c.place::SMALLINT AS attnum,
+    c.column_number::SMALLINT AS attnum,
     (t.typelem <> 0)::INTEGER AS attndims,
     -1 AS atttypmod,
     if(t.typlen < 0, 'x', 'p') AS attstorage,
@@ -182,7 +182,7 @@ SELECT
     NULL::VARCHAR[] AS attfdwoptions
 FROM served_pg.given_columns AS c
 JOIN served_pg.pg_type AS t ON t.oid = c.type_oid
-ORDER BY c.view_oid, c.place;
+ORDER BY c.view_oid, c.column_number;
 
 -- One row per view. 1259 is the number of pg_class.
 CREATE TABLE served_pg.pg_description AS

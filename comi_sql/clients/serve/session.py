@@ -11,7 +11,7 @@ from pg_mimic.types import TEXT
 from . import commands
 from .commands import Command
 from .query import Query
-from .settings import SettingsState, Settings
+from .settings import Settings, SettingsState
 
 # The statuses of a transaction, as ReadyForQuery sends them.
 IDLE = b"I"
