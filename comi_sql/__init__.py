@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from .clients.results.run import run
     from .engine.connection import connect, register
     from .frames import load, matrix
-    from .importing.cohort.adding import remove_assay
+    from .importing.cohort.assay_updates import remove_assay
     from .importing.cohort.importer import import_cohort
     from .importing.gene_sets import annotate
     from .importing.studies import remove_cohort
@@ -41,7 +41,7 @@ _HOMES = {
     "matrix": ".frames",
     "remove_cohort": ".importing.studies",
     "gene_report": ".clients.results.gene",
-    "remove_assay": ".importing.cohort.adding",
+    "remove_assay": ".importing.cohort.assay_updates",
     "score": ".scores",
     "run": ".clients.results.run",
 }

@@ -12,10 +12,12 @@ from typing import BinaryIO
 from .errors import ComiError
 from .locks import Lock, try_lock, wait_for_lock
 
-_SCRATCH, _IN_USE = ".comi-scratch-", ".comi-in-use"
+_SCRATCH = ".comi-scratch-"
+_IN_USE = ".comi-in-use"
 
 
 def check_target(path: Path) -> None:
+    """Refuse a path at which no file can be written."""
     if path.is_dir():
         raise ComiError(f"{path} is a folder. Give the name of a file.")
     if path.exists():
@@ -29,9 +31,10 @@ def check_target(path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft that, if written, becomes the path's content when the block ends without an error.
+    """Yield a temporary path, whose file replaces `path` if the block ends without an error.
 
-    A link, a pipe or a device stays what it is, and a file keeps its permissions.
+    If nothing was written there, `path` is left alone. A link, a pipe or a device stays what it is,
+    and a file keeps its permissions.
     """
     check_target(path)
     target = Path(os.path.realpath(path))
@@ -50,15 +53,17 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """A hidden folder in `parent`, or among the system's temporary files, for as long as the block
-    lasts. It takes away those that killed processes left there."""
+    """A hidden folder in `parent`, or in the system's temporary folder, that lasts for the block.
+
+    Scratch folders that killed processes left there are deleted first.
+    """
     parent = parent or Path(tempfile.gettempdir())
-    for mark in parent.glob(f"{_SCRATCH}*/{_IN_USE}"):
+    for marker in parent.glob(f"{_SCRATCH}*/{_IN_USE}"):
         with suppress(OSError):
-            with mark.open("r+b") as file:
-                is_left = try_lock(file) is Lock.TAKEN and bool(file.read(1))
-            if is_left:
-                shutil.rmtree(mark.parent)
+            with marker.open("r+b") as file:
+                is_abandoned = try_lock(file) is Lock.TAKEN and bool(file.read(1))
+            if is_abandoned:
+                shutil.rmtree(marker.parent)
     with (
         tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=parent) as folder,
         Path(folder, _IN_USE).open("wb", buffering=0) as lock,
@@ -69,7 +74,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 
 def _is_stream(path: Path) -> bool:
-    """Whether it is a pipe, a device, or a file that the caller opened for us."""
+    """Whether a path is a pipe, a device, or a file that the calling process opened for us."""
     return not path.is_file() or _is_stdout(path) or path.parent == Path("/dev/fd")
 
 

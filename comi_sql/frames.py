@@ -19,7 +19,7 @@ COHORT = "data"
 
 
 class _Folder:
-    """A temporary folder, which goes with this object. A forked child leaves it alone."""
+    """A temporary folder that is deleted with this object, but not by a forked child process."""
 
     def __init__(self) -> None:
         self.path = tempfile.mkdtemp(prefix="comi-sql-")
@@ -54,16 +54,18 @@ def matrix(
     log2: bool = True,
     assay: str = "expression",
 ) -> pl.DataFrame:
-    """A cohort's `log2_value`s, or its `value`s: a column `gene`, and then one for each sample."""
-    own = study_of(con).cohort(cohort)
-    stored, samples = own.assay(assay), own.samples["sample"].tolist()
-    names = (
-        stored.genes.every
-        if genes is None
-        else stored.genes.required([genes] if isinstance(genes, str) else list(genes))
-    )
+    """A cohort's values as a data frame: a column `gene`, and then a column for each sample.
+
+    They are the `log2_value`s of the view `expression`, or its `value`s if `log2` is false.
+    """
+    cohort_data = study_of(con).cohort(cohort)
+    stored = cohort_data.assay(assay)
+    samples = cohort_data.samples["sample"].tolist()
+    if genes is None:
+        names = stored.genes.every
+    else:
+        names = stored.genes.required([genes] if isinstance(genes, str) else list(genes))
     values = stored.values.read(names)
-    table = pl.from_numpy(
-        stored.log2(values.astype(float)) if log2 else values, samples, orient="row"
-    )
+    numbers = stored.log2(values.astype(float)) if log2 else values
+    table = pl.from_numpy(numbers, samples, orient="row")
     return table.fill_nan(None).insert_column(0, pl.Series("gene", names, pl.String))

@@ -1,4 +1,4 @@
-"""Locks on files, which end with their process, on file systems that have them."""
+"""File locks, which are released when their process ends. Some file systems have none."""
 
 import enum
 import errno
@@ -12,7 +12,7 @@ _PAUSE = 0.05
 
 
 class Lock(enum.Enum):
-    """What came of asking for one."""
+    """The outcome of trying to lock a file."""
 
     TAKEN = enum.auto()
     BUSY = enum.auto()
@@ -34,7 +34,10 @@ def try_lock(file: IO[bytes], *, is_shared: bool = False) -> Lock:
 
 
 def wait_for_lock(file: IO[bytes], *, is_shared: bool = False) -> Lock:
-    """It asks again and again, since Windows gives up its own wait after ten seconds."""
+    """Block until the file is locked, or turns out not to support locks.
+
+    It polls, because Windows gives up a blocking wait after ten seconds.
+    """
     while (lock := try_lock(file, is_shared=is_shared)) is Lock.BUSY:
         time.sleep(_PAUSE)
     return lock

@@ -31,6 +31,7 @@ class SimulatedCohort:
 
 
 def gene_names(genes: int) -> list[str]:
+    """The names of the simulated genes: the planted ones, such as UP01, and then the noise."""
     counts = PLANTED | {"GENE": genes - sum(PLANTED.values())}
     return [
         f"{kind}{number:0{len(str(count))}}"
@@ -40,39 +41,48 @@ def gene_names(genes: int) -> list[str]:
 
 
 def write_gene_sets(folder: Path, genes: int = 20_000) -> tuple[Path, Path]:
-    """A GMT file of sets, some rich in planted genes, and a table of their systems."""
-    rng, names = np.random.default_rng(0), gene_names(genes)
+    """Write a GMT file of gene sets, some rich in planted genes, and a table of their hierarchy."""
+    rng = np.random.default_rng(0)
+    names = gene_names(genes)
 
-    def some(kind: str, count: int) -> list[str]:
+    def draw(kind: str, count: int) -> list[str]:
         return list(rng.choice([name for name in names if name.startswith(kind)], count, False))
 
     sets = {
-        "cancer-related": some("UP", 40) + some("RISK", 10) + some("GENE", genes // 20),
-        "tissue-specific": some("DOWN", 45) + some("GENE", genes // 40),
+        "cancer-related": draw("UP", 40) + draw("RISK", 10) + draw("GENE", genes // 20),
+        "tissue-specific": draw("DOWN", 45) + draw("GENE", genes // 40),
     }
     systems = ["pathway\tsubsystem\tsystem"]
     for system, kind in (("Growth", "UP"), ("Tissue function", "DOWN"), ("Housekeeping", "GENE")):
         for number in range(6):
             name = f"{system} pathway {number + 1}"
-            sets[name] = some(kind, 8) + some("GENE", 40)
+            sets[name] = draw(kind, 8) + draw("GENE", 40)
             systems.append(f"{name}\t{system} {'AB'[number % 2]}\t{system}")
-    paths = folder / "simulated.gmt", folder / "systems.tsv"
-    paths[0].write_text("".join("\t".join([name, "", *own]) + "\n" for name, own in sets.items()))
-    paths[1].write_text("\n".join(systems))
-    return paths
+    sets_path = folder / "simulated.gmt"
+    lines = ("\t".join([name, "", *members]) + "\n" for name, members in sets.items())
+    sets_path.write_text("".join(lines))
+    systems_path = folder / "systems.tsv"
+    systems_path.write_text("\n".join(systems))
+    return sets_path, systems_path
 
 
 def simulate_cohort(tumors: int, normals: int, seed: int, genes: int = 20_000) -> SimulatedCohort:
-    """Negative binomial counts at uneven depths. Every cohort has the same genes and effects."""
-    biology, rng = np.random.default_rng(0), np.random.default_rng(seed)
+    """Simulate negative binomial counts at uneven depths, with clinical data and alterations.
+
+    The genes and their effects are the same for every `seed`, which draws only the patients.
+    """
+    biology = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     names = gene_names(genes)
     kinds = np.array([name.rstrip("0123456789") for name in names])
 
-    # Normals are the first patients' own; the rest of a patient's traits hold for the tumor alone.
+    # The normals are matched to the first patients. Except for sex, effects are in tumors only.
     patient = np.r_[np.arange(tumors), np.arange(normals)]
     is_tumor = np.arange(len(patient)) < tumors
-    is_male, has_switch = rng.random(tumors) < 0.55, rng.random(tumors) < 0.35
-    risk, age = rng.normal(size=tumors), rng.normal(62, 10, tumors).round()
+    is_male = rng.random(tumors) < 0.55
+    has_switch = rng.random(tumors) < 0.35
+    risk = rng.normal(size=tumors)
+    age = rng.normal(62, 10, tumors).round()
 
     def effect(kind: str, low: float, high: float) -> NDArray[np.float64]:
         return biology.uniform(low, high, (PLANTED[kind], 1))
@@ -94,12 +104,14 @@ def simulate_cohort(tumors: int, normals: int, seed: int, genes: int = 20_000) -
     counts = rng.poisson(rng.gamma(shape, 2**log2_mean * depth / shape))
 
     hazard = np.exp(1.1 * has_switch + 0.8 * risk + 0.03 * (age - 62)) / 60
-    death, last_seen = rng.exponential(1 / hazard), rng.uniform(12, 120, tumors)
+    death = rng.exponential(1 / hazard)
+    last_seen = rng.uniform(12, 120, tumors)
 
     patients = np.array([f"S{seed}-P{number:05}" for number in range(1, tumors + 1)])
     samples = [f"{p}-{'T' if t else 'N'}" for p, t in zip(patients[patient], is_tumor, strict=True)]
     chromosomes = biology.integers(1, 23, genes).astype(str)
-    chromosomes[kinds == "MALE"], chromosomes[kinds == "FEMALE"] = "Y", "X"
+    chromosomes[kinds == "MALE"] = "Y"
+    chromosomes[kinds == "FEMALE"] = "X"
     labels = pl.DataFrame({"gene": names, "chromosome": chromosomes})
     return SimulatedCohort(
         expression=labels.hstack(pl.DataFrame(counts, schema=samples, orient="row")),
@@ -129,20 +141,20 @@ def simulate_cohort(tumors: int, normals: int, seed: int, genes: int = 20_000) -
 def _mutations(
     rng: np.random.Generator, tumors: list[str], names: list[str], has_switch: NDArray[np.bool_]
 ) -> pl.DataFrame:
-    """A MAF: SWITCH1 in most tumors of its high mode, and passengers in some noise genes."""
+    """Simulate a MAF: SWITCH1 in most tumors of its high mode, and passengers in noise genes."""
     classes = ["Missense_Mutation"] * 5 + ["Silent"] * 2 + ["Nonsense_Mutation", "Frame_Shift_Del"]
-    owners = np.repeat(tumors, 1 + rng.poisson(rng.lognormal(2, 0.5, len(tumors))))
+    passenger_samples = np.repeat(tumors, 1 + rng.poisson(rng.lognormal(2, 0.5, len(tumors))))
     mutants = np.array(tumors)[has_switch & (rng.random(len(tumors)) < 0.9)]
     return pl.DataFrame(
         {
             "Hugo_Symbol": [
-                *rng.choice(names[-_ALTERED:], len(owners)),
+                *rng.choice(names[-_ALTERED:], len(passenger_samples)),
                 *["SWITCH1"] * len(mutants),
             ],
-            "Tumor_Sample_Barcode": [*owners, *mutants],
+            "Tumor_Sample_Barcode": [*passenger_samples, *mutants],
             "Variant_Classification": [
-                *rng.choice(classes, len(owners)),
-                *classes[:1] * len(mutants),
+                *rng.choice(classes, len(passenger_samples)),
+                *["Missense_Mutation"] * len(mutants),
             ],
         }
     )
@@ -151,7 +163,7 @@ def _mutations(
 def _copy_number(
     rng: np.random.Generator, tumors: list[str], names: list[str], is_amplified: NDArray[np.bool_]
 ) -> pl.DataFrame:
-    """GISTIC's steps for the planted genes and some others. Only BIMODAL01 follows them."""
+    """Simulate GISTIC calls for the planted genes and some others. Only BIMODAL01's matter."""
     genes = names[: sum(PLANTED.values()) + _ALTERED]
     steps = rng.choice(np.arange(-2, 3), (len(genes), len(tumors)), p=[0.01, 0.14, 0.7, 0.14, 0.01])
     steps[genes.index("BIMODAL01"), is_amplified] = 2

@@ -28,18 +28,18 @@ def read(path):
 
 
 def gencode(path, id_column, **columns):
-    """Without versions, and without the second copy of the genes that X and Y share."""
+    """Read a GENCODE table's ids without versions, dropping the Y copies of genes that X shares."""
     rows = read(path).filter(pl.col(id_column).str.contains(r"^ENSG\d+\.\d+$"))
     return rows.select(ensembl_id=pl.col(id_column).str.extract(r"^\w+", 0), **columns)
 
 
 def probe_map(path):
     chromosome = pl.col("chrom").str.strip_prefix("chr").replace("M", "MT")
-    return gencode(path, "id", name="gene", place=chromosome)
+    return gencode(path, "id", name="gene", gencode_chromosome=chromosome)
 
 
 def current_genes(hgnc_path, types_path, current_path, earlier):
-    """HGNC's genes first, so that theirs is the first row of a symbol."""
+    """Join HGNC's genes to GENCODE's. HGNC's come first, so theirs is a symbol's first row."""
     known = probe_map(current_path).join(
         gencode(types_path, "gene_id", gene_type="gene_type"), "ensembl_id"
     )
@@ -55,7 +55,9 @@ def current_genes(hgnc_path, types_path, current_path, earlier):
         "ensembl_id",
         "entrez_id",
         symbol=pl.coalesce("symbol", "name"),
-        chromosome=pl.coalesce("place", pl.col("chromosome").replace("mitochondria", "MT")),
+        chromosome=pl.coalesce(
+            "gencode_chromosome", pl.col("chromosome").replace("mitochondria", "MT")
+        ),
         gene_type=pl.coalesce("gene_type", "type_by_name"),
         previous_symbols=pl.concat_list(previous, "name", "old"),
         aliases=pl.col("alias_symbols").str.split("|"),
@@ -77,19 +79,22 @@ def keep_unambiguous(genes, column, taken):
 
 
 def retired_genes(genes, earlier):
-    """Ids that GENCODE has dropped. One that a newer id of the same name replaced is that gene.
-    Any other keeps its name, unless that is now another gene's."""
+    """Rows for the ids that GENCODE has dropped.
+
+    An id that was replaced by a newer id of the same name is that gene. Any other keeps its name,
+    unless that is now another gene's.
+    """
     names = pl.concat_list("symbol", pl.col("previous_symbols").fill_null("").str.split("|"))
     named = genes.select("ensembl_id", "symbol", "gene_type", name=names).explode("name")
-    heirs = named.join(earlier, "ensembl_id", "anti").drop("ensembl_id")
+    successors = named.join(earlier, "ensembl_id", "anti").drop("ensembl_id")
     is_taken = pl.col("name").is_in(set(named["name"]))
     return (
         earlier.join(genes, "ensembl_id", "anti", maintain_order="left")
-        .join(heirs.unique("name", keep="none"), "name", "left", maintain_order="left")
+        .join(successors.unique("name", keep="none"), "name", "left", maintain_order="left")
         .select(
             "ensembl_id",
             symbol=pl.coalesce("symbol", pl.when(is_taken).then("ensembl_id").otherwise("name")),
-            chromosome="place",
+            chromosome="gencode_chromosome",
             gene_type=pl.col("gene_type").fill_null("retired"),
         )
     )

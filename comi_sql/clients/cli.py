@@ -282,7 +282,7 @@ def remove(
     ] = None,
 ) -> None:
     """Delete a cohort, one of its assays, or a collection of gene sets from a study."""
-    from ..importing.cohort.adding import remove_assay
+    from ..importing.cohort.assay_updates import remove_assay
     from ..importing.gene_sets import remove_collection
     from ..importing.studies import remove_cohort
 

@@ -11,37 +11,37 @@ from collections import Counter
 from collections.abc import Sequence
 from importlib import resources
 
-_PLAIN_WORDS = re.compile(
+_IGNORED_WORDS = re.compile(
     r"tcga|cancers?|carcinomas?|tumou?rs?|neoplasms?|invasive|primary|of|the|and|nos"
 )
 # A few odd diagnoses, such as sarcomas among breast tumors, do not make a cohort mixed.
-_LEAST_SHARE = 0.9
+_MIN_SHARE = 0.9
 
 
-def usual_name(text: str) -> str | None:
-    """The one name of a cancer that is known by this name or code."""
+def standard_name(text: str) -> str | None:
+    """The standard name of the cancer that has this name or code, or None if it is not known."""
     return _by_name().get(_key(text))
 
 
 def of_tcga_patient(patient: str) -> str | None:
-    """The disease that a TCGA barcode's tissue source site tells."""
+    """The disease of a TCGA patient, from the tissue source site in the barcode."""
     match = re.match(r"TCGA-(..)-", patient)
     return _by_site().get(match[1]) if match else None
 
 
 def shared(diseases: Sequence[str | None]) -> str | None:
-    """The disease of nearly all these patients, if need be a broader one, such as glioma."""
+    """The disease that nearly all the patients have, if need be a broader one, such as glioma."""
     broader = {row["disease"]: row["part_of"] for row in _rows() if row["part_of"]}
     for names in (diseases, [broader.get(name or "", name) for name in diseases]):
         for name, count in Counter(names).most_common(1):
-            if name and count >= _LEAST_SHARE * len(names):
+            if name and count >= _MIN_SHARE * len(names):
                 return name
     return None
 
 
 def _key(text: str) -> str:
     words = re.findall(r"[^\W_]+", text.casefold())
-    return " ".join(word for word in words if not _PLAIN_WORDS.fullmatch(word))
+    return " ".join(word for word in words if not _IGNORED_WORDS.fullmatch(word))
 
 
 @functools.cache

@@ -16,7 +16,7 @@ from ..files import replacing
 _WAITS = (1, 2, 4)
 _TIMEOUT = 60
 _CHUNK = 1 << 16
-_PASSING_STATUSES = {408, 429, 500, 502, 503, 504}
+_TRANSIENT_STATUSES = {408, 429, 500, 502, 503, 504}
 
 
 class MissingFileError(ComiError):
@@ -24,60 +24,63 @@ class MissingFileError(ComiError):
 
 
 def download(url: str, cache: Path) -> Path:
-    parts = urlsplit(url)
-    folder, _, name = parts.path.rpartition("/")
+    """Return the path of a URL's file in the cache, downloading it first if it is not there."""
+    address = urlsplit(url)
+    folder, _, name = address.path.rpartition("/")
     # The address is shown and stored without any password that it holds.
-    shown = parts.netloc.rpartition("@")[2] + folder
+    shown = address.netloc.rpartition("@")[2] + folder
     target = cache / quote(shown, safe="") / name
     if target.exists():
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
     with replacing(target) as draft:
-        version: dict[str, str] = {}
+        resume_header: dict[str, str] = {}
         for wait in (*_WAITS, None):
             try:
-                _receive(url, draft, version)
+                _receive(url, draft, resume_header)
                 break
             except (requests.RequestException, EOFError, zlib.error) as error:
-                reason, may_pass = _explain(error)
-                if wait is None or not may_pass:
+                reason, is_transient = _explain(error)
+                if wait is None or not is_transient:
                     status = getattr(getattr(error, "response", None), "status_code", None)
-                    kind = MissingFileError if status in (403, 404) else ComiError
-                    raise kind(f"Could not download {shown}/{name}: {reason}.") from error
+                    error_class = MissingFileError if status in (403, 404) else ComiError
+                    raise error_class(f"Could not download {shown}/{name}: {reason}.") from error
                 progress.note(f"{name}: {reason}. Trying again.")
                 time.sleep(wait)
     return target
 
 
-def _receive(url: str, path: Path, version: dict[str, str]) -> None:
-    """Go on from what `path` has, if the server still has the same file. `version` keeps the
-    header that asks this from one try to the next."""
-    have = path.stat().st_size if version and path.exists() else 0
-    headers = {"Accept-Encoding": "identity"} | (
-        {"Range": f"bytes={have}-"} | version if have else {}
-    )
+def _receive(url: str, path: Path, resume_header: dict[str, str]) -> None:
+    """Download to `path`, resuming a partial file if the server still has the same version.
+
+    `resume_header` is updated in place: it carries the If-Range header from one try to the next.
+    """
+    offset = path.stat().st_size if resume_header and path.exists() else 0
+    headers = {"Accept-Encoding": "identity"}
+    if offset:
+        headers |= {"Range": f"bytes={offset}-"} | resume_header
     with requests.get(url, headers=headers, stream=True, timeout=_TIMEOUT) as response:
         response.raise_for_status()
-        if not response.headers.get("Content-Range", "").startswith(f"bytes {have}-"):
-            have = 0
-        version.clear()
-        stamp = response.headers.get("ETag") or response.headers.get("Last-Modified")
-        if stamp and "Content-Encoding" not in response.headers:
-            version["If-Range"] = stamp
+        if not response.headers.get("Content-Range", "").startswith(f"bytes {offset}-"):
+            offset = 0
+        resume_header.clear()
+        validator = response.headers.get("ETag") or response.headers.get("Last-Modified")
+        if validator and "Content-Encoding" not in response.headers:
+            resume_header["If-Range"] = validator
         size = response.headers.get("Content-Length", "")
-        total = have + int(size) if size.isdigit() else None
+        total = offset + int(size) if size.isdigit() else None
         with (
             progress.step(f"Downloading {path.name}", total) as advance,
-            path.open("ab" if have else "wb") as file,
+            path.open("ab" if offset else "wb") as file,
         ):
             for chunk in response.iter_content(_CHUNK):
                 file.write(chunk)
-                advance(have + response.raw.tell())
-    version.clear()  # A whole file that fails its check is of no use to the next try.
-    _check(path)
+                advance(offset + response.raw.tell())
+    resume_header.clear()  # A whole file that fails its check is of no use to the next try.
+    _check_complete(path)
 
 
-def _check(path: Path) -> None:
+def _check_complete(path: Path) -> None:
     """Catch what HTTP lets through: a login page, or a body of no stated length that is cut off."""
     with path.open("rb") as file:
         start = file.read(64)
@@ -98,8 +101,8 @@ def _explain(error: Exception) -> tuple[str, bool]:
         case requests.HTTPError(response=requests.Response(status_code=403 | 404 as status)):
             return f"the server has no such file or refuses it ({status}); check the name", False
         case requests.HTTPError(response=requests.Response(status_code=status)):
-            return f"the server answered {status}", status in _PASSING_STATUSES
-        case requests.exceptions.SSLError() if _is_of_certificate(error):
+            return f"the server answered {status}", status in _TRANSIENT_STATUSES
+        case requests.exceptions.SSLError() if _is_certificate_error(error):
             return "the server's certificate was not accepted", False
         case requests.exceptions.SSLError():
             return "the secure connection broke off", True
@@ -110,8 +113,8 @@ def _explain(error: Exception) -> tuple[str, bool]:
     return "the file arrived cut off", True
 
 
-def _is_of_certificate(error: BaseException | None) -> bool:
-    """requests and urllib3 each wrap the error that tells."""
+def _is_certificate_error(error: BaseException | None) -> bool:
+    """Whether a failed certificate check is among the causes that requests has wrapped."""
     while error and not isinstance(error, ssl.SSLCertVerificationError):
         error = error.__cause__ or error.__context__
     return error is not None

@@ -12,8 +12,8 @@ from ..errors import ComiError, listed
 from ..study.folder import check_vacant, cohort_names
 from ..study.tables import AS_GIVEN, COPY_NUMBER, MUTATION
 from . import diseases
-from .cohort.further import assay_name
 from .cohort.importer import import_cohort
+from .cohort.other_assays import assay_name
 from .cohort.report import Report
 from .download import MissingFileError, download
 from .studies import open_snapshot
@@ -23,7 +23,10 @@ _GDC_HUB = "https://gdc.xenahubs.net/download/"
 
 
 class Files(NamedTuple):
-    """The curated survival table comes after the clinical one, so that its follow-up counts."""
+    """Where a Xena hub keeps a project's files. `{0}` stands for the project's code.
+
+    In `clinical`, the curated survival table comes last, so that its follow-up is the one used.
+    """
 
     hub: str
     unit: str
@@ -106,7 +109,7 @@ def fetch(
             unit=files.unit,
             logged=True,
             time_unit="days",
-            disease=diseases.usual_name(code),
+            disease=diseases.standard_name(code),
             replace=replace,
             **options,
         )
@@ -117,12 +120,14 @@ def fetch(
             return import_cohort(
                 study, cohort, assay=assay, values=path, unit=AS_GIVEN, replace=replace
             )
-        places = [(_GDC_HUB, _GDC_MUTATIONS), (_LEGACY_HUB, _ASSAYS[MUTATION])]
-        first, second = places[::-1] if source == "legacy" or code in _JOINED else places
+        locations = [(_GDC_HUB, _GDC_MUTATIONS), (_LEGACY_HUB, _ASSAYS[MUTATION])]
+        if source == "legacy" or code in _JOINED:
+            locations.reverse()
+        (hub, pattern), (fallback_hub, fallback_pattern) = locations
         try:
-            path = get(first[0], first[1].format(code))
+            path = get(hub, pattern.format(code))
         except MissingFileError:
-            path = get(second[0], second[1].format(code))
+            path = get(fallback_hub, fallback_pattern.format(code))
         return import_cohort(study, cohort, mutations=path, sample_column="sample", replace=replace)
 
     missing = []

@@ -37,16 +37,18 @@ def annotate(
 ) -> str:
     """Add a file's gene sets as a collection, and return how they match each cohort."""
     name = collection or stem(Path(gene_sets))
-    read = read_gene_sets(Path(gene_sets))
-    if not read.sets:
+    parsed = read_gene_sets(Path(gene_sets))
+    if not parsed.sets:
         raise ComiError(f"{Path(gene_sets).name} has no gene.")
-    links = sorted(read_hierarchy(list(map(Path, hierarchy)), read.set_ids)) if hierarchy else []
+    links = sorted(read_hierarchy(list(map(Path, hierarchy)), parsed.set_ids)) if hierarchy else []
     if hierarchy and not links:
-        raise ComiError(f"--hierarchy names none of the gene sets, such as {listed(read.sets, 2)}.")
-    genes = _gene_columns(read.genes)
-    keys = [genes[3], genes[2]]  # An id goes before a symbol.
-    count = len({gene_id or symbol for gene_id, symbol in zip(*keys, strict=True)})
-    lines = [f"Collection {name}: {len(read.sets):,} gene sets, {count:,} genes"]
+        raise ComiError(
+            f"--hierarchy names none of the gene sets, such as {listed(parsed.sets, 2)}."
+        )
+    genes = _gene_columns(parsed.genes)
+    *_, symbol_keys, id_keys = genes
+    count = len({gene_id or symbol for gene_id, symbol in zip(id_keys, symbol_keys, strict=True)})
+    lines = [f"Collection {name}: {len(parsed.sets):,} gene sets, {count:,} genes"]
     if links:
         lines.append(f"  {len({link[0] for link in links}):,} leaf pathways are in the hierarchy")
 
@@ -64,19 +66,17 @@ def annotate(
             )
         dropped = _drop_scores(draft, name, stored.pop(name, Counter()))
         sizes = [size for sets in stored.values() for size in sets.values()]
-        whole = f"With {read.name}, the study"
-        check_size(whole, len(sizes) + len(read.sets), sum(sizes) + len(read.gene_numbers))
-        _rewrite(draft, "gene_sets", name, _members(name, read, genes))
+        subject = f"With {parsed.name}, the study"
+        check_size(subject, len(sizes) + len(parsed.sets), sum(sizes) + len(parsed.gene_numbers))
+        _rewrite(draft, "gene_sets", name, _members(name, parsed, genes))
         levels = zip(*((name, *link) for link in links), strict=True)
-        _rewrite(draft, "hierarchy", name, [list(map(_coded, levels))] if links else [])
+        _rewrite(
+            draft, "hierarchy", name, [list(map(_dictionary_encoded, levels))] if links else []
+        )
         for cohort in draft.cohorts:
             if not any(draft.damage(table, cohort) for table in ("assays", "genes")):
-                names = GeneNames(partial(draft.table, "genes", cohort), EXPRESSION)
-                pairs = zip(*map(names.measured, keys), strict=True)
-                matched = len({by_id or by_symbol for by_id, by_symbol in pairs} - {None})
-                advice = "" if matched else ". If it has only ids, import it with --genes"
-                lines.append(f"  {matched:,} genes match in {cohort}{advice}")
-    return "\n".join([*lines, *(f"  {text}" for text in [*read.notes, *dropped])])
+                lines.append(_match_summary(draft, cohort, id_keys, symbol_keys))
+    return "\n".join([*lines, *(f"  {text}" for text in [*parsed.notes, *dropped])])
 
 
 def remove_collection(study: StrPath, collection: str) -> None:
@@ -92,8 +92,17 @@ def remove_collection(study: StrPath, collection: str) -> None:
         note(text)
 
 
+def _match_summary(draft: Snapshot, cohort: str, id_keys: _Cells, symbol_keys: _Cells) -> str:
+    """A line that says how many of the genes a cohort has. An id goes before a symbol."""
+    names = GeneNames(partial(draft.table, "genes", cohort), EXPRESSION)
+    pairs = zip(names.measured(id_keys), names.measured(symbol_keys), strict=True)
+    matched = len({by_id or by_symbol for by_id, by_symbol in pairs} - {None})
+    advice = "" if matched else ". If it has only ids, import it with --genes"
+    return f"  {matched:,} genes match in {cohort}{advice}"
+
+
 def _gene_columns(genes: Iterable[str]) -> list[_Cells]:
-    """The stored columns gene, gene_id, symbol_key and id_key of each distinct gene's names."""
+    """Split each gene's tab-joined names into the columns gene, gene_id, symbol_key and id_key."""
     rows = []
     for gene in genes:
         symbol = gene_id = None
@@ -108,32 +117,38 @@ def _gene_columns(genes: Iterable[str]) -> list[_Cells]:
     return list(map(list, zip(*rows, strict=True)))
 
 
-def _coded(cells: Sequence[str | None]) -> pa.Array:
+def _dictionary_encoded(cells: Sequence[str | None]) -> pa.Array:
     return to_arrow(list(cells), pa.string()).dictionary_encode()
 
 
-def _members(collection: str, read: GeneSets, genes: list[_Cells]) -> Iterator[list[pa.Array]]:
-    """The stored columns, a row group at a time. A gene that a set lists twice counts once."""
-    names = list(read.sets)
-    of_sets: list[Sequence[str | None]] = [
-        [collection] * len(names),
-        names,
-        [read.set_ids[name] for name in names],
+def _members(collection: str, parsed: GeneSets, genes: list[_Cells]) -> Iterator[list[pa.Array]]:
+    """The columns of the stored table `gene_sets`, a row group at a time.
+
+    A gene that a set lists twice is stored once.
+    """
+    names = list(parsed.sets)
+    set_columns = [
+        _dictionary_encoded([collection] * len(names)),
+        _dictionary_encoded(names),
+        _dictionary_encoded([parsed.set_ids[name] for name in names]),
     ]
-    sides = [
-        (list(map(_coded, of_sets)), np.frombuffer(read.set_numbers, np.intc)),
-        (list(map(_coded, genes)), np.frombuffer(read.gene_numbers, np.intc)),
-    ]
-    pairs = sides[0][1].astype(np.int64) * len(read.genes) + sides[1][1]
-    firsts = np.sort(np.unique(pairs, return_index=True)[1])
-    for start in range(0, len(firsts), _ROWS_PER_GROUP):
-        rows = firsts[start : start + _ROWS_PER_GROUP]
-        places = [(columns, to_arrow(numbers[rows], pa.int32())) for columns, numbers in sides]
-        yield [column.take(taken) for columns, taken in places for column in columns]
+    gene_columns = list(map(_dictionary_encoded, genes))
+    set_numbers = np.frombuffer(parsed.set_numbers, np.intc)
+    gene_numbers = np.frombuffer(parsed.gene_numbers, np.intc)
+    pairs = set_numbers.astype(np.int64) * len(parsed.genes) + gene_numbers
+    distinct = np.sort(np.unique(pairs, return_index=True)[1])
+    for start in range(0, len(distinct), _ROWS_PER_GROUP):
+        rows = distinct[start : start + _ROWS_PER_GROUP]
+        set_of_row = to_arrow(set_numbers[rows], pa.int32())
+        gene_of_row = to_arrow(gene_numbers[rows], pa.int32())
+        yield [
+            *(column.take(set_of_row) for column in set_columns),
+            *(column.take(gene_of_row) for column in gene_columns),
+        ]
 
 
 def _batches(snapshot: Snapshot, table: str, *columns: str) -> Iterator[pa.RecordBatch]:
-    """The stored rows, some at a time. They are those of the file as it is at this call."""
+    """A stored table's rows in batches. The file is read at once, so it may then be replaced."""
     if not snapshot.damage(table) and not snapshot.file(table).exists():
         return iter(())
     names = list(columns or STUDY_SCHEMAS[table].names)
@@ -143,34 +158,38 @@ def _batches(snapshot: Snapshot, table: str, *columns: str) -> Iterator[pa.Recor
 
 
 def _stored_sets(snapshot: Snapshot) -> dict[str, Counter[str]]:
-    """By collection, each set's number of members."""
-    found = defaultdict[str, Counter[str]](Counter)
+    """The number of members of each stored gene set, by collection."""
+    sizes = defaultdict[str, Counter[str]](Counter)
     for batch in _batches(snapshot, "gene_sets", "collection", "gene_set"):
         for collection, name, size in pl.DataFrame(batch).group_by(pl.all()).len().iter_rows():
-            found[collection][name] += size
-    return dict(found)
+            sizes[collection][name] += size
+    return dict(sizes)
 
 
-def _rewrite(draft: Snapshot, table: str, collection: str, parts: Iterable[list[pa.Array]]) -> None:
-    """Put these columns in the place of a collection's rows."""
-    earlier, names = _batches(draft, table), STUDY_SCHEMAS[table].names
+def _rewrite(
+    draft: Snapshot, table: str, collection: str, row_groups: Iterable[list[pa.Array]]
+) -> None:
+    """Write a study-wide table again, with a collection's rows replaced by `row_groups`."""
+    stored_batches = _batches(draft, table)
+    names = STUDY_SCHEMAS[table].names
     schema = pa.schema(dict.fromkeys(names, pa.dictionary(pa.int32(), pa.string())))
     with (
         draft.vacate(table).open("wb") as file,
         pq.ParquetWriter(file, schema, compression="zstd", store_schema=False) as out,
     ):
-        for batch in earlier:
+        for batch in stored_batches:
             others = batch.filter(pc.not_equal(batch["collection"], collection))
             out.write_table(
                 pa.table([c.cast(pa.string()).dictionary_encode() for c in others.columns], names)
             )
-        for columns in parts:
+        for columns in row_groups:
             out.write_table(pa.table(columns, names))
 
 
 def _drop_scores(draft: Snapshot, collection: str, sets: Iterable[str]) -> list[str]:
-    """Remove the assays that were scored from a collection's earlier sets, and say so."""
-    dropped, names = set(), set(sets)
+    """Remove the assays that hold scores of a collection's old sets. Returns a note for each."""
+    dropped = set()
+    names = set(sets)
     for cohort in draft.cohorts:
         for assay in draft.assays(cohort):
             if draft.damage("assays", cohort, assay) or draft.damage("genes", cohort, assay):
@@ -180,8 +199,8 @@ def _drop_scores(draft: Snapshot, collection: str, sets: Iterable[str]) -> list[
                 continue
             # Format 3 did not store the collection, but the scores have its sets' names.
             features = draft.table("genes", cohort, "gene_id", assay=assay)["gene_id"].to_pylist()
-            is_its = facts.get("collection") is None and names.issuperset(features)
-            if is_its or facts.get("collection") == collection:
+            has_its_sets = facts.get("collection") is None and names.issuperset(features)
+            if has_its_sets or facts.get("collection") == collection:
                 draft.remove_assay(cohort, assay)
                 dropped.add(assay)
     return [

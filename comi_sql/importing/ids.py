@@ -31,6 +31,8 @@ PATIENT_KEYS = (
 
 
 class Barcode(NamedTuple):
+    """The fields of a TCGA or TARGET barcode: TCGA-AB-1234-01A-11R has type 01 and vial A."""
+
     patient: str
     type: str
     vial: str
@@ -50,7 +52,7 @@ def barcode(text: str) -> Barcode | None:
 
 
 def canonical(text: str) -> str:
-    """A barcode in capitals with dashes. Any other id is left as it is."""
+    """An id in its standard spelling: a barcode in capitals with dashes, and any other as it is."""
     code = barcode(text)
     if code is None:
         return text
@@ -63,13 +65,13 @@ def patient_of(text: str) -> str:
 
 
 def _loose(text: str) -> str:
-    """Without the case and punctuation that R changes, or the zeros that a spreadsheet drops."""
+    """An id without what R changes (case, punctuation) or a spreadsheet drops (leading zeros)."""
     text = re.sub(r"\W", ".", re.sub(r"^x(?=\d)|(?<=\d)\.0$", "", text.casefold()))
     return text.lstrip("0") if text.isdigit() else text
 
 
 def _file_stem(text: str) -> str:
-    """featureCounts names a column after its file, as in bam/A.sorted.bam."""
+    """The sample in a file's name: featureCounts calls sample A's column bam/A.sorted.bam."""
     ending = r"(?:[._]?(?:Aligned|sorted(?:ByCoord)?|out|markdup|dedup))*\.(?:bam|sam|cram)"
     match = re.fullmatch(rf"(?:.*[/\\])?(.+?)(?:{ending}|\.(?:raw|d|mzML|RCC))", text)
     return _loose(match[1] if match else text)
@@ -85,30 +87,39 @@ def _sample_type(text: str) -> str:
     return code.patient + code.type if code else text
 
 
-def _differ(one: str, other: str) -> bool:
-    """A barcode matches a shorter form of itself, but never another vial."""
-    a, b = barcode(one), barcode(other)
+def _are_different_vials(one: str, other: str) -> bool:
+    """Whether two barcodes name different vials. One that names no vial fits any."""
+    a = barcode(one)
+    b = barcode(other)
     return bool(a and b and a.vial and b.vial and a.vial != b.vial)
 
 
 def match(wanted: Iterable[str], offered: Iterable[str]) -> dict[str, str]:
-    """For each wanted id, the offered id that means the same, if exactly one does."""
-    wanted, offered = set(wanted), set(offered) - {""}
-    found = {name: name for name in wanted & offered}
+    """Map each wanted id to the offered id that means the same sample, if exactly one does.
+
+    Spellings are tried from the strictest to the loosest.
+    """
+    wanted = set(wanted)
+    offered = set(offered) - {""}
+    matches = {name: name for name in wanted & offered}
     for spelling in (canonical, _vial, _sample_type):
-        choices = _grouped(offered, spelling)
-        for name in wanted - found.keys():
-            fitting = [other for other in choices[spelling(name)] if not _differ(name, other)]
-            if len(fitting) == 1:
-                found[name] = fitting[0]
+        candidates = _grouped(offered, spelling)
+        for name in wanted - matches.keys():
+            compatible = [
+                other
+                for other in candidates[spelling(name)]
+                if not _are_different_vials(name, other)
+            ]
+            if len(compatible) == 1:
+                matches[name] = compatible[0]
 
     for spelling in (_loose, _file_stem):
-        if unmatched := wanted - found.keys():
-            choices = _grouped(offered - set(found.values()), spelling)
+        if unmatched := wanted - matches.keys():
+            candidates = _grouped(offered - set(matches.values()), spelling)
             for loose, names in _grouped(unmatched, spelling).items():
-                if len(names) == len(choices[loose]) == 1:
-                    found[names[0]] = choices[loose][0]
-    return found
+                if len(names) == len(candidates[loose]) == 1:
+                    matches[names[0]] = candidates[loose][0]
+    return matches
 
 
 def _grouped(names: Iterable[str], spelling: Callable[[str], str]) -> dict[str, list[str]]:
@@ -121,19 +132,23 @@ def _grouped(names: Iterable[str], spelling: Callable[[str], str]) -> dict[str, 
 def of_samples(
     samples: Iterable[tuple[str, str | None]], offered: Iterable[str]
 ) -> dict[str, list[str]]:
-    """The ids under which another assay has each sample, given with its patient if it is a tumor.
+    """Map each sample to the ids under which another assay has it.
 
-    Assays are made of different portions, so any vial of the same tissue will do where there is no
-    closer match. An id of the patient alone stands for their tumors.
+    `samples` are pairs of a sample's id and, for a tumor, its patient. Assays are made of different
+    portions, so any vial of the same tissue will do where there is no closer match. An id of the
+    patient alone stands for their tumors.
     """
-    patients, offered = dict(samples), sorted(set(offered) - {""})
-    found = {name: [other] for name, other in match(patients, offered).items()}
+    patients = dict(samples)
+    offered = sorted(set(offered) - {""})
+    matches = {name: [other] for name, other in match(patients, offered).items()}
     tissues = _grouped(offered, _sample_type)
-    alone = (name for name in offered if not ((code := barcode(name)) and code.type))
-    by_patient = match(filter(None, patients.values()), set(alone) - patients.keys())
+    patient_ids = (name for name in offered if not ((code := barcode(name)) and code.type))
+    by_patient = match(filter(None, patients.values()), set(patient_ids) - patients.keys())
     for name, patient in patients.items():
         others = tissues[_sample_type(name)]
-        others = [other for other in others if not _differ(name, other)] or others
-        if own := others or ([by_patient[patient]] if patient in by_patient else []):
-            found.setdefault(name, own)
-    return found
+        others = [other for other in others if not _are_different_vials(name, other)] or others
+        if not others and patient in by_patient:
+            others = [by_patient[patient]]
+        if others:
+            matches.setdefault(name, others)
+    return matches

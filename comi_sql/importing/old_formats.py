@@ -21,17 +21,17 @@ from ..study import checksums
 from ..study.snapshot import FORMAT, Snapshot
 from ..study.tables import SCHEMAS, STUDY_SCHEMAS
 from .cohort.annotation import annotate_as_human
-from .cohort.assay import measure, write_assay
+from .cohort.assay import add_gene_statistics, write_assay
 from .cohort.genes import Gene
+from .cohort.normalization import Scale
 from .cohort.report import Report
 from .cohort.samples import Sample
-from .cohort.scaling import Scale
 from .cohort.store import Store
-from .cohort.values import Values, Yardsticks, scaled_values
+from .cohort.values import NormalizationInputs, Values, scaled_values
 from .readers.matrix import Block, Matrix
 
-_KEPT = ("samples", "patients", "attributes", "survival", "exclusions", "sources")
-_SETS = ("gene_sets", "hierarchy")
+_UNCHANGED_TABLES = ("samples", "patients", "attributes", "survival", "exclusions", "sources")
+_GENE_SET_TABLES = ("gene_sets", "hierarchy")
 _SEAL = "seal.txt"
 
 # The copies that could not be kept in their study, and last as long as this process.
@@ -44,6 +44,7 @@ class _UnreadableError(Exception):
 
 
 def upgraded(old: Snapshot) -> Snapshot:
+    """The converted copy of an old snapshot. It is made on first use, and kept if possible."""
     if old.folder in _temporary:
         return _temporary[old.folder]
     copy = old.folder.with_name(f"{old.folder.name}.format-{FORMAT}")
@@ -59,7 +60,7 @@ def upgraded(old: Snapshot) -> Snapshot:
 
 
 def _scratch(copy: Path) -> Path:
-    """A folder beside the copy's place or, if the study is read-only, a temporary one."""
+    """A folder in which to build the copy: beside it, or temporary if the study is read-only."""
     try:
         folder = Path(tempfile.mkdtemp(prefix=f"{copy.name}.", dir=copy.parent))
         shutil.copymode(copy.parent, folder)
@@ -70,26 +71,29 @@ def _scratch(copy: Path) -> Path:
 
 
 def _convert(old: Snapshot, folder: Path) -> Snapshot:
+    """Write the copy. A cohort that cannot be read is recorded in `lost`, and the rest go on."""
     draft = Snapshot(folder, old.cohorts)
-    wanted: dict[str | None, tuple[str, ...]] = dict.fromkeys(old.cohorts, _KEPT)
-    if any((old.folder / table).exists() for table in _SETS):
-        wanted[None] = _SETS
-    for cohort, tables in wanted.items():
+    tables_by_cohort: dict[str | None, tuple[str, ...]] = dict.fromkeys(
+        old.cohorts, _UNCHANGED_TABLES
+    )
+    if any((old.folder / table).exists() for table in _GENE_SET_TABLES):
+        tables_by_cohort[None] = _GENE_SET_TABLES
+    for cohort, tables in tables_by_cohort.items():
         try:
             for table in tables:
                 _copy_table(old, draft, table, cohort)
             if cohort:
                 _convert_assay(old, draft, cohort)
         except _UnreadableError as error:
-            wrong = "cannot be read" if error.path.exists() else "is missing"
-            draft.lost[cohort] = checksums.damage(error.path, wrong, cohort)
+            problem = "cannot be read" if error.path.exists() else "is missing"
+            draft.lost[cohort] = checksums.damage(error.path, problem, cohort)
     draft.close()
     (folder / _SEAL).write_text(draft.seal)
     return draft
 
 
 def _copy_table(old: Snapshot, draft: Snapshot, table: str, cohort: str | None) -> None:
-    """Read and written again, so that DuckDB meets no file that it cannot read."""
+    """Read a table and write it again, so that DuckDB meets no file that it cannot read."""
     with _reading(old.file(table, cohort)) as file:
         rows = file.read()
         rows.validate(full=True)
@@ -99,24 +103,26 @@ def _copy_table(old: Snapshot, draft: Snapshot, table: str, cohort: str | None) 
 
 
 def _convert_assay(old: Snapshot, draft: Snapshot, cohort: str) -> None:
+    """Write a cohort's expression, which these formats stored as lists of floats, as an assay."""
     with _reading(old.file("cohorts", cohort)) as file:
         (facts,) = file.read().to_pylist()
     with _reading(old.file("samples", cohort)) as file:
-        listed = file.read(list(SCHEMAS["samples"].names)).sort_by("position").to_pylist()
+        sample_rows = file.read(list(SCHEMAS["samples"].names)).sort_by("position").to_pylist()
         samples = [
-            Sample(row["sample"], row["patient"], row["state"], row["original_state"], place)
-            for place, row in enumerate(listed)
+            Sample(row["sample"], row["patient"], row["state"], row["original_state"], column)
+            for column, row in enumerate(sample_rows)
         ]
-        _require([row["position"] for row in listed] == list(range(1, facts["samples"] + 1)))
+        _require([row["position"] for row in sample_rows] == list(range(1, facts["samples"] + 1)))
     with _reading(old.file("genes", cohort)) as file:
-        genes = [Gene(row, **own) for row, own in enumerate(file.read().to_pylist())]
+        genes = [Gene(row, **fields) for row, fields in enumerate(file.read().to_pylist())]
     annotate_as_human(genes)
 
-    matrix, path = Matrix(len(samples), draft.folder), old.file("expression", cohort)
+    matrix = Matrix(len(samples), draft.folder)
+    path = old.file("expression", cohort)
     for block in _blocks(path, [gene.gene for gene in genes], len(samples)):
         matrix.append(block)
     values = _values(matrix, genes, samples, facts["unit"], facts["expressed_level"])
-    measure(genes, values)
+    add_gene_statistics(genes, values)
     store = Store(draft, cohort)
     store.write("assays", [facts | write_assay(store, genes, values)])
 
@@ -128,8 +134,8 @@ def _values(
     # Counts were stored on the paper's scale, and the raw ones are gone.
     if unit == "counts":
         return Values(matrix, samples, unit, False, Scale(factors, 1.0, 0.0, level))
-    held = "tpm" if unit == "fpkm-uq" else unit
-    values = scaled_values(matrix, genes, samples, held, Yardsticks(), Report(""))
+    scaling_unit = "tpm" if unit == "fpkm-uq" else unit
+    values = scaled_values(matrix, genes, samples, scaling_unit, NormalizationInputs(), Report(""))
     # A sample that an import would now leave out stays, unscaled.
     factors[[sample.column for sample in values.samples]] = values.scale.factors
     return Values(matrix, samples, unit, False, values.scale._replace(factors=factors))
@@ -152,7 +158,10 @@ def _require(is_sound: bool) -> None:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[pq.ParquetFile]:
-    """These formats have no checksums, so damage shows only as a file that makes no sense."""
+    """Open an old Parquet file, and turn any error in the block into `_UnreadableError`.
+
+    These formats have no checksums, so damage shows only as a file that makes no sense.
+    """
     try:
         with path.open("rb") as file:
             yield pq.ParquetFile(file)

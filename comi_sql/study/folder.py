@@ -43,9 +43,9 @@ class _ReadersLock:
 
 
 def cohort_names(study: StrPath) -> list[str]:
-    """The study's cohorts; none if there is no study yet."""
+    """The names of the study's cohorts, or an empty list if there is no study yet."""
     root = _root(study)
-    snapshot = _current(root) if (root / POINTER).exists() else None
+    snapshot = _read_pointer(root) if (root / POINTER).exists() else None
     return list(snapshot.cohorts) if snapshot else []
 
 
@@ -56,12 +56,13 @@ def lock_snapshot(study: StrPath) -> Snapshot:
     """
     root = _root(study)
     while True:
-        snapshot, lock = _current(root), None
+        snapshot = _read_pointer(root)
+        lock = None
         if snapshot is None:
             raise ComiError(f"The study {root} has no cohort yet. Add one with comi-sql import.")
         with suppress(FileNotFoundError):
             lock = _ReadersLock(snapshot.folder)
-        if _current(root) == snapshot:
+        if _read_pointer(root) == snapshot:
             if lock is None:
                 raise DamagedStudyError(f"{DamagedStudyError.START}{snapshot.folder} is not whole.")
             return replace(snapshot, lock=lock)
@@ -77,14 +78,16 @@ def draft_snapshot(
     """
     root = _root(study)
     with _writing(root, create):
-        current = started_from = _current(root)
+        current = started_from = _read_pointer(root)
         draft = Snapshot(root / _SNAPSHOTS / uuid.uuid4().hex[:16], {})
         _prune(root)
         try:
             draft.folder.mkdir(parents=True)
             if current:
-                current = draft.previous = upgrade(current)
-                draft.cohorts, draft.lost = dict(current.cohorts), dict(current.lost)
+                current = upgrade(current)
+                draft.previous = current
+                draft.cohorts = dict(current.cohorts)
+                draft.lost = dict(current.lost)
                 draft.entries = dict(current.entries)
                 draft.diseases = dict(current.diseases)
                 shutil.copytree(
@@ -103,7 +106,7 @@ def draft_snapshot(
             for path in (*draft.folder.rglob("*"), draft.folder, draft.folder.parent):
                 _flush(path)
             # Only where the file system has no locks can another change have come between.
-            if _current(root) != started_from:
+            if _read_pointer(root) != started_from:
                 raise ComiError(
                     f"Another change to {root} finished first, so this one was not made. Run it "
                     "again. This file system has no locks, so make one change at a time."
@@ -111,7 +114,7 @@ def draft_snapshot(
             if started_from:
                 with suppress(OSError):
                     os.utime(started_from.folder)
-            _point(root, draft)
+            _write_pointer(root, draft)
         finally:
             _prune(root, draft.folder)
 
@@ -125,16 +128,19 @@ def _root(study: StrPath) -> Path:
     return Path(study).expanduser().resolve()
 
 
-def _current(root: Path) -> Snapshot | None:
+def _read_pointer(root: Path) -> Snapshot | None:
+    """The snapshot that the pointer file names, or None if the study has none yet."""
     if not (root / POINTER).is_file():
         raise ComiError(f"{root} is not a study. Make one with comi-sql import or comi-sql demo.")
     try:
         state = json.loads((root / POINTER).read_bytes())
         if state["format"] > FORMAT:
-            unknown = f"has format {state['format']}, and this comi-sql reads up to format {FORMAT}"
+            obstacle = (
+                f"has format {state['format']}, and this comi-sql reads up to format {FORMAT}"
+            )
         elif state.get("requires"):
             # A later release lists what it stored that would change results if it were ignored.
-            unknown = f"holds {listed(state['requires'])}, which this comi-sql does not know"
+            obstacle = f"holds {listed(state['requires'])}, which this comi-sql does not know"
         elif state["snapshot"] is None:
             return None
         else:
@@ -146,10 +152,11 @@ def _current(root: Path) -> Snapshot | None:
         raise DamagedStudyError(
             f"{DamagedStudyError.START}{root / POINTER} cannot be read."
         ) from error
-    raise ComiError(f"The study {root} {unknown}. Upgrade comi-sql to open it.")
+    raise ComiError(f"The study {root} {obstacle}. Upgrade comi-sql to open it.")
 
 
-def _point(root: Path, snapshot: Snapshot | None) -> None:
+def _write_pointer(root: Path, snapshot: Snapshot | None) -> None:
+    """Make a snapshot the current one, by replacing the pointer file in one step."""
     state: dict[str, object] = {
         "format": FORMAT,
         "snapshot": snapshot.folder.name if snapshot else None,
@@ -166,19 +173,19 @@ def _point(root: Path, snapshot: Snapshot | None) -> None:
 
 @contextmanager
 def _writing(root: Path, create: bool) -> Iterator[None]:
-    """Hold the writer's lock. A study that never got its first snapshot is taken away again."""
+    """Hold the writer's lock. If a new study fails to get its first snapshot, delete it again."""
     existed = root.exists()
     if create:
         check_vacant(root)
     else:
-        _current(root)
+        _read_pointer(root)
     with _lock_writer(root) as lock:
         try:
             if not (root / POINTER).exists():
-                _point(root, None)
+                _write_pointer(root, None)
             yield
         finally:
-            if not (root / POINTER).exists() or _current(root) is None:
+            if not (root / POINTER).exists() or _read_pointer(root) is None:
                 with suppress(OSError):
                     if (root / _SNAPSHOTS).exists():
                         (root / _SNAPSHOTS).rmdir()
@@ -192,7 +199,7 @@ def _writing(root: Path, create: bool) -> Iterator[None]:
 
 
 def check_vacant(study: StrPath) -> None:
-    """Refuse a place that is neither a study nor free to become one."""
+    """Refuse a path that is not a study, an empty folder or a name that is still free."""
     root = _root(study)
     if root.is_file():
         raise ComiError(f"{root} is a file. A study is a folder.")
@@ -216,8 +223,11 @@ def _lock_writer(root: Path) -> IO[bytes]:
 
 
 def _is_unused(root: Path, folder: Path) -> bool:
-    """Without locks, a reader or another writer may be using any snapshot, and gets a day for it.
-    A snapshot is touched when it stops being the current one."""
+    """Whether a snapshot that is not the current one can be deleted.
+
+    Without locks, a reader or another writer may be using it, so it is kept for a day. Its folder
+    is touched when it stops being the current one.
+    """
     path = folder / _READER_LOCK
     with (path if path.exists() else root / POINTER).open("r+b") as file:
         lock = try_lock(file)
@@ -228,7 +238,7 @@ def _is_unused(root: Path, folder: Path) -> bool:
 
 def _prune(root: Path, draft: Path | None = None) -> None:
     """Delete the snapshots that are not current and that no reader holds, and a failed `draft`."""
-    current = _current(root)
+    current = _read_pointer(root)
     for folder in (root / _SNAPSHOTS).glob("*"):
         if _SNAPSHOT_NAME.fullmatch(folder.name) and not (current and folder == current.folder):
             with suppress(OSError):

@@ -29,10 +29,13 @@ _LONGEST_PARTITION = 240
 
 @dataclass
 class Snapshot:
-    """`cohorts` has each cohort's survival endpoints, and `diseases` its disease if that is known.
+    """One immutable state of a study, or the draft of its next state.
+
+    `cohorts` has each cohort's survival endpoints, and `diseases` its disease if that is known.
     `seal` is the checksum of both and of the list of files; a draft has none yet. `lost` has the
-    message for each cohort of an older format that could not be read, and under None that for its
-    gene sets."""
+    error message for each cohort of an older format that could not be converted, and under None the
+    message for the gene sets.
+    """
 
     folder: Path
     cohorts: dict[str, list[str]]
@@ -40,16 +43,17 @@ class Snapshot:
     seal: str = ""
     diseases: dict[str, str] = field(default_factory=dict)
     lost: dict[str | None, str] = field(default_factory=dict, compare=False)
-    # Of a draft: the state that it started from.
+    # The snapshot that a draft started from.
     previous: "Snapshot | None" = field(default=None, compare=False)
-    # A reader's lock, which goes when nothing refers to it.
+    # A reader's lock, which is released when nothing refers to it.
     lock: object = field(default=None, compare=False)
 
     def file(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> Path:
-        parts = [partition("cohort", cohort)] if cohort else []
+        """The path of a table's Parquet file, whether or not it exists."""
+        partitions = [partition("cohort", cohort)] if cohort else []
         if table in ASSAY_TABLES and self.format >= FIRST_WITH_ASSAYS:
-            parts.append(partition("assay", assay))
-        return self.folder.joinpath(table, *parts, "data.parquet")
+            partitions.append(partition("assay", assay))
+        return self.folder.joinpath(table, *partitions, "data.parquet")
 
     @functools.cached_property
     def entries(self) -> dict[str, Entry]:
@@ -66,7 +70,8 @@ class Snapshot:
         return {name: Entry(*entry) for name, entry in json.loads(text).items()}
 
     def has(self, table: str) -> bool:
-        """Whether a table of the whole study has been written, be it damaged or not."""
+        """Whether a study-wide table, such as the gene sets, was ever written. It may be
+        damaged."""
         return None in self.lost or self._name(self.file(table)) in self.entries
 
     def assays(self, cohort: str) -> list[str]:
@@ -75,26 +80,30 @@ class Snapshot:
         return [unquote(name.partition("/")[0]) for name in names]
 
     def damage(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> str | None:
-        """The message for a table whose file is not as it was written."""
+        """The error message for a table whose file is not as it was written, or None."""
         path = self.file(table, cohort, assay)
         entry = self.entries.get(self._name(path))
-        wrong = entry and checksums.fault(path, entry)
-        return self.lost.get(cohort) or (checksums.damage(path, wrong, cohort) if wrong else None)
+        problem = entry and checksums.fault(path, entry)
+        return self.lost.get(cohort) or (
+            checksums.damage(path, problem, cohort) if problem else None
+        )
 
     def fault(self, cohort: str) -> str | None:
-        """The message for the first of a cohort's files that is damaged."""
+        """The error message for the first damaged file of a cohort, or None if all are whole."""
         files = [(table, EXPRESSION) for table in (*SCHEMAS, "mutations")]
         others = (assay for assay in self.assays(cohort) if assay != EXPRESSION)
         files += [(table, assay) for assay in others for table in ASSAY_TABLES]
-        return next(filter(None, (self.damage(table, cohort, a) for table, a in files)), None)
+        messages = (self.damage(table, cohort, assay) for table, assay in files)
+        return next(filter(None, messages), None)
 
     def read(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> bytes:
+        """The bytes of a table's file, once its checksum has been verified."""
         if message := self.damage(table, cohort, assay):
             raise DamagedStudyError(message)
         return self.file(table, cohort, assay).read_bytes()
 
     def table(self, table: str, cohort: str | None, *columns: str, assay: str = EXPRESSION) -> Any:
-        """An Arrow table of these columns, or of all."""
+        """Read a table as Arrow: the named columns, or all if none is named."""
         import pyarrow as pa
         import pyarrow.parquet as pq
 
@@ -115,12 +124,14 @@ class Snapshot:
             )
 
     def add(self, cohort: str) -> None:
-        twins = [name for name in self.cohorts if name.casefold() == cohort.casefold()]
-        if twins:
+        """Add an empty cohort to a draft. Its name must differ from the others in more than
+        case."""
+        clashing = [name for name in self.cohorts if name.casefold() == cohort.casefold()]
+        if clashing:
             raise ComiError(
-                f"The study already has a cohort {twins[0]!r}. "
-                f"Choose another name, or give --cohort {twins[0]!r} --replace. That replaces its "
-                "expression, and keeps the rest only for the samples that still match."
+                f"The study already has a cohort {clashing[0]!r}. "
+                f"Choose another name, or give --cohort {clashing[0]!r} --replace. That replaces "
+                "its expression, and keeps the rest only for the samples that still match."
             )
         self.cohorts = dict(sorted({**self.cohorts, cohort: []}.items()))
 
@@ -129,11 +140,13 @@ class Snapshot:
         del self.cohorts[cohort]
         self.lost.pop(cohort, None)
         self.diseases.pop(cohort, None)
-        part = partition("cohort", cohort)
-        self.entries = {name: e for name, e in self.entries.items() if name.split("/")[1] != part}
+        subfolder = partition("cohort", cohort)
+        self.entries = {
+            name: entry for name, entry in self.entries.items() if name.split("/")[1] != subfolder
+        }
         for table in self.folder.iterdir():
-            if (table / part).exists():
-                shutil.rmtree(table / part)
+            if (table / subfolder).exists():
+                shutil.rmtree(table / subfolder)
 
     def remove_assay(self, cohort: str, assay: str) -> None:
         tables = (*ASSAY_TABLES, "mutations") if assay == MUTATION else ASSAY_TABLES
@@ -141,7 +154,10 @@ class Snapshot:
             self.vacate(table, cohort, assay).parent.rmdir()
 
     def vacate(self, table: str, cohort: str | None = None, assay: str = EXPRESSION) -> Path:
-        """Make room for a new file in a draft, without touching the earlier snapshot's copy."""
+        """Unlink a table's file from a draft, and return its path for writing a new one.
+
+        The file may be a hard link that earlier snapshots share, so it must never be overwritten.
+        """
         path = self.file(table, cohort, assay)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.unlink(missing_ok=True)
@@ -149,10 +165,11 @@ class Snapshot:
         return path
 
     def record(self, path: Path, skipped: list[list[int]]) -> None:
+        """Store the checksum of a file that has just been written to a draft."""
         self.entries[self._name(path)] = checksums.entry_of(path, skipped)
 
     def close(self) -> None:
-        """Record a draft's new files, and seal it. A file that was damaged stays so."""
+        """Checksum a draft's new files, and seal it. A file that was damaged stays marked so."""
         for path in sorted(self.folder.rglob("*.parquet")):
             if self._name(path) not in self.entries:
                 self.record(path, [])
@@ -176,6 +193,7 @@ def check_cohort_name(name: str) -> None:
 
 
 def partition(key: str, value: str) -> str:
+    """The name of a Hive partition's folder, such as `cohort=TCGA-BRCA`, percent-encoded."""
     # Other tools read a partition called NULL as a missing value; Windows drops a last dot.
     name = f"%{ord(value[0]):02X}{value[1:]}" if value.upper() == "NULL" else quote(value, "")
     return f"{key}={name.replace('.', '%2E')}"

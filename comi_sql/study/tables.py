@@ -2,20 +2,29 @@
 
 import pyarrow as pa
 
-_TEXT, _BOOLEAN, _INTEGER, _DOUBLE = pa.string(), pa.bool_(), pa.int32(), pa.float64()
+_TEXT = pa.string()
+_BOOLEAN = pa.bool_()
+_INTEGER = pa.int32()
+_DOUBLE = pa.float64()
 
-# The state of every sample of an experiment.
+# The state of every sample of an experiment, which has no tumors or normals.
 SAMPLE = "sample"
 
-# The units of assays whose values are not amounts, and have no logarithm: any numbers; GISTIC's
-# steps from -2 to 2; 1 for mutant and 0 for wild type; and gene sets' scores.
-AS_GIVEN, STEPS, MUTANT, SCORE = "as-given", "steps", "mutant", "score"
-# qPCR's cycle thresholds, and those less the reference genes'. Both are stored as log2.
-CT, DELTA_CT = "ct", "delta-ct"
-MUTATION, COPY_NUMBER = "mutation", "copy_number"
+# The units of assays whose values are not amounts, and have no logarithm.
+AS_GIVEN = "as-given"  # Any numbers.
+STEPS = "steps"  # GISTIC's thresholded copy number, from -2 to 2.
+MUTANT = "mutant"  # 1 for mutant, and 0 for wild type.
+SCORE = "score"  # Gene sets' scores.
+# qPCR's cycle thresholds, raw or with the reference genes' subtracted. Both are stored as log2.
+CT = "ct"
+DELTA_CT = "delta-ct"
+
+# The names of the two assays that are known by name, and of the column that mutations add.
+MUTATION = "mutation"
+COPY_NUMBER = "copy_number"
 BURDEN = "mutation_burden"
 
-# `samples` and `patients` go on with the columns of the user's own tables.
+# In `samples` and `patients`, the columns of the user's tables follow those listed here.
 SCHEMAS = {
     "assays": pa.schema(
         {
@@ -33,7 +42,8 @@ SCHEMAS = {
             "pseudocount": _DOUBLE,
             "floor": _DOUBLE,
             "expressed_level": _DOUBLE,
-            # Of tumors against normals in the default universes, which one gene cannot tell.
+            # CoMI's sigma and the empirical Bayes prior, for tumors against normals in the default
+            # universes. They need all genes, and are stored so that a query of one gene has them.
             "mean_sd": _DOUBLE,
             # Format 3 lacks the prior of the sandwich ratios, which a scan then finds.
             "prior": pa.struct(
@@ -41,8 +51,8 @@ SCHEMAS = {
             ),
         }
     ),
-    # `packed` has a gene's values as measured, `checksum` is of those bytes, and `reach` counts
-    # the samples that are not below the expressed level.
+    # `packed` has a gene's values as measured, and `checksum` is of those bytes. `reach` is the
+    # number of samples that express the gene: those that are not below the expressed level.
     "values": pa.schema(
         [
             pa.field("gene", _TEXT, nullable=False),
@@ -130,7 +140,10 @@ STUDY_SCHEMAS = {
 
 
 def genes_per_row_group(samples: int) -> int:
-    """Few enough that threads share a scan and one gene is cheap to read; enough that a batch's
-    work outweighs its call to Python."""
+    """The number of genes in a Parquet row group, for a cohort of this many samples.
+
+    It is small enough that threads share a scan and one gene is cheap to read, and large enough
+    that a batch's work outweighs its call to Python.
+    """
     # A join gathers batches of up to 64 rows into one of 2,048: gigabytes, in a large cohort.
     return min(max(700_000 // samples, 65), 2048)

@@ -200,7 +200,7 @@ def test_real_mafs_of_the_gdc_and_of_metabric(lab, data):
     for path in sorted((data / "formats/maf").iterdir()):
         lines = gzip.decompress(path.read_bytes()).decode().splitlines()
         header, *cells = (line.split("\t") for line in lines if not line.startswith("#"))
-        ids = [own[header.index("Tumor_Sample_Barcode")] for own in cells]
+        ids = [row[header.index("Tumor_Sample_Barcode")] for row in cells]
         names = sorted(set(ids))
         folder = lab.folder / path.name / "download"
         folder.mkdir(parents=True)

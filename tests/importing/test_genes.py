@@ -171,8 +171,8 @@ def test_cohorts_that_name_a_gene_apart_each_give_their_own_row(lab):
 
 
 def test_the_users_annotation_wins(lab):
-    own = "id symbol gene_type chromosome\n ENSG00000141736.13 MINE lncRNA 3"
-    con = lab.load(HUMAN, genes=own)
+    annotation = "id symbol gene_type chromosome\n ENSG00000141736.13 MINE lncRNA 3"
+    con = lab.load(HUMAN, genes=annotation)
     query = "SELECT gene, gene_type, chromosome FROM genes WHERE gene = find_gene('C', 'ERBB2')"
     assert rows(con, query) == [("MINE", "lncRNA", "3")]
 

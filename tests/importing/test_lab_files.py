@@ -293,10 +293,10 @@ def test_anndata(lab, form):
 def test_real_transcripts(data, tmp_path, program, file, reads):
     table = data / "formats/salmon/tx2gene.csv.gz"
     unit, values = read(data / "formats" / program, tmp_path, tx2gene=table, value_column=reads)
-    own = pl.read_csv(
+    quantified = pl.read_csv(
         data / "formats" / program / "ERR188088" / file, separator="\t", infer_schema_length=None
     )
-    joined = own.join(pl.read_csv(table), left_on=own.columns[0], right_on="TXNAME")
+    joined = quantified.join(pl.read_csv(table), left_on=quantified.columns[0], right_on="TXNAME")
     sums = dict(joined.group_by("GENEID").agg(pl.col(reads).sum()).rows())
     assert unit == "counts"
     assert {gene: each["ERR188088"] for gene, each in values.items()} == pytest.approx(sums)

@@ -1,4 +1,4 @@
-"""Symbols, chromosomes and types, from annotation tables and from the built-in one."""
+"""Annotating genes with symbols, chromosomes and types, from --genes and the built-in table."""
 
 import re
 from collections.abc import Iterable
@@ -15,11 +15,14 @@ Annotation = dict[str, list[str]]
 Value = TypeVar("Value")
 
 # A few of another species' symbols are spelled as human ones.
-_LEAST_HUMAN_SHARE = 0.25
+_MIN_HUMAN_SHARE = 0.25
 
 
 def annotate(genes: list[Gene], tables: list[Annotation], report: Report) -> None:
-    """Maps fill in what is not known, by id and then by symbol. HGNC has the last word on names."""
+    """Fill in the genes' unknown fields from annotation tables, matching by id and then by symbol.
+
+    A table with previous symbols, as HGNC's has, also brings the symbols up to date.
+    """
     if not tables:
         return
     maps = [_entries(table) for table in tables if "previous" not in table]
@@ -38,14 +41,14 @@ def annotate(genes: list[Gene], tables: list[Annotation], report: Report) -> Non
             renamed += _bring_up_to_date(genes, _entries(table), matched)
 
     for entries in maps:
-        for fact in ("chromosome", "gene_type"):
-            known = _unique((e.symbol, getattr(e, fact)) for e in entries if not _is_y_copy(e))
+        for attribute in ("chromosome", "gene_type"):
+            known = _unique((e.symbol, getattr(e, attribute)) for e in entries if not _is_y_copy(e))
             for gene in genes:
                 name = gene.symbol or gene.gene_id
-                found = next(filter(None, map(known.get, (name, *gene.other_symbols))), None)
-                if found and getattr(gene, fact) is None:
+                value = next(filter(None, map(known.get, (name, *gene.other_symbols))), None)
+                if value and getattr(gene, attribute) is None:
                     gene.symbol = name
-                    setattr(gene, fact, found)
+                    setattr(gene, attribute, value)
                     matched.add(gene.row)
 
     if not matched:
@@ -53,54 +56,69 @@ def annotate(genes: list[Gene], tables: list[Annotation], report: Report) -> Non
             f"--genes matches no gene: the expression has {genes[0].gene_id!r}, and the "
             f"annotation {tables[0]['id'][0]!r}."
         )
+    _note_matches(genes, tables, matched, renamed, report)
+
+
+def _note_matches(
+    genes: list[Gene], tables: list[Annotation], matched: set[int], renamed: int, report: Report
+) -> None:
     updated = f", and brought {renamed:,} symbols up to date" if renamed else ""
     named = sum(gene.symbol is not None for gene in genes if gene.row in matched)
     if named == len(matched):
         report.notes.append(f"--genes matched {len(matched):,} of {len(genes):,} genes{updated}.")
         return
-    shared = {
+    multi_gene_ids = {
         name
         for table in tables
         for name, symbols in zip(table["id"], table.get("symbol", ()), strict=False)
         if re.search("///|[,;]", symbols)
     }
-    several = [g.gene_id for g in genes if g.symbol is None and g.gene_id in shared]
+    multi_gene_probes = [
+        g.gene_id for g in genes if g.symbol is None and g.gene_id in multi_gene_ids
+    ]
     report.notes.append(f"--genes gave a symbol to {named:,} of {len(genes):,} rows{updated}.")
     if not any("symbol" in table for table in tables):
         report.notes.append("No column of --genes holds gene symbols. Call that column 'symbol'.")
-    if several:
+    if multi_gene_probes:
         report.notes.append(
-            f"Probes that measure several genes ({len(several):,}) keep their own id, as "
-            f"{several[0]!r} does: their values are no one gene's."
+            f"Probes that measure several genes ({len(multi_gene_probes):,}) keep their own id, as "
+            f"{multi_gene_probes[0]!r} does: their values are no one gene's."
         )
 
 
 def annotate_as_human(genes: list[Gene]) -> None:
-    """Fill in from the built-in table what is still unknown. A gene that has a symbol keeps it as
-    its name, however old it is; one that has only an id is named by its symbol."""
+    """Fill in what is still unknown from the built-in table, unless the genes are not human.
+
+    A gene that has a symbol keeps it as its name, however old it is. One that has only an id is
+    named by its symbol.
+    """
     rows = human_genes.rows_of([g.ensembl_id or g.entrez_id for g in genes])
     rows = rows.fill_null(human_genes.rows_of([_human_symbol(gene) for gene in genes]))
-    if rows.count() < _LEAST_HUMAN_SHARE * len(genes):
+    if rows.count() < _MIN_HUMAN_SHARE * len(genes):
         return
     known = human_genes.table().select(pl.all().gather(rows)).iter_rows()
-    for gene, (symbol, ensembl, entrez, place, kind, previous, aliases) in zip(
+    for gene, (symbol, ensembl, entrez, chromosome, gene_type, previous, aliases) in zip(
         genes, known, strict=True
     ):
         if symbol is None:
             continue
-        earlier = previous.split("|") if previous else []
-        name = gene.symbol or (gene.gene_id if gene.gene_id in earlier else symbol)
-        gene.gene, gene.symbol = gene.gene or name, symbol if name in earlier else name
+        other_symbols = previous.split("|") if previous else []
+        name = gene.symbol or (gene.gene_id if gene.gene_id in other_symbols else symbol)
+        gene.gene = gene.gene or name
+        gene.symbol = symbol if name in other_symbols else name
         if gene.other_symbols or symbol != gene.symbol:
-            earlier = list(dict.fromkeys([*gene.other_symbols, *earlier, symbol]))
-            earlier = [other for other in earlier if other != gene.symbol]
-        gene.other_symbols, gene.aliases = earlier, aliases.split("|") if aliases else ()
-        gene.ensembl_id, gene.entrez_id = gene.ensembl_id or ensembl, gene.entrez_id or entrez
-        gene.chromosome, gene.gene_type = gene.chromosome or place, gene.gene_type or kind
+            other_symbols = list(dict.fromkeys([*gene.other_symbols, *other_symbols, symbol]))
+            other_symbols = [other for other in other_symbols if other != gene.symbol]
+        gene.other_symbols = other_symbols
+        gene.aliases = aliases.split("|") if aliases else ()
+        gene.ensembl_id = gene.ensembl_id or ensembl
+        gene.entrez_id = gene.entrez_id or entrez
+        gene.chromosome = gene.chromosome or chromosome
+        gene.gene_type = gene.gene_type or gene_type
 
 
 def _human_symbol(gene: Gene) -> str | None:
-    """Another species' id rules out a match by symbol, and a bare number is no symbol."""
+    """The name to look up as a human symbol: None for another species' id or a bare number."""
     if gene.ensembl_id and not gene.ensembl_id.startswith("ENSG"):
         return None
     return gene.symbol or (None if gene.gene_id.isdigit() else gene.gene_id)
@@ -117,27 +135,31 @@ def _entries(table: Annotation) -> list[Gene]:
 
 
 def _is_y_copy(entry: Gene) -> bool:
-    """GENCODE lists the genes that X and Y share twice, and counts reads on X alone."""
+    """Whether this is GENCODE's second, empty copy of a gene that X and Y share."""
     return entry.gene_id.endswith("_PAR_Y") or entry.gene_id.startswith("ENSGR")
 
 
 def _unique(pairs: Iterable[tuple[str | None, Value]]) -> dict[str | None, Value]:
-    """The keys that lead to one value only."""
-    found: dict[str | None, Value] = {}
-    unclear: set[str | None] = {None}
+    """A dictionary of the pairs, without the keys that have several different values."""
+    values: dict[str | None, Value] = {}
+    ambiguous: set[str | None] = {None}
     for name, value in pairs:
-        if found.setdefault(name, value) != value:
-            unclear.add(name)
-    return {name: value for name, value in found.items() if name not in unclear}
+        if values.setdefault(name, value) != value:
+            ambiguous.add(name)
+    return {name: value for name, value in values.items() if name not in ambiguous}
 
 
 def _fill(gene: Gene, entry: Gene) -> None:
-    for fact in READERS:
-        setattr(gene, fact, getattr(gene, fact) or getattr(entry, fact))
+    for attribute in READERS:
+        setattr(gene, attribute, getattr(gene, attribute) or getattr(entry, attribute))
 
 
 def _bring_up_to_date(genes: list[Gene], entries: list[Gene], matched: set[int]) -> int:
-    """Match by Ensembl id, Entrez id, current symbol, then a previous symbol of one gene only."""
+    """Give the genes their current symbols, add their rows to `matched`, and count the changes.
+
+    A gene is matched by Ensembl id, Entrez id, current symbol, and last by a previous symbol that
+    only one gene has had.
+    """
     by_ensembl = _unique((entry.ensembl_id, entry) for entry in entries)
     by_entrez = _unique((entry.entrez_id, entry) for entry in entries)
     by_symbol = _unique((old, entry) for entry in entries for old in entry.other_symbols)
@@ -147,14 +169,15 @@ def _bring_up_to_date(genes: list[Gene], entries: list[Gene], matched: set[int])
         name = gene.symbol or gene.gene_id
         entry = by_ensembl.get(gene.ensembl_id) or by_entrez.get(gene.entrez_id)
         if entry := entry or by_symbol.get(name):
-            olds = [old for old in entry.other_symbols if by_symbol.get(old) is entry]
+            previous = [old for old in entry.other_symbols if by_symbol.get(old) is entry]
             # The file's own symbol stays as another name, unless it is now another gene's.
             had_symbol = gene.symbol is not None or name in by_symbol
             if had_symbol and name != entry.symbol:
                 renamed += 1
                 if name not in by_symbol:
-                    olds.append(name)
-            gene.symbol, gene.other_symbols = entry.symbol or gene.symbol, olds
+                    previous.append(name)
+            gene.symbol = entry.symbol or gene.symbol
+            gene.other_symbols = previous
             _fill(gene, entry)
             matched.add(gene.row)
     return renamed

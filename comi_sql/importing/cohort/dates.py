@@ -27,59 +27,63 @@ def is_date(cell: str) -> bool:
 
 
 def as_dates(cells: set[str]) -> dict[str, datetime.date] | None:
-    """The dates, if every cell is one with its century, and the order of day and month is sure."""
+    """Each cell's date, or None unless all have four-digit years and an unambiguous order."""
     if not all(re.search(r"(?<!\d)\d{4}(?!\d)", c) and ":" not in c and is_date(c) for c in cells):
         return None
     readings = [{cell: _day(cell, order) for cell in cells} for order in ORDERS]
-    whole = [days for days in readings if all(days.values())]
-    if not whole or whole[0] != whole[-1]:
+    complete = [days for days in readings if all(days.values())]
+    if not complete or complete[0] != complete[-1]:
         return None
-    return {cell: datetime.date.fromordinal(day) for cell, day in whole[0].items()}
+    return {cell: datetime.date.fromordinal(day) for cell, day in complete[0].items()}
 
 
 def read_days(table: Table, columns: Iterable[str], order: str | None) -> dict[str, int]:
-    """The day's number of each date in the columns, which share one order of day and month."""
-    places = {
+    """Map each date in the columns to its ordinal day. All share one order of day and month."""
+    first_location = {
         cell: (row, column)
         for column in columns
         for row, cell in reversed(list(enumerate(table.columns[column])))
         if not is_missing_number(cell)
     }
-    readings = [{c: _day(c, each) for c in places} for each in ([order] if order else ORDERS)]
-    whole = [days for days in readings if all(days.values())]
-    if not whole:
+    readings = [
+        {c: _day(c, each) for c in first_location} for each in ([order] if order else ORDERS)
+    ]
+    complete = [days for days in readings if all(days.values())]
+    if not complete:
         best = max(readings, key=lambda days: sum(map(bool, days.values())))
-        odd = min((cell for cell in best if not best[cell]), key=places.__getitem__)
+        invalid = min((cell for cell in best if not best[cell]), key=first_location.__getitem__)
+        where = table.location(*first_location[invalid])
         raise ComiError(
-            f"{table.place(*places[odd])}: {odd!r} is not a date like the others. Write dates as "
-            "2020-01-31."
+            f"{where}: {invalid!r} is not a date like the others. Write dates as 2020-01-31."
         )
-    if unclear := [cell for cell in places if whole[0][cell] != whole[-1][cell]]:
+    if ambiguous := [cell for cell in first_location if complete[0][cell] != complete[-1][cell]]:
+        where = table.location(*first_location[ambiguous[-1]])
         raise ComiError(
-            f"{table.place(*places[unclear[-1]])}: in {unclear[-1]!r}, the day or the month may "
-            "come first. Give --date-order dmy or --date-order mdy."
+            f"{where}: in {ambiguous[-1]!r}, the day or the month may come first. Give "
+            "--date-order dmy or --date-order mdy."
         )
-    return whole[0]
+    return complete[0]
 
 
 def _day(cell: str, order: str) -> int:
-    """0 if the cell is no date in this order."""
+    """The ordinal day of a date in this order ("dmy" or "mdy"), or 0 if the cell is no such
+    date."""
     if re.fullmatch(r"[1-6]\d{4}(\.\d+)?", cell):
         return _SERIAL_START + int(float(cell))
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", _CLOCK.sub("", cell))
-    parts = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text.lower()))
-    if len(parts) != 3:
+    fields = re.findall(r"\d+|[a-z]+", re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text.lower()))
+    if len(fields) != 3:
         return 0
     # Those who write dates with points, or months as words, leave no doubt.
-    is_day_first = order == "dmy" or "." in text or parts[1].isalpha()
-    if len(parts[0]) == 4 and parts[0].isdigit():
-        year, month, day = parts
-    elif is_day_first and not parts[0].isalpha():
-        day, month, year = parts
+    is_day_first = order == "dmy" or "." in text or fields[1].isalpha()
+    if len(fields[0]) == 4 and fields[0].isdigit():
+        year, month, day = fields
+    elif is_day_first and not fields[0].isalpha():
+        day, month, year = fields
     else:
-        month, day, year = parts
+        month, day, year = fields
     with suppress(ValueError, OverflowError):
-        number = _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month)
-        full = datetime.datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year
-        return datetime.date(full, number, int(day)).toordinal()
+        month_number = _MONTHS.index(month[:3]) + 1 if month.isalpha() else int(month)
+        full_year = datetime.datetime.strptime(year, "%y" if len(year) == 2 else "%Y").year
+        return datetime.date(full_year, month_number, int(day)).toordinal()
     return 0

@@ -24,18 +24,24 @@ def check_disease(name: str | None) -> None:
 
 
 def set_disease(store: Store, given: str | None, stated: str | None, report: Report) -> None:
-    """`given` is the user's, and `stated` the download's. A blank `given` makes it unknown."""
+    """Record a cohort's disease: the user's (`given`), the one it had, or else an inferred one.
+
+    `stated` is the disease that the download names. A blank `given` makes the disease unknown.
+    """
     known = store.snapshot.diseases
     earlier = known.pop(store.cohort, None)
-    name = (earlier or _told(store, stated)) if given is None else " ".join(given.split())
+    name = (
+        (earlier or _inferred_disease(store, stated)) if given is None else " ".join(given.split())
+    )
     if name:
-        name = diseases.usual_name(name) or name
+        name = diseases.standard_name(name) or name
         # SQL compares the names as they stand, so cohorts share one spelling.
         spellings = (other for other in known.values() if other.casefold() == name.casefold())
         report.disease = known[store.cohort] = next(spellings, name)
 
 
-def _told(store: Store, stated: str | None) -> str | None:
+def _inferred_disease(store: Store, stated: str | None) -> str | None:
+    """Infer a cohort's disease from its TCGA barcodes, its clinical columns, or its download."""
     tumors = store.read("samples").filter(pl.col("state").is_in(["tumor", SAMPLE]))
     if by_site := diseases.shared(list(map(diseases.of_tcga_patient, tumors["patient"]))):
         return by_site
@@ -46,8 +52,10 @@ def _told(store: Store, stated: str | None) -> str | None:
         for wanted in _COLUMNS
         if wanted in names
     }
-    found = [diseases.shared(list(map(diseases.usual_name, cells))) for cells in columns.values()]
+    candidates = [
+        diseases.shared(list(map(diseases.standard_name, cells))) for cells in columns.values()
+    ]
     # Only cBioPortal's own column is sure to hold a disease, whatever it is called.
-    found += [stated and diseases.usual_name(stated)]
-    found += [diseases.shared(columns.get("cancer_type", [])), stated]
-    return next(filter(None, found), None)
+    candidates += [stated and diseases.standard_name(stated)]
+    candidates += [diseases.shared(columns.get("cancer_type", [])), stated]
+    return next(filter(None, candidates), None)

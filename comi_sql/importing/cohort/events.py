@@ -23,7 +23,7 @@ _VOCABULARIES = {
     "OS": _DEATH_WORDS | dict.fromkeys(_OF_OTHER_CAUSES, 1),
     "DSS": _DEATH_WORDS | dict.fromkeys((*_OF_OTHER_CAUSES, "alive or dead tumor free"), 0),
 }
-# Vital status says nothing of whether the other endpoints' own event took place.
+# Vital status does not say whether a relapse or progression took place.
 _RELAPSE_WORDS = {
     **_EVENT_WORDS,
     **dict.fromkeys(("recurred", "progressed", "recurred/progressed", "progression"), 1),
@@ -48,7 +48,10 @@ def has_event_values(cells: list[str], event_values: list[str]) -> bool:
 def read_events(
     table: Table, column: str, endpoint: str, values: list[str], is_chosen: bool, report: Report
 ) -> list[int | None]:
-    """`values` are those of --event-value, and `is_chosen` says that this is --endpoint's."""
+    """Each row's event indicator from a status column: 1, 0 for censored, or None for unknown.
+
+    `values` are those of --event-value. `is_chosen` says that this is the endpoint of --endpoint.
+    """
     cells = table.columns[column]
     given = [cell for cell in dict.fromkeys(cells) if not is_missing_number(cell)]
     unknown = missing_codes(column, given)
@@ -66,16 +69,17 @@ def read_events(
         codes = {cell: int(word == "0") for cell, word in words.items()}
         report.notes.append(f"In column {column!r}, 0 is the event, as in a trial's ADaM tables.")
     elif None in codes.values() or _is_reversible(column, set(words.values())):
-        odd = next((cell for cell, code in codes.items() if code is None), next(iter(words)))
+        unclear = next((cell for cell, code in codes.items() if code is None), next(iter(words)))
         option = "--event-value" if is_chosen else f"--endpoint {endpoint} and --event-value"
         raise ComiError(
-            f"{table.place(cells.index(odd), column)}: which of {listed(sorted(words))} is the "
-            f"event? Say with {option}; the others then count as censored."
+            f"{table.location(cells.index(unclear), column)}: which of {listed(sorted(words))} is "
+            f"the event? Say with {option}; the others then count as censored."
         )
     return [codes.get(cell) for cell in cells]
 
 
 def _is_reversible(column: str, words: set[str]) -> bool:
+    """Whether "yes" or 1 might mean no event, as in a column called "alive" or "censored"."""
     if key(column).endswith("survival") and words & _YES_OR_NO - {"0", "1"}:
         return True
     return bool(_REVERSIBLE.search(key(column)) and words & _YES_OR_NO)
@@ -85,47 +89,54 @@ def _given_codes(
     table: Table,
     column: str,
     endpoint: str,
-    usual: dict[str, int | None],
+    default_codes: dict[str, int | None],
     values: list[str],
     report: Report,
 ) -> dict[str, int | None]:
-    """The given values are events. In overall survival, so is every other word for a death."""
-    if not has_event_values(list(usual), values):
+    """Code the cells by --event-value. In overall survival, every word for a death is an event too.
+
+    `default_codes` has each cell's code by the built-in vocabulary.
+    """
+    if not has_event_values(list(default_codes), values):
         raise ComiError(
             f"--event-value {listed(values)} is not in column {column!r} of {table.name}, which "
-            f"has {listed(usual)}."
+            f"has {listed(default_codes)}."
         )
-    wanted = [cell for cell in usual if _word(cell) in map(_word, values)]
-    worded = {cell: code for cell, code in usual.items() if _word(cell) not in _YES_OR_NO}
-    meanings = {worded[cell] for cell in wanted if cell in worded}
-    others = {cell: code for cell, code in worded.items() if cell not in wanted}
+    event_cells = [cell for cell in default_codes if _word(cell) in map(_word, values)]
+    worded = {cell: code for cell, code in default_codes.items() if _word(cell) not in _YES_OR_NO}
+    meanings = {worded[cell] for cell in event_cells if cell in worded}
+    others = {cell: code for cell, code in worded.items() if cell not in event_cells}
     if endpoint == "OS" and meanings and 0 not in meanings:
         if deaths := [cell for cell, code in others.items() if code == 1]:
-            wanted += deaths
+            event_cells += deaths
             report.notes.append(
                 f"In column {column!r}, {listed(deaths)} also count as events: OS counts every "
                 "death. For deaths of the disease alone, add --endpoint DSS."
             )
-    elif alike := [
+    elif synonyms := [
         c
         for c, code in others.items()
         if code in meanings - {None} and (endpoint, code) != ("DSS", 1)
     ]:
         raise ComiError(
-            f"Column {column!r} of {table.name} also has {listed(alike)}, which would count as "
+            f"Column {column!r} of {table.name} also has {listed(synonyms)}, which would count as "
             "censored. Give --event-value once for each spelling."
         )
-    if len(censored := [cell for cell in usual if cell not in wanted]) > 1:
+    if len(censored := [cell for cell in default_codes if cell not in event_cells]) > 1:
         report.notes.append(f"In column {column!r}, {listed(censored)} count as censored.")
-    return {cell: int(cell in wanted) for cell in usual}
+    return {cell: int(cell in event_cells) for cell in default_codes}
 
 
 def _word(cell: str) -> str:
+    """A status in one spelling: lower case, and 1.0 as 1."""
     return f"{float(cell.replace(',', '.')):g}" if is_number(cell) else cell.casefold()
 
 
 def _code(word: str, vocabulary: dict[str, int]) -> int | None:
-    """cBioPortal writes 1:DECEASED. The number counts, unless the word says the opposite."""
+    """The event code of a status, or None if it is unknown.
+
+    In cBioPortal's "1:DECEASED" the number decides, unless the word contradicts it.
+    """
     if (match := re.fullmatch(r"([01]) ?: ?(.*)", word)) is None:
         return vocabulary.get(word)
     return int(match[1]) if vocabulary.get(match[2], int(match[1])) == int(match[1]) else None

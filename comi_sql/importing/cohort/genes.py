@@ -44,7 +44,10 @@ _NO_SYMBOL = ("", "?", "-", "---")
 
 @dataclass(slots=True)
 class Gene:
-    """`row` is its place in the matrix, and `gene` its name in the study."""
+    """One row of the matrix. `gene` is its unique name in the study, which `name_genes` sets.
+
+    `n_expressed` is the number of samples that are not below the expressed level.
+    """
 
     row: int
     gene_id: str
@@ -57,7 +60,7 @@ class Gene:
     gene: str = ""
     other_symbols: list[str] = field(default_factory=list)
     aliases: Sequence[str] = ()
-    reach: int = 0
+    n_expressed: int = 0
 
     @property
     def is_coding(self) -> bool:
@@ -66,12 +69,12 @@ class Gene:
 
     @property
     def name(self) -> str:
-        """What it is called. Until `name_genes`, the probes of one gene share their name."""
+        """The best name that is known so far. Until `name_genes`, a gene's probes share it."""
         return self.gene or self.symbol or self.gene_id
 
 
 def gene_table(genes: list[Gene]) -> pl.DataFrame:
-    """The stored table `genes`, but for `is_expressed`."""
+    """The stored table `genes`, without its column `is_expressed`."""
     wanted = (name for name in SCHEMAS["genes"].names if name != "is_expressed")
     columns: dict[str, Any] = {name: list(map(attrgetter(name), genes)) for name in wanted}
     # polars is slow to take many Python lists, and quick to split text.
@@ -82,19 +85,19 @@ def gene_table(genes: list[Gene]) -> pl.DataFrame:
 
 
 def gene_names(genes: list[Gene]) -> GeneNames:
-    """The look-up that SQL has, for genes that are not stored yet."""
+    """The gene look-up, for genes that are not stored yet."""
     table = gene_table(genes).with_columns(gene=pl.Series([gene.name for gene in genes])).to_arrow()
     return GeneNames(lambda *columns: table.select(columns), EXPRESSION)
 
 
 @functools.cache
 def is_protein_coding(gene_type: str) -> bool:
-    """As GENCODE, NCBI and HGNC word it."""
+    """Whether a gene type means protein-coding, in the words of GENCODE, NCBI or HGNC."""
     return key(gene_type).startswith(("protein_coding", "gene_with_protein_product"))
 
 
 def ensembl_id(text: str) -> str | None:
-    """Without its version."""
+    """The Ensembl gene id in a cell, without its version, or None if the cell is not one."""
     match = _ENSEMBL.fullmatch(text)
     return match[1].upper() if match else None
 
@@ -105,14 +108,16 @@ def entrez_id(text: str) -> str | None:
 
 
 def one_symbol(text: str) -> str | None:
-    """None for a blank, a number, a description, or a probe that hits several genes."""
+    """The symbol in a cell. None for a blank, a number, a description, or a list of several
+    genes."""
     if ";" in text and len(symbols := set(text.split(";"))) == 1:
         (text,) = symbols  # Illumina names the gene once for each of its transcripts.
     return None if text in _NO_SYMBOL or re.search(r"///|[,; ]|^[\d.]+$", text) else text
 
 
 def chromosome(text: str) -> str | None:
-    """As 1 to 22, X, Y or MT, from the likes of chr7, 7p11.2, or a list of which it is first."""
+    """A chromosome as 1 to 22, X, Y or MT, from the likes of chr7 or 7p11.2. Of a list, the
+    first."""
     name = re.sub(r"(?i)^chr|[;, ].*|(?<=[\dXY])[pq][\d.].*", "", text)
     return {"M": "MT", "mitochondria": "MT", "NA": None}.get(name, name or None)
 
@@ -128,7 +133,7 @@ READERS: dict[str, Callable[[str], str | None]] = {
 
 
 def find_genes(expression: Expression, report: Report) -> list[Gene]:
-    """The rows that are genes, with what their own cells say."""
+    """The rows of the matrix that are genes, with the ids and annotation that the file gives."""
     columns = dict(expression.gene_columns)
     if expression.has_proteins and "symbol" in columns:
         # A group of proteins goes by its leading one.
@@ -147,7 +152,7 @@ def find_genes(expression: Expression, report: Report) -> list[Gene]:
             genes.append(gene)
     if not genes:
         raise ComiError(f"{expression.name} has no row with a gene id.")
-    _read_dotted([gene for gene in genes if not gene.ensembl_id])
+    _repair_dotted_names([gene for gene in genes if not gene.ensembl_id])
     if dates := _dates(genes):
         report.notes.append(
             f"A spreadsheet seems to have turned these symbols into dates: {listed(dates, 5)}. "
@@ -156,22 +161,31 @@ def find_genes(expression: Expression, report: Report) -> list[Gene]:
     return genes
 
 
-def _read_dotted(genes: list[Gene]) -> None:
-    """Mend what R does to names, where the built-in table bears it out: HLA.A, and TP53.7157."""
-    odd = [(g, name) for g in genes if "." in (name := g.symbol or g.gene_id) or "_" in name]
-    dashed = [name.replace(".", "-") for _, name in odd]
-    as_given, as_dashed = human_genes.rows_of([n for _, n in odd]), human_genes.rows_of(dashed)
-    parts = [name.replace("_", "-").rpartition("-") for name in dashed]
-    numbers = entrez_ids_of([symbol for symbol, _, _ in parts])
-    for i, (gene, _) in enumerate(odd):
-        if as_given[i] is None and as_dashed[i] is not None:
+def _repair_dotted_names(genes: list[Gene]) -> None:
+    """Undo R's `make.names` where the built-in table confirms it, as in HLA.A and TP53.7157."""
+    suspects = [gene for gene in genes if re.search("[._]", gene.symbol or gene.gene_id)]
+    names = [gene.symbol or gene.gene_id for gene in suspects]
+    dashed = [name.replace(".", "-") for name in names]
+    rows_as_given = human_genes.rows_of(names)
+    rows_as_dashed = human_genes.rows_of(dashed)
+    splits = [name.replace("_", "-").rpartition("-") for name in dashed]
+    entrez_ids = entrez_ids_of([symbol for symbol, _, _ in splits])
+    for i, gene in enumerate(suspects):
+        if rows_as_given[i] is not None:
+            continue
+        symbol, _, suffix = splits[i]
+        if rows_as_dashed[i] is not None:
             gene.symbol = dashed[i]
-        elif as_given[i] is None and numbers[i] == parts[i][2]:
-            gene.symbol, _, gene.entrez_id = parts[i]
+        elif entrez_ids[i] == suffix:
+            gene.symbol = symbol
+            gene.entrez_id = suffix
 
 
 def _dates(genes: list[Gene]) -> list[str]:
-    """The names that are dates. Beside an id, such a symbol is dropped, and the id tells it."""
+    """The gene names that a spreadsheet has turned into dates.
+
+    A gene that also has an id is not listed: its symbol is dropped, and is found from the id.
+    """
     are_numbers = 2 * sum(gene.gene_id.isdigit() for gene in genes) > len(genes)
     dates = []
     for gene in genes:
@@ -190,14 +204,14 @@ def _gene(row: int, cells: dict[str, str]) -> Gene:
     gene = Gene(row, name or cells.get("symbol", ""))
     gene.ensembl_id = ensembl_id(gene.gene_id)
     # TCGA's legacy ids are SYMBOL|ENTREZ; other pipelines join an Ensembl id and a symbol.
-    if not gene.ensembl_id and len(parts := split_id(gene.gene_id)) > 1:
-        for part in parts:
-            if ensembl_id(part):
-                gene.ensembl_id = ensembl_id(part)
-            elif part.isdigit():
-                gene.entrez_id = entrez_id(part)
+    if not gene.ensembl_id and len(fields := split_id(gene.gene_id)) > 1:
+        for text_field in fields:
+            if ensembl_id(text_field):
+                gene.ensembl_id = ensembl_id(text_field)
+            elif text_field.isdigit():
+                gene.entrez_id = entrez_id(text_field)
             else:
-                gene.symbol = one_symbol(part)
+                gene.symbol = one_symbol(text_field)
     for role, text in cells.items():
         # Beside an id, R writes NA for what it could not find.
         if role in READERS and (text != "NA" or text == gene.gene_id):
@@ -206,18 +220,19 @@ def _gene(row: int, cells: dict[str, str]) -> Gene:
 
 
 def name_genes(genes: list[Gene], report: Report) -> list[Gene]:
-    """The genes sorted by name. Of rows that share a symbol, the highest mean keeps it."""
+    """Give each gene a unique name, and sort by it. The highest mean keeps a shared symbol."""
     id_counts = Counter(gene.gene_id for gene in genes)
     by_mean = sorted(genes, key=lambda g: (math.inf if math.isnan(g.mean) else -g.mean, g.gene_id))
-    taken, clashing = set(), []
+    taken = set()
+    clashing = []
     for gene in by_mean:
         gene.gene = gene.name
         if gene.gene in taken:
             clashing.append(gene)
         taken.add(gene.gene)
     for gene in clashing:
-        has_own_id = id_counts[gene.gene_id] == 1 and gene.gene_id != gene.gene
-        suffix = gene.gene_id.removeprefix(f"{gene.gene}|") if has_own_id else gene.row + 1
+        has_unique_id = id_counts[gene.gene_id] == 1 and gene.gene_id != gene.gene
+        suffix = gene.gene_id.removeprefix(f"{gene.gene}|") if has_unique_id else gene.row + 1
         while gene.gene in taken:
             gene.gene = f"{gene.gene}_{suffix}"
         taken.add(gene.gene)

@@ -10,7 +10,8 @@ from .options import Options
 from .report import Report
 
 _BASES = {"2": 2.0, "e": math.e, "10": 10.0}
-_LEAST_GENES, _MOST_SAMPLES = 200, 20
+_MIN_GENES = 200
+_MAX_SAMPLES = 20
 _HIGHEST_LOG = 20
 
 
@@ -24,7 +25,7 @@ def check_log_base(options: Options) -> None:
 def log_base(
     expression: Expression, low: float, high: float, options: Options, report: Report
 ) -> float | None:
-    """The base that the user gives, that the file states, or that its totals show."""
+    """The base of the logarithms, as the user or the file states it or the totals show, or None."""
     if options.log_base:
         return _BASES[str(options.log_base)]
     if options.logged is False or high > _HIGHEST_LOG:
@@ -37,11 +38,11 @@ def log_base(
 
 
 def _base_by_totals(expression: Expression) -> float | None:
-    """Samples that were scaled to one total get it back only if the right logarithm is undone."""
+    """The base, e or 10, whose inverse gives all samples the same total, as scaled samples have."""
     matrix = expression.matrix
-    if not _LEAST_GENES <= matrix.height <= 100_000 or matrix.width < 3:
+    if not _MIN_GENES <= matrix.height <= 100_000 or matrix.width < 3:
         return None
-    logs = matrix.read(range(matrix.height), 0, min(matrix.width, _MOST_SAMPLES)).astype(float)
+    logs = matrix.read(range(matrix.height), 0, min(matrix.width, _MAX_SAMPLES)).astype(float)
     totals = {base: np.nansum(base**logs - 1, axis=0) for base in _BASES.values()}
     even = [base for base, sums in totals.items() if np.ptp(sums) < 1e-4 * sums.mean()]
     return even[0] if len(even) == 1 and even != [2] else None

@@ -36,14 +36,15 @@ def numeric_codes(name: str, counts: Counter[str]) -> set[str]:
     others = [x for cell, x in numbers.items() if cell not in codes]
     if len(others) < 2:
         return set()
-    low, high = min(others), max(others)
+    low = min(others)
+    high = max(others)
     is_age = "age" in words and high <= _OLDEST
 
-    def is_apart(cell: str, code: float) -> bool:
+    def is_outlying(cell: str, code: float) -> bool:
         if code < 0:
             return low >= 0 or (counts[cell] > 1 and code < 5 * low)
         # One large value may be real where the column is skewed, as markers and counts are.
         is_doubtful = counts[cell] == 1 and (high > 8 * statistics.median(others) or code < 999)
         return code > (10 if is_doubtful else 2.5) * high or (is_age and code > _OLDEST)
 
-    return {cell for cell, code in codes.items() if is_apart(cell, code)}
+    return {cell for cell, code in codes.items() if is_outlying(cell, code)}

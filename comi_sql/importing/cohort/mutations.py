@@ -13,13 +13,14 @@ from ..readers.maf import Mutations
 from ..readers.matrix import CELLS_PER_BLOCK, Matrix, check_size
 from ..readers.table import Table
 from .annotation import annotate_as_human
-from .calls import failed_filters, judged
-from .further import as_given, summary, write_further
 from .genes import Gene
-from .linking import matched
-from .options import Options, several
+from .mutation_calls import classified_calls, failed_filters
+from .options import Options, as_list
+from .other_assays import as_given, sample_summary, write_other_assay
 from .records import stored_samples
 from .report import Report
+from .sample_matching import match_samples
+from .samples import Sample
 from .store import Store
 
 # A filter that this many calls of a sample all failed has failed the sample.
@@ -29,63 +30,66 @@ _IS_ACCEPTED = pl.col("reason").is_null()
 
 def add_mutations(
     store: Store,
-    read: Mutations,
+    mutations: Mutations,
     coverage: Coverage,
     links: list[Table],
     options: Options,
     report: Report,
 ) -> None:
-    """`links` are tables that may tell which of the file's ids is which sample."""
-    samples, offered = stored_samples(store), read.sequenced | coverage.sequenced
-    report.notes += read.notes
-    calls = judged(read.rows, several(options.keep_calls), report)
-    found = matched(
-        store, sorted(offered - _failed_samples(calls, report)), read.name, links, report
+    """Store the calls, the assay of mutant and wild type, and each sample's mutation burden.
+
+    `links` are tables that may match the file's ids to the cohort's samples.
+    """
+    samples = stored_samples(store)
+    offered = mutations.sequenced | coverage.sequenced
+    report.notes += mutations.notes
+    calls = classified_calls(mutations.rows, as_list(options.keep_calls), report)
+    file_ids = match_samples(
+        store, sorted(offered - _failed_samples(calls, report)), mutations.name, links, report
     )
-    present = [sample for sample in samples if sample.id in found]
-    owners = pl.DataFrame(
-        [(s.id, s.patient, place, name) for place, s in enumerate(present) for name in found[s.id]],
-        ["sample", "patient", "column", "id"],
-        orient="row",
-    ).cast({pl.String: pl.Categorical})
-    others = len(calls) - calls["id"].is_in(owners["id"].implode()).sum()
+    present = [sample for sample in samples if sample.id in file_ids]
+    sample_of_id = _id_table(present, file_ids)
+    n_of_other_samples = len(calls) - calls["id"].is_in(sample_of_id["id"].implode()).sum()
     texts = pl.col(pl.Categorical)
     rows = (
-        calls.join(owners, "id").drop("id", "region").with_columns(pl.when(texts != "").then(texts))
+        calls.join(sample_of_id, "id")
+        .drop("id", "region")
+        .with_columns(pl.when(texts != "").then(texts))
     )
-    with_repeats = len(rows)
-    # Two portions of a tumor share most of their mutations. Numbers sort in less memory than text.
-    cells = rows.select(pl.col(*MUTATIONS.names, "reason").to_physical())
-    rows = rows.filter(cells.hash_rows().is_first_distinct())
-    by_name = rows["gene"].drop_nulls().unique().cast(pl.String).sort()
-    rows = rows.sort(
-        pl.col("gene").cast(pl.Enum(by_name)).to_physical(), "column", "start", maintain_order=True
-    )
+    n_with_repeats = len(rows)
+    rows = _without_repeats(rows)
+    rows = _sorted_by_gene(rows)
     accepted = rows.filter(_IS_ACCEPTED)
     if accepted.is_empty():
-        raise ComiError(f"{read.name} has no mutation in the cohort's samples. {_rejections(rows)}")
+        raise ComiError(
+            f"{mutations.name} has no mutation in the cohort's samples. {_rejections(rows)}"
+        )
 
     names = accepted["gene"].unique(maintain_order=True).to_list()
-    check_size(read.name, genes=len(names))
+    check_size(mutations.name, genes=len(names))
     genes = [Gene(row, name, None if name.isdigit() else name) for row, name in enumerate(names)]
     annotate_as_human(genes)
-    panels = [coverage.panels.get(found[sample.id][0], WHOLE_EXOME) for sample in present]
+    panels = [coverage.panels.get(file_ids[sample.id][0], WHOLE_EXOME) for sample in present]
     covered = _covered(names, set(panels), calls, coverage, report)
     matrix = _matrix(store, accepted, panels, covered)
-    columns = [replace(sample, column=place) for place, sample in enumerate(present)]
-    changing = accepted.filter(~pl.col("is_silent"), ~pl.col("is_promoter"))["sample"]
-    added = _add_burden(store, dict.fromkeys(found, 0) | dict(changing.value_counts().rows()))
-    write_further(
+    columns = [replace(sample, column=column) for column, sample in enumerate(present)]
+    non_silent_samples = accepted.filter(~pl.col("is_silent"), ~pl.col("is_promoter"))["sample"]
+    burdens = dict.fromkeys(file_ids, 0) | dict(non_silent_samples.value_counts().rows())
+    added = _add_burden(store, burdens)
+    write_other_assay(
         store, samples, genes, as_given(matrix, columns, MUTANT), report, attributes=added
     )
     store.write("mutations", rows.select(*MUTATIONS.names, *OPTIONAL["mutations"].names))
 
-    report.assays.append(summary(store, samples, found, len(offered)))
+    report.assays.append(sample_summary(store, samples, file_ids, len(offered)))
     report.assays.append(
-        f"It has {len(changing):,} mutations that change a protein, and "
+        f"It has {len(non_silent_samples):,} mutations that change a protein, and "
         f"{accepted['is_silent'].sum():,} silent ones."
     )
-    unused = {"of other samples": others, "that repeat another": with_repeats - len(rows)}
+    unused = {
+        "of other samples": n_of_other_samples,
+        "that repeat another": n_with_repeats - len(rows),
+    }
     if counts := [f"{count:,} {what}" for what, count in unused.items() if count]:
         report.assays.append(f"Rows that are left out: {'; '.join(counts)}.")
     if len(accepted) < len(rows):
@@ -95,23 +99,50 @@ def add_mutations(
         report.notes.append(f"The cohort has a column {BURDEN} of its own, which is kept.")
 
 
-def without_burden(store: Store) -> None:
-    """Before the assay goes. A damaged one cannot say whether the column is ours, so it stays."""
+def drop_burden(store: Store) -> None:
+    """Drop the column of mutation burden that the assay added, before the assay is removed.
+
+    A damaged assay cannot say whether it added the column, which then stays.
+    """
     if not store.snapshot.damage("assays", store.cohort, store.assay):
         added = store.read("assays").row(0, named=True)["attributes"] or ()
         store.write("samples", store.read("samples").drop(*added, strict=False))
 
 
+def _id_table(samples: list[Sample], file_ids: dict[str, list[str]]) -> pl.DataFrame:
+    """A row for each `id` of the file, with its sample, patient and column of the matrix."""
+    rows = [
+        (sample.id, sample.patient, column, file_id)
+        for column, sample in enumerate(samples)
+        for file_id in file_ids[sample.id]
+    ]
+    table = pl.DataFrame(rows, ["sample", "patient", "column", "id"], orient="row")
+    return table.cast({pl.String: pl.Categorical})
+
+
+def _without_repeats(calls: pl.DataFrame) -> pl.DataFrame:
+    """Keep one of each sample's identical calls, which two portions of a tumor mostly have."""
+    cells = calls.select(pl.col(*MUTATIONS.names, "reason").to_physical())
+    return calls.filter(cells.hash_rows().is_first_distinct())
+
+
+def _sorted_by_gene(calls: pl.DataFrame) -> pl.DataFrame:
+    names = calls["gene"].drop_nulls().unique().cast(pl.String).sort()
+    gene_rank = pl.col("gene").cast(pl.Enum(names)).to_physical()  # It sorts in less memory.
+    return calls.sort(gene_rank, "column", "start", maintain_order=True)
+
+
 def _rejections(rows: pl.DataFrame) -> str:
+    """A sentence that counts the rejected calls by reason, or "" if there are none."""
     reasons = rows["reason"].drop_nulls().value_counts().sort("reason")
     if reasons.is_empty():
         return ""
     failed = rows.filter(reason="failed FILTER")["filter"].unique()
     tags = sorted({tag for text in failed for tag in failed_filters(text)})
-    counts = (
-        f"{reason} ({count:,}{f': {listed(tags, 5)}' if reason == 'failed FILTER' else ''})"
-        for reason, count in reasons.iter_rows()
-    )
+    counts = []
+    for reason, count in reasons.iter_rows():
+        filters = f": {listed(tags, 5)}" if reason == "failed FILTER" else ""
+        counts.append(f"{reason} ({count:,}{filters})")
     return f"Calls that are rejected, unless --keep-calls names the word: {'; '.join(counts)}."
 
 
@@ -131,7 +162,10 @@ def _note_classes(accepted: pl.DataFrame, report: Report) -> None:
 
 
 def _failed_samples(calls: pl.DataFrame, report: Report) -> set[str]:
-    """Such a sample, as one that is contaminated, is not known to be wild type."""
+    """The samples whose many calls all failed one filter, as those of a contaminated sample do.
+
+    They are not known to be wild type, so they do not count as sequenced.
+    """
     by_sample = calls.group_by("id").agg(
         pl.col("filter").unique(),
         is_failed=(pl.len() >= _CALLS_OF_A_FAILED_SAMPLE) & ~_IS_ACCEPTED.any(),
@@ -150,7 +184,9 @@ def _failed_samples(calls: pl.DataFrame, report: Report) -> set[str]:
 
 
 def _add_burden(store: Store, counts: dict[str, int]) -> list[str]:
-    samples, patients = store.read("samples"), store.read("patients")
+    """Add the column of mutation burden unless the cohort has one. Returns the names added."""
+    samples = store.read("samples")
+    patients = store.read("patients")
     if BURDEN in map(str.lower, (*samples.columns, *patients.columns)):
         return []
     burden = pl.col("sample").replace_strict(counts, default=None, return_dtype=pl.Int64)
@@ -161,15 +197,17 @@ def _add_burden(store: Store, counts: dict[str, int]) -> list[str]:
 def _covered(
     genes: list[str], panels: set[str], calls: pl.DataFrame, coverage: Coverage, report: Report
 ) -> dict[str, pl.Series]:
-    """For each panel that may not cover every gene, whether it covers each of these."""
+    """For each targeted gene panel, a mask of which of the genes it covers."""
 
-    def present(names: list[str]) -> pl.Series:
+    def current_symbols(names: list[str]) -> pl.Series:
         return pl.Series(human_genes.symbols_of(names), dtype=pl.String).fill_null(pl.Series(names))
 
-    covered, unlisted, symbols = {}, [], present(genes)
+    covered = {}
+    unlisted = []
+    symbols = current_symbols(genes)
     for panel in sorted(panels - {WHOLE_EXOME}):
         if panel in coverage.genes:
-            covered[panel] = symbols.is_in(present(coverage.genes[panel]).implode())
+            covered[panel] = symbols.is_in(current_symbols(coverage.genes[panel]).implode())
         elif len(set(coverage.panels.values())) > 1:
             on_panel = [name for name in coverage.panels if coverage.panels[name] == panel]
             seen = calls.filter(pl.col("id").is_in(on_panel))["gene"].unique()
@@ -187,16 +225,21 @@ def _covered(
 def _matrix(
     store: Store, rows: pl.DataFrame, panels: list[str], covered: dict[str, pl.Series]
 ) -> Matrix:
-    """Genes by sequenced samples: 1 for mutant, 0 for wild type, and NaN where it is not known."""
-    matrix, size = Matrix(len(panels), store.snapshot.folder), CELLS_PER_BLOCK // len(panels) + 1
+    """Build the matrix of genes by sequenced samples: 1 if mutant, 0 if wild type, NaN if
+    unknown."""
+    matrix = Matrix(len(panels), store.snapshot.folder)
+    size = CELLS_PER_BLOCK // len(panels) + 1
     rows = rows.select("column", "is_silent", row=pl.col("gene").rle_id())
-    for part in rows.with_columns(part=pl.col("row") // size).partition_by("part"):
-        block = np.zeros((part["row"].n_unique(), len(panels)), np.float32)
+    for calls in rows.with_columns(block=pl.col("row") // size).partition_by("block"):
+        block = np.zeros((calls["row"].n_unique(), len(panels)), np.float32)
         for panel, is_covered in covered.items():
             is_outside = ~is_covered.slice(matrix.height, len(block)).to_numpy()
             block[np.ix_(is_outside, np.array(panels) == panel)] = np.nan
-        for chosen, value in ((pl.col("is_silent").is_null(), np.nan), (~pl.col("is_silent"), 1)):
-            cells = part.filter(chosen)
+        for condition, value in (
+            (pl.col("is_silent").is_null(), np.nan),
+            (~pl.col("is_silent"), 1),
+        ):
+            cells = calls.filter(condition)
             block[cells["row"].to_numpy() % size, cells["column"].to_numpy()] = value
         matrix.append(block)
     return matrix

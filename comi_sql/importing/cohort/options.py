@@ -53,7 +53,7 @@ class Options:
     date_order: str | None = None
 
     def request(self, scratch: Path, **more: Any) -> Request:
-        """What a reader needs of these options, with any of the request's other fields."""
+        """The options that a reader needs. `more` sets the request's other fields."""
         return Request(
             scratch,
             self.unit,
@@ -74,11 +74,11 @@ def make_options(given: dict[str, Any], *, is_update: bool, has_values: bool) ->
     if not isinstance(given.get("rename", {}), Mapping):
         raise ComiError("rename maps columns to their new names, as in {'er_status': 'ER'}.")
     allowed = _CLINICAL + _OF_VALUES if has_values else _CLINICAL
-    if is_update and (idle := [name for name in given if given[name] and name not in allowed]):
-        raise ComiError(f"{listed(idle)} cannot change without --expression and --replace.")
+    if is_update and (refused := [name for name in given if given[name] and name not in allowed]):
+        raise ComiError(f"{listed(refused)} cannot change without --expression and --replace.")
     return Options(**given)
 
 
-def several(value: object) -> list[str]:
-    """An option that takes one value or many."""
+def as_list(value: object) -> list[str]:
+    """The value of an option that takes one value or many, as a list of text."""
     return [str(item) for item in value] if isinstance(value, list | tuple | set) else [str(value)]

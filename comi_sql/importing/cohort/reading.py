@@ -14,20 +14,17 @@ from ..readers.matrix import Expression
 from ..readers.single_cells import check_bulk
 from ..readers.source import Source, name_of
 from ..readers.table import Table
-from .cycles import holds_cycles, with_wells_averaged
-from .options import Options, several
-from .samples import (
-    patient_id_column,
-    sample_id_column,
-    with_columns_of,
-)
+from .options import Options, as_list
+from .qpcr import holds_cycles, with_wells_averaged
+from .samples import patient_id_column, sample_id_column, with_columns_of
 from .sources import Sources, id_names
 
 
 def read_cohort(
     sources: Sources, scratch: Path, options: Options
 ) -> tuple[Expression, Table | None, list[Table]]:
-    """The expression, the sample table and the clinical tables. The small ones are read first."""
+    """Read the expression, the sample table and the clinical tables, starting with the small
+    ones."""
     classes = [source for source in sources["samples"] if name_of(source).endswith(".cls")]
     tables = read_tables(sources["clinical"], options)
     table = next(iter(read_tables([] if classes else sources["samples"], options)), None)
@@ -52,18 +49,24 @@ def read_cohort(
         check_bulk(expression)
     if classes:
         table = read_classes(classes[0], expression.samples)
-    brought = expression.sample_table
+    embedded = expression.sample_table
     # Beside the user's sample table, the one that came with the expression only adds columns.
-    if brought and table and not is_sample_sheet(table):
-        expression.clinical_tables.append(brought)
-        table = with_columns_of(table, brought, list(brought.columns), expression.samples, options)
-    elif brought and not table and (linking := stand_in(expression.samples, tables, options)):
+    if embedded and table and not is_sample_sheet(table):
+        expression.clinical_tables.append(embedded)
+        table = with_columns_of(
+            table, embedded, list(embedded.columns), expression.samples, options
+        )
+    elif (
+        embedded
+        and not table
+        and (linking := clinical_as_sample_table(expression.samples, tables, options))
+    ):
         names = patient_id_column(linking, options), linking.named(options.state_column or "state")
         table = with_columns_of(
-            brought, linking, list(filter(None, names)), expression.samples, options
+            embedded, linking, list(filter(None, names)), expression.samples, options
         )
     else:
-        table = brought or table
+        table = embedded or table
     tables = expression.clinical_tables + tables
     if table and (name := options.state_column) and not table.named(name):
         for other in tables:
@@ -87,8 +90,10 @@ def check_named_columns(tables: list[Table], options: Options) -> None:
             )
 
 
-def stand_in(samples: list[str], tables: list[Table], options: Options) -> Table | None:
-    """Without barcodes or --samples, a clinical table that lists the samples says what they are."""
+def clinical_as_sample_table(
+    samples: list[str], tables: list[Table], options: Options
+) -> Table | None:
+    """The clinical table that can serve as the sample table, if barcodes do not give the states."""
     if all(map(ids.barcode, samples)) and not options.state_column:
         return None
     for table in tables:
@@ -102,4 +107,4 @@ def stand_in(samples: list[str], tables: list[Table], options: Options) -> Table
 def _named_columns(options: Options) -> Iterator[tuple[str, str]]:
     """Each option that names a column of a table, with that name."""
     for option in ("patient_column", "state_column", "time", "event", "start", "end"):
-        yield from ((option, name) for name in several(getattr(options, option) or ()))
+        yield from ((option, name) for name in as_list(getattr(options, option) or ()))

@@ -7,7 +7,7 @@ import polars as pl
 from ...study.tables import SCHEMAS
 from ..readers.table import Table, distinct_names
 from .clinical import NO_ROW, Clinical
-from .columns import as_text, typed
+from .column_types import as_text, typed_column
 from .follow_up import FollowUp
 from .report import Exclusion, Report
 from .samples import Sample, count_states
@@ -26,26 +26,30 @@ def sample_frame(samples: list[Sample], table: Table | None) -> pl.DataFrame:
         names = distinct_names(table.columns, taken=("cohort", *columns))
         for name, cells in zip(names, table.columns.values(), strict=True):
             texts = ["" if sample.row is None else cells[sample.row] for sample in samples]
-            columns[name] = typed(texts, table.separator)
+            columns[name] = typed_column(texts, table.separator)
     return pl.DataFrame(columns)
 
 
 def write_records(
     store: Store, facts: dict[str, Any], samples: pl.DataFrame, clinical: Clinical, report: Report
 ) -> None:
-    """Write all that clinical data bears on. `facts` are the cohort's figures that it does not,
-    and `samples` is as `read_sample_table` gives it."""
+    """Write every table that depends on clinical data, and fill in the report.
+
+    `facts` is the rest of the expression's row of the table assays. `samples` lacks the clinical
+    columns, as `read_sample_table` gives it.
+    """
     patients = clinical.frame()
     taken = {"cohort", *map(str.lower, samples.columns)}
     by_sample = [
-        typed([cells.get(sample, "") for sample in samples["sample"]]).alias(name)
+        typed_column([cells.get(sample, "") for sample in samples["sample"]]).alias(name)
         for name, cells in clinical.sample_cells.items()
         if name.lower() not in taken
     ]
     samples = samples.hstack(by_sample)
     attributes = _attributes(samples, patients)
     survival = _survival(clinical, report)
-    report.unit, report.genes = facts["unit"], facts["genes"]
+    report.unit = facts["unit"]
+    report.genes = facts["genes"]
     report.samples = count_states(clinical.samples)
     cohort = facts | {
         "samples": len(samples),
@@ -67,11 +71,11 @@ def write_records(
 
 
 def stored_samples(store: Store) -> list[Sample]:
-    """`column` is each one's place in the stored values."""
+    """A stored cohort's samples, each with its position in the stored values as `column`."""
     rows = store.read("samples").sort("position").select(SCHEMAS["samples"].names)
     return [
-        Sample(row["sample"], row["patient"], row["state"], row["original_state"], place)
-        for place, row in enumerate(rows.iter_rows(named=True))
+        Sample(row["sample"], row["patient"], row["state"], row["original_state"], column)
+        for column, row in enumerate(rows.iter_rows(named=True))
     ]
 
 
@@ -85,7 +89,10 @@ def _clinical_by_sample(store: Store) -> list[str]:
 
 
 def read_clinical(store: Store, report: Report) -> Clinical:
-    """The stored clinical data, ready to have more merged in. Other exclusions go to the report."""
+    """Read the stored clinical data, to merge more into it.
+
+    The exclusions that are not about follow-up are copied to the report.
+    """
     clinical = Clinical(stored_samples(store))
     patients, *stored = store.read("patients").get_columns()
     for column in stored:
@@ -105,16 +112,16 @@ def read_clinical(store: Store, report: Report) -> Clinical:
 
 
 def _attributes(samples: pl.DataFrame, patients: pl.DataFrame) -> pl.DataFrame:
-    """Every column in long form. A sample's own column goes before a patient's of the same name."""
-    place = {patient: i for i, patient in enumerate(patients["patient"])}
-    by_sample = patients[[place[patient] for patient in samples["patient"]]]
+    """The table `attributes`: all columns in long form. A sample's column hides a patient's."""
+    row_of_patient = {patient: i for i, patient in enumerate(patients["patient"])}
+    by_sample = patients[[row_of_patient[patient] for patient in samples["patient"]]]
     site = samples["patient"].str.extract("^TCGA-(..)-").alias("tcga_site")
     columns = {
         column.name.lower(): column
         for column in (site, *by_sample.get_columns(), *samples.get_columns())
         if column.name not in ("sample", "patient", "position") and column.count()
     }
-    parts = [
+    frames = [
         pl.DataFrame(
             {
                 "sample": samples["sample"],
@@ -127,12 +134,12 @@ def _attributes(samples: pl.DataFrame, patients: pl.DataFrame) -> pl.DataFrame:
         ).drop_nulls("text")
         for name, column in sorted(columns.items())
     ]
-    return pl.concat(parts)
+    return pl.concat(frames)
 
 
 def _survival(clinical: Clinical, report: Report) -> list[dict[str, Any]]:
-    """The follow-up of the patients with a tumor. The rest of them are reported."""
-    patients = sorted({sample.patient for sample in clinical.samples if sample.is_followed})
+    """The rows of the table `survival`. Patients with a tumor but no follow-up are excluded."""
+    patients = sorted({sample.patient for sample in clinical.samples if sample.stands_for_patient})
     rows = []
     for endpoint, known in clinical.outcomes.items():
         outcomes = {patient: known.get(patient, NO_ROW) for patient in patients}

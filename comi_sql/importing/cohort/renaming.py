@@ -22,10 +22,10 @@ def check_renaming(rename: Mapping[str, str]) -> None:
 
 
 def new_names(columns: Iterable[str], rename: Mapping[str, str]) -> dict[str, str]:
-    """Each column's name after renaming. Two columns never become one."""
+    """Map each column to its name after --rename. Two columns may not become one."""
     names = {column: column for column in columns}
     for old, new in rename.items():
-        names |= dict.fromkeys(_meant(old, names), new.strip())
+        names |= dict.fromkeys(_columns_called(old, names), new.strip())
     counts = Counter(new for _, new in {(old.lower(), new.lower()) for old, new in names.items()})
     if twice := [new for old, new in names.items() if new != old and counts[new.lower()] > 1]:
         raise ComiError(
@@ -36,15 +36,15 @@ def new_names(columns: Iterable[str], rename: Mapping[str, str]) -> dict[str, st
 
 
 def check_old_names(columns: list[str], rename: Mapping[str, str]) -> None:
-    """`columns` are those of the cohort, and of all tables that are being added to it."""
+    """Refuse to rename a column that is not in the cohort or in a table that is being added."""
     for old in rename:
-        if not _meant(old, columns):
+        if not _columns_called(old, columns):
             raise ComiError(
                 f"--rename: there is no column {old!r}. They are: {choices(old, columns)}."
             )
 
 
-def _meant(name: str, columns: Iterable[str]) -> list[str]:
+def _columns_called(name: str, columns: Iterable[str]) -> list[str]:
     """The columns of this name in any letter case or, failing that, with any punctuation."""
     exact = [column for column in columns if column.lower() == name.strip().lower()]
     return exact or [column for column in columns if key(column) == key(name)]

@@ -33,7 +33,8 @@ class Report:
         self.exclusions.append(Exclusion(kind, id, reason, endpoint))
 
     def exclusions_as_notes(self, assay: str) -> list[str]:
-        """For a further assay, whose exclusions no view lists."""
+        """The exclusions as sentences, for an assay other than expression, as no view lists
+        them."""
         ids = defaultdict[tuple[str, str], list[str]](list)
         for exclusion in self.exclusions:
             ids[exclusion.kind, exclusion.reason].append(exclusion.id)
@@ -73,11 +74,16 @@ class Report:
         reasons = defaultdict[tuple[str, str | None], Counter[str]](Counter)
         for exclusion in self.exclusions:
             reasons[exclusion.kind, exclusion.endpoint][exclusion.reason] += 1
-        lines = [
-            f"{_count(counts.total(), kind)}{f' from {endpoint}' if endpoint else ''}: "
-            + "; ".join(f"{r} ({n:,})" if len(counts) > 1 else r for r, n in counts.items())
-            for (kind, endpoint), counts in reasons.items()
-        ]
+        lines = []
+        for (kind, endpoint), counts in reasons.items():
+            subject = _count(counts.total(), kind)
+            if endpoint:
+                subject += f" from {endpoint}"
+            if len(counts) > 1:
+                why = "; ".join(f"{reason} ({count:,})" for reason, count in counts.items())
+            else:
+                (why,) = counts
+            lines.append(f"{subject}: {why}")
         return [*lines, "The exclusions view lists each."] if lines else []
 
 

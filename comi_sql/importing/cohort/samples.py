@@ -14,7 +14,7 @@ from .. import ids
 from ..readers.matrix import Expression
 from ..readers.numbers import Numbers, is_missing
 from ..readers.table import Table, key
-from .hints import refuse_hidden_states, refuse_repeats
+from .hidden_normals import refuse_hidden_states, refuse_repeats
 from .options import Options
 from .report import Report
 from .states import EXCLUDE, OTHER_NORMAL, REPEAT, STATES, given_states, read_states
@@ -25,7 +25,10 @@ _LIBRARY_KEYS = ("library_size", "lib_size", "libsize", "total_reads", "total_co
 
 @dataclass(frozen=True)
 class Sample:
-    """`column` is its place in the matrix, and `row` in the sample table."""
+    """One sample. `column` is its column of the matrix, and `row` its row of the sample table.
+
+    `state` is what the analyses see, and `original_state` what the data said.
+    """
 
     id: str
     patient: str
@@ -35,8 +38,8 @@ class Sample:
     row: int | None = None
 
     @property
-    def is_followed(self) -> bool:
-        """Whether its patient's survival is its own."""
+    def stands_for_patient(self) -> bool:
+        """Whether this sample stands for its patient in survival analyses."""
         return self.state in ("tumor", SAMPLE)
 
 
@@ -58,9 +61,13 @@ def with_columns_of(
     table: Table, other: Table, names: list[str], samples: list[str], options: Options
 ) -> Table:
     """A sample table with those of another's columns that it lacks, matched sample by sample."""
-    cells, theirs = (each.columns[_id_column(samples, each, options)] for each in (table, other))
-    places = {cell: row for row, cell in enumerate(theirs)}
-    row_of = {name: places[cell] for name, cell in ids.match(samples, theirs).items()}
+    cells, other_cells = (
+        each.columns[_id_column(samples, each, options)] for each in (table, other)
+    )
+    other_row_of_cell = {cell: row for row, cell in enumerate(other_cells)}
+    row_of = {
+        name: other_row_of_cell[cell] for name, cell in ids.match(samples, other_cells).items()
+    }
     by_cell = {cell: row_of.get(name) for name, cell in ids.match(samples, cells).items()}
     rows = [by_cell.get(cell) for cell in cells]
     taken = {*map(key, table.columns), *ids.SAMPLE_KEYS}
@@ -77,14 +84,15 @@ def with_columns_of(
 def choose_samples(
     expression: Expression,
     table: Table | None,
-    is_roll: bool,
+    is_sample_list: bool,
     clinical: list[Table],
     options: Options,
     report: Report,
 ) -> tuple[list[Sample], Table | None]:
-    """The samples to store, sorted by id, and the table's rows for them less its id columns.
+    """The samples to store, sorted by id, and their rows of the table without its id columns.
 
-    `is_roll` says that the table was given as the list of samples, so that others are left out.
+    `is_sample_list` says that the user gave the table as the list of samples, so that any sample
+    that it lacks is left out.
     """
     names = expression.samples
     rows: dict[str, int] = {}
@@ -92,57 +100,67 @@ def choose_samples(
     all_columns = table.columns if table else None
     if table is not None:
         table, rows, id_column = rows_for(names, table, options, report)
-        has_barcodes = all((code := ids.barcode(name)) and code.type for name in names)
+        has_barcodes = all((barcode := ids.barcode(name)) and barcode.type for name in names)
         if not options.experiment:
             states = read_states(table, options, report, guess=not has_barcodes)
         patient_column = patient_id_column(table, options)
         patients = table.columns[patient_column] if patient_column else None
         used = [id_column, table.named("patient") if states is None else patient_column]
-        used += [] if options.experiment else [table.find("state")]
+        if not options.experiment:
+            used.append(table.find("state"))
         table = replace(table, columns={k: v for k, v in table.columns.items() if k not in used})
 
     nothing_gives_states = states is None and not any(
-        code.type for code in map(ids.barcode, names) if code
+        barcode.type for barcode in map(ids.barcode, names) if barcode
     )
-    if options.experiment and (options.all_tumors or options.states or options.state_column):
-        raise ComiError("An experiment's samples have no states, so give --experiment alone.")
-    if options.all_tumors and not nothing_gives_states:
-        raise ComiError("The samples have states already, so leave out --all-tumors.")
-    is_unsaid = nothing_gives_states and not (options.all_tumors or options.experiment)
-    if is_unsaid:
+    _check_state_options(options, nothing_gives_states)
+    are_states_unknown = nothing_gives_states and not (options.all_tumors or options.experiment)
+    if are_states_unknown:
         others = [name for name in names if name not in expression.normals]
         refuse_hidden_states(others, [*filter(None, [table]), *clinical])
     is_of_cancer = expression.normals or any(map(ids.barcode, names))
-    if is_unsaid and is_of_cancer and patients:
+    if are_states_unknown and is_of_cancer and patients:
         refuse_repeats([patients[row] for row in sorted(set(rows.values()))])
-    is_experiment = options.experiment or (is_unsaid and not is_of_cancer)
+    is_experiment = options.experiment or (are_states_unknown and not is_of_cancer)
 
-    given = given_states(options)
+    state_of_word = given_states(options)
     cells = {cell.casefold() for cells in (all_columns or {}).values() for cell in cells}
-    if idle := sorted(given.keys() - cells - set(STATES)):
-        raise ComiError(f"--state maps {listed(idle)}, which the sample table does not have.")
+    if unused_words := sorted(state_of_word.keys() - cells - set(STATES)):
+        raise ComiError(
+            f"--state maps {listed(unused_words)}, which the sample table does not have."
+        )
 
-    known, empty = set(names), _empty_columns(expression)
+    distinct_names = set(names)
+    is_empty = _empty_columns(expression)
     samples = []
     for column, name in enumerate(names):
-        code, first = ids.barcode(name), _first_copy(name, known, rows)
-        row = rows.get(first)
-        state = (code.state if code else None) or ("tumor" if nothing_gives_states else "")
-        is_set_apart = name in expression.normals
-        state = "normal" if is_set_apart else state
-        state = states[row] if states and row is not None else given.get(state, state)
-        if state == "normal" and code and code.state == "normal" and code.type != _SOLID_NORMAL:
+        barcode = ids.barcode(name)
+        original_id = _first_copy(name, distinct_names, rows)
+        row = rows.get(original_id)
+        # The sample table's state goes before the download's, and that before the barcode's.
+        state = (barcode.state if barcode else None) or ("tumor" if nothing_gives_states else "")
+        is_listed_normal = name in expression.normals
+        if is_listed_normal:
+            state = "normal"
+        state = states[row] if states and row is not None else state_of_word.get(state, state)
+        if (
+            state == "normal"
+            and barcode
+            and barcode.state == "normal"
+            and barcode.type != _SOLID_NORMAL
+        ):
             state = OTHER_NORMAL
-        state = SAMPLE if is_experiment and not given else state
+        if is_experiment and not state_of_word:
+            state = SAMPLE
         patient = patients[row] if patients and row is not None else ""
-        patient = ids.patient_of(first if code or is_missing(patient) else patient)
-        if is_roll and row is None and not (code or is_set_apart):
+        patient = ids.patient_of(original_id if barcode or is_missing(patient) else patient)
+        if is_sample_list and row is None and not (barcode or is_listed_normal):
             report.exclude("sample", name, "not in the sample table")
         elif state == EXCLUDE:
             report.exclude("sample", name, "left out by --state")
         elif not state:
             report.exclude("sample", name, "no tumor or normal state")
-        elif empty[column]:
+        elif is_empty[column]:
             report.exclude("sample", name, "no values")
         else:
             samples.append(Sample(name, patient, state, state, column, row))
@@ -152,19 +170,27 @@ def choose_samples(
     return _in_order(samples, expression), table
 
 
+def _check_state_options(options: Options, nothing_gives_states: bool) -> None:
+    if options.experiment and (options.all_tumors or options.states or options.state_column):
+        raise ComiError("An experiment's samples have no states, so give --experiment alone.")
+    if options.all_tumors and not nothing_gives_states:
+        raise ComiError("The samples have states already, so leave out --all-tumors.")
+
+
 def lists_samples(table: Table, samples: list[Sample], options: Options) -> bool:
-    """Whether the table's own column of sample ids has these samples."""
+    """Whether the table has a column of sample ids that matches any of these samples."""
     names = [sample.id for sample in samples]
     column = sample_id_column(table, names, options)
     return column is not None and bool(ids.match(names, table.columns[column]))
 
 
 def library_sizes(samples: list[Sample], table: Table | None) -> NDArray[np.float64] | None:
-    """Each sample's reads in all, or NaN, if the sample table has them."""
+    """Each sample's library size, NaN where it is missing, or None if the table has no such
+    column."""
     if table is None or (column := table.find(*_LIBRARY_KEYS)) is None:
         return None
     numbers = Numbers(f"{table.name}, column {column!r}", table.separator)
-    sizes = numbers.parse_cells(table.columns[column], lambda row: table.place(row, column))
+    sizes = numbers.parse_cells(table.columns[column], lambda row: table.location(row, column))
     return np.array([np.nan if sample.row is None else sizes[sample.row] for sample in samples])
 
 
@@ -174,9 +200,8 @@ def _id_column(names: list[str], table: Table, options: Options) -> str:
     if column is None:
         counts = {name: len(ids.match(names, cells)) for name, cells in table.columns.items()}
         column, *ties = (name for name in counts if counts[name] == max(counts.values()))
-        if counts[column] and (
-            ties := [t for t in ties if table.columns[t] != table.columns[column]]
-        ):
+        ties = [name for name in ties if table.columns[name] != table.columns[column]]
+        if counts[column] and ties:
             raise ComiError(
                 f"{table.name}: the sample ids could be in {listed([column, *ties])}. "
                 "Say which with --sample-column."
@@ -187,7 +212,10 @@ def _id_column(names: list[str], table: Table, options: Options) -> str:
 def rows_for(
     names: list[str], table: Table, options: Options, report: Report
 ) -> tuple[Table, dict[str, int], str]:
-    """The table cut to the matrix's samples, each sample's row in it, and its id column."""
+    """Cut a table to one row for each of the named samples.
+
+    Returns that table, each sample's row in it, and its id column.
+    """
     column = _id_column(names, table, options)
     cells = table.columns[column]
     matched = ids.match(names, cells)
@@ -196,30 +224,36 @@ def rows_for(
             f"No sample id is in both files: the expression has {names[0]!r}, and {table.name} "
             f"has {cells[0]!r} in column {column!r}. Name the id column with --sample-column."
         )
-    wanted, first = set(matched.values()), dict[str, int]()
-    columns, unclear = {name: list(cells) for name, cells in table.columns.items()}, {}
-    roles = (patient_id_column(table, options), table.named(options.state_column or "state"))
+    wanted = set(matched.values())
+    first_row = dict[str, int]()
+    columns = {name: list(cells) for name, cells in table.columns.items()}
+    conflicting = {}
+    identity_columns = (
+        patient_id_column(table, options),
+        table.named(options.state_column or "state"),
+    )
     for row, cell in enumerate(cells):
-        earlier = first.setdefault(cell, row) if cell in wanted else row
+        kept_row = first_row.setdefault(cell, row) if cell in wanted else row
         # A sample may have a row for each lane or file.
-        for name in (k for k, v in table.columns.items() if v[row] != v[earlier]):
-            if name in roles:
+        for name in (k for k, v in table.columns.items() if v[row] != v[kept_row]):
+            if name in identity_columns:
                 raise ComiError(
-                    f"{table.place(row, name)}: sample {cell!r} is also on line "
-                    f"{table.lines[earlier]}, with another value. Keep one of the rows."
+                    f"{table.location(row, name)}: sample {cell!r} is also on line "
+                    f"{table.lines[kept_row]}, with another value. Keep one of the rows."
                 )
-            columns[name][earlier], unclear[name] = "", True
-    if unclear:
+            columns[name][kept_row] = ""
+            conflicting[name] = True
+    if conflicting:
         report.notes.append(
-            f"Where a sample's rows in {table.name} differ, it is NULL: {listed(unclear, 5)}."
+            f"Where a sample's rows in {table.name} differ, it is NULL: {listed(conflicting, 5)}."
         )
-    place = {cell: i for i, cell in enumerate(first)}
-    table = replace(table, columns=columns).take(list(first.values()))
-    return table, {k: place[v] for k, v in matched.items()}, column
+    row_of_cell = {cell: i for i, cell in enumerate(first_row)}
+    table = replace(table, columns=columns).take(list(first_row.values()))
+    return table, {k: row_of_cell[v] for k, v in matched.items()}, column
 
 
 def _first_copy(name: str, names: set[str], rows: dict[str, int]) -> str:
-    """R and pandas write a repeated header as `name.1`."""
+    """The id that a column repeats: R and pandas write a second column `name` as `name.1`."""
     first = re.sub(r"\.\d{1,2}$", "", name)
     return first if first in names and name not in rows else name
 
@@ -235,7 +269,7 @@ def _empty_columns(expression: Expression) -> NDArray[np.bool_]:
 
 
 def _in_order(samples: list[Sample], expression: Expression) -> list[Sample]:
-    """Sorted by id. A second column with the very same id gets a number, as R would give it."""
+    """Sort the samples by id. A second column with the very same id gets a number, as in R."""
     repeats = Counter(ids.canonical(sample.id) for sample in samples)
     matrix = expression.matrix
 
@@ -247,7 +281,8 @@ def _in_order(samples: list[Sample], expression: Expression) -> list[Sample]:
         values = matrix.read(range(matrix.height), sample.column, sample.column + 1)
         return name, -float(np.nansum(values, dtype=np.float64)), values.tobytes()
 
-    ordered, taken = [], {sample.id for sample in samples}
+    ordered = []
+    taken = {sample.id for sample in samples}
     seen: set[str] = set()
     for sample in sorted(samples, key=order):
         if sample.id in seen:

@@ -14,8 +14,9 @@ TUMOR_STATES = ("tumor", "recurrent", "metastatic")
 STATES = ("tumor", "normal", "recurrent", "metastatic")
 EXCLUDE = "exclude"
 # Stored, but not among the tumors or normals: blood beside normal tissue, and a patient's
-# further samples of one state.
-OTHER_NORMAL, REPEAT = "other_normal", "repeat"
+# second and later samples of one state.
+OTHER_NORMAL = "other_normal"
+REPEAT = "repeat"
 
 _WORDS = {
     "normal": {"normal", "n", "nt", "nontumor", "healthy", "adjacent", "control"},
@@ -29,7 +30,7 @@ _FILLERS = {
     *("additional", "new", "matched", "paired", "to"),
 }
 # Words that mark a column as the states even when its other words are unknown.
-_TELLING = {"tumor", "cancer", "nontumor"}
+_TUMOR_WORDS = {"tumor", "cancer", "nontumor"}
 _FLUIDS = {"blood", "marrow"}
 # What came after the sample cannot be its state.
 _OUTCOMES = re.compile(r"event|death|cause|outcome|relapse|progress|history|response", re.I)
@@ -51,7 +52,7 @@ def read_states(table: Table, options: Options, report: Report, *, guess: bool) 
     if unknown := [word for word, state in states.items() if state is None]:
         row = table.columns[column].index(unknown[0])
         raise ComiError(
-            f"{table.place(row, column)}: {listed(unknown)} is not a known state. Map each such "
+            f"{table.location(row, column)}: {listed(unknown)} is not a known state. Map each such "
             f"word with --state {unknown[0] + '=STATE'!r}, where STATE is {', '.join(STATES)} "
             f"or {EXCLUDE}; or name another column with --state-column."
         )
@@ -75,31 +76,32 @@ def possible_columns(table: Table) -> list[tuple[str, list[str]]]:
 
 
 def _guess_column(table: Table, given: dict[str, str]) -> str | None:
-    """The one column of tumor and normal words."""
-    whole, partial = {}, []
+    """The column whose words look like tumor and normal states, or None."""
+    complete = {}
+    partial = []
     for name, cells in possible_columns(table):
         if len(set(cells)) > 20 or 4 * sum(map(is_missing, cells)) > len(cells):
             continue
         states = _translate(cells, given)
-        found = set(states.values())
+        distinct = set(states.values())
         is_named = re.search("tissue|type|state|group|condition|class|source", name.lower())
-        is_telling = any(
-            state and ((is_named and words_of(cell) & _TELLING) or cell.casefold() in given)
+        has_tumor_word = any(
+            state and ((is_named and words_of(cell) & _TUMOR_WORDS) or cell.casefold() in given)
             for cell, state in states.items()
         )
         # T and N go with each other; beside "control", a T may be a treatment.
         if len({len(cell) == 1 for cell in states}) > 1 and not is_named:
             continue
-        if None not in found and len(found) > 1 and "tumor" in found:
-            whole[name] = [states.get(cell) for cell in cells]
-        elif len(found) > 1 and (is_telling or {"normal", "tumor"} <= found):
+        if None not in distinct and len(distinct) > 1 and "tumor" in distinct:
+            complete[name] = [states.get(cell) for cell in cells]
+        elif len(distinct) > 1 and (has_tumor_word or {"normal", "tumor"} <= distinct):
             partial.append(name)
-    if len({tuple(states) for states in whole.values()}) > 1:
+    if len({tuple(states) for states in complete.values()}) > 1:
         raise ComiError(
-            f"{table.name}: the columns {listed(whole)} all look like states, and they disagree. "
-            "Choose one with --state-column."
+            f"{table.name}: the columns {listed(complete)} all look like states, and they "
+            "disagree. Choose one with --state-column."
         )
-    return next(iter([*whole, *partial]), None)
+    return next(iter([*complete, *partial]), None)
 
 
 def _translate(cells: Iterable[str], given: dict[str, str]) -> dict[str, str | None]:
@@ -108,8 +110,8 @@ def _translate(cells: Iterable[str], given: dict[str, str]) -> dict[str, str | N
     # In "liver tumor" and "liver non-tumor", the word that all share says nothing.
     shared = set.intersection(*words.values()) - _KEYWORDS if len(words) > 1 else set()
     return {
-        cell: given.get(cell.casefold()) or _state(found - shared - _FILLERS)
-        for cell, found in words.items()
+        cell: given.get(cell.casefold()) or _state(cell_words - shared - _FILLERS)
+        for cell, cell_words in words.items()
     }
 
 

@@ -36,5 +36,5 @@ class Store:
             self.snapshot.vacate(table, self.cohort, self.assay).open("wb") as file,
             pq.ParquetWriter(file, stored, **options) as out,
         ):
-            for part in frame.iter_slices(_ROWS_PER_GROUP):
-                out.write_table(part.cast(schema).to_arrow())
+            for row_group in frame.iter_slices(_ROWS_PER_GROUP):
+                out.write_table(row_group.cast(schema).to_arrow())

@@ -15,7 +15,7 @@ DAYS_PER_MONTH = 30.4375
 
 _MONTHS_PER = {"days": 1 / DAYS_PER_MONTH, "weeks": 7 / DAYS_PER_MONTH, "months": 1, "years": 12}
 UNITS = tuple(_MONTHS_PER)
-_MOST_MONTHS = 1200
+_MAX_MONTHS = 1200
 # As R and pandas write a difference of dates: `300 days`, and `300 days 12:00:00`.
 _DURATION = re.compile(r"(?i)(.*\d) ?(day|week|month|year)s?,?(?: \+?(\d\d?):(\d\d):[\d.]+)?")
 
@@ -30,11 +30,13 @@ def has_unit(cell: str) -> bool:
 
 
 def without_units(cells: list[str]) -> tuple[list[str], list[str | None]]:
-    """The cells' numbers, and the unit of those that state one."""
-    numbers, units = list(cells), list[str | None]([None] * len(cells))
+    """Split cells such as "300 days" into numbers and units. The unit is None if there is none."""
+    numbers = list(cells)
+    units = list[str | None]([None] * len(cells))
     for row, cell in enumerate(cells):
         if match := _DURATION.fullmatch(cell):
-            numbers[row], units[row] = match[1], f"{match[2].lower()}s"
+            numbers[row] = match[1]
+            units[row] = f"{match[2].lower()}s"
             if match[3] and match[1].removeprefix("-").isdecimal():
                 days = int(match[1]) + (int(match[3]) + int(match[4]) / 60) / 24
                 numbers[row] = f"{days:.6f}"
@@ -42,13 +44,17 @@ def without_units(cells: list[str]) -> tuple[list[str], list[str | None]]:
 
 
 def time_unit(table: Table, column: str, endpoint: str, options: Options) -> str:
-    """The unit of the cells that do not state their own."""
-    times, own = _times(table, column)
-    if all(unit or math.isnan(time) for time, unit in zip(times, own, strict=True)) and any(own):
-        return next(filter(None, own))
-    given, stated = _unit_in(options.time_unit or ""), _unit_in(column)
-    beside = (f"{key(endpoint)}_unit", *(("avalu", "param") if key(column) == "aval" else ()))
-    for name in table.matching(beside):
+    """The unit of a column of times, from its cells, its name, a column beside it, or
+    --time-unit."""
+    times, cell_units = _times(table, column)
+    if all(unit or math.isnan(time) for time, unit in zip(times, cell_units, strict=True)) and any(
+        cell_units
+    ):
+        return next(filter(None, cell_units))
+    given = _unit_in(options.time_unit or "")
+    stated = _unit_in(column)
+    unit_columns = (f"{key(endpoint)}_unit", *(("avalu", "param") if key(column) == "aval" else ()))
+    for name in table.matching(unit_columns):
         units = set(filter(None, map(_unit_in, table.columns[name])))
         stated = stated or (units.pop() if len(units) == 1 else None)
     if given and stated and given != stated and endpoint == options.endpoint:
@@ -57,7 +63,10 @@ def time_unit(table: Table, column: str, endpoint: str, options: Options) -> str
     is_tcga = column == f"{endpoint}.time" and any(
         ids.barcode(cells[0]) for cells in table.columns.values()
     )
-    if (unit := stated or given or ("days" if is_tcga and _count_days(times) else None)) is None:
+    unit = stated or given
+    if unit is None and is_tcga and _look_like_days(times):
+        unit = "days"
+    if unit is None:
         raise ComiError(
             f"{table.name}: the unit of column {column!r} is not known. "
             f"Give --time-unit, one of {listed(UNITS)}."
@@ -66,19 +75,22 @@ def time_unit(table: Table, column: str, endpoint: str, options: Options) -> str
 
 
 def read_months(table: Table, column: str, unit: str) -> list[float]:
-    times, own = _times(table, column)
-    months = [time * _MONTHS_PER[each or unit] for time, each in zip(times, own, strict=True)]
+    times, cell_units = _times(table, column)
+    months = [
+        time * _MONTHS_PER[cell_unit or unit]
+        for time, cell_unit in zip(times, cell_units, strict=True)
+    ]
     if (row := too_long(months)) is not None:
         raise ComiError(
-            f"{table.place(row, column)}: {times[row]:.10g} {own[row] or unit} is over a "
+            f"{table.location(row, column)}: {times[row]:.10g} {cell_units[row] or unit} is over a "
             "hundred years. Check the column's unit, and leave a missing time blank."
         )
     return months
 
 
 def too_long(months: list[float]) -> int | None:
-    """The first row whose time is no patient's follow-up."""
-    return next((row for row, time in enumerate(months) if time > _MOST_MONTHS), None)
+    """The first row whose time is over a hundred years, or None."""
+    return next((row for row, time in enumerate(months) if time > _MAX_MONTHS), None)
 
 
 def _unit_in(text: str) -> str | None:
@@ -86,8 +98,8 @@ def _unit_in(text: str) -> str | None:
     return next((unit for unit in UNITS if unit in words), None)
 
 
-def _count_days(times: list[float]) -> bool:
-    """Whole numbers, some beyond anyone's follow-up in months: not converted by the user."""
+def _look_like_days(times: list[float]) -> bool:
+    """Whether times look like days: whole numbers, some too large to be months."""
     times = [time for time in times if not math.isnan(time)]
     return not times or (all(time % 1 == 0 for time in times) and max(times) > 370)
 
@@ -102,5 +114,5 @@ def _times(table: Table, column: str) -> tuple[list[float], list[str | None]]:
             "the follow-up as --start and --end, in place of --time."
         )
     numbers = Numbers(f"{table.name}, column {column!r}", table.separator)
-    values = numbers.parse_cells(cells, lambda row: table.place(row, column))
+    values = numbers.parse_cells(cells, lambda row: table.location(row, column))
     return [float(value) for value in values], units

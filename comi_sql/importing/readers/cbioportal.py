@@ -23,8 +23,8 @@ _UNIT_WORDS = {
 }
 _NORMALS = r"(?i)_normal(s|_samples)(?=\.)"
 
-# Each assay's alteration type, its data types in order of preference, and its files' usual names.
-_FURTHER = {
+# Each assay's alteration type, its data types in order of preference, and its default file names.
+_OTHER_ASSAYS = {
     MUTATION: ("MUTATION_EXTENDED", ["MAF"], ["data_mutations.txt", "data_mutations_extended.txt"]),
     COPY_NUMBER: (
         "COPY_NUMBER_ALTERATION",
@@ -39,7 +39,8 @@ def recognises(folder: Path) -> bool:
 
 
 def expression_file(folder: Path, request: Request) -> Path:
-    """The file of values in the unit asked for. Z-scores and the files of normals do not count."""
+    """The study's expression file in the requested unit. Z-scores and files of normals are
+    skipped."""
     described = {
         folder / Path(meta.get("data_filename", "")).name
         for meta in _descriptions(folder)
@@ -56,7 +57,9 @@ def expression_file(folder: Path, request: Request) -> Path:
     if request.unit:
         files = [path for path in files if request.unit in units[path]] or files
     elif files and all(units.values()):
-        best = next(unit for unit in _UNIT_WORDS if any(unit in own for own in units.values()))
+        best = next(
+            unit for unit in _UNIT_WORDS if any(unit in file_units for file_units in units.values())
+        )
         files = [path for path in files if best in units[path]]
     if len(files) != 1:
         raise ComiError(
@@ -68,6 +71,7 @@ def expression_file(folder: Path, request: Request) -> Path:
 
 
 def with_clinical(expression: Expression, folder: Path) -> Expression:
+    """Add the study's sample table, patient table and cancer type to its expression."""
     expression.notes.insert(0, f"The values come from {expression.name}.")
     for path in sorted(folder.glob("data_*clinical_*.txt")):
         if "_sample" in path.name:
@@ -81,22 +85,25 @@ def with_clinical(expression: Expression, folder: Path) -> Expression:
     return expression
 
 
-def further_files(folder: Path) -> dict[str, Path]:
-    """The study's mutations and its copy number, thresholded if it has that."""
+def other_assay_files(folder: Path) -> dict[str, Path]:
+    """The study's files of mutations and of copy number, thresholded if it has that, by assay."""
     described = {
         (meta.get("genetic_alteration_type"), meta.get("datatype")): meta.get("data_filename", "")
         for meta in _descriptions(folder)
     }
-    found = {}
-    for assay, (kind, forms, usual) in _FURTHER.items():
-        names = [*(described.get((kind, form), "") for form in forms), *usual]
+    file_of_assay = {}
+    for assay, (alteration, datatypes, default_names) in _OTHER_ASSAYS.items():
+        names = [
+            *(described.get((alteration, data_type), "") for data_type in datatypes),
+            *default_names,
+        ]
         if files := [path for name in names if (path := folder / Path(name).name).is_file()]:
-            found[assay] = files[0]
-    return found
+            file_of_assay[assay] = files[0]
+    return file_of_assay
 
 
-def completed(expression: Expression, path: Path, request: Request) -> Expression:
-    """A study's data file with its unit, and with the normal samples that are kept apart."""
+def with_unit_and_normals(expression: Expression, path: Path, request: Request) -> Expression:
+    """Add to a data file's expression its unit, and the normal samples that a separate file has."""
     if _has_z_scores(path):
         raise ComiError(f"{path.name} holds z-scores. Give the file of values that they came from.")
     units = _units(path)
@@ -104,7 +111,7 @@ def completed(expression: Expression, path: Path, request: Request) -> Expressio
         # The file's name and its description disagree. Only counts are whole numbers.
         block = next(expression.matrix.blocks(range(expression.matrix.height)))
         units = set() if np.nan_to_num(block % 1).any() else {"counts"}
-    expression.usual_unit = units.pop() if len(units) == 1 else None
+    expression.implied_unit = units.pop() if len(units) == 1 else None
     normals = _normals_file(path)
     if normals is None:
         return expression
@@ -127,9 +134,13 @@ def _has_z_scores(path: Path) -> bool:
 
 def _units(path: Path) -> set[str]:
     """The units that a file's name and description give, unless they speak of logs."""
-    own = [meta for meta in _descriptions(path.parent) if meta.get("data_filename") == path.name]
+    descriptions = [
+        meta for meta in _descriptions(path.parent) if meta.get("data_filename") == path.name
+    ]
     fields = ("stable_id", "profile_name", "profile_description")
-    text = " ".join([path.name, *(meta.get(name, "") for meta in own for name in fields)]).lower()
+    text = " ".join(
+        [path.name, *(meta.get(name, "") for meta in descriptions for name in fields)]
+    ).lower()
     units = {unit for unit, words in _UNIT_WORDS.items() if re.search(words, text)}
     if re.search(r"(?<![a-z])log", text):
         return set()
@@ -137,7 +148,8 @@ def _units(path: Path) -> set[str]:
 
 
 def _normals_file(path: Path) -> Path | None:
-    """The normals' file of the same profile. Older studies call that one mRNA, not expression."""
+    """The file of normal samples for the same profile. Older studies call it mRNA, not
+    expression."""
 
     def profile(name: str) -> str:
         return re.sub(_NORMALS, "", name).lower().replace("_expression_", "_mrna_").split(".")[0]
@@ -155,9 +167,9 @@ def _with_normals(tumors: Expression, normals: Expression, request: Request) -> 
         raise ComiError(f"{tumors.name} and {normals.name} have no gene in common.")
     matrix = Matrix(tumors.matrix.width + len(new), request.scratch)
     for block in tumors.matrix.blocks(range(len(rows))):
-        own = rows[matrix.height : matrix.height + len(block)]
-        added = normals.matrix.read(np.maximum(own, 0).tolist())[:, new]
-        matrix.append(np.hstack([block, np.where(own[:, np.newaxis] < 0, np.nan, added)]))
+        normal_rows = rows[matrix.height : matrix.height + len(block)]
+        added = normals.matrix.read(np.maximum(normal_rows, 0).tolist())[:, new]
+        matrix.append(np.hstack([block, np.where(normal_rows[:, np.newaxis] < 0, np.nan, added)]))
     lacking = f", which lacks {(rows < 0).sum():,} of the genes" if (rows < 0).any() else ""
     tumors.notes.append(f"Normal samples ({len(new):,}) come from {normals.name}{lacking}.")
     samples = tumors.samples + [normals.samples[i] for i in new]
@@ -167,23 +179,26 @@ def _with_normals(tumors: Expression, normals: Expression, request: Request) -> 
 def _matching_rows(
     wanted: dict[str, list[str]], offered: dict[str, list[str]]
 ) -> np.typing.NDArray[np.intp]:
-    """Each wanted gene's row among the offered, or -1: by all its ids, and then by each alone."""
+    """Each wanted gene's row among the offered, or -1. It is matched by all its ids, then by
+    each."""
     roles = [
         role for role in ("entrez_id", "symbol", "gene_id") if role in wanted and role in offered
     ]
     rows = np.full(len(wanted["gene_id"]), -1)
-    for some in (roles, *([role] for role in roles)):
-        taken, places = set(rows.tolist()), dict[tuple[str, ...], list[int]]()
-        for row, names in enumerate(zip(*(offered[role] for role in some), strict=True)):
+    for matched_roles in (roles, *([role] for role in roles)):
+        taken = set(rows.tolist())
+        rows_by_names = dict[tuple[str, ...], list[int]]()
+        for row, names in enumerate(zip(*(offered[role] for role in matched_roles), strict=True)):
             if row not in taken and any(name not in ("", "0", "NA") for name in names):
-                places.setdefault(names, []).append(row)
+                rows_by_names.setdefault(names, []).append(row)
         # A gene that both files repeat is matched copy by copy.
-        for row, names in enumerate(zip(*(wanted[role] for role in some), strict=True)):
-            if rows[row] < 0 and places.get(names):
-                rows[row] = places[names].pop(0)
+        for row, names in enumerate(zip(*(wanted[role] for role in matched_roles), strict=True)):
+            if rows[row] < 0 and rows_by_names.get(names):
+                rows[row] = rows_by_names[names].pop(0)
     return rows
 
 
 def _descriptions(folder: Path) -> list[dict[str, str]]:
+    """The fields of each meta_*.txt file in a folder."""
     texts = (path.read_text("utf-8-sig", errors="replace") for path in folder.glob("meta_*.txt"))
     return [dict(re.findall(r"(?m)^(\w+):[ \t]*(.*?)[ \t]*$", text)) for text in texts]

@@ -25,12 +25,18 @@ _CODE_CLASS = re.compile(
 
 
 def mark_controls(expression: Expression, keys: list[str], labels: list[list[str]]) -> None:
-    """Fill in the rows that are to be left out, and a panel's housekeeping genes. `labels` are the
-    columns beside the numbers."""
+    """Record a matrix's control rows, which are left out, and a panel's housekeeping genes.
+
+    `labels` are the columns beside the numbers, and `keys` their names.
+    """
     for row, name in enumerate(labels[0]):
         if match := _MARKED_IDS.match(name):
-            kind = "decoy" if match["decoy"] else "contaminant" if match["contaminant"] else ""
-            expression.controls[row] = _FLAGS.get(kind, _CONTROL_PROBE)
+            if match["decoy"]:
+                expression.controls[row] = _FLAGS["decoy"]
+            elif match["contaminant"]:
+                expression.controls[row] = _FLAGS["contaminant"]
+            else:
+                expression.controls[row] = _CONTROL_PROBE
     for name, cells in zip(keys, labels, strict=True):
         if name in _FLAGS:
             marked = (row for row, cell in enumerate(cells) if cell.lower() in ("+", "true"))

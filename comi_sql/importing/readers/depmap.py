@@ -19,7 +19,8 @@ _UNITS = {
 
 
 def recognises(sheet: Sheet, request: Request) -> bool:
-    """By its columns, or by its name if no one has turned it round since."""
+    """Whether a sheet is DepMap's, by its columns, or by its name if genes are still its
+    columns."""
     names = find_header(sheet).cells[:10]
     if re.search(_FILE_NAMES, sheet.name) and share_of_genes(names) > 0.3:
         return True
@@ -30,7 +31,8 @@ def read(sheet: Sheet, request: Request) -> Expression:
     expression = wide.read_samples_in_rows(sheet, request)
     for name, (unit, logged) in _UNITS.items():
         if re.search(name, sheet.name):
-            expression.usual_unit, expression.usually_logged = unit, logged
+            expression.implied_unit = unit
+            expression.implied_logged = logged
     table = expression.sample_table
     if table is None or (flag := table.find(*_DEFAULT_KEYS)) is None:
         return expression

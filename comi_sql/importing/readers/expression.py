@@ -1,4 +1,4 @@
-"""The seam between layouts and the import: any source in, one `Expression` out."""
+"""Reading expression from any source: this picks the reader, and each returns an `Expression`."""
 
 import re
 from dataclasses import replace
@@ -31,7 +31,7 @@ from .per_sample import files_in
 from .sheet import Sheet, open_sheet
 from .source import Source, name_of, path_of
 from .table import find_header, key
-from .unusable import refuse_other_tables, single_cell_files
+from .unsupported import refuse_other_tables, single_cell_files
 
 # Each has `recognises(sheet, request)` and `read(sheet, request)`. The first that fits is used.
 _LAYOUTS = (geo, gct, firehose, olink, long, depmap)
@@ -66,10 +66,10 @@ def read_expression(source: Source, request: Request) -> Expression:
     if path and path.is_file() and h5ad.recognises(path):
         return _check_orientation(h5ad.read(path, request), request)
     if path and path.is_file() and r_data.recognises(path):
-        found = r_objects.load(path, source, request)
-        if isinstance(found, Expression):
-            return _check_orientation(found, request)
-        return replace(read_expression(found, request), name=path.name)
+        loaded = r_objects.load(path, source, request)
+        if isinstance(loaded, Expression):
+            return _check_orientation(loaded, request)
+        return replace(read_expression(loaded, request), name=path.name)
 
     with open_sheet(source) as sheet:
         refuse_other_tables(sheet)
@@ -78,20 +78,17 @@ def read_expression(source: Source, request: Request) -> Expression:
             expression: Expression = layout.read(sheet, request)
             return expression
         expression = _read_wide(sheet, request)
-    if request.is_further:
+    if request.is_other_assay:
         return expression
     if path and (units := [u for name, u in _XENA_NAMES.items() if re.search(name, path.name)]):
-        return replace(expression, usual_unit=units[0], usually_logged=True)
-    if (
-        path
-        and (path.name.startswith("data_") or cbioportal.datatype(path))
-        and not request.samples_in_rows
-    ):
-        return cbioportal.completed(expression, path, request)
+        return replace(expression, implied_unit=units[0], implied_logged=True)
+    is_cbioportal = path and (path.name.startswith("data_") or cbioportal.datatype(path))
+    if path and is_cbioportal and not request.samples_in_rows:
+        return cbioportal.with_unit_and_normals(expression, path, request)
     return expression
 
 
-def expression_fit(sheet: Sheet) -> int:
+def expression_score(sheet: Sheet) -> int:
     """How much a workbook's sheet looks like expression: 2 for a matrix, 1 for a single column."""
     request = Request(Path())
     if any(layout.recognises(sheet, request) for layout in _LAYOUTS):
@@ -143,33 +140,38 @@ def _read_wide(sheet: Sheet, request: Request) -> Expression:
 
 def _check_orientation(expression: Expression, request: Request) -> Expression:
     """Refuse a matrix whose supposed samples are genes, or whose supposed genes are samples."""
-    genes, samples = expression.gene_columns["gene_id"], expression.samples
+    genes = expression.gene_columns["gene_id"]
+    samples = expression.samples
 
-    def samples_among(names: list[str]) -> float:
-        some = names[:1000]
-        known = (n in request.known_ids and not n.isdigit() for n in some)
-        coded = (ids.barcode(n) or re.match(r"GSM\d|[SE]RR\d|ACH-\d", n) for n in some)
-        return sum(bool(a or b) for a, b in zip(known, coded, strict=True)) / len(some)
+    def share_of_samples(names: list[str]) -> float:
+        first_names = names[:1000]
+        known = (n in request.known_ids and not n.isdigit() for n in first_names)
+        coded = (ids.barcode(n) or re.match(r"GSM\d|[SE]RR\d|ACH-\d", n) for n in first_names)
+        return sum(bool(a or b) for a, b in zip(known, coded, strict=True)) / len(first_names)
 
-    if samples_among(samples):
+    if share_of_samples(samples):
         return expression
     named = expression.gene_columns.get("symbol", genes)
     share = share_of_genes(samples)
     # Samples may be called after genes, as sorted cells and knock-outs are.
-    is_turned = share >= 0.3 and share > 2 * max(share_of_genes(genes), share_of_genes(named))
-    if samples_among(genes) > 0.5 and 2 * len(set(genes)) <= len(genes):
+    is_transposed = share >= 0.3 and share > 2 * max(share_of_genes(genes), share_of_genes(named))
+    if share_of_samples(genes) > 0.5 and 2 * len(set(genes)) <= len(genes):
         raise ComiError(
             f"{expression.name} has several rows for each sample, such as {genes[0]!r}, and no "
             "column that names their genes. Give a table with a value for each gene and sample."
         )
-    if is_turned or samples_among(genes) > 0.5:
+    if is_transposed or share_of_samples(genes) > 0.5:
         if request.samples_in_rows:
-            found, advice = ("columns", "rows"), "Leave out --samples-in-rows"
+            sample_axis = "columns"
+            gene_axis = "rows"
+            advice = "Leave out --samples-in-rows"
         else:
-            found, advice = ("rows", "columns"), "Add --samples-in-rows"
+            sample_axis = "rows"
+            gene_axis = "columns"
+            advice = "Add --samples-in-rows"
         raise ComiError(
-            f"{expression.name} seems to have samples in its {found[0]} ({listed(genes, 2)}) and "
-            f"genes in its {found[1]} ({listed(samples, 2)}). {advice}, or if the samples really "
-            "have those names, list them in --samples."
+            f"{expression.name} seems to have samples in its {sample_axis} ({listed(genes, 2)}) "
+            f"and genes in its {gene_axis} ({listed(samples, 2)}). {advice}, or if the samples "
+            "really have those names, list them in --samples."
         )
     return expression

@@ -8,7 +8,7 @@ from .layout import Layout
 from .matrix import Expression, Request
 from .numbers import is_missing_number, is_number
 from .sheet import Sheet
-from .table import extent, key
+from .table import filled_width, key
 
 # In order of preference.
 _UNITS = {
@@ -33,11 +33,11 @@ def recognises(sheet: Sheet, request: Request) -> bool:
 
 def read(sheet: Sheet, request: Request) -> Expression:
     barcodes, measures = sheet.head[:2]
-    names = barcodes.cells[: extent(barcodes.cells)]
+    names = barcodes.cells[: filled_width(barcodes.cells)]
     offered = list(dict.fromkeys(measures.cells[1 : len(names)]))
     known = [name for name in _UNITS if name in offered]
-    fitting = [name for name in known if request.unit in (None, _UNITS[name])]
-    likely = fitting or known or (offered if len(offered) == 1 else [])
+    in_unit = [name for name in known if request.unit in (None, _UNITS[name])]
+    likely = in_unit or known or (offered if len(offered) == 1 else [])
     measure = request.value_column or next(iter(likely), None)
     if measure not in offered:
         raise ComiError(f"{sheet.name}: give --value-column, one of {listed(offered)}.")

@@ -21,24 +21,25 @@ def is_parquet(path: Path) -> bool:
 
 
 def as_lines(source: Source) -> tuple[Iterator[str], Callable[[], float]]:
-    """The lines, and a function that tells the share of them that has been read."""
-    read, total = 0, 1
+    """A frame's lines as text, and a function that gives the share of them read so far."""
+    rows_read = 0
+    total = 1
 
     def lines() -> Iterator[str]:
-        nonlocal read, total
+        nonlocal rows_read, total
         try:
             header, batches, total = _open(source)
             if header:
                 yield "\t".join('"{}"'.format(name.replace('"', '""')) for name in header) + "\n"
             for batch in batches:
-                read += len(batch)
+                rows_read += len(batch)
                 text = _in_days(batch).write_csv(separator="\t", include_header=False)
                 yield from io.StringIO(text, newline=None)
         except (OSError, pa.ArrowException, pl.exceptions.PolarsError) as error:
             reason = str(error).partition("\n")[0]
             raise ComiError(f"{name_of(source)} cannot be read as a table: {reason}") from error
 
-    return lines(), lambda: read / max(total, 1)
+    return lines(), lambda: rows_read / max(total, 1)
 
 
 def _open(source: Source) -> tuple[list[str], Iterable[pl.DataFrame], int]:
@@ -46,7 +47,8 @@ def _open(source: Source) -> tuple[list[str], Iterable[pl.DataFrame], int]:
     if path := path_of(source):
         return _open_parquet(path)
     if isinstance(source, pl.DataFrame):
-        header, frame = source.columns, source
+        header = source.columns
+        frame = source
     elif is_pandas(source):
         header, frame = _from_pandas(source)
     else:
@@ -61,7 +63,7 @@ def _batch_rows(width: int) -> int:
 
 
 def _in_days(frame: pl.DataFrame) -> pl.DataFrame:
-    """Durations as text that states their unit."""
+    """The frame with its durations as text, such as "300 days"."""
     days = pl.col(pl.Duration).dt.total_nanoseconds() / _NANOSECONDS_PER_DAY
     return frame.with_columns(days.cast(pl.String) + " days")
 
@@ -84,7 +86,7 @@ def _holds_ids(name: str, kind: pa.DataType) -> bool:
 
 
 def _from_pandas(source: Any) -> tuple[list[str], pl.DataFrame]:
-    """An index that is named or holds text becomes the first column; row numbers do not."""
+    """A pandas frame's header and data. An index that is named or text becomes the first column."""
     header = [str(name) for name in source.columns]
     keep_index = source.index.name is not None or source.index.dtype.kind not in "iu"
     if keep_index:

@@ -6,7 +6,7 @@ from .layout import Layout
 from .matrix import Expression, Request
 from .sheet import Sheet, open_sheet
 from .source import Source
-from .table import Table, distinct_columns, extent
+from .table import Table, distinct_columns, filled_width
 
 
 def recognises(sheet: Sheet, request: Request) -> bool:
@@ -18,26 +18,27 @@ def read(sheet: Sheet, request: Request) -> Expression:
     if len(sizes) not in (2, 4) or not all(map(str.isdecimal, sizes)):
         raise ComiError(f"{sheet.name}, line 2: expected the numbers of rows and of samples.")
     # Version 1.2 has one column about the genes, and no rows about the samples.
-    genes, samples, about_genes, about_samples = [*map(int, sizes), 1, 0][:4]
-    header, *traits = sheet.head[2 : 3 + about_samples]
-    names = header.cells[: extent(header.cells)]
-    first = 1 + about_genes
-    wide.check_count(sheet, "samples", samples, len(names) - first)
+    n_genes, n_samples, n_gene_columns, n_sample_rows = [*map(int, sizes), 1, 0][:4]
+    header, *traits = sheet.head[2 : 3 + n_sample_rows]
+    names = header.cells[: filled_width(header.cells)]
+    first = 1 + n_gene_columns
+    wide.check_count(sheet, "samples", n_samples, len(names) - first)
 
     last = (traits or [header])[-1]
     layout = Layout(last.line, names, list(range(first)), list(range(first, len(names))))
     expression = wide.read_genes_in_rows(sheet, request, layout)
-    wide.check_count(sheet, "rows", genes, expression.matrix.height)
+    wide.check_count(sheet, "rows", n_genes, expression.matrix.height)
     if traits:
-        pad, own = [""] * len(names), slice(first, len(names))
-        described = [(row.cells[0], (row.cells + pad)[own]) for row in traits]
-        columns = distinct_columns([("sample", names[own]), *described])
-        expression.sample_table = Table(sheet.name, columns, [header.line] * samples)
+        pad = [""] * len(names)
+        sample_columns = slice(first, len(names))
+        sample_fields = [(row.cells[0], (row.cells + pad)[sample_columns]) for row in traits]
+        columns = distinct_columns([("sample", names[sample_columns]), *sample_fields])
+        expression.sample_table = Table(sheet.name, columns, [header.line] * n_samples)
     return expression
 
 
 def read_classes(source: Source, samples: list[str]) -> Table:
-    """A CLS file lists a class for each sample, in the matrix's order, by name or by number."""
+    """Read a CLS file, which gives each sample's class in the matrix's order, by name or number."""
     with open_sheet(source) as sheet:
         lines = [line.replace("#", " ").split() for _, line in sheet.lines(after=0)]
     if len(lines) != 3 or len(lines[2]) != len(samples):

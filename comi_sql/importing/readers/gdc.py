@@ -17,7 +17,8 @@ _GENE_COLUMNS = {"id": "gene_id", "gene_name": "symbol", "gene_type": "gene_type
 
 
 class Measure(NamedTuple):
-    """`column` is None in a file of two columns with no header."""
+    """One kind of value in the files with this `ending`. `column` is None if they have no
+    header."""
 
     ending: str
     unit: str
@@ -41,11 +42,12 @@ _MEASURES = (
 )
 
 
-def read(folder: Path, everything: list[Path], request: Request) -> Expression:
-    measure, files = _choose_files(folder, everything, request)
+def read(folder: Path, paths: list[Path], request: Request) -> Expression:
+    measure, files = _choose_files(folder, paths, request)
     sheet = request.sample_table if is_sample_sheet(request.sample_table) else None
-    sheet = sheet or _find_sheet(folder, everything)
-    file_column, sample_column = sheet.find(*FILE_KEYS), sheet.find(*_SAMPLE_KEYS)
+    sheet = sheet or _find_sheet(folder, paths)
+    file_column = sheet.find(*FILE_KEYS)
+    sample_column = sheet.find(*_SAMPLE_KEYS)
     if file_column is None or sample_column is None:
         raise ComiError(f"{sheet.name} needs the columns 'File Name' and 'Sample ID'.")
     row_of = {plain(name): row for row, name in enumerate(sheet.columns[file_column])}
@@ -56,11 +58,13 @@ def read(folder: Path, everything: list[Path], request: Request) -> Expression:
             f"and the folder {files[0].name!r}."
         )
     check_size(folder.name, samples=len(known))
-    own = sheet.take([row_of[plain(path.name)] for path in known])
+    file_rows = sheet.take([row_of[plain(path.name)] for path in known])
 
     genes, matrix = _read_files(known, measure, request.scratch)
-    expression = Expression(folder.name, matrix, own.columns[sample_column], genes, measure.unit)
-    expression.sample_table = _sample_table(own, sample_column)
+    expression = Expression(
+        folder.name, matrix, file_rows.columns[sample_column], genes, measure.unit
+    )
+    expression.sample_table = _sample_table(file_rows, sample_column)
     for path in sorted(set(files) - set(known)):
         expression.left_out.append(("file", path.name, "not in the sample sheet"))
     if absent := sum(name.endswith(measure.ending) for name in row_of) - len(known):
@@ -122,7 +126,7 @@ def _read_files(
 
 
 def _sample_table(sheet: Table, sample_column: str) -> Table:
-    """The sheet less what is said of the files, since one sample may have several."""
+    """The sample sheet without its columns about files, since one sample may have several files."""
     columns = {"sample": sheet.columns[sample_column]}
     for name, cells in sheet.columns.items():
         if name != sample_column and not name.lower().startswith(("file", "data ")):

@@ -8,7 +8,7 @@ from pathlib import Path
 from ...errors import ComiError
 from . import text
 from .numbers import Numbers
-from .source import Source, part_of, path_of
+from .source import Source, member_of, path_of
 from .table import Table
 
 LAST_VISIT = "days_to_last_visit"
@@ -20,14 +20,14 @@ _STATUS_KEYS = ("demographic_vital_status", "vital_status")
 
 
 def unpack(sources: list[Source]) -> list[Source]:
-    """The sources, with the two tables in place of the download's archive, folder or first file."""
+    """Replace a GDC archive, folder or clinical.tsv among the sources by its two tables."""
     given = {path.resolve() for path in map(path_of, sources) if path}
     return [each for source in sources for each in _tables(source, given)]
 
 
 def _tables(source: Source, given: set[Path]) -> list[Source]:
     path = path_of(source)
-    if path is None or part_of(source) or not path.exists():
+    if path is None or member_of(source) or not path.exists():
         return [source]
     if path.is_file() and text.is_archive(path):
         names = sorted(n for n in text.members(path) if re.fullmatch(_FILES, Path(n).name))
@@ -48,21 +48,20 @@ def _lists_visits(path: Path) -> bool:
 
 
 def is_empty(source: Source) -> bool:
-    """A project without visits has a follow_up.tsv that is only a header."""
-    path, part = path_of(source), part_of(source)
-    if (
-        path is None
-        or not path.is_file()
-        or not Path(part or path).name.startswith("follow_up.tsv")
-    ):
+    """Whether this is a follow_up.tsv with only a header, as a project without visits has."""
+    path = path_of(source)
+    member = member_of(source)
+    if path is None or not path.is_file():
         return False
-    with text.open_lines(path.name, path, part) as (lines, _):
+    if not Path(member or path).name.startswith("follow_up.tsv"):
+        return False
+    with text.open_lines(path.name, path, member) as (lines, _):
         next(lines)
         return not any(line.strip() for line in lines)
 
 
 def with_last_visits(tables: list[Table]) -> list[Table]:
-    """A table of visits has no vital status, so it only adds a column to the table that has."""
+    """Fold the tables of visits into the table of vital status, as a column of the last visit."""
     visits = [t for t in tables if t.find(*_VISIT_KEYS) and t.find(*_CASE_KEYS)]
     visits = [table for table in visits if not table.find(*_STATUS_KEYS)]
     others = [table for table in tables if not any(table is each for each in visits)]
@@ -89,7 +88,7 @@ def _cases(table: Table) -> list[str]:
 def _days(table: Table) -> list[float]:
     column = table.matching(_VISIT_KEYS)[0]
     numbers = Numbers(table.name, table.separator)
-    days = numbers.parse_cells(table.columns[column], lambda row: table.place(row, column))
+    days = numbers.parse_cells(table.columns[column], lambda row: table.location(row, column))
     return [float(day) for day in days]
 
 

@@ -1,4 +1,4 @@
-"""What a name says: that it is a gene, that it joins a gene's ids, or that it is no gene at all."""
+"""Recognising gene names, compound ids such as TP53|7157, and the names of clinical variables."""
 
 import re
 from collections.abc import Sequence
@@ -49,7 +49,7 @@ _FILLERS = {"at", "to", "of", "diagnosis", "vital", "overall", "free", "last", "
 
 
 def split_id(text: str) -> list[str]:
-    """The parts of the likes of `TP53|7157`, `TP53 (7157)` and `ENSG00000141510_TP53`."""
+    """Split a compound id such as `TP53|7157`, `TP53 (7157)` or `ENSG00000141510_TP53` in two."""
     if text.count("|") == 1:
         return text.split("|")
     if not re.fullmatch(ENSEMBL, text):
@@ -61,20 +61,20 @@ def split_id(text: str) -> list[str]:
 
 def are_genes(names: Sequence[str]) -> list[bool]:
     """Which names are surely genes. A number is not, nor C3 or F2, as samples are often called."""
-    parts = [split_id(name)[0] for name in names]
-    spelled = [part.upper().replace(".", "-") for part in parts]
-    rows = zip(human_genes.rows_of(parts), human_genes.rows_of(spelled), strict=True)
+    symbols = [split_id(name)[0] for name in names]
+    respelled = [symbol.upper().replace(".", "-") for symbol in symbols]
+    is_known = human_genes.rows_of(symbols).is_not_null()
+    is_known |= human_genes.rows_of(respelled).is_not_null()
     return [
-        bool(_IDS.search(name))
-        or (found != (None, None) and not re.fullmatch(r"[A-Za-z]?\d*|NA", part))
-        for name, part, found in zip(names, parts, rows, strict=True)
+        bool(_IDS.search(name)) or (is_human and not re.fullmatch(r"[A-Za-z]?\d*|NA", symbol))
+        for name, symbol, is_human in zip(names, symbols, is_known, strict=True)
     ]
 
 
 def share_of_genes(names: Sequence[str]) -> float:
-    """Judged by some hundreds of the names, from end to end."""
-    some = [name for name in names[:: len(names) // 300 + 1] if name]
-    return sum(are_genes(some)) / max(len(some), 1)
+    """The share of the names that are genes, estimated from about 300 evenly spaced ones."""
+    spaced = [name for name in names[:: len(names) // 300 + 1] if name]
+    return sum(are_genes(spaced)) / max(len(spaced), 1)
 
 
 def entrez_ids_of(symbols: Sequence[str]) -> list[str | None]:
@@ -82,7 +82,8 @@ def entrez_ids_of(symbols: Sequence[str]) -> list[str | None]:
 
 
 def are_entrez_ids(names: Sequence[str]) -> bool:
-    """Whole numbers that are mostly genes' ids, and do not count up as rows and probes do."""
+    """Whether names are whole numbers that are mostly Entrez ids, and not a run like row
+    numbers."""
     numbers = {int(name) for name in names if re.fullmatch(r"[0-9]{1,10}", name)}
     if not numbers or len(numbers) < 0.9 * len(set(names)):
         return False
@@ -101,18 +102,24 @@ def mentions_trait(name: str) -> bool:
 
 
 def gene_columns(keys: list[str], labels: list[list[str]]) -> dict[str, list[str]]:
-    """The label columns by their roles. The first holds the ids, unless it holds classes."""
+    """Assign roles, such as `symbol`, to the columns beside the numbers, whose names are `keys`.
+
+    The first column holds the ids, unless its values repeat as classes do.
+    """
     if len(labels) > 1 and 2 * len(set(labels[0])) <= len(labels[0]) and keys[0] not in NAMING_KEYS:
         distinct = (i for i, cells in enumerate(labels) if 2 * len(set(cells)) > len(cells))
         names = (i for i in distinct if not any(map(looks_numeric, labels[i][:20])))
-        if place := min(names, key=lambda i: keys[i] not in NAMING_KEYS, default=0):
-            keys, labels = [keys[place], *keys[1:]], [labels[place], *labels[1:]]
+        if position := min(names, key=lambda i: keys[i] not in NAMING_KEYS, default=0):
+            keys = [keys[position], *keys[1:]]
+            labels = [labels[position], *labels[1:]]
     columns = {"gene_id": labels[0]}
     for role, role_keys in GENE_COLUMNS.items():
-        found = [keys.index(name) for name in role_keys if name in keys]
+        positions = [keys.index(name) for name in role_keys if name in keys]
         # A first column called "gene" holds ids of any kind, and Ensembl ids show by their form.
-        if found := [place for place in found if place or keys[0] not in _ANY_ID_KEYS]:
-            columns[role] = labels[found[0]]
+        if positions := [
+            position for position in positions if position or keys[0] not in _ANY_ID_KEYS
+        ]:
+            columns[role] = labels[positions[0]]
     if keys[0] not in PROBE_KEYS and any(map(str.isdigit, labels[0][:10])):
         is_stated = keys[0] == "geneid" and all(map(str.isdigit, labels[0]))
         if is_stated or are_entrez_ids(labels[0]):
@@ -125,10 +132,10 @@ def gene_columns(keys: list[str], labels: list[list[str]]) -> dict[str, list[str
 
 
 def symbol_column(columns: list[list[str]]) -> int | None:
-    """The first column that mostly holds gene symbols, whatever it is called."""
-    for place, cells in enumerate(columns):
-        some = [cell.partition(";")[0] for cell in cells[:: len(cells) // 300 + 1] if cell]
-        words = [cell for cell in some if not looks_numeric(cell) and not _IDS.search(cell)]
-        if len(set(words)) > 1 and 2 * sum(are_genes(words)) > len(some) < 4 * len(set(words)):
-            return place
+    """The position of the first column that mostly holds gene symbols, whatever it is called."""
+    for position, cells in enumerate(columns):
+        spaced = [cell.partition(";")[0] for cell in cells[:: len(cells) // 300 + 1] if cell]
+        words = [cell for cell in spaced if not looks_numeric(cell) and not _IDS.search(cell)]
+        if len(set(words)) > 1 and 2 * sum(are_genes(words)) > len(spaced) < 4 * len(set(words)):
+            return position
     return None

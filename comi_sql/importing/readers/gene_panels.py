@@ -14,7 +14,7 @@ _WHOLE = re.compile(r"(?i)w[exg]s|whole[ _-]?(exome|genome).*")
 
 
 class Coverage(NamedTuple):
-    """`panels` has the panel of each sample, and `genes` the list of each panel that has one."""
+    """Which samples were sequenced, each sample's gene panel, and each known panel's genes."""
 
     sequenced: set[str]
     panels: dict[str, str]
@@ -22,7 +22,7 @@ class Coverage(NamedTuple):
 
 
 def read_coverage(mutations: Source) -> Coverage:
-    """From the files beside the mutations. Without any, it says nothing."""
+    """Read the case list and gene panels beside a mutation file. Without them it is empty."""
     path = path_of(mutations)
     if path is None:
         return Coverage(set(), {}, {})

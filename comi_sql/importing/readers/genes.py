@@ -20,15 +20,15 @@ _ROLES = GENE_COLUMNS | {
 }
 
 
-def genes_fit(sheet: Sheet) -> int:
-    """Whether a workbook's sheet lists genes."""
+def gene_list_score(sheet: Sheet) -> int:
+    """Score a workbook's sheet as a list of genes: 1 if it is one, and else 0."""
     cells = [cell for row in sheet.head[:50] for cell in row.cells[:20]]
     return bool(NAMING_KEYS & set(map(key, cells))) or share_of_genes(cells) > 0.2
 
 
 def read_annotation(source: Source) -> dict[str, list[str]]:
-    """The table's first column as `id`, and each column that has a role by that role's name."""
-    with open_sheet(choose_sheet(source, genes_fit)) as sheet:
+    """Read an annotation table by role, such as `symbol`. Its first column is also `id`."""
+    with open_sheet(choose_sheet(source, gene_list_score)) as sheet:
         header = find_header(sheet, NAMING_KEYS)
         if geo.is_platform(sheet):
             table = geo.platform_table(sheet)
@@ -39,11 +39,11 @@ def read_annotation(source: Source) -> dict[str, list[str]]:
             sheet.end_at("[Controls]")  # Illumina's manifests go on with another table.
             table = table_of(sheet, header)
     first, *others = table.columns
-    found = {role: table.find(*keys) for role, keys in _ROLES.items()}
-    roles = {role: table.columns[name] for role, name in found.items() if name in others}
+    column_of_role = {role: table.find(*keys) for role, keys in _ROLES.items()}
+    roles = {role: table.columns[name] for role, name in column_of_role.items() if name in others}
     roles |= _platform_columns(table, roles)
-    if "symbol" not in roles and (place := symbol_column(list(table.columns.values()))):
-        roles["symbol"] = table.columns[others[place - 1]]
+    if "symbol" not in roles and (position := symbol_column(list(table.columns.values()))):
+        roles["symbol"] = table.columns[others[position - 1]]
     # Of "gene" and "symbol" side by side, or of any two columns, the second holds the symbols.
     if len(others) == 1 and not roles:
         roles["symbol"] = table.columns[others[0]]
@@ -52,33 +52,39 @@ def read_annotation(source: Source) -> dict[str, list[str]]:
             f"{table.name} has no column of symbols, chromosomes or gene types. "
             f"It has {listed(table.columns)}."
         )
-    own = {role: table.columns[first] for role, name in found.items() if name == first}
-    return {"id": table.columns[first], **own, **roles}
+    first_roles = {
+        role: table.columns[first] for role, name in column_of_role.items() if name == first
+    }
+    return {"id": table.columns[first], **first_roles, **roles}
 
 
 def _platform_columns(table: Table, roles: dict[str, list[str]]) -> dict[str, list[str]]:
-    """Array makers' own names: `Gene ID` is Entrez's, and `gene_assignment` has symbols."""
-    found = {}
+    """The roles of array makers' columns: `Gene ID` is Entrez's, and `gene_assignment` has
+    symbols."""
+    columns = {}
     if "symbol" not in roles and (name := table.find("gene_assignment")):
-        found["symbol"] = list(map(_assigned_symbols, table.columns[name]))
+        columns["symbol"] = list(map(_assigned_symbols, table.columns[name]))
     elif "symbol" not in roles and (name := table.find("ilmn_gene", "orf")):
-        found["symbol"] = table.columns[name]
+        columns["symbol"] = table.columns[name]
     for name in table.matching(("gene_id", "gene")):
         is_numbers = any(map(str.isdigit, table.columns[name]))
         if "entrez_id" not in roles and is_numbers and name != next(iter(table.columns)):
-            found["entrez_id"] = table.columns[name]
-    return found
+            columns["entrez_id"] = table.columns[name]
+    return columns
 
 
 def _assigned_symbols(cell: str) -> str:
-    """Affymetrix lists each transcript as `accession // symbol // title`, with /// between."""
-    fields = (part.split("//") for part in cell.split("///"))
-    return " /// ".join(dict.fromkeys(own[1].strip() for own in fields if len(own) > 1))
+    """The symbols in Affymetrix's `accession // symbol // title /// accession // ...`."""
+    fields = (transcript.split("//") for transcript in cell.split("///"))
+    return " /// ".join(dict.fromkeys(entry[1].strip() for entry in fields if len(entry) > 1))
 
 
 def read_gene_list(source: Source) -> list[list[str]]:
-    """The names of each gene: a row's cells under gene-like headers, or else every word alone."""
-    with open_sheet(choose_sheet(source, genes_fit)) as sheet:
+    """Read a list of genes, each with all its names.
+
+    Those are a row's cells under gene-like headers. Without such a header, each word is a gene.
+    """
+    with open_sheet(choose_sheet(source, gene_list_score)) as sheet:
         header = find_header(sheet, NAMING_KEYS)
         keys = list(map(key, header.cells))
         named = [i for i, name in enumerate(keys) if name in NAMING_KEYS]
@@ -88,17 +94,17 @@ def read_gene_list(source: Source) -> list[list[str]]:
     if named:
         rows = [cells for cells in rows if not is_remark(cells, 2)]
         entrez = [i for i in named if keys[i] in GENE_COLUMNS["entrez_id"] or len(named) == 1]
-        return [
-            [
-                c
-                for i, c in enumerate(cells)
-                if c and i in named and (i in entrez or not c.isdigit())
-            ]
-            for cells in rows
-        ]
-    rows = rows[1:] if rows and not rows[0][0] else rows
+
+        def is_name(column: int, cell: str) -> bool:
+            return bool(cell) and column in named and (column in entrez or not cell.isdigit())
+
+        return [[cell for i, cell in enumerate(cells) if is_name(i, cell)] for cells in rows]
+    if rows and not rows[0][0]:
+        del rows[0]
     # As R and Python print a list: [1] "TP53", c("TP53") and ['TP53'].
     text = re.sub(r"\[\d+\]|\bc\(|['\"][)\]]|[\[\]'\"]|\)$", " ", " ".join(chain(*rows)))
     words = re.findall(r"[^\s,;]+", text)
-    words = words[1:] if len(words) > 1 and words[0] in _R_HEADERS else words
-    return [[word] for word in [word for word in words if not looks_numeric(word)] or words]
+    if len(words) > 1 and words[0] in _R_HEADERS:
+        del words[0]
+    symbols = [word for word in words if not looks_numeric(word)]
+    return [[word] for word in symbols or words]

@@ -46,12 +46,12 @@ def sample_table(sheet: Sheet) -> Table:
     columns = {}
     if "!Sample_title" in rows:
         columns["title"] = [*rows["!Sample_title"].cells[1:], *[""] * len(samples)][: len(samples)]
-    for number, (own, other) in enumerate((channels, channels[::-1]), 1):
-        rivals = {name.lower(): cells for name, cells in other.items()}
-        for name, cells in own.items():
+    for number, (this_channel, other_channel) in enumerate((channels, channels[::-1]), 1):
+        other_columns = {name.lower(): cells for name, cells in other_channel.items()}
+        for name, cells in this_channel.items():
             # A two-colour series' reference is the same for all. The samples keep the plain name.
-            rival = rivals.get(name.lower())
-            is_plain = rival is None or len(set(cells)) > len(set(rival)) == 1
+            other_cells = other_columns.get(name.lower())
+            is_plain = other_cells is None or len(set(cells)) > len(set(other_cells)) == 1
             plain = name if is_plain else f"{name}_ch{number}"
             columns[distinct_names([plain], taken=["geo_accession", *columns])[0]] = cells
     return Table(
@@ -60,7 +60,8 @@ def sample_table(sheet: Sheet) -> Table:
 
 
 def _characteristics(sheet: Sheet, samples: int, channel: int) -> dict[str, list[str]]:
-    """Each is written `name: value`, on whichever line the sample has room."""
+    """The samples' characteristics by name. Each is written `name: value`, on any of several
+    lines."""
     columns: dict[str, list[str]] = defaultdict(lambda: [""] * samples)
     spellings: dict[str, str] = {}
     for row in sheet.head:
@@ -75,16 +76,16 @@ def _characteristics(sheet: Sheet, samples: int, channel: int) -> dict[str, list
 
 
 def _pairs(cell: str) -> list[tuple[str, str]]:
-    """Older series pack several into one cell, as in `age: 60; sex: F` or `age=60, sex=F`."""
+    """The names and values in a cell. Older series pack several in: `age: 60; sex: F`."""
     mark = ":" if ":" in cell else "="
     # A name starts with a letter, and may explain its codes in brackets.
     name = rf"[^\W\d](?:[^:=;,|()]|\([^()]*\))*(?<! \d)(?<! \d\d){mark}(?!//)"
     pairs = []
-    for part in re.split(rf"[;,|] *(?={name})(?![^(]*\))", cell):
-        if match := re.fullmatch(rf"((?:\([^()]*\)|[^{mark}])++){mark}(.*)", part):
+    for item in re.split(rf"[;,|] *(?={name})(?![^(]*\))", cell):
+        if match := re.fullmatch(rf"((?:\([^()]*\)|[^{mark}])++){mark}(.*)", item):
             pairs.append((match[1].strip(), match[2].strip(" ;,|")))
         else:
-            pairs.append(("characteristics", part))
+            pairs.append(("characteristics", item))
     return pairs
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ...errors import ComiError, listed
 from .matrix import Expression, Request
-from .objects import Saved, as_expression
+from .saved_objects import SavedObject, as_expression
 from .source import library
 from .table import key
 from .text import open_bytes, unpacking
@@ -21,7 +21,8 @@ def recognises(path: Path) -> bool:
 
 
 def read(path: Path, request: Request) -> Expression:
-    anndata, name = library("anndata", "h5ad", path.name), path.name
+    anndata = library("anndata", "h5ad", path.name)
+    name = path.name
     with ExitStack() as stack, unpacking(name), warnings.catch_warnings(action="ignore"):
         if path.suffix.lower() != ".h5ad":
             folder = stack.enter_context(tempfile.TemporaryDirectory(dir=request.scratch))
@@ -36,7 +37,9 @@ def read(path: Path, request: Request) -> Expression:
             matrices["raw"] = data.raw.X
             # It often has more genes than X, and is read only where it is named.
             genes = data.raw.var if key(request.value_column or "") == "raw" else genes
-        saved = Saved(matrices, genes.index, data.obs_names, genes, data.obs, samples_in_rows=True)
+        saved = SavedObject(
+            matrices, genes.index, data.obs_names, genes, data.obs, samples_in_rows=True
+        )
         if "log1p" in data.uns:
             # scanpy takes natural logarithms of X, and `raw` is usually set after that.
             base = float(data.uns["log1p"].get("base") or math.e)

@@ -39,7 +39,7 @@ _RUN_FILE = re.compile(r"(?i)(?:\[\d+\] ?)?(?:.*[/\\])?(.+?)(\.(raw|d|mzml|wiff|
 
 
 class Measure(NamedTuple):
-    """`words` stand before or after a sample's name. `unit` is None if there is none for it."""
+    """A kind of value, such as TPM. The pattern `words` stands before or after a sample's name."""
 
     words: str
     unit: str | None
@@ -65,8 +65,8 @@ _OF_GENES = (
 )
 
 
-class Columns(NamedTuple):
-    """The places of one measure's columns, with the name of each one's sample."""
+class MeasureColumns(NamedTuple):
+    """The columns of one measure. `samples` maps each column's position to its sample."""
 
     measure: str
     unit: str | None
@@ -74,16 +74,20 @@ class Columns(NamedTuple):
 
 
 def are_annotation(names: list[str], may_be_genes: bool) -> list[bool]:
-    """Which columns say something of a row, and are no sample or gene. Max is a gene too."""
-    keys = list(map(key, names))
-    found: list[bool] = []
-    for name, word in zip(names, keys, strict=True):
+    """Which columns are annotation or statistics of a row, and not a sample or a gene.
+
+    With `may_be_genes`, a name such as Max is taken for the gene.
+    """
+    flags: list[bool] = []
+    is_after_statistic = False
+    for name in names:
+        word = key(name)
         is_summary = _SUMMARY.fullmatch(word) and not (may_be_genes and are_genes([name])[0])
-        is_sequel = found and found[-1] and _AFTER_STATISTIC.fullmatch(word)
-        follows_statistic = is_sequel and keys[len(found) - 1] not in ANNOTATION_KEYS
-        found.append(bool(_STATISTIC.search(word) or is_summary or follows_statistic))
-        found[-1] = found[-1] or word in ANNOTATION_KEYS
-    return found
+        continues_statistics = is_after_statistic and _AFTER_STATISTIC.fullmatch(word)
+        is_statistic = bool(_STATISTIC.search(word) or is_summary or continues_statistics)
+        flags.append(is_statistic or word in ANNOTATION_KEYS)
+        is_after_statistic = is_statistic and word not in ANNOTATION_KEYS
+    return flags
 
 
 def has_proteins(names: list[str]) -> bool:
@@ -99,53 +103,54 @@ def run_name(name: str) -> str:
     return match[1] if (match := _RUN_FILE.fullmatch(name)) else name
 
 
-def measure_columns(table: str, names: list[str], request: Request) -> Columns | None:
-    """Where each sample has several columns, those of the measure that is to be read."""
+def measure_columns(table: str, names: list[str], request: Request) -> MeasureColumns | None:
+    """If each sample has columns for several measures, those of the measure to read, else None."""
     is_proteins = has_proteins(names)
     offered = _measures(names, _OF_PROTEINS if is_proteins else _OF_GENES)
     if not is_proteins:
         # S1 beside S1_FPKM is another measure of the same sample.
         named = {sample for columns in offered for sample in columns.samples.values()}
         if len(bare := {i: name for i, name in enumerate(names) if name in named}) > 1:
-            offered.append(Columns("no measure's name", request.unit, bare))
+            offered.append(MeasureColumns("no measure's name", request.unit, bare))
         if len(offered) < 2 and not any(key(c.measure) == "avg_signal" for c in offered):
             offered = [c for c in offered if key(c.measure) == key(request.value_column or "")]
     if not offered:
         return None
     if request.value_column:
-        fitting = [each for each in offered if key(each.measure) == key(request.value_column)]
+        candidates = [each for each in offered if key(each.measure) == key(request.value_column)]
     elif is_proteins or len(offered) == 1:
-        fitting = offered
+        candidates = offered
     else:
-        fitting = [each for each in offered if request.unit and each.unit == request.unit]
-    if not fitting:
+        candidates = [each for each in offered if request.unit and each.unit == request.unit]
+    if not candidates:
         raise ComiError(
             f"{table} has columns of {listed(each.measure for each in offered)}. Keep one measure, "
             "or pick one by its --unit or with --value-column."
         )
-    return fitting[0]
+    return candidates[0]
 
 
-def _measures(names: list[str], measures: tuple[Measure, ...]) -> list[Columns]:
-    """The measures that the columns have. A column is of the first that fits it."""
-    found, spelled = defaultdict[Measure, dict[int, str]](dict), {}
+def _measures(names: list[str], measures: tuple[Measure, ...]) -> list[MeasureColumns]:
+    """Group the columns by measure. A column belongs to the first measure that fits its name."""
+    by_measure = defaultdict[Measure, dict[int, str]](dict)
+    spelled = {}
     patterns = [measure.words.replace(" ", r"[\W_]*") for measure in measures]
     any_measure = re.compile("(?i)" + "|".join(patterns))
-    for place, name in enumerate(names):
-        for measure, words in (
-            zip(measures, patterns, strict=True) if any_measure.search(name) else ()
-        ):
+    for position, name in enumerate(names):
+        if not any_measure.search(name):
+            continue
+        for measure, words in zip(measures, patterns, strict=True):
             either = rf"(?i)(?P<a>{words})[\W_]+(?P<after>.+)|(?P<before>.+?)[\W_]+(?P<b>{words})"
             if match := re.fullmatch(either, name):
                 sample = match["after"] or match["before"]
                 if not re.search(r"(?i)(^| )(unique|total|razor|peptides|min|max|avg)$", sample):
-                    found[measure][place] = sample
+                    by_measure[measure][position] = sample
                     spelled[measure] = match["a"] or match["b"]
                 break
     # A lone column is a measure only beside another of the same sample.
-    counts = Counter(sample for columns in found.values() for sample in columns.values())
+    counts = Counter(sample for columns in by_measure.values() for sample in columns.values())
     return [
-        Columns(spelled[measure], measure.unit, columns)
+        MeasureColumns(spelled[measure], measure.unit, columns)
         for measure in measures
-        if len(columns := found[measure]) > 1 or any(counts[s] > 1 for s in columns.values())
+        if len(columns := by_measure[measure]) > 1 or any(counts[s] > 1 for s in columns.values())
     ]

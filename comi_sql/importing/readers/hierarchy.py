@@ -7,13 +7,16 @@ from pathlib import Path
 
 from ...errors import ComiError
 from .sheet import Row, open_sheet
-from .table import extent, key
+from .table import filled_width, key
 
 LEVELS = ("subsystem", "system")
 
 
 def read_hierarchy(paths: list[Path], sets: dict[str, str | None]) -> set[tuple[str, str, str]]:
-    """Each leaf among `sets` (names, with their ids), with a level and the name above it there."""
+    """Read rows of (gene set, level, name of its ancestor at that level) for the leaf pathways.
+
+    `sets` maps the collection's set names to their ids.
+    """
     by_key = {key(i): name for name, i in sets.items() if i} | {key(name): name for name in sets}
     links: set[tuple[str, str, str]] = set()
     relations: list[tuple[str, str]] = []
@@ -44,7 +47,7 @@ def read_hierarchy(paths: list[Path], sets: dict[str, str | None]) -> set[tuple[
 def _from_table(path: Path, rows: list[Row]) -> Iterator[tuple[str, str, str]]:
     header = next((row for row in rows if set(LEVELS) & set(map(key, row.cells))), None)
     keys = list(map(key, header.cells)) if header else ["pathway", *LEVELS]
-    if "pathway" not in keys or (header is None and extent(rows[0].cells) != len(keys)):
+    if "pathway" not in keys or (header is None and filled_width(rows[0].cells) != len(keys)):
         raise ComiError(f"{path.name} needs the columns pathway, subsystem and system.")
     for row in rows:
         cells = dict(zip(keys, row.cells, strict=False))
@@ -57,7 +60,7 @@ def _from_table(path: Path, rows: list[Row]) -> Iterator[tuple[str, str, str]]:
 def _from_tree(
     relations: list[tuple[str, str]], titles: dict[str, str], named: dict[str, str | None]
 ) -> Iterator[tuple[str, str, str]]:
-    """A system is a root of the tree, and a subsystem is one of its children."""
+    """Walk Reactome's tree. A system is a root of it, and a subsystem is a root's child."""
     parents = defaultdict(set)
     for parent, child in relations:
         parents[child].add(parent)

@@ -12,7 +12,7 @@ from .. import ids
 from .gene_ids import NAMING_KEYS, are_genes, entrez_ids_of
 from .header_names import (
     ANNOTATION_KEYS,
-    Columns,
+    MeasureColumns,
     are_annotation,
     has_proteins,
     measure_columns,
@@ -21,20 +21,21 @@ from .header_names import (
 from .matrix import Request
 from .numbers import is_missing_number, looks_numeric, without_undetermined
 from .sheet import Row, Sheet
-from .table import column_names, extent, find_header, is_remark, key
-from .two_rows import spread
+from .table import column_names, filled_width, find_header, is_remark, key
+from .two_row_header import fill_merged_cells
 
 _CORNER_KEYS = {"", *NAMING_KEYS, *ids.SAMPLE_KEYS, *ids.PATIENT_KEYS}
-_MOST_HEADER_ROWS = 20
+_MAX_HEADER_ROWS = 20
 _MEAN = re.compile(r"(?i)(?<![a-z])(mean|average|avg|median)(?![a-z])")
 
 
 @dataclass
 class Layout:
-    """Which columns below the header hold numbers. The first of `labels` holds the rows' ids.
+    """The structure of a wide table.
 
-    `traits` are further header rows, each with its name and a cell for every column. `measure` is
-    the one that is read, where each sample has several.
+    `values` are the positions of the columns of numbers, and `labels` those of the others, with the
+    rows' ids first. `traits` are extra header rows that describe the samples, each with its name
+    and a cell for every column. `measure` is the one to read, if each sample has several.
     """
 
     header_line: int
@@ -42,12 +43,17 @@ class Layout:
     labels: list[int]
     values: list[int]
     traits: list[tuple[str, list[str]]] = field(default_factory=list)
-    measure: Columns | None = None
+    measure: MeasureColumns | None = None
 
 
 def find_layout(sheet: Sheet, header: Row | None = None, request: Request | None = None) -> Layout:
-    """With a `request`, the columns are samples, which may each have several measures."""
-    header, traits = (header, []) if header else _whole_header(sheet, _matrix_header(sheet))
+    """Work out a wide table's header, id columns and value columns.
+
+    With a `request`, the columns are known to be samples, which may each have several measures.
+    """
+    traits: list[tuple[str, list[str]]] = []
+    if header is None:
+        header, traits = _whole_header(sheet, _matrix_header(sheet))
     names = column_names(sheet, header, _CORNER_KEYS)
     body = [row.cells for row in sheet.below(header) if not is_remark(row.cells, len(names))]
     if not body:
@@ -72,7 +78,7 @@ def find_layout(sheet: Sheet, header: Row | None = None, request: Request | None
         is_text = len(first) == 2 and not any(map(looks_numeric, itertools.chain(first, known)))
         return is_text or (is_annotation[column] and names[column] not in known_ids)
 
-    # R and pandas write the row numbers as a first column without a name.
+    # Skip the row numbers that R and pandas write as a first column without a name.
     first = 0
     while first + 1 < len(names) and re.fullmatch(r"|x|index|unnamed_\d|\d?", key(names[first])):
         counts_rows = all(map(str.isdigit, cells(first))) and is_label(first + 1)
@@ -99,26 +105,21 @@ def find_layout(sheet: Sheet, header: Row | None = None, request: Request | None
     values = [i for i in values if names[i]]
     if not values:
         others = [names[i] for i in labels[1:] if is_annotation[i]]
-        raise ComiError(
-            f"{sheet.name} has no column of numbers beside its ids"
-            + (
-                f" and {listed(others, 6)}, which are no samples. Give each sample's values."
-                if others
-                else "."
-            )
-        )
+        problem = f"{sheet.name} has no column of numbers beside its ids"
+        if others:
+            problem += f" and {listed(others, 6)}, which are no samples. Give each sample's values"
+        raise ComiError(f"{problem}.")
     if request and (measure or has_proteins(names)):
         short = {i: run_name(measure.samples[i] if measure else names[i]) for i in values}
         # The sample table may have the columns' whole names.
-        if len(set(short.values())) == len(short) and known_ids.isdisjoint(
-            names[i] for i in values
-        ):
+        are_known_in_full = any(names[i] in known_ids for i in values)
+        if len(set(short.values())) == len(short) and not are_known_in_full:
             names = [short.get(i, name) for i, name in enumerate(names)]
     return Layout(header.line, names, labels, values, traits, measure)
 
 
 def _is_blank(cell: str) -> bool:
-    """A spreadsheet's #DIV/0!, or qPCR's Undetermined, does not make a column one of text."""
+    """Whether a cell has no value. #DIV/0! and qPCR's Undetermined do not make a column text."""
     return is_missing_number(without_undetermined(cell)) or cell.startswith("#")
 
 
@@ -128,16 +129,18 @@ def _entrez_columns(body: list[list[str]], labels: list[int]) -> list[int]:
     for label in labels[:3]:
         pairs = zip(rows, entrez_ids_of([row[label] for row in rows]), strict=True)
         known = [(row, {number, f"{number}.0"}) for row, number in pairs if number][:20]
-        hits = Counter(i for row, own in known for i, cell in enumerate(row) if cell in own)
-        if found := [i for i, count in hits.items() if count > max(len(known) / 2, 1)]:
-            return [i for i in found if i not in labels]
+        hits = Counter(
+            i for row, spellings in known for i, cell in enumerate(row) if cell in spellings
+        )
+        if columns := [i for i, count in hits.items() if count > max(len(known) / 2, 1)]:
+            return [i for i in columns if i not in labels]
     return []
 
 
 def _matrix_header(sheet: Sheet) -> Row:
-    """A row of numbers is the header only if its first cell says so."""
+    """Find a matrix's header. A row of numbers is one only if its first cell names the ids."""
     header = find_header(sheet)
-    corner, *rest = header.cells[: extent(header.cells)]
+    corner, *rest = header.cells[: filled_width(header.cells)]
     numeric = all(looks_numeric(cell) or is_missing_number(cell) for cell in rest)
     if not (rest and numeric) or key(corner) in _CORNER_KEYS or _lacks_corner(sheet, header):
         return header
@@ -152,45 +155,54 @@ def _matrix_header(sheet: Sheet) -> Row:
 
 def _lacks_corner(sheet: Sheet, header: Row) -> bool:
     below = sheet.below(header)
-    return 2 * sum(extent(row.cells) == len(header.cells) + 1 for row in below) > len(below)
+    return 2 * sum(filled_width(row.cells) == len(header.cells) + 1 for row in below) > len(below)
 
 
 def _whole_header(sheet: Sheet, header: Row) -> tuple[Row, list[tuple[str, list[str]]]]:
-    """One header from the rows above the numbers: one names the samples, the rest describe them."""
+    """Merge several header rows: one names the samples, and the others are returned as traits."""
     block, numeric = _header_rows(sheet, header)
     if len(block) == 1:
         return header, []
 
-    def variety(cells: list[str]) -> int:
+    def n_distinct(cells: list[str]) -> int:
         return len({cells[i] for i in numeric} - {""})
 
-    own = max(block, key=lambda r: (variety(r.cells), key(r.cells[0]) in _CORNER_KEYS, r.line))
+    naming_row = max(
+        block, key=lambda r: (n_distinct(r.cells), key(r.cells[0]) in _CORNER_KEYS, r.line)
+    )
     # As with replicates 1 to 3 under each group, no one row may tell the samples apart.
-    is_joint = 3 * variety(own.cells) <= 2 * len(numeric)
-    filled = [spread(r.cells, numeric) if r.line < own.line or is_joint else r.cells for r in block]
+    is_joint = 3 * n_distinct(naming_row.cells) <= 2 * len(numeric)
+    filled = [
+        fill_merged_cells(r.cells, numeric) if r.line < naming_row.line or is_joint else r.cells
+        for r in block
+    ]
     names = []
     for i, cells in enumerate(zip(*filled, strict=True)):
         if i not in numeric:
-            names.append(own.cells[i] or next((c for c in cells if key(c) in NAMING_KEYS), ""))
+            names.append(
+                naming_row.cells[i] or next((c for c in cells if key(c) in NAMING_KEYS), "")
+            )
         else:
-            names.append(" ".join(dict.fromkeys(filter(None, cells))) if is_joint else own.cells[i])
+            names.append(
+                " ".join(dict.fromkeys(filter(None, cells))) if is_joint else naming_row.cells[i]
+            )
     traits = [
         ("group" if key(cells[0]) in _CORNER_KEYS - {*ids.PATIENT_KEYS} else cells[0], cells)
         for row, cells in zip(block, filled, strict=True)
-        if (is_joint or row is not own) and variety(cells) > 1
+        if (is_joint or row is not naming_row) and n_distinct(cells) > 1
     ]
     return Row(block[-1].line, names), traits
 
 
 def _header_rows(sheet: Sheet, header: Row) -> tuple[list[Row], list[int]]:
     """The header with the rows of words that adjoin it, and the columns of numbers below them."""
-    below = sheet.below(header)[:_MOST_HEADER_ROWS]
+    below = sheet.below(header)[:_MAX_HEADER_ROWS]
     data = (r for r in below if key(r.cells[0]) not in NAMING_KEYS)
     first = next((r for r in data if any(map(looks_numeric, r.cells[1:]))), None)
     if first is None or len(first.cells) != len(header.cells):
         return [header], []
     numeric = [i for i, c in enumerate(first.cells) if i and (looks_numeric(c) or _is_blank(c))]
-    numeric = [i for i in numeric if i < max(extent(row.cells) for row in (header, *below))]
+    numeric = [i for i in numeric if i < max(filled_width(row.cells) for row in (header, *below))]
 
     def words(row: Row) -> set[str]:
         fits = len(row.cells) == len(header.cells) and not row.is_comment
@@ -199,9 +211,9 @@ def _header_rows(sheet: Sheet, header: Row) -> tuple[list[Row], list[int]]:
     def is_header(row: Row) -> bool:
         if row.line >= first.line or len(row.cells) != len(header.cells) or len(numeric) < 2:
             return False
-        return key(row.cells[0]) in NAMING_KEYS or bool(
-            words(row) and not are_genes(row.cells[:1])[0]
-        )
+        if key(row.cells[0]) in NAMING_KEYS:
+            return True
+        return bool(words(row)) and not are_genes(row.cells[:1])[0]
 
     above = (r for r in sheet.head if r.line == header.line - 1 and not r.cells[0].endswith(":"))
     groups = [row for row in above if len(words(row)) > 1]

@@ -18,13 +18,17 @@ NOTE = (
 
 
 def rates(counts: Floats, lengths: Floats) -> Floats:
-    """Reads per base. A transcript that is shorter than the fragments has no length, and none."""
+    """Reads per base. It is 0 for a transcript with no effective length, being shorter than a
+    fragment."""
     return np.asarray(np.divide(counts, lengths, out=np.zeros_like(counts), where=lengths > 0))
 
 
 def length_scaled(abundances: Matrix, lengths: Matrix, totals: Floats) -> Matrix:
-    """Both are samples by genes, with no length where a sample lacks the gene. It then counts as
-    the geometric mean of the other samples'. `totals` are each sample's reads."""
+    """Length-scaled counts (samples by genes) from abundances and lengths of that shape.
+
+    A gene has no length in a sample that lacks it, and there gets the geometric mean of its other
+    lengths. `totals` are each sample's reads.
+    """
     sums, logs, known = np.zeros((3, lengths.width))
     for block in lengths.blocks(range(lengths.height)):
         present = np.where(block > 0, block, np.nan).astype(np.float64)

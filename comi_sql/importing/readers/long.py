@@ -17,14 +17,14 @@ from .gene_ids import GENE_COLUMNS, ID_KEYS, gene_columns
 from .matrix import Expression, Matrix, Request, check_size
 from .numbers import Numbers, possible_cycles, without_undetermined
 from .platforms import Platform, Rule, platform_of
-from .sheet import Row, Sheet, tidy
+from .sheet import Row, Sheet, clean_cells
 from .table import (
     Table,
     column_names,
     distinct_columns,
     find_header,
-    is_aside,
     is_remark,
+    is_totals_or_units,
     key,
     wrong_width,
 )
@@ -61,7 +61,7 @@ def recognises(sheet: Sheet, request: Request) -> bool:
 
 
 def _header(sheet: Sheet) -> Row:
-    """An instrument writes many lines of settings above it."""
+    """Find the header, which an instrument writes below many lines of settings."""
     for row in sheet.head:
         platform, keys = platform_of(row.cells[:100])
         if platform and set(keys) & set(_SAMPLE_KEYS) and set(keys) & set(_NAMING_KEYS):
@@ -70,108 +70,122 @@ def _header(sheet: Sheet) -> Row:
 
 
 def read(sheet: Sheet, request: Request) -> Expression:
+    """Read a long table into a dense matrix. Its other columns may become the sample table."""
     header = _header(sheet)
     names = column_names(sheet, header)
     platform, keys = platform_of(names)
-    named = _places(list(map(key, names)), [key(request.sample_column or "sample")])
-    sample = [*(named if request.sample_column else ()), *_places(keys, _SAMPLE_KEYS)][0]
-    about_genes = _places(keys, _GENE_KEYS)
-    others = [i for i, name in enumerate(names) if name and i not in (sample, *about_genes)]
-    value = _value_column(sheet, names, others, platform, request)
-    others = [i for i in others if i != value and keys[i] not in _VALUE_KEYS]
-    platform = platform if platform and keys[value] in platform.values else None
-    unit = platform.unit if platform else _UNITS.get(keys[value])
+    sample_column = _sample_column(names, keys, request)
+    label_columns = _positions(keys, _GENE_KEYS)
+    others = [
+        i for i, name in enumerate(names) if name and i not in (sample_column, *label_columns)
+    ]
+    value_column = _value_column(sheet, names, others, platform, request)
+    others = [i for i in others if i != value_column and keys[i] not in _VALUE_KEYS]
+    if platform and keys[value_column] not in platform.values:
+        platform = None
+    unit = platform.unit if platform else _UNITS.get(keys[value_column])
     are_cycles = (unit or request.unit) in (CT, DELTA_CT)
     rules = [
         (i, rule)
         for rule in (platform.rules if platform else ())
-        for i in _places(keys, rule.columns)
+        for i in _positions(keys, rule.columns)
     ]
     unused = Counter[str]()
 
+    # Genes and samples are numbered in the order in which they first appear.
     genes: dict[tuple[str, ...], int] = defaultdict(itertools.count().__next__)
     samples: dict[str, int] = defaultdict(itertools.count().__next__)
     traits = {i: set[tuple[str, str]]() for i in others}
-    numbers, batches = Numbers(sheet.name, sheet.separator), []
-    for lines, cells in _batches(sheet, header.line, names, value, rules, unused):
+    numbers = Numbers(sheet.name, sheet.separator)
+    batches = []
+    for lines, cells in _batches(sheet, header.line, names, value_column, rules, unused):
 
-        def place(row: int, lines: Sequence[int] = lines) -> str:
-            return f"{sheet.name}, line {lines[row]}, column {names[value]!r}"
+        def locate(row: int, lines: Sequence[int] = lines) -> str:
+            return f"{sheet.name}, line {lines[row]}, column {names[value_column]!r}"
 
-        for i in about_genes if are_cycles else ():
-            cells[i] = _as_usually_typed(cells[i])
-        labels = zip(*(cells[i] for i in about_genes), strict=True)
+        if are_cycles:
+            for i in label_columns:
+                cells[i] = _in_commonest_spelling(cells[i])
+        labels = zip(*(cells[i] for i in label_columns), strict=True)
         rows = np.fromiter(map(genes.__getitem__, labels), np.int32)
-        columns = np.fromiter(map(samples.__getitem__, cells[sample]), np.int32)
-        text = "\t".join(cells[value])
-        values = numbers.parse(
-            without_undetermined(text) if are_cycles else text, len(lines), place
-        )
-        is_raw = (unit or request.unit) == CT
-        batches.append(
-            (rows, columns, (possible_cycles(values) if is_raw else values).astype("f4"))
-        )
+        columns = np.fromiter(map(samples.__getitem__, cells[sample_column]), np.int32)
+        text = "\t".join(cells[value_column])
+        if are_cycles:
+            text = without_undetermined(text)
+        values: NDArray[np.floating] = numbers.parse(text, len(lines), locate)
+        if (unit or request.unit) == CT:
+            values = possible_cycles(values)
+        batches.append((rows, columns, values.astype("f4")))
         # A column says something of the samples as long as each has one value in it.
         for i, pairs in list(traits.items()):
-            pairs.update(zip(cells[sample], cells[i], strict=True))
+            pairs.update(zip(cells[sample_column], cells[i], strict=True))
             if len(pairs) > len(samples):
                 del traits[i]
         check_size(sheet.name, genes=len(genes), samples=len(samples))
         if max(len(genes) * len(samples), (len(batches) - 1) * _ROWS_PER_BATCH) > MAX_VALUES:
             raise ComiError(f"{sheet.name} is over a long table's limit of {MAX_VALUES:,} values.")
     if "" in samples or not batches:
-        raise ComiError(f"{sheet.name} has no rows, or a row with no {names[sample]!r}.")
+        raise ComiError(f"{sheet.name} has no rows, or a row with no {names[sample_column]!r}.")
 
-    dense, unclear = _assemble(batches, len(genes), len(samples))
+    dense, is_conflicting = _assemble(batches, len(genes), len(samples))
     notes = [f"Rows that are left out as {reason}: {count:,}." for reason, count in unused.items()]
-    if are_cycles and unclear.any():
-        dense, unclear[:] = _means(batches, dense.shape), False
+    if are_cycles and is_conflicting.any():
+        dense = _means(batches, dense.shape)
+        is_conflicting[:] = False
         notes.append("A sample's wells of one gene were averaged.")
-    if unclear.all():
+    if is_conflicting.all():
         raise ComiError(
-            f"{sheet.name} has several different values for one {names[sample]!r} and gene, for "
-            "every gene. Give each measurement of a sample its own id."
+            f"{sheet.name} has several different values for one {names[sample_column]!r} and "
+            "gene, for every gene. Give each measurement of a sample its own id."
         )
     matrix = Matrix(len(samples), request.scratch)
-    matrix.append(dense if not unclear.any() else dense[~unclear])
-    kept = list(itertools.compress(genes, ~unclear))
-    labelled = [[gene[i] for gene in kept] for i in range(len(about_genes))]
-    gene_keys = [keys[i] for i in about_genes]
+    matrix.append(dense if not is_conflicting.any() else dense[~is_conflicting])
+    kept = list(itertools.compress(genes, ~is_conflicting))
+    labelled = [[gene[i] for gene in kept] for i in range(len(label_columns))]
+    gene_keys = [keys[i] for i in label_columns]
     columns_by_role = gene_columns(gene_keys, labelled)
     expression = Expression(sheet.name, matrix, list(samples), columns_by_role, notes=notes)
     mark_controls(expression, gene_keys, labelled)
-    for gene in itertools.compress(genes, unclear):
+    for gene in itertools.compress(genes, is_conflicting):
         expression.left_out.append(("gene", gene[0], "several values for a sample, and no id"))
     if traits:
         by_sample = {i: dict(pairs) for i, pairs in traits.items()}
-        described = [(names[i], [cells[s] for s in samples]) for i, cells in by_sample.items()]
-        table = distinct_columns([("sample", list(samples)), *described])
+        sample_columns = [(names[i], [cells[s] for s in samples]) for i, cells in by_sample.items()]
+        table = distinct_columns([("sample", list(samples)), *sample_columns])
         expression.sample_table = Table(sheet.name, table, [header.line] * len(samples))
     if platform and not are_cycles:
-        return replace(expression, usual_unit=unit, has_proteins=unit == "intensity")
+        return replace(expression, implied_unit=unit, has_proteins=unit == "intensity")
     return replace(expression, unit=unit)
 
 
-def _places(keys: list[str], wanted: Sequence[str]) -> list[int]:
-    return [keys.index(name) for name in wanted if name in keys]
+def _positions(keys: list[str], wanted_keys: Sequence[str]) -> list[int]:
+    return [keys.index(name) for name in wanted_keys if name in keys]
+
+
+def _sample_column(names: list[str], keys: list[str], request: Request) -> int:
+    """The position of the column that --sample-column names, or else of the likeliest one."""
+    given_keys = list(map(key, names))
+    if request.sample_column and key(request.sample_column) in given_keys:
+        return given_keys.index(key(request.sample_column))
+    return _positions(keys, _SAMPLE_KEYS)[0]
 
 
 def _value_column(
     sheet: Sheet, names: list[str], others: list[int], platform: Platform | None, request: Request
 ) -> int:
     if request.value_column:
-        found = [i for i in others if key(names[i]) == key(request.value_column)]
+        candidates = [i for i in others if key(names[i]) == key(request.value_column)]
     # Beside TPM, a column CT says who had chemotherapy.
     elif platform and (request.unit == platform.unit or not any(key(n) in _UNITS for n in names)):
-        found = _places(list(map(key, names)), platform.values)[:1]
+        candidates = _positions(list(map(key, names)), platform.values)[:1]
     else:
         known = [i for i in others if key(names[i]) in _VALUE_KEYS]
-        fitting = [i for i in known if request.unit and _UNITS.get(key(names[i])) == request.unit]
-        found = fitting or known or others
-    if len(found) != 1:
+        in_unit = [i for i in known if request.unit and _UNITS.get(key(names[i])) == request.unit]
+        candidates = in_unit or known or others
+    if len(candidates) != 1:
         choices = listed(names[i] for i in others)
         raise ComiError(f"{sheet.name} is a long table: give --value-column, one of {choices}.")
-    return found[0]
+    return candidates[0]
 
 
 def _batches(
@@ -182,8 +196,11 @@ def _batches(
     rules: list[tuple[int, Rule]],
     unused: Counter[str],
 ) -> Iterator[tuple[Sequence[int], list[list[str]]]]:
-    """Line numbers, and the cells of each column. `rules` each have the place of their column, and
-    `unused` counts the rows that they leave out."""
+    """Yield batches of rows, as their line numbers and the cells of each column.
+
+    `rules` each come with the position of their column. The rows that they leave out are counted in
+    `unused`, by reason.
+    """
     numbered = sheet.lines(after)
     with progress.step(f"Reading {sheet.name}", 1) as advance:
         while batch := list(itertools.islice(numbered, _ROWS_PER_BATCH)):
@@ -191,38 +208,42 @@ def _batches(
             lines = []
             for number, line in batch:
                 row = sheet.split(line)
-                if rules and (reason := _unused(row, value, rules)):
+                if rules and (reason := _reason_to_skip(row, value, rules)):
                     unused[reason] += 1
                     continue
                 if (len(row) != len(names) or not row[-1]) and is_remark(row, len(names)):
                     continue
-                if "" in row and len(row) > value and is_aside(row[0], row[value]):
+                if "" in row and len(row) > value and is_totals_or_units(row[0], row[value]):
                     continue
                 lines.append(number)
                 if len(row) != len(names) and (len(row) < len(names) or any(row[len(names) :])):
                     raise wrong_width(sheet, number, len(row), names)
                 cells += row[: len(names)]
             if lines:
-                yield lines, [tidy(cells[i :: len(names)]) for i in range(len(names))]
+                yield lines, [clean_cells(cells[i :: len(names)]) for i in range(len(names))]
             advance(sheet.done())
 
 
-def _unused(row: list[str], value: int, rules: list[tuple[int, Rule]]) -> str | None:
+def _reason_to_skip(row: list[str], value: int, rules: list[tuple[int, Rule]]) -> str | None:
     """Why a row of an instrument's export is left out, if it is."""
     if len(row) <= 2 and len(row) <= value:
         return "a setting of the instrument"
-    met = (rule for place, rule in rules if place < len(row) and rule.is_met(row[place].strip()))
+    met = (rule for column, rule in rules if column < len(row) and rule.is_met(row[column].strip()))
     return next((rule.reason for rule in met), None)
 
 
-def _as_usually_typed(genes: list[str]) -> list[str]:
-    """A plate's targets are typed in well by well, so that Gapdh may stand beside GAPDH."""
-    usual = {name.casefold().rstrip("."): name for name, _ in Counter(genes).most_common()[::-1]}
-    return [usual[name.casefold().rstrip(".")] for name in genes]
+def _in_commonest_spelling(genes: list[str]) -> list[str]:
+    """Give each gene its commonest spelling: a plate's targets are typed well by well, as Gapdh
+    too."""
+    commonest = {
+        name.casefold().rstrip("."): name for name, _ in Counter(genes).most_common()[::-1]
+    }
+    return [commonest[name.casefold().rstrip(".")] for name in genes]
 
 
 def _means(batches: list[_Batch], shape: tuple[int, ...]) -> NDArray[np.float32]:
-    sums, counts = np.zeros(shape), np.zeros(shape)
+    sums = np.zeros(shape)
+    counts = np.zeros(shape)
     for rows, columns, values in batches:
         np.add.at(sums, (rows, columns), np.nan_to_num(values))
         np.add.at(counts, (rows, columns), ~np.isnan(values))
@@ -235,10 +256,11 @@ def _assemble(
     samples: int,
 ) -> tuple[NDArray[np.float32], NDArray[np.bool_]]:
     """The matrix, and which genes have two different values for one sample."""
-    dense, unclear = np.full((genes, samples), np.nan, np.float32), np.zeros(genes, bool)
+    dense = np.full((genes, samples), np.nan, np.float32)
+    is_conflicting = np.zeros(genes, bool)
     for rows, columns, values in batches:
         known = ~np.isnan(values)
         dense[rows[known], columns[known]] = values[known]
     for rows, columns, values in batches:
-        unclear[rows[(dense[rows, columns] != values) & ~np.isnan(values)]] = True
-    return dense, unclear
+        is_conflicting[rows[(dense[rows, columns] != values) & ~np.isnan(values)]] = True
+    return dense, is_conflicting

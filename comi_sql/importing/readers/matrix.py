@@ -30,7 +30,8 @@ class Matrix:
     """Rows of 32-bit floats in a nameless file, so that memory does not grow with the data."""
 
     def __init__(self, width: int, folder: Path) -> None:
-        self.width, self.height = width, 0
+        self.width = width
+        self.height = 0
         self._folder = folder
         self._file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
 
@@ -60,35 +61,36 @@ class Matrix:
             yield self.read(rows[start : start + size])
 
     def columns(self, rows: Sequence[int]) -> Iterator[Block]:
-        """Each column in turn, over the given rows."""
+        """Yield each column in turn, over the given rows."""
         size = max(_CELLS_PER_SLAB // max(len(rows), 1), 1)
         slabs = (
             self.read(rows, start, min(start + size, self.width))
             for start in range(0, self.width, size)
         )
-        # Turned 16 at a time, which is what one cache line holds of a row.
+        # Transposed 16 at a time, which is what one cache line holds of a row.
         strips = (
             slab[:, first : first + 16].copy().T.copy()
             for slab in slabs
             for first in range(0, slab.shape[1], 16)
         )
-        for strip in ahead(strips):
+        for strip in prefetched(strips):
             yield from strip
 
     def like(self, block: NDArray[np.floating]) -> "Matrix":
-        """Another matrix in the same folder, of these rows."""
+        """A new matrix of this block, with its scratch file in the same folder."""
         other = Matrix(block.shape[1], self._folder)
         other.append(block)
         return other
 
     def transposed(self) -> "Matrix":
-        turned = Matrix(self.height, self._folder)
+        result = Matrix(self.height, self._folder)
         for column in self.columns(range(self.height)):
-            turned.append(column[np.newaxis])
-        return turned
+            result.append(column[np.newaxis])
+        return result
 
     def mapped(self, function: Callable[[Block], NDArray[np.floating]], width: int = 0) -> "Matrix":
-        """`width` is that of the function's blocks, where it changes."""
+        """A new matrix of a function applied to each block. Give `width` if the function changes
+        it."""
         result = Matrix(width or self.width, self._folder)
         for block in self.blocks(range(self.height)):
             result.append(function(block))
@@ -97,9 +99,12 @@ class Matrix:
 
 @dataclass(frozen=True)
 class Request:
-    """What a reader may need beside its source. `known_ids` are the other tables' first cells,
-    and `named_columns` those that options name, such as the follow-up time. A further assay may
-    hold z-scores, and its file's name says nothing of its unit."""
+    """What a reader may need beside its source.
+
+    `known_ids` are the sample and patient ids of the other tables, and `named_columns` the columns
+    that options name, such as the follow-up time. `is_other_assay` marks an assay other than
+    expression, which may hold z-scores, and whose file's name says nothing of its unit.
+    """
 
     scratch: Path
     unit: str | None = None
@@ -110,7 +115,7 @@ class Request:
     known_ids: frozenset[str] = frozenset()
     named_columns: tuple[str, ...] = ()
     tx2gene: Source = None
-    is_further: bool = False
+    is_other_assay: bool = False
     is_bulk: bool = False
 
 
@@ -120,7 +125,7 @@ class Expression:
 
     `gene_columns` has the rows' `gene_id`, and whichever of `symbol`, `ensembl_id`, `entrez_id`,
     `chromosome` and `gene_type` the file gave. `unit` is one that the file states, and
-    `usual_unit` one that its name suggests. `left_out` holds kinds, ids and reasons. `normals`
+    `implied_unit` one that its name suggests. `left_out` holds kinds, ids and reasons. `normals`
     are the samples that the download sets apart as normal, and `disease` is what it says they have.
 
     `controls` has the reason for each row that measures no gene, and `reference_rows` are the
@@ -133,8 +138,8 @@ class Expression:
     samples: list[str]
     gene_columns: dict[str, list[str]]
     unit: str | None = None
-    usual_unit: str | None = None
-    usually_logged: bool = False
+    implied_unit: str | None = None
+    implied_logged: bool = False
     sample_table: Table | None = None
     clinical_tables: list[Table] = field(default_factory=list)
     left_out: list[tuple[str, str, str]] = field(default_factory=list)
@@ -147,12 +152,12 @@ class Expression:
     has_proteins: bool = False
 
 
-def ahead(items: Iterator[Item]) -> Generator[Item, None, None]:
-    """The items, each made on another thread while the one before it is being used."""
+def prefetched(items: Iterator[Item]) -> Generator[Item, None, None]:
+    """Yield the items, computing each on another thread while the one before it is being used."""
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = pool.submit(next, items, None)
+        pending = pool.submit(next, items, None)
+        while (item := pending.result()) is not None:
+            pending = pool.submit(next, items, None)
             yield item
 
 

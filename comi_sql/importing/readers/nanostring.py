@@ -19,7 +19,8 @@ def recognises(paths: list[Path]) -> bool:
 
 
 def read(folder: Path, paths: list[Path], request: Request) -> Expression:
-    """A sample is named after its file: with its ending, if the sample table has it so."""
+    """Read the RCC files. A sample is named after its file, with the ending if the sample table
+    is."""
     files = [path for path in paths if re.search(_ENDING, path.name)]
     samples = sample_names(folder, files, _ENDING)
     samples = [

@@ -39,7 +39,7 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE | 
 _SPACED = re.compile(r"[+-]?\d{1,3}([ '\N{RIGHT SINGLE QUOTATION MARK}]\d{3})+([.,]\d+)?")
 # What a qPCR instrument writes for a well in which nothing was amplified.
 _NO_CT = re.compile(r"(?i)undet(ermined|ected|\.)?|no ?(c[tq]|amp)\w*|n/d")
-_MOST_CYCLES = 50
+_MAX_CYCLES = 50
 _OTHER_MARK = {",": ".", ".": ","}
 
 
@@ -56,22 +56,23 @@ def is_number(cell: str) -> bool:
 
 
 def looks_numeric(cell: str) -> bool:
-    """A number in any spelling, thousands separators and all."""
+    """Whether a cell is a number in any spelling, even with thousands separators."""
     return is_number(cell) or re.fullmatch(r"[+-]?\d[\d.,\s']*", cell) is not None
 
 
 def without_undetermined(text: str) -> str:
-    """Cells of Ct values, with blanks for the wells that have none."""
+    """Blank out the words, such as Undetermined, that qPCR instruments write for no Ct."""
     return _NO_CT.sub("", text)
 
 
 def possible_cycles(cycles: NDArray[np.floating]) -> NDArray[np.floating]:
     """Ct values, with NaN for the 0, -1 or 999 that some instruments write for none."""
-    return np.where((cycles > 0) & (cycles <= _MOST_CYCLES), cycles, np.nan)
+    return np.where((cycles > 0) & (cycles <= _MAX_CYCLES), cycles, np.nan)
 
 
 class Numbers:
-    """Parses the numbers of one file or column, once its cells have shown how it marks decimals."""
+    """A parser for the numbers of one file or column, which learns its decimal mark from the
+    cells."""
 
     def __init__(self, where: str, separator: str) -> None:
         self._where = where
@@ -81,21 +82,27 @@ class Numbers:
         self._example = ""
         self._has_thousands = False
 
-    def parse(self, text: str, count: int, place: Callable[[int], str]) -> NDArray[np.float64]:
-        """`count` tab-separated cells, with NaN where missing. `place` names a cell."""
+    def parse(self, text: str, count: int, locate: Callable[[int], str]) -> NDArray[np.float64]:
+        """Parse `count` tab-separated cells, with NaN where missing.
+
+        `locate` says where the cell with a given index is, for an error message.
+        """
         text = self._with_points(text)
         values = np.empty(count)
         data = np.frombuffer(f"{text}\t".encode(), np.uint8)
         if np.count_nonzero(data == ord("\t")) != count:
             raise ComiError(f"{self._where} has a tab inside a cell of numbers.")
         if decimals.parse(data, values):
-            left, cells = np.flatnonzero(np.isinf(values)), text.split("\t")
-            values[left] = _parse_each([cells[i] for i in left], lambda i: place(left[i]))
+            left = np.flatnonzero(np.isinf(values))
+            cells = text.split("\t")
+            values[left] = _parse_each([cells[i] for i in left], lambda i: locate(left[i]))
         return values
 
-    def parse_cells(self, cells: Sequence[str], place: Callable[[int], str]) -> NDArray[np.float64]:
+    def parse_cells(
+        self, cells: Sequence[str], locate: Callable[[int], str]
+    ) -> NDArray[np.float64]:
         text = "\t".join(cell.replace("\t", " ") for cell in cells)
-        return _parse_each(self._with_points(text).split("\t"), place) if cells else np.empty(0)
+        return _parse_each(self._with_points(text).split("\t"), locate) if cells else np.empty(0)
 
     def _with_points(self, text: str) -> str:
         """The text with decimal points, and no comma or point between thousands."""
@@ -108,20 +115,25 @@ class Numbers:
         return text.replace(",", ".") if self._decimal == "," else text
 
     def _learn(self, mark: str, text: str) -> None:
-        """Look for a cell that can be read in one way only."""
+        """Settle the decimal mark from a cell with this mark that can be read in only one way."""
         if self._decimal is None or not self._has_thousands:
             other = _OTHER_MARK[mark]
-            if found := _cell(rf"\d{{1,3}}([{mark}]\d{{3}})+([{mark}]\d{{3}}|[{other}]\d+)", text):
-                self._decide(other, found)
+            if example_cell := _cell(
+                rf"\d{{1,3}}([{mark}]\d{{3}})+([{mark}]\d{{3}}|[{other}]\d+)", text
+            ):
+                self._decide(other, example_cell)
                 self._has_thousands = True
         ambiguous = rf"[1-9]\d{{0,2}}[{mark}]\d{{3}} *(\t|$)"
-        if found := _cell(rf"(?!{ambiguous})[\d \xa0\u202f']*[{mark}]\d+([eE][+-]?\d+)?", text):
-            self._decide(mark, found)
+        if example_cell := _cell(
+            rf"(?!{ambiguous})[\d \xa0\u202f']*[{mark}]\d+([eE][+-]?\d+)?", text
+        ):
+            self._decide(mark, example_cell)
 
     def _decide(self, decimal: str, example: str) -> None:
         if self._decimal not in (None, decimal):
             raise self._unclear(f"it has both {self._example!r} and {example!r}")
-        self._decimal, self._example = decimal, example
+        self._decimal = decimal
+        self._example = example
 
     def _without_thousands(self, mark: str, text: str) -> str:
         if self._has_thousands:
@@ -142,16 +154,16 @@ class Numbers:
 
 def _cell(pattern: str, text: str) -> str | None:
     """The first cell that the pattern matches whole."""
-    found = re.search(rf"(?<![^\t]) *+[+-]?{pattern} *(?![^\t])", text)
-    return found[0].strip() if found else None
+    example_cell = re.search(rf"(?<![^\t]) *+[+-]?{pattern} *(?![^\t])", text)
+    return example_cell[0].strip() if example_cell else None
 
 
-def _parse_each(cells: list[str], place: Callable[[int], str]) -> NDArray[np.float64]:
+def _parse_each(cells: list[str], locate: Callable[[int], str]) -> NDArray[np.float64]:
     values = {cell: _parse_cell(cell) for cell in set(cells)}
     if None in values.values():
         index = next(i for i, cell in enumerate(cells) if values[cell] is None)
         advice = " For Ct values, give --unit ct." if _NO_CT.match(cells[index].strip()) else ""
-        raise ComiError(f"{place(index)}: {cells[index].strip()[:40]!r} is not a number.{advice}")
+        raise ComiError(f"{locate(index)}: {cells[index].strip()[:40]!r} is not a number.{advice}")
     return np.array([values[cell] for cell in cells])
 
 

@@ -20,7 +20,8 @@ def read(sheet: Sheet, request: Request) -> Expression:
 
 def _long_lines(sheet: Sheet) -> Iterator[str]:
     above = {key(row.cells[0]): row for row in sheet.head[:12]}
-    assays, numbers = above["assay"], above["olinkid"]
+    assays = above["assay"]
+    numbers = above["olinkid"]
     proteins = [i for i, cell in enumerate(numbers.cells) if cell.startswith("OID")]
     plates = [i for i, cell in enumerate(assays.cells) if key(cell) == "plate_id"][:1]
     yield "SampleID\tOlinkID\tAssay\tNPX" + ("\tPlateID\n" if plates else "\n")
@@ -31,5 +32,5 @@ def _long_lines(sheet: Sheet) -> Iterator[str]:
                 yield "\t".join([*cells, *(_cell(row, plate) for plate in plates)]) + "\n"
 
 
-def _cell(row: Row, place: int) -> str:
-    return row.cells[place] if place < len(row.cells) else ""
+def _cell(row: Row, column: int) -> str:
+    return row.cells[column] if column < len(row.cells) else ""

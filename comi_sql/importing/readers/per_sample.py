@@ -22,7 +22,8 @@ _PROGRAM_WORDS = re.compile(
 
 def files_in(folder: Path) -> list[Path]:
     """Every file below the folder that is not hidden. An unpacked copy counts once."""
-    found, seen = {}, set()
+    files = {}
+    seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True):
         # A link may lead back to a folder above it.
         if (real := Path(parent).resolve()) in seen:
@@ -32,8 +33,8 @@ def files_in(folder: Path) -> list[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         for name in sorted(names, reverse=True):
             if not name.startswith("."):
-                found[Path(parent, plain(name))] = Path(parent, name)
-    return sorted(found.values())
+                files[Path(parent, plain(name))] = Path(parent, name)
+    return sorted(files.values())
 
 
 def plain(name: str) -> str:
@@ -41,27 +42,36 @@ def plain(name: str) -> str:
 
 
 def sample_names(folder: Path, files: list[Path], ending: str) -> list[str]:
-    """What tells the files apart, less the `ending`, which is a pattern, and programs' names:
-    `A/salmon/quant.sf`, `A_quant/quant.sf` and `A.mutect2.maf` are all sample A."""
+    """Each file's sample: the part of its path that tells it from the other files.
 
-    def parts(path: Path) -> list[str]:
+    The pattern `ending` and programs' names are dropped, so `A/salmon/quant.sf`, `A_quant/quant.sf`
+    and `A.mutect2.maf` are all sample A.
+    """
+
+    def components(path: Path) -> list[str]:
         stem = re.sub(ending, "", plain(path.name), count=1).rstrip("._-")
         names = (*path.parent.relative_to(folder).parts, stem)
         return [_PROGRAM_WORDS.sub("", name) for name in names if name]
 
-    each = [parts(path) for path in files]
-    shared = set(each[0]).intersection(*each[1:])
-    telling = [[part for part in one if part not in shared] or one[-1:] for one in each]
-    names = [one[-1] if one else folder.resolve().name for one in telling]
+    paths = [components(path) for path in files]
+    shared = set(paths[0]).intersection(*paths[1:])
+    distinctive = [
+        [component for component in names_in_path if component not in shared] or names_in_path[-1:]
+        for names_in_path in paths
+    ]
+    names = [
+        names_in_path[-1] if names_in_path else folder.resolve().name
+        for names_in_path in distinctive
+    ]
     if len(set(names)) < len(names):
-        names = ["_".join(dict.fromkeys(one)) for one in telling]
+        names = ["_".join(dict.fromkeys(names_in_path)) for names_in_path in distinctive]
     return names
 
 
 def read_file(path: Path, column: str | None) -> pl.DataFrame:
-    """The file as text, with its ids as `id` and the given one as the numbers `value`.
+    """Read one sample's file as text, adding its ids as `id` and `column` as the numbers `value`.
 
-    `column` is None in a file of two columns with no header.
+    `column` is None for a file of two columns with no header.
     """
     name = f"{path.parent.name}/{path.name}"
     try:
@@ -95,18 +105,20 @@ def _with_values(name: str, table: pl.DataFrame, column: str | None) -> pl.DataF
             f"{listed(table.columns)}. Give the file as its program wrote it."
         )
     ids = next((each for each in table.columns if key(each) in _ID_KEYS), table.columns[0])
-    genes, text = table[ids].fill_null(""), table[column]
+    genes = table[ids].fill_null("")
+    text = table[column]
     values = text.cast(pl.Float64, strict=False)
     is_summary = genes.str.starts_with("N_")
     if len(wrong := (~values.is_finite().fill_null(False) & ~is_summary).arg_true()):
-        gene, cell = genes[wrong[0]], text[wrong[0]]
+        gene = genes[wrong[0]]
+        cell = text[wrong[0]]
         raise ComiError(f"{name}, row {gene!r}: {cell or ''!r} is not a number.")
     check_size(name, genes=len(table))
     return table.with_columns(id=genes, value=values)
 
 
 def read_files(paths: list[Path], column: str | None, order: pl.Series) -> Iterator[pl.DataFrame]:
-    """Each file as `read_file` gives it, in the order of these ids, which are the first file's."""
+    """Yield each file as `read_file` gives it, with its rows in the `order` of the first's ids."""
     with progress.step(f"Reading {len(paths):,} files", len(paths)) as advance:
         for done, path in enumerate(paths, 1):
             table = read_file(path, column)

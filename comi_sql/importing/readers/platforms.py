@@ -18,8 +18,11 @@ class Rule(NamedTuple):
 
 
 class Platform(NamedTuple):
-    """`values` are the keys of the measurement in order of preference, and `names` has the
-    platform's keys for each of our own."""
+    """How an instrument names its columns.
+
+    `values` are the names of the measurement, in order of preference. `names` maps each of our
+    column names to the platform's.
+    """
 
     unit: str
     values: tuple[str, ...]
@@ -27,7 +30,7 @@ class Platform(NamedTuple):
     rules: tuple[Rule, ...] = ()
 
 
-def _is(pattern: str) -> Callable[[str], object]:
+def _matches(pattern: str) -> Callable[[str], object]:
     return re.compile(pattern, re.IGNORECASE).fullmatch
 
 
@@ -42,14 +45,18 @@ _WELLS = {
     "sample": ("sample_name", "sample", "sample_id", "well_name"),
 }
 _WELL_RULES = (
-    Rule(("sample", "gene"), _is(""), "an empty well"),
-    Rule(("sample",), _is(r"(ntc|nrt|no[ _-]?rt|-rt|h2o|water|blank)[ _-]?\d*"), "a control well"),
+    Rule(("sample", "gene"), _matches(""), "an empty well"),
     Rule(
-        ("task", "content", "well_type"),
-        _is(r"(ntc|nrt|std|standard|(neg|pos) ctrl).*"),
+        ("sample",),
+        _matches(r"(ntc|nrt|no[ _-]?rt|-rt|h2o|water|blank)[ _-]?\d*"),
         "a control well",
     ),
-    Rule(("omit",), _is("true|yes"), "omitted in the instrument's program"),
+    Rule(
+        ("task", "content", "well_type"),
+        _matches(r"(ntc|nrt|std|standard|(neg|pos) ctrl).*"),
+        "a control well",
+    ),
+    Rule(("omit",), _matches("true|yes"), "omitted in the instrument's program"),
 )
 _PLATFORMS = (
     Platform(
@@ -76,16 +83,20 @@ _PLATFORMS = (
         ("npx",),
         {"gene_id": ("olinkid", "olink_id"), "symbol": ("assay",)},
         (
-            Rule(("sample_type", "sampletype"), _is(".*control"), "a control sample"),
+            Rule(("sample_type", "sampletype"), _matches(".*control"), "a control sample"),
             Rule(
                 ("sampleid", "sample_id"),
-                _is("(control_sample|neg_ctrl|plate_ctrl).*"),
+                _matches("(control_sample|neg_ctrl|plate_ctrl).*"),
                 "a control sample",
             ),
-            Rule(("assaytype", "assay_type"), _is(".*ctrl"), "a control assay"),
-            Rule(("symbol",), _is(r"(inc|ext|det|amp)\w* (ctrl|control).*"), "a control assay"),
+            Rule(("assaytype", "assay_type"), _matches(".*ctrl"), "a control assay"),
             Rule(
-                ("qc_warning", "sampleqc"), _is("fail|excluded"), "failed Olink's quality control"
+                ("symbol",), _matches(r"(inc|ext|det|amp)\w* (ctrl|control).*"), "a control assay"
+            ),
+            Rule(
+                ("qc_warning", "sampleqc"),
+                _matches("fail|excluded"),
+                "failed Olink's quality control",
             ),
         ),
     ),
@@ -108,12 +119,14 @@ _PLATFORMS = (
 
 
 def platform_of(header: list[str]) -> tuple[Platform | None, list[str]]:
-    """The platform that wrote these columns, if any, and their keys in our own words."""
+    """The platform that wrote these columns, or None, and the columns' keys translated to ours."""
     keys = list(map(key, header))
     platform = next((each for each in _PLATFORMS if set(each.values) & set(keys)), None)
-    for ours, theirs in platform.names.items() if platform else ():
-        if found := next((name for name in theirs if name in keys), None):
-            keys = [
-                ours if name == found else f"{name}_" if name == ours else name for name in keys
-            ]
+    if platform is None:
+        return None, keys
+    for ours, theirs in platform.names.items():
+        if present := next((name for name in theirs if name in keys), None):
+            # Another column that already has our name must make way.
+            translation = {ours: f"{ours}_", present: ours}
+            keys = [translation.get(name, name) for name in keys]
     return platform, keys

@@ -19,7 +19,10 @@ from .transcripts import Gene, genes_of, read_transcripts
 
 
 class Output(NamedTuple):
-    """`ending` is a pattern of the files' names. `columns` are by unit, in order of preference."""
+    """One kind of file that a quantifier writes.
+
+    `ending` is a pattern for the files' names. `columns` are by unit, in order of preference.
+    """
 
     program: str
     ending: str
@@ -47,7 +50,8 @@ def recognises(paths: list[Path]) -> bool:
 
 
 def _offered(paths: list[Path]) -> list[tuple[Output, list[Path]]]:
-    """Each kind of output with its files. kallisto's that were renamed show by their header."""
+    """Each kind of output that is there, with its files. Renamed kallisto files show by their
+    header."""
     if offered := [(output, files) for output in _OUTPUTS if (files := _files(output, paths))]:
         return offered
     tables = [path for path in paths if re.search(r"\.(tsv|txt)$", plain(path.name))]
@@ -70,13 +74,16 @@ def read(folder: Path, paths: list[Path], request: Request) -> Expression:
     first = read_file(files[0], column)
     genes, source = _genes(first, output, paths, request)
 
-    places = {gene: place for place, gene in enumerate(dict.fromkeys(filter(None, genes)))}
-    # Transcripts without a gene are summed in one more place, which is not kept.
-    groups = np.array([places[gene] if gene else len(places) for gene in genes])
+    column_of_gene = {
+        gene: number for number, gene in enumerate(dict.fromkeys(filter(None, genes)))
+    }
+    # Transcripts without a gene are summed in one more column, which is not kept.
+    groups = np.array([column_of_gene[gene] if gene else len(column_of_gene) for gene in genes])
     length = next((name for name in _LENGTHS if name in first.columns), None)
     is_corrected = unit == "counts" and length is not None and not request.value_column
-    by_sample, gene_lengths = (Matrix(len(places), request.scratch) for _ in range(2))
-    totals, reads = np.zeros(len(places) + 1), []
+    by_sample, gene_lengths = (Matrix(len(column_of_gene), request.scratch) for _ in range(2))
+    totals = np.zeros(len(column_of_gene) + 1)
+    reads = []
     for table in read_files(files, column, first["id"]):
         values = table["value"].to_numpy()
         sums = np.bincount(groups, values, len(totals)).astype(np.float64)
@@ -84,20 +91,25 @@ def read(folder: Path, paths: list[Path], request: Request) -> Expression:
         reads.append(sums[:-1].sum())
         if is_corrected:
             rates = lengths.rates(values, _lengths(table, length or "", folder))
-            counts, sums = sums, np.bincount(groups, rates, len(totals)).astype(np.float64)
+            counts = sums
+            sums = np.bincount(groups, rates, len(totals)).astype(np.float64)
             gene_lengths.append(lengths.rates(counts, sums)[np.newaxis, :-1])
         by_sample.append(sums[np.newaxis, :-1])
     if is_corrected:
         by_sample = lengths.length_scaled(by_sample, gene_lengths, np.array(reads))
-    lost, share = first["id"].filter(groups == len(places)), totals[-1] / max(totals.sum(), 1e-9)
-    if share > 0.5 or not places:
+    lost = first["id"].filter(groups == len(column_of_gene))
+    share = totals[-1] / max(totals.sum(), 1e-9)
+    if share > 0.5 or not column_of_gene:
         raise ComiError(
             f"{source} lacks the transcripts that have {share:.0%} of the {unit}, such as "
             f"{listed(lost, 2)}. Give --tx2gene the table of the annotation that {output.program} "
             "was run with."
         )
 
-    columns = {"gene_id": [gene.id for gene in places], "symbol": [gene.symbol for gene in places]}
+    columns = {
+        "gene_id": [gene.id for gene in column_of_gene],
+        "symbol": [gene.symbol for gene in column_of_gene],
+    }
     expression = Expression(folder.name, by_sample.transposed(), samples, columns, unit)
     summed = "" if output.has_genes else f", summed to genes by {source}"
     expression.notes.append(f"{output.program}'s {column} was read{summed}.")
@@ -110,21 +122,21 @@ def read(folder: Path, paths: list[Path], request: Request) -> Expression:
 
 
 def _files(output: Output, paths: list[Path]) -> list[Path]:
-    """TCGA's own RSEM files have other columns, and a sample sheet."""
+    """The files of one kind of output. TCGA's RSEM files are left to the GDC's reader."""
     others = (path for path in paths if not path.name.startswith("unc.edu."))
     return [path for path in others if re.search(f"{output.ending}$", plain(path.name))]
 
 
 def _lengths(table: pl.DataFrame, column: str, folder: Path) -> lengths.Floats:
     name = next((each for each in table.columns if key(each) == key(column)), None)
-    found = table[name].cast(pl.Float64, strict=False) if name else None
-    if found is None or not found.is_finite().fill_null(False).all():
+    values = table[name].cast(pl.Float64, strict=False) if name else None
+    if values is None or not values.is_finite().fill_null(False).all():
         raise ComiError(f"A file in {folder} lacks numbers under {column!r}, which the first has.")
-    return found.to_numpy()
+    return values.to_numpy()
 
 
 def _choose_files(folder: Path, paths: list[Path], request: Request) -> tuple[Output, list[Path]]:
-    """The kind of file that most samples have. With --tx2gene, that of transcripts."""
+    """The kind of output that most samples have, and its files. --tx2gene asks for transcripts."""
     offered = _offered(paths)
     if len(programs := sorted({output.program for output, _ in offered})) > 1:
         raise ComiError(f"{folder} has the output of {listed(programs)}. Give one's folder.")
@@ -145,7 +157,7 @@ def _choose_column(output: Output, request: Request) -> tuple[str, str]:
 def _genes(
     first: pl.DataFrame, output: Output, paths: list[Path], request: Request
 ) -> tuple[list[Gene | None], str]:
-    """The gene of each row, and what tells it."""
+    """The gene of each row of a file, and a phrase that says where the genes came from."""
     names = first["id"].to_list()
     if output.has_genes:
         return [Gene(name, "") for name in names], "the files"
@@ -155,8 +167,8 @@ def _genes(
             return [name and Gene(name, "") for name in first["gene_id"]], "the files' gene_id"
         # GENCODE's transcripts are named transcript|gene|...|...|...|symbol|length|type.
         fields = [name.split("|") for name in names]
-        if any(own := [Gene(f[1], f[5]) if len(f) > 6 else None for f in fields]):
-            return own, "the transcripts' names"
+        if any(named_genes := [Gene(f[1], f[5]) if len(f) > 6 else None for f in fields]):
+            return named_genes, "the transcripts' names"
         tables = [path for path in paths if re.search(_TABLE_NAMES, path.name)]
         if len(tables) != 1:
             raise ComiError(

@@ -22,7 +22,11 @@ _SLOTS = {
 }
 _CODE = {"CLO", "LANG", "BCODE", "DOT", "EXPR", "EXTPTR", "SPECIAL", "BUILTIN", "NAMESPACE"}
 # Types of R's serialisation that rdata does not parse.
-_WEAK_REFERENCE, _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND = 23, 24, 248, 250, 252
+_WEAK_REFERENCE = 23
+_RAW = 24
+_PACKAGE = 248
+_BASE_NAMESPACE = 250
+_UNBOUND = 252
 _HAS_ATTRIBUTES = 1 << 9
 
 
@@ -59,8 +63,9 @@ def plain_columns(columns: Any) -> dict[str, Any]:
         if isinstance(cells, SimpleNamespace) and hasattr(cells, "lengths"):  # An Rle.
             plain[name] = cells.values.take(np.repeat(np.arange(len(cells.lengths)), cells.lengths))
         elif len(getattr(cells, "dims", ())) == 2 and cells.dims[1] in cells.coords:
-            parts = zip(cells.coords[cells.dims[1]].to_numpy(), cells.to_numpy().T, strict=True)
-            plain |= {f"{name}_{part}": values for part, values in parts}
+            suffixes = cells.coords[cells.dims[1]].to_numpy()
+            subcolumns = zip(suffixes, cells.to_numpy().T, strict=True)
+            plain |= {f"{name}_{suffix}": values for suffix, values in subcolumns}
         elif hasattr(cells, "listData") or hasattr(cells, "columns"):
             inner = plain_columns(getattr(cells, "listData", cells))
             is_frame = hasattr(cells, "rownames") or hasattr(cells, "columns")
@@ -70,21 +75,23 @@ def plain_columns(columns: Any) -> dict[str, Any]:
     return plain
 
 
-def _nothing(rdata: Any) -> Any:
+def _null(rdata: Any) -> Any:
     parser = rdata.parser
     info = parser.RObjectInfo(parser.RObjectType.NILVALUE, False, False, False, 0, 0)
     return parser.RObject(info, None, None, None)
 
 
 def _parse(rdata: Any, path: Path) -> Any:
-    """As rdata parses it, with NULL for raw bytes, packages and promises that were never forced."""
+    """Parse a file with rdata, with NULL for what it cannot read: raw bytes, packages and
+    promises."""
 
     class Parser(importlib.import_module("rdata.parser._xdr").ParserXDR):  # type: ignore[misc]
         def parse_R_object(  # noqa: N802
             self, references: Any = None, bytecode: Any = None, info_int: int | None = None
         ) -> Any:
             references = [] if references is None else references
-            start, flags = self.file.tell(), self.parse_int()
+            start = self.file.tell()
+            flags = self.parse_int()
             kind = flags & 0xFF
             if info_int is not None or kind not in _UNPARSED:
                 self.file.seek(start)
@@ -96,14 +103,14 @@ def _parse(rdata: Any, path: Path) -> Any:
                 for _ in range(self.parse_int()):
                     self.parse_R_object(references)
             if kind in (_PACKAGE, _WEAK_REFERENCE):
-                references.append(_nothing(rdata))
+                references.append(_null(rdata))
             if flags & _HAS_ATTRIBUTES:
                 self.parse_R_object(references, bytecode)
-            return _nothing(rdata)
+            return _null(rdata)
 
     with open_bytes(path) as (stream, _):
         data = stream.read()
-    if (header := re.match(rb"(RDX\d\n)?X\n", data)) is None:  # Saved as text.
+    if (header := re.match(rb"(RDX\d\n)?X\n", data)) is None:  # SavedObject as text.
         return rdata.parser.parse_data(data)
     altreps = rdata.parser.DEFAULT_ALTREP_MAP
     body = memoryview(data)[header.end() :]
@@ -139,7 +146,8 @@ def _drop_slots(node: Any) -> None:
 
 def _pruned(rdata: Any, root: Any) -> Any:
     """The parsed object with each promise's value in its place, and NULL for all code."""
-    waiting, seen = [root], set()
+    waiting = [root]
+    seen = set()
     while waiting:
         if (node := waiting.pop()) is None or id(node) in seen:
             continue
@@ -147,19 +155,19 @@ def _pruned(rdata: Any, root: Any) -> Any:
         while node.info.type.name == "PROM":
             vars(node).update(vars(node.value[0]))
         if (kind := node.info.type.name) in _CODE:
-            vars(node).update(vars(_nothing(rdata)))
+            vars(node).update(vars(_null(rdata)))
         waiting += [node.attributes, node.referenced_object]
         if kind in ("LIST", "VEC"):
             waiting += node.value
         elif kind == "ENV":
-            node.value.enclosure = rdata.parser.RObject(**vars(_nothing(rdata)))
+            node.value.enclosure = rdata.parser.RObject(**vars(_null(rdata)))
             node.value.enclosure.info.type = rdata.parser.RObjectType.EMPTYENV
             waiting += [node.value.frame, node.value.hash_table]
     return root
 
 
 def _data_frame(columns: Any, attributes: Any) -> Any:
-    """Without the columns of lists, whose names are kept in `attrs`."""
+    """Convert a data.frame without its columns of lists, whose names are kept in `attrs`."""
     from rdata.conversion import dataframe_constructor
 
     plain = plain_columns(columns)
@@ -173,7 +181,7 @@ def _dates(days: Any, _: Any) -> Any:
     return np.ma.filled(days.astype(float), np.nan).astype("datetime64[D]")
 
 
-def _moments(seconds: Any, _: Any) -> Any:
+def _timestamps(seconds: Any, _: Any) -> Any:
     return np.ma.filled(seconds.astype(float), np.nan).astype("datetime64[s]")
 
 
@@ -183,4 +191,9 @@ def _durations(times: Any, attributes: Any) -> Any:
 
 
 _UNPARSED = (_WEAK_REFERENCE, _RAW, _PACKAGE, _BASE_NAMESPACE, _UNBOUND)
-_CLASSES = {"Date": _dates, "POSIXct": _moments, "difftime": _durations, "data.frame": _data_frame}
+_CLASSES = {
+    "Date": _dates,
+    "POSIXct": _timestamps,
+    "difftime": _durations,
+    "data.frame": _data_frame,
+}

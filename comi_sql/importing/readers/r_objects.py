@@ -9,18 +9,18 @@ import numpy as np
 
 from ...errors import ComiError, listed
 from .matrix import Expression, Request
-from .objects import Saved, as_expression
 from .r_data import plain_columns, read_objects
-from .source import Source, is_pandas, part_of
+from .saved_objects import SavedObject, as_expression
+from .source import Source, is_pandas, member_of
 from .text import unpacking
-from .unusable import single_cell_files
+from .unsupported import single_cell_files
 
 _OF_TXIMPORT = ("counts", "abundance", "length")
 
 
 def load(path: Path, source: Source, request: Request) -> Expression | Any:
-    """The expression, or a data frame to be read as any other. `file.rda#name` picks an object."""
-    wanted = part_of(source)
+    """Read an R file's expression, or its data frame as it is. `file.rda#name` picks an object."""
+    wanted = member_of(source)
     objects = read_objects(path, wanted)
     with unpacking(path.name):
         usable = {name: saved for name in objects if (saved := _saved(objects[name])) is not None}
@@ -35,10 +35,10 @@ def load(path: Path, source: Source, request: Request) -> Expression | Any:
                 f"matrix with names{f' called {wanted!r}' if wanted else ''}."
             )
         (saved,) = usable.values()
-        return as_expression(path.name, saved, request) if isinstance(saved, Saved) else saved
+        return as_expression(path.name, saved, request) if isinstance(saved, SavedObject) else saved
 
 
-def _saved(item: Any) -> Saved | Any | None:
+def _saved(item: Any) -> SavedObject | Any | None:
     if is_pandas(item):
         return item
     if isinstance(item, SimpleNamespace) and hasattr(item, "colData"):
@@ -47,34 +47,39 @@ def _saved(item: Any) -> Saved | Any | None:
         # An ExpressionSet's `exprs` comes with matrices of errors and calls that are not wanted.
         matrices = dict(item.assayData)
         matrices = {"exprs": matrices["exprs"]} if "exprs" in matrices else matrices
-        genes, samples = item.featureData.data, item.phenoData.data
-        return Saved(_arrays(matrices), genes.index, samples.index, genes, samples)
+        genes = item.featureData.data
+        samples = item.phenoData.data
+        return SavedObject(_arrays(matrices), genes.index, samples.index, genes, samples)
     if isinstance(item, dict) and "counts" in item:
-        about = item.get("genes", {}), item.get("samples", {})
+        tables = item.get("genes", {}), item.get("samples", {})
         matrices = {name: item[name] for name in _OF_TXIMPORT if name in item}
-        return Saved(_arrays(matrices), *_names(item["counts"]), *about)
+        return SavedObject(_arrays(matrices), *_names(item["counts"]), *tables)
     if all(map(len, _names(item))):
-        return Saved(_arrays({"matrix": item}), *_names(item), {}, {})
+        return SavedObject(_arrays({"matrix": item}), *_names(item), {}, {})
     return None
 
 
-def _experiment(item: Any) -> Saved:
+def _experiment(item: Any) -> SavedObject:
     data = item.assays
     # Before Bioconductor 3.10, the assays lay in an environment.
     data = vars(data)[".xData"]["data"] if ".xData" in vars(data) else data.data
     matrices = data.listData
     if not isinstance(matrices, dict):
         matrices = {f"assay {number}": each for number, each in enumerate(matrices, 1)}
-    genes, about = item.NAMES, item.elementMetadata
+    genes = item.NAMES
+    row_data = item.elementMetadata
     if ranges := getattr(item, "rowRanges", None):
         genes = (getattr(ranges, "partitioning", None) or ranges.ranges).NAMES
-        about = ranges.elementMetadata
-    genes, samples = _or_none(genes), _or_none(item.colData.rownames)
-    return Saved(_arrays(matrices), genes, samples, _columns(about), _columns(item.colData))
+        row_data = ranges.elementMetadata
+    genes = _names_or_empty(genes)
+    samples = _names_or_empty(item.colData.rownames)
+    return SavedObject(
+        _arrays(matrices), genes, samples, _columns(row_data), _columns(item.colData)
+    )
 
 
-def _or_none(names: Any) -> Any:
-    """In a slot, R's NULL comes as a string."""
+def _names_or_empty(names: Any) -> Any:
+    """A slot's names, or an empty list for R's NULL, which rdata gives as a string."""
     return [] if names is None or isinstance(names, str) else names
 
 
@@ -84,11 +89,11 @@ def _columns(frame: Any) -> dict[str, Any]:
 
 def _names(matrix: Any) -> tuple[Any, Any]:
     if isinstance(matrix, SimpleNamespace) and hasattr(matrix, "Dimnames"):
-        rows, columns = map(_or_none, matrix.Dimnames)
+        rows, columns = map(_names_or_empty, matrix.Dimnames)
         return rows, columns
     if len(getattr(matrix, "coords", ())) != 2:
         return [], []
-    rows, columns = (matrix.coords[side].to_numpy() for side in matrix.dims)
+    rows, columns = (matrix.coords[dimension].to_numpy() for dimension in matrix.dims)
     return rows, columns
 
 

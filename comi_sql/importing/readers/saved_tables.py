@@ -23,8 +23,10 @@ def recognises(path: Path) -> bool:
 
 
 def read_frame(path: Path, wanted: str | None) -> Any:
-    """Coded values come as their labels, and those that are declared missing as blanks. `wanted`
-    names one of an .rda file's objects."""
+    """Read a saved table, with coded values as their labels and declared missing values as blanks.
+
+    `wanted` names one of an .rda file's objects.
+    """
     if r_data.recognises(path):
         return _from_r(path, wanted)
     reader = _PYREADSTAT[path.suffix.lower()]
@@ -46,7 +48,8 @@ def _from_r(path: Path, wanted: str | None) -> Any:
 
 
 def _as_frame(item: Any) -> Any:
-    """Of a data frame, an experiment's samples, a vector of genes, or a named list of those."""
+    """A data frame from an R table, an experiment's samples, a vector of genes or a list of
+    those."""
     import pandas as pd
 
     if is_pandas(item):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ...errors import ComiError
 from . import frames, saved_tables, text, workbook
-from .source import Source, name_of, part_of, path_of
+from .source import Source, member_of, name_of, path_of
 
 # Enough to get past titles and comments, and then to see what the columns hold. A GEO platform
 # starts with a comment for each sample that was ever run on it.
@@ -43,7 +43,11 @@ class Row(NamedTuple):
 
 
 class Sheet:
-    """Lines to be read once. `head` shows the first rows that are not blank."""
+    """The lines of a table, which can be read once.
+
+    `head` has the first rows that are not blank, and can be looked at freely. `done` gives the
+    share of the lines that has been read.
+    """
 
     def __init__(self, name: str, lines: Iterable[str], done: Callable[[], float]) -> None:
         self.name = name
@@ -84,12 +88,13 @@ class Sheet:
                 yield number, line.rstrip("\n")
 
     def raw_lines(self, after: int = 0) -> Iterator[tuple[int, str]]:
-        """The same, for formats in which a quotation mark is a character like any other."""
+        """The numbered lines that are not blank, for formats in which quotation marks mean
+        nothing."""
         numbered = itertools.islice(enumerate(self._lines, 1), after, None)
         return ((number, line.rstrip("\n")) for number, line in numbered if line.strip())
 
     def _whole_row(self, number: int, line: str, rest: Iterator[str]) -> str:
-        """The line, with those that a quoted cell runs on into."""
+        """Join a line to the following ones that a quoted cell runs on into."""
         lines, taken = itertools.tee(itertools.chain([line], rest))
         reader = _reader(lines, self.separator)
         self._check_quotes(number, next(reader))
@@ -101,24 +106,27 @@ class Sheet:
         return line.split(self.separator)
 
     def _parse(self, lines: Iterable[str], strict: bool) -> Iterator[Row]:
-        reader, line = _reader(lines, self.separator), 1
+        reader = _reader(lines, self.separator)
+        line = 1
         for cells in reader:
             if strict and reader.line_num > line:
                 self._check_quotes(line, cells)
-            cells = tidy(cells)
+            cells = clean_cells(cells)
             if any(cells):
                 yield Row(line, cells)
             line = reader.line_num + 1
 
     def _check_quotes(self, line: int, cells: list[str]) -> None:
-        """A cell may span lines, but one that holds a whole row began with a stray quote."""
+        """Refuse a quoted cell that has swallowed a whole row, which shows a stray quotation
+        mark."""
         gaps = max(max(len(row.cells) for row in self.head) - 1, 1)
-        if any(part.count(self.separator) >= gaps for c in cells for part in c.split("\n")[1:]):
+        continuations = (text for cell in cells for text in cell.split("\n")[1:])
+        if any(text.count(self.separator) >= gaps for text in continuations):
             raise ComiError(f"{self.name}, line {line}: a quotation mark is never closed.")
 
 
-def tidy(cells: list[str]) -> list[str]:
-    """Cells that look the same are the same: no odd spaces, line breaks or invisible marks."""
+def clean_cells(cells: list[str]) -> list[str]:
+    """Normalise cells so that those that look alike are equal: no odd spaces or invisible marks."""
     joined = "".join(cells)
     if not joined.isascii():
         cells = [unicodedata.normalize("NFC", cell).translate(_PLAIN) for cell in cells]
@@ -130,30 +138,35 @@ def tidy(cells: list[str]) -> list[str]:
 @contextmanager
 def open_sheet(source: Source) -> Iterator[Sheet]:
     """Open delimited text (compressed or not), a workbook, Parquet, a saved table or a frame."""
-    name, path, part = name_of(source), path_of(source), part_of(source)
+    name = name_of(source)
+    path = path_of(source)
+    member = member_of(source)
     if path and not path.is_file():
         raise ComiError(f"{path} is a folder." if path.is_dir() else f"There is no file {path}.")
     try:
         if path and workbook.is_workbook(path):
-            yield Sheet(name, *workbook.as_lines(path, part))
+            yield Sheet(name, *workbook.as_lines(path, member))
         elif path and saved_tables.recognises(path):
-            yield Sheet(name, *frames.as_lines(saved_tables.read_frame(path, part)))
-        elif path and part and not text.is_archive(path):
-            raise ComiError(f"{path.name} is not a workbook, so it has no sheet {part!r}.")
+            yield Sheet(name, *frames.as_lines(saved_tables.read_frame(path, member)))
+        elif path and member and not text.is_archive(path):
+            raise ComiError(f"{path.name} is not a workbook, so it has no sheet {member!r}.")
         elif path is None or frames.is_parquet(path):
             yield Sheet(name, *frames.as_lines(source))
         else:
-            with text.open_lines(name, path, part) as (lines, done):
+            with text.open_lines(name, path, member) as (lines, done):
                 yield Sheet(name, lines, done)
     except csv.Error as error:
         raise ComiError(f"{name} cannot be read as a table: {error}.") from error
 
 
 def _first_lines(lines: Iterator[str]) -> list[str]:
-    first, rows, size = [], 0, 0
+    first = []
+    rows = 0
+    size = 0
     for line in itertools.islice(lines, _MOST_HEAD_LINES):
         first.append(line)
-        rows, size = rows + _is_content(line), size + len(line)
+        rows = rows + _is_content(line)
+        size = size + len(line)
         if rows >= _HEAD_LINES or size > (_HEAD_CHARACTERS if rows > 10 else _MOST_HEAD_CHARACTERS):
             break
     return first

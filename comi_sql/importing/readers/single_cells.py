@@ -17,11 +17,16 @@ from .matrix import Block, Expression
 TRIAL_SAMPLES = 300
 
 _CELL_BARCODE = re.compile(r"[ACGT]{12}|[ACGT]{8}[-_+][ACGT]{8}[-_+][ACGT]{8}")
-_LEAST_CELLS, _LEAST_GENES, _BEST_GENES = 30, 50, 2000
-# The dropout that shows cells by itself, and that which does beside cells' barcodes.
-_CLEAR_DROPOUT, _SOME_DROPOUT = 0.1, 0.02
+_MIN_CELLS = 30
+_MIN_GENES = 50
+_BEST_GENES = 2000
+# The dropout rate that shows single cells by itself.
+_CLEAR_DROPOUT = 0.1
+# The rate that is enough if the samples' names are cell barcodes.
+_DROPOUT_WITH_BARCODES = 0.02
 # All genes of a panel may be switched off in many tumors, so it takes many columns to tell.
-_GENOME_WIDE, _MANY_CELLS = 800, 150
+_GENOME_WIDE = 800
+_MANY_CELLS = 150
 
 
 def check_bulk(expression: Expression) -> None:
@@ -35,14 +40,17 @@ def check_bulk(expression: Expression) -> None:
 
 
 def refuse_cells(name: str, samples: Sequence[str], dropouts: Sequence[float]) -> None:
-    """`dropouts` are those of `dropout_of`, for every gene."""
+    """Refuse samples whose best-detected genes drop out. `dropouts` has every gene's
+    `dropout_of`."""
     varying = np.sort([share for share in dropouts if share < 1])
-    if len(varying) < _LEAST_GENES or not _may_be_cells(samples):
+    if len(varying) < _MIN_GENES or not _may_be_cells(samples):
         return
     dropout = varying[: min(len(varying) // 4, _BEST_GENES)].mean()
     has_barcodes = 2 * sum(bool(_CELL_BARCODE.search(each)) for each in samples) > len(samples)
     is_large = len(varying) >= _GENOME_WIDE or len(samples) >= _MANY_CELLS
-    if (has_barcodes and dropout >= _SOME_DROPOUT) or (is_large and dropout >= _CLEAR_DROPOUT):
+    if (has_barcodes and dropout >= _DROPOUT_WITH_BARCODES) or (
+        is_large and dropout >= _CLEAR_DROPOUT
+    ):
         raise ComiError(
             f"{name} seems to hold {len(samples):,} single cells: even its best-detected genes are "
             f"undetected in {dropout:.0%} of them. A cell is not a sample, and its donor's other "
@@ -61,4 +69,4 @@ def dropout_of(block: Block) -> list[float]:
 
 
 def _may_be_cells(samples: Sequence[str]) -> bool:
-    return len(samples) >= _LEAST_CELLS and not ids.barcode(samples[0])
+    return len(samples) >= _MIN_CELLS and not ids.barcode(samples[0])

@@ -15,23 +15,24 @@ def path_of(source: Source) -> Path | None:
     return _split(source)[0] if isinstance(source, str | os.PathLike) else None
 
 
-def part_of(source: Source) -> str | None:
+def member_of(source: Source) -> str | None:
     """The sheet or the archive's member that is named after the file."""
     return _split(source)[1] if isinstance(source, str | os.PathLike) else None
 
 
 def name_of(source: Source) -> str:
-    path, part = path_of(source), part_of(source)
+    path = path_of(source)
+    member = member_of(source)
     if path is None:
         return "the data frame"
-    return f"{path.name}#{part}" if part else path.name or str(path)
+    return f"{path.name}#{member}" if member else path.name or str(path)
 
 
 def _split(source: str | os.PathLike[str]) -> tuple[Path, str | None]:
     text = str(Path(source).expanduser())
-    for place, character in enumerate(text):
-        if character == "#" and Path(text[:place]).is_file() and not Path(text).exists():
-            return Path(text[:place]), text[place + 1 :]
+    for position, character in enumerate(text):
+        if character == "#" and Path(text[:position]).is_file() and not Path(text).exists():
+            return Path(text[:position]), text[position + 1 :]
     return Path(text), None
 
 
@@ -40,7 +41,8 @@ def is_pandas(source: Source) -> bool:
 
 
 def library(module: str, extra: str, name: str) -> Any:
-    """A package that comes with one of comi-sql's extras, and that reading a file takes."""
+    """Import an optional package, or say which of comi-sql's extras reading the file `name`
+    needs."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

@@ -26,6 +26,8 @@ def key(name: str) -> str:
 
 @dataclass(frozen=True)
 class Table:
+    """A table's cells as text, by column. `lines` has each row's line in the file."""
+
     name: str
     columns: dict[str, list[str]]
     lines: list[int]
@@ -39,6 +41,7 @@ class Table:
         return [name for wanted in keys for name in self.columns if key(name) == wanted]
 
     def find(self, *keys: str) -> str | None:
+        """The first column that has one of the keys, or None."""
         return next(iter(self.matching(keys)), None)
 
     def named(self, name: str) -> str | None:
@@ -46,17 +49,18 @@ class Table:
         return name if name in self.columns else self.find(key(name))
 
     def require(self, name: str, option: str) -> str:
-        if (found := self.named(name)) is None:
+        if (column := self.named(name)) is None:
             raise ComiError(
                 f"{option}: {self.name} has no column {name!r}. It has {listed(self.columns, 40)}."
             )
-        return found
+        return column
 
     def take(self, rows: Sequence[int]) -> "Table":
         columns = {name: [cells[i] for i in rows] for name, cells in self.columns.items()}
         return replace(self, columns=columns, lines=[self.lines[i] for i in rows])
 
-    def place(self, row: int, column: str) -> str:
+    def location(self, row: int, column: str) -> str:
+        """Where a cell is, for an error message."""
         return f"{self.name}, line {self.lines[row]}, column {column!r}"
 
 
@@ -67,9 +71,9 @@ def read_table(source: Source, id_keys: Collection[str]) -> Table:
 
 
 def find_header(sheet: Sheet, id_keys: Collection[str] = ()) -> Row:
-    """The header, below any comments and titles: a title fills few cells of its row."""
+    """Find the header below any comments and titles. A title fills few cells of its row."""
     rows = [row for row in sheet.head if not row.is_comment] or sheet.head
-    width = Counter(extent(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+    width = Counter(filled_width(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
     def is_full(row: Row) -> bool:
         filled = sum(map(bool, row.cells)) + (not row.cells[0])
@@ -90,14 +94,14 @@ def column_names(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> li
     longer = [cells for cells in body if len(cells) == len(names) + 1]
     if 2 * len(longer) > len(body) and any(cells[-1] for cells in longer):
         return ["", *names]
-    names = names[: max(map(extent, [names, *body]))]
+    names = names[: max(map(filled_width, [names, *body]))]
     is_padded = len(names) > 1 and not names[-1] and all(names[:-1])
     if not (id_keys and is_padded) or key(names[0]) in id_keys:
         return names
     shapes = [re.sub(r"\d+", "0", name) for name in names]
     if shapes[0] in shapes[1:]:
         return ["", *names[:-1]]
-    if 2 * sum(extent(cells) == len(names) for cells in body) > len(body):
+    if 2 * sum(filled_width(cells) == len(names) for cells in body) > len(body):
         raise ComiError(
             f"{sheet.name}, line {header.line}: the last column has no name. If the header is "
             f"shifted left by one, as R leaves it, insert a cell before {names[0]!r} that names "
@@ -107,7 +111,7 @@ def column_names(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> li
 
 
 def is_remark(cells: list[str], width: int) -> bool:
-    """A comment, a footnote or a heading: words at the start of a row, and no values after them."""
+    """Whether a row is a comment, a footnote or a heading: words at its start, and no values."""
     if len(cells) < width and cells[0].startswith(("#", "!")):
         return True
     first, *others = [cell for cell in cells if cell] or [""]
@@ -119,7 +123,7 @@ def is_remark(cells: list[str], width: int) -> bool:
     return width > 1 and is_sentence and is_alone
 
 
-def extent(cells: list[str]) -> int:
+def filled_width(cells: list[str]) -> int:
     """How many cells there are, not counting empty ones at the end."""
     return next((i for i in range(len(cells), 0, -1) if cells[i - 1]), 0)
 
@@ -134,7 +138,7 @@ def table_of(sheet: Sheet, header: Row, id_keys: Collection[str] = ()) -> Table:
         cells = row.cells + [""] * (len(names) - len(row.cells)) if is_trimmed else row.cells
         if is_remark(cells, len(names)) or row.cells == header.cells or _is_total(cells[0]):
             continue
-        if extent(row.cells) > len(names) or _is_cut_short(row, names, sheet.separator):
+        if filled_width(row.cells) > len(names) or _is_cut_short(row, names, sheet.separator):
             raise wrong_width(sheet, row.line, len(row.cells), names)
         rows.append(row)
         if len(rows) > MAX_ROWS:
@@ -168,27 +172,29 @@ def _is_total(cell: str) -> bool:
     return key(cell) in ("total", "totals", "grand_total", "sum")
 
 
-def is_aside(sample: str, values: str) -> bool:
-    """A row of totals, or one of units, which has neither a sample nor a number."""
+def is_totals_or_units(sample: str, values: str) -> bool:
+    """Whether a row holds totals, or units: the latter has neither a sample nor a number."""
     return _is_total(sample) if sample.strip() else not re.search(r"\d", values)
 
 
 def one_spelling(cells: list[str]) -> dict[str, str]:
-    """For each word that differs from a commoner one only in its case or a full stop, that one.
+    """Map each word that differs from a commoner one only by case or a full stop to that one.
 
-    Two letters are left alone, as Aa is not AA.
+    Words of two letters are left alone, as the genotype Aa is not AA.
     """
-    usual, changes = dict[str, str](), {}
+    commonest = dict[str, str]()
+    changes = {}
     counts = Counter(cells)
     for cell in sorted(counts, key=lambda c: (-counts[c], c.endswith("."), c.isupper(), c)):
         word = cell.casefold().removesuffix(".")
-        if len(word) != 2 and word[-1:].isalpha() and usual.setdefault(word, cell) != cell:
-            changes[cell] = usual[word]
+        if len(word) != 2 and word[-1:].isalpha() and commonest.setdefault(word, cell) != cell:
+            changes[cell] = commonest[word]
     return changes
 
 
 def _is_cut_short(row: Row, names: list[str], separator: str) -> bool:
-    """Editors trim the tabs of empty last cells. In other files a short row has lost a cell."""
+    """Whether a row has lost a cell. Editors trim trailing tabs, so tab-separated rows may be
+    short."""
     return separator != "\t" and 1 < len(row.cells) < len(names)
 
 
@@ -201,7 +207,8 @@ def wrong_width(sheet: Sheet, line: int, cells: int, names: list[str]) -> ComiEr
 
 def distinct_names(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
     """Names that differ even without their case, as SQL needs: a second `age` is `age_2`."""
-    seen, result = {name.lower() for name in taken}, []
+    seen = {name.lower() for name in taken}
+    result = []
     for position, given in enumerate(names, 1):
         base = name = given or f"column_{position}"
         copy = 1

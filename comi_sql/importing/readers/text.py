@@ -42,7 +42,8 @@ def members(path: Path) -> list[str]:
 def open_lines(
     name: str, path: Path, member: str | None = None
 ) -> Iterator[tuple[Iterator[str], Callable[[], float]]]:
-    """The lines, and a function that tells the share of them that has been read."""
+    """Open a text file in any encoding: its lines, and a function that gives the share read so
+    far."""
     with open_bytes(path, member) as (stream, _), unpacking(name):
         sample = stream.read(_SAMPLE_BYTES)
         # The sample ends with a whole character.
@@ -85,7 +86,7 @@ def open_bytes(
 
 @contextmanager
 def unpacking(name: str) -> Iterator[None]:
-    """Each decompressor has an exception class of its own."""
+    """Report any error in the block as a damaged file. Each decompressor has its own exceptions."""
     try:
         yield
     except (ComiError, MemoryError):
@@ -104,10 +105,10 @@ def not_text(name: str) -> ComiError:
 
 def _member(path: Path, wanted: str | None) -> str:
     names = members(path)
-    found = [name for name in names if wanted is None or Path(name) == Path(wanted)]
-    if len(found) != 1:
+    matches = [name for name in names if wanted is None or Path(name) == Path(wanted)]
+    if len(matches) != 1:
         raise ComiError(f"{path.name} holds {listed(names)}. Unpack it, and give the one meant.")
-    return found[0]
+    return matches[0]
 
 
 def _bounded_lines(name: str, text: IO[str]) -> Iterator[str]:

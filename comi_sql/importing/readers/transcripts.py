@@ -30,8 +30,12 @@ def read_transcripts(source: Source, transcripts: list[str]) -> dict[str, Gene]:
             f"{sheet.name} has none of the transcripts: the files have {transcripts[0]!r}, and it "
             f"has {rows[len(rows) // 2][0]!r}. Give --tx2gene the table of the same annotation."
         )
-    ((own, _),) = hits.most_common(1)
-    body = [row for row in rows if len(row) > own and _unversioned(row[own]) in wanted]
+    ((transcript_column, _),) = hits.most_common(1)
+    body = [
+        row
+        for row in rows
+        if len(row) > transcript_column and _unversioned(row[transcript_column]) in wanted
+    ]
     width = Counter(map(len, body)).most_common(1)[0][0]
     # R leaves the header one cell short.
     header = next((row for row in rows[:20] if NAMING_KEYS & set(map(key, row))), [])
@@ -41,15 +45,16 @@ def read_transcripts(source: Source, transcripts: list[str]) -> dict[str, Gene]:
 
     # A symbol that was retyped, as myc beside MYC, would split its gene in two.
     present = set(ids)
-    ids = [usual if (usual := name.upper().rstrip(".")) in present else name for name in ids]
+    ids = [standard if (standard := name.upper().rstrip(".")) in present else name for name in ids]
 
     genes: dict[str, Gene] = {}
     for row, gene in zip(body, map(Gene, ids, symbols), strict=True):
         if is_missing(gene.id):
             continue
-        if (known := genes.setdefault(_unversioned(row[own]), gene)).id != gene.id:
+        transcript = row[transcript_column]
+        if (known := genes.setdefault(_unversioned(transcript), gene)).id != gene.id:
             raise ComiError(
-                f"{sheet.name} gives {row[own]!r} two genes, {known.id!r} and {gene.id!r}."
+                f"{sheet.name} gives {transcript!r} two genes, {known.id!r} and {gene.id!r}."
             )
     # One symbol for each id, so that no gene is split in two.
     by_id = {gene.id: gene for gene in sorted(genes.values(), reverse=True)}
@@ -61,7 +66,7 @@ def genes_of(transcripts: list[str], table: dict[str, Gene]) -> list[Gene | None
 
 
 def _unversioned(name: str) -> str:
-    """Only Ensembl's and RefSeq's numbers are versions: StringTie's MSTRG.1.2 is a transcript."""
+    """A transcript without its version. Only Ensembl and RefSeq have one: MSTRG.1.2 is a name."""
     return re.sub(r"^(ENS[A-Z]*T\d+|[NX][MR]_\d+)\.\d+", r"\1", name.partition("|")[0])
 
 

@@ -14,23 +14,23 @@ from .controls import mark_controls
 from .gene_ids import are_genes, gene_columns, is_trait, mentions_trait
 from .header_names import ROLE_KEYS, has_proteins
 from .layout import Layout, find_layout
-from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, ahead, check_size
+from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, check_size, prefetched
 from .numbers import Numbers, is_missing, without_undetermined
 from .platforms import platform_of
-from .sheet import Sheet, tidy
+from .sheet import Sheet, clean_cells
 from .table import (
     Table,
     distinct_columns,
-    extent,
-    is_aside,
+    filled_width,
     is_remark,
+    is_totals_or_units,
     key,
     wrong_width,
 )
 
 
 class _Line(NamedTuple):
-    """`cells` go up to the last label at least. `numbers` are set apart by tabs."""
+    """One row. `cells` go at least up to the last label, and `numbers` are joined by tabs."""
 
     number: int
     cells: list[str]
@@ -48,7 +48,7 @@ class _Body(NamedTuple):
 
 
 def read_genes_in_rows(sheet: Sheet, request: Request, layout: Layout | None = None) -> Expression:
-    """Rows that are about the samples, as their group or their age is, become the sample table."""
+    """Read a matrix of genes by samples. Rows such as a group or an age become the sample table."""
     layout = layout or find_layout(sheet, request=request)
     samples = [layout.names[i] for i in layout.values]
     check_size(sheet.name, samples=len(samples))
@@ -60,11 +60,11 @@ def read_genes_in_rows(sheet: Sheet, request: Request, layout: Layout | None = N
     mark_controls(expression, keys, body.labels)
     expression.has_proteins = has_proteins([layout.names[i] for i in layout.labels])
     if measure := layout.measure:
-        expression.usual_unit = measure.unit
+        expression.implied_unit = measure.unit
         expression.has_proteins |= has_proteins([measure.measure])
         expression.notes.append(f"Of each sample's columns, that of {measure.measure!r} was read.")
     if expression.has_proteins:
-        expression.usual_unit = "intensity"
+        expression.implied_unit = "intensity"
     if platform := platform_of([layout.names[i] for i in layout.labels])[0]:
         expression.unit = platform.unit if platform.unit in (CT, DELTA_CT) else None
     expression.left_out += [("row", remark, "a remark, not a gene") for remark in body.remarks]
@@ -82,8 +82,9 @@ def read_genes_in_rows(sheet: Sheet, request: Request, layout: Layout | None = N
 
 
 def _refuse_long(sheet: Sheet, layout: Layout, labels: list[list[str]]) -> None:
-    """Two columns that each repeat, and together tell the rows apart, are genes and samples."""
-    first, names = labels[0], [layout.names[i] for i in layout.labels]
+    """Refuse a long table: two label columns that each repeat, and together tell the rows apart."""
+    first = labels[0]
+    names = [layout.names[i] for i in layout.labels]
     is_long = len(labels) > 1 and [key(layout.names[i]) for i in layout.values] == ["value"]
     if 2 * len(set(first)) <= len(first):
         for cells in labels[1:]:
@@ -101,7 +102,7 @@ def _refuse_long(sheet: Sheet, layout: Layout, labels: list[list[str]]) -> None:
 
 
 def read_samples_in_rows(sheet: Sheet, request: Request) -> Expression:
-    """Columns of text, and those that are plainly clinical, become the sample table."""
+    """Read a matrix of samples by genes. Text and clinical columns become the sample table."""
     layout = find_layout(sheet)
     clinical = _clinical_columns(layout, request)
     layout.labels += sorted(clinical)
@@ -128,17 +129,21 @@ def read_samples_in_rows(sheet: Sheet, request: Request) -> Expression:
 
 
 def _clinical_columns(layout: Layout, request: Request) -> set[int]:
-    """Those that an option names or whose name says so, and plain words beside a run of genes."""
-    names, named = layout.names, set(map(key, request.named_columns))
+    """The numeric columns that are clinical and not genes.
+
+    An option names them, or their name says so, or they are plain words outside a run of genes.
+    """
+    names = layout.names
+    named = set(map(key, request.named_columns))
     known = are_genes([names[i] for i in layout.values])
     genes = list(itertools.compress(layout.values, known))
     others = [i for i, is_gene in zip(layout.values, known, strict=True) if not is_gene]
-    found = {i for i in layout.values if key(names[i]) in named}
-    found |= {i for i in others if mentions_trait(names[i])}
-    if 2 * sum(names[i].isupper() for i in genes) > len(layout.values) - len(found):
+    clinical = {i for i in layout.values if key(names[i]) in named}
+    clinical |= {i for i in others if mentions_trait(names[i])}
+    if 2 * sum(names[i].isupper() for i in genes) > len(layout.values) - len(clinical):
         outer = (i for i in others if not genes[0] < i < genes[-1] and not is_missing(names[i]))
-        found |= {i for i in outer if re.fullmatch(r"\D*[a-z]\D*", names[i])}
-    return found
+        clinical |= {i for i in outer if re.fullmatch(r"\D*[a-z]\D*", names[i])}
+    return clinical
 
 
 def _sample_table(
@@ -149,33 +154,38 @@ def _sample_table(
     )
 
 
-def check_count(sheet: Sheet, what: str, stated: int, found: int, *, exact: bool = True) -> None:
-    if found < stated or (exact and found > stated):
-        raise ComiError(f"{sheet.name} says that it has {stated:,} {what}, but it has {found:,}.")
+def check_count(sheet: Sheet, what: str, stated: int, actual: int, *, exact: bool = True) -> None:
+    if actual < stated or (exact and actual > stated):
+        raise ComiError(f"{sheet.name} says that it has {stated:,} {what}, but it has {actual:,}.")
 
 
 def _read_body(sheet: Sheet, layout: Layout, request: Request, *, has_traits: bool) -> _Body:
-    width, numbers = len(layout.values), Numbers(sheet.name, sheet.separator)
+    width = len(layout.values)
+    numbers = Numbers(sheet.name, sheet.separator)
     body = _Body(Matrix(width, request.scratch), [[] for _ in layout.labels], [], [], [])
     lines = _split_rows(sheet, layout, body.remarks)
     if has_traits:
         lines = _without_traits(lines, layout.labels[0], body.traits)
     else:
-        lines = (line for line in lines if not is_aside(line.cells[layout.labels[0]], line.numbers))
+        lines = (
+            line
+            for line in lines
+            if not is_totals_or_units(line.cells[layout.labels[0]], line.numbers)
+        )
     with progress.step(f"Reading {sheet.name}", 1) as advance:
-        for batch in ahead(_batches(lines, max(CELLS_PER_BLOCK // width, 1))):
+        for batch in prefetched(_batches(lines, max(CELLS_PER_BLOCK // width, 1))):
 
-            def place(index: int, batch: list[_Line] = batch) -> str:
+            def locate(index: int, batch: list[_Line] = batch) -> str:
                 column = layout.names[layout.values[index % width]]
                 return f"{sheet.name}, line {batch[index // width].number}, column {column!r}"
 
             text = "\t".join(line.numbers for line in batch)
             if request.unit in (CT, DELTA_CT):
                 text = without_undetermined(text)
-            body.matrix.append(numbers.parse(text, len(batch) * width, place).reshape(-1, width))
+            body.matrix.append(numbers.parse(text, len(batch) * width, locate).reshape(-1, width))
             body.lines.extend(line.number for line in batch)
             for column, position in zip(body.labels, layout.labels, strict=True):
-                column += tidy([line.cells[position] for line in batch])
+                column += clean_cells([line.cells[position] for line in batch])
             check_size(sheet.name, genes=body.matrix.height)
             advance(sheet.done())
     if not body.lines:
@@ -184,7 +194,9 @@ def _read_body(sheet: Sheet, layout: Layout, request: Request, *, has_traits: bo
 
 
 def _split_rows(sheet: Sheet, layout: Layout, remarks: list[str]) -> Iterator[_Line]:
-    separator, width, first = sheet.separator, len(layout.names), layout.values[0]
+    separator = sheet.separator
+    width = len(layout.names)
+    first = layout.values[0]
     # Usually the numbers are the rest of the line, and need not be split cell by cell.
     is_tail = layout.values == list(range(first, width)) and separator != " "
     pick = operator.itemgetter(*layout.values, 0)
@@ -194,11 +206,11 @@ def _split_rows(sheet: Sheet, layout: Layout, remarks: list[str]) -> Iterator[_L
             if line[-1] != separator or cells[-1].strip(separator):
                 yield _Line(number, cells, cells[-1].replace(separator, "\t"))
                 continue
-        cells = tidy(sheet.split(line))
+        cells = clean_cells(sheet.split(line))
         if is_remark(cells, width):
             if not cells[0].startswith(("#", "!")):
                 remarks.append(max(cells, key=len)[:60])
-        elif len(cells) < width or extent(cells) > width:
+        elif len(cells) < width or filled_width(cells) > width:
             raise wrong_width(sheet, number, len(cells), layout.names)
         else:
             yield _Line(number, cells, "\t".join(pick(cells)[:-1]))
@@ -211,7 +223,7 @@ def _without_traits(
         name = line.cells[label].strip()
         # No word for a trait ends in a digit, and most genes' names do.
         if not name[-1:].isdigit() and is_trait(name):
-            traits.append((name, tidy(line.numbers.split("\t"))))
+            traits.append((name, clean_cells(line.numbers.split("\t"))))
         else:
             yield line
 

@@ -14,7 +14,7 @@ _DAY = datetime.timedelta(days=1)
 
 
 def is_workbook(path: Path) -> bool:
-    """By its content: instruments and web sites give text the ending .xls."""
+    """Whether a file is a workbook, by its content: instruments and web sites call text .xls."""
     if not path.is_file():
         return False
     with path.open("rb") as file:
@@ -39,7 +39,7 @@ def find_sheet(path: Path, wanted: str) -> str | None:
 
 
 def as_lines(path: Path, wanted: str | None) -> tuple[Iterator[str], Callable[[], float]]:
-    """The lines, and a function that tells the share of them that has been read."""
+    """A sheet's lines as text, and a function that gives the share of them read so far."""
     names = sheet_names(path)
     if wanted is None and len(names) != 1:
         raise unclear_sheet(path, names)
@@ -51,19 +51,21 @@ def as_lines(path: Path, wanted: str | None) -> tuple[Iterator[str], Callable[[]
             sheet = book.get_sheet_by_name(name, load_merged_cells=True)
             merged = sheet.merged_cell_ranges or []
         except calamine.MergedCellsNotSupported:  # In an .ods file.
-            sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            merged = []
         rows = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     _unmerge(rows, merged)
     # The used area may start some columns in.
-    left, read = sheet.start[1] if sheet.start else 0, 0
+    left = sheet.start[1] if sheet.start else 0
+    rows_read = 0
 
     def lines() -> Iterator[str]:
-        nonlocal read
+        nonlocal rows_read
         for row in rows:
-            read += 1
+            rows_read += 1
             yield "\t".join(map(_text, row[left:])) + "\n"
 
-    return lines(), lambda: read / max(len(rows), 1)
+    return lines(), lambda: rows_read / max(len(rows), 1)
 
 
 def unclear_sheet(path: Path, names: list[str]) -> ComiError:

@@ -10,17 +10,17 @@ from ...study.tables import SAMPLE, SCHEMAS
 from .. import ids
 from ..readers.table import Table
 from .clinical import Clinical, short_names
-from .columns import as_text, settled, typed
+from .column_types import as_text, cleaned_columns, typed_column
 from .follow_up import FollowUp
+from .one_per_patient import as_tumors
 from .options import Options
-from .plain_names import PLAIN_NAMES
 from .reading import check_named_columns, read_tables
 from .records import read_clinical, read_sample_table, sample_frame, write_records
 from .renaming import check_old_names, new_names
 from .report import Report
-from .roles import as_tumors
 from .samples import Sample, lists_samples, patient_id_column, rows_for
 from .sources import Sources
+from .standard_columns import STANDARD_COLUMNS
 from .states import read_states
 from .store import Store
 
@@ -30,9 +30,10 @@ _FIXED_COLUMNS = SCHEMAS["samples"].names
 def update(
     store: Store, sources: Sources, replace: bool, options: Options, report: Report
 ) -> list[Table]:
-    """Change the sample and clinical columns of a cohort that is there.
+    """Change the sample and clinical columns of an existing cohort.
 
-    Beside a further assay, the sample table may be of that assay's ids. It is then returned.
+    If another assay is being added, a sample table may only link that assay's ids to the cohort's.
+    Such tables are returned.
     """
     tables = read_tables(sources["clinical"], options)
     sample_tables = read_tables(sources["samples"], options)
@@ -45,7 +46,8 @@ def update(
         links = [
             table for table in sample_tables if not lists_samples(table, clinical.samples, options)
         ]
-        sample_tables = [] if links else sample_tables
+        if links:
+            sample_tables = []
     stored = [*samples.columns[len(_FIXED_COLUMNS) :], *clinical.cells]
     check_old_names([*stored, *column_names(tables + sample_tables)], options.rename)
     names = new_names(stored, options.rename)
@@ -69,7 +71,7 @@ def update(
                 f"Patients who had {endpoint} and now have none ({len(lost):,}): {listed(lost, 5)}."
             )
     facts = store.read("assays").row(0, named=True)
-    if not facts["endpoints"] and has_become_a_cohort(clinical, options):
+    if not facts["endpoints"] and needs_tumor_states(clinical, options):
         clinical.samples = as_tumors(clinical.samples, options, report)
         samples = samples.update(sample_frame(clinical.samples, None), on="sample")
     write_records(store, facts, samples, clinical, report)
@@ -79,19 +81,20 @@ def update(
 def column_names(tables: list[Table]) -> list[str]:
     """The names that the tables' columns get, with those that may be derived from them."""
     names = [name for table in tables for name in short_names(table)]
-    return [*names, *PLAIN_NAMES] if names else []
+    return [*names, *STANDARD_COLUMNS] if names else []
 
 
-def tidied(table: Table, options: Options, report: Report) -> Table:
+def cleaned_table(table: Table, options: Options, report: Report) -> Table:
     """A sample table with its columns' new names, and their cells as analyses should see them."""
     names = new_names(table.columns, options.rename)
     columns = {new: table.columns[old] for old, new in names.items()}
-    return dataclasses.replace(table, columns=settled(columns, report, table.separator))
+    return dataclasses.replace(table, columns=cleaned_columns(columns, report, table.separator))
 
 
-def has_become_a_cohort(clinical: Clinical, options: Options) -> bool:
-    is_unsaid = clinical.samples[0].state == SAMPLE and not options.experiment
-    return is_unsaid and bool(clinical.outcomes)
+def needs_tumor_states(clinical: Clinical, options: Options) -> bool:
+    """Whether samples without states now have survival, and so are to count as tumors."""
+    are_states_unknown = clinical.samples[0].state == SAMPLE and not options.experiment
+    return are_states_unknown and bool(clinical.outcomes)
 
 
 def add_tables(clinical: Clinical, tables: list[Table], options: Options, report: Report) -> None:
@@ -102,23 +105,23 @@ def add_tables(clinical: Clinical, tables: list[Table], options: Options, report
             "No survival columns were found. Name them with --time and --event, or dates with "
             "--start and --end."
         )
-    clinical.settle(report)
+    clinical.clean(report)
 
 
 def add_sample_outcomes(
     clinical: Clinical, table: Table, samples: list[Sample], options: Options, report: Report
 ) -> None:
-    """The follow-up that a sample table has in the rows of the tumors."""
+    """Merge in the follow-up that a sample table has in the rows of the tumors."""
     rows = defaultdict(list)
     for sample in samples:
-        if sample.is_followed and sample.row is not None:
+        if sample.stands_for_patient and sample.row is not None:
             rows[sample.patient].append(sample.row)
     if changed := clinical.add_outcomes(table, rows, options, report):
         report.notes.append(f"{table.name} replaced earlier follow-ups ({changed:,}).")
 
 
 def _refuse_shadowed(samples: pl.DataFrame, tables: list[Table], options: Options) -> None:
-    """Analyses would go on reading the samples' column of that name."""
+    """Refuse a clinical column that a sample column of the same name would hide from analyses."""
     by_sample = {name.lower() for name in samples.columns[len(_FIXED_COLUMNS) :]}
     names = (new for table in tables for new in new_names(table.columns, options.rename).values())
     if shadowed := sorted({name for name in names if name.lower() in by_sample}):
@@ -136,15 +139,19 @@ def _with_columns(
     options: Options,
     report: Report,
 ) -> pl.DataFrame:
-    """The samples with a table's columns. Its values replace earlier ones, and with `replace` so
-    do its blanks."""
+    """Merge a table's columns into the samples' table.
+
+    Its values replace earlier ones, and with `replace` so do its blanks.
+    """
     table, rows, id_column = rows_for([s.id for s in clinical.samples], table, options, report)
-    placed = [dataclasses.replace(sample, row=rows.get(sample.id)) for sample in clinical.samples]
-    fixed = [id_column, *_checked_roles(table, placed, options, report)]
-    add_sample_outcomes(clinical, table, placed, options, report)
+    with_rows = [
+        dataclasses.replace(sample, row=rows.get(sample.id)) for sample in clinical.samples
+    ]
+    fixed = [id_column, *_checked_identity_columns(table, with_rows, options, report)]
+    add_sample_outcomes(clinical, table, with_rows, options, report)
     columns = {name: cells for name, cells in table.columns.items() if name not in fixed}
-    table = tidied(dataclasses.replace(table, columns=columns), options, report)
-    added = sample_frame(placed, table).drop(_FIXED_COLUMNS)
+    table = cleaned_table(dataclasses.replace(table, columns=columns), options, report)
+    added = sample_frame(with_rows, table).drop(_FIXED_COLUMNS)
     if not added.width:
         raise ComiError(f"{table.name} has no column to add, beside its ids and states.")
     changed = 0
@@ -154,19 +161,22 @@ def _with_columns(
         pairs = list(zip(as_text(column), earlier, strict=True))
         cells = [new or ("" if replace else old) for new, old in pairs]
         changed += sum(old not in ("", cell) for cell, old in zip(cells, earlier, strict=True))
-        samples = samples.with_columns(typed(cells).alias(name))
-    report.notes.append(
-        f"{table.name} gave {listed(added.columns, 8)} to {len(rows):,} of {len(placed):,} samples"
-        + (f", and replaced earlier values ({changed:,})." if changed else ".")
-    )
+        samples = samples.with_columns(typed_column(cells).alias(name))
+    share = f"{len(rows):,} of {len(with_rows):,} samples"
+    note = f"{table.name} gave {listed(added.columns, 8)} to {share}"
+    if changed:
+        note += f", and replaced earlier values ({changed:,})"
+    report.notes.append(f"{note}.")
     return samples
 
 
-def _checked_roles(
+def _checked_identity_columns(
     table: Table, samples: list[Sample], options: Options, report: Report
 ) -> list[str]:
-    """The table's columns of patients and states, which must agree with the cohort's: the stored
-    values were summarised by them."""
+    """Check that a table's patients and states agree with the cohort's, and return those columns.
+
+    They cannot change, because the stored statistics of all genes depend on them.
+    """
     listed_samples = [(sample, sample.row) for sample in samples if sample.row is not None]
     differing = []
     patients = table.named("patient") and patient_id_column(table, options)
@@ -178,11 +188,10 @@ def _checked_roles(
         ]
     is_experiment = samples[0].state == SAMPLE
     column = table.find("state")
-    if (
-        column
-        and not is_experiment
-        and (states := read_states(table, options, report, guess=False))
-    ):
+    states = None
+    if column and not is_experiment:
+        states = read_states(table, options, report, guess=False)
+    if column and states:
         differing += [
             (row, column, sample.original_state)
             for sample, row in listed_samples
@@ -190,9 +199,10 @@ def _checked_roles(
         ]
     elif column:
         differing += [(row, column, "no state") for _, row in listed_samples[:1]]
-    for row, name, stored in differing[:1]:
+    if differing:
+        row, name, stored = differing[0]
         raise ComiError(
-            f"{table.place(row, name)}: {table.columns[name][row]!r}, where the cohort has "
+            f"{table.location(row, name)}: {table.columns[name][row]!r}, where the cohort has "
             f"{stored!r}. To change patients or states, import the expression again with --replace."
         )
     return [name for name in (patients, column) if name]

@@ -1,4 +1,4 @@
-"""Adding further assays to a cohort, and taking one away."""
+"""Adding assays other than expression to a cohort, and removing them."""
 
 from dataclasses import replace
 
@@ -13,10 +13,10 @@ from ..readers.gene_panels import read_coverage
 from ..readers.maf import read_mutations
 from ..readers.source import Source, name_of, path_of
 from ..readers.table import Table
-from .cycles import holds_cycles, with_wells_averaged
-from .further import add_matrix, assay_name
-from .mutations import add_mutations, without_burden
+from .mutations import add_mutations, drop_burden
 from .options import Options
+from .other_assays import add_matrix, assay_name
+from .qpcr import holds_cycles, with_wells_averaged
 from .records import read_clinical, read_sample_table, stored_samples, write_records
 from .report import Report
 from .sources import Sources
@@ -32,9 +32,10 @@ def add_assays(
     options: Options,
     report: Report,
 ) -> Sources:
-    """Those that are given, and those of a cBioPortal folder. Returns each one's file.
+    """Add the assays in `sources`, and those of a cBioPortal folder. Returns each one's file.
 
-    `links` are tables that tell which of their ids is which of the cohort's samples.
+    `name` is the name for --values. `links` are tables that match the files' ids to the cohort's
+    samples.
     """
     given = {MUTATION: sources["mutations"][0]} if sources["mutations"] else {}
     for source in sources["values"]:
@@ -44,17 +45,11 @@ def add_assays(
     folders = (path for path in map(path_of, sources["expression"]) if path and path.is_dir())
     added: Sources = {}
     for folder in filter(cbioportal.recognises, folders):
-        for assay, path in cbioportal.further_files(folder).items():
+        for assay, path in cbioportal.other_assay_files(folder).items():
             try:
                 if assay not in given:
-                    _add(
-                        replace(store, assay=assay),
-                        path,
-                        {},
-                        [],
-                        Options(keep_calls=options.keep_calls),
-                        report,
-                    )
+                    folder_options = Options(keep_calls=options.keep_calls)
+                    _add(replace(store, assay=assay), path, {}, [], folder_options, report)
                     added[assay] = [path]
             except ComiError as error:
                 report.notes.append(f"{name_of(path)} was not imported. {error}")
@@ -70,12 +65,12 @@ def add_assays(
         _add(target, source, sources, links, options, report)
         added[assay] = [source]
     if added:
-        renew(store, report)
+        rewrite_records(store, report)
     return added
 
 
 def remove_assay(study: StrPath, cohort: str, assay: str) -> None:
-    """Delete one of a cohort's further assays."""
+    """Delete an assay other than expression from a cohort."""
     with studies.change(study) as draft:
         draft.require(cohort)
         store = Store(draft, cohort, assay.lower())
@@ -88,12 +83,12 @@ def remove_assay(study: StrPath, cohort: str, assay: str) -> None:
         _remove(store)
         sources = store.read("sources")
         store.write("sources", sources.filter(sources["role"] != store.assay))
-        renew(replace(store, assay=EXPRESSION), Report(cohort))
+        rewrite_records(replace(store, assay=EXPRESSION), Report(cohort))
 
 
 def _remove(store: Store) -> None:
     if store.assay == MUTATION:
-        without_burden(store)
+        drop_burden(store)
     store.snapshot.remove_assay(store.cohort, store.assay)
 
 
@@ -106,25 +101,26 @@ def _add(
     report: Report,
 ) -> None:
     if store.assay == MUTATION:
-        # Beside other files, --sample-column is theirs.
+        # If other files are imported too, --sample-column refers to them.
         is_alone = not any(
             sources.get(role) for role in ("expression", "samples", "clinical", "values")
         )
         mutations = read_mutations(source, options.sample_column if is_alone else None)
         add_mutations(store, mutations, read_coverage(source), links, options, report)
         return
-    known = frozenset(name for s in stored_samples(store) for name in (s.id, s.patient))
-    request = options.request(store.snapshot.folder, known_ids=known, is_further=True)
-    read = read_expression(source, request)
-    if holds_cycles(read, options):
-        read = with_wells_averaged(read)
+    known_ids = frozenset(name for s in stored_samples(store) for name in (s.id, s.patient))
+    request = options.request(store.snapshot.folder, known_ids=known_ids, is_other_assay=True)
+    expression = read_expression(source, request)
+    if holds_cycles(expression, options):
+        expression = with_wells_averaged(expression)
     if cbioportal.datatype(path_of(source)).startswith("DISCRETE"):
-        read.usual_unit = STEPS
-    add_matrix(store, read, sources, links, options, report)
+        expression.implied_unit = STEPS
+    add_matrix(store, expression, sources, links, options, report)
 
 
-def renew(store: Store, report: Report) -> None:
-    """Write again what the samples' columns bear on, which also fills in the summary."""
+def rewrite_records(store: Store, report: Report) -> None:
+    """Write the tables that derive from the samples' columns again, and fill in the report."""
     report.exclusions.clear()
-    facts, clinical = store.read("assays").row(0, named=True), read_clinical(store, report)
+    facts = store.read("assays").row(0, named=True)
+    clinical = read_clinical(store, report)
     write_records(store, facts, read_sample_table(store), clinical, report)

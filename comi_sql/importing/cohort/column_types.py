@@ -1,4 +1,4 @@
-"""Giving a column of text its type."""
+"""Giving a column of text its type, and cleaning out missing-value codes and stray words."""
 
 import re
 from collections import Counter
@@ -23,8 +23,9 @@ _SPREADSHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]")
 _BOUND = re.compile(r"[<>≤≥]|\d+\+$")
 
 
-def typed(cells: list[str], separator: str = "\t") -> pl.Series:
-    """Integers, decimals, truth values or dates if every cell is one; else text."""
+def typed_column(cells: list[str], separator: str = "\t") -> pl.Series:
+    """Convert cells to integers, decimals, booleans or dates if every one is such, or else to
+    text."""
     texts = [None if is_missing(cell) else cell for cell in cells]
     known = {text for text in texts if text is not None}
     if not known:
@@ -40,43 +41,52 @@ def typed(cells: list[str], separator: str = "\t") -> pl.Series:
         with suppress(ComiError):
             values = Numbers("", separator).parse_cells(cells, str)
             series = pl.Series(values, nan_to_null=True)
-            whole = np.nan_to_num(values) % 1 == 0
-            return (
-                series.cast(pl.Int64) if whole.all() and np.nanmax(abs(values)) < 2**53 else series
-            )
+            are_whole = (np.nan_to_num(values) % 1 == 0).all()
+            if are_whole and np.nanmax(abs(values)) < 2**53:
+                return series.cast(pl.Int64)
+            return series
     return pl.Series(texts, dtype=pl.String)
 
 
 def _are_quantities(texts: set[str]) -> bool:
-    """Codes such as 007, and ids too long for a double, would lose digits as numbers."""
+    """Whether all are numbers that would lose no digits, as 007 or a 16-digit id would."""
     return bool(texts) and all(looks_numeric(t) and not re.match(r"0\d|\d{16}", t) for t in texts)
 
 
-def settled(
+def cleaned_columns(
     columns: dict[str, list[str]], report: Report, separator: str = "\t"
 ) -> dict[str, list[str]]:
-    """The columns as analyses should see them: each level has one spelling, and the few words in
-    a column of numbers, such as >89, are moved to a column beside it."""
+    """Clean columns of text for analysis, and note each change in the report.
+
+    Missing-value codes become blanks, each level gets one spelling, and the few words in a column
+    of numbers, such as >89, move to a new column NAME_text.
+    """
     result = dict(columns)
     for name, given in columns.items():
         cells = result[name] = _blanked(name, given, missing_codes(name, given), report)
         if words := _stray_words(name, cells, separator, report):
-            beside = f"{name}_text"
-            beside = next((each for each in columns if each.lower() == beside.lower()), beside)
-            pairs = zip(cells, columns.get(beside, [""] * len(cells)), strict=True)
-            result[beside] = [cell if cell in words else earlier for cell, earlier in pairs]
+            text_column = f"{name}_text"
+            text_column = next(
+                (each for each in columns if each.lower() == text_column.lower()), text_column
+            )
+            pairs = zip(cells, columns.get(text_column, [""] * len(cells)), strict=True)
+            result[text_column] = [cell if cell in words else earlier for cell, earlier in pairs]
             result[name] = ["" if cell in words else cell for cell in cells]
             report.notes.append(
                 f"Column {name!r} is numbers but for {listed(sorted(words), 4)} "
                 f"({sum(cell in words for cell in cells):,}), which are NULL there and kept in "
-                f"{beside!r}."
+                f"{text_column!r}."
             )
         elif errors := {cell for cell in cells if _SPREADSHEET_ERROR.fullmatch(cell)}:
             result[name] = _blanked(name, cells, errors, report)
-        if not words and (usual := one_spelling([cell for cell in cells if not is_missing(cell)])):
-            result[name] = [usual.get(cell, cell) for cell in result[name]]
-            odd = min(usual)
-            report.notes.append(f"In column {name!r}, {odd!r} is taken for {usual[odd]!r}.")
+        if not words and (
+            respelled := one_spelling([cell for cell in cells if not is_missing(cell)])
+        ):
+            result[name] = [respelled.get(cell, cell) for cell in result[name]]
+            example = min(respelled)
+            report.notes.append(
+                f"In column {name!r}, {example!r} is taken for {respelled[example]!r}."
+            )
     return result
 
 
@@ -91,13 +101,14 @@ def _blanked(name: str, cells: list[str], codes: set[str], report: Report) -> li
 
 
 def _stray_words(name: str, cells: list[str], separator: str, report: Report) -> set[str]:
-    """The words of a column that is mostly quantities. Says so if numbers stay text."""
+    """The words in a column that is mostly numbers. If the column must stay text, a note says
+    so."""
     counts = {cell: n for cell, n in Counter(cells).items() if not is_missing_number(cell)}
     numbers = set(filter(looks_numeric, counts))
     words = counts.keys() - numbers
     if not _are_quantities(numbers) or as_dates(numbers) or _CODES.search(key(name)):
         return set()
-    series = typed(sorted(numbers), separator)
+    series = typed_column(sorted(numbers), separator)
     if not series.dtype.is_numeric():
         if not words:
             marked = sorted(cell for cell in numbers if not cell.isdigit())
@@ -107,10 +118,10 @@ def _stray_words(name: str, cells: list[str], separator: str, report: Report) ->
             )
         return set()
     # A spreadsheet's errors are no values, however many there are.
-    spoken = sum(counts[word] for word in words if not word.startswith("#"))
-    is_minority = spoken < sum(counts[number] for number in numbers)
+    n_words = sum(counts[word] for word in words if not word.startswith("#"))
+    is_minority = n_words < sum(counts[number] for number in numbers)
     are_levels = series.dtype.is_integer() and series.abs().le(_HIGHEST_LEVEL).all()
-    if not spoken or (is_minority and not are_levels):
+    if not n_words or (is_minority and not are_levels):
         return words
     if is_minority or any(map(_BOUND.match, words)):
         report.notes.append(
@@ -121,5 +132,5 @@ def _stray_words(name: str, cells: list[str], separator: str, report: Report) ->
 
 
 def as_text(series: pl.Series) -> list[str]:
-    """The reverse of `typed`."""
+    """A typed column as text again, with blanks for nulls."""
     return [(cell or "") for cell in series.cast(pl.String)]

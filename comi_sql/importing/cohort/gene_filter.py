@@ -1,4 +1,4 @@
-"""Narrowing a cohort's genes to those that code for protein, or to those of a list."""
+"""Filtering a cohort's genes to the protein-coding ones, or to those of a list."""
 
 from ...errors import ComiError, listed
 from ..readers.genes import read_gene_list
@@ -14,12 +14,12 @@ def keep_protein_coding(genes: list[Gene], report: Report) -> list[Gene]:
             "--protein-coding needs gene types, and no gene is known to be protein-coding. Give "
             "--genes a table with a gene_type column, or list the genes with --keep-genes."
         )
-    return _narrowed(genes, kept, "not known to be protein-coding", report)
+    return _with_exclusions_noted(genes, kept, "not known to be protein-coding", report)
 
 
 def keep_listed(genes: list[Gene], wanted: list[list[str]], report: Report) -> list[Gene]:
     rows = listed_rows(genes, wanted, "--keep-genes", report)
-    return _narrowed(
+    return _with_exclusions_noted(
         genes, [gene for gene in genes if gene.row in rows], "not in --keep-genes", report
     )
 
@@ -38,22 +38,24 @@ def listed_rows(
     """The rows of the genes that are listed under any of their names, as `find_gene` finds them."""
     names = [name for row in wanted for name in row]
     genes_by_name = dict(zip(names, gene_names(genes).find(names), strict=True))
-    found = [next(filter(None, map(genes_by_name.get, row)), None) for row in wanted]
-    if not any(found):
+    matches = [next(filter(None, map(genes_by_name.get, row)), None) for row in wanted]
+    if not any(matches):
         raise ComiError(
             f"{option} matches no gene: it has {listed(names, 3)}, and the expression has "
             f"{genes[0].gene_id!r}. To match symbols to ids, add --genes."
         )
-    lacking = [row[0] for row, gene in zip(wanted, found, strict=True) if row and not gene]
-    rest = f" No one gene is called {listed(lacking, 8)}." if lacking else ""
+    unmatched = [row[0] for row, gene in zip(wanted, matches, strict=True) if row and not gene]
+    rest = f" No one gene is called {listed(unmatched, 8)}." if unmatched else ""
     report.notes.append(
-        f"{option} matched {sum(map(bool, found)):,} of {len(wanted):,} listed.{rest}"
+        f"{option} matched {sum(map(bool, matches)):,} of {len(wanted):,} listed.{rest}"
     )
-    kept = set(found)
+    kept = set(matches)
     return {gene.row for gene in genes if gene.name in kept}
 
 
-def _narrowed(genes: list[Gene], kept: list[Gene], reason: str, report: Report) -> list[Gene]:
+def _with_exclusions_noted(
+    genes: list[Gene], kept: list[Gene], reason: str, report: Report
+) -> list[Gene]:
     rows = {gene.row for gene in kept}
     for gene in genes:
         if gene.row not in rows:

@@ -16,14 +16,14 @@ class _Kind(NamedTuple):
     without: str | None = None
 
 
-_PLACE = (r"chr(om(osome)?)?", r"(loc_)?start(_?pos(ition)?|_bp)?")
+_LOCUS = (r"chr(om(osome)?)?", r"(loc_)?start(_?pos(ition)?|_bp)?")
 _SEGMENTS = (
     "copy-number segments. Give a table by gene, such as GISTIC's all_thresholded.by_genes.txt"
 )
 _NOT_MATRICES = (
     _Kind(
         (
-            *_PLACE,
+            *_LOCUS,
             r"seg(ment)?_?(mean|cn)|num_?(mark(ers)?|probes)|probes|n_?(major|minor)|cnlr_median"
             r"|(major|minor)_(cn|copy_number)|tcn(_em)?",
         ),
@@ -31,7 +31,7 @@ _NOT_MATRICES = (
     ),
     _Kind(
         (
-            *_PLACE,
+            *_LOCUS,
             r"id|sample\w*|patient\w*",
             r"log_?[2r](_?ratio)?|(total_)?cn|copy_?number|value",
         ),

@@ -11,7 +11,7 @@ from ...errors import ComiError, listed
 from . import lengths, single_cells
 from .gene_ids import gene_columns
 from .matrix import CELLS_PER_BLOCK, Expression, Matrix, Request, check_size
-from .sheet import tidy
+from .sheet import clean_cells
 from .table import Table, distinct_columns, key
 
 _MANY_SAMPLES = 2000
@@ -27,9 +27,12 @@ _UNITS = {
 
 
 @dataclass
-class Saved:
-    """Each matrix, dense or sparse, has a row for each gene, unless `samples_in_rows`.
-    `log_bases` has the base of each matrix that is known to hold logarithms."""
+class SavedObject:
+    """The matrices of a saved object by name, with its genes, its samples and their tables.
+
+    Each matrix, dense or sparse, has a row for each gene, unless `samples_in_rows`. `log_bases` has
+    the base of each matrix that is known to hold logarithms.
+    """
 
     matrices: Mapping[str, Any]
     genes: Sequence[Any]
@@ -40,10 +43,12 @@ class Saved:
     log_bases: Mapping[str, float] = field(default_factory=dict)
 
 
-def as_expression(name: str, saved: Saved, request: Request) -> Expression:
+def as_expression(name: str, saved: SavedObject, request: Request) -> Expression:
     if request.samples_in_rows and not saved.samples_in_rows:
         tables = saved.about_samples, saved.about_genes
-        saved = Saved(saved.matrices, saved.samples, saved.genes, *tables, samples_in_rows=True)
+        saved = SavedObject(
+            saved.matrices, saved.samples, saved.genes, *tables, samples_in_rows=True
+        )
     check_size(name, genes=len(saved.genes), samples=len(saved.samples))
     if not (len(saved.genes) and len(saved.samples)):
         raise ComiError(f"{name} has no names for its genes or its samples.")
@@ -55,22 +60,27 @@ def as_expression(name: str, saved: Saved, request: Request) -> Expression:
             f"{name}: {chosen!r} is not a matrix in memory of {shape[0]:,} genes and {shape[1]:,} "
             "samples. Save it as an ordinary matrix."
         )
-    if len(saved.samples) > _MANY_SAMPLES and not (request.is_bulk or request.is_further):
+    if len(saved.samples) > _MANY_SAMPLES and not (request.is_bulk or request.is_other_assay):
         # Writing out all of an atlas's zeros would take minutes.
-        some = np.arange(0, len(saved.samples), len(saved.samples) // single_cells.TRIAL_SAMPLES)
-        trial = _dense(name, values[some] if saved.samples_in_rows else values[:, some])
+        trial_samples = np.arange(
+            0, len(saved.samples), len(saved.samples) // single_cells.TRIAL_SAMPLES
+        )
+        trial = _dense(
+            name, values[trial_samples] if saved.samples_in_rows else values[:, trial_samples]
+        )
         dropouts = single_cells.dropout_of(trial.T if saved.samples_in_rows else trial)
         single_cells.refuse_cells(name, _texts(saved.samples), dropouts)
     matrix = _length_scaled(name, saved, request) if key(chosen) == "counts" else None
     is_corrected = matrix is not None
     if matrix is None:
         matrix = _stored(name, values, request)
-        matrix = matrix.transposed() if saved.samples_in_rows else matrix
+        if saved.samples_in_rows:
+            matrix = matrix.transposed()
 
-    about = {"": _texts(saved.genes)} | _columns(saved.about_genes, shape[0])
-    genes = gene_columns(list(map(key, about)), list(about.values()))
+    gene_fields = {"": _texts(saved.genes)} | _columns(saved.about_genes, shape[0])
+    genes = gene_columns(list(map(key, gene_fields)), list(gene_fields.values()))
     samples = _texts(saved.samples)
-    expression = Expression(name, matrix, samples, genes, usual_unit=_UNITS.get(key(chosen)))
+    expression = Expression(name, matrix, samples, genes, implied_unit=_UNITS.get(key(chosen)))
     if traits := _columns(saved.about_samples, shape[1]):
         columns = distinct_columns([("sample", samples), *traits.items()])
         expression.sample_table = Table(name, columns, list(range(1, len(samples) + 1)))
@@ -89,47 +99,52 @@ def as_expression(name: str, saved: Saved, request: Request) -> Expression:
     return expression
 
 
-def _length_scaled(name: str, saved: Saved, request: Request) -> Matrix | None:
-    """The counts of tximport, tximeta or a DESeqDataSet, if the genes' lengths come with them."""
-    found = {key(each): values for each, values in saved.matrices.items()}
-    sizes = found.get("length", found.get("avgtxlength"))
-    if request.value_column or getattr(sizes, "shape", None) != found["counts"].shape:
+def _length_scaled(name: str, saved: SavedObject, request: Request) -> Matrix | None:
+    """Length-scaled counts of tximport, tximeta or DESeq2, or None if the genes have no lengths."""
+    matrices = {key(each): values for each, values in saved.matrices.items()}
+    sizes = matrices.get("length", matrices.get("avgtxlength"))
+    if request.value_column or getattr(sizes, "shape", None) != matrices["counts"].shape:
         return None
-    counts, sizes = _dense(name, found["counts"]), _dense(name, sizes)
+    counts = _dense(name, matrices["counts"])
+    sizes = _dense(name, sizes)
     # The abundance holds even where tximport has scaled the counts already.
-    rates = (
-        _dense(name, found["abundance"]) if "abundance" in found else lengths.rates(counts, sizes)
-    )
-    by_sample = [rates, sizes, counts] if saved.samples_in_rows else [rates.T, sizes.T, counts.T]
-    abundances, gene_lengths = (_stored(name, each, request) for each in by_sample[:2])
-    return lengths.length_scaled(
-        abundances, gene_lengths, np.nansum(by_sample[2], axis=1)
-    ).transposed()
+    if "abundance" in matrices:
+        rates = _dense(name, matrices["abundance"])
+    else:
+        rates = lengths.rates(counts, sizes)
+    if not saved.samples_in_rows:
+        rates = rates.T
+        sizes = sizes.T
+        counts = counts.T
+    abundances = _stored(name, rates, request)
+    gene_lengths = _stored(name, sizes, request)
+    return lengths.length_scaled(abundances, gene_lengths, np.nansum(counts, axis=1)).transposed()
 
 
 def _choose_matrix(name: str, names: list[str], request: Request) -> str:
-    """The one that is named, that is called after the unit, or that is left."""
+    """The matrix to read: that of --value-column, one called after the unit, or the only other."""
     if request.value_column:
-        found = [each for each in names if key(each) == key(request.value_column)]
+        candidates = [each for each in names if key(each) == key(request.value_column)]
     else:
         known = [each for wanted in _UNITS for each in names if key(each) == wanted]
-        fitting = [each for each in known if request.unit in (None, _UNITS[key(each)])]
+        in_unit = [each for each in known if request.unit in (None, _UNITS[key(each)])]
         others = [each for each in names if each not in known and "length" not in key(each)]
         # Counts may have been normalised or logged under their old name, but are never TPM.
-        found = fitting[:1] or others or (known if request.unit not in _RAW_UNITS else [])
-        if not found:
+        candidates = in_unit[:1] or others or (known if request.unit not in _RAW_UNITS else [])
+        if not candidates:
             raise ComiError(
                 f"{name} has no matrix of {request.unit}, only {listed(names)}. Give the --unit of "
                 "one of those."
             )
-    if len(found) != 1:
+    if len(candidates) != 1:
         raise ComiError(f"{name} has the matrices {listed(names)}. Name one with --value-column.")
-    return found[0]
+    return candidates[0]
 
 
 def _stored(name: str, values: Any, request: Request) -> Matrix:
     height, width = values.shape
-    matrix, step = Matrix(width, request.scratch), max(CELLS_PER_BLOCK // width, 1)
+    matrix = Matrix(width, request.scratch)
+    step = max(CELLS_PER_BLOCK // width, 1)
     for start in range(0, height, step):
         matrix.append(_dense(name, values[start : min(start + step, height)]))
     return matrix
@@ -143,7 +158,7 @@ def _dense(name: str, block: Any) -> Any:
 
 
 def _columns(columns: Mapping[str, Iterable[Any]], length: int) -> dict[str, list[str]]:
-    """As text. A column of lists or of tables has no place in the study."""
+    """A table's columns as text, without those that hold lists or tables."""
     plain = {str(name): list(cells) for name, cells in columns.items() if hasattr(cells, "dtype")}
     return {
         name: _texts(cells)
@@ -164,4 +179,4 @@ def _texts(cells: Iterable[Any]) -> list[str]:
             return str(cell).removesuffix(".0")
         return str(cell).removesuffix(" 00:00:00")
 
-    return tidy(list(map(text, cells)))
+    return clean_cells(list(map(text, cells)))

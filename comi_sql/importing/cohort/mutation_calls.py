@@ -1,5 +1,4 @@
-"""What each row of a mutation table is: a call that holds or not, of which gene, and whether it
-changes the protein."""
+"""Classifying mutation calls: their gene, whether they pass, and whether they are silent."""
 
 import re
 from collections import defaultdict
@@ -14,8 +13,8 @@ from ..readers.table import key
 from .genes import chromosome, ensembl_id, entrez_id
 from .report import Report
 
-# Of the keys of MAF's classes, ANNOVAR's, and the Sequence Ontology's terms.
-_CHANGING = re.compile(
+# Patterns for the variant classes of MAF and ANNOVAR, and for the Sequence Ontology's terms.
+_NON_SILENT = re.compile(
     r"missense|nonsense(?!_mediated)|non_?synonymous|non_?silent|non_?stop|frame_?shift|in_?frame"
     r"|protein_altering|fusion|splice_(site|donor(_variant|$)|acceptor)|^(exonic_)?splic(e|ing)$"
     r"|translation_start|start_?(los[st]|codon)|initiator_codon|de_novo_start|stop_?(gain|los[st])"
@@ -28,7 +27,8 @@ _SILENT = re.compile(
 _PROTEIN_CHANGE = re.compile(r"(?:^|p\.)\(?(?P<old>[A-Z*](?:[a-z]{2})?)\d+(?P<new>[^,;:)\s]+)")
 _PROMOTER = re.compile(r"(^|_)(5_?|five_prime_)flank|upstream|promoter")
 # On chromosome 5, in GRCh37 and GRCh38 alike: around TERT, and the core of its promoter.
-_TERT_LOCUS, _TERT_PROMOTER = (1_250_000, 1_310_000), (1_294_980, 1_295_500)
+_TERT_LOCUS = (1_250_000, 1_310_000)
+_TERT_PROMOTER = (1_294_980, 1_295_500)
 
 # MC3's wga, native_wga_mix and nonpreferredpair describe a whole sample, and not a call.
 _PASSING = {
@@ -47,27 +47,35 @@ _DISPROVED = {"invalid", "redacted", "wildtype"}
 _NO_GENE = {"", ".", "-", "unknown", "na", "none", "0"}
 
 
-def judged(rows: pl.DataFrame, kept_words: Collection[str], report: Report) -> pl.DataFrame:
-    """The rows with one name for each `gene`, with `is_silent`, which is null if the class does not
-    tell, and with the `reason` for which a call is rejected. `kept_words` reject none."""
+def classified_calls(
+    rows: pl.DataFrame, kept_words: Collection[str], report: Report
+) -> pl.DataFrame:
+    """The calls with a single name for each `gene`, and three more columns.
+
+    `is_silent` is null if neither the class nor the protein change tells. `is_promoter` marks
+    TERT's promoter. `reason` says why a call is rejected, and is null if it is accepted. The
+    statuses and filters in `kept_words` reject no call.
+    """
     kept = {word.casefold() for word in kept_words}
     # pandas writes None for a blank, which shows where no call is said to be somatic.
     if not any("somatic" in text.lower() for text in rows["mutation_status"].unique()):
         kept.add("none")
-    rows = _named(rows, report)
+    rows = _with_gene_names(rows, report)
     reason = pl.coalesce(
-        _each(rows, "mutation_status", lambda text: _status(text, _NOT_SOMATIC - kept, "")),
-        _each(rows, "validation_status", lambda t: _status(t, _DISPROVED - kept, "validation: ")),
-        _each(
+        _map_distinct(rows, "mutation_status", lambda text: _status(text, _NOT_SOMATIC - kept, "")),
+        _map_distinct(
+            rows, "validation_status", lambda t: _status(t, _DISPROVED - kept, "validation: ")
+        ),
+        _map_distinct(
             rows, "filter", lambda text: "failed FILTER" if failed_filters(text) - kept else None
         ),
         pl.when(pl.col("gene") == "").then(pl.lit("no gene", pl.Categorical)),
     )
     by_class = pl.coalesce(
-        _each(rows, name, _is_silent, pl.Boolean) for name in ("effect", "region")
+        _map_distinct(rows, name, _is_silent, pl.Boolean) for name in ("effect", "region")
     )
     unclear = rows.filter(by_class.is_null())
-    by_protein = _each(unclear, "protein_change", _keeps_protein, pl.Boolean)
+    by_protein = _map_distinct(unclear, "protein_change", _is_synonymous, pl.Boolean)
     # A table without classes lists mutations that count, unless it shows otherwise.
     is_unclassed = pl.when(pl.col("effect") == "mutation").then(False)
     effect = pl.when(pl.col("effect").is_in(["", "."]) & (pl.col("region") != ""))
@@ -76,27 +84,30 @@ def judged(rows: pl.DataFrame, kept_words: Collection[str], report: Report) -> p
         is_silent=pl.coalesce(by_class, by_protein, is_unclassed),
         effect=effect.then("region").otherwise("effect"),
     )
-    is_promoter = _each(rows, "effect", lambda text: bool(_PROMOTER.search(key(text))), pl.Boolean)
+    is_promoter = _map_distinct(
+        rows, "effect", lambda text: bool(_PROMOTER.search(key(text))), pl.Boolean
+    )
     is_far = pl.col("start").is_between(*_TERT_LOCUS) & ~pl.col("start").is_between(*_TERT_PROMOTER)
     is_promoter &= (pl.col("gene") == "TERT") & ~is_far.fill_null(False)
     return rows.with_columns(is_promoter=is_promoter, is_silent=pl.col("is_silent") & ~is_promoter)
 
 
 def failed_filters(text: str) -> set[str]:
+    """The names of the filters that a call failed, from its FILTER cell."""
     tags = (tag.strip().casefold() for tag in re.split("[;,|]", text))
     return {tag for tag in tags if tag not in _PASSING and not is_missing(tag)}
 
 
-def _each(
+def _map_distinct(
     rows: pl.DataFrame,
     column: str,
     function: Callable[[str], object],
-    kind: type[pl.DataType] = pl.Categorical,
+    dtype: type[pl.DataType] = pl.Categorical,
 ) -> pl.Expr:
-    """The function of a column, called once for each of the distinct cells that these rows have."""
+    """An expression that applies a Python function to a column, once for each distinct cell."""
     cells = rows[column].unique()
-    results = pl.Series(list(map(function, cells)), dtype=kind)
-    return pl.col(column).replace_strict(cells, results, default=None, return_dtype=kind)
+    results = pl.Series(list(map(function, cells)), dtype=dtype)
+    return pl.col(column).replace_strict(cells, results, default=None, return_dtype=dtype)
 
 
 def _status(text: str, rejected: set[str], prefix: str) -> str | None:
@@ -104,13 +115,13 @@ def _status(text: str, rejected: set[str], prefix: str) -> str | None:
 
 
 def _is_silent(effect: str) -> bool | None:
-    if _CHANGING.search(key(effect)):
+    if _NON_SILENT.search(key(effect)):
         return False
     return True if _SILENT.search(key(effect)) else None
 
 
-def _keeps_protein(change: str) -> bool | None:
-    """From the likes of p.R175H, p.Thr125= and E746_A750del."""
+def _is_synonymous(change: str) -> bool | None:
+    """Whether a change such as p.R175H or p.Thr125= is synonymous, or None if it is unclear."""
     if change.startswith(("p.=", "p.(=)")):
         return True
     match = _PROTEIN_CHANGE.search(change)
@@ -119,22 +130,25 @@ def _keeps_protein(change: str) -> bool | None:
     return match["new"] in ("=", "%3D", match["old"])
 
 
-def _named(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
-    """A gene keeps the file's symbol. One that has several in the file, or only an id, gets its
-    present symbol."""
+def _with_gene_names(rows: pl.DataFrame, report: Report) -> pl.DataFrame:
+    """The calls with one name for each gene.
+
+    A gene keeps the file's symbol. One that has several symbols in the file, or only an id, gets
+    its current symbol.
+    """
     columns = ["gene", "entrez_id", "chromosome"]
     # ANNOVAR sets apart overlapping genes by semicolons. The mutation is in each.
     each_gene = pl.col("gene").cast(pl.String).str.split(";").list.unique()
     distinct = rows.select(columns).unique().with_columns(given=each_gene).explode("given")
     given = ["" if name.casefold() in _NO_GENE else name for name in distinct["given"]]
-    present = _present_symbols(given, distinct["entrez_id"].to_list(), distinct["chromosome"])
+    current = _current_symbols(given, distinct["entrez_id"].to_list(), distinct["chromosome"])
     spellings = defaultdict(set)
-    for name, symbol in zip(given, present, strict=True):
+    for name, symbol in zip(given, current, strict=True):
         spellings[symbol].add(name)
     by_name = human_genes.symbols_of(given)
     names = [
         name if spellings[symbol] == {name} and symbol == same and not _is_id(name) else symbol
-        for name, symbol, same in zip(given, present, by_name, strict=True)
+        for name, symbol, same in zip(given, current, by_name, strict=True)
     ]
     renamed = {
         f"{old} as {new}"
@@ -151,18 +165,23 @@ def _is_id(name: str) -> bool:
     return bool(ensembl_id(name) or entrez_id(name))
 
 
-def _present_symbols(names: list[str], numbers: list[str], chromosomes: pl.Series) -> list[str]:
-    """A present symbol is that gene. An earlier one may have been two genes', as MLL2 was, so the
-    Entrez id decides before it, and it does not count on another chromosome."""
+def _current_symbols(names: list[str], entrez_ids: list[str], chromosomes: pl.Series) -> list[str]:
+    """The current symbol for each gene name of a mutation table.
+
+    A current symbol is taken as it is. An earlier one may have been two genes', as MLL2 was, so the
+    Entrez id decides first, and a match on another chromosome does not count.
+    """
     written = set(names)
     names = [name.upper() if name.upper() in written else name for name in names]
     keys = [ensembl_id(name) or entrez_id(name) or name for name in names]
     known = human_genes.table().select(pl.all().gather(human_genes.rows_of(keys)))
-    by_number = human_genes.symbols_of(list(map(entrez_id, numbers)))
-    found = []
-    for row, (symbol, place) in enumerate(known.select("symbol", "chromosome").iter_rows()):
-        is_elsewhere = chromosome(chromosomes[row]) not in (None, "23", "24", place)
+    by_entrez = human_genes.symbols_of(list(map(entrez_id, entrez_ids)))
+    symbols = []
+    for row, (symbol, known_chromosome) in enumerate(
+        known.select("symbol", "chromosome").iter_rows()
+    ):
+        is_elsewhere = chromosome(chromosomes[row]) not in (None, "23", "24", known_chromosome)
         if symbol != names[row]:
-            symbol = by_number[row] or (None if is_elsewhere and not _is_id(names[row]) else symbol)
-        found.append(symbol or names[row] or entrez_id(numbers[row]) or "")
-    return found
+            symbol = by_entrez[row] or (None if is_elsewhere and not _is_id(names[row]) else symbol)
+        symbols.append(symbol or names[row] or entrez_id(entrez_ids[row]) or "")
+    return symbols

@@ -1,4 +1,4 @@
-"""Which of a further assay's ids is which of the cohort's samples."""
+"""Matching the ids in another assay's file to the cohort's samples."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -17,35 +17,38 @@ from .states import read_states
 from .store import Store
 
 
-def matched(
+def match_samples(
     store: Store, offered: list[str], name: str, links: list[Table], report: Report
 ) -> dict[str, list[str]]:
-    """The file's ids for each of the cohort's samples that it has.
+    """Map each of the cohort's samples that a file has to its ids there.
 
-    DNA and proteins often have other ids than RNA. They are then found through one of the `links`,
-    or through a column of the cohort's own tables.
+    DNA and proteins often have other ids than RNA. They are then matched through one of the
+    `links`, or through a column of the cohort's stored tables.
     """
     samples = stored_samples(store)
     if links:
         (table,) = links
-        found = _best(samples, offered, _pairs_of(table, offered), table.name, report)
+        file_ids = _best_match(samples, offered, _pairs_of(table, offered), table.name, report)
         advice = f"No two columns of {table.name} link them."
     else:
-        found = ids.of_samples(_owners(samples), offered)
-        found = found or _best(samples, offered, _stored_pairs(store), "the cohort", report)
+        file_ids = ids.of_samples(_with_patients(samples), offered)
+        file_ids = file_ids or _best_match(
+            samples, offered, _stored_pairs(store), "the cohort", report
+        )
         advice = "Give --samples a table that has both ids."
-    if not found:
+    if not file_ids:
         raise ComiError(
             f"No sample is in both the cohort and {name}: one has "
             f"{listed([s.id for s in samples], 2)}, the other {listed(offered, 2)}. {advice}"
         )
-    return found
+    return file_ids
 
 
-def _owners(samples: list[Sample]) -> list[tuple[str, str | None]]:
-    """Each sample, with its patient if a patient's id stands for it."""
+def _with_patients(samples: list[Sample]) -> list[tuple[str, str | None]]:
+    """Each sample's id, with its patient if the patient's id may stand for it, else None."""
     return [
-        (s.id, s.patient if s.original_state == "tumor" or s.is_followed else None) for s in samples
+        (s.id, s.patient if s.original_state == "tumor" or s.stands_for_patient else None)
+        for s in samples
     ]
 
 
@@ -54,7 +57,7 @@ _Pairs = tuple[str, list[tuple[str, str]]]
 
 
 def _pairs_of(table: Table, offered: list[str]) -> Iterator[_Pairs]:
-    """Every column that has the file's ids, beside every other column."""
+    """Pair each column that has the file's ids with every other column of a linking table."""
     states = read_states(table, Options(), Report(""), guess=True) or ["tumor"] * len(table)
     for name, cells in table.columns.items():
         if ids.match(offered, cells):
@@ -66,7 +69,7 @@ def _pairs_of(table: Table, offered: list[str]) -> Iterator[_Pairs]:
 
 
 def _stored_pairs(store: Store) -> Iterator[_Pairs]:
-    """The columns of text in which no two samples, or no two patients, are alike."""
+    """Pair each stored text column whose values are all different with its samples or patients."""
     for table, owner in (("samples", "sample"), ("patients", "patient")):
         frame = store.read(table)
         for name in frame.select(pl.col(pl.String)).drop("sample", "patient", strict=False).columns:
@@ -75,27 +78,36 @@ def _stored_pairs(store: Store) -> Iterator[_Pairs]:
                 yield name, [(cell, whose) for cell, whose in pairs.iter_rows()]
 
 
-def _best(
-    samples: list[Sample], offered: list[str], choices: Iterator[_Pairs], where: str, report: Report
+def _best_match(
+    samples: list[Sample],
+    offered: list[str],
+    candidates: Iterator[_Pairs],
+    where: str,
+    report: Report,
 ) -> dict[str, list[str]]:
-    """The match of the pair of columns that finds the most samples."""
-    best, column = dict[str, list[str]](), ""
-    for name, pairs in choices:
-        whose = {cell: owner for cell, owner in pairs if not is_missing(owner)}
-        linked = {each: whose[cell] for each, cell in ids.match(offered, whose).items()}
-        by_owner = defaultdict(list)
-        for each, owner in sorted(linked.items()):
-            by_owner[owner].append(each)
-        found = {
-            sample: [each for owner in owners for each in by_owner[owner]]
-            for sample, owners in ids.of_samples(_owners(samples), linked.values()).items()
+    """Try each pair of columns as the link, and return the match that finds the most samples."""
+    best = dict[str, list[str]]()
+    column = ""
+    for name, pairs in candidates:
+        owner_of_cell = {cell: owner for cell, owner in pairs if not is_missing(owner)}
+        linked = {
+            file_id: owner_of_cell[cell]
+            for file_id, cell in ids.match(offered, owner_of_cell).items()
         }
-        if len(found) > len(best):
-            best, column = found, name
-    if several := [sample for sample in best if len(best[sample]) > 1]:
+        by_owner = defaultdict(list)
+        for file_id, owner in sorted(linked.items()):
+            by_owner[owner].append(file_id)
+        matches = {
+            sample: [file_id for owner in owners for file_id in by_owner[owner]]
+            for sample, owners in ids.of_samples(_with_patients(samples), linked.values()).items()
+        }
+        if len(matches) > len(best):
+            best = matches
+            column = name
+    if ambiguous := [sample for sample in best if len(best[sample]) > 1]:
         raise ComiError(
-            f"By column {column!r} of {where}, {listed(best[several[0]], 3)} are all sample "
-            f"{several[0]!r}. Keep the row of one."
+            f"By column {column!r} of {where}, {listed(best[ambiguous[0]], 3)} are all sample "
+            f"{ambiguous[0]!r}. Keep the row of one."
         )
     if best:
         report.notes.append(f"The samples were matched by column {column!r} of {where}.")

@@ -1,12 +1,12 @@
-"""Which of a patient's samples stands for them: one tumor, and one normal."""
+"""Choosing the one tumor and the one normal that stand for each patient in the analyses."""
 
 from collections import defaultdict
 from dataclasses import replace
 
 from ...errors import ComiError, listed
 from ...study.tables import SAMPLE
-from .hints import refuse_repeats
-from .options import Options, several
+from .hidden_normals import refuse_repeats
+from .options import Options, as_list
 from .report import Report
 from .samples import Sample
 from .states import OTHER_NORMAL, REPEAT, TUMOR_STATES
@@ -16,11 +16,12 @@ def assign_roles(samples: list[Sample], options: Options, report: Report) -> lis
     """The samples, in their order, each with the state in which the analyses see it."""
     if samples[0].state == SAMPLE:
         return samples
-    return _widen(_one_each(_choose_normals(samples), report), options, report)
+    return _apply_tumor_states(_mark_repeats(_choose_normals(samples), report), options, report)
 
 
 def as_tumors(samples: list[Sample], options: Options, report: Report) -> list[Sample]:
-    """Samples to which nothing gives a state are an experiment's, until they have survival."""
+    """Relabel samples without states as tumors. They count as an experiment until survival
+    comes."""
     # R and pandas write a repeated header as `name.1`, and that is no second sample.
     refuse_repeats([s.patient for s in samples if not s.id.startswith(f"{s.patient}.")])
     report.notes.append("Nothing gives the samples' states, so all count as tumor.")
@@ -29,7 +30,7 @@ def as_tumors(samples: list[Sample], options: Options, report: Report) -> list[S
 
 
 def _choose_normals(samples: list[Sample]) -> list[Sample]:
-    """Blood and marrow are the normals only of a cohort that has no normal tissue."""
+    """Make blood and marrow the normals, if the cohort has no normal tissue."""
     if any(sample.state == "normal" for sample in samples):
         return samples
     return [
@@ -38,8 +39,8 @@ def _choose_normals(samples: list[Sample]) -> list[Sample]:
     ]
 
 
-def _one_each(samples: list[Sample], report: Report) -> list[Sample]:
-    """Of one patient's samples in one state, all but the first are repeats."""
+def _mark_repeats(samples: list[Sample], report: Report) -> list[Sample]:
+    """Mark all but the first of a patient's samples in one state as repeats."""
     first: dict[tuple[str, str], Sample] = {}
     marked = []
     for sample in samples:
@@ -50,22 +51,27 @@ def _one_each(samples: list[Sample], report: Report) -> list[Sample]:
     return marked
 
 
-def _widen(samples: list[Sample], options: Options, report: Report) -> list[Sample]:
+def _apply_tumor_states(samples: list[Sample], options: Options, report: Report) -> list[Sample]:
     """Let a sample of one of `--tumor-states` stand in where a patient has no primary tumor."""
-    asked = {
-        part.strip().lower() for text in several(options.tumor_states) for part in text.split(",")
+    requested = {
+        word.strip().lower() for text in as_list(options.tumor_states) for word in text.split(",")
     }
-    if wrong := sorted(asked - {*TUMOR_STATES, "primary"}):
+    if wrong := sorted(requested - {*TUMOR_STATES, "primary"}):
         raise ComiError(f"--tumor-states takes {listed(TUMOR_STATES)}, not {listed(wrong)}.")
     by_patient: dict[str, dict[str, Sample]] = defaultdict(dict)
     for sample in samples:
         by_patient[sample.patient][sample.state] = sample
-    lacking = [own for own in by_patient.values() if "tumor" not in own]
+    without_primary = [by_state for by_state in by_patient.values() if "tumor" not in by_state]
     stand_ins = {
-        next((own[state] for state in TUMOR_STATES if state in own and state in asked), None)
-        for own in lacking
+        next(
+            (by_state[state] for state in TUMOR_STATES if state in by_state and state in requested),
+            None,
+        )
+        for by_state in without_primary
     } - {None}
-    unused = sum(bool(own.keys() & TUMOR_STATES) for own in lacking) - len(stand_ins)
+    unused = sum(bool(by_state.keys() & TUMOR_STATES) for by_state in without_primary) - len(
+        stand_ins
+    )
     if stand_ins:
         report.notes.append(f"By --tumor-states, {len(stand_ins):,} more samples count as tumor.")
     if unused:
