@@ -70,7 +70,7 @@ def test_a_profiles_unit(lab, name, profile, value, unit):
     file = f"data_mrna_seq_{name}.txt"
     write(lab, f"cb/{file}", f"Hugo_Symbol T1\n TP53 {value}")
     lab.write("cb/meta_mrna.txt", f"profile_name: {profile}\ndata_filename: {file}\n")
-    assert read_expression(lab.folder / "cb", Request(lab.folder)).usual_unit == unit
+    assert read_expression(lab.folder / "cb", Request(lab.folder)).implied_unit == unit
 
 
 @pytest.mark.parametrize(("unit", "file"), [(None, "read_counts"), ("tpm", "tpm")])

@@ -30,7 +30,7 @@ def read(source, scratch, **request):
     values = found.matrix.read(range(found.matrix.height)).tolist()
     by_sample = (dict(zip(found.samples, row, strict=True)) for row in values)
     genes = dict(zip(found.gene_columns["gene_id"], by_sample, strict=True))
-    return found.unit or found.usual_unit, genes
+    return found.unit or found.implied_unit, genes
 
 
 TRANSCRIPTS = ["ENST01.2", "ENST02.1", "ENST03.4", "ENST04.1"]
