@@ -12,6 +12,8 @@ from harness import Row, connect, forget, timed
 from signatures import with_tests
 
 import comi_sql
+from comi_sql.design.parameters import PARAMETERS
+from comi_sql.sqltext import constant
 
 COHORTS = ("READ", "LIHC", "SCANB", "LARGE")
 _FILES = {
@@ -21,7 +23,7 @@ _FILES = {
 _COPIES = 10
 _SOME_GENES = "ARRAY(SELECT gene FROM genes WHERE cohort = $ ORDER BY hash(gene) LIMIT 200)"
 
-# What a parameter with no default gets, where $ is the cohort. A new one must be added.
+# What a parameter with no default gets, where $ is the cohort, unless it declares an example.
 _ARGUMENTS = {
     "cohort_name": "$",
     "cohort_names": "[$, 'GSE3143']",
@@ -105,7 +107,7 @@ def queries(con, cohort):
         if kind == "table macro":
             needed = [own for own in parameters.split(", ") if re.fullmatch(r"\w+", own)]
             needed += _BY_VARIABLE.get(name, [])
-            given = ", ".join(f"{own} := {_ARGUMENTS[own]}" for own in needed)
+            given = ", ".join(f"{own} := {_argument(own)}" for own in needed)
             found[name] = f"FROM {name}({given})".replace("$", repr(cohort))
         elif kind == "view":
             has_cohort = "cohort" in con.sql(f"FROM {name}").columns
@@ -114,6 +116,10 @@ def queries(con, cohort):
             example = re.sub("|".join(f"'{own}'" for own in COHORTS), repr(cohort), example)
             found[name] = re.sub(r"(gene = |find_gene\('\w+', )'[^']*'", r"\1'AURKA'", example)
     return dict(sorted(found.items()))
+
+
+def _argument(name):
+    return _ARGUMENTS.get(name) or constant(PARAMETERS[name].example)
 
 
 def _measured(con, sql):

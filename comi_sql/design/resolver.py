@@ -53,7 +53,7 @@ class Study:
     def with_arguments(
         self, arguments_key: str, changes: Mapping[str, Any], only: Iterable[str] = ()
     ) -> str:
-        """The key of these arguments with some changed and, if any are listed, with `only` those."""
+        """The key of these arguments with some changed, and with `only` any that are listed."""
         given = json.loads(self._text(arguments_key)) | changes
         kept = {name: given[name] for name in only or given if name in given}
         return self._keep(json.dumps(kept))

@@ -16,37 +16,37 @@ pytestmark = pytest.mark.slow
 ROOT = Path(__file__).parents[2]
 
 
-def test_one_module_and_one_file_reach_the_clients_and_the_reference(study, con, tmp_path):
+def test_one_module_reaches_the_clients_the_reference_and_the_generic_tests(study, con, tmp_path):
     for name in ("comi_sql", "udfs", "sql", "docs"):
         shutil.copytree(ROOT / name, tmp_path / name, symlinks=True)
     manual = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
-    for path in ("udfs/spread.py", "sql/spread.sql"):
-        (tmp_path / path).write_text(re.search(f"`{path}`.*?```\\w+\n(.*?)```", manual, re.S)[1])
+    module = re.search("`udfs/raised.py`.*?```py\n(.*?)```", manual, re.S)[1]
+    (tmp_path / "udfs/raised.py").write_text(module)
+    shutil.copy(ROOT / "tests/calls.py", tmp_path)
 
     def python(*arguments):
-        done = subprocess.run(
-            [sys.executable, *arguments], cwd=tmp_path, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+        command = [sys.executable, *arguments]
+        return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    query = "FROM spread_scan('B', 0.5, universe := 'all') ORDER BY gene"
-    found = pl.read_csv(python("-m", "comi_sql", "sql", study, query, "--format", "csv").encode())
+    query = "FROM raised_scan('B', 1.5, universe := 'all') ORDER BY gene"
+    printed = python("-m", "comi_sql", "sql", study, query, "--format", "csv")
+    assert printed.returncode == 0, printed.stderr
     _, samples, logs = log2_matrix(con, "B")
-    normal, tumor = (
-        logs[:, samples["state"] == s].var(axis=1, ddof=1) + 0.5 for s in ("normal", "tumor")
-    )
-    assert found["variance_ratio"].to_list() == pytest.approx(np.array(tumor / normal), rel=1e-5)
+    normal, tumor = (logs[:, samples["state"] == state] for state in ("normal", "tumor"))
+    expected = (tumor > np.median(normal, axis=1, keepdims=True) + np.log2(1.5)).mean(axis=1)
+    assert pl.read_csv(printed.stdout.encode())["share"].to_list() == pytest.approx(expected)
+
+    plot = ("-m", "comi_sql", "plot", study, "raised-scan", "--cohort", "B", "--output", "it.svg")
+    assert "fold" in python(*plot).stderr
+    assert python(*plot, "--set", "fold=1.5").returncode == 0
+    assert "Share of tumors in which" in (tmp_path / "it.svg").read_text()
 
     script = """import runpy
-from comi_sql.clients.results.compute import views
-from comi_sql.clients.serve.guard import public
-assert "spread_scan" in public("view") & public("table macro") & {view.name for view in views()}
-print(runpy.run_path("docs/make_reference.py")["page"]())"""
-    reference = python("-c", script)
-    for text in (
-        "### spread_scan",
-        "| `least_variance` | What is added",
-        "| `variance_ratio` | The",
-    ):
-        assert text in reference
+from calls import call
+from comi_sql.clients.explore.forms import analyses
+from comi_sql.clients.serve.guard import macro_parameters
+assert "raised_scan" in macro_parameters().keys() & analyses().keys()
+print(call("raised_scan"), runpy.run_path("docs/make_reference.py")["page"]())"""
+    printed = python("-c", script)
+    for text in ("fold := 2)", "### raised_scan", "| `fold` | The fold", "| `share` | The share"):
+        assert text in printed.stdout, printed.stderr
