@@ -9,7 +9,7 @@ from interfaces import shell
 import comi_sql
 from comi_sql.clients.results.compute import compute
 from comi_sql.engine.reuse import connect_reusing
-from comi_sql.figures.pages.asking import ask
+from comi_sql.figures.pages.user_settings import page_context
 from comi_sql.importing.studies import open_snapshot
 from comi_sql.report import write_report
 
@@ -53,7 +53,7 @@ def rows(study, expressed, expression, scratch):
     alone = folders[0]
     con = connect_reusing(open_snapshot(alone))
     (scratch / "computed").mkdir()
-    analyses, _ = timed(lambda: compute(ask(con, None, {}), scratch / "computed", id))
+    analyses, _ = timed(lambda: compute(page_context(con, None, {}), scratch / "computed", id))
     report, _ = timed(lambda: write_report(con, scratch / "report.html"))
     size = (scratch / "report.html").stat().st_size / 1e6
     yield within(f"The report ({size:.1f} MB)", "The analyses of `run`", report, analyses, 1)

@@ -14,7 +14,7 @@ from playwright.sync_api import sync_playwright
 from release import GENES, RELEASE, released
 
 import comi_sql
-from comi_sql.figures.plots.words import decimal
+from comi_sql.figures.words import decimal
 from comi_sql.report import write_report
 from comi_sql.simulate import simulate_cohort
 

@@ -7,8 +7,8 @@ from harness import Row, connect
 
 import comi_sql
 from comi_sql.engine.reuse import reusing
-from comi_sql.figures.pages.asking import ask
 from comi_sql.figures.pages.page import report_chapter
+from comi_sql.figures.pages.user_settings import page_context
 
 TRIES, MOST_SHARE = 40, 0.1
 _GROUP_SIZES = (3, 5, 10, 20, 76)
@@ -62,5 +62,5 @@ def _load(data, study):
 
 def _panels(study):
     with connect(study) as plain, reusing(plain) as con:
-        question = ask(con, None, {"group_by": "arm", "target": "a"})
-        return report_chapter(question.of("GBM")).panels
+        context = page_context(con, None, {"group_by": "arm", "target": "a"})
+        return report_chapter(context.for_cohort("GBM")).panels

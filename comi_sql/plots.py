@@ -4,7 +4,7 @@ Keyword arguments that a function does not name go to its SQL macro: `horizon=12
 `horizon := 12`. A figure of one panel can be drawn into an `ax` of your own.
 """
 
-from .figures.plots.alterations import alterations, oncoprint
+from .figures.plots.alterations import alterations
 from .figures.plots.bimodality import density
 from .figures.plots.comi import bands, fold_change
 from .figures.plots.correlation import scatter
@@ -15,6 +15,7 @@ from .figures.plots.gene_heatmap import gene_heatmap
 from .figures.plots.gene_sets import gsea, set_dots
 from .figures.plots.grids import density_grid, kaplan_meier_grid, panels
 from .figures.plots.groups import box
+from .figures.plots.oncoprint import oncoprint
 from .figures.plots.pan_cancer import bimodal_counts, recurrence
 from .figures.plots.pathways import subsystems
 from .figures.plots.quality import pca

@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import polars.selectors as cs
 import pytest
 
-from comi_sql.figures.plots.words import decimal, probability
+from comi_sql.figures.words import decimal, probability
 
 SIZES = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 390, "height": 800}}
 

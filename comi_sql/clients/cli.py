@@ -371,10 +371,10 @@ def gene(
 
 def _analysis_settings(settings: list[str] | None, subset: str | None) -> dict[str, Any]:
     """The values of --set and --subset, as the keyword arguments that the Python API takes."""
-    from ..figures.pages.asking import check_names
-    from ..figures.settings import parsed, split_pair
+    from ..figures.pages.user_settings import check_names
+    from ..figures.settings import parse_options, split_pair
 
-    values = parsed(map(split_pair, settings or ()))
+    values = parse_options(map(split_pair, settings or ()))
     check_names(values)
     if subset is not None:
         values["subset"] = subset
@@ -431,6 +431,8 @@ def plot(
       --cohort, --gene-set  precision, odds, odds-cohorts, gsea
       --gene                forest-cohorts
       nothing               recurrence, bimodal-counts
+
+    KIND may also be an analysis that has a figure, such as cox-scan.
     """
     from ..figures.plots.command import write_plot
 

@@ -97,6 +97,7 @@ def test_any_other_address_needs_a_password_and_tls(study):
 @pytest.mark.parametrize("name", forms.analyses())
 def test_every_analysis_has_a_form_and_the_rows_of_its_sql(address, con, name):
     form = Page(get(f"{address}analysis", params={"name": name}).text).root
+    assert forms.analysis(name).methods in form.text
     fields = [field.attributes for field in form.all("input") + form.all("select")]
     assert {field["name"] for field in fields} >= forms.analysis(name).signature.keys() - {
         "variables",
@@ -251,3 +252,7 @@ def test_a_reader_follows_a_hit_from_a_scan_and_downloads_the_table(tab, address
     tab.go_back()
     ready(tab)
     expect(table.get_by_role("link").first).to_have_text(genes[0])
+
+
+def test_a_required_argument_may_be_zero():
+    assert forms.values_of({"seed": ""}, [("seed", "0")]) == {"seed": 0}

@@ -9,7 +9,7 @@ from pages import Page, check_figures, check_tables, columns, findings, fits
 from playwright.sync_api import expect
 
 import comi_sql
-from comi_sql.figures.plots.words import decimal, probability
+from comi_sql.figures.words import decimal, probability
 
 pytestmark = pytest.mark.slow
 
@@ -69,7 +69,7 @@ def test_every_table_and_figure_has_its_sql(page, con):
 
 
 def test_the_figures_the_workbook_and_the_methods_are_beside_it(page, folder):
-    names = [own.attributes["data-name"] for own in page.root.all("figure")]
+    names = [figure.attributes["data-name"] for figure in page.root.all("figure")]
     assert len(set(names)) == len(names) >= 15
     for ending, start in (("svg", b"<?xml"), ("png", b"\x89PNG")):
         assert {path.stem for path in folder.glob(f"*.{ending}")} == set(names)

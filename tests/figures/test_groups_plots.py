@@ -5,11 +5,11 @@ import pytest
 from helpers import cli, frame, value
 
 from comi_sql import ComiError, plots
-from comi_sql.figures.plots.words import probability
+from comi_sql.figures.words import probability
 
 
 def drawn(figure, gid):
-    return [own for ax in figure.axes for own in ax.get_children() if own.get_gid() == gid]
+    return [artist for ax in figure.axes for artist in ax.get_children() if artist.get_gid() == gid]
 
 
 def notes(figure):
@@ -25,9 +25,9 @@ def test_a_volcano_colours_the_calls(con):
     assert drawn(figure, "Raised")[0].get_xydata() == pytest.approx(
         np.column_stack([raised["log2_fc"], -np.log10(raised["p_value"])])
     )
-    assert {own.get_text() for own in drawn(figure, "gene")} == set(calls["gene"][:5])
+    assert {label.get_text() for label in drawn(figure, "gene")} == set(calls["gene"][:5])
     assert "Voom, adjusted for age" in notes(figure)
-    assert [own.get_text() for own in drawn(plots.volcano(con, "A", ["risk01"]), "gene")] == [
+    assert [label.get_text() for label in drawn(plots.volcano(con, "A", ["risk01"]), "gene")] == [
         "RISK01"
     ]
 
@@ -79,8 +79,8 @@ def test_a_heat_map_keeps_the_normals_apart(con):
     figure = plots.gene_heatmap(
         con, "B", genes, group_by="sex", tracks=["gene:RISK01"], cluster=False
     )
-    blocks = [np.asarray(own.get_array()) for own in drawn(figure, "z")]
-    assert [own.axes.get_xlabel().split()[0] for own in drawn(figure, "z")] == [
+    blocks = [np.asarray(image.get_array()) for image in drawn(figure, "z")]
+    assert [image.axes.get_xlabel().split()[0] for image in drawn(figure, "z")] == [
         "normal",
         "Female",
         "Male",

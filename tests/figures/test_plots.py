@@ -20,7 +20,8 @@ from scipy.stats import gaussian_kde
 import comi_sql
 from comi_sql import ComiError, plots
 from comi_sql.figures.plots import command, palette
-from comi_sql.figures.plots.words import decimal, probability, stated
+from comi_sql.figures.plots.kinds import figure_kinds
+from comi_sql.figures.words import decimal, probability, stated
 from comi_sql.simulate import simulate_cohort
 
 POOLED = """WITH s AS (FROM gene_summary('RISK01', ['age']))
@@ -110,9 +111,9 @@ EXAMPLES = {
 }
 
 
-@pytest.mark.parametrize("kind", command.KINDS)
+@pytest.mark.parametrize("kind", figure_kinds())
 def test_no_label_is_clipped_or_covered(con, kind):
-    assert layout_faults(command.KINDS[kind](con, *EXAMPLES[kind])) == []
+    assert layout_faults(getattr(plots, kind.replace("-", "_"))(con, *EXAMPLES[kind])) == []
 
 
 @pytest.mark.parametrize(("cohort", "gene"), [("GBM", "EGFR"), ("BRCA", "ESR1")])
@@ -246,15 +247,15 @@ def test_survival_curves_and_tests_are_the_sqls(con, gene, split, scan):
         con, "FROM kaplan_meier('A', ?, ?, 'log2p1', horizon := 60) ORDER BY months", gene, split
     )
     assert steps["stratum"].n_unique() == 2
-    for (stratum,), own in steps.group_by("stratum"):
+    for (stratum,), curve in steps.group_by("stratum"):
         name = stratum.capitalize()
-        assert_array_equal(only(figure, name).get_xydata()[1:], own["months", "survival"])
-        marks = own.filter(pl.col("censored") > 0)["months", "survival"]
+        assert_array_equal(only(figure, name).get_xydata()[1:], curve["months", "survival"])
+        marks = curve.filter(pl.col("censored") > 0)["months", "survival"]
         assert_array_equal(only(figure, f"{name} censored").get_xydata(), marks)
         corners = set(map(tuple, only(figure, f"{name} interval").get_paths()[0].vertices))
         for bound in ("lower", "upper"):
-            assert set(own[:-1]["months", bound].rows()) <= corners
-            assert set(zip(own["months"][1:], own[bound][:-1], strict=True)) <= corners
+            assert set(curve[:-1]["months", bound].rows()) <= corners
+            assert set(zip(curve["months"][1:], curve[bound][:-1], strict=True)) <= corners
 
     tests = frame(con, f"FROM {scan} WHERE p_value IS NOT NULL")
     test = tests.filter(gene=gene, **({"use_log": "log2p1"} if split == "mode" else {})).to_dicts()[
@@ -303,11 +304,11 @@ def test_an_adjusted_or_missing_test_is_named_as_such(con):
 def test_cluster_curves_lead_with_the_test_of_all_and_correct_the_best_pair(con):
     figure = plots.cluster_survival(con, "A", clusters=3, horizon=None)
     call = "('A', clusters := 3, horizon := NULL)"
-    for (cluster,), own in frame(con, f"FROM cluster_curves{call} ORDER BY months").group_by(
+    for (cluster,), curve in frame(con, f"FROM cluster_curves{call} ORDER BY months").group_by(
         "cluster"
     ):
         line = only(figure, f"Cluster {cluster}")
-        assert_array_equal(line.get_xydata()[1:], own["months", "survival"])
+        assert_array_equal(line.get_xydata()[1:], curve["months", "survival"])
         assert line.get_color() == palette.category(cluster)
     overall, best, *_ = rows(
         con,
@@ -383,8 +384,8 @@ def test_each_meta_z_stands_in_its_own_row(con):
     assert sorted(names) == ["Growth A", "Growth B", "Tissue function A", "Tissue function B"]
     for method, label in (("comi", "CoMI"), ("fold_change", "Fold change")):
         drawn = {names[round(y)]: x for x, y in only(figure, label).get_xydata()}
-        own = dict(scores.filter(method=method)["name", "meta_z"].rows())
-        assert drawn == {name: own[name] for name in names}
+        expected = dict(scores.filter(method=method)["name", "meta_z"].rows())
+        assert drawn == {name: expected[name] for name in names}
 
 
 @pytest.mark.parametrize(
@@ -549,7 +550,7 @@ def test_a_failed_save_keeps_the_earlier_file(tmp_path):
         pytest.raises(OSError, match="full"),
     ):
         plots.save(figure, path)
-    assert [(own, own.read_text()) for own in tmp_path.iterdir()] == [(path, "earlier")]
+    assert [(file, file.read_text()) for file in tmp_path.iterdir()] == [(path, "earlier")]
 
 
 def test_the_command_passes_settings_and_a_subset_to_the_sql(study, con, tmp_path):
@@ -570,7 +571,7 @@ def test_the_command_passes_settings_and_a_subset_to_the_sql(study, con, tmp_pat
 
 
 def test_the_help_names_every_kind():
-    assert set(command.KINDS) <= set(cli("plot", "--help").stdout.replace(",", " ").split())
+    assert set(figure_kinds()) <= set(cli("plot", "--help").stdout.replace(",", " ").split())
 
 
 @pytest.mark.parametrize(
@@ -653,7 +654,7 @@ def test_every_gene_that_replication_tests_has_a_dot(con):
     statuses = column(con, "SELECT status FROM replication('A', ['B'], genes := ?)", genes)
     assert "not_discovered" in statuses
     dots = plots.replication(con, "A", ["B"], genes=genes).axes[0].collections
-    assert sum(len(own.get_offsets()) for own in dots) == len(genes)
+    assert sum(len(collection.get_offsets()) for collection in dots) == len(genes)
 
 
 def test_the_counts_of_bimodal_genes_name_their_endpoint(con):

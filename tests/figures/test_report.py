@@ -30,7 +30,7 @@ from typer.testing import CliRunner
 import comi_sql
 from comi_sql import ComiError
 from comi_sql.clients.cli import app
-from comi_sql.figures.plots.words import short
+from comi_sql.figures.words import short
 from comi_sql.report import write_report
 from comi_sql.simulate import simulate_cohort, write_gene_sets
 
@@ -55,7 +55,7 @@ def odd_study(tmp_path_factory):
         next(Path(comi_sql.__file__).parent.rglob("*.tsv.gz")), separator="\t", infer_schema=False
     )
     human = symbols.filter(gene_type="protein_coding")["symbol"].unique().sort()[:500]
-    names = NAMES | {f"GENE{n}": own for n, own in enumerate(human, 100)}
+    names = NAMES | {f"GENE{n}": symbol for n, symbol in enumerate(human, 100)}
     clinical = simulated.clinical.with_columns(pl.col("stage").replace({"I": "<img src=x>"}))
     comi_sql.import_cohort(
         folder / "study",
@@ -119,7 +119,9 @@ def test_every_table_and_figure_has_the_numbers_of_its_sql(request, name, source
 def test_the_sql_of_a_view_also_works_in_a_runs_database(page, odd_study, tmp_path):
     comi_sql.run(odd_study, tmp_path, top=1)
     tables = [
-        own for own in page.root.all("div", "table") if "WHERE cohort" in own.all("pre")[0].text
+        table
+        for table in page.root.all("div", "table")
+        if "WHERE cohort" in table.all("pre")[0].text
     ]
     assert len(tables) >= 10
     with duckdb.connect(tmp_path / "results.duckdb", read_only=True) as results:
@@ -154,7 +156,8 @@ def test_names_stay_text(page):
     drawn = {text for figure in page.root.all("figure") for text in figure_texts(figure)}
     assert "<img src=x>" in drawn
     assert all(
-        re.fullmatch(r"[\w-]+", own.attributes["data-name"]) for own in page.root.all("figure")
+        re.fullmatch(r"[\w-]+", figure.attributes["data-name"])
+        for figure in page.root.all("figure")
     )
 
 
@@ -335,7 +338,7 @@ def test_a_failure_keeps_the_earlier_report(lab, bare):
         pytest.raises(OSError, match="full"),
     ):
         write_report(con, path)
-    assert [(own, own.read_text()) for own in path.parent.iterdir()] == [(path, "earlier")]
+    assert [(file, file.read_text()) for file in path.parent.iterdir()] == [(path, "earlier")]
 
 
 def opened(tab, page, title):

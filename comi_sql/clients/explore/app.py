@@ -16,13 +16,14 @@ from ...engine.messages import plain_message
 from ...errors import ComiError
 from ...figures.pages import gene
 from ...figures.pages.analysis import panel_of
-from ...figures.pages.asking import ask
-from ...figures.pages.gene.rows import find
+from ...figures.pages.context import FEW_COHORTS, PageContext
+from ...figures.pages.gene.rows import with_gene
 from ...figures.pages.methods import methods_of
 from ...figures.pages.page import ACROSS, render, templates
-from ...figures.pages.parts import Panel, header
-from ...figures.pages.question import FEW_COHORTS, Question
-from ...figures.plots.query import Connection, fetch
+from ...figures.pages.parts import Panel
+from ...figures.pages.user_settings import page_context
+from ...figures.query import Connection, fetch
+from ...figures.words import header
 from . import forms
 from .work import Workers
 
@@ -110,17 +111,19 @@ def _pairs(request: Request, *ignored: str) -> list[tuple[str, str]]:
     return [pair for pair in request.query_params.multi_items() if pair[0] not in ignored]
 
 
-def _ask(con: Connection, request: Request, *ignored: str, is_strict: bool = False) -> Question:
+def _context_without_gene(
+    con: Connection, request: Request, *ignored: str, is_strict: bool = False
+) -> PageContext:
     """The cohorts and settings of a gene's page, without its gene. The `ignored` names in the
     address are not settings."""
     values = forms.values_of({"gene": "", **_GENE_SETTINGS}, _pairs(request, "cohort", *ignored))
     values.pop("gene")
-    return ask(con, _chosen_cohorts(con, request), values, is_strict)
+    return page_context(con, _chosen_cohorts(con, request), values, is_strict)
 
 
-def _question(con: Connection, request: Request, is_strict: bool = False) -> Question:
-    question = _ask(con, request, "of", "topic", is_strict=is_strict)
-    return find(question, request.query_params["gene"].strip())
+def _gene_context(con: Connection, request: Request, is_strict: bool = False) -> PageContext:
+    context = _context_without_gene(con, request, "of", "topic", is_strict=is_strict)
+    return with_gene(context, request.query_params["gene"].strip())
 
 
 def _gene(con: Connection, request: Request) -> Response:
@@ -133,7 +136,7 @@ def _gene(con: Connection, request: Request) -> Response:
     filled = [(field, text) for field, text in pairs if text]
     filled += [("cohort", cohort) for cohort in chosen]
     try:
-        name = _question(con, request, is_strict=True).gene
+        name = _gene_context(con, request, is_strict=True).gene
         chapters = {cohort: _panel_links(filled, cohort) for cohort in chosen}
         if len(chosen) > 1:
             chapters[ACROSS] = [(gene.POOLED.title, f"panel?{urlencode(filled)}", 2)]
@@ -174,21 +177,21 @@ def _gene_address(pairs: forms.Pairs) -> str:
 
 def _panel(con: Connection, request: Request) -> Response:
     """One topic's panel for the cohort named by `of`, or else the panel that pools the cohorts."""
-    question = _question(con, request)
+    context = _gene_context(con, request)
     topic = gene.POOLED
     if cohort := request.query_params.get("of"):
         topic_rule = rules.whole(0, len(gene.TOPICS) - 1)
         number = topic_rule.check("topic", request.query_params.get("topic"))
-        question = question.of(rules.one_of(*question.cohorts).check("of", cohort))
+        context = context.for_cohort(rules.one_of(*context.cohorts).check("of", cohort))
         topic = gene.TOPICS[number]
-    return _fragment("panel", panel=topic.panel(question))
+    return _fragment("panel", panel=topic.panel(context))
 
 
 def _methods(con: Connection, request: Request) -> Response:
     """The methods section, made of the sentences that the page's panels have brought."""
-    question = _ask(con, request, "said")
+    context = _context_without_gene(con, request, "said")
     said = Panel("", methods=request.query_params.getlist("said"))
-    return _fragment("methods", methods=methods_of(question, [said]))
+    return _fragment("methods", methods=methods_of(context, [said]))
 
 
 def _analysis(con: Connection, request: Request) -> Response:

@@ -8,8 +8,8 @@ from ...catalog import Analysis
 from ...design.parameters import PARAMETERS
 from ...engine.catalog import public_analyses
 from ...errors import ComiError, choices
-from ...figures.pages.parts import header
-from ...figures.settings import is_list, parsed
+from ...figures.settings import is_list, parse_options
+from ...figures.words import header
 
 Pairs = Sequence[tuple[str, str]]
 
@@ -157,7 +157,8 @@ def values_of(defaults: dict[str, str], pairs: Pairs) -> dict[str, Any]:
         for value in text.split("|") if name in ("target", "control") else [text]:
             if value.strip():
                 filled.append((name, value if name == "cohort_name" else value.strip()))
-    values = parsed(filled)
-    if missing := [name for name, sql in defaults.items() if not sql and not values.get(name)]:
+    values = parse_options(filled)
+    required = [name for name, sql in defaults.items() if not sql]
+    if missing := [name for name in required if values.get(name) in (None, [])]:
         raise ComiError(f"Fill in {_label(missing[0]).lower()}.")
     return values

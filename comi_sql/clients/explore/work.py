@@ -9,9 +9,9 @@ from ...engine.connection import lock_down
 from ...engine.reuse import connect_reusing, cursors_of
 from ...errors import ComiError
 from ...figures.pages import gene
-from ...figures.pages.asking import ask
-from ...figures.pages.gene.rows import find
-from ...figures.plots.query import Connection, fetch
+from ...figures.pages.gene.rows import with_gene
+from ...figures.pages.user_settings import page_context
+from ...figures.query import Connection, fetch
 from ...importing.studies import open_snapshot
 from ...study.folder import StrPath
 
@@ -62,10 +62,10 @@ class Workers:
         """Load the kernels and the fonts while the first reader types."""
 
         def job(con: Connection) -> None:
-            question = ask(con, [self._first_cohort], {})
+            context = page_context(con, [self._first_cohort], {})
             query = "SELECT arg_max(gene, mean) FROM genes WHERE cohort = ?"
-            question = find(question, fetch(con, query, self._first_cohort).item())
-            gene.TOPICS[0].panel(question.of(self._first_cohort))
+            context = with_gene(context, fetch(con, query, self._first_cohort).item())
+            gene.TOPICS[0].panel(context.for_cohort(self._first_cohort))
 
         self._slow.submit(self.cursors.run, object(), job)
 

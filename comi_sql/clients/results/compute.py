@@ -12,7 +12,7 @@ from ...catalog.entries import TableEntry
 from ...engine import catalog
 from ...engine.messages import as_comi_error, is_interruption
 from ...errors import DamagedStudyError, UdfFailedError
-from ...figures.pages.question import Question
+from ...figures.pages.context import PageContext
 from ...sqltext import literal, read_parquet
 
 # A row for every gene and sample would be the study over again.
@@ -38,7 +38,7 @@ def views() -> list[TableEntry]:
 
 
 def compute(
-    question: Question, scratch: Path, on_cohort: Callable[[Question], object]
+    context: PageContext, scratch: Path, on_cohort: Callable[[PageContext], object]
 ) -> tuple[dict[str, str], list[NotAnalysed]]:
     """Write each view's rows to Parquet files in `scratch`, calling `on_cohort` as each begins.
 
@@ -46,8 +46,8 @@ def compute(
     """
     by_cohort = [view for view in views() if _is_by_cohort(view)]
     shared = [view for view in views() if view not in by_cohort]
-    steps = [(question.of(name), by_cohort) for name in question.cohorts]
-    steps.append((question, shared))
+    steps = [(context.for_cohort(name), by_cohort) for name in context.cohorts]
+    steps.append((context, shared))
     files: dict[str, list[Path]] = {}
     not_analysed = []
     with progress.step("Computing the analyses", len(steps)) as advance:
@@ -57,7 +57,7 @@ def compute(
             for number, view in enumerate(step_views, 1):
                 path = scratch / f"{view.name}-{step}.parquet"
                 files.setdefault(view.name, []).append(path)
-                if reason := _copy(view.name, _source(scope, view), path, question.con):
+                if reason := _copy(view.name, _source(scope, view), path, context.con):
                     not_analysed.append(NotAnalysed(view.name, scope.cohort, reason))
                 advance(step + number / len(step_views))
     return {name: read_parquet(paths) for name, paths in files.items()}, not_analysed
@@ -82,11 +82,11 @@ def _copy(name: str, source: str, path: Path, con: duckdb.DuckDBPyConnection) ->
     return None
 
 
-def _source(question: Question, view: TableEntry) -> str:
+def _source(context: PageContext, view: TableEntry) -> str:
     """What follows FROM to give a view's rows, for one cohort or across all of them."""
     name = view.name
-    if question.cohort:
-        return question.source(name)
+    if context.cohort:
+        return context.source(name)
     if not isinstance(view, Analysis):
         return name
-    return question.call(name, question.cohorts) if len(question.cohorts) > 1 else f"{name} LIMIT 0"
+    return context.call(name, context.cohorts) if len(context.cohorts) > 1 else f"{name} LIMIT 0"

@@ -4,7 +4,7 @@ from importlib import resources
 from typing import NamedTuple
 
 from ... import progress
-from ...figures.pages.question import Question
+from ...figures.pages.context import PageContext
 from ...sqltext import constant
 
 DESCRIPTIONS = {
@@ -35,10 +35,10 @@ _FEATURED_ROWS = (
 )
 
 
-def feature(question: Question, sources: dict[str, str], top: int) -> dict[str, str]:
+def feature(context: PageContext, sources: dict[str, str], top: int) -> dict[str, str]:
     """Create a table for each of DESCRIPTIONS, and return their names in the database. `sources`
     has the SQL that reads each computed view."""
-    con = question.con
+    con = context.con
     tables = {name: f"_comi_featured_{name}" for name in DESCRIPTIONS}
     top_genes = (resources.files(__package__) / "featured.sql").read_text(encoding="utf-8")
     con.execute(
@@ -47,23 +47,23 @@ def feature(question: Question, sources: dict[str, str], top: int) -> dict[str, 
 
     with progress.step("Tracing the top genes' curves", len(_FEATURED_ROWS)) as advance:
         for done, (name, source, condition, split) in enumerate(_FEATURED_ROWS, 1):
-            no_rows = _query_for_gene(question.of(question.cohorts[0]), name, "", split)
+            no_rows = _query_for_gene(context.for_cohort(context.cohorts[0]), name, "", split)
             con.execute(f"CREATE TABLE IF NOT EXISTS {tables[name]} AS {no_rows} LIMIT 0")
             genes = con.sql(
                 f"SELECT DISTINCT cohort, gene FROM {tables['featured_genes']} SEMI JOIN "
                 f"(FROM {sources[source]} WHERE {condition}) USING (cohort, gene) ORDER BY ALL"
             )
             for cohort, gene in genes.fetchall():
-                query = _query_for_gene(question.of(cohort), name, gene, split)
+                query = _query_for_gene(context.for_cohort(cohort), name, gene, split)
                 con.execute(f"INSERT INTO {tables[name]} {query}")
             advance(done)
     return tables
 
 
-def _query_for_gene(question: Question, name: str, gene: str, split: str | None) -> str:
+def _query_for_gene(context: PageContext, name: str, gene: str, split: str | None) -> str:
     if split:
-        call = question.call(name, gene, split=split)
+        call = context.call(name, gene, split=split)
         return f"SELECT *, '{split}' AS split FROM {call}"
     if name == "density":
-        return f"FROM {question.call(name, gene)}"
-    return f"FROM {question.source(name, where=f'gene = {constant(gene)}')}"
+        return f"FROM {context.call(name, gene)}"
+    return f"FROM {context.source(name, where=f'gene = {constant(gene)}')}"

@@ -7,10 +7,10 @@ from typing import Any
 
 from ...engine.reuse import connect_reusing
 from ...errors import ComiError
-from ...figures.pages.asking import ask
-from ...figures.pages.gene.rows import find
+from ...figures.pages.gene.rows import with_gene
 from ...figures.pages.page import gene_page
 from ...figures.pages.parts import file_name
+from ...figures.pages.user_settings import page_context
 from ...importing.studies import open_snapshot
 from ...study.folder import StrPath
 from ..output.workbook import write_tables
@@ -33,9 +33,9 @@ def gene_report(
     """
     folder = folder_for(study, out)
     with connect_reusing(open_snapshot(study)) as con:
-        question = find(ask(con, cohorts, settings), gene)
-        page = gene_page(replace(question, forms=("svg", "png")))
-    stem = file_name(question.gene) or "gene"
+        context = with_gene(page_context(con, cohorts, settings), gene)
+        page = gene_page(replace(context, formats=("svg", "png")))
+    stem = file_name(context.gene) or "gene"
     files = {
         f"{stem}.html": "".join(page.html).encode(),
         f"{stem}-methods.txt": page.methods.text.encode(),
@@ -50,7 +50,7 @@ def gene_report(
     if (folder / listing).is_file():
         earlier = (folder / listing).read_text("utf-8").split("\n")
     # The listing starts with the gene, as names that differ only in punctuation share their files.
-    mark = f"{_GENE_MARK}{question.gene}"
+    mark = f"{_GENE_MARK}{context.gene}"
     if others := [line for line in earlier if line.startswith(_GENE_MARK) and line != mark]:
         raise ComiError(
             f"{folder / stem}.html is the page of {others[0].removeprefix(_GENE_MARK)!r}. Give "

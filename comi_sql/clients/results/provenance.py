@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from importlib import metadata
 
 from ...catalog import Analysis
-from ...figures.pages.question import Question
+from ...figures.pages.context import PageContext
 from ...sqltext import constant
 from .compute import NotAnalysed, views
 
@@ -14,7 +14,7 @@ DESCRIPTION = (
 )
 
 
-def provenance(question: Question, top: int, not_analysed: list[NotAnalysed]) -> str:
+def provenance(context: PageContext, top: int, not_analysed: list[NotAnalysed]) -> str:
     """Create the provenance as a temporary table, and return that table's name."""
     rows: list[tuple[str, str | None, str, str]] = [
         ("run", None, "finished", datetime.now(UTC).isoformat(timespec="seconds")),
@@ -24,14 +24,14 @@ def provenance(question: Question, top: int, not_analysed: list[NotAnalysed]) ->
     for view in views():
         if not isinstance(view, Analysis):
             continue
-        options = question.options(view.name)
+        options = context.options(view.name)
         values = view.defaults | {name: constant(value) for name, value in options.items()}
-        if question.subset:
-            values["subset"] = f"ARRAY({question.subset})"
+        if context.subset:
+            values["subset"] = f"ARRAY({context.subset})"
         rows += [("parameter", view.name, name, value) for name, value in values.items()]
     rows += [("not_analysed", *row) for row in not_analysed]
-    con = question.con
-    cohorts = constant(question.cohorts)
+    con = context.con
+    cohorts = constant(context.cohorts)
     table = "_comi_provenance"
     con.execute(f"CREATE TEMP TABLE {table} (kind TEXT, subject TEXT, name TEXT, value TEXT)")
     con.execute(f"INSERT INTO {table} SELECT r[1], r[2], r[3], r[4] FROM unnest(?) AS t(r)", [rows])

@@ -8,9 +8,9 @@ from typing import Any
 from ... import progress
 from ...engine.reuse import connect_reusing, cursors_of
 from ...errors import ComiError
-from ...figures.pages.asking import ask
+from ...figures.pages.context import PageContext
 from ...figures.pages.page import report, report_chapter
-from ...figures.pages.question import Question
+from ...figures.pages.user_settings import page_context
 from ...importing.studies import open_snapshot
 from ...sqltext import literal, read_parquet
 from ...study.folder import StrPath
@@ -46,33 +46,33 @@ def run(
 
     names = [DATABASE, REPORT, *(f"{name}.parquet" for name in tables)]
     with connect_reusing(snapshot) as con:
-        question = ask(con, cohorts, settings)
+        context = page_context(con, cohorts, settings)
         with publishing(folder, names) as draft:
-            _write(question, tables, top, draft)
+            _write(context, tables, top, draft)
     return folder
 
 
-def _write(question: Question, tables: dict[str, str], top: int, draft: Path) -> None:
+def _write(context: PageContext, tables: dict[str, str], top: int, draft: Path) -> None:
     """Compute the `tables`, which map names to descriptions, and write them and the report.
 
     Another thread writes each chapter of the report while its cohort's analyses are computed. They
     are then still in the cache, and the thread uses the cores that they leave idle.
     """
-    con = question.con
+    con = context.con
     chapters = []
     scratch = draft / "scratch"
     scratch.mkdir()
     con.execute(f"SET temp_directory = {literal(str(scratch))}")
     with cursors_of(con).beside(1) as start:
 
-        def start_chapter(scope: Question) -> None:
+        def start_chapter(scope: PageContext) -> None:
             chapters.append(start(lambda cursor: report_chapter(replace(scope, con=cursor))))
 
-        sources, not_analysed = compute(question, scratch, start_chapter)
-        if len(question.cohorts) > 1:
-            start_chapter(question)
-        extra_tables = featured.feature(question, sources, top)
-        extra_tables["provenance"] = provenance.provenance(question, top, not_analysed)
+        sources, not_analysed = compute(context, scratch, start_chapter)
+        if len(context.cohorts) > 1:
+            start_chapter(context)
+        extra_tables = featured.feature(context, sources, top)
+        extra_tables["provenance"] = provenance.provenance(context, top, not_analysed)
         for name, table in extra_tables.items():
             path = str(scratch / f"{name}.parquet")
             con.table(table).to_parquet(path)
@@ -80,4 +80,4 @@ def _write(question: Question, tables: dict[str, str], top: int, draft: Path) ->
         with progress.step("Writing the tables"):
             export(tables, sources, draft)
         with progress.step("Writing the report"):
-            report(question, [chapter.result() for chapter in chapters]).write(draft / REPORT)
+            report(context, [chapter.result() for chapter in chapters]).write(draft / REPORT)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ...udfs.bimodality.options import least_evidence
-from ..plots.query import Row
-from ..plots.words import scale_name, series, uncapitalised
+from ..plots.labels import cox_adjustment, follow_up_label
+from ..query import Row
+from ..words import scale_name, series, uncapitalised
+from .context import PageContext
 from .parts import Panel
-from .question import Question, size_of
 
 # A sentence cites one as [its key].
 _WORKS = {
@@ -46,7 +47,14 @@ UNEVEN_GROUPS = (
     "small group, than that of a permutation test."
 )
 COX_P = "A Cox model's p was the larger of Wald's and the likelihood ratio's."
+MUTANTS = "A gene counted as mutant in a sequenced tumor with a mutation that changes its protein."
 SURVIVAL_TESTS = {"logrank": "the log-rank test", "cox": "Cox regression [cox]"}
+_SPLITS = {
+    "median": "at its median",
+    "quartile": "at its outer quartiles",
+    "best": "at its best cut",
+    "mode": "between its modes",
+}
 POOLING = (
     "Hazard ratios per standard deviation were pooled over cohorts of one disease by random "
     "effects (REML) [pooling]."
@@ -54,6 +62,8 @@ POOLING = (
 
 
 class Methods(NamedTuple):
+    """A paragraph that cites by number, and each cited work with its DOI."""
+
     paragraph: str
     works: list[tuple[str, str]]
 
@@ -63,14 +73,13 @@ class Methods(NamedTuple):
         return "\n".join([self.paragraph, "", *works, ""])
 
 
-def modes_sentence(question: Question) -> str:
-    analysis = question.analysis("bimodality")
-    scales = question.small(f"SELECT DISTINCT use_log FROM {question.call('bimodality')}")[
-        "use_log"
-    ]
+def modes_sentence(context: PageContext) -> str:
+    analysis = context.analysis("bimodality")
+    query = f"SELECT DISTINCT use_log FROM {context.call('bimodality')}"
+    scales = context.cached_rows(query)["use_log"]
     screened = series(f"the {scale_name(scale)}" for scale in scales.sort())
     text = (
-        f"In {question.cohort}, a gene was called bimodal if its density on {screened} had two "
+        f"In {context.cohort}, a gene was called bimodal if its density on {screened} had two "
         "peaks or more that a Gaussian mixture confirmed [bimodal]"
     )
     if least_evidence(analysis.setting("min_evidence"), analysis.setting("use_log")):
@@ -78,86 +87,103 @@ def modes_sentence(question: Question) -> str:
     return f"{text}."
 
 
-def cox_sentence(question: Question, subject: str = "each gene") -> str:
-    analysis = question.analysis("cox_scan")
-    endpoint = uncapitalised(analysis.follow_up(question.cohort))
+def cox_sentence(context: PageContext, subject: str = "each gene") -> str:
+    analysis = context.analysis("cox_scan")
+    endpoint = uncapitalised(follow_up_label(analysis, context.cohort))
     return (
-        f"In {question.cohort}, {endpoint} was related to {subject} by "
-        f"Cox regression with Efron's ties [cox], {analysis.adjustment(question.cohort)}."
+        f"In {context.cohort}, {endpoint} was related to {subject} by "
+        f"Cox regression with Efron's ties [cox], {cox_adjustment(analysis, context.cohort)}."
     )
 
 
 def curves_sentence(split: Any, test: Row) -> str:
-    """From a row of `survival_summary`."""
-    cut = {"quartile": "outer quartiles", "best": "best cut", "mode": "modes"}.get(split, split)
-    how = "between" if split == "mode" else "at"
+    """How a gene's Kaplan-Meier curves were made, from a split and a row of `survival_summary`."""
+    where = _SPLITS.get(split, f"at {split}")
     return (
-        f"In {test['cohort']}, Kaplan-Meier curves split a gene {how} "
-        f"{'its ' * isinstance(cut, str)}{cut}, and the sides were compared by "
-        f"{SURVIVAL_TESTS[test['test']]}{adjustment(test)}."
+        f"In {test['cohort']}, Kaplan-Meier curves split a gene {where}, and the sides were "
+        f"compared by {SURVIVAL_TESTS[test['test']]}{adjustment(test)}."
+    )
+
+
+def copy_number_sentence(context: PageContext, test: Row) -> str:
+    """How RNA was related to copy number, from a row of `cis_scan`."""
+    return (
+        f"In {context.cohort}, RNA was correlated with its gene's copy number by Spearman's "
+        f"method{adjustment(test)}."
     )
 
 
 def guard_sentences(tests: pl.DataFrame) -> list[str]:
-    """What a linear model's rows show beyond the model itself."""
-    about, sentences = tests.row(0, named=True), []
-    if about["averaged_by"]:
+    """The safeguards that a linear model's rows show were used: averaging a subject's repeats, and
+    a larger p between uneven groups."""
+    first = tests.row(0, named=True)
+    sentences = []
+    if first["averaged_by"]:
         sentences.append(
-            f"In {about['cohort']}, each {about['averaged_by']}'s samples were averaged."
+            f"In {first['cohort']}, each {first['averaged_by']}'s samples were averaged."
         )
-    if about["test"] != "negative_binomial" and (tests["p_value"] > tests["p_model"]).any():
+    if first["test"] != "negative_binomial" and (tests["p_value"] > tests["p_model"]).any():
         sentences.append(UNEVEN_GROUPS)
     return sentences
 
 
 def adjustment(row: Row) -> str:
-    """The end of a sentence, from a row of a scan."""
+    """The end of a sentence that names a row's covariates; '' if it has none."""
     return f", adjusted for {row['adjusted_for']}" if row["adjusted_for"] else ""
 
 
-def methods_of(question: Question, panels: Iterable[Panel]) -> Methods:
-    """Only what the panels ran."""
+def methods_of(context: PageContext, panels: Iterable[Panel]) -> Methods:
+    """The methods paragraph of a page, which describes only what its panels ran."""
     sentences = [
-        f"{series(question.cohorts, 40)} {'were' if len(question.cohorts) > 1 else 'was'} analysed "
+        f"{series(context.cohorts, 40)} {'were' if len(context.cohorts) > 1 else 'was'} analysed "
         f"with comi-sql {metadata.version('comi-sql')}."
     ]
-    if question.subset or {"subset", "samples"} & question.settings.keys():
+    if context.subset or {"subset", "samples"} & context.settings.keys():
         sizes = series(
-            f"{size_of(question.of(name), False)} in {name}" for name in question.cohorts
+            f"{context.for_cohort(name).describe_samples()} in {name}" for name in context.cohorts
         )
-        sentences.append(f"The analyses took {question.subset_words}: {sizes}.")
-    if (assay := str(question.settings.get("assay", "expression")).lower()) != "expression":
+        sentences.append(f"The analyses took {context.subset_words}: {sizes}.")
+    if (assay := str(context.settings.get("assay", "expression")).lower()) != "expression":
         sentences.append(f"Unless RNA is named, a gene here is a feature of the assay {assay}.")
     else:
-        if scaled := [name for name in question.cohorts if _is_scaled(question.of(name))]:
+        if scaled := [name for name in context.cohorts if _is_scaled(context.for_cohort(name))]:
             sentences.append(
                 f"Sequencing depth in {series(scaled, 40)} was equalised by the median of ratios "
                 "[scaling]."
             )
-        which = "All" if question.settings.get("universe") == "all" else "Only expressed"
+        which = "All" if context.settings.get("universe") == "all" else "Only expressed"
         sentences.append(f"{which} genes were tested, and models took their log2 values.")
-    sentences += _merged([each for panel in panels for each in panel.methods], question.cohorts)
+    sentences += _merged([text for panel in panels for text in panel.methods], context.cohorts)
     sentences.append(
         "P values were corrected for the false discovery rate [fdr] over all tests of each "
         "analysis, and called significant at q < 0.05."
     )
+    return _with_numbered_citations(" ".join(sentences))
+
+
+def _with_numbered_citations(text: str) -> Methods:
+    """A text with each [key] of a work replaced by a number, in the order of first mention."""
     pattern = rf"\[({'|'.join(_WORKS)})\]"
-    keys = list(dict.fromkeys(re.findall(pattern, text := " ".join(sentences))))
+    keys = list(dict.fromkeys(re.findall(pattern, text)))
     paragraph = re.sub(pattern, lambda match: f"[{keys.index(match[1]) + 1}]", text)
     return Methods(paragraph, [_WORKS[key] for key in keys])
 
 
-def _is_scaled(question: Question) -> bool:
-    return bool(question.small(f"FROM {question.call('_depth_scaling')}")["is_scaled"][0])
+def _is_scaled(context: PageContext) -> bool:
+    """Whether the import normalised the cohort's sequencing depth."""
+    return bool(context.cached_rows(f"FROM {context.call('_depth_scaling')}")["is_scaled"][0])
 
 
 def _merged(sentences: list[str], cohorts: list[str]) -> list[str]:
-    """Each once. Those that start with "In COHORT, " and then go on alike become one."""
-    places: dict[str, list[str]] = {}
+    """The sentences, each once. Those that differ only in their "In COHORT, " become one."""
+    cohorts_by_rest: dict[str, list[str]] = {}
     for sentence in sentences:
         starts = (name for name in cohorts if sentence.startswith(f"In {name}, "))
         if cohort := max(starts, key=len, default=""):
-            places.setdefault(sentence.removeprefix(f"In {cohort}, "), []).append(cohort)
+            cohorts_by_rest.setdefault(sentence.removeprefix(f"In {cohort}, "), []).append(cohort)
         else:
-            places[sentence] = []
-    return [f"In {series(names, 40)}, {rest}" if names else rest for rest, names in places.items()]
+            cohorts_by_rest[sentence] = []
+    return [
+        f"In {series(names, 40)}, {rest}" if names else rest
+        for rest, names in cohorts_by_rest.items()
+    ]

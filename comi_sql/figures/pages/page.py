@@ -17,13 +17,13 @@ from ...engine.reuse import cursors_of, reusing
 from ...files import check_target, replacing
 from ...sqltext import constant
 from ...study.folder import StrPath
-from ..plots.query import Connection, fetch
-from ..plots.words import counted, series
+from ..query import Connection, fetch
+from ..words import counted, series
 from . import across, cohort, gene
-from .asking import ask
+from .context import FEW_COHORTS, PageContext
 from .methods import Methods, methods_of
 from .parts import TRUST, Finding, Panel, Topic, packed
-from .question import FEW_COHORTS, Question, size_of
+from .user_settings import page_context
 
 ACROSS = "Across cohorts"
 
@@ -36,7 +36,7 @@ _GENES = """SELECT
     list_sort(list_distinct(flatten(list(aliases)))) AS aliases,
     max(mean) AS mean
 FROM genes AS g WHERE cohort IN $1 GROUP BY 1 ORDER BY 5 NULLS FIRST, 1 DESC"""
-_SETTINGS = {
+_SETTING_WORDS = {
     "group_by": "groups by",
     "adjust_for": "adjusted for",
     "stratify_by": "stratified by",
@@ -46,7 +46,7 @@ _SETTINGS = {
 
 @dataclass(frozen=True)
 class Chapter:
-    """`bodies` has each panel's HTML."""
+    """The panels of one cohort, or of all together. `bodies` has each panel's HTML."""
 
     title: str
     size: str
@@ -55,8 +55,9 @@ class Chapter:
 
     @property
     def findings(self) -> list[Finding]:
-        every = (own for panel in self.panels for own in panel.findings if own.is_main)
-        return list(dict.fromkeys(every))
+        """The main findings, for the page's summary."""
+        findings = (finding for panel in self.panels for finding in panel.findings)
+        return list(dict.fromkeys(finding for finding in findings if finding.is_main))
 
     @property
     def caveats(self) -> list[str]:
@@ -65,7 +66,7 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Page:
-    """`html` is made as it is read, so that a large page is never in memory as one text."""
+    """A whole page. `html` is made as it is read, so that it is never in memory as one text."""
 
     html: Iterator[str]
     panels: list[Panel]
@@ -89,31 +90,31 @@ def write_report(
     `notice` is shown above everything else. The settings go to every analysis that takes them.
     """
     check_target(Path(path))
-    with reusing(con) as own:
-        question = ask(own, cohorts, settings)
-        page = report(question, _chapters(question, report_chapter), notice)
+    with reusing(con) as cached:
+        context = page_context(cached, cohorts, settings)
+        page = report(context, _chapters(context, report_chapter), notice)
     with replacing(Path(path)) as draft:
         page.write(draft)
 
 
-def report_chapter(question: Question) -> Chapter:
-    """Its tables' rows are in its HTML, so they need not stay in memory."""
-    chapter = _chapter(question, cohort.TOPICS, across.TOPICS)
+def report_chapter(context: PageContext) -> Chapter:
+    """A chapter of the report. Its tables' rows are in its HTML, so they are not kept beside it."""
+    chapter = _chapter(context, cohort.TOPICS, across.TOPICS)
     for panel in chapter.panels:
         panel.tables.clear()
     return chapter
 
 
-def report(question: Question, chapters: list[Chapter], notice: str = "") -> Page:
-    names = packed(_search_rows(question))
-    title = f"Biomarker report: {series(question.cohorts, FEW_COHORTS)}"
-    return _page(question, title, chapters, notice=notice, names=names)
+def report(context: PageContext, chapters: list[Chapter], notice: str = "") -> Page:
+    names = packed(_search_rows(context))
+    title = f"Biomarker report: {series(context.cohorts, FEW_COHORTS)}"
+    return _page(context, title, chapters, notice=notice, names=names)
 
 
-def _search_rows(question: Question) -> list[tuple[str, list[str], list[str]]]:
+def _search_rows(context: PageContext) -> list[tuple[str, list[str], list[str]]]:
     """For the search box: each gene's symbol, the cohorts' other names for it, and the names that
     find it. The symbol is left out of the last unless another differs from it only in case."""
-    genes = fetch(question.con, _GENES, question.cohorts)
+    genes = fetch(context.con, _GENES, context.cohorts)
     symbols = genes["gene"].to_list()
     symbol_counts = Counter(symbol.upper() for symbol in symbols)
     keys_by_symbol = defaultdict(list)
@@ -126,84 +127,95 @@ def _search_rows(question: Question) -> list[tuple[str, list[str], list[str]]]:
     ]
 
 
-def gene_page(question: Question) -> Page:
-    title = f"{question.gene} in {series(question.cohorts, FEW_COHORTS)}"
-    chapters = _chapters(question, lambda own: _chapter(own, gene.TOPICS, [gene.POOLED]))
-    return _page(question, title, chapters, notice="", names="")
+def gene_page(context: PageContext) -> Page:
+    title = f"{context.gene} in {series(context.cohorts, FEW_COHORTS)}"
+    chapters = _chapters(context, partial(_chapter, topics=gene.TOPICS, pooled=[gene.POOLED]))
+    return _page(context, title, chapters, notice="", names="")
 
 
-def _chapters(question: Question, make: Callable[[Question], Chapter]) -> list[Chapter]:
-    """Two at a time: one computes while the other draws."""
+def _chapters(context: PageContext, make: Callable[[PageContext], Chapter]) -> list[Chapter]:
+    """A chapter for each cohort and, if there are several, one of them all. Two are made at a time,
+    so that one computes while the other draws."""
 
-    def job(part: Question, cursor: Connection) -> Chapter:
-        return make(replace(part, con=cursor))
+    def job(chapter_context: PageContext, cursor: Connection) -> Chapter:
+        return make(replace(chapter_context, con=cursor))
 
-    parts = [*map(question.of, question.cohorts), *[question] * (len(question.cohorts) > 1)]
+    contexts = [context.for_cohort(name) for name in context.cohorts]
+    if len(contexts) > 1:
+        contexts.append(context)
     chapters = []
     with (
-        progress.step("Writing the page", len(parts)) as advance,
-        cursors_of(question.con).beside(2) as start,
+        progress.step("Writing the page", len(contexts)) as advance,
+        cursors_of(context.con).beside(2) as start,
     ):
-        for chapter in [start(partial(job, part)) for part in parts]:
+        for chapter in [start(partial(job, each)) for each in contexts]:
             chapters.append(chapter.result())
             advance(len(chapters))
     return chapters
 
 
-def _chapter(question: Question, topics: Sequence[Topic], pooled: Sequence[Topic]) -> Chapter:
-    """Of the question's cohort or, if it has none, of its cohorts together."""
-    every = (topic.panel(question) for topic in (topics if question.cohort else pooled))
-    panels = [panel for panel in every if not panel.is_empty]
-    size = size_of(question) if question.cohort else counted(len(question.cohorts), "cohort")
+def _chapter(context: PageContext, topics: Sequence[Topic], pooled: Sequence[Topic]) -> Chapter:
+    """The `topics` of the context's cohort or, if it has none, the `pooled` ones of all cohorts."""
+    filled = (topic.panel(context) for topic in (topics if context.cohort else pooled))
+    panels = [panel for panel in filled if not panel.is_empty]
+    size = context.describe_size() if context.cohort else counted(len(context.cohorts), "cohort")
     body = vars(templates().get_template("parts.html").module)["body"]
-    return Chapter(question.cohort or ACROSS, size, panels, [body(panel) for panel in panels])
+    return Chapter(context.cohort or ACROSS, size, panels, [body(panel) for panel in panels])
 
 
-def _page(question: Question, title: str, chapters: list[Chapter], **more: str) -> Page:
+def _page(
+    context: PageContext, title: str, chapters: list[Chapter], *, notice: str, names: str
+) -> Page:
     chapters = [chapter for chapter in chapters if chapter.panels]
     panels = [panel for chapter in chapters for panel in chapter.panels]
-    methods, asked = methods_of(question, panels), settings_in_words(question)
+    methods = methods_of(context, panels)
     html = render(
         "page.html",
         title=title,
         chapters=chapters,
         methods=methods,
-        asked=asked,
-        is_full=question.is_full,
-        **more,
+        settings=_settings_in_words(context),
+        is_detailed=context.is_detailed,
+        notice=notice,
+        names=names,
     )
     return Page(html, panels, methods)
 
 
-def settings_in_words(question: Question) -> str:
+def _settings_in_words(context: PageContext) -> str:
     def words(name: str, value: Any) -> str:
         if name in ("subset", "samples"):
             return f"{len(value):,} chosen {'patients' if name == 'subset' else 'samples'}"
+        label = _SETTING_WORDS.get(name, name.replace("_", " "))
+        if value is True:
+            return label
         items = value if isinstance(value, list) else [value]
-        text = series(own if isinstance(own, str) else constant(own) for own in items) or "nothing"
-        return f"{_SETTINGS.get(name, name.replace('_', ' '))}{'' if value is True else f' {text}'}"
+        text = series(item if isinstance(item, str) else constant(item) for item in items)
+        return f"{label} {text or 'nothing'}"
 
-    parts = [words(*pair) for pair in question.settings.items()]
-    return "; ".join(parts + [question.subset_words] * bool(question.subset))
+    phrases = [words(name, value) for name, value in context.settings.items()]
+    if context.subset:
+        phrases.append(context.subset_words)
+    return "; ".join(phrases)
 
 
 @cache
 def templates() -> jinja2.Environment:
-    found = jinja2.Environment(
+    environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    found.globals["TRUST"] = TRUST
-    return found
+    environment.globals["TRUST"] = TRUST
+    return environment
 
 
 def render(
     name: str, scripts: Sequence[str] = ("tables.js", "page.js"), **values: Any
 ) -> Iterator[str]:
-    """Only our own script may run."""
-    script = "\n".join(templates().get_template(own).render() for own in scripts)
+    """A template's HTML, with the hash by which its security policy lets only our script run."""
+    script = "\n".join(templates().get_template(file).render() for file in scripts)
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     return templates().get_template(name).generate(script=script, script_hash=digest, **values)

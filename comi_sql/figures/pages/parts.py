@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ...errors import ComiError, DamagedStudyError, without_sql_advice
-from ..plots.words import capital
+from ..words import capital, header
+from .context import PageContext, WholeCohortError
 
 FDR = 0.05
 
@@ -25,44 +26,11 @@ TRUST = {
     "none": "Not found",
     "absent": "Not analysed",
 }
-_HEADERS = {
-    "log2_fc": "Log₂ fold change",
-    "comi": "CoMI",
-    "s_mi": "Mutual information",
-    "s_dist": "Symbol distance",
-    "use_log": "Scale",
-    "n": "Samples",
-    "r": "Correlation",
-    "i2": "I² (%)",
-    "nes": "Enrichment score",
-    "es": "Raw enrichment score",
-    "se": "Standard error",
-    "q1": "Lower quartile",
-    "q3": "Upper quartile",
-    "chi2": "Chi-square",
-    "f": "F",
-    "sha256": "SHA-256",
-    "p_all_samples": "p with all samples",
-    "p_adjusted": "p, corrected",
-}
-_WORDS: tuple[tuple[str, Any], ...] = (
-    (r"(hr )?(lower|upper)$", r"\2 95% limit"),
-    (r"p value", "p"),
-    (r"q value", "corrected p (q)"),
-    (r"\bph\b", "proportional hazards"),
-    (r"^n ", "number of "),
-    (r"^sd ", "per SD, "),
-    (r"\b(auc|gsea|pca|roc)\b", lambda match: match[1].upper()),
-    (r"\bcomi\b", "CoMI"),
-)
-
-
-class WholeCohortError(ComiError):
-    """No panel of a cohort can be filled, so the reason is given without the panel's title."""
 
 
 class Finding(NamedTuple):
-    """`trust` is a key of TRUST. A main finding is also in the page's summary."""
+    """A sentence about a result. `trust` is a key of TRUST. A main finding is also in the page's
+    summary."""
 
     text: str
     trust: str
@@ -88,12 +56,13 @@ class Table:
 
     @property
     def data(self) -> str:
-        return packed({name: _plain(self.rows[name], self.digits) for name in self.rows.columns})
+        """The columns, packed for the page's script."""
+        return packed({column.name: _json_values(column, self.digits) for column in self.rows})
 
 
 @dataclass(frozen=True)
 class Picture:
-    """`sql` gives its numbers, and `command` draws it again."""
+    """A figure's file in each format. `sql` gave its numbers, and `command` draws it again."""
 
     caption: str
     name: str
@@ -105,11 +74,14 @@ class Picture:
 
     @property
     def source(self) -> str:
+        """The SVG as a data URL."""
         return f"data:image/svg+xml;base64,{base64.b64encode(self.files['svg']).decode()}"
 
 
 @dataclass
 class Panel:
+    """One section of a page. `methods` has its sentences for the page's methods paragraph."""
+
     title: str
     findings: list[Finding] = field(default_factory=list)
     caveats: list[str] = field(default_factory=list)
@@ -118,18 +90,14 @@ class Panel:
     tables: list[Table] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
 
-    def find(self, text: str, trust: str, is_main: bool = True) -> None:
+    def add_finding(self, text: str, trust: str, *, is_main: bool = True) -> None:
         self.findings.append(Finding(text, trust, is_main))
-
-    def add(self, table: Table) -> pl.DataFrame:
-        if len(table.rows):
-            self.tables.append(table)
-        return table.rows
 
     @property
     def trust(self) -> str | None:
-        """That of its strongest finding."""
-        return min((each.trust for each in self.findings), key=list(TRUST).index, default=None)
+        """The trust of the panel's strongest finding, or None if it has no finding."""
+        trusts = (finding.trust for finding in self.findings)
+        return min(trusts, key=list(TRUST).index, default=None)
 
     @property
     def is_empty(self) -> bool:
@@ -137,51 +105,59 @@ class Panel:
 
 
 class Topic(NamedTuple):
-    """A kind of panel. What a cohort cannot answer becomes a finding that says why."""
+    """A kind of panel, with the function that fills one. If a main topic cannot be analysed, the
+    page's summary says so."""
 
     title: str
-    fill: Callable[[Panel, Any], None]
+    fill: Callable[[Panel, PageContext], None]
     is_main: bool = False
 
-    def panel(self, question: Any) -> Panel:
+    def panel(self, context: PageContext) -> Panel:
+        """The filled panel. What the cohort cannot answer becomes a finding that says why."""
         panel = Panel(self.title)
         try:
-            question.check_subset()
-            self.fill(panel, question)
+            context.check_subset()
+            self.fill(panel, context)
         except DamagedStudyError:
             raise
         except ComiError as error:
             reason, _, advice = without_sql_advice(str(error)).partition(". ")
-            is_of_all = isinstance(error, WholeCohortError)
-            text = capital(reason) if is_of_all else f"{self.title}: {reason}"
-            panel.find(f"{text.rstrip('.')}.", "absent", self.is_main)
-            panel.paragraphs += [advice] * bool(advice)
+            if isinstance(error, WholeCohortError):
+                text = capital(reason)
+            else:
+                text = f"{self.title}: {reason}"
+            panel.add_finding(f"{text.rstrip('.')}.", "absent", is_main=self.is_main)
+            if advice:
+                panel.paragraphs.append(advice)
         return panel
 
 
-def header(column: str) -> str:
-    """A column's name in words."""
-    words = column.replace("_", " ")
-    for pattern, own in _WORDS:
-        words = re.sub(pattern, own, words)
-    return _HEADERS.get(column) or (words if words == "p" else capital(words))
-
-
-def file_name(*parts: str) -> str:
-    """Safe on every system. The signs of ER+ and ER- are spelled out."""
-    parts = tuple(re.sub(r"(?<=\w)-(?!\w)", "_neg_", part).replace("+", "_pos_") for part in parts)
-    return "-".join(filter(None, (re.sub(r"[\W_]+", "_", own).strip("_")[:50] for own in parts)))
+def file_name(*words: str) -> str:
+    """A file's stem that is safe on every system. The signs of ER+ and ER- are spelt out."""
+    pieces = []
+    for word in words:
+        word = re.sub(r"(?<=\w)-(?!\w)", "_neg_", word).replace("+", "_pos_")
+        if piece := re.sub(r"[\W_]+", "_", word).strip("_")[:50]:
+            pieces.append(piece)
+    return "-".join(pieces)
 
 
 def packed(data: object) -> str:
+    """Data as JSON, compressed with gzip, in base64."""
     text = json.dumps(data, separators=(",", ":"), default=str, allow_nan=False)
     return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 
 
-def _plain(column: pl.Series, digits: int) -> list[Any]:
-    """JSON has no infinity, so that goes as text."""
-    if column.dtype.is_float() or column.dtype.is_decimal():
-        numbers = column.cast(pl.Float64).fill_nan(None).to_list()
-        rounded = (x if x is None else float(f"{x:.{digits}g}") for x in numbers)
-        return [x if x is None or abs(x) < 1e308 else f"{'-' * (x < 0)}Infinity" for x in rounded]
-    return column.to_list()
+def _json_values(column: pl.Series, digits: int) -> list[Any]:
+    """A column's values, with fractions rounded. JSON has no infinity, so that goes as text."""
+    if not (column.dtype.is_float() or column.dtype.is_decimal()):
+        return column.to_list()
+    numbers = column.cast(pl.Float64).fill_nan(None).to_list()
+    return [None if number is None else _json_number(number, digits) for number in numbers]
+
+
+def _json_number(number: float, digits: int) -> float | str:
+    rounded = float(f"{number:.{digits}g}")
+    if abs(rounded) < 1e308:
+        return rounded
+    return "-Infinity" if rounded < 0 else "Infinity"

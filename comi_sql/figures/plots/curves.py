@@ -1,4 +1,4 @@
-"""Survival curves with their intervals, censor marks and numbers at risk."""
+"""Drawing Kaplan-Meier curves, with their intervals, censor marks and numbers at risk."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,16 +10,15 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from ..words import counted
 from . import style
-from .query import Analysis
-from .words import counted, short
 
-_ROW = 9  # Points between the rows of numbers at risk.
+_AT_RISK_ROW_POINTS = 9
 
 
 @dataclass(frozen=True)
 class Curve:
-    """`notes` are further lines of the legend."""
+    """One group's curve. `steps` has rows of `kaplan_meier`, and `notes` lines for the legend."""
 
     name: str
     colour: str
@@ -28,80 +27,95 @@ class Curve:
     notes: Sequence[str] = ()
 
 
-def draw_curves(
-    analysis: Analysis, cohort: str, curves: list[Curve], ax: Axes | None
-) -> tuple[Figure, Axes]:
+@dataclass(frozen=True)
+class SurvivalPanel:
+    """The curves of one panel with its words. `horizon` is the month of any censoring."""
+
+    curves: list[Curve]
+    endpoint: str
+    horizon: float | None
+    title: str
+    notes: Sequence[str]
+
+
+def draw_survival(panel: SurvivalPanel, ax: Axes | None) -> Figure:
+    curves = panel.curves
     is_crowded = len(curves) > 4 or any(curve.notes for curve in curves)
-    figure, ax = style.panel(ax, style.COLUMN + 1.7 * is_crowded, 3.2 + len(curves) * _ROW / 72)
+    width = style.COLUMN_WIDTH + (1.7 if is_crowded else 0)
+    figure, ax = style.panel(ax, width, 3.2 + len(curves) * _AT_RISK_ROW_POINTS / 72)
     for curve in curves:
-        steps = curve.steps.sort("months")
-        # The curve starts at 1 even where an event at time zero lowers its first step.
-        months = np.r_[0, steps["months"].to_numpy()]
-        survival, lower, upper = (
-            np.r_[1, steps[name].to_numpy()] for name in ("survival", "lower", "upper")
-        )
-        events = counted(int(steps["events"].sum()), "event")
-        ax.step(
-            months,
-            survival,
-            where="post",
-            color=curve.colour,
-            linestyle=curve.dashes,
-            label="\n".join([f"{curve.name} ({events})", *curve.notes]),
-            gid=curve.name,
-        )
-        ax.fill_between(
-            np.c_[months[:-1], months[1:]].ravel(),
-            lower[:-1].repeat(2),
-            upper[:-1].repeat(2),
-            color=curve.colour,
-            alpha=0.15 if len(curves) < 3 else 0.09,
-            linewidth=0,
-            gid=f"{curve.name} interval",
-        )
-        censored = steps.filter(pl.col("censored") > 0)
-        ax.plot(
-            censored["months"],
-            censored["survival"],
-            "|",
-            color=curve.colour,
-            markersize=4,
-            markeredgewidth=0.6,
-            gid=f"{curve.name} censored",
-        )
-    last = max(curve.steps["months"].to_numpy().max() for curve in curves) or 1
-    ticks = _month_ticks(last)
-    ax.set(xlim=(-0.03 * last, 1.03 * last), xticks=ticks, ylim=(0, 1.03))
-    horizon = analysis.setting("horizon")
-    ax.set_xlabel("Months" if horizon is None else f"Months, censored at {float(horizon):g}")
-    ax.set_ylabel(f"{short(analysis.endpoint(cohort), 28)} probability")
+        _draw_curve(ax, curve, interval_alpha=0.15 if len(curves) < 3 else 0.09)
+    last_month = max(curve.steps["months"].to_numpy().max() for curve in curves) or 1
+    ticks = _month_ticks(last_month)
+    ax.set(xlim=(-0.03 * last_month, 1.03 * last_month), xticks=ticks, ylim=(0, 1.03))
+    ax.set_xlabel("Months" if panel.horizon is None else f"Months, censored at {panel.horizon:g}")
+    ax.set_ylabel(f"{panel.endpoint} probability")
     if is_crowded:
         ax.legend(loc="upper left", bbox_to_anchor=(1, 1))
     else:
         ax.legend(loc="best")
-    _list_at_risk(ax, curves, ticks)
-    return figure, ax
+    _write_numbers_at_risk(ax, curves, ticks)
+    style.heading(ax, panel.title, *panel.notes)
+    return figure
 
 
-def _month_ticks(last: float) -> list[float]:
-    """In months or whole years."""
-    steps = [step for step in (1, 2, 3, 6, 12, 24, 36, 48, 60, 120) if 2 <= last / step < 7]
-    ticks = np.arange(7) * steps[0] if steps else MaxNLocator(5).tick_values(0, last)
-    return [float(tick) for tick in ticks if 0 <= tick <= last]
+def _draw_curve(ax: Axes, curve: Curve, interval_alpha: float) -> None:
+    steps = curve.steps.sort("months")
+    # The curve starts at 1 even where an event at time zero lowers its first step.
+    months = np.r_[0, steps["months"].to_numpy()]
+    survival, lower, upper = (
+        np.r_[1, steps[name].to_numpy()] for name in ("survival", "lower", "upper")
+    )
+    events = counted(int(steps["events"].sum()), "event")
+    ax.step(
+        months,
+        survival,
+        where="post",
+        color=curve.colour,
+        linestyle=curve.dashes,
+        label="\n".join([f"{curve.name} ({events})", *curve.notes]),
+        gid=curve.name,
+    )
+    ax.fill_between(
+        np.c_[months[:-1], months[1:]].ravel(),
+        lower[:-1].repeat(2),
+        upper[:-1].repeat(2),
+        color=curve.colour,
+        alpha=interval_alpha,
+        linewidth=0,
+        gid=f"{curve.name} interval",
+    )
+    censored = steps.filter(pl.col("censored") > 0)
+    ax.plot(
+        censored["months"],
+        censored["survival"],
+        "|",
+        color=curve.colour,
+        markersize=4,
+        markeredgewidth=0.6,
+        gid=f"{curve.name} censored",
+    )
 
 
-def _list_at_risk(ax: Axes, curves: list[Curve], ticks: list[float]) -> None:
-    def write(text: str, months: float, row: int, shift: float = 0, **look: Any) -> None:
+def _month_ticks(last_month: float) -> list[float]:
+    """Up to seven ticks from 0, a round number of months or of years apart."""
+    steps = [step for step in (1, 2, 3, 6, 12, 24, 36, 48, 60, 120) if 2 <= last_month / step < 7]
+    ticks = np.arange(7) * steps[0] if steps else MaxNLocator(5).tick_values(0, last_month)
+    return [float(tick) for tick in ticks if 0 <= tick <= last_month]
+
+
+def _write_numbers_at_risk(ax: Axes, curves: list[Curve], ticks: list[float]) -> None:
+    def write(text: str, months: float, row: int, shift: float = 0, **text_style: Any) -> None:
         ax.annotate(
             text,
             (months, 0),
-            (shift, -34 - _ROW * row),
+            (shift, -34 - _AT_RISK_ROW_POINTS * row),
             xycoords=("data", "axes fraction"),
             textcoords="offset points",
             va="center",
-            size=style.TYPE - 0.5,
+            size=style.FONT_SIZE - 0.5,
             annotation_clip=False,
-            **look,
+            **text_style,
         )
 
     write("Number at risk", 0, 0, -8, ha="left", weight="bold")

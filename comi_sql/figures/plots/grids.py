@@ -1,23 +1,30 @@
 """Many genes' densities or survival curves in one figure."""
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...errors import ComiError
+from ..query import Connection
 from . import style
-from .bimodality import clearest, density, first_genes
-from .query import Analysis, Connection, check_count, names
-from .survival import draw_kaplan_meier, survival_analysis
+from .analysis import Analysis
+from .bimodality import clearest_first, draw_density, fetch_density, fetch_fit
+from .checks import check_count, name_list
+from .curves import draw_survival
+from .kinds import Drawing, figure_kind, several
+from .survival import fetch_by_gene, scan_for_split
 
 _MOST_PANELS = 100
 
+_Panel = TypeVar("_Panel")
 
-@style.styled
+
+@figure_kind(cohort=several("cohorts"), gene=several("genes"))
 def density_grid(
     con: Connection,
     cohorts: str | Sequence[str],
@@ -26,26 +33,28 @@ def density_grid(
     each: int = 4,
     columns: int | None = None,
     **options: Any,
-) -> Figure:
+) -> Drawing:
     """A density for every cohort and gene: `genes`, or `each` with the highest bimodality index.
 
     The options are those of `bimodality`.
     """
-    analysis = Analysis(con, "bimodality", options)
+    screen = Analysis(con, "bimodality", options)
     picks = []
-    for cohort in names("cohorts", cohorts):
+    for cohort in name_list("cohorts", cohorts):
         if genes is None:
-            found = analysis.rows("bimodality", cohort).filter(status="confirmed")
-            picks += [(cohort, *pick) for pick in _first(clearest(found), each)]
+            confirmed = screen.rows("bimodality", cohort).filter(status="confirmed")
+            picks += [(cohort, *pick) for pick in _top_genes(clearest_first(confirmed), each)]
         else:
-            picks += [(cohort, gene, None) for gene in names("genes", genes)]
-    figure, axes = _panels_for(len(picks), columns, 3.0)
-    for ax, (cohort, gene, scale) in zip(axes, picks, strict=True):
-        density(con, cohort, gene, scale=scale, ax=ax, **options)
-    return figure
+            picks += [(cohort, gene, None) for gene in name_list("genes", genes)]
+    _check_grid(len(picks), columns)
+    densities = []
+    for cohort, gene, scale in picks:
+        analysis = Analysis(con, "bimodality", options)  # Each gene may name another assay.
+        densities.append(fetch_density(analysis, fetch_fit(analysis, cohort, gene, scale)))
+    return partial(draw_grid, draw_density, densities, columns, 3.0)
 
 
-@style.styled
+@figure_kind(cohort=several("cohorts"), gene=several("genes"))
 def kaplan_meier_grid(
     con: Connection,
     cohorts: str | Sequence[str],
@@ -55,37 +64,53 @@ def kaplan_meier_grid(
     each: int = 4,
     columns: int | None = None,
     **options: Any,
-) -> Figure:
+) -> Drawing:
     """Survival curves for every cohort and gene: `genes`, or `each` with the smallest p.
 
     `split` and the options are those of `kaplan_meier`.
     """
-    analysis = survival_analysis(con, split, options)
+    scan = scan_for_split(con, split, options)
     picks = []
-    for cohort in names("cohorts", cohorts):
-        own = None if genes is None else analysis.genes(cohort, names("genes", genes))
-        tests = analysis.rows(analysis.macro, cohort)
-        if own is None:
+    for cohort in name_list("cohorts", cohorts):
+        chosen = None if genes is None else scan.find_genes(cohort, name_list("genes", genes))
+        tests = scan.rows(scan.macro, cohort)
+        if chosen is None:
             ranked = tests.drop_nulls("p_value").sort("p_value", "gene")
-            picks += [(tests, *pick) for pick in _first(ranked, each)]
+            picks += [(tests, *pick) for pick in _top_genes(ranked, each)]
         else:
-            picks += [(tests, g, None) for g in own]
-    figure, axes = _panels_for(len(picks), columns, 3.4)
-    for ax, (tests, gene, scale) in zip(axes, picks, strict=True):
-        draw_kaplan_meier(analysis, tests, gene, scale, ax)
-    return figure
+            picks += [(tests, gene, None) for gene in chosen]
+    _check_grid(len(picks), columns)
+    survival_panels = [fetch_by_gene(scan, *pick) for pick in picks]
+    return partial(draw_grid, draw_survival, survival_panels, columns, 3.4)
 
 
-def _first(ranked: pl.DataFrame, count: int) -> list[tuple[str, str | None]]:
-    """The first genes, each with its first scale."""
+def _top_genes(ranked: pl.DataFrame, count: int) -> list[tuple[str, str | None]]:
+    """The first genes of a ranking, each with the scale of its first row if rows have scales."""
     check_count("each", count, _MOST_PANELS)
-    return [(row["gene"], row.get("use_log")) for row in first_genes(ranked, count)]
+    rows = ranked.unique("gene", keep="first", maintain_order=True).head(count).to_dicts()
+    return [(row["gene"], row.get("use_log")) for row in rows]
 
 
-def _panels_for(count: int, columns: int | None, height: float) -> tuple[Figure, list[Axes]]:
-    if not count:
+def _check_grid(n_panels: int, columns: int | None) -> None:
+    """Refuse a grid that cannot be drawn, before its panels are fetched."""
+    if not n_panels:
         raise ComiError("These cohorts have no gene to draw: none is bimodal, or none was tested.")
-    return panels(count, columns=columns, height=height)
+    check_count("The number of panels", n_panels, _MOST_PANELS)
+    if columns is not None:
+        check_count("columns", columns, _MOST_PANELS)
+
+
+def draw_grid(
+    draw: Callable[[_Panel, Axes], Figure],
+    contents: Sequence[_Panel],
+    columns: int | None,
+    height: float,
+) -> Figure:
+    """A figure with a panel for each of `contents`, in rows that are `height` inches high."""
+    figure, axes = panels(len(contents), columns=columns, height=height)
+    for content, ax in zip(contents, axes, strict=True):
+        draw(content, ax)
+    return figure
 
 
 @style.styled
@@ -97,6 +122,6 @@ def panels(
     columns = math.ceil(math.sqrt(count)) if columns is None else columns
     check_count("columns", columns, _MOST_PANELS)
     rows = math.ceil(count / columns)
-    figure = style.canvas(columns * style.PAGE / 2, rows * height)
+    figure = style.canvas(columns * style.PAGE_WIDTH / 2, rows * height)
     grid = figure.add_gridspec(rows, columns)
-    return figure, [figure.add_subplot(grid[place]) for place in range(count)]
+    return figure, [figure.add_subplot(grid[index]) for index in range(count)]

@@ -1,15 +1,28 @@
-"""Okabe and Ito's colours, which colour-blind readers can tell apart, and who has which."""
+"""Okabe and Ito's colours, which colour-blind readers can tell apart, and what each stands for."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from matplotlib.colors import LinearSegmentedColormap
 
-BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
-PURPLE, SKY, YELLOW, BLACK = "#CC79A7", "#56B4E9", "#F0E442", "#000000"
-INK, GREY, LIGHT, FAINT = "#444444", "#999999", "#CCCCCC", "#F0F0F0"
+BLUE = "#0072B2"
+VERMILION = "#D55E00"
+GREEN = "#009E73"
+ORANGE = "#E69F00"
+PURPLE = "#CC79A7"
+SKY = "#56B4E9"
+YELLOW = "#F0E442"
+BLACK = "#000000"
+
+# Greys, from dark to light.
+INK = "#444444"
+GREY = "#999999"
+LIGHT = "#CCCCCC"
+FAINT = "#F0F0F0"
 
 # Blue is normal, low or lowered in every figure; vermilion is tumor, high or raised.
-LOW, HIGH = BLUE, VERMILION
+LOW = BLUE
+HIGH = VERMILION
 Z_SCORES = LinearSegmentedColormap.from_list("z", [LOW, "white", HIGH]).with_extremes(bad=GREY)
 STRENGTH = LinearSegmentedColormap.from_list("q", [YELLOW, HIGH]).with_extremes(under="white")
 RISING = LinearSegmentedColormap.from_list("rising", ["#DDDDDD", BLACK])
@@ -21,19 +34,26 @@ POINTS = (BLUE, VERMILION, GREEN, ORANGE, PURPLE, SKY, BLACK, YELLOW)
 # For clinical levels: in another order, so that they are not taken for the clusters above them.
 LEVELS = (YELLOW, BLUE, VERMILION, BLACK, SKY, PURPLE, GREEN)
 
-# A name, a colour and a marker.
+
+class MethodStyle(NamedTuple):
+    """How a method of ranking genes is named and drawn in every figure."""
+
+    label: str
+    colour: str
+    marker: str
+
+
 METHODS = {
-    "comi": ("CoMI", VERMILION, "o"),
-    "t_test": ("Moderated t", BLUE, "s"),
-    "fold_change": ("Fold change", BLACK, "^"),
-    "sam": ("SAM", ORANGE, "D"),
-    "copa": ("COPA", GREEN, "v"),
-    "student_t": ("Student's t", SKY, "P"),
-    "welch_t": ("Welch's t", PURPLE, "X"),
-    "s_mi": ("Mutual information", GREY, "<"),
-    "s_dist": ("Symbol distance", YELLOW, ">"),
+    "comi": MethodStyle("CoMI", VERMILION, "o"),
+    "t_test": MethodStyle("Moderated t", BLUE, "s"),
+    "fold_change": MethodStyle("Fold change", BLACK, "^"),
+    "sam": MethodStyle("SAM", ORANGE, "D"),
+    "copa": MethodStyle("COPA", GREEN, "v"),
+    "student_t": MethodStyle("Student's t", SKY, "P"),
+    "welch_t": MethodStyle("Welch's t", PURPLE, "X"),
+    "s_mi": MethodStyle("Mutual information", GREY, "<"),
+    "s_dist": MethodStyle("Symbol distance", YELLOW, ">"),
 }
-USUAL_METHODS = tuple(METHODS)[:5]
 
 
 def category(number: int) -> str:
@@ -42,18 +62,20 @@ def category(number: int) -> str:
 
 
 def groups(names: Sequence[str]) -> list[str]:
-    """Of two groups, tumors and normals keep their colours when they are turned around."""
+    """A colour for each group. Tumors and normals keep theirs, whichever is the control."""
     if len(names) != 2:
         return [category(number) for number in range(1, len(names) + 1)]
-    is_turned = names[0].lower() == "tumor" or names[1].lower() == "normal"
-    return [HIGH, LOW] if is_turned else [LOW, HIGH]
+    is_reversed = names[0].lower() == "tumor" or names[1].lower() == "normal"
+    return [HIGH, LOW] if is_reversed else [LOW, HIGH]
 
 
 def dashes(number: int) -> str:
-    """A line style that sets a group apart once the colours have run out."""
+    """A line style that sets a numbered group apart once the colours have run out."""
     return ("-", "--", ":", "-.")[(number - 1) // len(CATEGORIES) % 4]
 
 
-def mode(number: int, modes: int) -> str:
-    """The lowest mode is LOW and the highest HIGH, however many lie between."""
-    return LOW if number == 1 else HIGH if number == modes else category(number - 1)
+def mode(number: int, n_modes: int) -> str:
+    """The colour of a gene's mode, from 1: LOW for the lowest, and HIGH for the highest."""
+    if number == 1:
+        return LOW
+    return HIGH if number == n_modes else category(number - 1)

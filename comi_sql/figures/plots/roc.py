@@ -1,17 +1,23 @@
-"""ROC curves."""
+"""ROC curves of genes or other numbers, between two groups."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ..query import Connection
+from ..words import adjusted, capital, short, stated
 from . import palette, style
-from .query import Analysis, Connection, check_count, names
-from .words import adjusted, capital, short, stated
+from .analysis import Analysis
+from .checks import check_count, name_list
+from .kinds import Drawing, figure_kind, one, several
+from .labels import cohort_label, group_names
 
 
-@style.styled
+@figure_kind(cohort=one("cohort"), gene=several("genes"))
 def roc(
     con: Connection,
     cohort: str,
@@ -19,36 +25,39 @@ def roc(
     *,
     ax: Axes | None = None,
     **options: Any,
-) -> Figure:
+) -> Drawing:
     """A curve for each gene or other number. Options as `roc_curve`.
 
     As in the SQL, high values call the target, so one that is lower in it lies under the diagonal.
     """
-    analysis, genes = Analysis(con, "roc_curve", options), names("genes", genes)
+    analysis = Analysis(con, "roc_curve", options)
+    genes = name_list("genes", genes)
     check_count("The number of curves", len(genes), len(palette.CATEGORIES))
-    figure, ax = style.panel(ax, style.COLUMN, 3.7 + 0.14 * len(genes))
-    sizes = set()
-    for place, gene in enumerate(genes):
-        curve = analysis.rows("roc_curve", cohort, gene).sort(
-            "sensitivity", "specificity", descending=[False, True]
-        )
-        own = curve.row(0, named=True)
-        interval = "" if own["lower"] is None else f" ({own['lower']:.3f} to {own['upper']:.3f})"
+    curves = [analysis.rows("roc_curve", cohort, gene) for gene in genes]
+    control, target = map(short, group_names(analysis, cohort))
+    title = f"{capital(target)} against {control} in {cohort_label(analysis, cohort)}"
+    return partial(_draw_roc, curves, title, ax)
+
+
+def _draw_roc(curves: list[pl.DataFrame], title: str, ax: Axes | None) -> Figure:
+    figure, ax = style.panel(ax, style.COLUMN_WIDTH, 3.7 + 0.14 * len(curves))
+    group_sizes = set()
+    for index, curve in enumerate(curves):
+        curve = curve.sort("sensitivity", "specificity", descending=[False, True])
+        test = curve.row(0, named=True)
+        area = f"{test['auc']:.3f}"
+        if test["lower"] is not None:
+            area += f" ({test['lower']:.3f} to {test['upper']:.3f})"
         ax.plot(
             1 - curve["specificity"],
             curve["sensitivity"],
-            color=palette.POINTS[place],
-            label=f"{short(own['variable'], 14)}: {own['auc']:.3f}{interval}, "
-            + stated("p", own["p_value"]),
-            gid=f"curve {place + 1}",
+            color=palette.POINTS[index],
+            label=f"{short(test['variable'], 14)}: {area}, {stated('p', test['p_value'])}",
+            gid=f"curve {index + 1}",
         )
-        sizes.add((own["n_target"], own["n_control"]))
-    style.roc_axes(ax)
-    control, target = (short(name) for name in analysis.groups(cohort))
-    count = "n {} {:,} against {:,}".format("=" if len(sizes) == 1 else "up to", *max(sizes))
-    style.heading(
-        ax,
-        f"{capital(target)} against {control} in {analysis.place(short(cohort))}",
-        f"AUC with its 95% CI; {count}; {adjusted(own['adjusted_for'])}",
-    )
+        group_sizes.add((test["n_target"], test["n_control"]))
+    style.finish_roc_axes(ax)
+    n_target, n_control = max(group_sizes)
+    sizes = f"n {'=' if len(group_sizes) == 1 else 'up to'} {n_target:,} against {n_control:,}"
+    style.heading(ax, title, f"AUC with its 95% CI; {sizes}; {adjusted(test['adjusted_for'])}")
     return figure

@@ -1,18 +1,17 @@
 """Kaplan-Meier figures, with their test, hazard ratios and medians."""
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 
 from ...errors import ComiError
-from . import palette, style
-from .bimodality import on_scale
-from .curves import Curve, draw_curves
-from .query import Analysis, Connection, Row, defaults
-from .words import (
+from ..calls import defaults_of
+from ..query import Connection, Row
+from ..words import (
     capital,
     cause_name,
     counted,
@@ -25,13 +24,21 @@ from .words import (
     stated,
     unit_name,
 )
+from . import palette
+from .analysis import Analysis
+from .bimodality import row_on_scale
+from .curves import Curve, SurvivalPanel, draw_survival
+from .kinds import Drawing, figure_kind, one, several
+from .labels import cohort_label, endpoint_label
 
-_SPLITS = {
+# The splits that `survival_scan` tests.
+_SCAN_SPLITS = {
     "median": "Split at the median",
     "quartile": "Split at the outer quartiles",
     "best": "Best split, with p and the ratio corrected for the search",
 }
-_SIDES = {
+# The strata into which a gene is split, where it is not by its modes.
+_GENE_STRATA_COLOURS = {
     "low": palette.LOW,
     "high": palette.HIGH,
     "wild type": palette.LOW,
@@ -39,6 +46,7 @@ _SIDES = {
 }
 
 
+@figure_kind(cohort=one("cohort"), gene=one("gene"))
 def kaplan_meier(
     con: Connection,
     cohort: str,
@@ -48,7 +56,7 @@ def kaplan_meier(
     scale: str | None = None,
     ax: Axes | None = None,
     **options: Any,
-) -> Figure:
+) -> Drawing:
     """Survival by any variable: a category's levels, or a number that is cut at its 'median',
     its outer 'quartile's, the 'best' place or a number, or into a gene's 'mode's.
 
@@ -59,184 +67,219 @@ def kaplan_meier(
     if scale is not None and split != "mode":
         raise ComiError("scale applies only with split='mode'.")
     if isinstance(split, str):
-        survival_analysis(con, split, {})
+        _check_split(split)
     if split != "mode":
-        own = {name: value for name, value in options.items() if name != "universe"}
-        analysis = Analysis(con, "survival_summary", own | {"split": split})
+        summary_options = {name: value for name, value in options.items() if name != "universe"}
+        analysis = Analysis(con, "survival_summary", summary_options | {"split": split})
         groups = analysis.rows("survival_summary", cohort, gene)
-        is_scanned = split in _SPLITS and options.keys() <= defaults("survival_scan").keys()
-        if not (is_scanned and groups["assay"][0] and set(groups["stratum"]) <= _SIDES.keys()):
-            return _by_variable(analysis, groups, gene, ax)
-    analysis = survival_analysis(con, str(split), options)
-    (gene,) = analysis.genes(cohort, [gene.removeprefix("gene:")])
-    return draw_kaplan_meier(analysis, analysis.rows(analysis.macro, cohort), gene, scale, ax)
+        is_gene = groups["assay"][0] and set(groups["stratum"]) <= _GENE_STRATA_COLOURS.keys()
+        has_scan = split in _SCAN_SPLITS and options.keys() <= defaults_of("survival_scan").keys()
+        if not (is_gene and has_scan):
+            return partial(draw_survival, _fetch_by_variable(analysis, groups, gene), ax)
+    scan = scan_for_split(con, str(split), options)
+    gene = scan.find_gene(cohort, gene.removeprefix("gene:"))
+    panel = fetch_by_gene(scan, scan.rows(scan.macro, cohort), gene, scale)
+    return partial(draw_survival, panel, ax)
 
 
-@style.styled
-def _by_variable(analysis: Analysis, groups: pl.DataFrame, given: str, ax: Axes | None) -> Figure:
-    about, split = groups.row(0, named=True), analysis.setting("split")
-    steps = analysis.rows("kaplan_meier", about["cohort"], given)
-    figure, ax = draw_groups(analysis, steps, groups, ax)
-    test, notes = "Log-rank" if about["test"] == "logrank" else "Cox", beside(groups)
-    result = "Not tested" if about["p_value"] is None else f"{test} {stated('p', about['p_value'])}"
-    if about["test"] == "cox":
-        notes.append(left_out(about))
-    notes.append(_model_note(about))
-    if split == "best" and about["test"] == "cox":
+def _check_split(split: str) -> None:
+    if split != "mode" and split not in _SCAN_SPLITS:
+        raise ComiError(f"split must be 'median', 'quartile', 'best' or 'mode', not {split!r}.")
+
+
+def scan_for_split(con: Connection, split: str, options: dict[str, Any]) -> Analysis:
+    """The analysis that tests every gene for survival with this split."""
+    _check_split(split)
+    if split == "mode":
+        return Analysis(con, "bimodal_survival", options)
+    return Analysis(con, "survival_scan", options | {"split": split})
+
+
+def _fetch_by_variable(analysis: Analysis, groups: pl.DataFrame, variable: str) -> SurvivalPanel:
+    """The curves of a variable that no scan tests, with the test in its rows of
+    `survival_summary`."""
+    test = groups.row(0, named=True)
+    split = analysis.setting("split")
+    result = "Not tested"
+    if test["p_value"] is not None:
+        method = "Log-rank" if test["test"] == "logrank" else "Cox"
+        result = f"{method} {stated('p', test['p_value'])}"
+    notes = [hazard_ratio_note(groups), medians_note(groups)]
+    if test["test"] == "cox":
+        notes.append(left_out(test))
+    notes.append(_adjustment_note(test))
+    if split == "best" and test["test"] == "cox":
         result = "No p or interval, as an adjusted one cannot allow for the search"
     elif set(groups["stratum"]) == {"low", "high"}:
-        notes.append(_SPLITS.get(split, f"Split at {split}"))
-    title = f"{short(about['variable'], 40)} in {analysis.place(short(about['cohort']))}"
-    style.heading(ax, title if about["assay"] else capital(title), result, *notes)
-    return figure
+        notes.append(_SCAN_SPLITS.get(split, f"Split at {split}"))
+    cohort = test["cohort"]
+    title = f"{short(test['variable'], 40)} in {cohort_label(analysis, cohort)}"
+    if not test["assay"]:
+        title = capital(title)
+    curves = curves_of(analysis.rows("kaplan_meier", cohort, variable), groups)
+    return survival_panel(analysis, cohort, curves, title, [result, *notes])
 
 
-def draw_groups(
-    analysis: Analysis, steps: pl.DataFrame, groups: pl.DataFrame, ax: Axes | None
-) -> tuple[Figure, Axes]:
-    """From rows of `kaplan_meier` and `survival_summary`. Of three to eight groups, the numbers are
-    in the legend."""
-    rows, curves = groups.to_dicts(), []
-    is_plain = all(row["stratum"] in _SIDES or row["use_log"] for row in rows)
+def fetch_by_gene(
+    scan: Analysis, tests: pl.DataFrame, gene: str, scale: str | None
+) -> SurvivalPanel:
+    """A gene's curves, with its test from `tests`, which has all of a cohort's rows of `scan`."""
+    gene_tests = tests.filter(gene=gene)
+    if gene_tests.is_empty():
+        raise ComiError(
+            f"{gene!r} is not a confirmed bimodal gene, so it has no modes to compare. "
+            "See its status in bimodality, or split it at the median."
+        )
+    if scan.macro == "bimodal_survival":
+        test = row_on_scale(gene_tests, scale)
+        split_options = {"split": "mode", "use_log": test["use_log"]}
+        split_notes = _modes_notes(test)
+    else:
+        test = scan.gene_rows(gene_tests, gene).row(0, named=True)
+        split_options = {}
+        unit = scan.assay_row(test["cohort"])["unit"]
+        split_notes = [] if unit == "mutant" else [_cutoff_note(test, scan.setting("split"), unit)]
+    cohort = test["cohort"]
+    steps = scan.rows("kaplan_meier", cohort, gene, gene=None, **split_options)
+    groups = scan.rows("survival_summary", cohort, gene, gene=None, **split_options)
+
+    notes = _test_notes(test, tests["p_value"].count())
+    if test.get("test") != "cox":  # The notes of a Cox test have its adjusted ratio.
+        notes.append(hazard_ratio_note(groups))
+    notes += [medians_note(groups), *split_notes, _adjustment_note(test)]
+    title = f"{short(gene, 40)} in {cohort_label(scan, cohort)}"
+    return survival_panel(scan, cohort, curves_of(steps, groups), title, notes)
+
+
+def survival_panel(
+    analysis: Analysis, cohort: str, curves: list[Curve], title: str, notes: Sequence[str]
+) -> SurvivalPanel:
+    """A panel of these curves, with the endpoint and the horizon that the analysis has."""
+    horizon = analysis.setting("horizon")
+    endpoint = short(endpoint_label(analysis, cohort), 28)
+    return SurvivalPanel(
+        curves, endpoint, None if horizon is None else float(horizon), title, notes
+    )
+
+
+def curves_of(steps: pl.DataFrame, groups: pl.DataFrame) -> list[Curve]:
+    """A curve for each row of `survival_summary`, from the `steps` of `kaplan_meier`. Three to
+    eight groups have their medians and hazard ratios in the legend."""
+    rows = groups.to_dicts()
+    is_gene = all(row["stratum"] in _GENE_STRATA_COLOURS or row["use_log"] for row in rows)
     colours = palette.groups(groups["stratum"].to_list())
+    curves = []
     for number, (row, colour) in enumerate(zip(rows, colours, strict=True), 1):
-        name, notes = row["stratum"], []
-        if row["use_log"] and name not in _SIDES:
+        stratum = row["stratum"]
+        if stratum in _GENE_STRATA_COLOURS:
+            colour = _GENE_STRATA_COLOURS[stratum]
+        elif row["use_log"]:  # A mode between the lowest and the highest.
             colour = palette.category(number - 1)
+        notes = []
         if 2 < len(rows) <= 8:
-            ratio = "Reference" if name == row["reference"] else f"HR {_ratio(row)}"
-            notes = [f"Median {_median(row)}", ratio]
-        label = capital(name) if is_plain else short(level_name(row["variable"], name), 20)
-        own = steps.filter(stratum=name)
-        curves.append(Curve(label, _SIDES.get(name, colour), own, palette.dashes(number), notes))
-    return draw_curves(analysis, rows[0]["cohort"], curves, ax)
+            ratio = "Reference" if stratum == row["reference"] else f"HR {_ratio_text(row)}"
+            notes = [f"Median {_median_text(row)}", ratio]
+        name = capital(stratum) if is_gene else short(level_name(row["variable"], stratum), 20)
+        dashes = palette.dashes(number)
+        curves.append(Curve(name, colour, steps.filter(stratum=stratum), dashes, notes))
+    return curves
 
 
-def beside(groups: pl.DataFrame) -> list[str]:
-    """Two groups' hazard ratio and medians, from their rows of `survival_summary`."""
-    if len(rows := groups.to_dicts()) != 2:
-        return []
-    base, other = sorted(rows, key=lambda row: row["stratum"] != row["reference"])
-    names = [short(row["stratum"]) for row in (other, base)]
-    return [
-        f"Hazard ratio {_ratio(other)}, {names[0]} against {names[1]}",
-        f"Median {_median(other)} against {_median(base)}"
-        if groups["median_months"].count()
-        else "Neither median is reached",
-    ]
+def hazard_ratio_note(groups: pl.DataFrame) -> str:
+    """The hazard ratio between two rows of `survival_summary`; '' for any other number of rows."""
+    if len(groups) != 2:
+        return ""
+    reference, other = _reference_first(groups)
+    names = f"{short(other['stratum'])} against {short(reference['stratum'])}"
+    return f"Hazard ratio {_ratio_text(other)}, {names}"
 
 
-def _ratio(row: Row) -> str:
+def medians_note(groups: pl.DataFrame) -> str:
+    """The median survival of two rows of `survival_summary`; '' for any other number of rows."""
+    if len(groups) != 2:
+        return ""
+    if not groups["median_months"].count():
+        return "Neither median is reached"
+    reference, other = _reference_first(groups)
+    return f"Median {_median_text(other)} against {_median_text(reference)}"
+
+
+def _reference_first(groups: pl.DataFrame) -> list[Row]:
+    return sorted(groups.to_dicts(), key=lambda row: row["stratum"] != row["reference"])
+
+
+def _ratio_text(row: Row) -> str:
     if row["hazard_ratio"] is None:
         return "not estimable"
     return estimate(row["hazard_ratio"], row["hr_lower"], row["hr_upper"])
 
 
-def _median(row: Row) -> str:
+def _median_text(row: Row) -> str:
     return "not reached" if row["median_months"] is None else f"{row['median_months']:.1f} months"
 
 
-def survival_analysis(con: Connection, split: str, options: dict[str, Any]) -> Analysis:
-    if split == "mode":
-        return Analysis(con, "bimodal_survival", options)
-    if split not in _SPLITS:
-        raise ComiError(f"split must be 'median', 'quartile', 'best' or 'mode', not {split!r}.")
-    return Analysis(con, "survival_scan", options | {"split": split})
+def _modes_notes(test: Row) -> list[str]:
+    notes = [f"Modes on the {scale_name(test['use_log'])}; {test['n_set_aside']:,} set aside"]
+    if test["explained_by"]:
+        notes.append(f"The modes follow {short(cause_name(test['explained_by']), 40)}")
+    return notes
 
 
-@style.styled
-def draw_kaplan_meier(
-    analysis: Analysis,
-    tests: pl.DataFrame,
-    gene: str,
-    scale: str | None = None,
-    ax: Axes | None = None,
-) -> Figure:
-    """From all of a cohort's rows of `survival_scan` or `bimodal_survival`."""
-    own = tests.filter(gene=gene)
-    if own.is_empty():
-        raise ComiError(
-            f"{gene!r} is not a confirmed bimodal gene, so it has no modes to compare. "
-            "See its status in bimodality, or split it at the median."
-        )
-    if analysis.macro == "bimodal_survival":
-        test = on_scale(own, scale)
-        asked = {"split": "mode", "use_log": test["use_log"]}
-        notes = [f"Modes on the {scale_name(test['use_log'])}; {test['n_set_aside']:,} set aside"]
-        if test["explained_by"]:
-            notes.append(f"The modes follow {short(cause_name(test['explained_by']), 40)}")
-    else:
-        test, asked = analysis.scored("survival_scan", own, gene).to_dicts()[0], {}
-        is_cut = analysis.facts(test["cohort"])["unit"] != "mutant"
-        notes = [_split_note(analysis, test)] if is_cut else []
-
-    steps, groups = (
-        analysis.rows(macro, test["cohort"], gene, gene=None, **asked)
-        for macro in ("kaplan_meier", "survival_summary")
-    )
-    figure, ax = draw_groups(analysis, steps, groups, ax)
-    result = _result(test, tests["p_value"].count())
-    notes.append(_model_note(test))
-    result += beside(groups)[test.get("test") == "cox" :]
-    title = f"{short(gene, 40)} in {analysis.place(short(test['cohort']))}"
-    style.heading(ax, title, *result, *notes)
-    return figure
-
-
-def _split_note(analysis: Analysis, test: Row) -> str:
-    note = _SPLITS[analysis.setting("split")]
+def _cutoff_note(test: Row, split: str, unit: str) -> str:
+    """Where a row of `survival_scan` splits its gene, in the unit that was imported."""
     if test["cutoff"] is None:
-        return note
-    cuts = sorted({test["cutoff_low"], test["cutoff"]})
-    unit = analysis.facts(test["cohort"])["unit"]
+        return _SCAN_SPLITS[split]
+    cutoffs = sorted({test["cutoff_low"], test["cutoff"]})
     if unit == "log2":
-        cuts = np.log2(cuts).tolist()
-    return f"{note}: {' and '.join(map(decimal, cuts))} ({unit_name(unit)})"
+        cutoffs = np.log2(cutoffs).tolist()
+    return f"{_SCAN_SPLITS[split]}: {' and '.join(map(decimal, cutoffs))} ({unit_name(unit)})"
 
 
-def _model_note(test: Row) -> str:
+def _adjustment_note(test: Row) -> str:
     if not test["adjusted_for"]:
         return ""
     return f"The test is adjusted for {test['adjusted_for']}, and the curves are not"
 
 
-def _result(test: Row, tests: int) -> list[str]:
+def _test_notes(test: Row, n_tests: int) -> list[str]:
+    """The p and q in a gene's row of a scan, and the hazard ratio if the test is a Cox model's."""
     if test["p_value"] is None:
         return [f"Not tested: {test['status'].replace('_', ' ')}"]
     if test["q_value"] is None:
         return [f"Log-rank {stated('p', test['p_value'])}; no q, as the scan skips this gene"]
     numbers = f"{stated('p', test['p_value'])}, {stated('q', test['q_value'])}"
     if test.get("test") != "cox":
-        return [f"Log-rank {numbers} ({counted(tests, 'test')})"]
+        return [f"Log-rank {numbers} ({counted(n_tests, 'test')})"]
     ratio = estimate(test["hazard_ratio"], test["hr_lower"], test["hr_upper"])
     return [
-        f"Cox {numbers} ({counted(tests, 'test')})",
+        f"Cox {numbers} ({counted(n_tests, 'test')})",
         f"Hazard ratio {ratio} in {counted(test['n'], 'patient')}",
     ]
 
 
-@style.styled
+@figure_kind(cohort=one("cohort"), gene=several("genes"))
 def cluster_survival(
     con: Connection, cohort: str, *, ax: Axes | None = None, **options: Any
-) -> Figure:
+) -> Drawing:
     """Survival by a signature's clusters. The options and tests are `cluster_survival`'s."""
     analysis = Analysis(con, "cluster_survival", options)
-    steps, tests = (analysis.rows(name, cohort) for name in ("cluster_curves", "cluster_survival"))
+    steps = analysis.rows("cluster_curves", cohort)
+    tests = analysis.rows("cluster_survival", cohort)
     if steps.is_empty():
         raise ComiError("No clustered tumor has follow-up, so there is no curve to draw.")
     curves = [
         Curve(f"Cluster {n}", palette.category(n), steps.filter(cluster=n), palette.dashes(n))
         for n in steps["cluster"].unique().sort()
     ]
-    figure, ax = draw_curves(analysis, steps["cohort"][0], curves, ax)
     (overall,) = tests.filter(comparison="all").to_dicts()
-    notes = [f"Not tested: {overall['status'].replace('_', ' ')}"]
-    if overall["p_value"] is not None:
+    if overall["p_value"] is None:
+        notes = [f"Not tested: {overall['status'].replace('_', ' ')}"]
+    else:
         notes = [f"Log-rank {stated('p', overall['p_value'])} across all clusters"]
     pairs = tests.filter(pl.col("comparison") != "all").drop_nulls("p_value")
     if len(pairs) > 1:
-        best = pairs.sort("p_value", "comparison").to_dicts()[0]
+        best = pairs.sort("p_value", "comparison").row(0, named=True)
         notes.append(f"Best pair, {best['comparison']}: Holm's {stated('p', best['p_adjusted'])}")
-    title = f"Signature clusters in {analysis.place(short(overall['cohort']))}"
-    style.heading(ax, title, *notes)
-    return figure
+    cohort = overall["cohort"]
+    title = f"Signature clusters in {cohort_label(analysis, cohort)}"
+    return partial(draw_survival, survival_panel(analysis, cohort, curves, title, notes), ax)

@@ -1,6 +1,9 @@
-"""A signature in unseen patients: risk groups, ROC by time, and the lasso's choice."""
+"""A signature in unseen patients: risk groups, time-dependent ROC, and the lasso's choice."""
 
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import polars as pl
@@ -8,89 +11,146 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from ...errors import ComiError
+from ..query import Connection, Row, table_rows
+from ..words import counted, estimate, short, stated
 from . import palette, style
-from .grids import panels
-from .query import Analysis, Connection, Row, check_count, table_rows
-from .survival import beside, draw_groups
-from .words import counted, estimate, short, stated
+from .analysis import Analysis
+from .checks import check_count
+from .curves import draw_survival
+from .grids import draw_grid
+from .kinds import Drawing, figure_kind, one, several
+from .labels import cohort_label, endpoint_label
+from .survival import curves_of, medians_note, survival_panel
 
-_SIGNATURE = "signature_validation"
-_METHODS = {name: words for name, (words, *_) in palette.METHODS.items()} | {"lasso": "the lasso"}
-_VERDICTS = {"ok": "", "not_assessed": ", of genes that may have been chosen on these patients"}
+_METHOD_NAMES = {name: method.label for name, method in palette.METHODS.items()}
+_METHOD_NAMES["lasso"] = "the lasso"
+_LASSO_VERDICTS = {
+    "ok": "",
+    "not_assessed": ", of genes that may have been chosen on these patients",
+}
+
+_Panel = TypeVar("_Panel")
 
 
-class _Tested:
-    """One test cohort's measures by name, and an analysis that has its scores as variables."""
+@dataclass(frozen=True)
+class _Validation:
+    """A signature in one test cohort.
 
-    def __init__(self, analysis: Analysis, measures: pl.DataFrame, scores: pl.DataFrame) -> None:
-        self.measures: dict[str, Row] = {row["measure"]: row for row in measures.to_dicts()}
-        about = measures.row(0, named=True)
-        if "concordance" not in self.measures or self.measures["concordance"]["value"] is None:
-            raise ComiError(f"Cohort {about['tested_on']!r} gives no test of survival to draw.")
-        self.cohort, own = about["tested_on"], scores.filter(tested_on=about["tested_on"])
-        kept = {n: analysis.options[n] for n in ("endpoint", "horizon") if n in analysis.options}
-        rows = own.select("sample", signature="z", risk="risk_group")
-        self.analysis = Analysis(analysis.con, "kaplan_meier", kept | {"variables": rows})
-        self.title = f"Signature in {analysis.place(short(self.cohort))}"
-        self.source = f"{counted(about['n_genes'], 'gene')}, from {short(about['cohort'])}"
-        if own["fold"][0] is not None:
-            self.source = f"About {counted(about['n_genes'], 'gene')}, cross-validated"
-        elif about["cohort"] == self.cohort:
-            self.source = f"{counted(about['n_genes'], 'gene')}, fixed beforehand"
-        if about["method"] in _METHODS:
-            self.source += f"; chosen by {_METHODS[about['method']]}"
-        if about["missing_genes"]:
-            self.source += f"; {len(about['missing_genes']):,} more are missing"
+    `measures` has its rows of `signature_validation` by their measure. `analysis` has each
+    patient's score as the variable 'signature', and risk group as 'risk'.
+    """
+
+    cohort: str
+    measures: dict[str, Row]
+    analysis: Analysis
+    title: str
+    origin: str
 
     def estimate(self, measure: str) -> str:
-        own = self.measures[measure]
-        if own["value"] is None:
+        row = self.measures[measure]
+        if row["value"] is None:
             return "not estimable"
-        return estimate(own["value"], own["lower"], own["upper"])
+        return estimate(row["value"], row["lower"], row["upper"])
 
 
-def _tested(con: Connection, cohort: str, signature: Any, options: dict[str, Any]) -> list[_Tested]:
-    own = {} if signature is None else {"genes": table_rows(con, signature)}
-    analysis = Analysis(con, _SIGNATURE, options | own)
-    measures, scores = (analysis.rows(name, cohort) for name in (_SIGNATURE, "validation_scores"))
-    return [_Tested(analysis, part, scores) for part in measures.partition_by("tested_on")]
+@dataclass(frozen=True)
+class _TimeRocPanel:
+    """`points` has rows of `time_roc`."""
+
+    points: pl.DataFrame
+    title: str
+    note: str
 
 
-def _axes(count: int, ax: Axes | None, height: float) -> list[Axes | None]:
-    if count > 1 and ax is not None:
+def _fetch_validations(
+    con: Connection, cohort: str, signature: Any, options: dict[str, Any], ax: Axes | None
+) -> list[_Validation]:
+    """The signature's validation in each test cohort, of which one `ax` can hold only one."""
+    if signature is not None:
+        options = options | {"genes": table_rows(con, signature)}
+    analysis = Analysis(con, "signature_validation", options)
+    measures = analysis.rows("signature_validation", cohort)
+    scores = analysis.rows("validation_scores", cohort)
+    validations = [
+        _validation(analysis, rows, scores) for rows in measures.partition_by("tested_on")
+    ]
+    if len(validations) > 1 and ax is not None:
         raise ComiError("One ax takes one test_cohort.")
-    return [ax] if count == 1 else [*panels(count, height=height)[1]]
+    return validations
 
 
-@style.styled
+def _validation(analysis: Analysis, rows: pl.DataFrame, scores: pl.DataFrame) -> _Validation:
+    """One test cohort's validation, from its rows of `signature_validation`."""
+    measures = {row["measure"]: row for row in rows.to_dicts()}
+    cohort = rows["tested_on"][0]
+    if "concordance" not in measures or measures["concordance"]["value"] is None:
+        raise ComiError(f"Cohort {cohort!r} gives no test of survival to draw.")
+    scores = scores.filter(tested_on=cohort)
+    options = {name: analysis.options.get(name) for name in ("endpoint", "horizon")}
+    options["variables"] = scores.select("sample", signature="z", risk="risk_group")
+    return _Validation(
+        cohort,
+        measures,
+        Analysis(analysis.con, "kaplan_meier", options),
+        title=f"Signature in {cohort_label(analysis, cohort)}",
+        origin=_origin(rows.row(0, named=True), is_cross_validated=scores["fold"][0] is not None),
+    )
+
+
+def _origin(row: Row, is_cross_validated: bool) -> str:
+    """Where the signature of a row of `signature_validation` comes from, in words."""
+    genes = counted(row["n_genes"], "gene")
+    if is_cross_validated:
+        origin = f"About {genes}, cross-validated"
+    elif row["cohort"] == row["tested_on"]:
+        origin = f"{genes}, fixed beforehand"
+    else:
+        origin = f"{genes}, from {short(row['cohort'])}"
+    if row["method"] in _METHOD_NAMES:
+        origin += f"; chosen by {_METHOD_NAMES[row['method']]}"
+    if row["missing_genes"]:
+        origin += f"; {len(row['missing_genes']):,} more are missing"
+    return origin
+
+
+def _one_or_grid(
+    draw: Callable[[_Panel, Axes | None], Figure],
+    contents: list[_Panel],
+    ax: Axes | None,
+    row_height: float,
+) -> Drawing:
+    if len(contents) == 1:
+        return partial(draw, contents[0], ax)
+    return partial(draw_grid, draw, contents, None, row_height)
+
+
+@figure_kind(cohort=one("cohort"), gene=several("genes"), option_types={"signature": "VARCHAR"})
 def risk_groups(
     con: Connection, cohort: str, *, signature: Any = None, ax: Axes | None = None, **options: Any
-) -> Figure:
+) -> Drawing:
     """Survival above and below a signature's median score, in each test cohort.
 
     `signature` is a query, or a frame, of gene and weight. Options as `signature_validation`.
     """
-    tests = _tested(con, cohort, signature, options)
-    for own, panel in zip(tests, _axes(len(tests), ax, 3.7), strict=True):
-        steps, groups = (
-            own.analysis.rows(name, own.cohort, "risk")
-            for name in ("kaplan_meier", "survival_summary")
-        )
-        figure, drawn = draw_groups(own.analysis, steps, groups, panel)
-        p = own.measures["logrank"]["p_value"]
-        style.heading(
-            drawn,
-            own.title,
-            own.source,
-            f"C {own.estimate('concordance')}"
-            + ("" if p is None else f"; log-rank {stated('p', p)}"),
-            f"Hazard ratio {own.estimate('hazard_ratio_high_vs_low')}, high against low",
-            *beside(groups)[1:],
-        )
-    return figure
+    panels = []
+    for test in _fetch_validations(con, cohort, signature, options, ax):
+        steps = test.analysis.rows("kaplan_meier", test.cohort, "risk")
+        groups = test.analysis.rows("survival_summary", test.cohort, "risk")
+        result = f"C {test.estimate('concordance')}"
+        if (p := test.measures["logrank"]["p_value"]) is not None:
+            result += f"; log-rank {stated('p', p)}"
+        notes = [
+            test.origin,
+            result,
+            f"Hazard ratio {test.estimate('hazard_ratio_high_vs_low')}, high against low",
+            medians_note(groups),
+        ]
+        curves = curves_of(steps, groups)
+        panels.append(survival_panel(test.analysis, test.cohort, curves, test.title, notes))
+    return _one_or_grid(draw_survival, panels, ax, 3.7)
 
 
-@style.styled
+@figure_kind(cohort=one("cohort"), gene=one("gene"), option_types={"signature": "VARCHAR"})
 def time_roc(
     con: Connection,
     cohort: str,
@@ -99,7 +159,7 @@ def time_roc(
     signature: Any = None,
     ax: Axes | None = None,
     **options: Any,
-) -> Figure:
+) -> Drawing:
     """The ROC curves of a gene or another number at several times, with the options of `time_roc`.
     Without `gene`, they are those of a signature in each test cohort, as in `risk_groups`."""
     if gene is not None:
@@ -107,56 +167,67 @@ def time_roc(
             raise ComiError("Give a gene or a signature, but not both.")
         analysis = Analysis(con, "time_roc", options)
         points = analysis.rows("time_roc", cohort, gene)
-        title = f"{short(points['variable'][0], 40)} in {analysis.place(short(cohort))}"
-        return _draw_roc(points, title, analysis.endpoint(cohort), ax)
-    tests = _tested(con, cohort, signature, options)
-    for own, panel in zip(tests, _axes(len(tests), ax, 4.2), strict=True):
-        points = own.analysis.rows("time_roc", own.cohort, "signature", times=options.get("times"))
+        title = f"{short(points['variable'][0], 40)} in {cohort_label(analysis, cohort)}"
+        panel = _TimeRocPanel(points, title, endpoint_label(analysis, cohort))
+        return partial(_draw_time_roc, panel, ax)
+    panels = []
+    for test in _fetch_validations(con, cohort, signature, options, ax):
+        points = test.analysis.rows(
+            "time_roc", test.cohort, "signature", times=options.get("times")
+        )
         # In cross-validation, the intervals are wider than those of a plain variable.
-        rows = [own.measures[f"auc_at_{months:g}_months"] for months in points["months"]]
-        points = points.with_columns(pl.Series(n, [r[n] for r in rows]) for n in ("lower", "upper"))
-        note = f"{own.analysis.endpoint(own.cohort)}; {own.source[0].lower()}{own.source[1:]}"
-        figure = _draw_roc(points, own.title, note, panel)
-    return figure
+        areas = [test.measures[f"auc_at_{months:g}_months"] for months in points["months"]]
+        points = points.with_columns(
+            pl.Series(end, [area[end] for area in areas]) for end in ("lower", "upper")
+        )
+        endpoint = endpoint_label(test.analysis, test.cohort)
+        note = f"{endpoint}; {test.origin[0].lower()}{test.origin[1:]}"
+        panels.append(_TimeRocPanel(points, test.title, note))
+    return _one_or_grid(_draw_time_roc, panels, ax, 4.2)
 
 
-def _draw_roc(points: pl.DataFrame, title: str, note: str, ax: Axes | None) -> Figure:
-    curves = points.sort("months", "sensitivity", -pl.col("specificity")).partition_by("months")
+def _draw_time_roc(panel: _TimeRocPanel, ax: Axes | None) -> Figure:
+    points = panel.points.sort("months", "sensitivity", -pl.col("specificity"))
+    curves = points.partition_by("months")
     check_count("The number of times", len(curves), len(palette.POINTS))
-    figure, ax = style.panel(ax, style.COLUMN, 3.7 + 0.14 * len(curves))
+    figure, ax = style.panel(ax, style.COLUMN_WIDTH, 3.7 + 0.14 * len(curves))
     for curve, colour in zip(curves, palette.POINTS, strict=False):
-        own = curve.row(0, named=True)
-        area = estimate(own["auc"], own["lower"], own["upper"])
-        label = f"{own['months']:g} months: {area}, {counted(own['n_target'], 'event')}"
-        x, y = 1 - curve["specificity"], curve["sensitivity"]
-        ax.plot(x, y, color=colour, label=label, gid=f"{own['months']:g} months")
-    style.roc_axes(ax)
-    style.heading(ax, title, note, "AUC with its 95% CI, for an event by each time")
+        row = curve.row(0, named=True)
+        time = f"{row['months']:g} months"
+        area = estimate(row["auc"], row["lower"], row["upper"])
+        label = f"{time}: {area}, {counted(row['n_target'], 'event')}"
+        ax.plot(1 - curve["specificity"], curve["sensitivity"], color=colour, label=label, gid=time)
+    style.finish_roc_axes(ax)
+    style.heading(ax, panel.title, panel.note, "AUC with its 95% CI, for an event by each time")
     return figure
 
 
-@style.styled
-def lasso_path(con: Connection, cohort: str, *, ax: Axes | None = None, **options: Any) -> Figure:
+@figure_kind(cohort=one("cohort"), gene=several("genes"))
+def lasso_path(con: Connection, cohort: str, *, ax: Axes | None = None, **options: Any) -> Drawing:
     """The held-out deviance at each penalty, with the one that is chosen. Options as
     `signature_path`."""
     analysis = Analysis(con, "signature_path", options)
     path = analysis.rows("signature_path", cohort).sort("penalty", descending=True)
-    (chosen,), (figure, ax) = path.filter("is_chosen").to_dicts(), style.panel(ax, 3.9, 3.1)
-    x, y, errors = np.log10(path["penalty"].to_numpy()), path["deviance"], path["se"]
-    ax.fill_between(x, y - errors, y + errors, color=palette.FAINT, linewidth=0)
-    ax.plot(x, y, ".", color=palette.HIGH, markersize=2.5, gid="deviance")
-    ax.axhline(y[0], color=palette.GREY, linewidth=0.6, linestyle="--")
+    title = f"The lasso in {cohort_label(analysis, cohort)}"
+    return partial(_draw_lasso_path, path, analysis.setting("folds"), title, ax)
+
+
+def _draw_lasso_path(path: pl.DataFrame, n_folds: int, title: str, ax: Axes | None) -> Figure:
+    (chosen,) = path.filter("is_chosen").to_dicts()
+    figure, ax = style.panel(ax, 3.9, 3.1)
+    x = np.log10(path["penalty"].to_numpy())
+    deviance = path["deviance"]
+    se = path["se"]
+    ax.fill_between(x, deviance - se, deviance + se, color=palette.FAINT, linewidth=0)
+    ax.plot(x, deviance, ".", color=palette.HIGH, markersize=2.5, gid="deviance")
+    ax.axhline(deviance[0], color=palette.GREY, linewidth=0.6, linestyle="--")
     ax.axvline(np.log10(chosen["penalty"]), color=palette.INK, linewidth=0.7, gid="chosen")
     ticks = np.unique(np.linspace(0, len(x) - 1, 6).round().astype(int)).tolist()
     ax.set_xticks(x[ticks], [f"{path['penalty'][k]:.2g}\n{path['n_genes'][k]}" for k in ticks])
     ax.invert_xaxis()
     ax.set(xlabel="Penalty, and genes with a weight", ylabel="Held-out deviance per sample, ± 1 SE")
-    verdict = _VERDICTS.get(chosen["status"], ", not clearly better than none")
-    style.heading(
-        ax,
-        f"The lasso in {analysis.place(short(cohort))}",
-        f"{analysis.setting('folds')}-fold cross-validation chooses "
-        f"{counted(chosen['n_genes'], 'gene')}{verdict}",
-        "The dashed line is for no gene",
-    )
+    genes = counted(chosen["n_genes"], "gene")
+    verdict = _LASSO_VERDICTS.get(chosen["status"], ", not clearly better than none")
+    choice = f"{n_folds}-fold cross-validation chooses {genes}{verdict}"
+    style.heading(ax, title, choice, "The dashed line is for no gene")
     return figure

@@ -2,103 +2,95 @@
 
 import polars as pl
 
-from ...plots.query import Row
-from ...plots.words import counted, series
-from ..methods import COX_P, adjustment, cox_sentence
+from ...words import counted, series
+from ..context import PageContext
+from ..methods import COX_P, MUTANTS, copy_number_sentence, cox_sentence
 from ..parts import FDR, Panel
-from ..question import Question
-
-MUTANTS = "A gene counted as mutant in a sequenced tumor with a mutation that changes its protein."
-
-
-def copies_method(row: Row) -> str:
-    return (
-        f"In {row['cohort']}, RNA was correlated with its gene's copy number by Spearman's "
-        f"method{adjustment(row)}."
-    )
+from ..pictures import add_figure
+from ..tables import add_table
 
 
-def mutations(panel: Panel, question: Question) -> None:
-    if "mutation" not in question.assays:
+def mutations(panel: Panel, context: PageContext) -> None:
+    if "mutation" not in context.assays:
         return
-    question = question.amended(assay=None, universe=None)
-    source = question.source("mutation_counts", where=f"mutated >= {1 if question.is_full else 5}")
-    title = (
-        "Mutations by gene" if question.is_full else "Genes that are mutant in five tumors or more"
-    )
-    counts = panel.add(
-        question.table(title, "gene, mutated, sequenced, share", source, "mutated DESC, gene")
+    context = context.without_settings("assay", "universe")
+    if context.is_detailed:
+        title = "Mutations by gene"
+        where = "mutated >= 1"
+    else:
+        title = "Genes that are mutant in five tumors or more"
+        where = "mutated >= 5"
+    counts = add_table(
+        panel,
+        context,
+        title,
+        columns="gene, mutated, sequenced, share",
+        source=context.source("mutation_counts", where=where),
+        order="mutated DESC, gene",
     )
     panel.methods.append(MUTANTS)
-    if len(counts):
-        top = series(
-            f"{gene} ({share:.0%})" for gene, share in counts["gene", "share"].head(3).rows()
-        )
-        panel.find(f"Most often mutant: {top}. Long genes are hit more by chance.", "described")
-    if question.is_full:
-        question.draw(
-            panel, "oncoprint", "mutation_counts", "The most often mutant genes, by tumor."
-        )
-    if question.endpoint:
-        source = question.source("cox_scan", assay="mutation", where="p_value IS NOT NULL")
-        columns, note = (
-            "gene, hazard_ratio, hr_lower, hr_upper, p_value, q_value",
-            "Mutant against wild type.",
-        )
-        fits = panel.add(
-            question.table("Survival by mutation", columns, source, "p_value, gene", note)
-        )
-        panel.methods += [
-            cox_sentence(question.amended(assay="mutation"), "each mutant gene"),
-            COX_P,
-        ]
-        hits = fits.filter(pl.col("q_value") < FDR).select("gene", "hazard_ratio").rows()
-        if named := [f"{gene} ({'worse' if ratio > 1 else 'better'})" for gene, ratio in hits]:
-            panel.find(f"Survival differs with a mutation in {series(named, 3)}.", "corrected")
-        else:
-            text = f"Of {counted(len(fits), 'mutated gene')}, none clearly goes with survival."
-            panel.find(text, "none", False)
+    if top := [f"{gene} ({share:.0%})" for gene, share in counts["gene", "share"].head(3).rows()]:
+        text = f"Most often mutant: {series(top)}. Long genes are hit more by chance."
+        panel.add_finding(text, "described")
+    if context.is_detailed:
+        caption = "The most often mutant genes, by tumor."
+        add_figure(panel, context, "oncoprint", "mutation_counts", caption)
+    if context.endpoint:
+        _add_survival_by_mutation(panel, context.with_settings(assay="mutation"))
 
 
-def copy_number(panel: Panel, question: Question) -> None:
-    if "copy_number" not in question.assays:
-        return
-    question = question.amended(assay=None)
-    tests = question.rows("cis_scan", "copy_number").drop_nulls("p_value")
-    where = "r >= 0.5 AND q_value < 0.05"
-    panel.add(
-        question.table(
-            "Genes that follow their copy number closely",
-            "gene, r, lower, upper, p_value, q_value",
-            question.source("cis_scan", "copy_number", where=where),
-            "r DESC, gene",
-            "Only correlations of 0.5 or more that survive correction.",
-        )
+def _add_survival_by_mutation(panel: Panel, context: PageContext) -> None:
+    fits = add_table(
+        panel,
+        context,
+        "Survival by mutation",
+        columns="gene, hazard_ratio, hr_lower, hr_upper, p_value, q_value",
+        source=context.source("cox_scan", where="p_value IS NOT NULL"),
+        order="p_value, gene",
+        note="Mutant against wild type.",
     )
-    panel.methods += map(copies_method, tests.head(1).to_dicts())
+    panel.methods += [cox_sentence(context, "each mutant gene"), COX_P]
+    hits = fits.filter(pl.col("q_value") < FDR).select("gene", "hazard_ratio").rows()
+    if names := [f"{gene} ({'worse' if ratio > 1 else 'better'})" for gene, ratio in hits]:
+        panel.add_finding(f"Survival differs with a mutation in {series(names, 3)}.", "corrected")
+    else:
+        text = f"Of {counted(len(fits), 'mutated gene')}, none clearly goes with survival."
+        panel.add_finding(text, "none", is_main=False)
+
+
+def copy_number(panel: Panel, context: PageContext) -> None:
+    if "copy_number" not in context.assays:
+        return
+    context = context.without_settings("assay")
+    tests = context.rows("cis_scan", "copy_number").drop_nulls("p_value")
+    add_table(
+        panel,
+        context,
+        "Genes that follow their copy number closely",
+        columns="gene, r, lower, upper, p_value, q_value",
+        source=context.source("cis_scan", "copy_number", where="r >= 0.5 AND q_value < 0.05"),
+        order="r DESC, gene",
+        note="Only correlations of 0.5 or more that survive correction.",
+    )
+    if len(tests):
+        panel.methods.append(copy_number_sentence(context, tests.row(0, named=True)))
     hits = tests.filter(pl.col("q_value") < FDR, pl.col("r") > 0).sort(-pl.col("r"), "gene")
     if hits.is_empty():
-        panel.find("No gene clearly rises with its own copy number.", "none", False)
+        panel.add_finding("No gene clearly rises with its own copy number.", "none", is_main=False)
         return
-    count = f"The RNA of {len(hits):,} of {counted(len(tests), 'gene')} rises"
-    panel.find(
-        f"{count} with their own copy number, led by {series(hits['gene'].head(3))}.",
+    panel.add_finding(
+        f"The RNA of {len(hits):,} of {counted(len(tests), 'gene')} rises with their own copy "
+        f"number, led by {series(hits['gene'].head(3))}.",
         "corrected",
     )
-    for gene in hits["gene"].head(question.is_full):
-        draw_alterations(
-            panel, question, gene, f"copy_number:{gene}", f"{gene} by its copy number."
-        )
+    if context.is_detailed:
+        gene = hits["gene"][0]
+        add_alterations(panel, context, gene, f"{gene} by its copy number.")
 
 
-def draw_alterations(panel: Panel, question: Question, gene: str, along: str, caption: str) -> None:
-    variables = along, f"expression:{gene}"
-    question.draw(
-        panel,
-        "alterations",
-        "correlation_points",
-        caption,
-        *variables,
-        genes=[gene],
-        method="spearman",
+def add_alterations(panel: Panel, context: PageContext, gene: str, caption: str) -> None:
+    """Add the figure of a gene's expression by its copy number and mutations."""
+    options = {"method": "spearman"}
+    add_figure(
+        panel, context, "alterations", "correlation_points", caption, genes=[gene], options=options
     )

@@ -4,14 +4,15 @@ import polars as pl
 
 from ....errors import ComiError
 from ....sqltext import constant
-from ...plots.bimodality import clearest
-from ...plots.words import cause_name, counted, series
+from ...plots.bimodality import clearest_first
+from ...words import cause_name, counted, series
+from ..context import PageContext
 from ..methods import SURVIVAL_TESTS, adjustment, modes_sentence
 from ..parts import FDR, Panel
-from ..question import Question
-from ..shared import add_mirrors, coding_first, draw_density, draw_survival
+from ..shared import add_density, add_kaplan_meier, add_mirror_caveats, coding_first
+from ..tables import add_table
 
-LEVELS_NOTE = (
+SCALES_NOTE = (
     "A row for each scale that confirms a gene: 'none' is the linear scale, and 'log2p1' the log."
 )
 MODE_COLUMNS = (
@@ -20,85 +21,104 @@ MODE_COLUMNS = (
 )
 
 
-def confounded(question: Question) -> dict[str, str]:
-    """The bimodal genes whose modes follow a column or, unrecorded, the patients' sex."""
+def explained_modes(context: PageContext) -> dict[str, str]:
+    """Each bimodal gene whose modes follow a column, with that column in words. Where sex is not
+    recorded, the genes that depend on it are known by their chromosome."""
     try:
-        genes = question.rows("bimodal_genes")
+        genes = context.rows("bimodal_genes")
     except ComiError:
         return {}
-    query = f"""SELECT gene FROM genes WHERE cohort = {constant(question.cohort)}
-        AND (chromosome = 'Y' OR symbol IN ('XIST', 'TSIX'))"""
-    is_recorded = {"sex", "gender"} & set(question.columns)
-    of_sex = set() if is_recorded else set(question.small(query)["gene"]) & set(genes["gene"])
-    causes = genes.drop_nulls("explained_by")["gene", "explained_by"].rows()
-    named = {gene: cause_name(cause) for gene, cause in causes}
-    return dict.fromkeys(sorted(of_sex), "sex") | named
+    explained = {}
+    if not {"sex", "gender"} & set(context.columns):
+        query = f"""SELECT gene FROM genes WHERE cohort = {constant(context.cohort)}
+            AND (chromosome = 'Y' OR symbol IN ('XIST', 'TSIX'))"""
+        sex_genes = set(context.cached_rows(query)["gene"]) & set(genes["gene"])
+        explained = dict.fromkeys(sorted(sex_genes), "sex")
+    for gene, cause in genes.drop_nulls("explained_by")["gene", "explained_by"].rows():
+        explained[gene] = cause_name(cause)
+    return explained
 
 
-def fill(panel: Panel, question: Question) -> None:
-    least = question.analysis("bimodality").setting("min_sample_size")
-    if (count := question.facts["patients" if question.is_experiment else "tumors"]) < least:
-        raise ComiError(f"that takes {least} {question.noun}s, and there are {count}")
-    genes, explained = clearest(question.rows("bimodal_genes")), confounded(question)
-    panel.methods.append(modes_sentence(question))
+def bimodal_genes(panel: Panel, context: PageContext) -> None:
+    samples = f"{context.sample_noun}s"
+    least = context.analysis("bimodality").setting("min_sample_size")
+    n_samples = context.cohort_row["patients" if context.is_experiment else "tumors"]
+    if n_samples < least:
+        raise ComiError(f"that takes {least} {samples}, and there are {n_samples}")
+    genes = clearest_first(context.rows("bimodal_genes"))
+    explained = explained_modes(context)
+    panel.methods.append(modes_sentence(context))
     if genes.is_empty():
-        panel.find(
-            f"No gene splits the {question.noun}s into two large groups, low and high.", "none"
-        )
+        text = f"No gene splits the {samples} into two large groups, low and high."
+        panel.add_finding(text, "none")
         return
-    order = "n_set_aside > n / 10, bimodality_index DESC, gene, use_log"
-    source = question.source("bimodal_genes")
-    panel.add(question.table("Genes with two levels", MODE_COLUMNS, source, order, LEVELS_NOTE))
-    is_plain, count = ~pl.col("gene").is_in(list(explained)), genes["gene"].n_unique()
-    plain = genes.filter(is_plain).unique("gene", keep="first", maintain_order=True)
-    plain = coding_first(question, plain)
-    text = (
-        f"{counted(count, 'gene')} split{'s' * (count == 1)} the {question.noun}s into low and high"
+    add_table(
+        panel,
+        context,
+        "Genes with two levels",
+        columns=MODE_COLUMNS,
+        source=context.source("bimodal_genes"),
+        order="n_set_aside > n / 10, bimodality_index DESC, gene, use_log",
+        note=SCALES_NOTE,
     )
-    text += f", such as {series(plain['gene'].head(3))}." if len(plain) else "."
+    unexplained = genes.filter(~pl.col("gene").is_in(list(explained)))
+    unexplained = coding_first(
+        context, unexplained.unique("gene", keep="first", maintain_order=True)
+    )
+    n_genes = genes["gene"].n_unique()
+    verb = "splits" if n_genes == 1 else "split"
+    text = f"{counted(n_genes, 'gene')} {verb} the {samples} into low and high"
+    text += f", such as {series(unexplained['gene'].head(3))}." if len(unexplained) else "."
     if explained:
         text += f" {len(explained):,} only mirror {series(explained.values(), 2)}."
-    panel.find(text, "described")
+    panel.add_finding(text, "described")
 
-    found = _test(panel, question, explained) if question.endpoint else plain.clear()
-    for row in (found if len(found) else plain).head(question.is_full).to_dicts():
-        draw_density(panel, question, row["gene"], scale=row["use_log"])
-        if len(found):
-            draw_survival(panel, question, row["gene"], row["use_log"])
+    prognostic = _add_survival(panel, context, explained) if context.endpoint else pl.DataFrame()
+    if not context.is_detailed:
+        return
+    if len(prognostic):
+        gene, scale = prognostic["gene", "use_log"].row(0)
+        add_density(panel, context, gene, scale)
+        add_kaplan_meier(panel, context, gene, scale)
+    elif len(unexplained):
+        add_density(panel, context, *unexplained["gene", "use_log"].row(0))
 
 
-def _test(panel: Panel, question: Question, explained: dict[str, str]) -> pl.DataFrame:
-    """Returns the rows of the genes that the finding names."""
-    about = question.rows("bimodal_survival").row(0, named=True)
+def _add_survival(panel: Panel, context: PageContext, explained: dict[str, str]) -> pl.DataFrame:
+    """Add the tests of survival between modes, and return the rows of the genes that are named."""
+    first = context.rows("bimodal_survival").row(0, named=True)
     panel.methods.append(
-        f"In {question.cohort}, survival was compared between each bimodal gene's modes by "
-        f"{SURVIVAL_TESTS[about['test']]}{adjustment(about)}."
+        f"In {context.cohort}, survival was compared between each bimodal gene's modes by "
+        f"{SURVIVAL_TESTS[first['test']]}{adjustment(first)}."
     )
-    tests = panel.add(
-        question.table(
-            "Survival by level",
-            "gene, use_log, hazard_ratio, p_value, q_value, p_all_samples, explained_by",
-            question.source("bimodal_survival"),
-            "p_value, gene, use_log",
-            "The hazard ratio is the high level's against the low one's.",
-        )
+    tests = add_table(
+        panel,
+        context,
+        "Survival by level",
+        columns="gene, use_log, hazard_ratio, p_value, q_value, p_all_samples, explained_by",
+        source=context.source("bimodal_survival"),
+        order="p_value, gene, use_log",
+        note="The hazard ratio is the high level's against the low one's.",
     )
-    found = tests.filter(pl.col("q_value") < FDR)
-    if found.is_empty():
-        panel.find("In none of them do the levels clearly differ in survival.", "none", False)
-        return found
-    plain = found.filter(~pl.col("gene").is_in(list(explained)))
-    found = (plain if len(plain) else found).unique("gene", keep="first", maintain_order=True)
-    named = [
+    hits = tests.filter(pl.col("q_value") < FDR)
+    if hits.is_empty():
+        text = "In none of them do the levels clearly differ in survival."
+        panel.add_finding(text, "none", is_main=False)
+        return hits
+    unexplained = hits.filter(~pl.col("gene").is_in(list(explained)))
+    if len(unexplained):
+        hits = unexplained
+    hits = hits.unique("gene", keep="first", maintain_order=True)
+    names = [
         f"{gene} ({'worse' if ratio > 1 else 'better'} when high)" if ratio else gene
-        for gene, ratio in found["gene", "hazard_ratio"].rows()
+        for gene, ratio in hits["gene", "hazard_ratio"].rows()
     ]
+    # In the summary, this finding takes the place of the count of bimodal genes.
     panel.findings[0] = panel.findings[0]._replace(is_main=False)
-    text = f"Tumors fall into a low and a high group that differ in survival by {series(named, 2)}."
-    panel.find(text, "corrected")
-    found = found.head(2 if len(found) > 3 else 3)
-    add_mirrors(panel, found["gene"], explained)
-    if len(weak := found.filter(pl.col("p_all_samples") >= FDR)):
-        names = series(weak["gene"])
-        panel.caveats.append(f"The difference for {names} is lost when every tumor is counted.")
-    return found
+    text = f"Tumors fall into a low and a high group that differ in survival by {series(names, 2)}."
+    panel.add_finding(text, "corrected")
+    named = hits.head(2 if len(hits) > 3 else 3)  # As `series` cuts the list.
+    add_mirror_caveats(panel, named["gene"], explained)
+    if fragile := series(named.filter(pl.col("p_all_samples") >= FDR)["gene"]):
+        panel.caveats.append(f"The difference for {fragile} is lost when every tumor is counted.")
+    return named

@@ -1,41 +1,44 @@
 """The panels of one gene."""
 
+from collections.abc import Callable
+
 from ....errors import ComiError
+from ..context import PageContext
 from ..parts import Panel, Topic
-from ..question import Question
-from .causes import alterations
-from .context import cells, companions, pathways
-from .groups import classes, difference, levels
-from .rows import in_cohort
-from .survival import outcome, pooled
+from . import alterations, correlates, groups, survival
+from .rows import gene_in_cohort
 
 
-def _of_gene(topic: Topic) -> Topic:
-    def fill(panel: Panel, question: Question) -> None:
+def _gene_topic(
+    title: str,
+    fill: Callable[[Panel, PageContext], None],
+    *,
+    is_main: bool = False,
+    reports_absence: bool = False,
+) -> Topic:
+    """A topic that is filled under the cohort's name for the gene. If the cohort lacks the gene,
+    the one topic that `reports_absence` says so, and the others stay empty."""
+
+    def fill_if_measured(panel: Panel, context: PageContext) -> None:
         try:
-            own = in_cohort(question, question.cohort)
+            context = gene_in_cohort(context, context.cohort)
         except ComiError:
-            if topic.fill is difference:  # Once is enough.
+            if reports_absence:
                 raise
             return
-        topic.fill(panel, own)
+        fill(panel, context)
 
-    return topic._replace(fill=fill)
+    return Topic(title, fill_if_measured, is_main)
 
 
-TOPICS = tuple(
-    map(
-        _of_gene,
-        (
-            Topic("Difference", difference, is_main=True),
-            Topic("Survival", outcome, is_main=True),
-            Topic("Stage and subtype", classes),
-            Topic("Low and high levels", levels),
-            Topic("Mutations and copy number", alterations),
-            Topic("Genes that go with it", companions),
-            Topic("Pathways", pathways),
-            Topic("Immune and stromal cells", cells),
-        ),
-    )
+TOPICS = (
+    _gene_topic("Difference", groups.difference, is_main=True, reports_absence=True),
+    _gene_topic("Survival", survival.cox_model, is_main=True),
+    _gene_topic("Stage and subtype", groups.stage_and_subtype),
+    _gene_topic("Low and high levels", groups.modes),
+    _gene_topic("Mutations and copy number", alterations.mutations_and_copy_number),
+    _gene_topic("Genes that go with it", correlates.coexpressed_genes),
+    _gene_topic("Pathways", correlates.pathways),
+    _gene_topic("Immune and stromal cells", correlates.cell_types),
 )
-POOLED = Topic("Pooled survival", pooled, is_main=True)
+POOLED = Topic("Pooled survival", survival.pooled, is_main=True)

@@ -1,63 +1,64 @@
-"""Finding a gene in a cohort, and its row in a scan."""
+"""Finding a page's gene in a cohort, and its row in a scan."""
 
 from dataclasses import replace
 
 from ....errors import ComiError, DamagedStudyError
 from ....sqltext import constant
-from ...plots.query import Row
-from ...plots.words import stated
-from ..parts import FDR, WholeCohortError
-from ..question import Question
+from ...query import Row
+from ..context import PageContext, WholeCohortError
+from ..parts import FDR
 
 
-def in_cohort(question: Question, cohort: str) -> Question:
-    """With the cohort's own name for the gene."""
-    own = question.of(cohort)
-    try:
-        (gene,) = own.analysis("cox_scan").genes(cohort, [question.gene])
-    except ComiError as error:
-        if len(question.cohorts) == 1 or isinstance(error, DamagedStudyError):
-            raise
-        raise WholeCohortError(f"{question.gene} is not measured here. {error}") from None
-    return replace(own, gene=gene)
-
-
-def find(question: Question, name: str) -> Question:
-    """The question of a gene that some cohort has."""
+def with_gene(context: PageContext, name: str) -> PageContext:
+    """The context of a gene's page, with the gene named as in the first cohort that has it."""
     errors = []
-    for cohort in question.cohorts:
+    for cohort in context.cohorts:
         try:
-            return replace(
-                question,
-                gene=in_cohort(replace(question, gene=name, cohorts=[cohort]), cohort).gene,
-            )
+            return replace(context, gene=_find_gene(context, cohort, name))
         except ComiError as error:
             errors.append(error)
     raise errors[0]
 
 
-def is_gene(question: Question) -> str:
-    return f"gene = {constant(question.gene)}"
+def gene_in_cohort(context: PageContext, cohort: str) -> PageContext:
+    """The context of one cohort, with that cohort's name for the page's gene."""
+    try:
+        gene = _find_gene(context, cohort, context.gene)
+    except ComiError as error:
+        if len(context.cohorts) == 1 or isinstance(error, DamagedStudyError):
+            raise
+        raise WholeCohortError(f"{context.gene} is not measured here. {error}") from None
+    return replace(context, cohort=cohort, gene=gene)
 
 
-def tested(question: Question, scan: str) -> Row:
-    """The gene's row of a whole scan, so that its q is over all genes."""
-    (row,) = question.rows(scan, where=is_gene(question)).to_dicts()
+def _find_gene(context: PageContext, cohort: str, name: str) -> str:
+    return context.analysis("cox_scan").find_gene(cohort, name)
+
+
+def gene_filter(context: PageContext) -> str:
+    """The SQL condition that selects the gene's rows."""
+    return f"gene = {constant(context.gene)}"
+
+
+def tested_row(context: PageContext, scan: str) -> Row:
+    """The gene's row of a whole scan, so that its q is over all genes. It must have a p."""
+    (row,) = context.rows(scan, where=gene_filter(context)).to_dicts()
     if row["p_value"] is None:
         reason = "it is barely expressed" if row["status"] == "not_expressed" else row["status"]
-        raise ComiError(f"{question.gene} was not tested: {reason.replace('_', ' ')}")
+        raise ComiError(f"{context.gene} was not tested: {reason.replace('_', ' ')}")
     return row
 
 
-def verdict(row: Row) -> tuple[str, str]:
-    """Its numbers, and how far to trust them."""
-    trust = "corrected" if row["q_value"] < FDR else "nominal" if row["p_value"] < FDR else "none"
-    return stated("p", row["p_value"]), trust
+def trust_of(test: Row) -> str:
+    """How far to trust a row with a p and a q, as a key of `TRUST`."""
+    if test["q_value"] < FDR:
+        return "corrected"
+    return "nominal" if test["p_value"] < FDR else "none"
 
 
-def measured(question: Question) -> str:
-    """The gene as a sentence names it. Where a cohort has several assays, that says which."""
-    assay = str(question.settings.get("assay", "expression")).lower().replace("_", " ")
-    if len(question.assays) == 1:
-        return question.gene
-    return f"{question.gene} {'RNA' if assay == 'expression' else assay}"
+def gene_phrase(context: PageContext) -> str:
+    """The gene as a sentence names it: 'EGFR', or 'EGFR RNA' where a cohort has several assays."""
+    if len(context.assays) == 1:
+        return context.gene
+    assay = str(context.settings.get("assay", "expression")).lower().replace("_", " ")
+    return f"{context.gene} {'RNA' if assay == 'expression' else assay}"

@@ -4,112 +4,120 @@ import polars as pl
 
 from ....errors import ComiError
 from ....sqltext import constant
-from ...plots.query import fetch
-from ...plots.words import decimal, estimate, series, stated
+from ...words import decimal, estimate, series, stated
+from ..context import PageContext
 from ..methods import POOLING
 from ..parts import FDR, Panel
-from ..question import Question
-from ..shared import (
-    describe_survival,
-    draw_survival,
-    need_one_disease,
-    need_survival,
-)
-from .rows import in_cohort, is_gene, measured, tested, verdict
+from ..pictures import add_figure
+from ..shared import add_kaplan_meier, cohorts_to_pool, describe_survival, require_follow_up
+from ..tables import add_table
+from .rows import gene_filter, gene_in_cohort, gene_phrase, tested_row, trust_of
 
 
-def outcome(panel: Panel, question: Question) -> None:
-    if question.is_experiment and not question.facts["endpoints"]:
+def cox_model(panel: Panel, context: PageContext) -> None:
+    if context.is_experiment and not context.cohort_row["endpoints"]:
         return
-    need_survival(question)
-    gene, row = question.gene, tested(question, "cox_scan")
-    endpoint, (p, trust) = describe_survival(panel, question, row), verdict(row)
-    ratio = f"hazard ratio {decimal(row['hazard_ratio'])} per {row['per']}, {p}"
-    way = "worse" if row["hazard_ratio"] > 1 else "better"
-    text = f"High {measured(question)} goes with {way} {endpoint}"
+    require_follow_up(context)
+    gene = context.gene
+    fit = tested_row(context, "cox_scan")
+    endpoint = describe_survival(panel, context, fit)
+    trust = trust_of(fit)
     if trust == "none":
-        text = f"{measured(question)} does not clearly go with {endpoint}"
-    panel.find(f"{text} ({ratio}).", trust)
-    columns = (
-        "term, hazard_ratio, hr_lower, hr_upper, p_value, alone_hazard_ratio, ph_p_value, n, events"
+        text = f"{gene_phrase(context)} does not clearly go with {endpoint}"
+    else:
+        effect = "worse" if fit["hazard_ratio"] > 1 else "better"
+        text = f"High {gene_phrase(context)} goes with {effect} {endpoint}"
+    ratio = f"hazard ratio {decimal(fit['hazard_ratio'])} per {fit['per']}"
+    panel.add_finding(f"{text} ({ratio}, {stated('p', fit['p_value'])}).", trust)
+    terms = add_table(
+        panel,
+        context,
+        "The Cox model",
+        columns="term, hazard_ratio, hr_lower, hr_upper, p_value, alone_hazard_ratio, ph_p_value, "
+        "n, events",
+        source=context.source("cox_model", gene),
     )
-    terms = panel.add(
-        question.table("The Cox model", columns, question.source("cox_model", gene), "")
+    add_table(
+        panel,
+        context,
+        "Among all genes",
+        columns="gene, hazard_ratio, p_value, q_value",
+        source=context.source("cox_scan", where=gene_filter(context)),
     )
-    columns, source = (
-        "gene, hazard_ratio, p_value, q_value",
-        question.source("cox_scan", where=is_gene(question)),
-    )
-    panel.add(question.table("Among all genes", columns, source, ""))
     if trust != "none" and terms["ph_p_value"].fill_null(1)[0] < FDR:
         panel.caveats.append("The hazard ratio changes over time, so it is only an average.")
-    draw_survival(panel, question, gene)
+    add_kaplan_meier(panel, context, gene)
     if len(terms) > 1:
-        question.draw(
-            panel, "forest-model", "cox_model", "Every term of the model.", gene, genes=[gene]
-        )
+        caption = "Every term of the model."
+        add_figure(panel, context, "forest-model", "cox_model", caption, genes=[gene])
 
 
-def pooled(panel: Panel, question: Question) -> None:
-    if len(question.followed) < 2:
-        return
-    for cohorts in need_one_disease(question, question.followed).values():
+def pooled(panel: Panel, context: PageContext) -> None:
+    for disease, cohorts in cohorts_to_pool(context).items():
         try:
-            _pool(panel, question, cohorts)
+            _add_meta_analysis(panel, context, disease, cohorts)
         except ComiError as error:
-            panel.find(f"{series(cohorts)} are not pooled. {error}", "absent")
+            panel.add_finding(f"{series(cohorts)} are not pooled. {error}", "absent")
 
 
-def _pool(panel: Panel, question: Question, cohorts: list[str]) -> None:
-    gene = question.gene
-    columns = (
-        "cohort, cox_status, events, sd_hazard_ratio, sd_hr_lower, sd_hr_upper, cox_p_value, "
-        "pooled_hazard_ratio, pooled_hr_lower, pooled_hr_upper, pooled_p_value, i2"
+def _add_meta_analysis(
+    panel: Panel, context: PageContext, disease: str, cohorts: list[str]
+) -> None:
+    gene = context.gene
+    rows = context.rows("gene_summary", gene, cohort_names=cohorts)
+    add_table(
+        panel,
+        context,
+        f"Survival by cohort in {disease}",
+        columns="cohort, cox_status, events, sd_hazard_ratio, sd_hr_lower, sd_hr_upper, "
+        "cox_p_value, pooled_hazard_ratio, pooled_hr_lower, pooled_hr_upper, pooled_p_value, i2",
+        source=context.source("gene_summary", gene, cohort_names=cohorts),
+        order="cohort",
     )
-    source = question.source("gene_summary", gene, cohort_names=cohorts)
-    rows, disease = fetch(question.con, f"FROM {source}"), question.of(cohorts[0]).facts["disease"]
-    panel.add(question.table(f"Survival by cohort in {disease}", columns, source, "cohort"))
-    if (row := rows.row(0, named=True))["pooled_status"] != "ok":
-        raise ComiError(row["pooled_status"])
+    summary = rows.row(0, named=True)
+    if summary["pooled_status"] != "ok":
+        raise ComiError(summary["pooled_status"])
     caption = "The hazard ratio in each cohort, and pooled."
-    question.draw(
-        panel, "forest-cohorts", "gene_summary", caption, gene, genes=[gene], cohorts=cohorts
+    add_figure(
+        panel, context, "forest-cohorts", "gene_summary", caption, genes=[gene], cohorts=cohorts
     )
-    ratio, is_worse = row["pooled_hazard_ratio"], row["pooled_hazard_ratio"] > 1
-    numbers = f"hazard ratio {estimate(ratio, row['pooled_hr_lower'], row['pooled_hr_upper'])}"
-    numbers += f" per standard deviation, {stated('p', row['pooled_p_value'])}"
+    ratio = summary["pooled_hazard_ratio"]
+    p = summary["pooled_p_value"]
+    with_interval = estimate(ratio, summary["pooled_hr_lower"], summary["pooled_hr_upper"])
+    numbers = f"hazard ratio {with_interval} per standard deviation, {stated('p', p)}"
     fitted = rows.filter(cox_status="ok")
-    text, trust = f"{gene} does not clearly go with survival: {numbers}.", "none"
-    if row["pooled_p_value"] < FDR:
-        text = f"high {gene} goes with {'worse' if is_worse else 'better'} survival: {numbers}."
-        trust = "corrected" if _pooled_q(question, fitted) < FDR else "nominal"
-    panel.find(f"Pooled over {series(fitted['cohort'])}, {text}", trust)
-    _add_replication(panel, question, fitted)
-    if row["heterogeneity_p_value"] < 0.1:
-        panel.caveats.append(
-            f"{series(fitted['cohort'])} disagree, so one pooled figure says little."
-        )
+    if p < FDR:
+        text = f"high {gene} goes with {'worse' if ratio > 1 else 'better'} survival"
+        trust = "corrected" if _pooled_q(context, fitted) < FDR else "nominal"
+    else:
+        text = f"{gene} does not clearly go with survival"
+        trust = "none"
+    names = series(fitted["cohort"])
+    panel.add_finding(f"Pooled over {names}, {text}: {numbers}.", trust)
+    _add_replication(panel, context, fitted)
+    if summary["heterogeneity_p_value"] < 0.1:
+        panel.caveats.append(f"{names} disagree, so one pooled figure says little.")
     panel.methods.append(POOLING)
 
 
-def _pooled_q(question: Question, fitted: pl.DataFrame) -> float:
-    """Over all genes."""
+def _pooled_q(context: PageContext, fitted: pl.DataFrame) -> float:
+    """The gene's q among all genes in the meta-analysis of these cohorts, or 1 if it has none."""
     where = f"gene IN {constant(fitted['gene'].to_list())}"
-    q_values = question.rows("meta_scan", fitted["cohort"].to_list(), where=where)["q_value"]
+    q_values = context.rows("meta_scan", fitted["cohort"].to_list(), where=where)["q_value"]
     return float(q_values.fill_null(1).to_numpy().min(initial=1))
 
 
-def _add_replication(panel: Panel, question: Question, fitted: pl.DataFrame) -> None:
-    """A hit among all of one cohort's genes, which has that direction in another and no other
-    direction in any."""
-    clear = fitted.filter(pl.col("cox_q_across_cohorts") < FDR)
-    if len(clear) < 2 or (clear["hazard_ratio"] > 1).n_unique() > 1:
+def _add_replication(panel: Panel, context: PageContext, fitted: pl.DataFrame) -> None:
+    """Call the gene replicated if it is a hit among all of one cohort's genes, is significant in
+    the same direction in another, and in the opposite direction in none."""
+    significant = fitted.filter(pl.col("cox_q_across_cohorts") < FDR)
+    if len(significant) < 2 or (significant["hazard_ratio"] > 1).n_unique() > 1:
         return
-    for cohort in clear.sort("cox_p_value")["cohort"]:
-        if tested(in_cohort(question, cohort), "cox_scan")["q_value"] < FDR:
-            others = series(name for name in clear["cohort"] if name != cohort)
+    for cohort in significant.sort("cox_p_value")["cohort"]:
+        if tested_row(gene_in_cohort(context, cohort), "cox_scan")["q_value"] < FDR:
+            others = series(name for name in significant["cohort"] if name != cohort)
             text = (
-                f"{question.gene} is a hit among all genes in {cohort}, and holds in {others} too."
+                f"{context.gene} is a hit among all genes in {cohort}, and holds in {others} too."
             )
-            panel.find(text, "replicated")
+            panel.add_finding(text, "replicated")
             return

@@ -18,7 +18,7 @@ async function fragment(address) {
 function summarise(chapter) {
   const card = chapter.querySelector(".card"), caveats = card.querySelector(".caveats");
   const lines = [...chapter.querySelectorAll(".panel li[data-main]")];
-  const texts = new Set([...chapter.querySelectorAll(".panel .caveats span")].map((own) => own.textContent));
+  const texts = new Set([...chapter.querySelectorAll(".panel .caveats span")].map((caveat) => caveat.textContent));
   card.querySelector("ul").replaceChildren(...lines.map((line) => line.cloneNode(true)));
   caveats.replaceChildren(caveats.firstElementChild, ...[...texts].map((text) => ` ${text}`));
   [card.hidden, caveats.hidden] = [!lines.length, !texts.size];
@@ -27,17 +27,18 @@ function summarise(chapter) {
 async function load(slot) {
   const waiting = slot.querySelector(".waiting"), start = Date.now();
   const tick = () => (waiting.lastElementChild.textContent = `Working: ${Math.round((Date.now() - start) / 1000)} s`);
-  const clock = setInterval(tick, 500), found = await fragment(slot.dataset.panel);
+  const clock = setInterval(tick, 500);
+  const result = await fragment(slot.dataset.panel);
   clearInterval(clock);
   if (leaving.signal.aborted) return;
-  if (found?.matches(".error") && !slot.matches(".panel")) {
-    Object.assign(document.querySelector("form .error"), { hidden: false, textContent: found.textContent });
+  if (result?.matches(".error") && !slot.matches(".panel")) {
+    Object.assign(document.querySelector("form .error"), { hidden: false, textContent: result.textContent });
     return waiting.remove();
   }
-  waiting.replaceWith(found ?? "");
+  waiting.replaceWith(result ?? "");
   if (!slot.matches(".panel")) return fillTables();
-  slot.hidden = document.querySelector(`nav [href="#${slot.id}"]`).hidden = !found;
-  const badge = found?.querySelector(`.badge.${found.dataset.trust}`);
+  slot.hidden = document.querySelector(`nav [href="#${slot.id}"]`).hidden = !result;
+  const badge = result?.querySelector(`.badge.${result.dataset.trust}`);
   if (badge) slot.querySelector("summary").append(" ", badge.cloneNode(true));
   summarise(slot.closest(".chapter"));
   fillTables();
@@ -57,7 +58,7 @@ async function loadAll() {
   if (queue.length) await next();
   await Promise.all([work(), work()]);
   if (methods && !leaving.signal.aborted) {
-    const said = new Set([...document.querySelectorAll("[data-said]")].flatMap((own) => JSON.parse(own.dataset.said)));
+    const said = new Set([...document.querySelectorAll("[data-said]")].flatMap((panel) => JSON.parse(panel.dataset.said)));
     const address = `${methods.dataset.methods}&${new URLSearchParams([...said].map((text) => ["said", text]))}`;
     methods.querySelector(".waiting").replaceWith(await fragment(address));
   }

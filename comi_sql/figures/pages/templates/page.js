@@ -23,25 +23,28 @@ async function namesFor(words) {
 async function resultOf(chapter, role, names) {
   const box = chapter.querySelector(`[data-role^="${role}:"]`);
   if (!box) return "Not analysed";
-  const data = await dataOf(box), row = names.map((name) => data.gene.indexOf(name)).find((own) => own >= 0);
+  const data = await dataOf(box);
+  const row = names.map((name) => data.gene.indexOf(name)).find((position) => position >= 0);
   if (row === undefined) return "Not tested: barely expressed, or not measured";
-  const [p, q] = [data.p_value[row], data.q_value[row]], about = box.dataset.role.slice(role.length + 1);
+  const [p, q] = [data.p_value[row], data.q_value[row]];
+  const about = box.dataset.role.slice(role.length + 1);
   const [words, column] = role === "survival" ? ["Hazard ratio", "hazard_ratio"] : ["Log₂ fold change", "log2_fc"];
   const trust = q < 0.05 ? "survives correction" : p < 0.05 ? "weak" : "not found";
   return `${words} ${shown(column, data[column][row])} (${about}); p ${probability(p)}, q ${probability(q)}: ${trust}`;
 }
 
 async function findGene() {
-  const typed = search.querySelector("input").value.trim(), found = search.querySelector(".found");
+  const typed = search.querySelector("input").value.trim();
+  const output = search.querySelector(".found");
   const names = (await genesByName()).get(typed.toLowerCase());
-  if (!names) return found.replaceChildren(typed && `No cohort has a gene ${typed}.`);
-  const chapters = [...document.querySelectorAll(".chapter")].filter((own) => own.querySelector("[data-role*=':']"));
-  const rows = await Promise.all(chapters.map(async (own) => [
-    own.dataset.cohort, await resultOf(own, "difference", names), await resultOf(own, "survival", names),
+  if (!names) return output.replaceChildren(typed && `No cohort has a gene ${typed}.`);
+  const chapters = [...document.querySelectorAll(".chapter")].filter((chapter) => chapter.querySelector("[data-role*=':']"));
+  const rows = await Promise.all(chapters.map(async (chapter) => [
+    chapter.dataset.cohort, await resultOf(chapter, "difference", names), await resultOf(chapter, "survival", names),
   ]));
   const line = (tag, texts) => element("tr", {}, ...texts.map((text) => element(tag, {}, text)));
   const head = element("thead", {}, line("th", [names[0], "Difference", "Survival"]));
-  found.replaceChildren(element("table", {}, head, element("tbody", {}, ...rows.map((row) => line("td", row)))));
+  output.replaceChildren(element("table", {}, head, element("tbody", {}, ...rows.map((row) => line("td", row)))));
 }
 
 async function suggest({ target }) {
@@ -61,7 +64,7 @@ function enlarge(figure) {
 
 function unfold(fragment) {
   const target = document.getElementById(fragment.slice(1));
-  for (let own = target?.closest("details"); own; own = own.parentElement.closest("details")) own.open = true;
+  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
   return target;
 }
 

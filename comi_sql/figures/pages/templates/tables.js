@@ -45,7 +45,7 @@ async function matching(data, text) {
   const wanted = new Set([...words, ...(data.gene ? await namesFor(words) : [])]);
   const isListed = (row) => wanted.has(data.gene?.[row]?.toLowerCase());
   if (data.gene && words.length > 1) return isListed;
-  const has = (row, word) => columns.some((own) => typeof own[row] === "string" && own[row].toLowerCase().includes(word));
+  const has = (row, word) => columns.some((column) => typeof column[row] === "string" && column[row].toLowerCase().includes(word));
   return (row) => isListed(row) || words.every((word) => has(row, word));
 }
 
@@ -106,8 +106,8 @@ async function saveCsv(box) {
   await arrange(box);
   const { data, rows, total } = views.get(box), headers = [...box.querySelectorAll("th")];
   const line = (cell) => headers.map(cell).join(",") + "\r\n";
-  const lines = rows.map((row) => line((own) => csvField(data[own.dataset.column][row], own.matches(".n"))));
-  const file = new Blob(["\ufeff", line((own) => csvField(own.dataset.column)), ...lines], { type: "text/csv" });
+  const lines = rows.map((row) => line((header) => csvField(data[header.dataset.column][row], header.matches(".n"))));
+  const file = new Blob(["\ufeff", line((header) => csvField(header.dataset.column)), ...lines], { type: "text/csv" });
   save(URL.createObjectURL(file), `${box.dataset.name}${rows.length < total ? "-filtered" : ""}.csv`);
 }
 
