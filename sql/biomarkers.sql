@@ -1,7 +1,7 @@
--- Both papers side by side.
+-- The overviews: every gene of a cohort, and one gene in every cohort.
 
--- The cohorts that have the data for a kind of design. Any other is never an error.
-CREATE MACRO _comi_able(_requests, _kind) AS TABLE
+-- One row per cohort that has the data for a kind of design. Any other is left out, with no error.
+CREATE MACRO _comi_cohorts_with_data(_requests, _kind) AS TABLE
 SELECT
     a.cohort,
     unnest(_comi_if_able(a.request_key, _kind), max_depth := 2)
@@ -11,23 +11,25 @@ CREATE MACRO _comi_rows_of_biomarkers(_requests) AS TABLE
 WITH _comparisons AS NOT MATERIALIZED (
     SELECT
         a.cohort,
-        unnest(_comi_if_compared(a.request_key), max_depth := 2)
+        unnest(_comi_comparison_request(a.request_key), max_depth := 2)
     FROM query_table(_requests) AS a
 ),
 _compared AS NOT MATERIALIZED (
+    -- This and the next two are the requests of the cohorts that can answer each question.
     FROM _comparisons AS c
-    WHERE c.lack IS NULL
+    WHERE c.why_not_compared IS NULL
 ),
 _followed AS NOT MATERIALIZED (
     FROM _comi_followed(_requests)
 ),
 _screened AS NOT MATERIALIZED (
-    FROM _comi_able(_requests, 'bimodality_designs')
+    FROM _comi_cohorts_with_data(_requests, 'bimodality_designs')
 ),
 _fits AS MATERIALIZED (
     FROM _comi_confirmed('_screened')
 ),
 _modes AS (
+    -- One row per bimodal gene.
     -- Where both scales confirm a gene, the log scale speaks for it: it sets fewer samples aside.
     SELECT
         b.cohort,
@@ -52,59 +54,64 @@ _modes AS (
 SELECT
     c.cohort,
     g.gene,
-    s.rank AS comi_rank,
-    s.comi,
-    s.direction,
-    s.log2_fc,
-    m.scales AS bimodal_on,
-    m.bimodality_index,
-    m.explained_by,
-    m.p_value AS mode_p_value,
-    m.q_value AS mode_q_value,
-    x.hazard_ratio,
-    x.hr_lower,
-    x.hr_upper,
-    x.p_value AS cox_p_value,
-    x.q_value AS cox_q_value,
+    scores.rank AS comi_rank,
+    scores.comi,
+    scores.direction,
+    scores.log2_fc,
+    modes.scales AS bimodal_on,
+    modes.bimodality_index,
+    modes.explained_by,
+    modes.p_value AS mode_p_value,
+    modes.q_value AS mode_q_value,
+    cox.hazard_ratio,
+    cox.hr_lower,
+    cox.hr_upper,
+    cox.p_value AS cox_p_value,
+    cox.q_value AS cox_q_value,
     nullif(concat_ws('; ',
         CASE
-            WHEN o.lack = 'confounded_by_batch' THEN 'the groups cannot be told from the batches'
-            WHEN o.lack = 'no_groups' THEN 'no groups to compare'
-            WHEN o.lack IS NOT NULL THEN 'no normals to compare with'
-            WHEN s.status = 'not_coding' THEN 'not protein-coding, so not ranked by CoMI'
-            WHEN s.status = 'not_expressed' THEN 'barely expressed, so not ranked by CoMI'
-            WHEN s.n_control < 10 THEN 'CoMI rests on ' || s.n_control || ' normals'
+            WHEN comparison.why_not_compared = 'confounded_by_batch'
+                THEN 'the groups cannot be told from the batches'
+            WHEN comparison.why_not_compared = 'no_groups' THEN 'no groups to compare'
+            WHEN comparison.why_not_compared IS NOT NULL THEN 'no normals to compare with'
+            WHEN scores.status = 'not_coding' THEN 'not protein-coding, so not ranked by CoMI'
+            WHEN scores.status = 'not_expressed' THEN 'barely expressed, so not ranked by CoMI'
+            WHEN scores.n_control < 10 THEN 'CoMI rests on ' || scores.n_control || ' normals'
         END,
         CASE
-            WHEN x.gene IS NULL THEN 'no survival data'
-            WHEN x.status = 'not_expressed'
+            WHEN cox.gene IS NULL THEN 'no survival data'
+            WHEN cox.status = 'not_expressed'
                 THEN 'barely expressed in tumors, so not tested for survival'
-            WHEN x.status <> 'ok' THEN 'no hazard ratio: ' || replace(x.status, '_', ' ')
-            WHEN x.events < 20 THEN 'the hazard ratio rests on ' || x.events || ' events'
+            WHEN cox.status <> 'ok' THEN 'no hazard ratio: ' || replace(cox.status, '_', ' ')
+            WHEN cox.events < 20 THEN 'the hazard ratio rests on ' || cox.events || ' events'
         END,
-        CASE WHEN x.n_dropped > x.n / 10
-            THEN x.n_dropped || ' patients lack a value or covariate' END,
-        CASE WHEN x.p_value < 0.05 AND x.q_value >= 0.05 THEN
+        CASE WHEN cox.n_dropped > cox.n / 10
+            THEN cox.n_dropped || ' patients lack a value or covariate' END,
+        CASE WHEN cox.p_value < 0.05 AND cox.q_value >= 0.05 THEN
             'the Cox p does not survive correction for testing every gene'
         END,
-        CASE WHEN b.cohort IS NULL THEN 'too few samples to screen for modes' END,
-        'the modes follow ' || m.explained_by,
-        CASE WHEN m.p_value < 0.05 AND m.q_value >= 0.05 THEN
+        CASE WHEN screened.cohort IS NULL THEN 'too few samples to screen for modes' END,
+        'the modes follow ' || modes.explained_by,
+        CASE WHEN modes.p_value < 0.05 AND modes.q_value >= 0.05 THEN
             'the modes'' p does not survive correction'
         END,
-        CASE WHEN m.p_value < 0.05 AND m.p_all_samples >= 0.05 THEN
+        CASE WHEN modes.p_value < 0.05 AND modes.p_all_samples >= 0.05 THEN
             'the modes'' p is lost when no sample is set aside'
         END,
-        CASE WHEN m.n_set_aside > m.n / 10 THEN m.n_set_aside || ' samples fit no mode' END
+        CASE WHEN modes.n_set_aside > modes.n / 10
+            THEN modes.n_set_aside || ' samples fit no mode' END
     ), '') AS caveats,
-    m.driven_by
+    modes.driven_by
 FROM _comi_designs(_requests, 'all_samples_design') AS c
 JOIN _comi_every_values AS g ON g.file = c.file
-JOIN _comparisons AS o ON o.cohort = c.cohort
-LEFT JOIN _screened AS b ON b.cohort = c.cohort
-LEFT JOIN _comi_rows_of_comi_scores('_compared') AS s ON s.cohort = c.cohort AND s.gene = g.gene
-LEFT JOIN _comi_rows_of_cox_scan('_followed') AS x ON x.cohort = c.cohort AND x.gene = g.gene
-LEFT JOIN _modes AS m ON m.cohort = c.cohort AND m.gene = g.gene;
+JOIN _comparisons AS comparison ON comparison.cohort = c.cohort
+LEFT JOIN _screened AS screened ON screened.cohort = c.cohort
+LEFT JOIN _comi_rows_of_comi_scores('_compared') AS scores
+    ON scores.cohort = c.cohort AND scores.gene = g.gene
+LEFT JOIN _comi_rows_of_cox_scan('_followed') AS cox
+    ON cox.cohort = c.cohort AND cox.gene = g.gene
+LEFT JOIN _modes AS modes
+    ON modes.cohort = c.cohort AND modes.gene = g.gene;
 
 CREATE MACRO _comi_rows_of_gene_summary(_requests) AS TABLE
 WITH _summaries AS MATERIALIZED (
@@ -114,11 +121,12 @@ WITH _summaries AS MATERIALIZED (
     FROM query_table(_requests) AS a
 ),
 _poolable AS (
+    -- One row, with the effects of all cohorts that have one.
     SELECT
-        _comi_pooled_status(list(s.own)) AS status,
+        _comi_pooled_status(list(s.request_key)) AS status,
         list({'beta': s.effect.beta, 'se': s.effect.se}) AS effects
     FROM _summaries AS s
-    WHERE s.model.status = 'ok'
+    WHERE s.cox.status = 'ok'
 ),
 _pooled AS (
     SELECT
@@ -126,11 +134,11 @@ _pooled AS (
         unnest([_comi_pool(CASE WHEN p.status = 'ok' THEN p.effects END)], max_depth := 2)
     FROM _poolable AS p
 ),
-_tested AS (
+_numbered AS (
+    -- A cohort's position finds its q in the list that fdr gives.
     SELECT
         s.*,
-        s.difference.p_value,
-        row_number() OVER (ORDER BY s.cohort ASC) AS place
+        row_number() OVER (ORDER BY s.cohort ASC) AS position
     FROM _summaries AS s
 )
 SELECT
@@ -141,20 +149,20 @@ SELECT
     t.difference.n_control AS normals,
     t.difference.log2_fc,
     t.comi,
-    t.p_value AS difference_p_value,
-    fdr(list(t.p_value) OVER _all)[t.place] AS difference_q_across_cohorts,
+    t.difference.p_value AS difference_p_value,
+    fdr(list(t.difference.p_value) OVER _all)[t.position] AS difference_q_across_cohorts,
     t.is_bimodal,
     t.bimodal_on,
-    t.model.events,
-    t.model.hazard_ratio,
-    t.model.hr_lower,
-    t.model.hr_upper,
-    t.model.p_value AS cox_p_value,
-    fdr(list(t.model.p_value) OVER _all)[t.place] AS cox_q_across_cohorts,
-    coalesce(t.model.status, 'no_survival') AS cox_status,
+    t.cox.events,
+    t.cox.hazard_ratio,
+    t.cox.hr_lower,
+    t.cox.hr_upper,
+    t.cox.p_value AS cox_p_value,
+    fdr(list(t.cox.p_value) OVER _all)[t.position] AS cox_q_across_cohorts,
+    coalesce(t.cox.status, 'no_survival') AS cox_status,
     t.difference.status AS difference_status,
-    t.model.per,
-    t.model.endpoint,
+    t.cox.per,
+    t.cox.endpoint,
     t.effect.hazard_ratio AS sd_hazard_ratio,
     t.effect.hr_lower AS sd_hr_lower,
     t.effect.hr_upper AS sd_hr_upper,
@@ -165,6 +173,6 @@ SELECT
     p.i2,
     p.heterogeneity_p_value,
     p.status AS pooled_status
-FROM _tested AS t, _pooled AS p
-WINDOW _all AS (ORDER BY t.place ASC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
+FROM _numbered AS t, _pooled AS p
+WINDOW _all AS (ORDER BY t.position ASC ROWS BETWEEN UNBOUNDED PRECEDING AND UNBOUNDED FOLLOWING)
 ORDER BY t.cohort ASC;

@@ -28,18 +28,20 @@ JOIN _follow_up AS f ON f.cohort = c.cohort AND f.sample = c.sample;
 
 CREATE MACRO _comi_rows_of_cluster_survival(_requests) AS TABLE
 WITH _settings AS (
+    -- A log-rank test refuses over 200 groups, so no more pairs than theirs are listed.
     SELECT
         a.cohort,
         _comi_argument(a.request_key, 'seed')::BIGINT AS seed,
-        range(1, least(_comi_argument(a.request_key, 'clusters')::INTEGER, 200) + 1) AS numbers
+        range(1, least(_comi_argument(a.request_key, 'clusters')::INTEGER, 200) + 1) AS clusters
     FROM query_table(_requests) AS a
 ),
 _comparisons AS (
+    -- One row per pair of clusters, and one of NULLs for the test across all.
     SELECT
         s.cohort,
         s.seed,
         unnest([{'one': NULL, 'other': NULL}] || flatten([
-            [{'one': _a, 'other': _b} FOR _b IN s.numbers IF _a < _b] FOR _a IN s.numbers
+            [{'one': _a, 'other': _b} FOR _b IN s.clusters IF _a < _b] FOR _a IN s.clusters
         ]), max_depth := 2)
     FROM _settings AS s
 ),
@@ -48,37 +50,47 @@ _tests AS (
         p.cohort,
         c.one,
         c.other,
-        unnest([_comi_shuffled_test(p.months, p.event, p.cluster, p.stratum, c.seed)]) AS test
+        unnest([
+            _comi_shuffled_logrank_test(p.months, p.event, p.cluster, p.stratum, c.seed)
+        ]) AS test
     FROM _comi_cluster_patients(_requests) AS p
     JOIN _comparisons AS c
         ON c.cohort = p.cohort AND (c.one IS NULL OR p.cluster IN (c.one, c.other))
     GROUP BY p.cohort, c.seed, c.one, c.other
 ),
-_bounded AS (
+_multiplied AS (
+    -- Holm's first step: each p times the number of the family's that are at least as large.
     SELECT
         t.*,
         t.test.p_value * count(t.test.p_value) OVER (
             PARTITION BY t.cohort, t.one IS NULL ORDER BY t.test.p_value DESC
-        ) AS bound
+        ) AS multiplied_p
     FROM _tests AS t
+),
+_adjusted AS (
+    -- Holm's second step: the running maximum, from the smallest p up.
+    SELECT
+        m.*,
+        max(m.multiplied_p) OVER (
+            PARTITION BY m.cohort, m.one IS NULL ORDER BY m.test.p_value ASC
+        ) AS holm_p
+    FROM _multiplied AS m
 )
 SELECT
-    b.cohort,
-    coalesce(b.one || ' vs ' || b.other, 'all') AS comparison,
-    b.test.n,
-    b.test.events,
-    b.test.chi2,
-    b.test.df,
-    b.test.p_value,
-    CASE WHEN b.test.p_value IS NOT NULL THEN least(1, max(b.bound) OVER (
-        PARTITION BY b.cohort, b.one IS NULL ORDER BY b.test.p_value ASC
-    )) END AS p_adjusted,
-    b.test.few_events,
-    b.test.status,
-    b.test.p_model AS p_chi2,
-    b.test.p_shuffled
-FROM _bounded AS b
-ORDER BY b.cohort ASC, b.one ASC NULLS FIRST, b.other ASC;
+    t.cohort,
+    coalesce(t.one || ' vs ' || t.other, 'all') AS comparison,
+    t.test.n,
+    t.test.events,
+    t.test.chi2,
+    t.test.df,
+    t.test.p_value,
+    CASE WHEN t.test.p_value IS NOT NULL THEN least(1, t.holm_p) END AS p_adjusted,
+    t.test.few_events,
+    t.test.status,
+    t.test.p_model AS p_chi2,
+    t.test.p_shuffled
+FROM _adjusted AS t
+ORDER BY t.cohort ASC, t.one ASC NULLS FIRST, t.other ASC;
 
 CREATE MACRO _comi_rows_of_cluster_curves(_requests) AS TABLE
 WITH _curves AS (

@@ -1,4 +1,4 @@
--- From one cohort to several.
+-- Meta-analysis over cohorts, and the replication of one cohort's hits in others.
 
 -- One row per cohort and gene, with the key by which cohorts match it: its present symbol.
 CREATE MACRO _comi_gene_keys(_requests) AS TABLE
@@ -19,7 +19,7 @@ FROM _assays AS a
 JOIN _comi_every_genes AS g ON g.cohort = a.cohort AND lower(g.assay) = a.assay;
 
 -- One row per cohort and gene that has a hazard ratio. Where two genes of a cohort have one key,
--- the higher has it.
+-- the one with the higher mean keeps it, and the other's is NULL.
 CREATE MACRO _comi_effects(_requests) AS TABLE
 WITH _fitted AS (
     SELECT
@@ -52,7 +52,7 @@ SELECT
     unnest([_comi_pool(list({'beta': e.beta, 'se': e.se}))], max_depth := 2),
     sum(e.n)::BIGINT AS n,
     sum(e.events)::BIGINT AS events,
-    string_agg(e.cohort, ', ' ORDER BY e.cohort) AS names,
+    string_agg(e.cohort, ', ' ORDER BY e.cohort) AS tested_in,
     min(e.per) AS per,
     CASE WHEN min(e.endpoint) = max(e.endpoint) THEN min(e.endpoint) ELSE 'mixed' END AS endpoint
 FROM query_table(_effects) AS e
@@ -60,7 +60,7 @@ WHERE e.key IS NOT NULL
 GROUP BY e.key;
 
 CREATE MACRO _comi_rows_of_meta_scan(_requests) AS TABLE
-WITH _each AS (
+WITH _cohort_effects AS (
     FROM _comi_effects(_requests)
 ),
 _tested AS (
@@ -68,7 +68,7 @@ _tested AS (
         NULL AS cohort,
         0 AS family,
         p.*
-    FROM _comi_pooled_effects('_each') AS p
+    FROM _comi_pooled_effects('_cohort_effects') AS p
     WHERE p.cohorts > 1
 )
 SELECT
@@ -87,71 +87,80 @@ SELECT
     t.events,
     t.per,
     t.endpoint,
-    t.names AS tested_in
+    t.tested_in
 FROM _comi_with_q('_tested') AS t;
 
 CREATE MACRO _comi_rows_of_replication(_requests) AS TABLE
-WITH _home AS MATERIALIZED (
+WITH _discovery AS MATERIALIZED (
+    -- One row: the discovery cohort, with the arguments that choose its hits.
     SELECT
         a.cohort,
         a.request_key,
         _comi_argument(a.request_key, 'hits')::JSON::INTEGER AS hits,
         _comi_argument(a.request_key, 'max_q')::DOUBLE AS max_q,
         _comi_argument(a.request_key, 'prespecified')::BOOLEAN AS is_prespecified,
-        _comi_own_genes(a.request_key) AS own
+        _comi_given_genes(a.request_key) AS given_genes
     FROM query_table(_requests) AS a
 ),
-_every AS MATERIALIZED (
-    SELECT unnest(_comi_with_tests(h.request_key), max_depth := 2)
-    FROM _home AS h
+_cohort_requests AS MATERIALIZED (
+    SELECT unnest(_comi_discovery_and_test_requests(d.request_key), max_depth := 2)
+    FROM _discovery AS d
 ),
-_each AS MATERIALIZED (
-    FROM _comi_effects('_every')
+_cohort_effects AS MATERIALIZED (
+    FROM _comi_effects('_cohort_requests')
 ),
-_scan AS (
+_discovery_effects AS (
     SELECT
         e.*,
         0 AS family
-    FROM _each AS e
-    JOIN _home AS h ON h.cohort = e.cohort
+    FROM _cohort_effects AS e
+    JOIN _discovery AS d ON d.cohort = e.cohort
 ),
-_found AS MATERIALIZED (
-    FROM _comi_with_q('_scan')
+_discovery_scan AS MATERIALIZED (
+    FROM _comi_with_q('_discovery_effects')
 ),
-_chosen AS (
-    SELECT f.cohort, f.gene
-    FROM _found AS f, _home AS h
-    WHERE len(h.own) = 0
-    QUALIFY coalesce(row_number() OVER (ORDER BY f.p_value, f.gene) <= h.hits, f.q_value <= h.max_q)
+_hit_genes AS (
+    -- The top genes by hits or else by max_q, unless the user gives the genes.
+    SELECT
+        s.cohort,
+        s.gene
+    FROM _discovery_scan AS s, _discovery AS d
+    WHERE len(d.given_genes) = 0
+    QUALIFY coalesce(row_number() OVER (ORDER BY s.p_value, s.gene) <= d.hits, s.q_value <= d.max_q)
     UNION ALL
-    SELECT h.cohort, unnest(h.own).gene
-    FROM _home AS h
+    SELECT
+        d.cohort,
+        unnest(d.given_genes).gene
+    FROM _discovery AS d
 ),
 _hits AS MATERIALIZED (
+    -- A given gene that has no hazard ratio keeps its row.
     SELECT
-        c.cohort,
-        c.gene,
-        f.* EXCLUDE (cohort, gene)
-    FROM _chosen AS c
-    LEFT JOIN _found AS f ON f.gene = c.gene
+        h.cohort,
+        h.gene,
+        s.* EXCLUDE (cohort, gene)
+    FROM _hit_genes AS h
+    LEFT JOIN _discovery_scan AS s ON s.gene = h.gene
 ),
-_others AS (
+_test_effects AS (
     SELECT e.*
-    FROM _each AS e
+    FROM _cohort_effects AS e
     JOIN _hits AS h ON h.key = e.key AND h.cohort <> e.cohort
 ),
 _tested AS (
+    -- One row per hit, beside its effect pooled over the test cohorts.
     SELECT
         h.cohort,
         0 AS family,
         h AS hit,
         p AS pooled,
         p.p_value,
-        p.beta * h.beta > 0 AS is_alike,
-        CASE WHEN o.is_prespecified THEN h.p_value < 0.05 ELSE h.q_value <= 0.05 END AS is_discovered
+        p.beta * h.beta > 0 AS is_same_direction,
+        CASE WHEN d.is_prespecified THEN h.p_value < 0.05 ELSE h.q_value <= 0.05 END
+            AS is_discovered
     FROM _hits AS h
-    JOIN _home AS o ON o.cohort = h.cohort
-    LEFT JOIN _comi_pooled_effects('_others') AS p ON p.key = h.key
+    JOIN _discovery AS d ON d.cohort = h.cohort
+    LEFT JOIN _comi_pooled_effects('_test_effects') AS p ON p.key = h.key
 )
 SELECT
     t.cohort,
@@ -168,19 +177,22 @@ SELECT
     t.q_value AS test_q_value,
     t.pooled.i2,
     coalesce(t.pooled.cohorts, 0) AS cohorts,
-    CASE WHEN t.is_alike THEN t.pooled.agreeing ELSE t.pooled.cohorts - t.pooled.agreeing END
-        AS agreeing,
-    CASE WHEN t.q_value IS NOT NULL THEN t.is_discovered AND t.is_alike AND t.q_value < 0.05 END
-        AS replicated,
+    CASE
+        WHEN t.is_same_direction THEN t.pooled.agreeing
+        ELSE t.pooled.cohorts - t.pooled.agreeing
+    END AS agreeing,
+    CASE
+        WHEN t.q_value IS NOT NULL THEN t.is_discovered AND t.is_same_direction AND t.q_value < 0.05
+    END AS replicated,
     CASE
         WHEN t.q_value IS NULL THEN 'not_tested'
         WHEN NOT t.is_discovered THEN 'not_discovered'
         WHEN t.q_value >= 0.05 THEN 'not_replicated'
-        WHEN t.is_alike THEN 'replicated'
+        WHEN t.is_same_direction THEN 'replicated'
         ELSE 'reversed'
     END AS status,
     t.hit.per,
     t.hit.endpoint,
     t.pooled.endpoint AS test_endpoint,
-    t.pooled.names AS tested_in
+    t.pooled.tested_in
 FROM _comi_with_q('_tested') AS t;

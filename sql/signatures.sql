@@ -1,16 +1,17 @@
 -- Gene signatures, and their z-scores.
 
+-- A cohort's genes are either ranked or given, so only one half of the union has its rows.
 CREATE MACRO _comi_rows_of_signature(_requests) AS TABLE
 WITH _to_rank AS NOT MATERIALIZED (
     SELECT
         a.cohort,
-        unnest(_comi_if_ranked(a.request_key), max_depth := 2)
+        unnest(_comi_ranking_request(a.request_key), max_depth := 2)
     FROM query_table(_requests) AS a
 ),
-_own AS (
+_given AS (
     SELECT
         a.cohort,
-        unnest(_comi_own_genes(a.request_key), max_depth := 2)
+        unnest(_comi_given_genes(a.request_key), max_depth := 2)
     FROM query_table(_requests) AS a
 )
 SELECT
@@ -24,15 +25,21 @@ FROM _comi_rows_of_rankings('_to_rank') AS r
 JOIN _to_rank AS t ON t.cohort = r.cohort
 WHERE r.rank <= t.size
 UNION ALL
-SELECT o.cohort, o.gene, o.rank, NULL, NULL, NULL
-FROM _own AS o;
+SELECT
+    g.cohort,
+    g.gene,
+    g.rank,
+    NULL AS score,
+    NULL AS direction,
+    NULL AS log2_fc
+FROM _given AS g;
 
 -- One row per cohort, with its signature's genes and their ranks as lists.
 CREATE MACRO _comi_signatures(_requests) AS TABLE
 WITH _choosing AS NOT MATERIALIZED (
     SELECT
         a.cohort,
-        unnest(_comi_choosing_genes(a.request_key), max_depth := 2)
+        unnest(_comi_gene_choice_request(a.request_key), max_depth := 2)
     FROM query_table(_requests) AS a
 )
 SELECT
@@ -46,6 +53,7 @@ GROUP BY s.cohort, a.request_key;
 
 CREATE MACRO _comi_rows_of_signature_values(_requests) AS TABLE
 WITH _genes AS (
+    -- One row per gene, with the lists of the tumors and of its z-scores in them.
     SELECT
         s.cohort,
         unnest(s.genes) AS gene,
@@ -56,6 +64,7 @@ WITH _genes AS (
     JOIN _comi_samples(_requests, 'tumor_design') AS t ON t.cohort = s.cohort
 ),
 _cells AS (
+    -- One row per gene and tumor.
     SELECT
         g.cohort,
         g.gene,

@@ -5,6 +5,15 @@ from helpers import column, floats, frame, matrix_frame, reference, refuses, row
 from lifelines import CoxPHFitter
 from lifelines.statistics import logrank_test
 
+from comi_sql.design.follow_up import FollowUp
+from comi_sql.udfs import lasso
+from comi_sql.udfs.cox import fit_genes
+from comi_sql.udfs.cox import model as cox_model
+from comi_sql.udfs.cox.concordance import ComparablePairs
+from comi_sql.udfs.cox.proportional_hazards import proportional_hazards_p_values
+from comi_sql.udfs.lasso.likelihoods import Cox
+from comi_sql.udfs.survival.logrank import logrank_of_groups, logrank_of_splits
+
 FIT = "SELECT cox_fit(t, e, x) FROM (SELECT unnest(?) AS t, unnest(?) AS e, unnest(?) AS x)"
 
 
@@ -253,3 +262,87 @@ def test_a_tiny_level_does_not_make_a_categorys_p(con):
         for _ in range(200)
     ]
     assert (floats(p) < 0.05).mean() <= 0.06
+
+
+@pytest.fixture
+def unsorted():
+    """Follow-up with ties and strata, and two terms, in no order."""
+    rng = np.random.default_rng(0)
+    terms = rng.normal(size=(80, 2))
+    time = rng.exponential(9 / np.exp(terms[:, 0])).round()
+    return np.column_stack([time, rng.random(80) < 0.7, rng.integers(0, 2, 80)]), terms
+
+
+def test_the_cox_fits_take_patients_in_any_order(unsorted):
+    follow_up, terms = unsorted
+    table = pl.DataFrame(np.c_[follow_up, terms], ["t", "e", "s", "x", "z"], orient="row")
+    theirs = CoxPHFitter().fit(table.to_pandas(), "t", "e", strata="s").params_.to_numpy()
+
+    fit = cox_model.fit(follow_up, terms)
+    assert fit.beta == pytest.approx(theirs, abs=1e-4)
+    assert fit.linear_predictor == pytest.approx((terms - terms.mean(axis=0)) @ fit.beta)
+    genes = fit_genes(terms[np.newaxis, :, 0], follow_up, terms[:, 1:])
+    assert (genes["beta"][0], genes["se"][0]) == pytest.approx((fit.beta[0], fit.se[0]), abs=1e-5)
+
+
+def ph_test(follow_up, terms):
+    fit = cox_model.fit(follow_up, terms)
+    return proportional_hazards_p_values(follow_up, terms, fit, [np.array([True, False])])
+
+
+def lasso_weights(follow_up, terms):
+    z = np.ascontiguousarray(terms.T, np.float32)
+    return lasso.at_penalty(z, Cox(follow_up[:, 0], follow_up[:, 1]), 1.0, 0.01)
+
+
+def concordance(follow_up, terms):
+    return ComparablePairs(follow_up).concordance(terms[:, 0])
+
+
+def median_split(follow_up, terms):
+    tests = logrank_of_splits(terms.T, FollowUp(*follow_up.T), "median")
+    return [*tests["chi2"], *tests["beta"]]
+
+
+def logrank_of_signs(follow_up, terms):
+    return logrank_of_groups((terms.T > 0) * 1.0, 2, FollowUp(*follow_up.T))[0]["chi2"]
+
+
+@pytest.mark.parametrize(
+    "statistic", [ph_test, lasso_weights, concordance, median_split, logrank_of_signs]
+)
+def test_no_survival_statistic_depends_on_the_order_of_the_patients(unsorted, statistic):
+    follow_up, terms = unsorted
+    time, event, stratum = follow_up.T
+    for order in (np.lexsort((event, -time, stratum)), np.lexsort((time, stratum))):
+        in_order = statistic(follow_up[order], terms[order])
+        assert statistic(follow_up, terms) == pytest.approx(in_order, abs=1e-5)
+
+
+def test_a_splits_hazard_ratio_is_that_of_the_cox_kernel(unsorted):
+    follow_up, terms = unsorted
+    is_high = (terms.T > 0) * 1.0
+    split = logrank_of_splits(is_high, FollowUp(*follow_up.T), "zero")
+    cox = fit_genes(is_high, follow_up, np.empty((len(follow_up), 0)))
+    assert split["beta"] == pytest.approx(cox["beta"], abs=1e-6)
+
+
+@pytest.mark.parametrize(("noise", "is_unbounded"), [(0.05, False), (0.003, True)])
+def test_the_kernel_and_the_model_agree_on_what_is_unbounded(unsorted, noise, is_unbounded):
+    follow_up, terms = unsorted
+    covariate = terms[:, :1]
+    near_copy = terms[:, 0] + noise * terms[:, 1]
+    by_kernel = fit_genes(near_copy[np.newaxis], follow_up, covariate)["beta"][0]
+    by_model = cox_model.fit(follow_up, np.c_[near_copy, covariate]).beta[0]
+    assert np.isnan(by_kernel) == np.isnan(by_model) == is_unbounded
+
+
+def test_groups_may_differ_in_their_number_of_covariates(bare, unsorted):
+    table = pl.DataFrame(np.hstack(unsorted), ["t", "e", "s", "x", "z"], orient="row")
+    bare.register("ragged_rows", table)
+    query = "SELECT cox_fit(t, e, x, {}).beta FROM ragged_rows GROUP BY s ORDER BY s"
+    adjusted, plain, mixed = (
+        column(bare, query.format(covariates))
+        for covariates in ("[z]", "[]", "CASE WHEN s = 0 THEN [z] ELSE [] END")
+    )
+    assert mixed == pytest.approx([adjusted[0], plain[1]])

@@ -34,7 +34,7 @@ from .core.scan import Genes, scan_udf
 from .correlation import CORRELATION, METHODS, Correlations, columns_of, ranked
 from .differential.fitting import CONSTANT, OK, TOO_FEW_SAMPLES, fit
 from .ranks import rank_rows
-from .signatures import METHOD
+from .signatures.parameters import METHOD
 
 # The assays that can drive a gene's modes, and which way they go with them. 0 is either.
 _DRIVERS = {COPY_NUMBER: 1, MUTATION: 0, "methylation": -1}

@@ -1,4 +1,4 @@
-"""The UDF that clusters tumors by a signature."""
+"""Hierarchical clustering of tumors by a signature, and the clusters' survival."""
 
 from typing import Any
 
@@ -21,20 +21,21 @@ from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.parameters import Parameter, parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.subjects import independent_tumors
-from comi_sql.numerics.arrays import Floats, fields, record
+from comi_sql.numerics.arrays import Floats, Records, fields, record
 
 from .core.declare import Columns, struct, table_udf
-from .signatures import SIGNATURE_OPTIONS, clustered_values
+from .signatures.parameters import SIGNATURE_OPTIONS
+from .signatures.standardising import clustering_z_scores
 
-_MOST_TUMORS = 12_000
+_MAX_TUMORS = 12_000
 _LEAF = record("cluster", "leaf_order", "join_height")
 
 CLUSTERS = parameter(
     "clusters",
     4,
-    rules.whole(2, _MOST_TUMORS),
+    rules.whole(2, _MAX_TUMORS),
     "How many clusters. Clustering holds every pair's distance, so it takes up to "
-    f"{_MOST_TUMORS:,} tumors.",
+    f"{_MAX_TUMORS:,} tumors.",
 )
 LINKAGE = parameter(
     "linkage",
@@ -50,42 +51,53 @@ CLUSTERING: tuple[Parameter[Any], ...] = (CLUSTERS, LINKAGE)
     genes=TEXTS,
 )
 def cluster(request: CohortRequest, genes: list[str]) -> Columns:
-    """Each tumor's cluster (1 is the largest), its place in the dendrogram, and the height at
-    which it joins the next leaf."""
-    samples, places, k = request.cohort.samples, independent_tumors(request), request["clusters"]
-    if len(places) > _MOST_TUMORS:
+    """A row for each tumor, clustered hierarchically by its z-scores in these genes."""
+    samples = request.cohort.samples
+    tumors = independent_tumors(request)
+    if len(tumors) > _MAX_TUMORS:
         raise InsufficientDataError(
             "Clustering holds the distance of every pair of tumors, so its limit is "
-            f"{_MOST_TUMORS:,}. Choose some with subset."
+            f"{_MAX_TUMORS:,}. Choose some with subset."
         )
     # By name, so that ties do not depend on the order of a file.
-    places = places[np.argsort(samples["sample"][places])]
-    z = clustered_values(request, sorted(genes), places)
-    if k > len(places):
+    tumors = tumors[np.argsort(samples["sample"][tumors])]
+    z = clustering_z_scores(request, sorted(genes), tumors)
+    n_clusters = request[CLUSTERS]
+    if n_clusters > len(tumors):
         raise InsufficientDataError(
-            f"There are more clusters ({k}) than patients ({len(places)}) in cohort "
+            f"There are more clusters ({n_clusters}) than patients ({len(tumors)}) in cohort "
             f"{request.cohort.name!r}."
         )
-    named = {name: samples[name][places].tolist() for name in ("sample", "patient")}
-    return named | fields(_leaves(z.T, k, request["linkage"]))
+    return {
+        "sample": samples["sample"][tumors].tolist(),
+        "patient": samples["patient"][tumors].tolist(),
+        **fields(_cut_dendrogram(z.T, n_clusters, request[LINKAGE])),
+    }
 
 
-def _leaves(z: Floats, k: int, method: str) -> Any:
+def _cut_dendrogram(z: Floats, n_clusters: int, linkage: str) -> Records:
+    """For each row of `z` (tumors by genes): its cluster, from 1 by falling size; its position in
+    the dendrogram, from 1; and the height at which it joins the next leaf."""
     from scipy.cluster import hierarchy
 
-    n, tree = len(z), hierarchy.linkage(z, method)
-    order = hierarchy.leaves_list(tree)
+    n = len(z)
+    merges = hierarchy.linkage(z, linkage)
+    leaf_order = hierarchy.leaves_list(merges)
     # Each merge closes the gap after the last leaf of its left branch.
-    last, merge_after = list(range(n)), np.full(n, -1)
-    for merge, (left, right) in enumerate(tree[:, :2].astype(int).tolist()):
-        merge_after[last[left]] = merge
-        last.append(last[right])
-    run = np.r_[0, np.cumsum(merge_after[order[:-1]] >= n - k)]
-    by_size = np.argsort(np.argsort(-np.bincount(run), kind="stable"))
+    last_leaf_of_node = list(range(n))
+    merge_after_leaf = np.full(n, -1)
+    for merge, (left, right) in enumerate(merges[:, :2].astype(int).tolist()):
+        merge_after_leaf[last_leaf_of_node[left]] = merge
+        last_leaf_of_node.append(last_leaf_of_node[right])
+    # The gaps of the last merges divide the leaves into clusters.
+    ends_cluster = merge_after_leaf[leaf_order[:-1]] >= n - n_clusters
+    cluster_from_left = np.r_[0, np.cumsum(ends_cluster)]
+    rank_by_size = np.argsort(np.argsort(-np.bincount(cluster_from_left), kind="stable"))
 
     leaves = np.empty(n, _LEAF)
-    leaves["cluster"][order], leaves["leaf_order"][order] = by_size[run] + 1, np.arange(1, n + 1)
-    leaves["join_height"] = np.where(merge_after < 0, np.nan, tree[merge_after, 2])
+    leaves["cluster"][leaf_order] = rank_by_size[cluster_from_left] + 1
+    leaves["leaf_order"][leaf_order] = np.arange(1, n + 1)
+    leaves["join_height"] = np.where(merge_after_leaf < 0, np.nan, merges[merge_after_leaf, 2])
     return leaves
 
 

@@ -32,7 +32,7 @@ from .differential.fitting import OK, STATUSES, Fits, fit, fit_log2
 from .differential.moderation import f_tail
 from .groups import samples_at
 from .ranks import rank_rows
-from .signatures import METHOD
+from .signatures.parameters import METHOD
 
 # Up to this many samples, Student's t gives Spearman's rho a p that is far too small.
 _FEW = 30

@@ -16,7 +16,7 @@ from comi_sql.catalog.signatures import required
 from comi_sql.design import parameters
 
 from ..resampling import PERMUTATIONS, RESAMPLES
-from ..signatures import SIZE
+from ..signatures.parameters import SIZE
 from . import SIGMA
 
 declare(

@@ -20,7 +20,7 @@ from comi_sql.design.survival_model import cox_design
 from ..core.rows import Scan, Table
 from ..design_summaries import describe_survival_design, survival_terms
 from . import scan_cox
-from .tables import cox_model
+from .model_table import cox_model
 
 _BETA = Column("beta", DOUBLE, "The log hazard ratio; for a gene, per doubling of its value.")
 _SE = Column("se", DOUBLE, "The standard error of beta.")
@@ -87,8 +87,8 @@ declare(
         arguments=required("time", "event", "x") | {"covariates": "[]", "stratum": "0"},
         body="""
             _comi_gathered('cox_fit', time, _comi_cox_of(list({
-                't': time::DOUBLE, 'e': event::DOUBLE, 'x': x::DOUBLE,
-                'z': covariates::DOUBLE[], 's': stratum::VARCHAR
+                'time': time::DOUBLE, 'event': event::DOUBLE, 'x': x::DOUBLE,
+                'covariates': covariates::DOUBLE[], 'stratum': stratum::VARCHAR
             })))""",
         nulls=["shuffled"],
     )

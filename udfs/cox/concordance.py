@@ -1,4 +1,4 @@
-"""Harrell's C: of the pairs whose order is known, the share where the higher score is first."""
+"""Harrell's concordance, C: how often the patient with the higher score has the event first."""
 
 import math
 
@@ -6,59 +6,82 @@ import numpy as np
 
 from comi_sql.numerics.arrays import Floats, Ints
 
-from .model import risk_sets
+from .risk_sets import RiskSets
 
 
-class Pairs:
-    """The pairs of one stratum's patients of whom one is known to have had the event first."""
+class ComparablePairs:
+    """The pairs of patients, within a stratum, of whom one is known to have had the event first.
 
-    def __init__(self, time: Floats, event: Floats, stratum: Floats) -> None:
-        self._order = np.lexsort((event, -time, stratum))
-        risk = risk_sets(*(own[self._order] for own in (time, event, stratum)))
-        # An event's partners stand before its ties, back to the start of its stratum.
-        self._events, self._ends = risk.patients, risk.first
-        self._starts = np.append(0, risk.starts)[np.searchsorted(risk.starts, risk.first, "right")]
+    `follow_up` is patients by (time, event, stratum), in any order, and scores follow that order.
+    """
+
+    def __init__(self, follow_up: Floats) -> None:
+        self._risk_sets = risk_sets = RiskSets(follow_up)
+        # Among the sorted patients, those who outlived an event run from the start of its stratum
+        # up to its first tie.
+        stratum_of_event = np.searchsorted(risk_sets.stratum_starts, risk_sets.first_tied, "right")
+        self._starts = np.append(0, risk_sets.stratum_starts)[stratum_of_event]
+        self._ends = risk_sets.first_tied
         self.count = int((self._ends - self._starts).sum())
 
     def concordance(self, score: Floats) -> float:
+        """Harrell's C of one score for each patient. A tie in the score counts as a half."""
         return float(self.concordances(score[np.newaxis])[0])
 
     def concordances(self, scores: Floats) -> Floats:
-        """That of each row."""
-        return np.asarray(self._wins(self._ranks(scores)).sum(axis=1) / (self.count or math.nan))
+        """Harrell's C of each row of scores (signatures by patients)."""
+        concordant = self._concordant_by_event(self._ranks(scores))
+        return np.asarray(concordant.sum(axis=1) / (self.count or math.nan))
 
     def influences(self, score: Floats) -> Floats:
-        """Each patient's on C. Their squares sum to its variance: the infinitesimal jackknife."""
-        ranks, places = self._ranks(score[np.newaxis]), np.arange(len(score))
-        (wins,) = self._wins(ranks)
-        c = wins.sum() / max(self.count, 1)
-        # The events that a patient outlived are a stretch of the events too.
-        first, last = (np.searchsorted(own, places, "right") for own in (self._ends, self._starts))
-        excess = (last - first) * (1 - c) - _below(ranks[:, self._events], first, last, ranks)[0]
-        excess[self._events] += wins - c * (self._ends - self._starts)
-        return np.asarray(excess[np.argsort(self._order)] / (self.count or math.nan))
+        """Each patient's influence on C (the infinitesimal jackknife).
+
+        Their squares sum to the variance of C.
+        """
+        events = self._risk_sets.event_index
+        ranks = self._ranks(score[np.newaxis])
+        (concordant,) = self._concordant_by_event(ranks)
+        c = concordant.sum() / max(self.count, 1)
+
+        # The events that a patient outlived are a stretch of the sorted events.
+        patients = np.arange(len(score))
+        first_outlived = np.searchsorted(self._ends, patients, "right")
+        end_outlived = np.searchsorted(self._starts, patients, "right")
+        (discordant,) = _count_below(ranks[:, events], first_outlived, end_outlived, ranks)
+        excess = (end_outlived - first_outlived) * (1 - c) - discordant
+        excess[events] += concordant - c * (self._ends - self._starts)
+        return self._risk_sets.unsorted(excess / (self.count or math.nan))
 
     def _ranks(self, scores: Floats) -> Ints:
-        return np.array([np.unique(row[self._order], return_inverse=True)[1] for row in scores])
+        """Each row's dense ranks from 0, for the sorted patients."""
+        order = self._risk_sets.order
+        return np.array([np.unique(row[order], return_inverse=True)[1] for row in scores])
 
-    def _wins(self, ranks: Ints) -> Floats:
-        return _below(ranks, self._starts, self._ends, ranks[:, self._events])
+    def _concordant_by_event(self, ranks: Ints) -> Floats:
+        """Rows by events: how many of the patients who outlived the event have a lower score."""
+        return _count_below(ranks, self._starts, self._ends, ranks[:, self._risk_sets.event_index])
 
 
-def _below(ranks: Ints, starts: Ints, ends: Ints, limits: Ints) -> Floats:
-    """In each row, how many of each `ranks[start:end]` are under its limit. A tie is a half.
+def _count_below(ranks: Ints, starts: Ints, ends: Ints, limits: Ints) -> Floats:
+    """For each row and each j, how many of `ranks[row, starts[j]:ends[j]]` are under
+    `limits[row, j]`. A tie counts as a half.
 
-    A stretch from 0 is made of blocks whose sizes are the powers of two in its length.
+    That is the count in the prefix up to the end, less the count in the prefix up to the start. A
+    prefix is made of blocks whose sizes are the powers of two in its length, and each block is
+    sorted once and then searched.
     """
-    (rows, size), stride = ranks.shape, max(ranks.max(initial=0), limits.max(initial=0)) + 1
-    firsts = np.arange(rows)[:, np.newaxis] * size
-    ends, limits = np.r_[starts, ends], np.tile(limits, 2)
-    totals = np.zeros(limits.shape)
-    for power in range(int(ends.max(initial=0)).bit_length()):
-        has = (ends >> power) & 1 == 1
-        keys = np.sort((firsts + (np.arange(size) >> power)) * stride + ranks).ravel()
-        blocks = (ends[has] >> power) - 1
-        wanted = (firsts + blocks) * stride + limits[:, has]
-        places = np.searchsorted(keys, wanted) + np.searchsorted(keys, wanted, "right")
-        totals[:, has] += places / 2 - firsts - (blocks << power)
-    return totals[:, len(starts) :] - totals[:, : len(starts)]
+    n_rows, n_columns = ranks.shape
+    stride = max(ranks.max(initial=0), limits.max(initial=0)) + 1
+    row_starts = np.arange(n_rows)[:, np.newaxis] * n_columns
+    lengths = np.r_[starts, ends]
+    limits = np.tile(limits, 2)
+    counts = np.zeros(limits.shape)
+    for power in range(int(lengths.max(initial=0)).bit_length()):
+        # The keys sort by row, then by block, then by rank.
+        keys = np.sort((row_starts + (np.arange(n_columns) >> power)) * stride + ranks).ravel()
+        has_block = (lengths >> power) & 1 == 1
+        blocks = (lengths[has_block] >> power) - 1
+        wanted = (row_starts + blocks) * stride + limits[:, has_block]
+        midpoints = (np.searchsorted(keys, wanted) + np.searchsorted(keys, wanted, "right")) / 2
+        counts[:, has_block] += midpoints - row_starts - (blocks << power)
+    return counts[:, len(starts) :] - counts[:, : len(starts)]

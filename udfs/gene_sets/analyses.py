@@ -19,7 +19,7 @@ from comi_sql.catalog.registry import declare_default
 from comi_sql.design import parameters
 
 from ..pathways import MAX_Q
-from ..signatures import GENES, METHOD
+from ..signatures.parameters import GENES, METHOD
 from .gsea import RANKING
 from .members import COLLECTION, GENE_SET_NAME, MAX_SIZE, MIN_SIZE
 

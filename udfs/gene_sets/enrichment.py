@@ -9,7 +9,7 @@ from comi_sql.numerics.tails import hypergeometric_rows
 
 from ..core.declare import Columns, struct, table_udf
 from ..pathways import counted_overlaps
-from ..signatures import given_signature
+from ..signatures.given import given_signature
 from .members import members_of, mostly_found, places_in, sets_of
 from .patients import PatientTests, against_design
 from .sources import SCANNED, Scanned, design_of, source_of, without_defining_gene

@@ -13,7 +13,7 @@ from ..core.declare import Columns, struct, table_udf
 from ..core.scan import Genes, scan_udf
 from ..ranks import kernel as ranks
 from ..ranks import sorted_keys
-from ..signatures import of_whole_cohort, z_scores
+from ..signatures.standardising import of_whole_cohort, z_scores
 from . import kernel
 from .members import BUILT_IN, sized_sets
 

@@ -1,5 +1,7 @@
-"""The elastic net: it maximises the log likelihood per sample, less
-penalty * (l1_ratio * sum |w| + (1 - l1_ratio) * sum w^2 / 2).
+"""The lasso and the elastic net, with the penalty chosen by cross-validation.
+
+A fit maximises the log likelihood per sample, less
+penalty * (l1_ratio * sum |beta| + (1 - l1_ratio) * sum beta^2 / 2). `z` is genes by samples.
 
 The fit on all samples and those of cross-validation go down the penalties together, so that one
 matrix product tells them all which genes would enter.
@@ -11,87 +13,122 @@ from typing import NamedTuple
 import numpy as np
 
 from comi_sql.errors import ComiError
-from comi_sql.numerics.arrays import Block, Floats, Ints
+from comi_sql.numerics.arrays import Block, Flags, Floats, Ints
 
 from . import kernel
 from .likelihoods import Likelihood
 
-# A hundred penalties reach a tenth of the largest, and all of them a hundredth.
-_RATIO, SHOWN, _MOST_STEPS = 0.1 ** (1 / 99), 100, 199
-# The search ends this far past the best penalty, if the deviance is rising.
+# From one penalty to the next. A hundred reach a tenth of the largest, and all of them a hundredth.
+_PENALTY_RATIO = 0.1 ** (1 / 99)
+_MAX_PENALTIES = 199
+# A path that is shown has at least this many.
+SHOWN_PENALTIES = 100
+# The search ends this many penalties past the best one, if the deviance is rising.
 _PATIENCE = 25
-_LOOSE, _TIGHT, _MOST_ROUNDS = 1e-7, 1e-12, 300
+_LOOSE_TOLERANCE = 1e-7
+_TIGHT_TOLERANCE = 1e-12
+_MAX_ROUNDS = 300
 
 
 class Path(NamedTuple):
-    """For each penalty: the genes that have a weight, and the held-out deviance per sample with its
-    standard error. `weights` are those of the one that is `chosen`, which `is_useful` if it makes
-    the held-out samples twenty times as likely as no gene does."""
+    """The regularisation path, from the largest penalty down.
+
+    n_genes: For each penalty, how many genes have a weight.
+    deviances, standard_errors: For each penalty, the held-out deviance per sample.
+    chosen, weights: The index of the chosen penalty, and every gene's weight there.
+    is_useful: Whether that makes the held-out samples twenty times as likely as no gene does.
+    """
 
     penalties: Floats
-    sizes: Ints
+    n_genes: Ints
     deviances: Floats
-    errors: Floats
+    standard_errors: Floats
     chosen: int
     weights: Floats
     is_useful: bool
 
 
 class _Fits:
-    """`counts` has a row for each fit, with 1 for the samples that it sees."""
+    """Several fits that move together from one penalty to the next.
 
-    def __init__(self, z: Block, likelihood: Likelihood, counts: Floats, l1_ratio: float) -> None:
-        self.z, self.likelihood, self.counts, self.l1_ratio = z, likelihood, counts, l1_ratio
-        self.beta, self.linear = np.zeros((len(counts), len(z))), np.zeros(counts.shape)
-        self._converge(np.zeros(self.beta.shape, bool), 1.0, _TIGHT)
-        self._pulls = self._gradient()
-        self.largest = float(self._pulls[0].max()) / l1_ratio
+    `is_seen` is fits by samples, with 1 for a sample that the fit is trained on, and else 0.
+    """
+
+    def __init__(self, z: Block, likelihood: Likelihood, is_seen: Floats, l1_ratio: float) -> None:
+        self._z = z
+        self._likelihood = likelihood
+        self._is_seen = is_seen
+        self._l1_ratio = l1_ratio
+        self.beta = np.zeros((len(is_seen), len(z)))
+        self.linear_predictor = np.zeros(is_seen.shape)
+        self._converge(np.zeros(self.beta.shape, bool), 1.0, _TIGHT_TOLERANCE)  # The intercept.
+        self._gradient_sizes = self._absolute_gradient()
+        # At this penalty and above, the first fit has no gene.
+        self.max_penalty = float(self._gradient_sizes[0].max()) / l1_ratio
 
     def fit(self, penalty: float, tolerance: float) -> None:
-        """Only the genes that are near entering are worked on, and then all are checked."""
-        l1 = penalty * self.l1_ratio
-        is_working = (self.beta != 0) | (self._pulls > l1 * _RATIO)
+        """Fit an active set of the genes that are in or near the model, and then check the rest."""
+        l1 = penalty * self._l1_ratio
+        is_active = (self.beta != 0) | (self._gradient_sizes > l1 * _PENALTY_RATIO)
         while True:
-            self._converge(is_working, penalty, tolerance)
-            self._pulls = self._gradient()
-            if not (is_missed := (self._pulls > l1) & ~is_working).any():
+            self._converge(is_active, penalty, tolerance)
+            self._gradient_sizes = self._absolute_gradient()
+            is_missed = (self._gradient_sizes > l1) & ~is_active
+            if not is_missed.any():
                 return
-            is_working |= is_missed
+            is_active |= is_missed
 
-    def _converge(self, is_working: np.ndarray, penalty: float, tolerance: float) -> None:
-        terms = penalty * self.l1_ratio, penalty * (1 - self.l1_ratio), tolerance
-        left = list(range(len(self.counts)))
-        for _ in range(_MOST_ROUNDS):
+    def _converge(self, is_active: Flags, penalty: float, tolerance: float) -> None:
+        """Iteratively reweighted least squares on the active genes (fits by genes)."""
+        l1 = penalty * self._l1_ratio
+        l2 = penalty * (1 - self._l1_ratio)
+        unconverged = list(range(len(self._is_seen)))
+        for _ in range(_MAX_ROUNDS):
             slopes, curvatures = self._derivatives()
-            for fit in left.copy():
-                own = is_working[fit], slopes[fit], curvatures[fit]
-                gain = kernel.descend(self.z, *own, *terms, self.beta[fit], self.linear[fit])
+            for fit in unconverged.copy():
+                gain = kernel.coordinate_descent(
+                    self._z,
+                    is_active[fit],
+                    slopes[fit],
+                    curvatures[fit],
+                    l1,
+                    l2,
+                    tolerance,
+                    self.beta[fit],
+                    self.linear_predictor[fit],
+                )
                 if not gain > tolerance:
-                    left.remove(fit)
-            if not left:
+                    unconverged.remove(fit)
+            if not unconverged:
                 return
 
-    def _derivatives(self) -> list[Block]:
-        sizes = self.counts.sum(axis=1, keepdims=True)
-        found = self.likelihood.derivatives(self.linear, self.counts)
-        return [(own / sizes).astype(np.float32, order="C") for own in found]
+    def _derivatives(self) -> tuple[Block, Block]:
+        """The slopes and curvatures of the log likelihood per sample, as fits by samples."""
+        n_seen = self._is_seen.sum(axis=1, keepdims=True)
+        slopes, curvatures = self._likelihood.derivatives(self.linear_predictor, self._is_seen)
+        return (
+            (slopes / n_seen).astype(np.float32, order="C"),
+            (curvatures / n_seen).astype(np.float32, order="C"),
+        )
 
-    def _gradient(self) -> Block:
-        return np.asarray(abs(self.z @ self._derivatives()[0].T).T)
+    def _absolute_gradient(self) -> Block:
+        """Fits by genes. A gene enters the model where this is above the L1 penalty."""
+        slopes, _ = self._derivatives()
+        return np.asarray(abs(self._z @ slopes.T).T)
 
 
 def at_penalty(z: Block, likelihood: Likelihood, l1_ratio: float, penalty: float) -> Floats:
-    """The weights of the rows of `z`."""
+    """Each gene's weight at a given penalty, reached by warm starts from the largest."""
     fits = _Fits(z, likelihood, np.ones((1, z.shape[1])), l1_ratio)
-    if not fits.largest / 1000 <= penalty < fits.largest:
+    if not fits.max_penalty / 1000 <= penalty < fits.max_penalty:
         raise ComiError(
-            f"penalty must be under {fits.largest:.3g}, at which no gene is left, and at least a "
-            f"thousandth of that. It is {penalty:g}."
+            f"penalty must be under {fits.max_penalty:.3g}, at which no gene is left, and at least "
+            f"a thousandth of that. It is {penalty:g}."
         )
-    steps = int(np.log(penalty / fits.largest) / np.log(_RATIO))
-    for step in range(1, steps + 1):
-        fits.fit(fits.largest * _RATIO**step, _LOOSE)
-    fits.fit(penalty, _TIGHT)
+    n_steps = int(np.log(penalty / fits.max_penalty) / np.log(_PENALTY_RATIO))
+    for step in range(1, n_steps + 1):
+        fits.fit(fits.max_penalty * _PENALTY_RATIO**step, _LOOSE_TOLERANCE)
+    fits.fit(penalty, _TIGHT_TOLERANCE)
     return np.asarray(fits.beta[0])
 
 
@@ -99,39 +136,61 @@ def cross_validated(
     z: Block,
     likelihood: Likelihood,
     l1_ratio: float,
-    folds: Ints,
-    least_steps: int = 0,
-    most_genes: int | None = None,
+    fold_of_sample: Ints,
+    min_penalties: int = 0,
+    max_genes: int | None = None,
 ) -> Path:
-    """The chosen penalty has the least deviance of those that leave a gene, and up to `most_genes`.
+    """Choose the penalty with the least held-out deviance, of those that leave 1 to `max_genes`.
 
     A fold's deviance is -2 times what it adds to the log likelihood of the others, at their fit
     (Verweij and van Houwelingen, Stat. Med. 1993).
     """
-    counts = (folds != np.arange(-1, folds.max() + 1)[:, np.newaxis]).astype(float)
-    fits, held = _Fits(z, likelihood, counts, l1_ratio), np.bincount(folds)
-    penalties = fits.largest * _RATIO ** np.arange(_MOST_STEPS)
-    sizes, each, best, weights, has_ended = [], [], 1, fits.beta[0], False
+    fold_sizes = np.bincount(fold_of_sample)
+    # The first fit holds out no fold, and so sees every sample.
+    held_out_fold = np.arange(-1, len(fold_sizes))[:, np.newaxis]
+    is_seen = (fold_of_sample != held_out_fold).astype(float)
+    fits = _Fits(z, likelihood, is_seen, l1_ratio)
+    penalties = fits.max_penalty * _PENALTY_RATIO ** np.arange(_MAX_PENALTIES)
 
-    def summed(deviances: Floats) -> tuple[float, float]:
-        mean = float(np.average(deviances, weights=held))
-        return mean, math.sqrt(np.average((deviances - mean) ** 2, weights=held) / (len(held) - 1))
-
+    n_genes: list[int] = []
+    fold_deviances: list[Floats] = []
+    best = 1
+    weights = fits.beta[0]
+    is_search_over = False
     for step, penalty in enumerate(penalties):
-        fits.fit(penalty, _LOOSE)
-        whole, seen = (
-            likelihood.of(fits.linear, own)[1:] for own in (counts[:1] + 0 * counts, counts)
-        )
-        each.append(2 * (seen - whole) / held)
-        sizes.append(np.count_nonzero(fits.beta[0]) * (step > 0))
-        has_ended |= step > 1 and int(sizes[-1]) > (most_genes or len(z))
-        if step and not has_ended and each[step] @ held <= each[best] @ held:
-            best, weights = step, fits.beta[0].copy()
-        has_ended |= step >= best + _PATIENCE and bool((each[step] - each[step - 10]) @ held > 0)
-        if has_ended and step + 1 >= least_steps:
+        fits.fit(penalty, _LOOSE_TOLERANCE)
+        of_all = likelihood.log_likelihood(fits.linear_predictor, np.ones(is_seen.shape))
+        of_seen = likelihood.log_likelihood(fits.linear_predictor, is_seen)
+        deviances = 2 * (of_seen - of_all)[1:] / fold_sizes
+        fold_deviances.append(deviances)
+        n_genes.append(int(np.count_nonzero(fits.beta[0])) if step > 0 else 0)
+
+        if step > 1 and n_genes[-1] > (max_genes or len(z)):
+            is_search_over = True
+        is_candidate = step > 0 and not is_search_over
+        if is_candidate and deviances @ fold_sizes <= fold_deviances[best] @ fold_sizes:
+            best = step
+            weights = fits.beta[0].copy()
+        if step >= best + _PATIENCE and (deviances - fold_deviances[step - 10]) @ fold_sizes > 0:
+            is_search_over = True
+        if is_search_over and step + 1 >= min_penalties:
             break
-    deviances, errors = np.array([*map(summed, each)]).T
-    is_useful = bool((each[0] - each[best]) @ held > 2 * math.log(20))
+
+    means, standard_errors = np.array([_mean_and_se(row, fold_sizes) for row in fold_deviances]).T
+    deviance_saved = (fold_deviances[0] - fold_deviances[best]) @ fold_sizes
     return Path(
-        penalties[: len(each)], np.array(sizes), deviances, errors, best, weights, is_useful
+        penalties=penalties[: len(means)],
+        n_genes=np.array(n_genes),
+        deviances=means,
+        standard_errors=standard_errors,
+        chosen=best,
+        weights=weights,
+        is_useful=bool(deviance_saved > 2 * math.log(20)),
     )
+
+
+def _mean_and_se(deviances: Floats, fold_sizes: Ints) -> tuple[float, float]:
+    """The mean of the folds' deviances, weighted by their sizes, and its standard error."""
+    mean = float(np.average(deviances, weights=fold_sizes))
+    variance = np.average((deviances - mean) ** 2, weights=fold_sizes)
+    return mean, math.sqrt(variance / (len(fold_sizes) - 1))

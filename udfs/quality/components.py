@@ -18,7 +18,7 @@ from ..comi.kernel import sd_rows
 from ..core.declare import Columns, struct, table_udf
 from ..core.scan import Genes, scan_udf
 from ..groups import SAMPLE, samples_at
-from ..signatures import check_size
+from ..signatures.standardising import check_size
 
 COMPONENTS = parameter(
     "components", 10, rules.whole(1, 50), "How many principal components, at most."

@@ -13,12 +13,19 @@ from comi_sql.catalog import (
     columns,
     declare,
 )
-from comi_sql.design import parameters
+from comi_sql.design import parameters, rules
+from comi_sql.design.parameters import parameter
 
 from ..pathways import MAX_Q
-from ..signatures import GENES
-from ..validation.folds import PRESPECIFIED
-from . import HITS
+from ..signatures.parameters import GENES
+from ..validation.parameters import PRESPECIFIED
+
+HITS = parameter(
+    "hits",
+    None,
+    rules.or_null(rules.whole(1, 1_000_000)),
+    "How many genes with the smallest p are hits. NULL is all that have `max_q` or less.",
+)
 
 _TESTED_IN = Column(
     "tested_in", TEXT, "The cohorts in which the gene has a hazard ratio, and that are pooled."

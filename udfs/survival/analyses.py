@@ -18,8 +18,8 @@ from comi_sql.design.follow_up import survival_design
 from ..bimodality.options import MODE_OPTIONS
 from ..core.rows import Scan, Table
 from ..design_summaries import describe_survival_design
-from . import scan_split
 from .groups import kaplan_meier, survival_summary
+from .logrank import scan_split
 
 _STRATUM = Column(
     "stratum", TEXT, "The group: 'low' or 'high', a 'middle' mode, or a category's level."
@@ -36,7 +36,7 @@ declare(
         arguments=required("time", "event"),
         body="""
             _comi_gathered('km_curve', time, _comi_km_of(
-                list({'t': time::DOUBLE, 'e': event::DOUBLE})
+                list({'time': time::DOUBLE, 'event': event::DOUBLE})
             ))""",
         nulls=["shuffled"],
     )
@@ -127,7 +127,7 @@ declare(
         arguments=required("time", "event", "grp"),
         body="""
             _comi_gathered('logrank_test', time, _comi_logrank_of(
-                list({'t': time::DOUBLE, 'e': event::DOUBLE, 'g': grp::VARCHAR})
+                list({'time': time::DOUBLE, 'event': event::DOUBLE, 'grp': grp::VARCHAR})
             ))""",
         nulls=["shuffled"],
     )

@@ -1,208 +1,154 @@
-"""UDFs for the survival of one variable's groups: their curves, and a journal's numbers."""
+"""The survival of one variable's groups: their curves, and the numbers that a journal asks for."""
 
 import numpy as np
 
-from comi_sql.catalog import DOUBLE, INTEGER, TEXT
-from comi_sql.design.cohort_errors import InsufficientDataError
-from comi_sql.design.follow_up import (
-    endpoint_of,
-    followed_sample_index,
-    in_logrank_order,
-    outcomes,
-    survival_design,
-)
-from comi_sql.design.level_order import natural_order
+from comi_sql.design import parameters
+from comi_sql.design.follow_up import endpoint_of, followed_sample_index, in_logrank_order, outcomes
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.survival_model import CoxModelSpec, build_cox_design
-from comi_sql.design.variables import (
-    Variable,
-    find_variable,
-    is_category,
-    merge_spellings,
-    unused_split,
-)
-from comi_sql.errors import ComiError
-from comi_sql.numerics.arrays import Floats, Ints, Labels, Lists, blank, fields, lists_of_matrix
-from comi_sql.numerics.tails import chi2_p
+from comi_sql.design.variables import Variable, find_variable
+from comi_sql.numerics.arrays import Labels, Records, blank, fields
 
-from ..bimodality import modes_of
-from ..core.declare import Columns, struct
+from ..core.declare import Columns
 from ..cox import model
-from ..cox.guarded import GUARDED_TERM, guarded_terms
-from . import (
-    MAX_GROUPS,
-    search_shrinkage,
-    split_ratios,
-    splits_of,
-    stratified_logrank,
-    two_sides,
+from ..cox.conservative import ESTIMATE, conservative_estimates, likelihood_ratio_p_value
+from .curves import kaplan_meier_steps, median_survival
+from .grouping import Groups, best_cut_test, groups_by_scale
+from .logrank import (
+    HAZARD_RATIO_COLUMNS,
+    best_cut_shrinkage,
+    logrank_of_groups,
+    logrank_of_two_groups,
+    split_hazard_ratios,
 )
-from .curves import curve, median
 
-_MEDIANS = {"median_months": "survival", "median_lower": "lower", "median_upper": "upper"}
-_RATIOS = ("hazard_ratio", "hr_lower", "hr_upper")
-_SUMMARY = struct(
-    **dict.fromkeys(("variable", "assay", "use_log", "stratum"), TEXT),
-    n=INTEGER,
-    events=INTEGER,
-    **dict.fromkeys((*_MEDIANS, *_RATIOS), DOUBLE),
-    reference=TEXT,
-    p_value=DOUBLE,
-    test=TEXT,
-    n_dropped=INTEGER,
-    endpoint=TEXT,
-    events_dropped=INTEGER,
-    adjusted_for=TEXT,
-    p_model=DOUBLE,
-)
+_ENOUGH_EVENTS_FOR_REFERENCE = 5
 
 
 def kaplan_meier(request: CohortRequest) -> Columns:
-    """The steps of each of a variable's groups."""
-    (months, events), (variable, scales) = request.cached(outcomes), _groups(request)
-    curves = {
-        (scale, name): curve(months[own], events[own])
-        for scale, groups in scales.items()
-        for name, own in groups.items()
-    }
-    steps = np.concatenate(list(curves.values()))
-    owners = [key for key, own in curves.items() for _ in range(len(own))]
+    """A row for each step of the Kaplan-Meier curve of each of a variable's groups."""
+    months, events = request.cached(outcomes)
+    variable = find_variable(request, request[parameters.GENE_NAME], gene_first=True)
+    curves = []
+    scale_of_step: list[str | None] = []
+    group_of_step: list[str] = []
+    for scale, groups in groups_by_scale(request, variable).items():
+        for name, members in groups.items():
+            curve = kaplan_meier_steps(months[members], events[members])
+            curves.append(curve)
+            scale_of_step += [scale] * len(curve)
+            group_of_step += [name] * len(curve)
+    steps = np.concatenate(curves)
     return fields(steps) | {
         "gene": [variable.name] * len(steps),
-        "use_log": [scale for scale, _ in owners],
-        "stratum": [stratum for _, stratum in owners],
+        "use_log": scale_of_step,
+        "stratum": group_of_step,
         "months": steps["time"],
         "endpoint": [endpoint_of(request)] * len(steps),
     }
 
 
 def survival_summary(request: CohortRequest) -> Columns:
-    (months, events), (variable, scales), rows = request.cached(outcomes), _groups(request), []
-    for scale, groups in scales.items():
-        shared, ratios = _compared(request, variable, groups)
-        shared |= {"variable": variable.name, "assay": variable.assay and variable.assay.name}
-        shared |= {"use_log": scale, "endpoint": endpoint_of(request)}
-        for (name, own), ratio in zip(groups.items(), ratios, strict=True):
-            steps = curve(months[own], events[own])
-            row = {"stratum": name, "n": len(own), "events": events[own].sum()}
-            row |= {column: median(steps, of) for column, of in _MEDIANS.items()}
-            rows.append(shared | row | {column: ratio[column] for column in _RATIOS})
-    return {name: [row[name] for row in rows] for name in _SUMMARY.names}
+    """A row for each of a variable's groups, with its median survival and its hazard ratio."""
+    months, events = request.cached(outcomes)
+    variable = find_variable(request, request[parameters.GENE_NAME], gene_first=True)
+    rows = []
+    for scale, groups in groups_by_scale(request, variable).items():
+        comparison, estimates = _compare_groups(request, variable, groups)
+        for (name, members), estimate in zip(groups.items(), estimates, strict=True):
+            steps = kaplan_meier_steps(months[members], events[members])
+            row = {
+                "variable": variable.name,
+                "assay": variable.assay.name if variable.assay else None,
+                "use_log": scale,
+                "endpoint": endpoint_of(request),
+                "stratum": name,
+                "n": len(members),
+                "events": events[members].sum(),
+                "median_months": median_survival(steps),
+                "median_lower": median_survival(steps, "lower"),
+                "median_upper": median_survival(steps, "upper"),
+                **{column: estimate[column] for column in HAZARD_RATIO_COLUMNS},
+            }
+            rows.append(row | comparison)
+    return {column: [row[column] for row in rows] for column in rows[0]}
 
 
-def _compared(
-    request: CohortRequest, variable: Variable, groups: dict[str, Ints]
-) -> tuple[Columns, Floats]:
-    """The test across the groups, and each one's estimate against the reference."""
-    codes, names = np.full(len(request.is_chosen), np.nan), list(groups)
-    for code, places in enumerate(groups.values()):
-        codes[places] = code
-    places, ratios = np.flatnonzero(codes >= 0), blank(len(names), GUARDED_TERM)
-    first = [(Variable(variable.name, Labels(codes, names)), variable.name)]
-    asked = request.with_arguments(split=None)
-    events = [min(request.cached(outcomes).events[own].sum(), 5) for own in groups.values()]
-    base = names[int(np.argmax(events)) if len(names) > 2 else 0]  # The first that has five.
-    own: CoxModelSpec = build_cox_design(asked, places, first, {variable.name: base}).model
-    is_adjusted = bool(request["adjust_for"] or request["stratify_by"])
-    shared: Columns = {"reference": None, "p_value": np.nan, "p_model": np.nan, "test": "logrank"}
-    if own.n_tested_terms and own.follow_up[:, 1].any():
-        found, shared["reference"] = (
-            model.fit(own.follow_up, own.matrix.values),
-            own.matrix.terms[0].reference,
-        )
-        owners = [term.variable for term in own.matrix.terms]
-        estimates = guarded_terms(own.follow_up, own.matrix.values, found, owners)
-        for term, estimate in zip(own.matrix.terms[: own.n_tested_terms], estimates, strict=False):
-            ratios[names.index(str(term.level))] = estimate
-        if not is_adjusted:
-            test = _logrank(request, variable, Labels(codes, names), places)
-            shared |= {name: test[name][0] for name in ("p_value", "p_model")}
-            if len(names) == 2 and request["split"] != "best":  # As the scan has them.
-                ordered, follow_up = in_logrank_order(request, places)
-                for name, x in split_ratios(two_sides(codes[ordered] == 1, follow_up), "").items():
-                    ratios[name][1] = x[0]
-        elif df := int(found.is_identified[: own.n_tested_terms].sum()):
-            without = model.fit(
-                own.follow_up, own.matrix.values[:, own.n_tested_terms :]
-            ).likelihood
-            shared["p_value"] = shared["p_model"] = chi2_p(2 * (found.likelihood - without), df)
-    if request["split"] == "best":  # Neither an interval nor a Cox test allows for the search.
-        ratios["hazard_ratio"] **= search_shrinkage(_best(request, variable))[0]
-        ratios["hr_lower"] = ratios["hr_upper"] = np.nan
-        if is_adjusted:
-            shared["p_value"] = np.nan
+def _compare_groups(
+    request: CohortRequest, variable: Variable, groups: Groups
+) -> tuple[Columns, Records]:
+    """The values that all groups' rows share, and each one's `ESTIMATE` against the reference."""
+    names = list(groups)
+    labels = Labels(np.full(len(request.is_chosen), np.nan), names)
+    for code, members in enumerate(groups.values()):
+        labels.codes[members] = code
+    spec: CoxModelSpec = build_cox_design(
+        request.with_arguments(split=None),
+        np.flatnonzero(labels.codes >= 0),
+        tested=[(Variable(variable.name, labels), variable.name)],
+        references={variable.name: _reference_group(request, groups)},
+    ).model
+    is_adjusted = bool(request[parameters.ADJUST_FOR] or request[parameters.STRATIFY_BY])
+    is_best_cut = request[parameters.SPLIT] == "best"
+    n_events = spec.follow_up[:, 1].sum()
     followed_events = request.cached(outcomes).events[followed_sample_index(request)]
-    return shared | {
+    comparison: Columns = {
+        "reference": None,
+        "p_value": np.nan,
+        "p_model": np.nan,
         "test": "cox" if is_adjusted else "logrank",
-        "n_dropped": len(followed_events) - len(own.follow_up),
-        "events_dropped": followed_events.sum() - own.follow_up[:, 1].sum(),
-        "adjusted_for": own.adjusted_for_text,
-    }, ratios
+        "n_dropped": len(followed_events) - len(spec.follow_up),
+        "events_dropped": followed_events.sum() - n_events,
+        "adjusted_for": spec.adjusted_for_text,
+    }
+
+    estimates = blank(len(names), ESTIMATE)
+    if spec.n_tested_terms and n_events:
+        terms = spec.matrix.terms
+        comparison["reference"] = terms[0].reference
+        fit = model.fit(spec.follow_up, spec.matrix.values)
+        variable_of_term = [term.variable for term in terms]
+        by_term = conservative_estimates(spec.follow_up, spec.matrix.values, fit, variable_of_term)
+        for index in range(spec.n_tested_terms):
+            estimates[names.index(str(terms[index].level))] = by_term[index]
+        if is_adjusted:
+            is_tested = np.arange(len(terms)) < spec.n_tested_terms
+            p_value = likelihood_ratio_p_value(spec.follow_up, spec.matrix.values, fit, is_tested)
+            comparison["p_value"] = comparison["p_model"] = p_value
+        else:
+            test = best_cut_test(request, variable) if is_best_cut else _logrank(request, labels)
+            comparison["p_value"] = test["p_value"][0]
+            comparison["p_model"] = test["p_model"][0]
+            if len(names) == 2 and not is_best_cut:
+                for column, values in _hazard_ratio_as_in_scan(request, labels).items():
+                    estimates[column][1] = values[0]
+
+    if is_best_cut:  # Neither an interval nor a Cox test allows for the search.
+        estimates["hazard_ratio"] **= best_cut_shrinkage(best_cut_test(request, variable))[0]
+        estimates["hr_lower"] = estimates["hr_upper"] = np.nan
+        if is_adjusted:
+            comparison["p_value"] = np.nan
+    return comparison, estimates
 
 
-def _logrank(request: CohortRequest, variable: Variable, groups: Labels, places: Ints) -> Columns:
-    """That of the variable's scan."""
-    if request["split"] == "best":
-        return _best(request, variable)
-    places, (months, events, strata) = in_logrank_order(request, places)
-    times, deaths = (lists_of_matrix(column[np.newaxis]) for column in (months, events))
-    labels = Lists(Labels(groups.codes[places], groups.names), times.offsets)
-    return stratified_logrank(times, deaths, labels, strata)
+def _reference_group(request: CohortRequest, groups: Groups) -> str:
+    """The first of two groups. Of more, the first with five events, or else that with the most."""
+    names = list(groups)
+    if len(names) <= 2:
+        return names[0]
+    events = request.cached(outcomes).events
+    n_events = [events[members].sum() for members in groups.values()]
+    return names[int(np.argmax(np.minimum(n_events, _ENOUGH_EVENTS_FOR_REFERENCE)))]
 
 
-def _best(request: CohortRequest, variable: Variable) -> Columns:
-    own = request.cached(survival_design)
-    return splits_of(variable.values[np.newaxis, own.sample_index], own.model, "best")
+def _logrank(request: CohortRequest, labels: Labels) -> Columns:
+    """One row with the log-rank test of the labelled samples, within any batches."""
+    sample_index, follow_up = in_logrank_order(request, np.flatnonzero(labels.codes >= 0))
+    groups = labels.codes[np.newaxis, sample_index]
+    return logrank_of_groups(groups, len(labels.names), follow_up)[0]
 
 
-def _groups(request: CohortRequest) -> tuple[Variable, dict[str | None, dict[str, Ints]]]:
-    """The followed tumors of each group, from the lowest up; with modes, on each scale."""
-    places = followed_sample_index(request)
-    variable = find_variable(request, request["gene_name"], gene_first=True)
-    is_split = request["split"] not in (None, "median")
-    is_worded = is_category(variable, request["gene_name"], is_split) and not variable.is_mutation
-    scales: dict[str | None, dict[str, Ints]] = {}
-    for scale, (codes, names) in _strata(request, variable, places).items():
-        present = np.unique(codes[places][codes[places] >= 0]).astype(int).tolist()
-        if len(present) > MAX_GROUPS:
-            raise ComiError(
-                f"{variable.name!r} has {len(present)} levels, and the limit is {MAX_GROUPS}."
-            )
-        if is_worded and variable.labels:
-            present.sort(key=lambda code: natural_order(names[code]))
-        if present:
-            scales[scale] = {names[code]: places[codes[places] == code] for code in present}
-    if not scales:
-        raise InsufficientDataError(
-            f"There is no curve for {variable.name!r}: "
-            + (
-                "it is not a confirmed bimodal gene with follow-up. See its status in bimodality."
-                if request["split"] == "mode"
-                else "fewer than 2 tumors have both a value and follow-up."
-            )
-        )
-    return variable, scales
-
-
-def _strata(request: CohortRequest, variable: Variable, places: Ints) -> dict[str | None, Labels]:
-    """The groups of each of the cohort's samples; with modes, on each scale."""
-    split = request["split"]
-    if split == "mode":
-        return dict(modes_of(request, variable).items())
-    if np.count_nonzero(variable.is_known[places]) < 2:
-        return {}
-    if is_category(variable, request["gene_name"], is_split=split not in (None, "median")):
-        if split not in (None, "median"):
-            raise unused_split(request)
-        is_cut = variable.is_mutation or not variable.labels
-        return {None: variable.cut(split, places) if is_cut else merge_spellings(variable.labels)}  # type: ignore[arg-type]
-    is_by_rule = variable.assay and isinstance(split, str | None)
-    sides = variable.cut(
-        _best(request, variable)["cutoff"][0] if split == "best" else split, places
-    )
-    if not is_by_rule and not {0, 1} <= set(sides.codes[places].tolist()):
-        raise request.lacks(
-            f"tumors on only one side of the cut in {variable.name!r}. Give split another number"
-            + (f", or ask for 'factor({variable.name})'." if variable.labels else ".")
-        )
-    return {None: sides}
+def _hazard_ratio_as_in_scan(request: CohortRequest, labels: Labels) -> Columns:
+    """One row with the second group's hazard ratio and interval, as `survival_scan` gives them."""
+    sample_index, follow_up = in_logrank_order(request, np.flatnonzero(labels.codes >= 0))
+    return split_hazard_ratios(logrank_of_two_groups(labels.codes[sample_index] == 1, follow_up))

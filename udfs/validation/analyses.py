@@ -18,10 +18,9 @@ from comi_sql.catalog import (
 from comi_sql.design import parameters
 
 from ..core.rows import Table
-from ..signatures import METHOD, SIGNATURE_OPTIONS, SIZE, WEIGHTS
-from .fitting import LASSO_OPTIONS
-from .folds import FOLDS, PRESPECIFIED, TEST_COHORT
-from .time_roc import TIMES, time_roc
+from ..signatures.parameters import METHOD, SIGNATURE_OPTIONS, SIZE, WEIGHTS
+from .parameters import FOLDS, LASSO_OPTIONS, PRESPECIFIED, TEST_COHORT, TIMES
+from .time_roc import time_roc
 
 _PENALTY = Column("penalty", DOUBLE, "The lasso's penalty.")
 _OUTCOME = Column("outcome", TEXT, "The endpoint, or the groups.")

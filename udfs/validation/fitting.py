@@ -1,220 +1,178 @@
 """Choosing a signature's genes, and fitting their weights."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from comi_sql.catalog import DOUBLE
-from comi_sql.design import rules
-from comi_sql.design.blocked_matrix import centred_matrix
-from comi_sql.design.designs import Design, design
+from comi_sql.design import parameters, rules
 from comi_sql.design.follow_up import outcomes
-from comi_sql.design.linear_models import LinearModelSpec
-from comi_sql.design.parameters import Parameter, parameter
 from comi_sql.design.request import CohortRequest
-from comi_sql.design.survival_model import build_cox_design
 from comi_sql.design.variables import find_variable
 from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import Floats
 
 from .. import lasso
-from ..comi import scores_of
-from ..core.scan import Genes, scan_udf
-from ..cox import model, scan_cox
+from ..cox import model
 from ..lasso.likelihoods import Cox, Logistic
-from ..signatures import USUAL_SIZE, check_once, found, given_signature, z_scores
-from .folds import Side, everyone, test_cohorts, trials
-
-L1_RATIO = parameter(
-    "l1_ratio",
-    1,
-    rules.between(0.01, 1),
-    "1 is the lasso. Less is the elastic net, which keeps more genes that move together.",
-)
-PENALTY = parameter(
-    "penalty",
-    None,
-    rules.or_null(rules.POSITIVE),
-    "The lasso's penalty, which is glmnet's lambda. NULL chooses it by cross-validation.",
-)
-CANDIDATES = parameter(
-    "candidates",
-    5000,
-    rules.whole(1, 100_000),
-    "Among how many of the most variable genes the lasso chooses, unless you give `genes`.",
-)
-LASSO_OPTIONS: tuple[Parameter[Any], ...] = (L1_RATIO, PENALTY, CANDIDATES)
+from ..signatures.given import check_no_repeats, given_signature, names_in_cohort
+from ..signatures.parameters import DEFAULT_SIZE, GENES, METHOD, SIZE
+from ..signatures.standardising import z_scores
+from .folds import SampleSet, eligible_samples
+from .parameters import CANDIDATES, L1_RATIO, PENALTY
 
 # The ridge penalty of a risk score whose genes were chosen one by one, on z-scores, per patient.
 _RIDGE = 0.1
-_MOST_GENES, INNER_FOLDS, _LEAST_EVENTS = 500, 10, 5
+# The folds that choose the lasso's penalty inside a validation.
+_INNER_FOLDS = 10
+_MIN_EVENTS = 5
 
 
 class Signature(NamedTuple):
-    """The weights are NaN if the training samples have no outcome to fit them to."""
+    """Genes with their weights per SD, and the lasso's path if cross-validation chose them."""
 
     genes: list[str]
     weights: Floats
     path: lasso.Path | None = None
 
+    @property
+    def has_weights(self) -> bool:
+        """False if the training samples had no outcome to fit them to. They are then NaN."""
+        return not np.isnan(self.weights).any()
 
-def method_of(request: CohortRequest) -> str:
-    method: str = rules.one_of("lasso", "cox", "comi").check("method", request["method"])
-    if method == "cox" and request["group_by"] is not None:
+
+def fitting_method(request: CohortRequest) -> str:
+    """The argument `method`, once it is checked against the others."""
+    method = rules.one_of("lasso", "cox", "comi").check("method", request[METHOD])
+    if method == "cox" and request[parameters.GROUP_BY] is not None:
         raise ComiError("method 'cox' is for survival. For two groups it is 'lasso' or 'comi'.")
-    if method != "lasso" and (request["penalty"] or request["l1_ratio"] < 1):
+    if method != "lasso" and (request[PENALTY] or request[L1_RATIO] < 1):
         raise ComiError("penalty and l1_ratio need method := 'lasso'.")
-    if request["size"] and (request["penalty"] or (method != "lasso" and request["genes"])):
+    if request[SIZE] and (request[PENALTY] or (method != "lasso" and request[GENES])):
         raise ComiError("With a penalty, or your own genes and no lasso, size has no part.")
     return method
 
 
-@design
-def training_designs(request: CohortRequest) -> list[Design]:
-    """The samples on which genes are ranked; none if they are given. The lasso's candidates are
-    ranked once, since their variance knows nothing of the outcome."""
-    method, sides = method_of(request), {"all": everyone(request)}
-    request.cached(test_cohorts)
-    if "test_cohort" in request:
-        sides = {fold.part: fold.train for folds in request.cached(trials) for fold in folds}
-    if given_signature(request):
-        return []
-    if method == "lasso":
-        side = _enough(everyone(request))
-        return [Design(side.request, request["universe"] or "coding", np.sort(side.sample_index))]
-    rules.whole(1, _MOST_GENES).check("size", request["size"] or USUAL_SIZE)
-    return [(_contrast if method == "comi" else _model)(*pair) for pair in sides.items()]
+def lasso_samples(samples: SampleSet) -> SampleSet:
+    """The samples that have an outcome. It is an error if they are too few for the lasso."""
+    if not samples.is_of_groups:
+        samples.request.cached(outcomes)  # This refuses a cohort with no follow-up.
+    samples = samples.with_outcome()
+    count = samples.outcomes.events.sum()
+    counted = "events"
+    if samples.is_of_groups:
+        count = min(count, len(samples.sample_index) - count)
+        counted = "samples in a group"
+    if count < _MIN_EVENTS:
+        raise samples.request.lacks(f"fewer than {_MIN_EVENTS} {counted} to fit the lasso to.")
+    return samples
 
 
-def _contrast(part: str, side: Side) -> Design:
-    request, targets = side.request, side.targets
-    if targets.all() or not targets.any():
-        lack = "no states" if request.cohort.is_experiment else "too few normals"
-        raise request.lacks(
-            f"{lack} to choose genes by CoMI. Use method := 'lasso', or give genes."
-        )
-    question = LinearModelSpec("state", ("normal", "tumor"), centred_matrix([targets], 1), (), 0)
-    return Design(
-        request, request["universe"] or "coding", side.sample_index, targets, part, question
-    )
-
-
-def _model(part: str, side: Side) -> Design:
-    places = side.sample_index[~np.isnan(side.outcomes.months)]
-    if len(places) < 2:
-        raise side.request.lacks("fewer than 2 tumors with follow-up to choose genes by.")
-    own = build_cox_design(side.request, places)
-    return Design(own.request, own.universe, own.sample_index, variant=part, model=own.model)
-
-
-def _enough(side: Side) -> Side:
-    if not side.is_of_groups:
-        side.request.cached(outcomes)
-    side = side.followed()
-    events = side.outcomes.events.sum()
-    if (
-        min(events, len(side.sample_index) - events if side.is_of_groups else events)
-        < _LEAST_EVENTS
-    ):
-        what = "samples in a group" if side.is_of_groups else "events"
-        raise side.request.lacks(f"fewer than {_LEAST_EVENTS} {what} to fit the lasso to.")
-    return side
-
-
-@scan_udf(DOUBLE)
-def scan_strength(genes: Genes) -> Any:
-    """What genes are ranked by: their variance, CoMI, or the size of Wald's statistic."""
-    request = genes.design.request
-    if request["method"] == "lasso":
-        logs = genes.log2()
-        if np.isnan(logs).any():
-            return np.ma.masked_invalid(logs).var(axis=1).filled(np.nan)
-        return logs.var(axis=1)
-    if request["method"] == "comi":
-        return scores_of(genes, request.assay.facts["mean_sd"] or np.nan)["comi"]
-    fits = scan_cox(genes)
-    return abs(fits["beta"] / fits["se"])
-
-
-def defining_gene(request: CohortRequest) -> str | None:
-    """The gene whose own values make the groups."""
-    if request["group_by"] is None:
+def grouping_gene(request: CohortRequest) -> str | None:
+    """The gene whose values make the groups, if `group_by` names one of this assay."""
+    group_by = request[parameters.GROUP_BY]
+    if group_by is None:
         return None
-    variable = find_variable(request, request["group_by"])
+    variable = find_variable(request, group_by)
     return variable.feature if variable.assay is request.assay else None
 
 
-def candidates(
-    request: CohortRequest, ranked: Sequence[str], tests: Sequence[CohortRequest]
+def candidate_genes(
+    request: CohortRequest, ranking: Sequence[str], tests: Sequence[CohortRequest]
 ) -> list[str]:
-    """The user's own genes or the first of the ranked, among those that every test cohort has."""
-    count = (
-        request["candidates"] if method_of(request) == "lasso" else request["size"] or USUAL_SIZE
-    )
+    """The user's genes or the top of the ranking, among those that every test cohort has."""
+    if fitting_method(request) == "lasso":
+        max_genes = request[CANDIDATES]
+    else:
+        max_genes = request[SIZE] or DEFAULT_SIZE
     if given := given_signature(request):
-        check_once(own := found(request, given.names))
-        ranked, count = [gene for gene in own if gene], len(own)
-    elif not ranked:
+        given_genes = names_in_cohort(request, given.names)
+        check_no_repeats(given_genes)
+        ranking = [gene for gene in given_genes if gene]
+        max_genes = len(ranking)
+    elif not ranking:
         raise request.lacks("too few events, or too few expressed genes, to choose a signature by.")
-    defining = defining_gene(request)
-    genes = [gene for gene in ranked if gene != defining]
-    for test in (own for own in tests if own.cohort is not request.cohort):
-        # Of two genes that the test cohort has under one name, the first stays.
-        twins = dict(zip(found(test, genes)[::-1], genes[::-1], strict=True))
-        kept = {gene for twin, gene in twins.items() if twin}
-        genes = [gene for gene in genes if gene in kept]
+
+    excluded = grouping_gene(request)
+    genes = [gene for gene in ranking if gene != excluded]
+    for test in tests:
+        if test.cohort is not request.cohort:
+            genes = _also_in_cohort(test, genes)
     if not genes:
         raise ComiError(
             "No gene of the signature is in every cohort. If one has only ids, import it with "
             "--genes."
         )
-    return sorted(genes[:count])
+    return sorted(genes[:max_genes])
+
+
+def _also_in_cohort(test: CohortRequest, genes: list[str]) -> list[str]:
+    """The genes that a test cohort has. Of two that it has under one name, the first stays."""
+    by_test_name: dict[str, str] = {}
+    for gene, test_name in zip(genes, names_in_cohort(test, genes), strict=True):
+        if test_name:
+            by_test_name.setdefault(test_name, gene)
+    return list(by_test_name.values())
 
 
 class Trainer:
-    """Fits signatures of some genes on any of a cohort's samples."""
+    """Fits signatures of some candidate genes on any of a cohort's samples."""
 
     def __init__(self, request: CohortRequest, genes: list[str]) -> None:
-        self.request, self.genes = request, genes
-        self.is_lasso = method_of(request) == "lasso"
-        places, kind = np.arange(len(request.is_chosen)), np.float32 if self.is_lasso else float
-        z = z_scores(request, genes, places, everyone(request).batches)
-        self._z = np.nan_to_num(z, copy=False).astype(kind)
+        self._request = request
+        self._genes = genes
+        self._is_lasso = fitting_method(request) == "lasso"
+        all_samples = np.arange(len(request.is_chosen))
+        z = z_scores(request, genes, all_samples, eligible_samples(request).batches)
+        self._z = np.nan_to_num(z, copy=False).astype(np.float32 if self._is_lasso else float)
 
-    def fit(self, side: Side, folds: int = INNER_FOLDS, least_steps: int = 0) -> Signature:
-        if self.is_lasso:
-            return self._lasso(_enough(side), folds, least_steps)
-        if side.is_of_groups:
-            return Signature(self.genes, self.classifier(side))
-        side = side.followed()
-        z, (months, events) = self._z[:, side.sample_index].T, side.outcomes
-        if not events.any() or not np.ptp(z, axis=0).any():
-            return Signature(self.genes, np.full(len(self.genes), np.nan))
-        patients = np.column_stack([months, events, np.zeros(len(z))])
-        return Signature(self.genes, np.nan_to_num(model.fit(patients, z, _RIDGE).terms["beta"]))
+    def fit(
+        self, training: SampleSet, n_folds: int = _INNER_FOLDS, min_penalties: int = 0
+    ) -> Signature:
+        """Fit the outcome by the lasso, or else with a ridge weight for every candidate."""
+        if self._is_lasso:
+            return self._fit_lasso(lasso_samples(training), n_folds, min_penalties)
+        if training.is_of_groups:
+            return self.fit_classifier(training)
+        return self._fit_ridge_cox(training.with_outcome())
 
-    def classifier(self, side: Side) -> Floats:
-        """The weights of a ridge logistic regression; NaN unless both groups are there."""
+    def fit_classifier(self, training: SampleSet) -> Signature:
+        """The ridge logistic regression of the samples' `targets`, if both groups are there."""
         from sklearn.linear_model import LogisticRegression
 
-        if len(set(side.targets)) < 2:
-            return np.full(len(self.genes), np.nan)
+        if len(set(training.targets)) < 2:
+            return self._without_weights()
         regression = LogisticRegression(class_weight="balanced", solver="newton-cholesky")
-        return np.asarray(regression.fit(self._z[:, side.sample_index].T, side.targets).coef_[0])
+        regression.fit(self._z[:, training.sample_index].T, training.targets)
+        return Signature(self._genes, np.asarray(regression.coef_[0]))
 
-    def _lasso(self, side: Side, folds: int, least_steps: int) -> Signature:
-        z, l1_ratio, path = self._z.take(side.sample_index, axis=1), self.request["l1_ratio"], None
+    def _fit_ridge_cox(self, training: SampleSet) -> Signature:
+        z = self._z[:, training.sample_index].T
+        months, events = training.outcomes
+        if not events.any() or not np.ptp(z, axis=0).any():
+            return self._without_weights()
+        follow_up = np.column_stack([months, events, np.zeros(len(months))])
+        return Signature(self._genes, np.nan_to_num(model.fit(follow_up, z, _RIDGE).beta))
+
+    def _fit_lasso(self, training: SampleSet, n_folds: int, min_penalties: int) -> Signature:
+        z = self._z.take(training.sample_index, axis=1)
         if not np.ptp(z, axis=1).any():
-            raise self.request.lacks("no gene among these that varies.")
-        likelihood = Logistic(side.targets) if side.is_of_groups else Cox(*side.outcomes)
-        if penalty := self.request["penalty"]:
+            raise self._request.lacks("no gene among these that varies.")
+        likelihood = (
+            Logistic(training.targets) if training.is_of_groups else Cox(*training.outcomes)
+        )
+        l1_ratio = self._request[L1_RATIO]
+        if penalty := self._request[PENALTY]:
+            path = None
             weights = lasso.at_penalty(z, likelihood, l1_ratio, penalty)
         else:
-            dealt = np.unique(side.dealt(folds), return_inverse=True)[1]
-            path = lasso.cross_validated(
-                z, likelihood, l1_ratio, dealt, least_steps, self.request["size"]
-            )
+            # Numbered again, since with few patients a fold may be empty.
+            folds = np.unique(training.assign_folds(n_folds), return_inverse=True)[1]
+            max_genes = self._request[SIZE]
+            path = lasso.cross_validated(z, likelihood, l1_ratio, folds, min_penalties, max_genes)
             weights = path.weights
-        kept = np.flatnonzero(weights)
-        return Signature([self.genes[place] for place in kept], weights[kept], path)
+        selected = np.flatnonzero(weights)
+        return Signature([self._genes[index] for index in selected], weights[selected], path)
+
+    def _without_weights(self) -> Signature:
+        return Signature(self._genes, np.full(len(self._genes), np.nan))

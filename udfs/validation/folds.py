@@ -1,11 +1,11 @@
-"""Who trains a signature, and who tests it."""
+"""Which samples train a signature, and which test it."""
 
 import hashlib
 from typing import NamedTuple
 
 import numpy as np
 
-from comi_sql.design import rules
+from comi_sql.design import parameters
 from comi_sql.design.across import (
     check_independent,
     requests_of_test_cohorts,
@@ -16,65 +16,54 @@ from comi_sql.design.batches import named_batches
 from comi_sql.design.covariates import Covariates
 from comi_sql.design.follow_up import Outcomes, batch_strata, has_follow_up, outcomes
 from comi_sql.design.groups import comparison_design
-from comi_sql.design.parameters import parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import Flags, Floats, Ints, Labels
 
-from ..signatures import check_unseen, given_signature
+from ..signatures.given import check_unseen, given_signature
+from .parameters import FOLDS, PRESPECIFIED, TEST_COHORT
 
-TEST_COHORT = parameter(
-    "test_cohort",
-    None,
-    rules.Rule("VARCHAR", rules.or_null(rules.list_of(rules.TEXT, "cohorts")).check),
-    "The cohort, or list of cohorts, on which a signature is tested; or `all_cohorts()` for all "
-    "others. NULL, or the signature's own cohort, is cross-validation.",
-)
-FOLDS = parameter("folds", 5, rules.whole(2, 20), "How many folds of cross-validation, up to 20.")
-PRESPECIFIED = parameter(
-    "prespecified",
-    False,
-    rules.FLAG,
-    "Your word that `genes` and `weights` were fixed without this cohort's outcomes. Only then "
-    "can it give a verdict on them.",
-)
+# The name of the training set that holds nothing out. A fold's has the fold's number.
+WHOLE_COHORT = "all"
 
 
-class Side(NamedTuple):
-    """Samples that train a signature or test it: two groups, or else tumors and normals."""
+class SampleSet(NamedTuple):
+    """Samples that train a signature or test it: of two groups, or else tumors and normals."""
 
     request: CohortRequest
     sample_index: Ints
 
     @property
     def is_of_groups(self) -> bool:
-        return self.request["group_by"] is not None
+        """Whether the outcome is which of two groups a sample is in, rather than survival."""
+        return self.request[parameters.GROUP_BY] is not None
 
     @property
     def targets(self) -> Floats:
-        """1 for the target group, or for a tumor."""
+        """For each sample, 1 if it is in the target group or, without groups, a tumor; else 0."""
         if self.is_of_groups:
-            return (
-                self.request.cached(comparison_design)
-                .group_of_sample[self.sample_index]
-                .astype(float)
-            )
+            design = self.request.cached(comparison_design)
+            return design.group_of_sample[self.sample_index].astype(float)
         return np.asarray(self.request.states[self.sample_index] != "normal", float)
 
     @property
     def outcomes(self) -> Outcomes:
-        """NaN for a sample that has none. Targets count as having an event before any control."""
+        """Each sample's follow-up, or NaN. Of two groups, the targets count as having an event
+        before any control, so that concordance is the AUC."""
         if self.is_of_groups:
             return Outcomes(1 - self.targets, self.targets)
-        if has_follow_up(self.request):
-            return Outcomes(
-                *(column[self.sample_index] for column in self.request.cached(outcomes))
-            )
-        return Outcomes(*np.full((2, len(self.sample_index)), np.nan))
+        if not has_follow_up(self.request):
+            return Outcomes(*np.full((2, len(self.sample_index)), np.nan))
+        months, events = self.request.cached(outcomes)
+        return Outcomes(months[self.sample_index], events[self.sample_index])
+
+    @property
+    def n_with_outcome(self) -> int:
+        return int(np.count_nonzero(self.outcomes.months >= 0))
 
     @property
     def batches(self) -> Covariates:
-        """Genes are centred within these, so that no signature can predict by a batch."""
+        """The batches within which genes are centred, so that no signature can predict by them."""
         if self.is_of_groups:
             return dict(self.request.cached(comparison_design).model.covariate_values)
         if not has_follow_up(self.request):
@@ -82,79 +71,101 @@ class Side(NamedTuple):
         names, codes = self.request.cached(batch_strata)
         return {", ".join(names): Labels(codes, ())} if names else {}
 
-    def where(self, is_kept: Flags | Ints) -> "Side":
-        return Side(self.request, self.sample_index[is_kept])
+    def where(self, kept: Flags | Ints) -> "SampleSet":
+        return SampleSet(self.request, self.sample_index[kept])
 
-    def followed(self) -> "Side":
-        """Those that have an outcome, in the Cox model's order."""
+    def with_outcome(self) -> "SampleSet":
+        """The samples that have an outcome, by falling time."""
         months, events = self.outcomes
-        return self.where(np.lexsort((events, -months))[: np.count_nonzero(months >= 0)])
+        return self.where(np.lexsort((events, -months))[: self.n_with_outcome])
 
-    def dealt(self, count: int) -> Ints:
-        """Each sample's fold. Patients are dealt whole, evenly by event and by having a control."""
+    def assign_folds(self, n_folds: int) -> Ints:
+        """Each sample's fold, from 0. A patient's samples stay together.
+
+        The folds are stratified by event, and by whether the patient has a control sample.
+        """
         patients = self.request.cohort.samples["patient"][self.sample_index]
-        ids, own = np.unique(patients, return_inverse=True)
-        has_control, events = np.bincount(own, 1 - self.targets) > 0, np.full(len(ids), 2.0)
-        np.fmin.at(events, own, self.outcomes.events)
-        seed = self.request["seed"]
-        lots = [hashlib.md5(f"{seed}{p}".encode(), usedforsecurity=False).hexdigest() for p in ids]
-        places = np.argsort(np.lexsort((np.array(lots), events, has_control)))
-        return np.asarray((places + 1) % count)[own]
+        ids, patient_of_sample = np.unique(patients, return_inverse=True)
+        has_control = np.bincount(patient_of_sample, 1 - self.targets) > 0
+        events = np.full(len(ids), 2.0)  # 2 is left for a patient with no outcome.
+        np.fmin.at(events, patient_of_sample, self.outcomes.events)
+        seed = self.request[parameters.SEED]
+        hashes = [
+            hashlib.md5(f"{seed}{patient}".encode(), usedforsecurity=False).hexdigest()
+            for patient in ids
+        ]
+        ranks = np.argsort(np.lexsort((np.array(hashes), events, has_control)))
+        return np.asarray((ranks + 1) % n_folds)[patient_of_sample]
 
 
 class Fold(NamedTuple):
-    """`part` names those who train it, whom folds of different test cohorts share."""
+    """`training_set` is a name for `train`, which the folds of several test cohorts may share."""
 
-    part: str
-    train: Side
-    test: Side
-
-
-def everyone(request: CohortRequest) -> Side:
-    """Covariates are for the test of a signature, and have no part in its fit."""
-    request = request.with_arguments(
-        adjust_for=None, batch=[] if request["adjust_for"] == [] else request["batch"]
-    )
-    if request["group_by"] is not None:
-        return Side(request, request.cached(comparison_design).sample_index)
-    return Side(request, request.sample_index("tumor", "normal"))
+    training_set: str
+    train: SampleSet
+    test: SampleSet
 
 
-def test_cohorts(request: CohortRequest) -> list[CohortRequest]:
-    """Those that are named, which for cross-validation has the choice's own."""
-    names = request["test_cohort"] or request["test_cohorts"] or [request.cohort.name]
-    tests = requests_of_test_cohorts(request, names, must_be_followed=request["group_by"] is None)
-    if request["group_by"] is None and request.cohort.endpoints:
-        request.cached(outcomes)
-    for own in tests:
-        with required_cohort(own):
-            own.is_chosen  # noqa: B018 (A cohort may lack the assay, or all of the subset.)
-        if own.cohort is not request.cohort:
-            check_independent([request, own])
-    if request["test_adjust_for"] is not None and all(t.cohort is request.cohort for t in tests):
+def eligible_samples(request: CohortRequest) -> SampleSet:
+    """All of a cohort's samples that can train or test a signature.
+
+    Their request has no `adjust_for`, which is for the test of a signature and not for its fit.
+    """
+    batch = [] if request[parameters.ADJUST_FOR] == [] else request[parameters.BATCH]
+    request = request.with_arguments(adjust_for=None, batch=batch)
+    if request[parameters.GROUP_BY] is not None:
+        return SampleSet(request, request.cached(comparison_design).sample_index)
+    return SampleSet(request, request.sample_index("tumor", "normal"))
+
+
+def test_requests(request: CohortRequest) -> list[CohortRequest]:
+    """The request for each test cohort. The training cohort among them means cross-validation."""
+    names = request[TEST_COHORT] or request[parameters.TEST_COHORTS] or [request.cohort.name]
+    is_of_survival = request[parameters.GROUP_BY] is None
+    tests = requests_of_test_cohorts(request, names, must_be_followed=is_of_survival)
+    if is_of_survival and request.cohort.endpoints:
+        request.cached(outcomes)  # This refuses an endpoint that the training cohort lacks.
+    for test in tests:
+        with required_cohort(test):
+            test.is_chosen  # noqa: B018 (A cohort may lack the assay, or all of the subset.)
+        if test.cohort is not request.cohort:
+            check_independent([request, test])
+    has_other_cohort = any(test.cohort is not request.cohort for test in tests)
+    if request[parameters.TEST_ADJUST_FOR] is not None and not has_other_cohort:
         raise ComiError("test_adjust_for needs another test_cohort. Here, give adjust_for.")
     return [test if test.cohort is request.cohort else with_test_covariates(test) for test in tests]
 
 
-def trials(request: CohortRequest) -> list[list[Fold]]:
-    """For each test cohort, its folds. Another cohort has one, and so have given weights."""
-    home, given, found = everyone(request), given_signature(request), []
-    for own in request.cached(test_cohorts):
-        is_home, name = own.cohort is request.cohort, own.cohort.name
-        is_unseen = given and (name not in given.cohorts if given.cohorts else not is_home)
-        if given and not is_unseen and not request["prespecified"]:
-            raise ComiError(
-                f"Genes that were chosen on {name!r} always look good in {name!r}, and "
-                "cross-validation cannot undo that. Give another test_cohort, or a method in place "
-                "of genes. If they were fixed without its outcomes, give prespecified := true."
-            )
+def folds_by_test_cohort(request: CohortRequest) -> list[list[Fold]]:
+    """For each test cohort, its folds. Another cohort is one fold, as is any with given weights."""
+    training = eligible_samples(request)
+    given = given_signature(request)
+    result = []
+    for test in request.cached(test_requests):
+        name = test.cohort.name
+        is_training_cohort = test.cohort is request.cohort
         if given:
-            check_unseen(given, own)
-        if is_home and not (given and given.weights):
-            dealt = home.dealt(request["folds"])
-            sides = ((str(k), dealt == k) for k in np.unique(dealt))
-            found.append([Fold(k, home.where(~is_in), home.where(is_in)) for k, is_in in sides])
+            was_chosen_here = name in given.cohorts if given.cohorts else is_training_cohort
+            if was_chosen_here and not request[PRESPECIFIED]:
+                raise ComiError(
+                    f"Genes that were chosen on {name!r} always look good in {name!r}, and "
+                    "cross-validation cannot undo that. Give another test_cohort, or a method in "
+                    "place of genes. If they were fixed without its outcomes, give "
+                    "prespecified := true."
+                )
+            check_unseen(given, test)
+        if is_training_cohort and not (given and given.weights):
+            result.append(_cross_validation_folds(training, request[FOLDS]))
         else:
-            with required_cohort(own):
-                found.append([Fold("all", home, everyone(own))])
-    return found
+            with required_cohort(test):
+                result.append([Fold(WHOLE_COHORT, training, eligible_samples(test))])
+    return result
+
+
+def _cross_validation_folds(samples: SampleSet, n_folds: int) -> list[Fold]:
+    fold_of_sample = samples.assign_folds(n_folds)
+    folds = []
+    for number in np.unique(fold_of_sample):
+        is_held_out = fold_of_sample == number
+        folds.append(Fold(str(number), samples.where(~is_held_out), samples.where(is_held_out)))
+    return folds

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from comi_sql.design import parameters
 from comi_sql.design.across import required_cohort
 from comi_sql.design.covariates import checked_levels, has_all_covariates, listed_covariates
 from comi_sql.design.follow_up import FollowUp
@@ -16,21 +17,23 @@ from comi_sql.numerics.arrays import Floats, Labels, midranks
 from comi_sql.numerics.tails import Z_95
 
 from ..cox import model
-from ..cox.concordance import Pairs
+from ..cox.concordance import ComparablePairs
+from ..cox.unbounded import is_bounded
 from ..ranks import rank_sum_p, roc_areas
 from ..ranks.auc import auc_interval
-from ..signatures import z_scores
-from ..survival import two_sides
-from .scoring import Trial
-from .time_roc import area_at, times_of
+from ..survival.logrank import logrank_of_two_groups
+from .random_signatures import random_signature_scores
+from .scoring import ScoredCohort
+from .time_roc import auc_at_time, auc_times
 
-# Folds train on one another, which up to doubles the variance of whatever is pooled over them.
-_CROSSED = math.sqrt(2)
-_LEAST_EVENTS = 5
-_RANDOM_SIGNATURES, _POOL, _POWERS = 200, 1000, 12
+_SURVIVAL_MEASURES = ("concordance", "hazard_ratio_per_sd", "hazard_ratio_high_vs_low", "logrank")
+_MIN_EVENTS = 5
+_MIN_TARGETS = 2
 
 
 class Measure(NamedTuple):
+    """One row of `signature_validation`. `measure` is its name, and NaN stands for NULL."""
+
     measure: str
     value: float = math.nan
     lower: float = math.nan
@@ -41,156 +44,186 @@ class Measure(NamedTuple):
     events: float = math.nan
 
 
-def measures_of(request: CohortRequest, whole: Trial) -> Iterator[Measure]:
-    """`choice` is of the test cohort, with its covariates."""
-    trial, is_of_groups = whole.with_outcome(), whole.test.is_of_groups
-    if trial.test.outcomes.events.sum() < (2 if is_of_groups else _LEAST_EVENTS):
-        yield from map(Measure, ["groups_auc"] if is_of_groups else _OF_SURVIVAL)
+class _LastTerm(NamedTuple):
+    """The coefficient of a model's last term, and the whole model's linear predictor."""
+
+    beta: float
+    se: float
+    linear_predictor: Floats
+
+
+def measures_of(test_request: CohortRequest, cohort: ScoredCohort) -> Iterator[Measure]:
+    """Every measure in one test cohort. `test_request` has that cohort's covariates."""
+    scored = cohort.with_outcome()
+    is_of_groups = scored.samples.is_of_groups
+    n_events = scored.samples.outcomes.events.sum()
+    if n_events < (_MIN_TARGETS if is_of_groups else _MIN_EVENTS):
+        yield from map(Measure, ["groups_auc"] if is_of_groups else _SURVIVAL_MEASURES)
     else:
-        found = [_area("groups_auc", trial, trial.scores)] if is_of_groups else _of_survival(trial)
-        yield from (_counted(own, trial) for own in (*found, *_against_random(trial)))
-        if request["adjust_for"]:
-            with required_cohort(request):
-                yield from _gain(request, trial)
-    trial = whole.where(~np.isnan(whole.tumor_scores))
-    if not is_of_groups and len(set(trial.test.targets)) == 2:
-        yield _area("tumor_normal_auc", trial, trial.tumor_scores)._replace(n=len(trial.folds))
+        if is_of_groups:
+            measures = [_auc("groups_auc", scored, scored.scores)]
+        else:
+            measures = list(_survival_measures(scored))
+        measures += _against_random_signatures(scored)
+        yield from _with_counts(measures, scored)
+        if test_request[parameters.ADJUST_FOR]:
+            with required_cohort(test_request):
+                yield from _gain_over_covariates(test_request, scored)
+
+    scored = cohort.where(~np.isnan(cohort.tumor_scores))
+    if not is_of_groups and len(set(scored.samples.targets)) == 2:
+        yield _auc("tumor_normal_auc", scored, scored.tumor_scores)._replace(n=len(scored.scores))
 
 
-_OF_SURVIVAL = ("concordance", "hazard_ratio_per_sd", "hazard_ratio_high_vs_low", "logrank")
+def _survival_measures(scored: ScoredCohort) -> Iterator[Measure]:
+    outcomes = scored.samples.outcomes
+    z = scored.standardised(scored.scores)
+    inflation = _se_inflation(scored)
 
-
-def _of_survival(trial: Trial) -> Iterator[Measure]:
-    follow_up, z, pairs = trial.test.outcomes, trial.standardised(trial.scores), _pairs(trial)
+    pairs = ComparablePairs(scored.follow_up)
     se = float(np.linalg.norm(pairs.influences(z)))
-    yield _share(_OF_SURVIVAL[0], trial, pairs.concordance(z), se)
-    yield _ratio(_OF_SURVIVAL[1], trial, *_last_term(trial, z[:, np.newaxis])[:2])
-    found = two_sides(trial.is_high, FollowUp(*follow_up, np.zeros(len(z))))
-    test = {name: found[name][0] for name in ("beta", "se", "chi2", "p_value")}
-    yield _ratio(_OF_SURVIVAL[2], trial, test["beta"], test["se"])._replace(p_value=math.nan)
-    yield Measure(_OF_SURVIVAL[3], test["chi2"], p_value=_widened(trial, test["p_value"]))
-    for time in times_of(trial.test.request, follow_up):
-        yield _share(f"auc_at_{time:g}_months", trial, *area_at(time, follow_up, z)[:3])
+    yield _proportion("concordance", pairs.concordance(z), se, inflation)
+
+    per_sd = _fit_last_term(scored, z[:, np.newaxis])
+    yield _ratio("hazard_ratio_per_sd", per_sd.beta, per_sd.se * inflation)
+
+    test = logrank_of_two_groups(scored.is_high_risk, FollowUp(*outcomes, np.zeros(len(z))))
+    high_vs_low = _ratio("hazard_ratio_high_vs_low", test["beta"][0], test["se"][0] * inflation)
+    yield high_vs_low._replace(p_value=math.nan)
+    yield Measure("logrank", test["chi2"][0], p_value=_inflated_p(test["p_value"][0], inflation))
+
+    for time in auc_times(scored.samples.request, outcomes):
+        area = auc_at_time(time, outcomes, z)
+        name = f"auc_at_{time:g}_months"
+        yield _proportion(name, area.auc, area.se, inflation, critical_value=area.critical_value)
 
 
-def _area(name: str, trial: Trial, scores: Floats) -> Measure:
-    ranks = midranks(trial.standardised(scores))[np.newaxis].astype(np.float32)
-    (found,) = own = roc_areas(ranks, np.arange(len(scores)), trial.test.targets)
-    measure = _share(name, trial, found["auc"], math.sqrt(abs(found["variance"])))
-    lower, upper = auc_interval(own["auc"], own, _CROSSED**2 if trial.is_crossed else 1.0)
-    p_value = _widened(trial, rank_sum_p(own)[0])
+def _auc(name: str, scored: ScoredCohort, scores: Floats) -> Measure:
+    """How well the scores tell the samples' `targets` from the rest, with the rank-sum test's p."""
+    inflation = _se_inflation(scored)
+    ranks = midranks(scored.standardised(scores))[np.newaxis].astype(np.float32)
+    rows = roc_areas(ranks, np.arange(len(scores)), scored.samples.targets)
+    measure = _proportion(name, rows["auc"][0], math.sqrt(abs(rows["variance"][0])), inflation)
+    lower, upper = auc_interval(rows["auc"], rows, inflation**2)
+    p_value = _inflated_p(rank_sum_p(rows)[0], inflation)
     return measure._replace(lower=lower[0], upper=upper[0], p_value=p_value)
 
 
-def _gain(request: CohortRequest, trial: Trial) -> Iterator[Measure]:
-    """The clinical variables are fitted in the test cohort, without the score and with it. A score
-    that points the wrong way beside them gains nothing."""
+def _against_random_signatures(scored: ScoredCohort) -> list[Measure]:
+    """The concordance of random signatures of the same size, each in its better direction."""
+    pairs = ComparablePairs(scored.follow_up)
+    random_scores = random_signature_scores(scored.samples, scored.n_genes)
+    if random_scores is None or not pairs.count:
+        return []
+    concordances = 0.5 + abs(pairs.concordances(random_scores) - 0.5)
+    n_as_good = np.count_nonzero(concordances >= pairs.concordance(scored.scores))
+    name = "random_auc" if scored.samples.is_of_groups else "random_concordance"
+    return [
+        Measure(name, *np.quantile(concordances, (0.5, 0.025, 0.975))),
+        Measure("share_of_random_as_good", (n_as_good + 1) / (len(concordances) + 1)),
+    ]
+
+
+def _gain_over_covariates(request: CohortRequest, scored: ScoredCohort) -> list[Measure]:
+    """What the score adds to the clinical variables, which are fitted in the test cohort.
+
+    A score that points the wrong way beside them gains nothing.
+    """
     covariates = listed_covariates(request, "")
-    trial = trial.where(has_all_covariates(request, covariates)[trial.test.sample_index])
+    scored = scored.where(has_all_covariates(request, covariates)[scored.samples.sample_index])
+    samples = scored.samples
     for name, covariate in covariates.items():
         if isinstance(covariate, Labels):
-            checked_levels(name, covariate, trial.test.sample_index)
-    columns = list(build_model_matrix(covariates, trial.test.sample_index).values.T)
-    events = trial.test.outcomes.events
-    if not columns or min(events.sum(), len(events) - events.sum() * trial.test.is_of_groups) < 2:
+            checked_levels(name, covariate, samples.sample_index)
+    clinical_terms = build_model_matrix(covariates, samples.sample_index).values
+    n_informative = samples.outcomes.events.sum()
+    if samples.is_of_groups:
+        n_informative = min(n_informative, len(samples.sample_index) - n_informative)
+    if clinical_terms.shape[1] == 0 or n_informative < 2:
         raise request.lacks("too few patients with an outcome who have, and differ in, adjust_for.")
-    terms, pairs = np.column_stack([*columns, trial.standardised(trial.scores)]), _pairs(trial)
-    (beta, se, both), (*_, clinical) = _last_term(trial, terms), _last_term(trial, terms[:, :-1])
-    both = both if beta > 0 else clinical
-    ratio, share = ("odds", "auc") if trial.test.is_of_groups else ("hazard", "concordance")
-    before, after = pairs.influences(clinical), pairs.influences(both)
-    c, gain = pairs.concordance(clinical), pairs.concordance(both) - pairs.concordance(clinical)
-    found = (
-        _ratio(f"adjusted_{ratio}_ratio_per_sd", trial, beta, se),
-        _share(f"clinical_{share}", trial, c, float(np.linalg.norm(before)), is_of_score=False),
-        _share(f"{share}_gain", trial, gain, float(np.linalg.norm(after - before)), least=-1),
-    )
-    yield from (_counted(own, trial) for own in found)
+
+    all_terms = np.column_stack([clinical_terms, scored.standardised(scored.scores)])
+    adjusted = _fit_last_term(scored, all_terms)
+    clinical = _fit_last_term(scored, clinical_terms).linear_predictor
+    combined = adjusted.linear_predictor if adjusted.beta > 0 else clinical
+
+    pairs = ComparablePairs(scored.follow_up)
+    clinical_c = pairs.concordance(clinical)
+    clinical_influences = pairs.influences(clinical)
+    clinical_se = float(np.linalg.norm(clinical_influences))
+    gain = pairs.concordance(combined) - clinical_c
+    gain_se = float(np.linalg.norm(pairs.influences(combined) - clinical_influences))
+
+    ratio = "odds_ratio" if samples.is_of_groups else "hazard_ratio"
+    statistic = "auc" if samples.is_of_groups else "concordance"
+    inflation = _se_inflation(scored)
+    measures = [
+        _ratio(f"adjusted_{ratio}_per_sd", adjusted.beta, adjusted.se * inflation),
+        _proportion(f"clinical_{statistic}", clinical_c, clinical_se, inflation=1),
+        _proportion(f"{statistic}_gain", gain, gain_se, inflation, minimum=-1),
+    ]
+    return _with_counts(measures, scored)
 
 
-def _last_term(trial: Trial, terms: Floats) -> tuple[float, float, Floats]:
-    """Its coefficient and standard error in a Cox or logistic model, and the linear predictor."""
-    months, events = trial.test.outcomes
-    if trial.test.is_of_groups:
-        from sklearn.linear_model import LogisticRegression
+def _fit_last_term(scored: ScoredCohort, terms: Floats) -> _LastTerm:
+    """Fit `terms` (samples by terms): logistic for two groups, else Cox, stratified by fold."""
+    if not scored.samples.is_of_groups:
+        fit = model.fit(scored.follow_up, terms)
+        return _LastTerm(fit.beta[-1], fit.se[-1], fit.linear_predictor)
 
-        x = (terms - terms.mean(axis=0)) / np.where(
-            np.ptp(terms, axis=0), terms.std(axis=0, ddof=1), 1
-        )
-        fit = LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-8).fit(x, events)
-        x, spread = np.c_[np.ones(len(x)), x], fit.predict_proba(x).prod(axis=1)
-        se = math.sqrt(np.linalg.inv(x.T * spread @ x + 1e-6 * np.eye(x.shape[1]))[-1, -1])
-        return fit.coef_[0, -1] if se < 20 else math.nan, se, fit.decision_function(x[:, 1:])
-    order = np.lexsort((events, -months, trial.folds))
-    found = model.fit(np.column_stack([months, events, trial.folds])[order], terms[order])
-    return found.terms["beta"][-1], found.terms["se"][-1], found.linear[np.argsort(order)]
+    from sklearn.linear_model import LogisticRegression
 
-
-def _against_random(trial: Trial) -> Iterator[Measure]:
-    """Random genes score by their first principal component, turned whichever way is better
-    (Venet et al., PLoS Comput. Biol. 2011)."""
-    request, places, size, pairs = (
-        trial.test.request,
-        trial.test.sample_index,
-        trial.size,
-        _pairs(trial),
-    )
-    rng, genes = (
-        np.random.default_rng(request["seed"]),
-        request.assay.values.expressed_genes(len(places) / 10),
-    )
-    if not pairs.count or not 0 < 2 * size <= min(len(genes), _POOL):
-        return
-    pool = rng.choice(sorted(genes), min(len(genes), _POOL), replace=False).tolist()
-    z, scores = (
-        np.nan_to_num(z_scores(request, pool, places, trial.test.batches)).astype(np.float32),
-        [],
-    )
-    z -= z.mean(axis=1, keepdims=True)
-    for _ in range(_RANDOM_SIGNATURES):
-        own = z[rng.choice(len(z), size, replace=False)]
-        score = rng.standard_normal(size, np.float32) @ own
-        for _ in range(_POWERS):
-            score = (own @ score) @ own / (np.linalg.norm(score) or 1)
-        scores.append(score)
-    found = 0.5 + abs(pairs.concordances(np.array(scores, float)) - 0.5)
-    reaching = np.count_nonzero(found >= pairs.concordance(trial.scores))
-    name = "auc" if trial.test.is_of_groups else "concordance"
-    yield Measure(f"random_{name}", *np.quantile(found, (0.5, 0.025, 0.975)))
-    yield Measure("share_of_random_as_good", (reaching + 1) / (len(found) + 1))
+    z, _ = model.standardised(terms)
+    regression = LogisticRegression(C=1e6, solver="newton-cholesky", tol=1e-8)
+    regression.fit(z, scored.samples.targets)
+    with_intercept = np.c_[np.ones(len(z)), z]
+    variances = regression.predict_proba(z).prod(axis=1)
+    information = with_intercept.T * variances @ with_intercept
+    information += np.eye(len(information)) * 1e-6  # The ridge penalty, 1 / C.
+    se = math.sqrt(np.linalg.inv(information)[-1, -1])
+    beta = regression.coef_[0, -1] if is_bounded(se) else math.nan
+    return _LastTerm(beta, se, regression.decision_function(z))
 
 
-def _pairs(trial: Trial) -> Pairs:
-    return Pairs(*trial.test.outcomes, trial.folds.astype(float))
+def _with_counts(measures: list[Measure], scored: ScoredCohort) -> list[Measure]:
+    samples = scored.samples
+    n_events = math.nan if samples.is_of_groups else samples.outcomes.events.sum()
+    return [measure._replace(n=len(scored.scores), events=n_events) for measure in measures]
 
 
-def _counted(measure: Measure, trial: Trial) -> Measure:
-    events = math.nan if trial.test.is_of_groups else trial.test.outcomes.events.sum()
-    return measure._replace(n=len(trial.folds), events=events)
+def _se_inflation(scored: ScoredCohort) -> float:
+    """The factor for a standard error of anything that is pooled over the folds.
+
+    The folds of cross-validation train on one another, which up to doubles its variance.
+    """
+    return math.sqrt(2) if scored.is_cross_validated else 1.0
 
 
-def _share(
+def _inflated_p(p_value: float, inflation: float) -> float:
+    """A two-sided p, once the standard error of its estimate is multiplied by `inflation`."""
+    if inflation == 1 or not 0 < p_value < 1:
+        return p_value
+    return model.wald_p_value(NormalDist().inv_cdf(p_value / 2) / inflation)
+
+
+def _proportion(
     name: str,
-    trial: Trial,
     value: float,
     se: float,
-    reach: float = Z_95,
-    least: float = 0,
-    is_of_score: bool = True,
+    inflation: float,
+    critical_value: float = Z_95,
+    minimum: float = 0,
 ) -> Measure:
-    """Where no pair is out of order, the standard error is 0, and that is no interval."""
-    se = (se if se > 1e-9 else math.nan) * (_CROSSED if trial.is_crossed and is_of_score else 1)
-    lower, upper = np.clip([value - reach * se, value + reach * se], least, 1)
+    """A concordance, an AUC or a difference of two, with an interval from `minimum` to 1 at most.
+
+    Where no pair is out of order the standard error is 0, and there is no interval.
+    """
+    se = se * inflation if se > 1e-9 else math.nan
+    lower, upper = np.clip([value - critical_value * se, value + critical_value * se], minimum, 1)
     return Measure(name, value, lower, upper, se)
 
 
-def _ratio(name: str, trial: Trial, beta: float, se: float) -> Measure:
-    se *= _CROSSED if trial.is_crossed else 1
+def _ratio(name: str, beta: float, se: float) -> Measure:
+    """A hazard ratio or an odds ratio from its logarithm, with Wald's interval and p."""
     value, lower, upper = np.exp([beta, beta - Z_95 * se, beta + Z_95 * se])
-    return Measure(name, value, lower, upper, se, model.two_sided(beta / se))
-
-
-def _widened(trial: Trial, p: float) -> float:
-    if not trial.is_crossed or not 0 < p < 1:
-        return p
-    return model.two_sided(NormalDist().inv_cdf(p / 2) / _CROSSED)
+    return Measure(name, value, lower, upper, se, model.wald_p_value(beta / se))
