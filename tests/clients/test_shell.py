@@ -48,11 +48,12 @@ functions = {
     "wrong_type": lambda x: x.cast(pa.string()),
     "wrong_length": lambda x: x[1:],
 }
-DECLARED += (
+extra = (
     Udf("same", {"x": nested}, nested, lambda x: x),
     Udf("python_prefix", {"x": number}, pa.string(), lambda x: pa.repeat(sys.prefix, len(x))),
     *(Udf(name, {"x": number}, number, function) for name, function in functions.items()),
 )
+DECLARED.update({udf.run: udf for udf in extra})
 """
 
 

@@ -22,7 +22,14 @@ _IDS = ("cohort", "sample", "patient", "state", "original_state", "position")
 
 # The columns that only a run's tables have.
 _MEANINGS = {
+    ("featured_genes", "cohort"): "The cohort's name.",
+    ("featured_genes", "gene"): (
+        "The gene's name in the cohort: the file's symbol, else the symbol of its id, else its id."
+    ),
+    ("featured_genes", "reason"): "Why the row is here.",
+    ("featured_genes", "rank"): "The gene's place in the ranking; 1 is the top.",
     ("kaplan_meier", "split"): "How the groups were made: 'median' or 'mode'.",
+    ("provenance", "kind"): "What sort of thing the row is about.",
     ("provenance", "subject"): "The analysis that has the parameter, or the cohort of the file.",
     ("provenance", "name"): "The program, parameter or file.",
     ("provenance", "value"): "Its version, value or SHA-256 checksum.",
