@@ -8,7 +8,7 @@ SELECT
     unnest([_comi_scan_strata(g.stored)], max_depth := 2)
 FROM _comi_genes(_requests, 'bimodality_designs') AS g;
 
--- The screen's confirmed rows, each with the key of its cohort.
+-- One row per confirmed gene and scale: its row of the screen, with its cohort's request.
 CREATE MACRO _comi_confirmed(_requests) AS TABLE
 SELECT
     b.*,
@@ -18,7 +18,7 @@ JOIN query_table(_requests) AS a ON a.cohort = b.cohort
 WHERE b.status = 'confirmed';
 
 -- The public columns of a row of the screen.
-CREATE MACRO _comi_described(_row) AS {
+CREATE MACRO _comi_mode_columns(_row) AS {
     'status': _row.status,
     'n': _row.n,
     'peaks': _row.peaks,
@@ -35,7 +35,7 @@ SELECT
     b.cohort,
     b.gene,
     b.use_log,
-    unnest(_comi_described(b))
+    unnest(_comi_mode_columns(b))
 FROM _comi_rows_of_screen(_requests) AS b
 UNION ALL BY NAME
 SELECT

@@ -1,4 +1,4 @@
--- Why a gene is high.
+-- Cis effects: each gene's expression against the same gene in another assay.
 
 CREATE MACRO _comi_rows_of_cis_scan(_requests) AS TABLE
 WITH _pairs AS (
@@ -12,7 +12,7 @@ _tested AS (
         g.cohort,
         g.gene,
         p.feature,
-        unnest([_comi_scan_cis(g.stored, p.place)], max_depth := 2),
+        unnest([_comi_scan_cis(g.stored, p.feature_row)], max_depth := 2),
         0 AS family
     FROM _comi_genes(_requests, 'cis_design') AS g
     JOIN _pairs AS p ON p.cohort = g.cohort AND p.gene = g.gene
@@ -27,6 +27,6 @@ _tested AS (
 SELECT
     t.* EXCLUDE (status),
     t.status,
-    q.adjusted_for
+    d.adjusted_for
 FROM _comi_with_q('_tested') AS t
-JOIN _comi_questions(_requests, 'cis_design') AS q ON q.cohort = t.cohort;
+JOIN _comi_design_summaries(_requests, 'cis_design') AS d ON d.cohort = t.cohort;

@@ -1,6 +1,6 @@
 -- What, other than the cancer, may explain a gene's modes.
 
--- One row per usable column and row of the named table of confirmed genes.
+-- One row per usable column and row of the named table of confirmed genes, with their test.
 CREATE MACRO _comi_associations(_confirmed) AS TABLE
 SELECT
     b.cohort,
@@ -9,6 +9,7 @@ SELECT
     unnest(_comi_associate(b.request_key, b.modes), max_depth := 2)
 FROM query_table(_confirmed) AS b;
 
+-- Whether a variable goes so closely with a gene's modes that it explains them.
 CREATE MACRO _comi_explains(_cramers_v, _p_value) AS _cramers_v >= 0.5 AND _p_value < 1e-4;
 
 -- One row per confirmed gene and scale: the strongest variable that explains its modes, and the
@@ -27,6 +28,7 @@ SELECT
     g.cohort,
     g.gene,
     g.use_log,
+    -- Of equally strong variables, sex is named first, and then the one with the shortest name.
     list_min([
         (-round(_a.cramers_v, 12), length(_a.name) * (_a.name <> 'sex')::INTEGER, _a.name)
         FOR _a IN g.associations
@@ -38,14 +40,14 @@ SELECT
 FROM _genes AS g;
 
 CREATE MACRO _comi_rows_of_bimodal_confounders(_requests) AS TABLE
-WITH _fits AS (
+WITH _bimodal AS (
     FROM _comi_confirmed(_requests)
 ),
 _tested AS (
     SELECT
         a.*,
         0 AS family
-    FROM _comi_associations('_fits') AS a
+    FROM _comi_associations('_bimodal') AS a
 )
 SELECT
     t.*,
@@ -53,16 +55,16 @@ SELECT
 FROM _comi_with_q('_tested') AS t;
 
 CREATE MACRO _comi_rows_of_bimodal_genes(_requests) AS TABLE
-WITH _fits AS MATERIALIZED (
+WITH _bimodal AS MATERIALIZED (
     FROM _comi_confirmed(_requests)
 )
 SELECT
     b.cohort,
     b.gene,
     b.use_log,
-    unnest(_comi_described(b)),
+    unnest(_comi_mode_columns(b)),
     e.explained_by,
     e.driven_by
-FROM _fits AS b
-JOIN _comi_explanations('_fits') AS e
+FROM _bimodal AS b
+JOIN _comi_explanations('_bimodal') AS e
     ON e.cohort = b.cohort AND e.gene = b.gene AND e.use_log = b.use_log;

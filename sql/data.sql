@@ -4,19 +4,27 @@ CREATE VIEW cohorts AS
 WITH _shares AS (
     SELECT
         c.*,
-        CASE WHEN c.normals > 0 AND c.tumors > 0 THEN c.normals / (c.normals + c.tumors) END AS p
+        CASE WHEN c.normals > 0 AND c.tumors > 0 THEN c.normals / (c.normals + c.tumors) END
+            AS normal_share
     FROM _comi_stored_assays AS c
 )
 SELECT
-    s.* EXCLUDE (p, assay, attributes, has_counts, pseudocount, floor, prior),
-    -6 * (s.p * log2(s.p) + (1 - s.p) * log2(1 - s.p)) AS max_comi,
+    s.* EXCLUDE (normal_share, assay, attributes, has_counts, pseudocount, floor, prior),
+    -- The entropy of the two groups, times the greatest distance between symbols.
+    -6 * (s.normal_share * log2(s.normal_share) + (1 - s.normal_share) * log2(1 - s.normal_share))
+        AS max_comi,
     s.pseudocount,
     _comi_disease(s.cohort) AS disease
 FROM _shares AS s;
 
 CREATE VIEW assays AS
 SELECT
-    a.cohort, a.assay, a.unit, a.genes, a.samples, a.has_counts,
+    a.cohort,
+    a.assay,
+    a.unit,
+    a.genes,
+    a.samples,
+    a.has_counts,
     nullif(a.pseudocount, 'nan') AS pseudocount
 FROM _comi_every_assays AS a;
 
@@ -45,6 +53,7 @@ FROM _comi_stored_exclusions;
 CREATE VIEW sources AS
 FROM _comi_stored_sources;
 
+-- One row per cohort and gene, with the list of its scaled values.
 CREATE VIEW _comi_stored_expression AS
 SELECT
     v.cohort,
@@ -52,7 +61,7 @@ SELECT
     _comi_unpack(_comi_study() || '/' || v.cohort, v.packed, v.checksum) AS "values"
 FROM _comi_stored_values AS v;
 
--- On the CoMI paper's scale, where the pseudocount is 1.
+-- A value's log2_value: log2(value / pseudocount + 1), which is the CoMI paper's scale.
 CREATE MACRO _comi_log2(_value, _pseudocount) AS
 log2(CASE WHEN _pseudocount > 0 THEN _value / _pseudocount + 1 ELSE _value END);
 

@@ -1,11 +1,19 @@
--- Differential expression between two groups or among many, and the methods that CoMI is compared
--- with.
+-- Differential expression between two groups or among many.
 
--- The moderated tests of a list of all of a cohort's genes, each with its `fit`.
-CREATE MACRO _comi_tests(_genes) AS
+-- The list of moderated tests for a list of all of a cohort's genes, each with its `fit`. The cast
+-- keeps the fields of moderation.FIT_FIELDS.
+CREATE MACRO _comi_moderated_tests(_genes) AS
 _comi_moderate(_comi_field(_genes, 'fit')::STRUCT(
-    estimate DOUBLE, spread DOUBLE, variance DOUBLE, df DOUBLE, explained DOUBLE, tested_df DOUBLE,
-    sandwich_ratio DOUBLE, sandwich_df DOUBLE, p_shuffled DOUBLE, count_estimate DOUBLE,
+    estimate DOUBLE,
+    unscaled_variance DOUBLE,
+    variance DOUBLE,
+    df DOUBLE,
+    explained DOUBLE,
+    tested_df DOUBLE,
+    sandwich_ratio DOUBLE,
+    sandwich_df DOUBLE,
+    permutation_p DOUBLE,
+    count_estimate DOUBLE,
     wald_se DOUBLE
 )[]);
 
@@ -22,39 +30,31 @@ WITH _cohorts AS (
 SELECT
     c.cohort,
     unnest(_comi_field(c.genes, 'gene')) AS gene,
-    unnest(_comi_tests(c.genes), max_depth := 2)
+    unnest(_comi_moderated_tests(c.genes), max_depth := 2)
 FROM _cohorts AS c;
 
--- An aggregate: SAM's fudge factor.
+-- An aggregate over a cohort's genes: SAM's fudge factor.
 CREATE MACRO _comi_s0(_difference, _error) AS
-_comi_sam_s0(list({'x': _difference, 'y': _error}) FILTER (_error IS NOT NULL));
-
--- One row per cohort: what its design of a kind compares, and what may confound that.
-CREATE MACRO _comi_questions(_requests, _kind) AS TABLE
-SELECT
-    d.cohort,
-    unnest([_comi_describe_design(d.design)], max_depth := 2),
-    _comi_confounded_by(d.design) AS confounded_by
-FROM _comi_designs(_requests, _kind) AS d;
+_comi_sam_s0(list({'difference': _difference, 'error': _error}) FILTER (_error IS NOT NULL));
 
 CREATE MACRO _comi_rows_of_differential_expression(_requests) AS TABLE
 WITH _genes AS MATERIALIZED (
     SELECT
         g.cohort,
         g.gene,
-        unnest([_comi_scan_difference(g.stored)]) AS fit,
-        CASE WHEN g.variant <> 'adjusted' THEN _comi_scan_rivals(g.stored) END AS rivals,
-        CASE WHEN g.variant = 'shuffled' THEN _comi_scan_shuffled_sam(g.stored) END AS sam
-    FROM _comi_genes(_requests, 'permutation_design') AS g
+        unnest([_comi_scan_two_groups(g.stored)]) AS fit,
+        CASE WHEN g.variant <> 'adjusted' THEN _comi_scan_welch_sam_copa(g.stored) END AS unadjusted,
+        CASE WHEN g.variant = 'permuted' THEN _comi_scan_permuted_sam(g.stored) END AS sam
+    FROM _comi_genes(_requests, 'differential_design') AS g
 ),
-_fudges AS (
+_fudge_factors AS (
     SELECT
         g.cohort,
-        _comi_s0(g.rivals.difference, g.rivals.error) AS s0
+        _comi_s0(g.unadjusted.difference, g.unadjusted.error) AS s0
     FROM _genes AS g
     GROUP BY g.cohort
 ),
-_shuffled AS (
+_permuted AS (
     SELECT
         g.cohort,
         g.gene,
@@ -69,25 +69,25 @@ _tested AS (
         g.gene,
         g.fit,
         g.fit.status,
-        g.rivals,
+        g.unadjusted,
         s.q_value AS sam_q_value
     FROM _genes AS g
     LEFT JOIN _comi_moderated('_genes') AS t ON t.cohort = g.cohort AND t.gene = g.gene
-    LEFT JOIN _comi_pooled('_shuffled') AS s ON s.cohort = g.cohort AND s.gene = g.gene
+    LEFT JOIN _comi_permutation_tests('_permuted') AS s ON s.cohort = g.cohort AND s.gene = g.gene
 )
 SELECT
     t.cohort,
     t.gene,
     t.log2_fc,
     t.t,
-    t.rivals.welch_t,
+    t.unadjusted.welch_t,
     t.moderated_t,
     t.p_value,
     t.q_value,
-    t.rivals.difference / nullif(t.rivals.error + p.s0, 0) AS sam_d,
+    t.unadjusted.difference / nullif(t.unadjusted.error + f.s0, 0) AS sam_d,
     t.sam_q_value,
-    p.s0 AS sam_s0,
-    t.rivals.copa,
+    f.s0 AS sam_s0,
+    t.unadjusted.copa,
     t.fit.n_control,
     t.fit.n_target,
     t.status,
@@ -96,23 +96,23 @@ SELECT
     t.upper,
     t.fit.mean,
     t.p_wald,
-    q.test,
-    q.comparison,
-    q.adjusted_for,
-    q.confounded_by,
-    q.n_dropped,
+    d.test,
+    d.comparison,
+    d.adjusted_for,
+    d.confounded_by,
+    d.n_dropped,
     t.p_model,
-    q.averaged_by
-FROM _comi_completed('_tested', _requests, 'permutation_design') AS t
-JOIN _comi_questions(_requests, 'permutation_design') AS q ON q.cohort = t.cohort
-LEFT JOIN _fudges AS p ON p.cohort = t.cohort;
+    d.averaged_by
+FROM _comi_completed('_tested', _requests, 'differential_design') AS t
+JOIN _comi_design_summaries(_requests, 'differential_design') AS d ON d.cohort = t.cohort
+LEFT JOIN _fudge_factors AS f ON f.cohort = t.cohort;
 
 CREATE MACRO _comi_rows_of_group_scan(_requests) AS TABLE
 WITH _genes AS MATERIALIZED (
     SELECT
         g.cohort,
         g.gene,
-        unnest([_comi_scan_groups(g.stored)]) AS fit
+        unnest([_comi_scan_many_groups(g.stored)]) AS fit
     FROM _comi_genes(_requests, 'many_group_design') AS g
 ),
 _tested AS (
@@ -135,11 +135,11 @@ _tested AS (
 )
 SELECT
     t.* EXCLUDE (p_model),
-    q.test,
-    q.adjusted_for,
-    q.confounded_by,
-    q.n_dropped,
+    d.test,
+    d.adjusted_for,
+    d.confounded_by,
+    d.n_dropped,
     t.p_model,
-    q.averaged_by
+    d.averaged_by
 FROM _comi_completed('_tested', _requests, 'many_group_design') AS t
-JOIN _comi_questions(_requests, 'many_group_design') AS q ON q.cohort = t.cohort;
+JOIN _comi_design_summaries(_requests, 'many_group_design') AS d ON d.cohort = t.cohort;

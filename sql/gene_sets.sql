@@ -34,12 +34,12 @@ WITH _sources AS MATERIALIZED (
     FROM query_table(_requests) AS a
 ),
 _compared AS NOT MATERIALIZED (
-    SELECT s.cohort, s.scanning AS request_key
+    SELECT s.cohort, s.scan_request_key AS request_key
     FROM _sources AS s
     WHERE s.source = 'groups'
 ),
 _correlated AS NOT MATERIALIZED (
-    SELECT s.cohort, s.scanning AS request_key
+    SELECT s.cohort, s.scan_request_key AS request_key
     FROM _sources AS s
     WHERE s.source = 'variable'
 ),
@@ -98,19 +98,19 @@ _unscanned AS NOT MATERIALIZED (
 _counted AS (
     SELECT
         r.cohort,
-        unnest(_comi_enrichment_of(r.request_key, u.genes, r.scanned), max_depth := 2)
+        unnest(_comi_enrichment(r.request_key, u.genes, r.scanned), max_depth := 2)
     FROM _rankings AS r
     LEFT JOIN _comi_universe('_unscanned') AS u ON u.cohort = r.cohort
 ),
 _tested AS (
     SELECT
         c.*,
-        c.owner AS family
+        c.collection AS family
     FROM _counted AS c
 )
 SELECT
     t.cohort,
-    t.owner AS collection,
+    t.collection,
     t.name AS gene_set,
     t.size,
     t.drawn AS listed,
@@ -124,17 +124,17 @@ SELECT
     t.tested_against
 FROM _comi_with_q('_tested') AS t;
 
--- One row per cohort, with the choice by which all its samples are scored.
-CREATE MACRO _comi_scorings(_requests) AS TABLE
+-- One row per cohort, with the request by which all its samples are scored.
+CREATE MACRO _comi_scoring_requests(_requests) AS TABLE
 SELECT
     a.cohort,
-    unnest(_comi_scoring(a.request_key), max_depth := 2)
+    unnest(_comi_scoring_request(a.request_key), max_depth := 2)
 FROM query_table(_requests) AS a;
 
--- gene_set_scores, with a list of the scores of all the cohort's samples for each set.
+-- One row per cohort and gene set, with the list of the scores of all the cohort's samples.
 CREATE MACRO _comi_score_lists(_requests) AS TABLE
 WITH _scoring AS NOT MATERIALIZED (
-    FROM _comi_scorings(_requests)
+    FROM _comi_scoring_requests(_requests)
 )
 SELECT
     u.cohort,
@@ -148,11 +148,11 @@ WITH _cells AS (
         l.collection,
         l.gene_set,
         unnest(l.scores) AS score,
-        generate_subscripts(l.scores, 1) AS place
+        generate_subscripts(l.scores, 1) AS position
     FROM _comi_score_lists(_requests) AS l, _comi_per_sample
 ),
 _scoring AS NOT MATERIALIZED (
-    FROM _comi_scorings(_requests)
+    FROM _comi_scoring_requests(_requests)
 ),
 _chosen AS (
     SELECT
@@ -164,10 +164,10 @@ _samples AS (
     SELECT
         s.cohort,
         unnest(s.samples, max_depth := 2),
-        generate_subscripts(s.samples, 1) AS place
+        generate_subscripts(s.samples, 1) AS position
     FROM _comi_samples('_scoring', 'score_design') AS s
 )
 SELECT c.cohort, c.collection, c.gene_set, s.sample, s.patient, s.state, c.score
 FROM _cells AS c
-JOIN _samples AS s ON s.cohort = c.cohort AND s.place = c.place
+JOIN _samples AS s ON s.cohort = c.cohort AND s.position = c.position
 JOIN _chosen AS o ON o.cohort = s.cohort AND o.sample = s.sample;

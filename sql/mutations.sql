@@ -1,4 +1,4 @@
--- Mutations.
+-- The stored mutation calls, and each gene's count of mutant tumors.
 
 CREATE VIEW mutations AS
 SELECT m.* EXCLUDE (reason)
@@ -14,7 +14,7 @@ WITH _counts AS (
     SELECT
         g.cohort,
         g.gene,
-        unnest([_comi_scan_mutated(g.stored)], max_depth := 2)
+        unnest([_comi_scan_mutation_counts(g.stored)], max_depth := 2)
     FROM _comi_genes(_requests, 'sequenced_design') AS g
 )
 SELECT

@@ -1,6 +1,6 @@
 -- The bimodality paper's tables, across cohorts.
 
--- The cohorts that have any survival data.
+-- One row per cohort that has any survival data, with its request.
 CREATE MACRO _comi_followed(_requests) AS TABLE
 SELECT
     a.cohort,
@@ -32,7 +32,7 @@ _bimodal AS (
 _followed AS NOT MATERIALIZED (
     FROM _comi_followed(_requests)
 ),
-_fits AS (
+_confirmed_genes AS (
     FROM _screened AS b
     WHERE b.status = 'confirmed'
 ),
@@ -41,7 +41,7 @@ _tests AS (
         t.cohort,
         min(t.p_value) AS p_value,
         min(t.q_value) AS q_value
-    FROM _comi_mode_tests('_fits', '_followed') AS t
+    FROM _comi_mode_tests('_confirmed_genes', '_followed') AS t
     GROUP BY t.cohort, t.gene
 ),
 _prognostic AS (
@@ -60,7 +60,8 @@ SELECT
 FROM _bimodal AS b
 LEFT JOIN _prognostic AS p ON p.cohort = b.cohort;
 
--- In much less memory than count(DISTINCT ...) takes for every gene of many cohorts.
+-- The number of different items in a list. It takes much less memory than count(DISTINCT ...) does
+-- for every gene of many cohorts.
 CREATE MACRO _comi_count_distinct(_list) AS coalesce(list_unique(_list), 0)::BIGINT;
 
 -- One row per gene screened in any of the cohorts, matched by name. One that they have under
@@ -78,26 +79,26 @@ WITH _named AS (
     JOIN _comi_gene_keys(_requests) AS g ON g.cohort = b.cohort AND g.gene = b.gene
 )
 SELECT
-    CASE WHEN min(f.gene) = max(f.gene) THEN min(f.gene) ELSE f.key END AS gene,
-    min(f.chromosome) AS chromosome,
-    _comi_count_distinct(list(f.cohort) FILTER (f.status = 'confirmed')) AS n_cohorts,
-    _comi_count_distinct(list(f.cohort) FILTER (f.peaks IS NOT NULL)) AS n_screened,
-    list_sort(list_distinct(list(f.cohort) FILTER (f.status = 'confirmed')), 'ASC') AS cohorts
-FROM _named AS f
-GROUP BY f.key;
+    CASE WHEN min(g.gene) = max(g.gene) THEN min(g.gene) ELSE g.key END AS gene,
+    min(g.chromosome) AS chromosome,
+    _comi_count_distinct(list(g.cohort) FILTER (g.status = 'confirmed')) AS n_cohorts,
+    _comi_count_distinct(list(g.cohort) FILTER (g.peaks IS NOT NULL)) AS n_screened,
+    list_sort(list_distinct(list(g.cohort) FILTER (g.status = 'confirmed')), 'ASC') AS cohorts
+FROM _named AS g
+GROUP BY g.key;
 
--- One row, with what is asked of all the cohorts alike.
-CREATE MACRO _comi_pooling(_requests) AS TABLE
+-- One row, with the argument min_cohorts, and whether the call is of all cohorts, as a view's is.
+CREATE MACRO _comi_recurrence_arguments(_requests) AS TABLE
 SELECT
-    min(_comi_argument(a.request_key, 'min_cohorts')::INTEGER) AS least,
+    min(_comi_argument(a.request_key, 'min_cohorts')::INTEGER) AS min_cohorts,
     min(_comi_argument(a.request_key, 'cohort_names')::JSON::VARCHAR[]) = [all_cohorts()] AS is_view
 FROM query_table(_requests) AS a;
 
 CREATE MACRO _comi_rows_of_bimodal_recurrence(_requests) AS TABLE
 SELECT
     r.*,
-    r.n_cohorts >= o.least AS recurrent
-FROM _comi_recurrence(_requests) AS r, _comi_pooling(_requests) AS o
+    r.n_cohorts >= a.min_cohorts AS recurrent
+FROM _comi_recurrence(_requests) AS r, _comi_recurrence_arguments(_requests) AS a
 WHERE r.n_cohorts > 0;
 
 CREATE MACRO _comi_rows_of_chromosome_bias(_requests) AS TABLE
@@ -105,12 +106,12 @@ WITH _counts AS (
     SELECT
         r.chromosome,
         count(*) AS screened,
-        count(*) FILTER (r.n_cohorts >= o.least) AS recurrent
-    FROM _comi_recurrence(_requests) AS r, _comi_pooling(_requests) AS o
-    WHERE r.n_screened >= o.least
-    GROUP BY r.chromosome, o.is_view
+        count(*) FILTER (r.n_cohorts >= a.min_cohorts) AS recurrent
+    FROM _comi_recurrence(_requests) AS r, _comi_recurrence_arguments(_requests) AS a
+    WHERE r.n_screened >= a.min_cohorts
+    GROUP BY r.chromosome, a.is_view
     QUALIFY CASE
-        WHEN count(r.chromosome) OVER () > 0 OR o.is_view THEN r.chromosome IS NOT NULL
+        WHEN count(r.chromosome) OVER () > 0 OR a.is_view THEN r.chromosome IS NOT NULL
         ELSE error('No gene has a chromosome. Import the cohorts with --genes.')
     END
 ),

@@ -2,7 +2,7 @@
 
 -- One row per cohort, with the list of its top genes by the SD of their log2 values.
 CREATE MACRO _comi_most_variable(_requests) AS TABLE
-WITH _spreads AS (
+WITH _sds AS (
     SELECT
         g.cohort,
         g.request_key,
@@ -15,7 +15,7 @@ SELECT
     s.request_key,
     list(s.gene ORDER BY round(s.sd, 12) DESC, s.gene ASC)
         [:_comi_argument(s.request_key, 'top')::INTEGER] AS genes
-FROM _spreads AS s
+FROM _sds AS s
 WHERE s.sd > 1e-9
 GROUP BY s.cohort, s.request_key;
 

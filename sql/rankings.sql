@@ -1,6 +1,6 @@
 -- Every method's ranking of the genes, and the CoMI paper's ways to judge them.
 
--- One row per cohort, with the methods that are asked for.
+-- One row per cohort, with the list of the requested methods.
 CREATE MACRO _comi_methods(_requests) AS TABLE
 SELECT
     a.cohort,
@@ -16,51 +16,53 @@ WITH _scanned AS (
     FROM _comi_genes(_requests, 'comparison_design') AS g
 ),
 _gathered AS (
-    -- Gathered and spread again, not joined to its tests: a filter on cohort cannot pass through
-    -- two levels of CTEs that are read twice, and other analyses put one around this.
+    -- Gathered into a list and unnested again, not joined to its tests: a filter on cohort cannot
+    -- pass two levels of CTEs that are read twice, and other analyses put one around this.
     SELECT
         d.cohort,
-        _comi_s0(d.fit.estimate, sqrt(d.fit.variance * d.fit.spread)) AS s0,
+        _comi_s0(d.fit.estimate, sqrt(d.fit.variance * d.fit.unscaled_variance)) AS s0,
         list(d) AS genes
     FROM _scanned AS d
     GROUP BY d.cohort
 ),
-_spread AS (
+_tested AS (
     SELECT
         g.* EXCLUDE (genes),
-        m.methods AS wanted,
-        unnest(g.genes) AS own,
-        unnest(_comi_tests(g.genes)) AS test
+        m.methods AS requested_methods,
+        unnest(g.genes) AS scanned,
+        unnest(_comi_moderated_tests(g.genes)) AS test
     FROM _gathered AS g
     JOIN _comi_methods(_requests) AS m ON m.cohort = g.cohort
 ),
 _scores AS (
     SELECT
         g.cohort,
-        g.own.gene,
+        g.scanned.gene,
         g.test.log2_fc,
         g.test.p_value,
-        g.wanted,
+        g.requested_methods,
         unnest(all_methods()) AS name,
+        -- In the order of all_methods().
         unnest([
-            g.own.fit.comi,
+            g.scanned.fit.comi,
             g.test.log2_fc,
             g.test.moderated_t,
             g.test.t,
-            g.own.fit.welch_t,
-            g.test.log2_fc / nullif(sqrt(g.own.fit.variance * g.own.fit.spread) + g.s0, 0),
-            g.own.fit.copa,
-            g.own.fit.s_mi,
-            g.own.fit.s_dist
+            g.scanned.fit.welch_t,
+            g.test.log2_fc
+                / nullif(sqrt(g.scanned.fit.variance * g.scanned.fit.unscaled_variance) + g.s0, 0),
+            g.scanned.fit.copa,
+            g.scanned.fit.s_mi,
+            g.scanned.fit.s_dist
         ]) AS score
-    FROM _spread AS g
+    FROM _tested AS g
 ),
 _strengths AS (
     SELECT
         s.*,
         round(CASE s.name WHEN 'copa' THEN s.score ELSE abs(s.score) END, 12) AS strength
     FROM _scores AS s
-    WHERE list_contains(s.wanted, s.name)
+    WHERE list_contains(s.requested_methods, s.name)
 )
 SELECT
     s.cohort,
@@ -90,7 +92,7 @@ JOIN _comi_methods(_requests) AS m ON m.cohort = u.cohort;
 CREATE MACRO _comi_cutoffs(_requests) AS TABLE
 SELECT
     a.cohort,
-    list_distinct(_comi_argument(a.request_key, 'cutoffs')::BIGINT[]) AS ks
+    list_distinct(_comi_argument(a.request_key, 'cutoffs')::BIGINT[]) AS cutoffs
 FROM query_table(_requests) AS a;
 
 CREATE MACRO _comi_rows_of_ranking_agreement(_requests) AS TABLE
@@ -109,20 +111,26 @@ _pairs AS (
         a.method AS one,
         b.method AS other,
         _comi_spearman(a.strengths, b.strengths) AS spearman,
-        _comi_shared_top(a.ranks, b.ranks, k.ks::DOUBLE[]) AS shared,
-        k.ks
+        _comi_shared_top(a.ranks, b.ranks, k.cutoffs::DOUBLE[]) AS shared,
+        k.cutoffs
     FROM _lists AS a
     JOIN _lists AS b ON b.cohort = a.cohort AND b.method > a.method
     JOIN _comi_cutoffs(_requests) AS k ON k.cohort = a.cohort
+),
+_both_ways AS (
+    SELECT
+        p.*,
+        unnest([false, true]) AS is_swapped
+    FROM _pairs AS p
 )
 SELECT
     p.cohort,
-    CASE WHEN p.is_turned THEN p.other ELSE p.one END AS method,
-    CASE WHEN p.is_turned THEN p.one ELSE p.other END AS rival,
+    CASE WHEN p.is_swapped THEN p.other ELSE p.one END AS method,
+    CASE WHEN p.is_swapped THEN p.one ELSE p.other END AS rival,
     p.spearman,
-    unnest(p.ks) AS k,
+    unnest(p.cutoffs) AS k,
     unnest(p.shared) AS shared
-FROM (SELECT *, unnest([false, true]) AS is_turned FROM _pairs) AS p;
+FROM _both_ways AS p;
 
 CREATE MACRO _comi_rows_of_ranking_precision(_requests) AS TABLE
 WITH _set AS (
@@ -136,20 +144,26 @@ _ranks AS (
         r.cohort,
         r.method,
         count(r.rank) AS ranked,
-        coalesce(list(r.rank) FILTER (s.gene IS NOT NULL AND r.rank IS NOT NULL), []) AS own
+        coalesce(list(r.rank) FILTER (s.gene IS NOT NULL AND r.rank IS NOT NULL), []) AS set_ranks
     FROM _comi_rows_of_rankings(_requests) AS r
     LEFT JOIN _set AS s ON s.cohort = r.cohort AND s.gene = r.gene
     GROUP BY r.cohort, r.method
+),
+_cutoffs AS (
+    SELECT
+        c.cohort,
+        unnest(c.cutoffs) AS k
+    FROM _comi_cutoffs(_requests) AS c
 ),
 _counted AS (
     SELECT
         r.*,
         c.k,
         least(c.k, r.ranked) AS n,
-        len(list_filter(r.own, lambda _rank: _rank <= c.k)) AS hits
+        len(list_filter(r.set_ranks, lambda _rank: _rank <= c.k)) AS hits
     FROM _ranks AS r
-    JOIN (SELECT cohort, unnest(ks) AS k FROM _comi_cutoffs(_requests)) AS c ON c.cohort = r.cohort
-    WHERE len(r.own) > 0
+    JOIN _cutoffs AS c ON c.cohort = r.cohort
+    WHERE len(r.set_ranks) > 0
 )
 SELECT
     c.cohort,
@@ -158,9 +172,9 @@ SELECT
     c.n,
     c.hits,
     c.hits / c.n AS precision,
-    len(c.own) / c.ranked AS background,
-    len(c.own) AS set_size,
-    list_avg(c.own) AS mean_rank
+    len(c.set_ranks) / c.ranked AS background,
+    len(c.set_ranks) AS set_size,
+    list_avg(c.set_ranks) AS mean_rank
 FROM _counted AS c;
 
 CREATE MACRO _comi_rows_of_specificity_odds(_requests) AS TABLE
@@ -181,7 +195,7 @@ FROM _precision AS a
 JOIN _precision AS b ON b.cohort = a.cohort AND b.k = a.k AND b.method <> a.method;
 
 CREATE MACRO _comi_rows_of_ranking_prognosis(_requests) AS TABLE
-WITH _halved AS NOT MATERIALIZED (
+WITH _median_splits AS NOT MATERIALIZED (
     SELECT
         a.cohort,
         _comi_amend(a.request_key, '{"split": "median"}') AS request_key,
@@ -193,11 +207,11 @@ _tests AS (
     SELECT
         s.cohort,
         s.gene,
-        o.top,
-        s.p_value < o.alpha AS is_prognostic,
-        avg((s.p_value < o.alpha)::INTEGER) OVER (PARTITION BY s.cohort) AS background
-    FROM _comi_rows_of_survival_scan('_halved') AS s
-    JOIN _halved AS o ON o.cohort = s.cohort
+        m.top,
+        s.p_value < m.alpha AS is_prognostic,
+        avg((s.p_value < m.alpha)::INTEGER) OVER (PARTITION BY s.cohort) AS background
+    FROM _comi_rows_of_survival_scan('_median_splits') AS s
+    JOIN _median_splits AS m ON m.cohort = s.cohort
 )
 SELECT
     r.cohort,

@@ -10,7 +10,7 @@ from scipy import stats
 
 import comi_sql
 from comi_sql.engine.connection import study_of
-from comi_sql.udfs.differential.lending import lowess
+from comi_sql.udfs.differential.lowess import lowess
 
 R = reference("groups")
 ARMS = "group_by := 'arm', target := 'b', universe := 'all'"

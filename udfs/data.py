@@ -1,13 +1,12 @@
 """UDFs that give the stored values to the views."""
 
-from typing import Any
-
 import numpy as np
 import pyarrow as pa
 
 from comi_sql.catalog import (
     BOOLEAN,
     FLOAT,
+    FLOATS,
     TEXT,
     Analysis,
     Column,
@@ -25,19 +24,17 @@ from .core.declare import Columns, udf
 from .core.rows import Table
 from .core.scan import Genes, scan_udf
 
-_SINGLES = pa.list_(pa.float32())
 
-
-@udf(_SINGLES, source=TEXT, packed=pa.binary(), checksum=pa.int64())
+@udf(FLOATS, source=TEXT, packed=pa.binary(), checksum=pa.int64())
 def unpack(source: Labels, packed: Lists, checksum: Ints) -> Lists:
-    """Stored genes' expression, scaled. The source is study/cohort."""
-    parts = []
+    """Each stored gene's scaled expression in every sample. A source is study/cohort."""
+    blocks = []
     for rows, key in runs(source):
         study, cohort = key.split("/", 1)
         assay = find_study(study).cohort(cohort).assay("expression")
-        own = Lists(packed.values, packed.offsets[rows.start : rows.stop + 1])
-        parts.append(assay.values.checked_block(own, checksum[rows]) * assay.factors)
-    return Lists(np.concatenate(parts, axis=None), packed.offsets - packed.offsets[0])
+        blobs = Lists(packed.values, packed.offsets[rows.start : rows.stop + 1])
+        blocks.append(assay.values.checked_block(blobs, checksum[rows]) * assay.factors)
+    return Lists(np.concatenate(blocks, axis=None), packed.offsets - packed.offsets[0])
 
 
 @design
@@ -46,14 +43,15 @@ def raw_count_design(request: CohortRequest) -> Design:
     return all_samples_design(request)
 
 
-@scan_udf(_SINGLES)
-def scan_counts(genes: Genes) -> Any:
-    """The values as they were measured."""
+@scan_udf(FLOATS)
+def scan_counts(genes: Genes) -> Lists:
+    """Each gene's values in the design's samples, as they were measured."""
     return lists_of_matrix(genes.measured[:, genes.design.sample_index])
 
 
-@scan_udf(_SINGLES)
-def scan_values(genes: Genes) -> Any:
+@scan_udf(FLOATS)
+def scan_values(genes: Genes) -> Lists:
+    """Each gene's scaled values in the design's samples."""
     return lists_of_matrix(genes.scaled[:, genes.design.sample_index])
 
 

@@ -1,6 +1,4 @@
-"""UDFs that show who is compared, and one variable in each group."""
-
-from typing import Any
+"""Tables of samples: which are compared, their values, and one variable in each group."""
 
 import numpy as np
 
@@ -24,119 +22,122 @@ from comi_sql.design.parameters import REQUIRED, parameter
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.variables import find_variables
 from comi_sql.errors import ComiError
-from comi_sql.numerics.arrays import Floats, Labels
+from comi_sql.numerics.arrays import Floats, Ints, Labels
 
-from .core.declare import Columns, struct
+from .core.declare import Columns
 from .core.rows import Table
-from .differential import tested_gene
-from .differential.fitting import test_of
+from .differential.design_fits import chosen_test
+from .differential.scans import tested_gene
 from .ranks import rank_model_p
-from .roc import area_of
+from .roc import variable_auc
 
 NAMES = parameter("names", REQUIRED, rules.list_of(rules.TEXT, "variables"), "A list of variables.")
 
+SAMPLE_FIELDS = {"sample": TEXT, "patient": TEXT, "state": TEXT}
+
 _MOST_VALUES = 20_000_000
-SAMPLE = dict.fromkeys(("sample", "patient", "state"), TEXT)
-_FIGURES = ("mean", "min", "q1", "median", "q3", "max")
+_STATISTICS = ("mean", "min", "q1", "median", "q3", "max")
+
+
+def samples_at(request: CohortRequest, sample_index: Ints) -> Columns:
+    """The columns of `SAMPLE_FIELDS`, with a row for each item of `sample_index`."""
+    samples = request.cohort.samples | {"state": request.states}
+    codes = sample_index.astype(float)
+    return {name: Labels(codes, samples[name].tolist()) for name in SAMPLE_FIELDS}
 
 
 def compared_samples(request: CohortRequest) -> Columns:
+    """A row for each sample of the design, and then for each repeat that is averaged into one."""
     design = request.cached(comparison_design)
-    places, firsts = design.sample_index, design.sample_index
+    sample_index = counted_as = design.sample_index
     if design.repeats:
         members, starts = design.repeats
-        stand_ins = np.repeat(design.repeats.firsts, np.diff(starts, append=len(members)))
-        is_further = (members != stand_ins) & (design.group_of_sample[stand_ins] >= 0)
-        places, firsts = np.r_[places, members[is_further]], np.r_[firsts, stand_ins[is_further]]
-    sides = design.group_of_sample[firsts].astype(float)
-    return samples_at(request, places) | {
-        "side": Labels(sides, ("control", "target")),
-        "label": Labels(sides, design.model.levels),
-        "counted_as": samples_at(request, firsts)["sample"],
+        firsts = np.repeat(design.repeats.firsts, np.diff(starts, append=len(members)))
+        is_repeat = (members != firsts) & (design.group_of_sample[firsts] >= 0)
+        sample_index = np.r_[sample_index, members[is_repeat]]
+        counted_as = np.r_[counted_as, firsts[is_repeat]]
+    groups = design.group_of_sample[counted_as].astype(float)
+    return samples_at(request, sample_index) | {
+        "side": Labels(groups, ("control", "target")),
+        "label": Labels(groups, design.model.levels),
+        "counted_as": samples_at(request, counted_as)["sample"],
     }
-
-
-def samples_at(request: CohortRequest, places: Any) -> Columns:
-    columns = request.cohort.samples | {"state": request.states}
-    return {name: Labels(places * 1.0, columns[name].tolist()) for name in SAMPLE}
 
 
 def sample_values(request: CohortRequest) -> Columns:
-    places, names = np.flatnonzero(request.is_chosen), list(dict.fromkeys(request["names"]))
-    if len(places) * len(names) > _MOST_VALUES:
+    """A row for each variable and chosen sample."""
+    sample_index = np.flatnonzero(request.is_chosen)
+    names = list(dict.fromkeys(request[NAMES]))
+    if len(sample_index) * len(names) > _MOST_VALUES:
         raise ComiError(
             f"sample_values gives up to {_MOST_VALUES:,} rows. For more, use the view expression."
         )
-    variables, nothing = find_variables(request, names), np.full(len(request.is_chosen), np.nan)
-    words: list[str] = []
-    codes = []
-    for own in variables:
-        codes.append(own.labels.codes + len(words) if own.labels else nothing)
-        words += own.labels.names if own.labels else ()
+    variables = find_variables(request, names)
+    missing = np.full(len(request.is_chosen), np.nan)
+    numbers = [missing if variable.numbers is None else variable.numbers for variable in variables]
+    logs = [variable.modelled if variable.assay else missing for variable in variables]
+    texts: list[str] = []
+    text_codes = []
+    for variable in variables:
+        if variable.labels:
+            text_codes.append(variable.labels.codes + len(texts))
+            texts += variable.labels.names
+        else:
+            text_codes.append(missing)
 
-    def concatenated(columns: list[Floats]) -> Floats:
-        return np.array(columns)[:, places].ravel()
+    def stacked(by_variable: list[Floats]) -> Floats:
+        return np.array(by_variable)[:, sample_index].ravel()
 
-    which = np.repeat(np.arange(len(variables), dtype=float), len(places))
-    return samples_at(request, np.tile(places, len(variables))) | {
-        "variable": Labels(which, [own.name for own in variables]),
-        "value": concatenated(
-            [nothing if own.numbers is None else own.numbers for own in variables]
-        ),
-        "log2_value": concatenated([own.modelled if own.assay else nothing for own in variables]),
-        "text": Labels(concatenated(codes), words),
+    variable_codes = np.repeat(np.arange(len(variables), dtype=float), len(sample_index))
+    return samples_at(request, np.tile(sample_index, len(variables))) | {
+        "variable": Labels(variable_codes, [variable.name for variable in variables]),
+        "value": stacked(numbers),
+        "log2_value": stacked(logs),
+        "text": Labels(stacked(text_codes), texts),
     }
-
-
-_GROUP = struct(
-    variable=TEXT,
-    group=TEXT,
-    n=INTEGER,
-    **dict.fromkeys(_FIGURES, DOUBLE),
-    p_value=DOUBLE,
-    rank_p_value=DOUBLE,
-    test=TEXT,
-    adjusted_for=TEXT,
-    samples=TEXTS,
-    values=DOUBLES,
-    averaged_by=TEXT,
-)
 
 
 def group_summary(request: CohortRequest) -> Columns:
-    """A row for each group, all with the same tests."""
-    own, variable = design_and_variable(request, many_group_design)
-    question: LinearModelSpec = own.model
-    x, count = own.values_of(variable), len(question.levels)
-    members = [(own.targets == code) & ~np.isnan(x) for code in range(count)]
-    figures = [
-        (x[m].mean(), *np.quantile(x[m], np.linspace(0, 1, 5))) if m.any() else [np.nan] * 6
-        for m in members
-    ]
-    if count == 2 and question.matrix.is_unadjusted:
-        rank_p = area_of(own, x)[1]["p_value"]
+    """A row for each group, with the variable's values in it and the tests of all the groups."""
+    design, variable = design_and_variable(request, many_group_design)
+    model: LinearModelSpec = design.model
+    values = design.values_of(variable)
+    n_groups = len(model.levels)
+    masks = [(design.targets == group) & ~np.isnan(values) for group in range(n_groups)]
+    statistics = np.array([_statistics(values[mask]) for mask in masks])
+
+    if n_groups == 2 and model.matrix.is_unadjusted:
+        rank_p_value = variable_auc(design, values)[1]["p_value"]
     else:
-        rank_p = rank_model_p(x[np.newaxis], question.matrix)
-    p, test = rank_p, "ranks"
+        rank_p_value = rank_model_p(values[np.newaxis], model.matrix)
     if variable.assay:
-        p, test = (
-            tested_gene(own, variable.assay.values.stored_gene(variable.feature))["p_value"],
-            test_of(own),
-        )
-    return dict(zip(_FIGURES, np.array(figures).T, strict=True)) | {
-        "variable": [variable.name] * count,
-        "group": list(question.levels),
-        "n": [m.sum() for m in members],
-        "p_value": np.repeat(p, count),
-        "rank_p_value": np.repeat(rank_p, count),
-        "test": [test] * count,
-        "adjusted_for": [question.adjusted_for_text] * count,
-        "samples": [
-            request.cohort.samples["sample"][own.sample_index[m]].tolist() for m in members
-        ],
-        "values": [x[m].tolist() for m in members],
-        "averaged_by": [", ".join(question.averaged_by) or None] * count,
+        stored = variable.assay.values.stored_gene(variable.feature)
+        p_value = tested_gene(design, stored)["p_value"]
+        test = chosen_test(design)
+    else:
+        p_value = rank_p_value
+        test = "ranks"
+
+    sample_ids = request.cohort.samples["sample"][design.sample_index]
+    return dict(zip(_STATISTICS, statistics.T, strict=True)) | {
+        "variable": [variable.name] * n_groups,
+        "group": list(model.levels),
+        "n": [mask.sum() for mask in masks],
+        "p_value": np.repeat(p_value, n_groups),
+        "rank_p_value": np.repeat(rank_p_value, n_groups),
+        "test": [test] * n_groups,
+        "adjusted_for": [model.adjusted_for_text] * n_groups,
+        "samples": [sample_ids[mask].tolist() for mask in masks],
+        "values": [values[mask].tolist() for mask in masks],
+        "averaged_by": [", ".join(model.averaged_by) or None] * n_groups,
     }
+
+
+def _statistics(values: Floats) -> Floats:
+    """The `_STATISTICS` of one group's values."""
+    if not len(values):
+        return np.full(len(_STATISTICS), np.nan)
+    return np.array([values.mean(), *np.quantile(values, np.linspace(0, 1, 5))])
 
 
 declare(
@@ -159,7 +160,7 @@ declare(
             columns.SAMPLE,
             columns.PATIENT,
             columns.STATE,
-            Column("side", TEXT, "'control' or 'target'."),
+            Column("side", TEXT, "The sample's group: 'control' or 'target'."),
             Column("label", TEXT, "The side's values of group_by, or 'other' for all the rest."),
             Column(
                 "counted_as",
@@ -200,11 +201,11 @@ declare(
             Column(
                 "mean", DOUBLE, "The group's mean. This and the other figures are not adjusted."
             ),
-            Column("min", DOUBLE, "The least value."),
-            Column("q1", DOUBLE, "The lower quartile."),
-            Column("median", DOUBLE, "The median."),
-            Column("q3", DOUBLE, "The upper quartile."),
-            Column("max", DOUBLE, "The greatest value."),
+            Column("min", DOUBLE, "The group's least value."),
+            Column("q1", DOUBLE, "The group's lower quartile."),
+            Column("median", DOUBLE, "The group's median."),
+            Column("q3", DOUBLE, "The group's upper quartile."),
+            Column("max", DOUBLE, "The group's greatest value."),
             Column("p_value", DOUBLE, "For a gene, the moderated test's p; else rank_p_value."),
             Column(
                 "rank_p_value",
@@ -218,7 +219,8 @@ declare(
             Column(
                 "values",
                 DOUBLES,
-                "Their values. Of a subject's repeats, the first sample has their mean.",
+                "The variable's value in each of samples. Of a subject's repeats, the first sample "
+                "has their mean.",
             ),
             columns.AVERAGED_BY,
         ],

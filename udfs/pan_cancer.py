@@ -4,6 +4,7 @@ from comi_sql.catalog import (
     BIGINT,
     BOOLEAN,
     DOUBLE,
+    INTEGER,
     TEXT,
     TEXTS,
     Analysis,
@@ -33,7 +34,7 @@ declare(
         ],
         columns=[
             columns.COHORT,
-            columns.TUMORS,
+            Column("tumors", INTEGER, "The most tumors in which any gene was screened."),
             Column("screened", BIGINT, "Genes that were screened for peaks."),
             Column("bimodal", BIGINT, "Genes confirmed as bimodal, on any scale."),
             Column(
@@ -113,7 +114,11 @@ declare(
                 "screened", BIGINT, "The chromosome's genes that were screened in enough cohorts."
             ),
             Column("recurrent", BIGINT, "The chromosome's recurrent bimodal genes."),
-            columns.EXPECTED,
+            Column(
+                "expected",
+                DOUBLE,
+                "The number of recurrent genes that chance would give the chromosome.",
+            ),
             columns.P_VALUE,
             Column(
                 "q_value", DOUBLE, "p_value, corrected by Benjamini-Hochberg over the chromosomes."

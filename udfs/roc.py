@@ -1,10 +1,9 @@
-"""UDFs for how well a gene or a variable tells two groups apart."""
+"""ROC curves: how well a gene or a variable tells two groups apart."""
 
 import numpy as np
 
 from comi_sql.catalog import (
     DOUBLE,
-    INTEGER,
     Analysis,
     Column,
     StandardFigure,
@@ -21,99 +20,105 @@ from .core.declare import Columns
 from .core.rows import Scan, Table
 from .core.scan import Genes
 from .design_summaries import confounded_by, describe_design
-from .differential.fitting import CONSTANT, OK, STATUSES, TOO_FEW_SAMPLES, adjusted, fit
-from .ranks import FEW, is_piled, rank_model_p, rank_sum_p, roc_areas
-from .ranks.auc import auc_interval, unequal_spread_p
-
-_AREA = dict.fromkeys(("auc", "lower", "upper", "p_value", "p_model"), DOUBLE)
-_AREA |= {"n_control": INTEGER, "n_target": INTEGER}
-_POINT = dict.fromkeys(("threshold", "sensitivity", "specificity"), DOUBLE)
+from .differential.fitting import CONSTANT, OK, STATUSES, TOO_FEW_SAMPLES, fit, remove_covariates
+from .ranks import SMALL_GROUP, is_zero_inflated, rank_model_p, rank_sum_p, roc_areas
+from .ranks.auc import auc_interval, unequal_variance_p
 
 
-def scan_area(genes: Genes) -> Columns:
-    """A gene's area under the ROC curve, with its interval and test."""
-    own, terms = genes.design, genes.design.model.matrix
-    if terms.is_unadjusted:
-        return _columns(
-            found := roc_areas(genes.scaled, own.sample_index, own.targets), rank_sum_p(found)
-        )
-    return _adjusted(genes.log2(), own)[1]
+def scan_auc(genes: Genes) -> Columns:
+    """Each gene's area under the ROC curve, with its interval and test."""
+    design = genes.design
+    if not design.model.matrix.is_unadjusted:
+        return _adjusted_auc(genes.log2(), design)[1]
+    areas = roc_areas(genes.scaled, design.sample_index, design.targets)
+    return _auc_columns(areas, rank_sum_p(areas))
 
 
-def area_of(own: Design, values: Floats) -> tuple[Floats, Columns]:
-    """Of one variable in the design's samples: its values, adjusted, and its row."""
-    if own.model.matrix.is_unadjusted:
-        found = _areas(midranks(values)[np.newaxis], own)
-        return values, _columns(found, rank_sum_p(found))
-    shown, columns = _adjusted(values[np.newaxis], own)
+def variable_auc(design: Design, values: Floats) -> tuple[Floats, Columns]:
+    """One variable's values less the covariates' effects, and the row of its area and test."""
+    if design.model.matrix.is_unadjusted:
+        areas = _areas_of_rows(midranks(values)[np.newaxis], design)
+        return values, _auc_columns(areas, rank_sum_p(areas))
+    adjusted, row = _adjusted_auc(values[np.newaxis], design)
     # Rounded as they were for the area, so that values that tie do so in their last bits too.
-    return shown[0].astype(np.float32).astype(float), columns
+    return adjusted[0].astype(np.float32).astype(float), row
 
 
-def _adjusted(values: Floats, own: Design) -> tuple[Floats, Columns]:
-    """The covariates' effects are only estimates. The area's variance grows for that as the
-    variance of the groups' difference does."""
-    terms, shown = own.model.matrix, adjusted(values, own.model.matrix)
-    found, fits = _areas(shown, own), fit(values, terms).records
-    n0, n1 = (~np.isnan(values[:, own.targets == side]) for side in (0, 1))
-    n0, n1 = found["n_control"], found["n_target"] = n0.sum(axis=1), n1.sum(axis=1)
+def _adjusted_auc(values: Floats, design: Design) -> tuple[Floats, Columns]:
+    """Rows by the design's samples less the covariates' effects, and the areas and tests of those.
+
+    The effects are only estimates. An area's variance grows for that by as much as the variance of
+    the groups' difference does.
+    """
+    matrix = design.model.matrix
+    adjusted = remove_covariates(values, matrix)
+    areas = _areas_of_rows(adjusted, design)
+    is_known = ~np.isnan(values)
+    n_control = areas["n_control"] = is_known[:, design.targets == 0].sum(axis=1)
+    n_target = areas["n_target"] = is_known[:, design.targets == 1].sum(axis=1)
+
+    fits = fit(values, matrix).records
     with np.errstate(divide="ignore", invalid="ignore"):
-        inflation = fits["spread"] / (1 / n0 + 1 / n1) * (n0 + n1 - 2) / fits["df"]
-    is_flat = fits["variance"] + fits["explained"] == 0
-    p = np.where(is_flat, np.nan, rank_model_p(values, terms))
-    if len(small := np.flatnonzero((p < 1e-3) & (np.minimum(n0, n1) < FEW))):
-        # Adjusting breaks up a pile of ties, but a small group's ranks stay far from normal.
-        plain = _areas(values[small], own)
-        p[small] = np.where(is_piled(plain), np.maximum(p[small], rank_sum_p(plain)), p[small])
-    return shown, _columns(found, p, inflation)
+        variance_ratio = fits["unscaled_variance"] / (1 / n_control + 1 / n_target)
+        inflation = variance_ratio * (n_control + n_target - 2) / fits["df"]
+    is_constant = fits["variance"] + fits["explained"] == 0
+    p = np.where(is_constant, np.nan, rank_model_p(values, matrix))
+
+    # Adjusting breaks up the ties at zero, but a small group's ranks stay far from normal.
+    doubtful = np.flatnonzero((p < 1e-3) & (np.minimum(n_control, n_target) < SMALL_GROUP))
+    if len(doubtful):
+        unadjusted = _areas_of_rows(values[doubtful], design)
+        larger_p = np.maximum(p[doubtful], rank_sum_p(unadjusted))
+        p[doubtful] = np.where(is_zero_inflated(unadjusted), larger_p, p[doubtful])
+    return adjusted, _auc_columns(areas, p, inflation)
 
 
-def _areas(values: Floats, own: Design) -> Records:
-    return roc_areas(values.astype(np.float32), np.arange(len(own.sample_index)), own.targets)
+def _areas_of_rows(values: Floats, design: Design) -> Records:
+    return roc_areas(values.astype(np.float32), np.arange(values.shape[1]), design.targets)
 
 
-def _columns(found: Records, p: Floats, inflation: Floats | float = 1.0) -> Columns:
-    n0, n1 = found["n_control"], found["n_target"]
-    is_flat = (found["ties"] == (n0 + n1) ** 3 - n0 - n1) | np.isnan(p)
-    status = np.select(
-        [(np.minimum(n0, n1) < 2) | np.isnan(found["auc"]), is_flat],
-        [TOO_FEW_SAMPLES, CONSTANT],
-        OK,
-    )
-    auc = np.where(status == OK, found["auc"], np.nan)
-    lower, upper = auc_interval(auc, found, inflation)
-    p_model = np.where(status == OK, p, np.nan)
-    p_value = unequal_spread_p(p_model, found)
-    # The interval holds a half wherever the test cannot rule that out.
-    lower = np.where(p_value >= 0.05, np.minimum(lower, 0.5), lower)
-    upper = np.where(p_value >= 0.05, np.maximum(upper, 0.5), upper)
+def _auc_columns(areas: Records, rank_p: Floats, inflation: Floats | float = 1.0) -> Columns:
+    n_control = areas["n_control"]
+    n_target = areas["n_target"]
+    n = n_control + n_target
+    has_too_few = (np.minimum(n_control, n_target) < 2) | np.isnan(areas["auc"])
+    is_constant = (areas["ties"] == n**3 - n) | np.isnan(rank_p)
+    status = np.select([has_too_few, is_constant], [TOO_FEW_SAMPLES, CONSTANT], OK)
+
+    auc = np.where(status == OK, areas["auc"], np.nan)
+    lower, upper = auc_interval(auc, areas, inflation)
+    p_model = np.where(status == OK, rank_p, np.nan)
+    p_value = unequal_variance_p(p_model, areas)
     return {
         "auc": auc,
-        "lower": lower,
-        "upper": upper,
+        # The interval holds a half wherever the test cannot rule that out.
+        "lower": np.where(p_value >= 0.05, np.minimum(lower, 0.5), lower),
+        "upper": np.where(p_value >= 0.05, np.maximum(upper, 0.5), upper),
         "p_value": p_value,
         "p_model": p_model,
-        "n_control": n0,
-        "n_target": n1,
-        "status": Labels(status * 1.0, STATUSES),
+        "n_control": n_control,
+        "n_target": n_target,
+        "status": Labels(status.astype(float), STATUSES),
     }
 
 
 def roc_points(request: CohortRequest) -> Columns:
-    """From the point at which no sample is called a target, to that at which all are."""
-    own, variable = design_and_variable(request, two_group_design)
-    x, area = area_of(own, own.values_of(variable))
-    if area["status"].codes[0] != OK:
+    """A ROC curve's points, from calling no sample a target to calling them all targets."""
+    design, variable = design_and_variable(request, two_group_design)
+    values, area = variable_auc(design, design.values_of(variable))
+    if area.pop("status").codes[0] != OK:
         raise request.lacks(f"too few samples that differ in {variable.name} for a curve.")
-    thresholds = np.r_[np.inf, np.unique(x[~np.isnan(x)])[::-1]]
-    controls, targets = (np.sort(x[(own.targets == side) & ~np.isnan(x)]) for side in (0, 1))
-    count = len(thresholds)
-    return {name: np.repeat(area[name], count) for name in _AREA} | {
-        "variable": [variable.name] * count,
+    is_known = ~np.isnan(values)
+    thresholds = np.r_[np.inf, np.unique(values[is_known])[::-1]]
+    controls = np.sort(values[is_known & (design.targets == 0)])
+    targets = np.sort(values[is_known & (design.targets == 1)])
+    n_points = len(thresholds)
+    return {name: np.repeat(column, n_points) for name, column in area.items()} | {
+        "variable": [variable.name] * n_points,
         "threshold": np.r_[np.nan, thresholds[1:]],
         "sensitivity": 1 - np.searchsorted(targets, thresholds) / len(targets),
         "specificity": np.searchsorted(controls, thresholds) / len(controls),
-        "adjusted_for": [own.model.adjusted_for_text] * count,
+        "adjusted_for": [design.model.adjusted_for_text] * n_points,
     }
 
 
@@ -156,7 +161,7 @@ declare(
             columns.P_MODEL,
             columns.AVERAGED_BY,
         ],
-        rows=Scan(scan_area, two_group_design, summaries=[describe_design, confounded_by]),
+        rows=Scan(scan_auc, two_group_design, summaries=[describe_design, confounded_by]),
         has_view=True,
         methods="Each gene's area under the ROC curve was computed, and its ranks were compared "
         "between the groups. P values were corrected by the method of Benjamini and Hochberg.",
@@ -188,7 +193,9 @@ declare(
                 "the effects of any covariates. NULL at the first point, where none is called.",
             ),
             Column("sensitivity", DOUBLE, "The share of the targets that reach the threshold."),
-            columns.SPECIFICITY,
+            Column(
+                "specificity", DOUBLE, "The share of the controls that are under the threshold."
+            ),
             _AUC,
             columns.AUC_LOWER,
             columns.AUC_UPPER,

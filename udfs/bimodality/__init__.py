@@ -1,178 +1,219 @@
 """UDFs for densities, peak detection and mixture stratification.
 
-The kernels prepare a spline as they are imported, so that waits until they are needed.
+The kernels prepare a spline as they are imported, so each function imports them when it needs them.
 """
 
 import json
-from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from comi_sql.catalog import BOOLEAN, DOUBLE, DOUBLES, INTEGER, TEXT
+from comi_sql.catalog import DOUBLE, DOUBLES, INTEGER, INTEGERS, TEXT
+from comi_sql.design import parameters
 from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.designs import Design, design
-from comi_sql.design.parameters import checked
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.subjects import independent_tumors
 from comi_sql.design.variables import Variable, find_variable, mode_names
-from comi_sql.numerics.arrays import Labels, Lists, Records, blank, fields, leading, lists_of_matrix
+from comi_sql.numerics.arrays import (
+    Floats,
+    Ints,
+    Labels,
+    Lists,
+    Records,
+    blank,
+    fields,
+    leading,
+    offsets_of,
+)
 
 from ..core import checks
 from ..core.declare import Columns, struct, udf
-from ..core.declare import table_udf as table_udf
 from ..core.scan import Genes, scan_udf
-from .options import options_of, scales_of
+from .options import MIN_SAMPLE_SIZE, USE_LOG, options_by_scale, options_record
+from .scales import LOG2, LOG2P1, LOG10
 
-_POINT = {"x": DOUBLE, "density": DOUBLE, "height": DOUBLE, "is_peak": BOOLEAN}
 _PEAKS = struct(n=INTEGER, peaks=INTEGER, positions=DOUBLES, heights=DOUBLES)
-_STRATA = {
-    "n": INTEGER,
-    "peaks": INTEGER,
-    "peaks_after": INTEGER,
-    "status": TEXT,
-    "mode_means": DOUBLES,
-    "mode_sizes": pa.list_(INTEGER),
-    "n_set_aside": INTEGER,
-    "bimodality_index": DOUBLE,
-    "modes": pa.list_(INTEGER),
-    "nearest_modes": pa.list_(INTEGER),
-    "uncertainties": DOUBLES,
-    "evidence": DOUBLE,
-}
+_STRATA = struct(
+    n=INTEGER,
+    peaks=INTEGER,
+    peaks_after=INTEGER,
+    status=TEXT,
+    mode_means=DOUBLES,
+    mode_sizes=INTEGERS,
+    n_set_aside=INTEGER,
+    bimodality_index=DOUBLE,
+    modes=INTEGERS,
+    nearest_modes=INTEGERS,
+    uncertainties=DOUBLES,
+    evidence=DOUBLE,
+)
 
 
 @udf(_PEAKS, values=DOUBLES, arguments=TEXT)
 def detect_peaks(values: Lists, arguments: Labels) -> Columns:
-    """The peaks of a list's density that pass the thresholds."""
-    sizes, curves = _curves(values, _given(arguments))
-    is_peak = curves.values["is_peak"] == 1
-    offsets = np.searchsorted(np.flatnonzero(is_peak), curves.offsets)
+    """The peaks that pass the thresholds, in the density of a user's list."""
+    from . import kernel
+    from .peaks import POINTS
+
+    options = _checked_list_options(values, arguments)
+    points = np.empty((len(options), POINTS), kernel.POINT)
+    sizes = kernel.density_lists(*values, options, points)
+    has_density = sizes >= 2
+    is_peak = (points["is_peak"] == 1) & has_density[:, np.newaxis]
+    n_peaks = is_peak.sum(axis=1)
+    peaks = points[is_peak]
+    offsets = offsets_of(n_peaks)
     return {
         "n": sizes,
-        "peaks": np.where(sizes < 2, np.nan, np.diff(offsets)),
-        "positions": Lists(curves.values["x"][is_peak], offsets),
-        "heights": Lists(curves.values["height"][is_peak], offsets),
+        "peaks": np.where(has_density, n_peaks, np.nan),
+        "positions": Lists(peaks["x"], offsets),
+        "heights": Lists(peaks["height"], offsets),
     }
 
 
-@udf(struct(**_STRATA), values=DOUBLES, arguments=TEXT)
+@udf(_STRATA, values=DOUBLES, arguments=TEXT)
 def stratify(values: Lists, arguments: Labels) -> Columns:
-    """Whether a list is bimodal and, if it is, the mode of each value."""
-    options = _given(arguments)
-    _check(values, options)
-    return _strata(values, options)
+    """Whether a user's list is bimodal and, if it is, the mode of each value."""
+    from . import kernel
+
+    options = _checked_list_options(values, arguments)
+    results = blank(len(options), kernel.RESULT)
+    modes = np.empty(len(values.values), kernel.MODE)
+    members = np.empty(len(values.values), kernel.MEMBER)
+    kernel.stratify_lists(*values, options, results, modes, members)
+    return _strata_columns(results, modes, members, values.offsets)
 
 
 @design
 def tumor_design(request: CohortRequest) -> Design:
-    return Design(request, request["universe"] or "expressed", independent_tumors(request))
+    universe = request[parameters.UNIVERSE] or "expressed"
+    return Design(request, universe, independent_tumors(request))
 
 
 @design
 def bimodality_designs(request: CohortRequest) -> list[Design]:
-    """The tumors on each scale, with the kernel's options."""
-    own, scales = _enough_tumors(request), scales_of(request, request.assay)
-    if not request.assay.is_amount and request["use_log"] not in ("both", "none"):
+    """The tumors once for each scale, which is the variant. The model is the kernel's options."""
+    tumors = _enough_tumors(request)
+    by_scale = options_by_scale(request, request.assay)
+    if not request.assay.is_amount and request[USE_LOG] not in ("both", "none"):
         raise InsufficientDataError(
             f"{request.assay.name} is analysed as given, so it has no log scale."
         )
     return [
-        Design(request, own.universe, own.sample_index, variant=s, model=o)
-        for s, o in scales.items()
+        Design(request, tumors.universe, tumors.sample_index, variant=scale, model=options)
+        for scale, options in by_scale.items()
     ]
 
 
-@scan_udf(struct(**_STRATA))
+@scan_udf(_STRATA)
 def scan_strata(genes: Genes) -> Columns:
-    """Whether a gene is bimodal over the design's samples and, if it is, their modes."""
-    return _strata(lists_of_matrix(genes.linear()), np.repeat(genes.design.model, len(genes)))
+    """Whether each gene is bimodal over the design's samples and, if it is, their modes."""
+    return _stratify_rows(genes.linear(), genes.design.model)
 
 
 def modes_of(request: CohortRequest, variable: Variable) -> dict[str, Labels]:
-    """On each scale that confirms it, the mode of each of the cohort's samples."""
-    places, found = _enough_tumors(request).sample_index, {}
-    values = lists_of_matrix(variable.values[np.newaxis, places])
-    for scale, options in scales_of(request, variable.assay).items():
-        _check(values, options)
-        if len(modes := _strata(values, options)["modes"].values):
+    """For each scale on which a variable is bimodal, the mode of each of the cohort's samples."""
+    tumors = _enough_tumors(request).sample_index
+    values = variable.values[tumors]
+    modes_by_scale = {}
+    for scale, options in options_by_scale(request, variable.assay).items():
+        _check_values(values, options)
+        modes = _stratify_rows(values[np.newaxis], options)["modes"].values
+        if len(modes):
             codes = np.full(len(variable.values), np.nan)
-            codes[places] = modes - 1
-            found[scale] = Labels(codes, mode_names(int(np.nanmax(modes))))
-    return found
+            codes[tumors] = modes - 1
+            modes_by_scale[scale] = Labels(codes, mode_names(int(np.nanmax(modes))))
+    return modes_by_scale
 
 
 def density(request: CohortRequest) -> Columns:
     """The 512 points of a variable's density in the tumors, on each scale that has two values."""
-    variable = find_variable(request, request["gene_name"], gene_first=True)
-    values = lists_of_matrix(variable.values[np.newaxis, independent_tumors(request)])
-    curves = {
-        s: _curves(values, o)[1].values for s, o in scales_of(request, variable.assay).items()
-    }
-    points = np.concatenate(list(curves.values()))
-    if not len(points) and request["use_log"] != "both":
+    from . import kernel
+    from .peaks import POINTS
+
+    variable = find_variable(request, request[parameters.GENE_NAME], gene_first=True)
+    values = _read_only(variable.values[independent_tumors(request)])
+    curves = {}
+    for scale, options in options_by_scale(request, variable.assay).items():
+        _check_values(values, options)
+        curve = np.empty(POINTS, kernel.POINT)
+        if kernel.density_points(values, options[0], curve) >= 2:
+            curves[scale] = curve
+    if not curves and request[USE_LOG] != "both":
         raise InsufficientDataError(
             f"Fewer than 2 samples have a value of {variable.name!r} on this scale."
         )
-    scales = [scale for scale, own in curves.items() for _ in range(len(own))]
-    return fields(points) | {"gene": [variable.name] * len(points), "use_log": scales}
+    points = np.concatenate([np.empty(0, kernel.POINT), *curves.values()])
+    return fields(points) | {
+        "gene": [variable.name] * len(points),
+        "use_log": [scale for scale in curves for _ in range(POINTS)],
+    }
 
 
 def _enough_tumors(request: CohortRequest) -> Design:
-    own, least = request.cached(tumor_design), request["min_sample_size"]
-    if len(own.sample_index) < least:
+    tumors = request.cached(tumor_design)
+    least = request[MIN_SAMPLE_SIZE]
+    if len(tumors.sample_index) < least:
         raise request.lacks(
-            f"{len(own.sample_index)} {request.cohort.noun}s to screen, and min_sample_size "
+            f"{len(tumors.sample_index)} {request.cohort.noun}s to screen, and min_sample_size "
             f"asks for {least:g}."
         )
-    return own
+    return tumors
 
 
-def _given(arguments: Labels) -> Records:
-    """Each row's options, from the JSON of a function's arguments."""
-    each = [options_of(checked(json.loads(text))) for text in arguments.names]
-    return np.concatenate(each).take(arguments.codes.astype(int))
+def _checked_list_options(values: Lists, arguments: Labels) -> Records:
+    """Each list's options, from the JSON of a function's arguments. Its values must suit them."""
+    distinct = [options_record(parameters.checked(json.loads(text))) for text in arguments.names]
+    options = np.concatenate(distinct).take(arguments.codes.astype(int))
+    _check_values(values.values, options, np.diff(values.offsets))
+    return options
 
 
-def _check(values: Lists, options: Records) -> None:
-    """Refuse values that have no logarithm, unless `min_expression` leaves them out."""
-    from . import kernel
+def _check_values(values: Floats, options: Records, lengths: Ints | None = None) -> None:
+    """Refuse values that have no logarithm, unless `min_expression` leaves them out.
 
-    checks.finite("A value", values.values)
-    lengths = np.diff(values.offsets)
-    scale = np.repeat(options["use_log"], lengths)
-    checks.not_negative("With use_log := 'log2p1', a value", values.values[scale == kernel.LOG2P1])
-    logged = np.isin(scale, (kernel.LOG2, kernel.LOG10))
-    logged &= ~(values.values < np.repeat(options["min_expression"], lengths))
+    All values share one record of options, unless `lengths` says how many each record has.
+    """
+    checks.finite("A value", values)
+    repeats = len(values) if lengths is None else lengths
+    scale = np.repeat(options["use_log"], repeats)
+    checks.not_negative("With use_log := 'log2p1', a value", values[scale == LOG2P1])
+    is_left_out = values < np.repeat(options["min_expression"], repeats)
     checks.positive(
         "With use_log := 'log2' or 'log10', a value that min_expression lets through",
-        values.values[logged],
+        values[np.isin(scale, (LOG2, LOG10)) & ~is_left_out],
     )
 
 
-def _curves(values: Lists, options: Records) -> tuple[Any, Lists]:
-    from . import kernel, peaks
-
-    _check(values, options)
-    points = np.empty(len(options) * peaks.POINTS, kernel.POINT)
-    sizes = kernel.density_rows(*values, options, points)
-    room = np.arange(len(options)) * peaks.POINTS
-    return sizes, leading(points, room, np.where(sizes < 2, 0, peaks.POINTS))
+def _read_only(values: Floats) -> Floats:
+    """The values as a read-only array, as those of a list are, so that one compilation serves."""
+    values = np.ascontiguousarray(values).view()
+    values.flags.writeable = False
+    return values
 
 
-def _strata(genes: Lists, options: Records) -> dict[str, Any]:
+def _stratify_rows(values: Floats, options: Records) -> Columns:
+    """The columns of `_STRATA` for genes by samples, all with the one record of options."""
     from . import kernel
 
-    out = blank(len(options), kernel.RESULT)
-    modes = np.empty(len(genes.values), kernel.MODE)
-    members = np.empty(len(genes.values), kernel.MEMBER)
-    kernel.stratify_rows(*genes, options, out, modes, members)
+    n_genes, n_samples = values.shape
+    results = blank(n_genes, kernel.RESULT)
+    modes = np.empty(values.shape, kernel.MODE)
+    members = np.empty(values.shape, kernel.MEMBER)
+    kernel.stratify_rows(_read_only(values), options[0], results, modes, members)
+    offsets = np.arange(n_genes + 1) * n_samples
+    return _strata_columns(results, modes.ravel(), members.ravel(), offsets)
 
-    confirmed = out["status"] == kernel.CONFIRMED
-    by_mode = leading(modes, genes.offsets, out["modes"])
-    by_sample = leading(members, genes.offsets, np.diff(genes.offsets) * confirmed)
-    return fields(out) | {
-        "status": Labels(out["status"], kernel.STATUSES),
+
+def _strata_columns(results: Records, modes: Records, members: Records, offsets: Ints) -> Columns:
+    """The columns of `_STRATA`. A confirmed row's `modes` and `members` begin at its offset."""
+    from . import kernel
+
+    is_confirmed = results["status"] == kernel.CONFIRMED
+    by_mode = leading(modes, offsets, results["modes"])
+    by_sample = leading(members, offsets, np.diff(offsets) * is_confirmed)
+    return fields(results) | {
+        "status": Labels(results["status"], kernel.STATUSES),
         "mode_means": Lists(by_mode.values["mean"], by_mode.offsets),
         "mode_sizes": Lists(by_mode.values["size"], by_mode.offsets),
         "modes": Lists(by_sample.values["mode"], by_sample.offsets),

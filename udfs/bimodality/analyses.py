@@ -222,7 +222,7 @@ declare(
             columns.COHORT,
             columns.GENE,
             columns.USE_LOG,
-            Column("x", DOUBLE, "The expression, on the scale of use_log."),
+            Column("x", DOUBLE, "The gene's or variable's value, on the scale of use_log."),
             Column("density", DOUBLE, "The kernel density at x."),
             Column("height", DOUBLE, "The density on a scale of 0 to 1."),
             Column("is_peak", BOOLEAN, "Whether the point is a peak that passes the thresholds."),

@@ -26,8 +26,10 @@ _PER_FURTHER_MODE = 8.0
 
 @kernel
 def evidence(x: Floats, mode_sizes: Ints) -> float:
-    """Twice the log likelihood ratio. x is sorted, and its modes have these sizes, from the lowest
-    up. Standardises x in place."""
+    """Twice the log likelihood ratio of the modes against one mode.
+
+    x is sorted, and its modes have these sizes, from the lowest up. Standardises x in place.
+    """
     mean, sd = mean_and_sd(x)
     for i in range(len(x)):
         x[i] = (x[i] - mean) / sd
@@ -37,12 +39,16 @@ def evidence(x: Floats, mode_sizes: Ints) -> float:
 
 @kernel
 def _gap_evidence(x: Floats, highest_size: int) -> float:
-    """That of the empty gap under the highest mode. With one mode, a value is as likely to fall in
-    the gap as in the sparser of the two stretches of its width beside it."""
+    """Twice the log likelihood ratio that the empty gap under the highest mode gives.
+
+    With one mode, a value is as likely to fall in the gap as in the sparser of the two stretches of
+    its width beside it.
+    """
     first = len(x) - highest_size
     if first < 1:
         return -math.inf
-    gap, below, above = x[first] - x[first - 1], 0, 0
+    gap = x[first] - x[first - 1]
+    below = above = 0
     for i in range(len(x)):
         below += i < first and x[i] > x[first - 1] - gap
         above += i >= first and x[i] < x[first] + gap
@@ -53,38 +59,44 @@ def _gap_evidence(x: Floats, highest_size: int) -> float:
 
 @kernel
 def _mixture_likelihood(x: Floats, mode_sizes: Ints) -> float:
-    """Of a Gaussian for each mode, after some rounds of EM."""
-    n, count = len(x), len(mode_sizes)
-    posterior, fits, start = np.zeros((count, n)), np.empty((count, 3)), 0
-    for mode in range(count):
+    """The log likelihood of a mixture with a Gaussian for each mode, after some rounds of EM."""
+    n = len(x)
+    n_modes = len(mode_sizes)
+    posterior = np.zeros((n_modes, n))
+    start = 0
+    for mode in range(n_modes):
         for i in range(start, start + mode_sizes[mode]):
             posterior[mode, i] = 1.0
         start += mode_sizes[mode]
+
+    sizes = np.empty(n_modes)
+    means = np.empty(n_modes)
+    variances = np.empty(n_modes)
     likelihood = -math.inf
     for _ in range(_ROUNDS):
         pooled = 1e-6
-        for mode in range(count):
-            size, fits[mode, 1], variance = moments(x, posterior[mode])
-            if not size > 1:
+        for mode in range(n_modes):
+            sizes[mode], means[mode], variances[mode] = moments(x, posterior[mode])
+            if not sizes[mode] > 1:
                 return likelihood
-            fits[mode, 0], fits[mode, 2] = size, variance
-            pooled += size * variance / n
-        for mode in range(count):
-            size = fits[mode, 0]
-            variance = (size * fits[mode, 2] + _PRIOR_VALUES * pooled) / (size + _PRIOR_VALUES)
-            log_density(x, size / n, fits[mode, 1], variance, posterior[mode])
+            pooled += sizes[mode] * variances[mode] / n
+        for mode in range(n_modes):
+            size = sizes[mode]
+            variance = (size * variances[mode] + _PRIOR_VALUES * pooled) / (size + _PRIOR_VALUES)
+            log_density(x, size / n, means[mode], variance, posterior[mode])
         likelihood = normalise(posterior)
     return likelihood
 
 
 @kernel
 def _one_mode_likelihood(x: Floats) -> float:
-    """Of the best two-piece normal or Laplace density, with its mode at any of the values.
+    """The log likelihood of the best two-piece normal or Laplace density of the sorted values.
 
-    With A and B the sums of |x - mode|^p on each side, the two scales together are
-    (p (A^(1/(p+1)) + B^(1/(p+1)))^(p+1) / n)^(1/p).
+    Each value is tried as the mode. With A and B the sums of |x - mode|^p on each side, the two
+    scales together are (p (A^(1/(p+1)) + B^(1/(p+1)))^(p+1) / n)^(1/p).
     """
-    n, total, total_squares = len(x), 0.0, 0.0
+    n = len(x)
+    total = total_squares = 0.0
     for value in x:
         total += value
         total_squares += value * value
@@ -92,7 +104,8 @@ def _one_mode_likelihood(x: Floats) -> float:
     least_laplace = least_normal = math.inf
     for i in range(n):
         mode = x[i]
-        left, right = i * mode - below, total - below - (n - i) * mode
+        left = i * mode - below
+        right = total - below - (n - i) * mode
         left_squares = below_squares - 2 * mode * below + i * mode * mode
         right_squares = total_squares - 2 * mode * total + n * mode * mode - left_squares
         least_laplace = min(least_laplace, math.sqrt(abs(left)) + math.sqrt(abs(right)))

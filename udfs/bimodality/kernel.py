@@ -1,7 +1,9 @@
-"""From a gene's values to its modes: peaks, mixture, confirmation.
+"""The screen of one gene for modes: peak detection, a Gaussian mixture, and confirmation.
 
 Justino et al., Genet. Mol. Biol. 2021, doi:10.1590/1678-4685-GMB-2021-0109, steps a to c.
-docs/methods.md says how the `log2p1` scale departs from the paper.
+
+A `*_rows` kernel takes genes by samples, and one record of options. A `*_lists` kernel takes users'
+lists of any lengths, where list i is `values[offsets[i]:offsets[i + 1]]` and has `options[i]`.
 """
 
 import math
@@ -9,21 +11,25 @@ import math
 import numpy as np
 
 from comi_sql.numerics.arrays import Floats, Ints, Record, Records, record
-from comi_sql.numerics.compiler import inline, kernel
-from comi_sql.numerics.elementary import log2
-from comi_sql.numerics.vectors import (
-    count_at_least,
-    count_non_missing,
-    longest,
-    present,
-    rising_order,
-    smallest_at_least,
-)
+from comi_sql.numerics.compiler import kernel
+from comi_sql.numerics.vectors import count_at_least, longest, present, rising_order
 
 from . import mixture
 from .evidence import evidence
+from .modes import (
+    SET_ASIDE,
+    assign_clusters,
+    cluster_sizes,
+    describe_modes,
+    keep_largest,
+    nearest_modes,
+    number_modes,
+    sum_by_peak,
+)
 from .peaks import POINTS, density, find_peaks, has_dip, rescaled
+from .scales import LOG2P1, DetectionLimit, detection_limit, log2_value, on_scale, spread_undetected
 
+# What is known of a gene, of each of its modes, of each of its samples, and of a density's point.
 RESULT = record(
     "n", "peaks", "peaks_after", "status", "modes", "n_set_aside", "bimodality_index", "evidence"
 )
@@ -52,363 +58,197 @@ STATUSES = (
     _WITHIN_NOISE,
 ) = range(len(STATUSES))
 
-# The places of `use_log` among the scales, from 1.
-_NONE, LOG2, LOG10, LOG2P1 = range(1, 5)
-
 # On the log2p1 scale a spike of exact zeros is a mode, not a collapsed component.
 _VARIANCE_FLOOR = 0.01
-_SET_ASIDE = -1
-# In doublings: how far below one read the undetected values are taken to reach, at least and most.
-_BAND, _WIDEST_PILE = 2.0, 8.0
-_READS = 10
-_ROUNDING, _TINY = 1 + 1e-6, 1e-12
-
-Undetected = tuple[float, float]
+# On that scale, a gene is off below this many reads.
+_READS_WHEN_ON = 10
 
 
 @kernel
-def density_rows(values: Floats, offsets: Ints, options: Records, points: Records) -> Floats:
-    """Write 512 `points` for each row with two values or more, and return the rows' sizes."""
-    scaled, buffer = np.empty(longest(offsets)), np.empty(longest(offsets))
+def density_points(values: Floats, options: Record, points: Records) -> int:
+    """Count the values that are on the scale and, if there are two or more, write the 512 `POINT`s
+    of their density."""
+    scale = options["use_log"]
+    x = present(on_scale(values, options, scale, np.empty(len(values))), np.empty(len(values)))
+    if len(x) < 2:
+        return len(x)
+    limit = detection_limit(values, options, scale)
+    curve, start, step = _density(x, limit, options)
+    heights = rescaled(curve)
+    for i in range(POINTS):
+        points[i]["x"] = start + i * step
+        points[i]["density"] = curve[i]
+        points[i]["height"] = heights[i]
+        points[i]["is_peak"] = 0
+    for i in _peaks(heights, start, step, limit, options)[0]:
+        points[i]["is_peak"] = 1
+    return len(x)
+
+
+@kernel
+def density_lists(values: Floats, offsets: Ints, options: Records, points: Records) -> Floats:
+    """Run `density_points` on each list, into its row of `points`, and return the counts."""
     sizes = np.empty(len(options))
     for row in range(len(options)):
-        own = values[offsets[row] : offsets[row + 1]]
-        x, undetected = (
-            present(_on_scale(own, options[row], options[row]["use_log"], scaled), buffer),
-            _undetected(own, options[row], options[row]["use_log"]),
-        )
-        sizes[row] = len(x)
-        if len(x) < 2:
-            continue
-        curve, start, step = _density(x, undetected, options[row])
-        heights = rescaled(curve)
-        for i in range(POINTS):
-            point = points[row * POINTS + i]
-            point["x"], point["density"] = start + i * step, curve[i]
-            point["height"], point["is_peak"] = heights[i], 0
-        for i in _peaks(heights, start, step, undetected, options[row])[0]:
-            points[row * POINTS + i]["is_peak"] = 1
+        items = values[offsets[row] : offsets[row + 1]]
+        sizes[row] = density_points(items, options[row], points[row])
     return sizes
 
 
 @kernel
 def stratify_rows(
+    values: Floats, options: Record, results: Records, modes: Records, members: Records
+) -> None:
+    """Screen each gene. `modes` and `members` have the shape of `values`."""
+    buffers = np.empty((2, values.shape[1]))
+    for row in range(len(results)):
+        results[row]["status"] = _stratify(
+            values[row], options, buffers, results[row], modes[row], members[row]
+        )
+
+
+@kernel
+def stratify_lists(
     values: Floats,
     offsets: Ints,
     options: Records,
-    out: Records,
+    results: Records,
     modes: Records,
     members: Records,
 ) -> None:
-    """Screen each row. A confirmed one also gets `modes` and `members`, from its own offset."""
-    scaled, buffer = np.empty(longest(offsets)), np.empty(longest(offsets))
-    for row in range(len(out)):
-        start, end = offsets[row], offsets[row + 1]
-        out[row]["status"] = _stratify(
-            values[start:end],
-            options[row],
-            scaled,
-            buffer,
-            out[row],
-            modes[start:end],
-            members[start:end],
+    """Screen each list. `modes` and `members` have the offsets of `values`."""
+    buffers = np.empty((2, longest(offsets)))
+    for row in range(len(results)):
+        items = slice(offsets[row], offsets[row + 1])
+        results[row]["status"] = _stratify(
+            values[items], options[row], buffers, results[row], modes[items], members[items]
         )
-
-
-@kernel
-def _on_scale(values: Floats, options: Record, scale: float, buffer: Floats) -> Floats:
-    """The values on one of the scales, with NaN for those left out."""
-    x = buffer[: len(values)]
-    if scale == LOG2P1:
-        pseudocount = options["pseudocount"]
-        for i in range(len(x)):
-            x[i] = _log2_value(values[i], pseudocount)
-        return x
-    floor = options["min_expression"]
-    for i in range(len(x)):
-        x[i] = math.nan if values[i] < floor else values[i]
-    if scale != _NONE:
-        factor = math.log10(2) if scale == LOG10 else 1.0
-        for i in range(len(x)):
-            x[i] = factor * log2(x[i])
-    return x
-
-
-@inline
-def _log2_value(value: float, pseudocount: float) -> float:
-    return log2(value * (1 / pseudocount) + 1 if pseudocount > 0 else value)
-
-
-@kernel
-def _undetected(values: Floats, options: Record, scale: float) -> Undetected:
-    """On the log scale, a gene's floor and how far above it one read lies. NaN if none is there.
-
-    One read is the least value seen, unless that is more than a read can be worth. Then the gap
-    is real, and the read is 0. A negative floor stands for the gene's own least value, if shared.
-    """
-    floor, is_own = options["floor"], options["floor"] < 0
-    if scale != LOG2P1 or math.isnan(floor):
-        return math.nan, math.nan
-    if is_own:
-        floor = smallest_at_least(values, -math.inf)
-    above, known = floor * _ROUNDING + _TINY, count_non_missing(values)
-    if known - count_at_least(values, above) < 1 + is_own:
-        return math.nan, math.nan
-    least = smallest_at_least(values, above)
-    is_a_read = least < math.inf if is_own else least - floor <= options["coarsest"]
-    return floor, least - floor if is_a_read else 0.0
-
-
-@kernel
-def _density(x: Floats, undetected: Undetected, options: Record) -> tuple[Floats, float, float]:
-    """The density once the undetected values are spread. Overwrites x."""
-    _spread_undetected(x, undetected, options)
-    return density(x)
-
-
-@kernel
-def _spread_undetected(x: Floats, undetected: Undetected, options: Record) -> None:
-    """Spread the pile at the floor, in place, over the values that it stands for.
-
-    Those are all below one read. Left as a pile, it would be cut off from the rest by a gap that
-    the logarithm made, where no value could have fallen.
-    """
-    (floor, read), pseudocount = undetected, options["pseudocount"]
-    if not math.isnan(read):
-        # The lone reads go with it, since the gap between one read and two is as empty.
-        bound = _log2_value(floor * _ROUNDING + 1.5 * read, pseudocount) + _TINY
-        top = bound if read else _log2_value(max(options["expressed_level"], floor), pseudocount)
-        count, placed = len(x) - count_at_least(x, bound), 0
-        width = _pile_width(x, count, max(top, bound))
-        for i in range(len(x)):
-            if x[i] < bound:
-                x[i], placed = top - width * (placed + 0.5) / count, placed + 1
-
-
-@kernel
-def _pile_width(x: Floats, count: int, top: float) -> float:
-    """Where the other values run down into the pile, it is their tail, and no denser than they."""
-    first, second = count_at_least(x, top + _BAND), count_at_least(x, top + 2 * _BAND)
-    width = _BAND * count / min(len(x) - count - first, first - second)
-    return width if _BAND < width <= _WIDEST_PILE else _BAND
-
-
-@kernel
-def _peaks(
-    heights: Floats, start: float, step: float, undetected: Undetected, options: Record
-) -> tuple[Ints, Ints]:
-    """On the log scale, the peaks below the expressed level or 10 reads are one mode, "off"."""
-    peaks, valleys = find_peaks(heights, options)
-    if options["use_log"] == LOG2P1:
-        level, read = options["expressed_level"], undetected[1]
-        level = _log2_value(
-            _READS * read if _READS * read > level else level, options["pseudocount"]
-        )
-        while len(peaks) > 1 and start + peaks[1] * step < level:
-            peaks[1] = peaks[0] if heights[peaks[0]] > heights[peaks[1]] else peaks[1]
-            peaks, valleys = peaks[1:], valleys[1:]
-    return peaks, valleys
 
 
 @kernel
 def _stratify(
     values: Floats,
     options: Record,
-    scaled: Floats,
-    buffer: Floats,
+    buffers: Floats,
     result: Record,
     modes: Records,
     members: Records,
 ) -> int:
-    by_peak = options["use_log"] == LOG2P1
-    scaled = _on_scale(values, options, options["use_log"], scaled)
-    x = present(scaled, buffer)
+    """Screen one gene's linear values, and return the code of its status.
+
+    `result` is filled in as far as the gene gets. A confirmed gene also has its modes written at
+    the start of `modes`, and each sample's in `members`.
+    """
+    scale = options["use_log"]
+    is_log2p1 = scale == LOG2P1
+    scaled = on_scale(values, options, scale, buffers[0])
+    x = present(scaled, buffers[1])
     n = result["n"] = len(x)
     if n < options["min_sample_size"]:
         return _TOO_FEW_SAMPLES
     # The small term keeps rounding from turning 0.07 * 100 into 8.
     least_size = max(math.ceil(options["min_cluster_size"] * n - 1e-9), 1)
-    if by_peak and count_at_least(values, options["expressed_level"]) < least_size:
+    if is_log2p1 and count_at_least(values, options["expressed_level"]) < least_size:
         return _NOT_EXPRESSED
 
-    undetected = _undetected(values, options, options["use_log"])
-    curve, start, step = _density(x, undetected, options)
+    # Step a: the density must have two peaks or more.
+    limit = detection_limit(values, options, scale)
+    curve, start, step = _density(x, limit, options)
     heights = rescaled(curve)
     if not has_dip(heights, options["threshold_up"]):
         result["peaks"] = 1
         return _UNIMODAL
-    peaks, valleys = _peaks(heights, start, step, undetected, options)
-    k = result["peaks"] = len(peaks)
-    if k < 2:
+    peaks, valleys = _peaks(heights, start, step, limit, options)
+    n_peaks = result["peaks"] = len(peaks)
+    if n_peaks < 2:
         return _UNIMODAL
 
+    # Step b: a mixture with one component more must give each peak a large enough cluster.
     order = rising_order(scaled)
     for i in range(n):
         x[i] = scaled[order[i]]
-    fitted, means, posterior = mixture.fit(x, k + 1, _VARIANCE_FLOOR if by_peak else 0.0)
-    if not fitted:
+    is_fitted, means, posterior = mixture.fit(x, n_peaks + 1, _VARIANCE_FLOOR if is_log2p1 else 0.0)
+    if not is_fitted:
         return _MIXTURE_FAILED
-    if by_peak:
-        posterior = _sum_by_peak(posterior, means, valleys, start, step)
-
-    cluster, uncertainty = _assign(posterior, options["max_uncertainty"])
-    sizes = _sizes(cluster, len(posterior))
-    smallest = _keep_largest(cluster, sizes, k)
+    if is_log2p1:
+        posterior = sum_by_peak(posterior, means, valleys, start, step)
+    cluster, uncertainty = assign_clusters(posterior, options["max_uncertainty"])
+    smallest = keep_largest(cluster, cluster_sizes(cluster, len(posterior)), n_peaks)
     if smallest == 0:
         return _MIXTURE_FAILED
     if smallest < least_size:
         return _SMALL_CLUSTER
 
-    kept = x[cluster != _SET_ASIDE]
-    curve, start, step = _density(kept, undetected, options)
-    result["peaks_after"] = len(_peaks(rescaled(curve), start, step, undetected, options)[0])
+    # Step c: the values that were kept must still have two peaks or more.
+    kept = x[cluster != SET_ASIDE]
+    curve, start, step = _density(kept, limit, options)
+    result["peaks_after"] = len(_peaks(rescaled(curve), start, step, limit, options)[0])
     if result["peaks_after"] < 2:
         return _NOT_CONFIRMED
 
-    mode = _number_modes(cluster)
-    nearest = _nearest_modes(x, mode)
-    result["evidence"] = _evidence(values, options, _sizes(nearest, k))
+    # Beyond the paper: the modes must fit better than noise would make them.
+    mode = number_modes(cluster)
+    nearest = nearest_modes(x, mode)
+    result["evidence"] = _evidence(values, options, cluster_sizes(nearest, n_peaks))
     if options["min_evidence"] > 0 and not result["evidence"] >= options["min_evidence"]:
         return _WITHIN_NOISE
 
-    result["modes"], result["n_set_aside"] = k, n - len(kept)
-    result["bimodality_index"] = _describe_modes(x, mode, modes[:k])
+    result["modes"] = n_peaks
+    result["n_set_aside"] = n - len(kept)
+    result["bimodality_index"] = describe_modes(x, mode, modes[:n_peaks])
     for i in range(len(members)):
         members[i]["mode"] = members[i]["uncertainty"] = math.nan
         members[i]["nearest_mode"] = math.nan if math.isnan(values[i]) else 1
     for i in range(n):
-        members[order[i]]["mode"] = math.nan if mode[i] == _SET_ASIDE else mode[i] + 1
+        members[order[i]]["mode"] = math.nan if mode[i] == SET_ASIDE else mode[i] + 1
         members[order[i]]["nearest_mode"] = nearest[i] + 1
         members[order[i]]["uncertainty"] = uncertainty[i]
     return CONFIRMED
 
 
 @kernel
+def _density(x: Floats, limit: DetectionLimit, options: Record) -> tuple[Floats, float, float]:
+    """The `density` of x, once its undetected values are spread. Overwrites x."""
+    spread_undetected(x, limit, options)
+    return density(x)
+
+
+@kernel
+def _peaks(
+    heights: Floats, start: float, step: float, limit: DetectionLimit, options: Record
+) -> tuple[Ints, Ints]:
+    """The peaks and valleys of `find_peaks`.
+
+    On the log2p1 scale, the peaks below the expressed level or 10 reads are merged into one: "off".
+    """
+    peaks, valleys = find_peaks(heights, options)
+    if options["use_log"] == LOG2P1:
+        level = options["expressed_level"]
+        _, read = limit
+        if _READS_WHEN_ON * read > level:
+            level = _READS_WHEN_ON * read
+        off_below = log2_value(level, options["pseudocount"])
+        while len(peaks) > 1 and start + peaks[1] * step < off_below:
+            peaks[1] = peaks[0] if heights[peaks[0]] > heights[peaks[1]] else peaks[1]
+            peaks, valleys = peaks[1:], valleys[1:]
+    return peaks, valleys
+
+
+@kernel
 def _evidence(values: Floats, options: Record, mode_sizes: Ints) -> float:
-    """The `evidence` for modes of these sizes. That of an amount is weighed on the log scale, where
-    one mode is seldom very skewed. Any values that the screen left out join the lowest mode."""
+    """The `evidence` that a gene's linear values have modes of these sizes.
+
+    An amount is judged on the log scale, where one mode is seldom very skewed. Any values that the
+    screen left out join the lowest mode.
+    """
     scale = float(LOG2P1) if options["is_amount"] else options["use_log"]
-    x = present(_on_scale(values, options, scale, np.empty(len(values))), np.empty(len(values)))
-    _spread_undetected(x, _undetected(values, options, scale), options)
-    order, rising = rising_order(x), np.empty(len(x))
+    x = present(on_scale(values, options, scale, np.empty(len(values))), np.empty(len(values)))
+    spread_undetected(x, detection_limit(values, options, scale), options)
     mode_sizes[0] = len(x)
     for size in mode_sizes[1:]:
         mode_sizes[0] -= size
+    order = rising_order(x)
+    rising = np.empty(len(x))
     for i in range(len(x)):
         rising[i] = x[order[i]]
     return evidence(rising, mode_sizes)
-
-
-@kernel
-def _sum_by_peak(
-    posterior: Floats, means: Floats, valleys: Ints, start: float, step: float
-) -> Floats:
-    """Give each component to the peak on whose side of the valleys its mean lies."""
-    sums = np.zeros((len(valleys), posterior.shape[1]))
-    for c in range(len(means)):
-        peak = 0
-        while peak < len(valleys) - 1 and means[c] > start + valleys[peak] * step:
-            peak += 1
-        for i in range(posterior.shape[1]):
-            sums[peak, i] += posterior[c, i]
-    return sums
-
-
-@kernel
-def _assign(posterior: Floats, max_uncertainty: float) -> tuple[Ints, Floats]:
-    """Each sorted value's likeliest cluster, and its uncertainty.
-
-    A cluster keeps only its longest run of values (the last, on a tie), less the uncertain ones.
-    """
-    clusters, n = posterior.shape
-    cluster, uncertainty = np.zeros(n, np.int64), np.empty(n)
-    run_start, run_end = np.zeros(clusters, np.int64), np.zeros(clusters, np.int64)
-    start = 0
-    for i in range(n):
-        best = 0
-        for c in range(1, clusters):
-            best = c if posterior[c, i] > posterior[best, i] else best
-        cluster[i], uncertainty[i] = best, max(1 - posterior[best, i], 0.0)
-        start = start if i > 0 and cluster[i - 1] == best else i
-        if i + 1 - start >= run_end[best] - run_start[best]:
-            run_start[best], run_end[best] = start, i + 1
-    for i in range(n):
-        in_run = run_start[cluster[i]] <= i < run_end[cluster[i]]
-        if not in_run or uncertainty[i] >= max_uncertainty:
-            cluster[i] = _SET_ASIDE
-    return cluster, uncertainty
-
-
-@kernel
-def _sizes(cluster: Ints, clusters: int) -> Ints:
-    sizes = np.zeros(clusters, np.int64)
-    for c in cluster:
-        if c != _SET_ASIDE:
-            sizes[c] += 1
-    return sizes
-
-
-@kernel
-def _keep_largest(cluster: Ints, sizes: Ints, k: int) -> int:
-    """Set aside the smallest of k + 1 clusters. Return the least size kept; 0 if one is empty."""
-    smallest = len(sizes) - 1
-    for c in range(len(sizes)):
-        smallest = c if sizes[c] <= sizes[smallest] else smallest
-    if len(sizes) == k or sizes[smallest] == 0:
-        return int(sizes[smallest])
-    for i in range(len(cluster)):
-        if cluster[i] == smallest:
-            cluster[i] = _SET_ASIDE
-    least = len(cluster)
-    for c in range(len(sizes)):
-        least = least if c == smallest else min(least, sizes[c])
-    return least
-
-
-@kernel
-def _number_modes(cluster: Ints) -> Ints:
-    """Number the clusters from 0 by rising mean. Each is one run of the sorted values."""
-    mode = cluster.copy()
-    number, current = -1, _SET_ASIDE
-    for i in range(len(cluster)):
-        if cluster[i] != _SET_ASIDE:
-            number += cluster[i] != current
-            mode[i], current = number, cluster[i]
-    return mode
-
-
-@kernel
-def _nearest_modes(x: Floats, mode: Ints) -> Ints:
-    """For each sorted value, the mode of the closest value that was not set aside."""
-    nearest, last = np.zeros(len(x), np.int64), -1
-    for i in range(len(x)):
-        if mode[i] != _SET_ASIDE:
-            for j in range(last + 1, i + 1):
-                is_lower = last >= 0 and x[j] - x[last] < x[i] - x[j]
-                nearest[j] = mode[last] if is_lower else mode[i]
-            last = i
-    nearest[last:] = mode[last]
-    return nearest
-
-
-@kernel
-def _describe_modes(x: Floats, mode: Ints, modes: Records) -> float:
-    """Fill in the modes' means and sizes, and return the bimodality index of the two largest.
-
-    The index is sqrt(p (1 - p)) |mean difference| / pooled SD: Wang et al., Cancer Inform. 2009.
-    """
-    sizes, means, squares = _sizes(mode, len(modes)), np.zeros(len(modes)), np.zeros(len(modes))
-    for i in range(len(x)):
-        if mode[i] != _SET_ASIDE:
-            means[mode[i]] += x[i] / sizes[mode[i]]
-    for i in range(len(x)):
-        if mode[i] != _SET_ASIDE:
-            squares[mode[i]] += (x[i] - means[mode[i]]) ** 2
-    a, b = 0, 1
-    for m in range(len(modes)):
-        modes[m]["mean"], modes[m]["size"] = means[m], sizes[m]
-        if m > 1 and sizes[m] > min(sizes[a], sizes[b]):
-            a, b = (a if sizes[a] >= sizes[b] else b), m
-    n = sizes[a] + sizes[b]
-    pooled_sd = math.sqrt((squares[a] + squares[b]) / n)
-    return float(math.sqrt(sizes[a] * sizes[b]) / n * abs(means[a] - means[b]) / pooled_sd)

@@ -41,6 +41,7 @@ def fit(x: Floats, components: int, variance_floor: float) -> tuple[bool, Floats
 
 @kernel
 def _quantile_classes(x: Floats, components: int) -> Floats:
+    """Components by sorted values: 1 where a value is in the class, which quantiles bound."""
     posterior = np.zeros((components, len(x)))
     start = 0
     for c in range(components):
@@ -59,6 +60,7 @@ def _quantile_classes(x: Floats, components: int) -> Floats:
 
 @vector_kernel
 def moments(x: Floats, weight: Floats) -> tuple[float, float, float]:
+    """The sum of the weights, and the weighted mean and variance of x."""
     size = total = squares = 0.0
     for i in range(len(x)):
         size += weight[i]
@@ -71,6 +73,7 @@ def moments(x: Floats, weight: Floats) -> tuple[float, float, float]:
 
 @vector_kernel
 def log_density(x: Floats, share: float, mean: float, variance: float, out: Floats) -> None:
+    """Write the log of a component's share times its normal density, at each x."""
     constant = math.log(share) - 0.5 * math.log(2 * math.pi * variance)
     factor = 0.5 / variance
     for i in range(len(x)):
@@ -81,15 +84,16 @@ def log_density(x: Floats, share: float, mean: float, variance: float, out: Floa
 def normalise(posterior: Floats) -> float:
     """Turn log densities into posteriors, in place, and return the log-likelihood."""
     components, n = posterior.shape
-    top, total = posterior[0].copy(), np.zeros(n)
+    largest = posterior[0].copy()
+    total = np.zeros(n)
     for c in range(1, components):
         row = posterior[c]
         for i in range(n):
-            top[i] = row[i] if row[i] > top[i] else top[i]
+            largest[i] = row[i] if row[i] > largest[i] else largest[i]
     for c in range(components):
         row = posterior[c]
         for i in range(n):
-            row[i] = exp(row[i] - top[i])
+            row[i] = exp(row[i] - largest[i])
             total[i] += row[i]
     for c in range(components):
         row = posterior[c]
@@ -97,5 +101,5 @@ def normalise(posterior: Floats) -> float:
             row[i] /= total[i]
     likelihood = 0.0
     for i in range(n):
-        likelihood += top[i] + math.log(2) * log2(total[i])
+        likelihood += largest[i] + math.log(2) * log2(total[i])
     return likelihood

@@ -78,62 +78,77 @@ MIN_COHORTS = parameter(
     "min_cohorts", 2, rules.whole(1, 10_000), "In how many cohorts a recurrent gene is bimodal."
 )
 
-# `coarsest` is the most that one read can be worth.
 _OPTIONS = record(
-    *(option.name for option in MODE_OPTIONS),
+    *(option.name for option in MODE_OPTIONS),  # `use_log` counts among the `SCALES`, from 1.
     "min_evidence",
     "expressed_level",
     "pseudocount",
-    "floor",
-    "coarsest",
+    "floor",  # The value of a gene that is not detected.
+    "largest_read",  # The most that one read can be worth.
     "is_amount",
 )
 
 
-def scales_of(request: CohortRequest, assay: Assay | None) -> dict[str, Records]:
-    """The options for each scale to screen. Values imported as log2 have no linear scale, and
-    those that are no amounts no floor."""
+def options_by_scale(request: CohortRequest, assay: Assay | None) -> dict[str, Records]:
+    """The kernels' options for each scale on which an assay, or with None a column, is screened.
+
+    Values that were imported as log2 have no linear scale. Neither they nor values that are not
+    amounts have a `min_expression`.
+    """
     if assay and assay.facts["unit"] in (MUTANT, STEPS):
         raise InsufficientDataError(
             f"The values of {assay.name} are classes already, so they have no modes."
         )
-    assay = assay if assay and assay.is_amount else None
-    given, asked = {option.name: request[option] for option in MODE_OPTIONS}, request["use_log"]
-    facts = assay.facts if assay else {}
-    is_logged, scales = facts.get("unit") == "log2", [asked]
-    if asked == "both":
-        scales = ["none"] * (not is_logged) + ["log2p1"] * bool(assay)
-    elif asked == "none" and is_logged:
-        raise InsufficientDataError(
-            f"Cohort {request.cohort.name!r} was imported as log2, so it has no linear scale to "
-            "screen. Leave use_log at its default."
-        )
-    given |= {
-        "min_evidence": least_evidence(request["min_evidence"], asked),
-        "is_amount": bool(assay),
-    }
-    if is_logged or not assay:
-        given["min_expression"] = None
-    given |= {name: facts[name] for name in ("expressed_level", "pseudocount", "floor") if facts}
-    return {s: options_of(given | {"use_log": s}, facts.get("unit", "rsem")) for s in scales}
+    use_log = request[USE_LOG]
+    options = {option.name: request[option] for option in MODE_OPTIONS}
+    options["min_evidence"] = least_evidence(request[MIN_EVIDENCE], use_log)
+
+    if assay is None or not assay.is_amount:
+        scale = "none" if use_log == "both" else use_log
+        return {scale: options_record(options | {"use_log": scale, "min_expression": None})}
+
+    unit = assay.facts["unit"]
+    options["is_amount"] = True
+    options |= {name: assay.facts[name] for name in ("expressed_level", "pseudocount", "floor")}
+    scales = ["none", "log2p1"] if use_log == "both" else [use_log]
+    if unit == "log2":
+        if use_log == "none":
+            raise InsufficientDataError(
+                f"Cohort {request.cohort.name!r} was imported as log2, so it has no linear scale "
+                "to screen. Leave use_log at its default."
+            )
+        scales = [scale for scale in scales if scale != "none"]
+        options["min_expression"] = None
+    return {scale: options_record(options | {"use_log": scale}, unit) for scale in scales}
 
 
-def least_evidence(given: float | None, use_log: str) -> float:
-    if given is not None:
-        return given
+def least_evidence(min_evidence: float | None, use_log: str) -> float:
+    """The argument `min_evidence` or, if that is NULL, its default for the scale."""
+    if min_evidence is not None:
+        return min_evidence
     return _LEAST_EVIDENCE if use_log in ("both", "log2p1") else 0
 
 
-def options_of(given: Mapping[str, Any], unit: str = "rsem") -> Records:
-    """One record. What is not given is as for a plain list of values."""
-    values = {option.name: option.default for option in MODE_OPTIONS}
-    values |= {"use_log": "none", "min_expression": None, "expressed_level": 0}
-    values |= {"pseudocount": 1, "floor": 0, "is_amount": False, **given}
-    values["min_evidence"] = least_evidence(values.get("min_evidence"), values["use_log"])
-    values["use_log"] = SCALES.index(rules.one_of(*SCALES).check("use_log", values["use_log"])) + 1
+def options_record(given: Mapping[str, Any], unit: str = "rsem") -> Records:
+    """An array of one record of options. Those that are not given are as for a user's list."""
+    values: dict[str, Any] = {option.name: option.default for option in MODE_OPTIONS}
+    values |= {
+        "use_log": "none",
+        "min_expression": None,
+        "min_evidence": None,
+        "expressed_level": 0,
+        "pseudocount": 1,
+        "floor": 0,
+        "is_amount": False,
+        **given,
+    }
+    scale = rules.one_of(*SCALES).check(USE_LOG.name, values["use_log"])
+    values["use_log"] = SCALES.index(scale) + 1
+    values["min_evidence"] = least_evidence(values["min_evidence"], scale)
     # Where values are per kilobase and a gene is short, a read is worth much.
     is_per_gene = unit in ("counts", "rsem", "intensity")
-    values["coarsest"] = values["expressed_level"] * (0.5 if is_per_gene else 16)
+    values["largest_read"] = values["expressed_level"] * (0.5 if is_per_gene else 16)
+
     options = blank(1, _OPTIONS)
     for name, value in values.items():
         options[name] = math.nan if value is None else value

@@ -17,19 +17,19 @@ from . import spline
 POINTS = spline.POINTS + 1
 
 # Beyond this many bandwidths the Gaussian is under 2e-8 of its height.
-_REACH = 6.0
+_TRUNCATION = 6.0
 
 
 @kernel
 def _bandwidth(x: Floats, low: float, high: float) -> float:
     """Silverman's rule, R's nrd0: 0.9 min(SD, IQR / 1.34) n^-0.2."""
     if low == high:
-        spread = abs(low) if low != 0 else 1.0
+        scale = abs(low) if low != 0 else 1.0
     else:
         sd = mean_and_sd(x)[1]
         iqr = quantile(x, 0.75) - quantile(x, 0.25)
-        spread = min(sd, iqr / 1.34) if iqr > 0 else sd
-    return float(0.9 * spread * len(x) ** -0.2)
+        scale = min(sd, iqr / 1.34) if iqr > 0 else sd
+    return float(0.9 * scale * len(x) ** -0.2)
 
 
 @kernel
@@ -40,33 +40,40 @@ def density(x: Floats) -> tuple[Floats, float, float]:
     values are binned on a grid 4 bandwidths wider each side, convolved, and interpolated.
     """
     low, high = extremes(x)
-    width = _bandwidth(x, low, high)
-    span = high - low + 14 * width
-    per_unit = (POINTS - 1) / span
+    bandwidth = _bandwidth(x, low, high)
+    span = high - low + 14 * bandwidth
+    points_per_unit = (POINTS - 1) / span
 
-    lag_step = 2 * span / (2 * POINTS - 1) / width
-    lags = 4 * math.ceil(_REACH / lag_step / 4)
-    binned = _convolve(_binned(x, low - 7 * width, per_unit, lags), lags, lag_step)
+    lag_step = 2 * span / (2 * POINTS - 1) / bandwidth
+    lags = 4 * math.ceil(_TRUNCATION / lag_step / 4)
+    binned = _convolve(
+        _linear_binning(x, low - 7 * bandwidth, points_per_unit, lags), lags, lag_step
+    )
 
-    start, step = low - 3 * width, (high - low + 6 * width) / (POINTS - 1)
-    scale = 1 / (len(x) * width * math.sqrt(2 * math.pi))
+    start = low - 3 * bandwidth
+    step = (high - low + 6 * bandwidth) / (POINTS - 1)
+    scale = 1 / (len(x) * bandwidth * math.sqrt(2 * math.pi))
     curve = np.empty(POINTS)
     for i in range(POINTS):
-        place = (4 * width + i * step) * per_unit
-        cell = np.uint32(min(place, POINTS - 2.0))
+        position = (4 * bandwidth + i * step) * points_per_unit
+        cell = np.uint32(min(position, POINTS - 2.0))
         below, above = binned[cell], binned[cell + np.uint32(1)]
-        curve[i] = scale * (below + (place - cell) * (above - below))
+        curve[i] = scale * (below + (position - cell) * (above - below))
     return curve, start, step
 
 
 @kernel
-def _binned(x: Floats, origin: float, per_unit: float, margin: int) -> Floats:
-    """Each value shared between its two nearest points, which have empty ones on either side."""
-    cells, shares = np.empty(len(x), np.uint32), np.empty(len(x))
+def _linear_binning(x: Floats, origin: float, points_per_unit: float, margin: int) -> Floats:
+    """The counts on a grid from `origin`, where each value is shared by its two nearest points.
+
+    The grid is padded with `margin` empty points on either side.
+    """
+    cells = np.empty(len(x), np.uint32)
+    shares = np.empty(len(x))
     for i in range(len(x)):
-        place = min((x[i] - origin) * per_unit, POINTS - 1.0)
-        cells[i] = np.int32(place)
-        shares[i] = place - np.int32(place)
+        position = min((x[i] - origin) * points_per_unit, POINTS - 1.0)
+        cells[i] = np.int32(position)
+        shares[i] = position - np.int32(position)
     sums = np.zeros((POINTS, 2))
     for i in range(len(x)):
         sums[cells[i], 0] += 1 - shares[i]
@@ -79,7 +86,10 @@ def _binned(x: Floats, origin: float, per_unit: float, margin: int) -> Floats:
 
 @vector_kernel
 def _convolve(padded: Floats, lags: int, lag_step: float) -> Floats:
-    """Four lags a pass, so that the result is loaded and stored a quarter as often."""
+    """Convolve the counts with a Gaussian, whose points are `lag_step` bandwidths apart.
+
+    Each pass adds four lags, so that the result is loaded and stored a quarter as often.
+    """
     weights = np.empty(lags + 1)
     for lag in range(lags + 1):
         weights[lag] = exp(-0.5 * (lag * lag_step) * (lag * lag_step))
@@ -99,7 +109,7 @@ def _convolve(padded: Floats, lags: int, lag_step: float) -> Floats:
 
 @kernel
 def rescaled(curve: Floats) -> Floats:
-    """The curve made to run from 0 to 1."""
+    """The curve, rescaled to run from 0 to 1."""
     low, high = extremes(curve)
     heights = np.empty(POINTS)
     for i in range(POINTS):
@@ -110,7 +120,8 @@ def rescaled(curve: Floats) -> Floats:
 @kernel
 def has_dip(heights: Floats, depth: float) -> bool:
     """Whether the curve falls and rises again by more than `depth`. Two peaks need such a dip."""
-    top, bottom = 0.0, math.inf
+    top = 0.0
+    bottom = math.inf
     for height in heights:
         if height - bottom > depth:
             return True
@@ -122,15 +133,18 @@ def has_dip(heights: Floats, depth: float) -> bool:
 
 @kernel
 def find_peaks(heights: Floats, options: Record) -> tuple[Ints, Ints]:
-    """The places of the peaks that pass the thresholds, and of the valley after each."""
+    """The grid points of the peaks that pass the thresholds, and of the valley after each."""
     slope = np.empty(POINTS - 1)
     for i in range(POINTS - 1):
         slope[i] = heights[i + 1] - heights[i]
     if options["smooth"]:
         spline.smooth(slope)
 
-    peaks, valleys = np.empty(POINTS // 2, np.int64), np.empty(POINTS // 2, np.int64)
-    count, last_valley, i = 0, 0.0, 0
+    peaks = np.empty(POINTS // 2, np.int64)
+    valleys = np.empty(POINTS // 2, np.int64)
+    count = 0
+    last_valley = 0.0
+    i = 0
     while i < POINTS - 1:
         while i < POINTS - 1 and slope[i] >= 0:
             i += 1
@@ -140,6 +154,8 @@ def find_peaks(heights: Floats, options: Record) -> tuple[Ints, Ints]:
         valley = heights[i] if i < POINTS - 1 else 0.0
         rise = heights[peak] - max(last_valley, valley)
         if heights[peak] > options["threshold_down"] and rise > options["threshold_up"]:
-            peaks[count], valleys[count] = peak, i
-            count, last_valley = count + 1, valley
+            peaks[count] = peak
+            valleys[count] = i
+            count += 1
+            last_valley = valley
     return peaks[:count], valleys[:count]

@@ -27,7 +27,8 @@ def _b_splines(x: Floats, knots: Floats, derivatives: int = 0) -> Floats:
         if degree > 3 - derivatives:
             basis = degree * (scaled[:, :-1] - scaled[:, 1:])
         else:
-            rising, falling = column - knots[: -degree - 1], knots[degree + 1 :] - column
+            rising = column - knots[: -degree - 1]
+            falling = knots[degree + 1 :] - column
             basis = rising * scaled[:, :-1] + falling * scaled[:, 1:]
     return basis
 
@@ -41,8 +42,8 @@ def _prepare() -> tuple[np.typing.NDArray[np.uint64], Floats, Floats]:
     # Second derivatives are linear between knots, so two Gauss points would integrate exactly.
     # They lie a little closer together here, because R rounds the 1/3 in that integral to 0.333.
     half = np.diff(breaks) / 2
-    reach = 2 * np.sqrt(0.333 - 0.25)
-    nodes = np.concatenate([breaks[:-1] + half * (1 + side * reach) for side in (-1, 1)])
+    offset = 2 * np.sqrt(0.333 - 0.25)
+    nodes = np.concatenate([breaks[:-1] + half * (1 + sign * offset) for sign in (-1, 1)])
     curvature = _b_splines(nodes, knots, derivatives=2)
     penalty = (curvature.T * np.tile(half, 2)) @ curvature
 

@@ -22,7 +22,7 @@ from ..comi import scores_of, sigma_of
 from ..core.declare import Columns, struct, table_udf
 from ..core.scan import scan_one_gene, select_genes
 from ..cox import FIT_FIELDS, scan_cox
-from ..differential import tested_gene
+from ..differential.scans import tested_gene
 from ..replication import EFFECT, poolable_effects
 
 _SUMMARY = struct(

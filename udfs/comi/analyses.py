@@ -15,9 +15,10 @@ from comi_sql.catalog import (
 from comi_sql.catalog.signatures import required
 from comi_sql.design import parameters
 
-from ..resampling import PERMUTATIONS, RESAMPLES
+from ..permutation import PERMUTATIONS
 from ..signatures.parameters import SIZE
 from . import SIGMA
+from .resampling import RESAMPLES
 
 declare(
     Analysis(
@@ -56,7 +57,8 @@ declare(
             Column(
                 "mean_sd",
                 DOUBLE,
-                "The mean, over the universe's genes, of the SD of log2 values: CoMI's sigma.",
+                "The width of a symbol: sigma if that is given, and else the mean SD of the "
+                "universe's genes' log2 values.",
             ),
             columns.STATUS,
             columns.ADJUSTED_FOR,
@@ -118,7 +120,7 @@ declare(
         name="comi_symbols",
         topic="comi",
         description="One row per gene and sample of the two groups: the symbol, 0 to 6, of its "
-        "log2 value. Every gene has symbols; the universe gives their width.",
+        "log2 value. Every gene has symbols; their width is the mean SD of the universe's genes.",
         example="FROM comi_symbols({cohort}) WHERE gene = {gene}",
         parameters=[
             parameters.COHORT_NAME,
@@ -179,7 +181,8 @@ declare(
         rows=SqlRows(),
         has_view=True,
         methods="Each gene's consensus mutual information was set against that under shuffled "
-        "group labels, pooled over all genes.",
+        "group labels, pooled over all genes. P values were corrected by the method of Benjamini "
+        "and Hochberg.",
         nulls=["shuffled", "confounded_batch", "repeated_subjects"],
     )
 )
@@ -209,10 +212,12 @@ declare(
             Column(
                 "frequency",
                 DOUBLE,
-                "The share of bootstrap resamples in which the gene is among the top.",
+                "The share of bootstrap resamples in which the gene is among CoMI's top genes.",
             ),
             Column(
-                "in_signature", BOOLEAN, "Whether the gene is among the top in the cohort itself."
+                "in_signature",
+                BOOLEAN,
+                "Whether the gene is among CoMI's top genes in the cohort itself.",
             ),
         ],
         rows=SqlRows(),

@@ -45,7 +45,9 @@ declare(
             columns.DF,
             columns.P_VALUE,
             columns.Q_VALUE,
-            Column("explains", BOOLEAN, "Whether V is 0.5 or more and p is under 0.0001."),
+            Column(
+                "explains", BOOLEAN, "Whether cramers_v is 0.5 or more and p_value is under 0.0001."
+            ),
         ],
         rows=SqlRows(),
         has_view=True,

@@ -13,8 +13,8 @@ from comi_sql.catalog import (
 )
 from comi_sql.design import parameters
 
-from ..resampling import PERMUTATIONS
-from . import COPA_PERCENTILE
+from ..permutation import PERMUTATIONS
+from .welch_copa import COPA_PERCENTILE
 
 _COMPARED_MEAN = Column(
     "mean", DOUBLE, "The gene's mean value in the compared samples, on the linear scale."
@@ -52,7 +52,9 @@ declare(
                 "The t statistic with the gene's own variance: Student's, for limma with no "
                 "covariates. NULL for the negative binomial.",
             ),
-            Column("welch_t", DOUBLE, "Welch's t."),
+            Column(
+                "welch_t", DOUBLE, "Welch's t of the log2 values. NULL with covariates or pairs."
+            ),
             Column(
                 "moderated_t",
                 DOUBLE,
@@ -62,7 +64,11 @@ declare(
             columns.P_VALUE,
             columns.Q_VALUE,
             Column("sam_d", DOUBLE, "SAM's d: the difference over its standard error plus sam_s0."),
-            Column("sam_q_value", DOUBLE, "The false discovery rate of sam_d, by permutation."),
+            Column(
+                "sam_q_value",
+                DOUBLE,
+                "The false discovery rate of sam_d. NULL without permutations.",
+            ),
             Column("sam_s0", DOUBLE, "SAM's fudge factor, one for the cohort."),
             Column("copa", DOUBLE, "Cancer outlier profile score. NULL where the gene's MAD is 0."),
             columns.N_CONTROL,
@@ -80,7 +86,8 @@ declare(
             Column(
                 "p_wald",
                 DOUBLE,
-                "The negative-binomial model's own p. p_value is no smaller than it or voom's.",
+                "The negative-binomial model's Wald p. p_value is no smaller than it or voom's. "
+                "NULL for the other tests.",
             ),
             columns.TEST,
             columns.COMPARISON,
@@ -127,12 +134,12 @@ declare(
             columns.P_VALUE,
             columns.Q_VALUE,
             Column("highest", TEXT, "The group in which the gene is highest, once adjusted."),
-            Column("lowest", TEXT, "The group in which it is lowest."),
+            Column("lowest", TEXT, "The group in which the gene is lowest, once adjusted."),
             Column(
                 "log2_range", DOUBLE, "The log2 fold change of the highest group over the lowest."
             ),
             _COMPARED_MEAN,
-            Column("n", INTEGER, "Samples that have a value."),
+            Column("n", INTEGER, "Samples of the groups that have a value of the gene."),
             Column("groups", INTEGER, "The number of groups in which the gene has values."),
             columns.STATUS,
             columns.TEST,

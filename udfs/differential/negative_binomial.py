@@ -1,7 +1,11 @@
-"""The negative-binomial test's passes over all genes: the depths, the dispersions, and the fits."""
+"""What the negative-binomial test estimates from all genes: size factors and the dispersion prior.
+
+Love et al., Genome Biology 2014, doi:10.1186/s13059-014-0550-8.
+"""
 
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,97 +18,134 @@ from . import counts
 
 # Each sample's median is over all genes up to this many samples, and beyond over a share of them.
 _SAMPLES_FOR_ALL_GENES = 500
-_LEAST_GENES_FOR_DEPTHS = 500
+_LEAST_GENES_FOR_SIZE_FACTORS = 500
+_LEAST_PRIOR_VARIANCE = 0.25
+
+
+class _DispersionPrior(NamedTuple):
+    """The dispersion trend is `asymptote + extra_poisson / mean`.
+
+    variance: The prior variance of a true log dispersion about the trend.
+    estimate_sd: The robust SD of the gene-wise log dispersions about it.
+    """
+
+    asymptote: float
+    extra_poisson: float
+    variance: float
+    estimate_sd: float
 
 
 def fit_genes(genes: Genes, means: Floats) -> Records:
-    own = genes.design
+    """Each gene's `counts.COUNT_FIT`, with its dispersion shrunk towards the trend at its mean."""
+    design = genes.design
 
-    def measure(genes: Genes) -> Floats:
-        fits = _fit(genes, np.empty((0, 2)), np.nan)
+    def gene_wise_dispersions(batch: Genes) -> Floats:
+        fits = _fit(batch, np.empty((0, 2)), np.nan)
         return np.array([fits["mean"], fits["dispersion"]])
 
-    def combine(parts: list[Floats]) -> tuple[float, ...]:
-        means, dispersions = np.hstack([np.empty((2, 0)), *parts])
-        return _prior(means[means > 0], dispersions[means > 0], residual_df(own.model.matrix))
+    def fit_prior(batches: list[Floats]) -> _DispersionPrior:
+        all_means, dispersions = np.hstack([np.empty((2, 0)), *batches])
+        has_reads = all_means > 0
+        df = residual_df(design.model.matrix)
+        return _fit_dispersion_prior(all_means[has_reads], dispersions[has_reads], df)
 
-    _depths(own)  # First, so that all threads share it.
-    constant, slope, variance, sd = over_universe(
-        own, "dispersions", measure, combine, ignores_arguments=True
+    _log_size_factors(design)  # First, so that all threads share that pass.
+    prior = over_universe(
+        design, "dispersions", gene_wise_dispersions, fit_prior, ignores_arguments=True
     )
-    trend = np.log(constant + slope / np.maximum(means, 1e-8))
-    return _fit(genes, np.column_stack([trend, trend + 2 * sd]), variance)
+    trend = np.log(prior.asymptote + prior.extra_poisson / np.maximum(means, 1e-8))
+    outlier_limit = trend + 2 * prior.estimate_sd
+    return _fit(genes, np.column_stack([trend, outlier_limit]), prior.variance)
 
 
-def _fit(genes: Genes, priors: Floats, variance: float) -> Records:
-    own, out, values = genes.design, blank(len(genes), counts.COUNT_FIT), genes.linear()
-    factors = own.request.assay.factors[own.sample_index].astype(float)
-    counts.count_rows(values, factors, own.model.matrix, _depths(own), priors, variance, out)
-    return out
+def _fit(genes: Genes, priors: Floats, prior_variance: float) -> Records:
+    design = genes.design
+    fits = blank(len(genes), counts.COUNT_FIT)
+    counts.fit_count_rows(
+        genes.linear(),
+        design.request.assay.factors[design.sample_index].astype(float),
+        design.model.matrix,
+        _log_size_factors(design),
+        priors,
+        prior_variance,
+        fits,
+    )
+    return fits
 
 
-def _depths(own: Design) -> Floats:
-    """The logs of the size factors: a sample's median ratio to the genes' geometric means.
+def _log_size_factors(design: Design) -> Floats:
+    """The log of each sample's median ratio to the genes' geometric means.
 
     Where the import scaled by something else, or kept only some genes, its factors are used.
     """
-    assay, step = own.request.assay, math.ceil(len(own.sample_index) / _SAMPLES_FOR_ALL_GENES)
-    stored: Floats = -np.log(assay.factors[own.sample_index].astype(float))
+    assay = design.request.assay
+    sample_index = design.sample_index
+    imported: Floats = -np.log(assay.factors[sample_index].astype(float))
+    if not assay.facts.get("is_scaled_by_own_genes"):
+        return imported
+    step = math.ceil(len(sample_index) / _SAMPLES_FOR_ALL_GENES)
 
-    def measure(genes: Genes) -> Block:
-        is_read = (genes.scaled > 0)[:, own.sample_index].all(axis=1)
-        logs = np.log(genes.scaled[is_read][::step, own.sample_index])
+    def log_ratios(genes: Genes) -> Block:
+        has_no_zero = (genes.scaled > 0)[:, sample_index].all(axis=1)
+        logs = np.log(genes.scaled[has_no_zero][::step, sample_index])
         return np.asarray(logs - logs.mean(axis=1, keepdims=True), np.float32)
 
-    def combine(parts: list[Block]) -> Floats:
-        if sum(map(len, parts)) < _LEAST_GENES_FOR_DEPTHS:
-            return stored
-        return np.asarray(stored + np.median(np.vstack(parts), axis=0))
+    def medians(batches: list[Block]) -> Floats:
+        if sum(map(len, batches)) < _LEAST_GENES_FOR_SIZE_FACTORS:
+            return imported
+        return np.asarray(imported + np.median(np.vstack(batches), axis=0))
 
-    is_whole, every = assay.facts.get("is_scaled_by_own_genes"), replace(own, universe="all")
-    return (
-        over_universe(every, "depths", measure, combine, ignores_arguments=True)
-        if is_whole
-        else stored
-    )
+    all_genes = replace(design, universe="all")
+    return over_universe(all_genes, "size factors", log_ratios, medians, ignores_arguments=True)
 
 
-def _prior(means: Floats, dispersions: Floats, df: int) -> tuple[float, ...]:
-    """Love et al., Genome Biology 2014: a and b of the trend a + b / mean, the prior variance of a
-    log dispersion about it, and the SD of the genes' own estimates."""
+def _fit_dispersion_prior(means: Floats, dispersions: Floats, df: int) -> _DispersionPrior:
+    """Fit the trend of the gene-wise dispersions by gamma regression, without those far from it."""
     is_usable = dispersions > 1e-6
     if np.count_nonzero(is_usable) < 3:
-        return float(np.mean(dispersions[dispersions > 0].tolist() or 1)), 0.0, 0.25, math.inf
+        positive = dispersions[dispersions > 0]
+        mean = float(positive.mean()) if len(positive) else 1.0
+        return _DispersionPrior(mean, 0.0, _LEAST_PRIOR_VARIANCE, math.inf)
+
     order = np.lexsort((dispersions[is_usable], means[is_usable]))
-    x, y = 1 / means[is_usable][order], dispersions[is_usable][order]
-    terms, weights = np.column_stack([np.ones(len(x)), x]), np.array([np.median(y), 1.0])
-    # A gamma regression, less the genes that lie far from it. A part under 0 is dropped.
+    y = dispersions[is_usable][order]
+    terms = np.column_stack([np.ones(len(y)), 1 / means[is_usable][order]])
+    coefficients = np.array([np.median(y), 1.0])
     for _ in range(50):
-        trend = terms @ weights
-        scales = ((y > 1e-4 * trend) & (y < 15 * trend)) / trend
-        rows, before = terms * scales[:, np.newaxis], weights
-        weights = np.linalg.lstsq(rows.T @ rows, rows.T @ (y * scales))[0]
-        if weights.min() <= 0:
-            weights = np.array([y[scales > 0].mean(), 0.0])
-        if np.allclose(weights, before, rtol=1e-6):
+        previous = coefficients
+        trend = terms @ coefficients
+        is_near = (y > 1e-4 * trend) & (y < 15 * trend)
+        root_weights = is_near / trend
+        weighted = terms * root_weights[:, np.newaxis]
+        coefficients = np.linalg.lstsq(weighted.T @ weighted, weighted.T @ (y * root_weights))[0]
+        if coefficients.min() <= 0:
+            coefficients = np.array([y[root_weights > 0].mean(), 0.0])
+        if np.allclose(coefficients, previous, rtol=1e-6):
             break
-    misses = np.log(y / (terms @ weights))
-    sd = 1.4826 * float(np.median(abs(misses - np.median(misses))))
-    return *weights.tolist(), max(_true_variance(misses, sd, df), 0.25), sd
+
+    residuals = np.log(y / (terms @ coefficients))
+    sd = 1.4826 * float(np.median(abs(residuals - np.median(residuals))))
+    variance = max(_prior_variance(residuals, sd, df), _LEAST_PRIOR_VARIANCE)
+    asymptote, extra_poisson = coefficients.tolist()
+    return _DispersionPrior(asymptote, extra_poisson, variance, sd)
 
 
-def _true_variance(misses: Floats, sd: float, df: int) -> float:
-    """Of the log dispersions, whose estimates miss the trend by this and by a log chi-square.
+def _prior_variance(residuals: Floats, sd: float, df: int) -> float:
+    """The variance of the true log dispersions about the trend.
 
-    With few df that is too skewed for its variance to be subtracted, so the likeliest is sought.
+    An estimate's residual is that variation plus sampling noise, which is the log of a chi-square.
+    With few degrees of freedom the noise is too skewed for its variance to be subtracted, so the
+    likeliest variance is sought on a grid.
     """
     from scipy.special import polygamma
 
     if df > 3:
         return sd**2 - float(polygamma(1, df / 2))
-    grid, variances = np.linspace(-10, 10, 201), np.arange(1, 301) / 50
-    seen = np.histogram(misses, len(grid), (-10.05, 10.05))[0]
+    grid = np.linspace(-10, 10, 201)
+    variances = np.arange(1, 301) / 50
+    observed = np.histogram(residuals, len(grid), (-10.05, 10.05))[0]
     noise = np.exp(df / 2 * (grid - np.exp(grid)))
-    bells = np.exp(-(grid**2) / (2 * variances[:, np.newaxis]))
-    laws = np.array([np.convolve(noise, bell, "same") for bell in bells])
-    return float(variances[(np.log(laws / laws.sum(axis=1, keepdims=True) + 1e-6) @ seen).argmax()])
+    normals = np.exp(-(grid**2) / (2 * variances[:, np.newaxis]))
+    densities = np.array([np.convolve(noise, normal, "same") for normal in normals])
+    log_likelihoods = np.log(densities / densities.sum(axis=1, keepdims=True) + 1e-6) @ observed
+    return float(variances[log_likelihoods.argmax()])

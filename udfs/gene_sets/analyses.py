@@ -20,8 +20,7 @@ from comi_sql.design import parameters
 
 from ..pathways import MAX_Q
 from ..signatures.parameters import GENES, METHOD
-from .gsea import RANKING
-from .members import COLLECTION, GENE_SET_NAME, MAX_SIZE, MIN_SIZE
+from .parameters import COLLECTION, GENE_SET_NAME, MAX_SIZE, MIN_SIZE, RANKING
 
 _GENE_SET = Column("gene_set", TEXT, "The gene set's name.")
 _Q_WITHIN_COLLECTION = Column(
@@ -116,7 +115,7 @@ declare(
             columns.COHORT,
             columns.COLLECTION,
             _GENE_SET,
-            Column("size", INTEGER, "Its genes that are in the ranking."),
+            Column("size", INTEGER, "The set's genes that are in the ranking."),
             Column(
                 "es",
                 DOUBLE,
@@ -172,7 +171,7 @@ declare(
             columns.GENE,
             Column("score", DOUBLE, "The gene's score in the ranking."),
             Column("in_set", BOOLEAN, "Whether the gene is in the set."),
-            Column("running_score", DOUBLE, "The running sum after this gene."),
+            Column("running_score", DOUBLE, "The set's running enrichment score after this gene."),
         ],
         rows=SqlRows(),
         figure=StandardFigure("gsea"),
@@ -209,18 +208,18 @@ declare(
             columns.COHORT,
             columns.COLLECTION,
             _GENE_SET,
-            columns.SIZE.of_type(INTEGER),
+            Column("size", INTEGER, "The set's genes that are in the background."),
             Column("listed", INTEGER, "The list's genes that are in the background."),
-            Column("overlap", BIGINT, "How many of them are in the set."),
-            columns.EXPECTED,
+            Column("overlap", BIGINT, "How many of the list's genes are in the set."),
+            Column("expected", DOUBLE, "The overlap that chance would give."),
             columns.P_VALUE,
             _Q_WITHIN_COLLECTION,
-            Column("genes", TEXTS, "Which they are."),
+            Column("genes", TEXTS, "The list's genes that are in the set."),
             Column(
                 "direction",
                 TEXT,
-                "Whether they are 'up' or 'down' in the target group, or with the variable. NULL "
-                "for a list alone.",
+                "Whether the list's genes in the set are 'up' or 'down' in the target group, or "
+                "with the variable. NULL for a list alone.",
             ),
             Column("p_model", DOUBLE, "The hypergeometric p, against random genes alone."),
             _TESTED_AGAINST,

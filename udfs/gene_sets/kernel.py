@@ -1,7 +1,8 @@
 """The running sums of GSEA and ssGSEA.
 
-A set is its genes' `places` in the ranking, rising. The sum climbs at each of them by its share of
-their weights, and falls at every other gene by an equal share.
+A set is its genes' positions in the ranking, in rising order. `weights` has one for each gene of
+the ranking. The running sum climbs at each of the set's genes by its share of their weights, and
+falls at every other gene by an equal share.
 """
 
 import math
@@ -13,125 +14,157 @@ from numpy.typing import NDArray
 from comi_sql.numerics.arrays import Floats, Ints
 from comi_sql.numerics.compiler import kernel
 
-Places = NDArray[np.uint32]
+Positions = NDArray[np.uint32]
 
 
 @kernel
-def enrichment(places: Places, weights: Floats) -> float:
+def enrichment_score(positions: Positions, weights: Floats) -> float:
     """The running sum where it is farthest from 0 (Subramanian et al., PNAS 2005)."""
-    return _walk(places, weights, _total(places, weights))[0]
+    return _walk(positions, weights, _total_weight(positions, weights))[0]
 
 
 @kernel
-def _total(places: Places, weights: Floats) -> float:
+def enrichment_rows(sets: Positions, weights: Floats, scores: Floats) -> None:
+    """Write the enrichment score of each row of `sets`."""
+    for row in range(len(scores)):
+        scores[row] = enrichment_score(sets[row], weights)
+
+
+@kernel
+def _total_weight(positions: Positions, weights: Floats) -> float:
     total = 0.0
-    for place in places:
-        total += weights[place]
+    for position in positions:
+        total += weights[position]
     return total
 
 
 @kernel
-def _walk(places: Places, weights: Floats, total: float) -> tuple[float, int]:
-    """The score, and how many of the set's genes the sum has passed at its highest."""
-    up, down = 1 / total, 1 / (len(weights) - len(places))
+def _walk(positions: Positions, weights: Floats, total_weight: float) -> tuple[float, int]:
+    """The enrichment score, and how many of the set's genes the sum has passed at its highest."""
+    up = 1 / total_weight
+    down = 1 / (len(weights) - len(positions))
     climbed = highest = lowest = 0.0
-    passed = 1
-    for hits in range(len(places)):
-        before = climbed - (np.int64(places[hits]) - hits) * down
-        step = weights[places[hits]] * up
+    hits_at_peak = 1
+    for hits in range(len(positions)):
+        before = climbed - (np.int64(positions[hits]) - hits) * down
+        step = weights[positions[hits]] * up
         climbed += step
-        passed = passed if highest > before + step else hits + 1
+        hits_at_peak = hits_at_peak if highest > before + step else hits + 1
         highest = highest if highest > before + step else before + step
         lowest = lowest if lowest < before else before
-    return (highest if highest > -lowest else lowest), passed
+    return (highest if highest > -lowest else lowest), hits_at_peak
 
 
 @kernel
-def random_sets(draws: Places, count: int) -> None:
-    """Turn each row of random bits into places under `count` that all differ (Floyd's method)."""
-    taken_by, size = np.full(count, -1, np.int32), draws.shape[1]
+def sample_without_replacement(draws: Positions, n_genes: int) -> None:
+    """Turn each row of random bits into different positions under `n_genes`, by Floyd's method."""
+    taken_by = np.full(n_genes, -1, np.int32)
+    size = draws.shape[1]
     for row in range(len(draws)):
         for i in range(size):
-            last = count - size + i
-            place = np.uint32(np.int64(draws[row, i]) * (last + 1) >> 32)
-            place = np.uint32(last) if taken_by[place] == row else place
-            taken_by[place], draws[row, i] = row, place
+            last = n_genes - size + i
+            position = np.uint32(np.int64(draws[row, i]) * (last + 1) >> 32)
+            position = np.uint32(last) if taken_by[position] == row else position
+            taken_by[position] = row
+            draws[row, i] = position
 
 
 @kernel
-def enrichment_rows(sets: Places, weights: Floats, scores: Floats) -> None:
-    for row in range(len(scores)):
-        scores[row] = enrichment(sets[row], weights)
-
-
-@kernel
-def wander(sets: Places, scores: Floats, weights: Floats, level: float, draws: Floats) -> None:
+def metropolis_moves(
+    sets: Positions, scores: Floats, weights: Floats, level: float, draws: Floats
+) -> None:
     """Move one gene of each set at a time, far or near, but never to a score under the level.
 
-    Every move is as likely as its reverse, so the sets stay a fair sample of those that reach it.
-    Most moves leave the sum above the level at its last peak, and need no new walk.
+    Every move is as likely as its reverse, so the sets stay a fair sample of those that reach the
+    level. `draws` is sets by moves by 2 uniform numbers. `sets` and `scores` are updated in place.
     """
-    count, size, reach = len(weights), sets.shape[1], math.log(len(weights))
+    n_genes = len(weights)
+    size = sets.shape[1]
+    log_n_genes = math.log(n_genes)
     for row in range(len(scores)):
-        own = sets[row]
-        total, peak, passed, climbed = _total(own, weights), np.int64(-1), np.int64(0), 0.0
+        positions = sets[row]
+        total = _total_weight(positions, weights)
+        # The position of the sum's last known peak, and the set's genes and weight up to it.
+        peak = np.int64(-1)
+        hits = np.int64(0)
+        climbed = 0.0
         for move in range(draws.shape[1]):
-            old, where = int(draws[row, move, 0] * size), 2 * draws[row, move, 1] - 1
-            distance, left = int(math.exp(abs(where) * reach)), np.int64(own[old])
-            new = left + (distance if where > 0 else -distance)
-            new += count * (new < 0) - count * (new >= count)
-            slot = _move(own, old, new)
-            if slot > 0 and own[slot - 1] == new:
-                _move(own, slot, left)
+            old_slot = int(draws[row, move, 0] * size)
+            old = np.int64(positions[old_slot])
+            jump = 2 * draws[row, move, 1] - 1
+            distance = int(math.exp(abs(jump) * log_n_genes))
+            new = old + (distance if jump > 0 else -distance)
+            new += n_genes * (new < 0) - n_genes * (new >= n_genes)
+            slot = _replace_position(positions, old_slot, new)
+            if slot > 0 and positions[slot - 1] == new:  # That gene is in the set already.
+                _replace_position(positions, slot, old)
                 continue
-            new_total = total + weights[new] - weights[left]
-            hits = passed + (new <= peak) - (left <= peak)
-            part = climbed + weights[new] * (new <= peak) - weights[left] * (left <= peak)
-            if part / new_total - (peak + 1 - hits) / (count - size) < level:
-                score, highest = _walk(own, weights, new_total)
+
+            new_total = total + weights[new] - weights[old]
+            new_hits = hits + (new <= peak) - (old <= peak)
+            new_climbed = climbed + weights[new] * (new <= peak) - weights[old] * (old <= peak)
+            # Most moves leave the sum above the level at that peak, and need no new walk.
+            if new_climbed / new_total - (peak + 1 - new_hits) / (n_genes - size) < level:
+                score, hits_at_peak = _walk(positions, weights, new_total)
                 if score < level:
-                    _move(own, slot, left)
+                    _replace_position(positions, slot, old)
                     continue
-                hits, peak = np.int64(highest), np.int64(own[highest - 1])
-                part = _total(own[:highest], weights)
-            total, passed, climbed = new_total, hits, part
-        scores[row] = max(enrichment(own, weights), level)
+                peak = np.int64(positions[hits_at_peak - 1])
+                new_hits = np.int64(hits_at_peak)
+                new_climbed = _total_weight(positions[:hits_at_peak], weights)
+            total, hits, climbed = new_total, new_hits, new_climbed
+        scores[row] = max(enrichment_score(positions, weights), level)
 
 
 @kernel
-def _move(places: Places, old: int, new: Any) -> int:
-    """Put a new place for the one in slot `old`. Returns its slot, which is after any twin."""
-    slot = old
-    while slot + 1 < len(places) and places[np.uint32(slot + 1)] <= new:
-        places[np.uint32(slot)], slot = places[np.uint32(slot + 1)], slot + 1
-    while slot > 0 and places[np.uint32(slot - 1)] > new:
-        places[np.uint32(slot)], slot = places[np.uint32(slot - 1)], slot - 1
-    places[slot] = new
+def _replace_position(positions: Positions, old_slot: int, new: Any) -> int:
+    """Replace the position in a slot, and keep the order. Returns the new one's slot, which is
+    after any that is equal to it."""
+    slot = old_slot
+    while slot + 1 < len(positions) and positions[np.uint32(slot + 1)] <= new:
+        positions[np.uint32(slot)] = positions[np.uint32(slot + 1)]
+        slot += 1
+    while slot > 0 and positions[np.uint32(slot - 1)] > new:
+        positions[np.uint32(slot)] = positions[np.uint32(slot - 1)]
+        slot -= 1
+    positions[slot] = new
     return slot
 
 
 @kernel
-def single_sample_rows(
-    order: Places, ranks: Floats, powers: Floats, members: Places, offsets: Ints, out: Floats
+def ssgsea_rows(
+    order: Positions,
+    ranks: Floats,
+    weight_of_rank: Floats,
+    members: Positions,
+    offsets: Ints,
+    out: Floats,
 ) -> None:
-    """For each sample and set, the total of the running sum (Barbie et al., Nature 2009).
+    """Write samples by sets: the total of the running sum (Barbie et al., Nature 2009).
 
-    `order` has the genes from the lowest up. A gene that is u-th from the bottom has had its step
-    in u of the sums, so the total is the set's weighted mean u less the other genes' mean u.
+    `ranks` is samples by genes, and `order` lists each sample's genes from the lowest up. Set k has
+    the genes `members[offsets[k]:offsets[k + 1]]`. A gene's height is its position from the bottom.
+    It has had its step in that many of the sums, so the total is the weighted mean height of the
+    set's genes less the mean height of the others.
     """
-    facts = np.empty((order.shape[1], 4))
-    for row in range(len(out)):
-        count = 0.0
-        for gene in order[row]:
-            is_known = not math.isnan(ranks[row, gene])
-            count += is_known
-            weight = powers[int(ranks[row, gene])] if is_known else 0.0
-            facts[gene, 0], facts[gene, 1] = weight, weight * count
-            facts[gene, 2], facts[gene, 3] = count * is_known, is_known
-        for own in range(len(offsets) - 1):
-            weights = weighted = heights = size = 0.0
-            for gene in members[offsets[own] : offsets[own + 1]]:
-                weights, weighted = weights + facts[gene, 0], weighted + facts[gene, 1]
-                heights, size = heights + facts[gene, 2], size + facts[gene, 3]
-            others = (count * (count + 1) / 2 - heights) / (count - size)
-            out[row, own] = weighted / weights - others
+    # Each gene's weight, weighted height, height and count. All are 0 if it has no value.
+    addends = np.empty((order.shape[1], 4))
+    for sample in range(len(out)):
+        n_known = 0.0
+        for gene in order[sample]:
+            is_known = not math.isnan(ranks[sample, gene])
+            n_known += is_known
+            weight = weight_of_rank[int(ranks[sample, gene])] if is_known else 0.0
+            addends[gene, 0] = weight
+            addends[gene, 1] = weight * n_known
+            addends[gene, 2] = n_known * is_known
+            addends[gene, 3] = is_known
+        for k in range(len(offsets) - 1):
+            weights = weighted_heights = heights = size = 0.0
+            for gene in members[offsets[k] : offsets[k + 1]]:
+                weights += addends[gene, 0]
+                weighted_heights += addends[gene, 1]
+                heights += addends[gene, 2]
+                size += addends[gene, 3]
+            mean_of_others = (n_known * (n_known + 1) / 2 - heights) / (n_known - size)
+            out[sample, k] = weighted_heights / weights - mean_of_others

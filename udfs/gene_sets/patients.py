@@ -14,19 +14,24 @@ from comi_sql.design.designs import Design, all_samples_design
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.subjects import independent_units
 from comi_sql.numerics import interrupts
-from comi_sql.numerics.arrays import Floats, Ints, midranks, offsets_of
+from comi_sql.numerics.arrays import Flags, Floats, Ints, midranks, offsets_of
 from comi_sql.numerics.threads import mapped
 
 from ..core.scan import gathered, with_means
-from ..correlation import correlations_of, method_of
-from ..differential.fitting import tested_rows
+from ..correlation import chosen_method, correlate_rows
+from ..differential.design_fits import unmoderated_tests
 from ..differential.moderation import f_tail
 
-_VALUES_AT_A_TIME = 2_000_000
+_VALUES_IN_A_BATCH = 2_000_000
+_BATCHES_AT_A_TIME = 4
 # A ranking is of this cohort if some contrast of its samples gives this share of its variance.
 _LEAST_EXPLAINED = 0.4
-_LEAST_GENES, _MOST_SAMPLES_FOR_ALL_GENES, _GENES_PER_SAMPLE = 2000, 2500, 4
-_SHUFFLED_SCORES = 400_000
+# The contrast is fitted to about this many genes, or to this many for each sample if that is more.
+_GENES_FOR_CONTRAST = 2000
+_GENES_PER_SAMPLE = 4
+# With more samples than this, it is fitted to half the first number.
+_MANY_SAMPLES = 2500
+_PERMUTED_SCORES = 400_000
 
 
 class PatientTests(NamedTuple):
@@ -42,89 +47,108 @@ class PatientTests(NamedTuple):
 
 
 class _Scores(NamedTuple):
-    """`of_sets` is sets by samples, `sds` has each gene's SD, and `kept` some genes' z-scores."""
+    """What one pass over the genes gives. Each sample's mean z-score is taken out of its others.
+
+    of_sets: Sets by samples: the mean z-score of the set's genes.
+    sds: Each gene's SD.
+    kept_z: Genes by samples: the z-scores of the genes that were to be kept.
+    """
 
     of_sets: Floats
     sds: Floats
-    kept: Floats
+    kept_z: Floats
 
 
 def against_design(design: Design, genes: Sequence[str], sets: Sequence[Ints]) -> PatientTests:
-    """Between the design's two groups, or along its variable. A set has its places in `genes`."""
-    scores = _scores(design, genes, sets, np.zeros(len(genes), bool)).of_sets
+    """Test the sets' scores between the design's two groups, or along its variable.
+
+    A set is its genes' positions in `genes`.
+    """
+    scores = _score_sets(design, genes, sets, np.zeros(len(genes), bool)).of_sets
     if design.model.levels:
-        tests = tested_rows(scores, design)
+        tests = unmoderated_tests(scores, design)
         return PatientTests(tests["log2_fc"], tests["p_value"])
-    tests = correlations_of(scores, design, method_of(design))
+    tests = correlate_rows(scores, design, chosen_method(design))
     return PatientTests(tests["r"], tests["p_value"])
 
 
 def against_recovered_contrast(
     request: CohortRequest, genes: Sequence[str], ranking: Floats, sets: Sequence[Ints]
 ) -> PatientTests | None:
-    """For a bare ranking; None if it does not come from this cohort's samples.
+    """Test the sets of a user's ranking, or return None if it is not of this cohort's samples.
 
     A t statistic, a correlation or a Cox score is nearly a weighted sum of a gene's z-scores, with
     the same weights for all genes. Least squares recovers those weights: the samples' contrast.
+    Each set's scores are then correlated with it.
     """
     design = request.cached(all_samples_design)
-    samples = len(design.sample_index)
-    if samples < 4 or len(genes) < 4:
+    n_samples = len(design.sample_index)
+    if n_samples < 4 or len(genes) < 4:
         return None
-    wanted = max(_LEAST_GENES, _GENES_PER_SAMPLE * samples)
-    wanted = wanted if samples <= _MOST_SAMPLES_FOR_ALL_GENES else _LEAST_GENES // 2
-    is_kept = np.arange(len(genes)) % max(len(genes) // wanted, 1) == 0
-    scores = _scores(design, genes, sets, is_kept)
-    forms = _forms_of(ranking, scores.sds)
-    contrasts, noises = _least_squares(scores.kept, forms[:, is_kept])
-    best = int(noises.argmin())
-    if noises[best] > 1 - _LEAST_EXPLAINED:
+    if n_samples <= _MANY_SAMPLES:
+        n_wanted = max(_GENES_FOR_CONTRAST, _GENES_PER_SAMPLE * n_samples)
+    else:
+        n_wanted = _GENES_FOR_CONTRAST // 2
+    is_kept = np.arange(len(genes)) % max(len(genes) // n_wanted, 1) == 0
+    scores = _score_sets(design, genes, sets, is_kept)
+
+    transforms = _transforms_of(ranking, scores.sds)
+    contrasts, residual_variances = _least_squares(scores.kept_z, transforms[:, is_kept])
+    best = int(residual_variances.argmin())
+    if residual_variances[best] > 1 - _LEAST_EXPLAINED:
         return None
-    contrast, df = contrasts[best], min(samples, len(scores.kept)) - 1
-    means = np.array([forms[best, members].mean() for members in sets])
+    contrast = contrasts[best]
+
+    df = min(n_samples, len(scores.kept_z)) - 1
+    set_means = np.array([transforms[best, members].mean() for members in sets])
     squares = (scores.of_sets**2).sum(axis=1) * (contrast @ contrast)
-    squares += df * noises[best] / np.array([len(members) for members in sets])
-    r = np.clip(means / np.sqrt(squares), -1 + 1e-12, 1 - 1e-12)
-    dfs = np.maximum(df / _design_effects(design, scores.of_sets, contrast) - 1, 1)
-    p_values = f_tail(dfs * r * r / (1 - r * r), np.ones(len(r)), dfs)
-    return PatientTests(r, np.maximum(p_values, _shuffled_p(r, scores.of_sets, contrast)))
+    squares += df * residual_variances[best] / np.array([len(members) for members in sets])
+    r = np.clip(set_means / np.sqrt(squares), -1 + 1e-12, 1 - 1e-12)
+    effective_df = np.maximum(df / _design_effects(design, scores.of_sets, contrast) - 1, 1)
+    p_values = f_tail(effective_df * r * r / (1 - r * r), np.ones(len(r)), effective_df)
+    return PatientTests(r, np.maximum(p_values, _permutation_p(r, scores.of_sets, contrast)))
 
 
-def _scores(
-    design: Design, genes: Sequence[str], sets: Sequence[Ints], is_kept: np.typing.NDArray[np.bool_]
+def _score_sets(
+    design: Design, genes: Sequence[str], sets: Sequence[Ints], is_kept: Flags
 ) -> _Scores:
+    """Score the sets in the design's samples, reading the genes in the order of their storage."""
     from scipy.sparse import csr_array
 
-    assay, sizes = design.request.assay, [len(members) for members in sets]
+    assay = design.request.assay
+    n_samples = len(design.sample_index)
+    sizes = [len(members) for members in sets]
     weights = np.repeat(1 / np.array(sizes), sizes)
-    members = np.concatenate(sets)
-    membership = csr_array((weights, members, offsets_of(sizes)), (len(sets), len(genes))).tocsc()
-    rows = assay.values.rows_of(genes)
-    order, step = np.argsort(rows), _VALUES_AT_A_TIME // len(assay.factors) + 1
-    chunks = [order[start : start + step] for start in range(0, len(order), step)]
-    sums, overall = (
-        np.zeros((len(sets), len(design.sample_index))),
-        np.zeros(len(design.sample_index)),
-    )
-    sds, kept = np.empty(len(genes)), np.empty((int(is_kept.sum()), len(design.sample_index)))
+    shape = len(sets), len(genes)
+    membership = csr_array((weights, np.concatenate(sets), offsets_of(sizes)), shape).tocsc()
+
+    stored_rows = assay.values.rows_of(genes)
+    order = np.argsort(stored_rows)
+    step = _VALUES_IN_A_BATCH // len(assay.factors) + 1
+    batches = [order[start : start + step] for start in range(0, len(order), step)]
+
+    sds = np.empty(len(genes))
+    kept_z = np.empty((int(is_kept.sum()), n_samples))
     row_in_kept = np.cumsum(is_kept) - 1
 
-    def z_scores(chunk: Ints) -> Floats:
-        values = with_means(assay.values.read_rows(rows[chunk]), design)
+    def z_scores(batch: Ints) -> Floats:
+        """One batch's z-scores. Its rows of `sds` and `kept_z` are filled in too."""
+        values = with_means(assay.values.read_rows(stored_rows[batch]), design)
         values.flags.writeable = False
         z = gathered(values, design.sample_index, assay.facts["pseudocount"])
-        sds[chunk] = _standardise(z)
-        kept[row_in_kept[chunk[is_kept[chunk]]]] = z[is_kept[chunk]]
+        sds[batch] = _standardise(z)
+        kept_z[row_in_kept[batch[is_kept[batch]]]] = z[is_kept[batch]]
         return z
 
-    for first in range(0, len(chunks), 4):
-        for chunk, z in zip(
-            chunks[first:], mapped(z_scores, chunks[first : first + 4]), strict=False
-        ):
+    set_means = np.zeros((len(sets), n_samples))
+    sample_means = np.zeros(n_samples)
+    for first in range(0, len(batches), _BATCHES_AT_A_TIME):
+        current = batches[first : first + _BATCHES_AT_A_TIME]
+        for batch, z in zip(current, mapped(z_scores, current), strict=True):
             interrupts.check()
-            sums += membership[:, chunk] @ z
-            overall += z.sum(axis=0) / len(genes)
-    return _Scores(sums - overall, sds, kept - overall)
+            set_means += membership[:, batch] @ z
+            sample_means += z.sum(axis=0) / len(genes)
+    return _Scores(set_means - sample_means, sds, kept_z - sample_means)
 
 
 def _standardise(values: Floats) -> Floats:
@@ -139,20 +163,26 @@ def _standardise(values: Floats) -> Floats:
     return np.asarray(sds)
 
 
-def _forms_of(ranking: Floats, sds: Floats) -> Floats:
-    """The ranking as it is; per SD of each gene, which suits a fold change; and as the normal
-    scores of its ranks, which suit a signed log p. Each has mean 0 and variance 1."""
+def _transforms_of(ranking: Floats, sds: Floats) -> Floats:
+    """3 by genes: transforms of the ranking's scores, each with mean 0 and variance 1.
+
+    They are the scores themselves; the scores per SD of each gene, which suits a fold change; and
+    the normal scores of their ranks, which suit a signed log p.
+    """
     from scipy.special import ndtri
 
     per_sd = ranking / np.maximum(sds, np.quantile(sds, 0.05) + 1e-10)
-    forms = np.array([ranking, per_sd, ndtri(midranks(ranking) / (len(ranking) + 1))])
-    forms -= forms.mean(axis=1, keepdims=True)
-    return np.asarray(forms / np.maximum(forms.std(axis=1, keepdims=True), 1e-300))
+    transforms = np.array([ranking, per_sd, ndtri(midranks(ranking) / (len(ranking) + 1))])
+    transforms -= transforms.mean(axis=1, keepdims=True)
+    return np.asarray(transforms / np.maximum(transforms.std(axis=1, keepdims=True), 1e-300))
 
 
 def _least_squares(z: Floats, targets: Floats) -> tuple[Floats, Floats]:
-    """For each row of `targets`: the samples' weights that come closest, and the variance that is
-    left. With no more genes than samples, the weights are the smallest that fit."""
+    """Regress each row of `targets` on z (genes by samples), with a slight ridge.
+
+    Returns the samples' weights and the residual variances. With no more genes than samples, the
+    weights are the smallest that fit.
+    """
     genes, samples = z.shape
     products = z.T @ z if genes > samples else z @ z.T
     products += 1e-4 * (np.trace(products) / len(products) + 1e-12) * np.eye(len(products))
@@ -164,22 +194,24 @@ def _least_squares(z: Floats, targets: Floats) -> tuple[Floats, Floats]:
 
 def _design_effects(design: Design, scores: Floats, contrast: Floats) -> Floats:
     """How many times larger each set's null variance is because a subject's samples are alike."""
-    request, everywhere = design.request, np.zeros((len(scores) + 1, len(design.request.is_chosen)))
-    units = independent_units(request, design.sample_index, everywhere[0], {})
-    everywhere[:, design.sample_index] = np.vstack([scores, contrast])
-    *mean_scores, mean_contrast = units.averaged(everywhere)[:, units.sample_index]
-    by_subject = (
-        np.mean(np.square(mean_scores), axis=1) * ((mean_contrast * units.sizes) ** 2).sum()
-    )
+    request = design.request
+    n_all_samples = len(request.is_chosen)
+    units = independent_units(request, design.sample_index, np.zeros(n_all_samples), {})
+    in_all_samples = np.zeros((len(scores) + 1, n_all_samples))
+    in_all_samples[:, design.sample_index] = np.vstack([scores, contrast])
+    *mean_scores, mean_contrast = units.averaged(in_all_samples)[:, units.sample_index]
+    contrast_squares = ((mean_contrast * units.sizes) ** 2).sum()
+    by_subject = np.mean(np.square(mean_scores), axis=1) * contrast_squares
     by_sample = np.mean(scores**2, axis=1) * (contrast @ contrast)
     return np.asarray(np.maximum(by_subject / np.maximum(by_sample, 1e-300), 1))
 
 
-def _shuffled_p(r: Floats, scores: Floats, contrast: Floats) -> Floats:
-    """The share of all sets' correlations with a shuffled contrast that reach each r. It raises the
+def _permutation_p(r: Floats, scores: Floats, contrast: Floats) -> Floats:
+    """The share of all sets' correlations with a permuted contrast that reach each r. It raises the
     p where the contrast rests on a few samples."""
-    rng, draws = np.random.default_rng(0), min(max(_SHUFFLED_SCORES // len(r), 50), 5000)
-    shuffles = rng.permuted(np.tile(contrast / np.linalg.norm(contrast), (draws, 1)), axis=1)
+    rng = np.random.default_rng(0)
+    draws = min(max(_PERMUTED_SCORES // len(r), 50), 5000)
+    permuted = rng.permuted(np.tile(contrast / np.linalg.norm(contrast), (draws, 1)), axis=1)
     lengths = np.maximum(np.linalg.norm(scores, axis=1, keepdims=True), 1e-300)
-    null = np.sort(abs(scores / lengths @ shuffles.T), axis=None)
+    null = np.sort(abs(scores / lengths @ permuted.T), axis=None)
     return np.asarray(1 - np.searchsorted(null, abs(r)) / len(null))

@@ -18,25 +18,27 @@ from comi_sql.design import parameters
 
 from ..core.rows import Scan
 from ..design_summaries import confounded_by, describe_design
-from . import scan_mutation, sequenced_groups_design
+from . import scan_mutation_tests, sequenced_groups_design
 
 _EFFECT = Column("effect", TEXT, "The class of the mutation, as its file gave it.")
 _IS_SILENT = Column(
     "is_silent",
     BOOLEAN,
-    "Whether it makes no mutant: it leaves the protein as it is, and is not in TERT's promoter. "
-    "NULL if its class does not tell.",
+    "Whether the mutation makes no mutant: it leaves the protein as it is, and is not in TERT's "
+    "promoter. NULL if its class does not tell.",
 )
-_PROTEIN_CHANGE = Column("protein_change", TEXT, "Such as p.R132H.")
-_START = Column("start", BIGINT, "Its place on the chromosome, in the file's genome build.")
+_PROTEIN_CHANGE = Column("protein_change", TEXT, "The change to the protein, such as p.R132H.")
+_START = Column("start", BIGINT, "The mutation's position, in the file's genome build.")
 _REFERENCE_ALLELE = Column("reference_allele", TEXT, "The reference genome's bases.")
 _TUMOR_ALLELE = Column("tumor_allele", TEXT, "The tumor's bases.")
 _FILTER = Column("filter", TEXT, "The caller's FILTER, as the file gave it.")
 _MUTATION_STATUS = Column(
-    "mutation_status", TEXT, "Such as Somatic or Germline, as the file gave it."
+    "mutation_status", TEXT, "The call's origin as the file gave it, such as Somatic or Germline."
 )
 _VALIDATION_STATUS = Column(
-    "validation_status", TEXT, "Such as Valid or Untested, as the file gave it."
+    "validation_status",
+    TEXT,
+    "The call's validation as the file gave it, such as Valid or Untested.",
 )
 
 declare(
@@ -104,7 +106,7 @@ declare(
         columns=[
             columns.COHORT,
             columns.GENE,
-            Column("mutated", INTEGER, "Tumors with a mutation that changes the protein."),
+            Column("mutated", INTEGER, "Tumors with a mutation of the gene that is not silent."),
             Column("sequenced", INTEGER, "Tumors in which the gene was sequenced."),
             Column("share", DOUBLE, "mutated over sequenced."),
         ],
@@ -143,18 +145,23 @@ declare(
                 DOUBLE,
                 "The odds of a mutant in the target group over those in the control.",
             ),
-            Column("lower", DOUBLE, "The lower end of its exact 95% interval."),
-            Column("upper", DOUBLE, "The upper end of its exact 95% interval."),
+            Column("lower", DOUBLE, "The lower end of odds_ratio's exact 95% interval."),
+            Column("upper", DOUBLE, "The upper end of odds_ratio's exact 95% interval."),
             columns.P_VALUE,
             columns.Q_VALUE,
-            columns.STATUS,
+            Column(
+                "status",
+                TEXT,
+                "'ok', or why there is no test, such as rarely_mutated for a gene outside the "
+                "universe.",
+            ),
             columns.COMPARISON,
             columns.ADJUSTED_FOR,
             columns.CONFOUNDED_BY,
             columns.N_DROPPED,
         ],
         rows=Scan(
-            scan_mutation, sequenced_groups_design, summaries=[describe_design, confounded_by]
+            scan_mutation_tests, sequenced_groups_design, summaries=[describe_design, confounded_by]
         ),
         methods="Each gene's mutants were compared between the groups by an exact test, within "
         "strata of the variables that the column adjusted_for names. P values were corrected by "

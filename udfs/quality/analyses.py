@@ -19,7 +19,9 @@ from .components import COMPONENTS
 
 _COMPONENT = Column("component", INTEGER, "The principal component, from 1.")
 _VARIANCE_SHARE = Column(
-    "variance_share", DOUBLE, "The component's share of these genes' variance."
+    "variance_share",
+    DOUBLE,
+    "The component's share of the variance of the top most variable genes.",
 )
 
 declare(
@@ -43,7 +45,7 @@ declare(
             columns.PATIENT,
             columns.STATE,
             _COMPONENT,
-            Column("score", DOUBLE, "The sample's place along the component, in log2 units."),
+            Column("score", DOUBLE, "The sample's position along the component, in log2 units."),
             _VARIANCE_SHARE,
         ],
         rows=SqlRows(),
@@ -125,16 +127,23 @@ declare(
             Column(
                 "correlation",
                 DOUBLE,
-                "Of its log2 values with the mean of the other samples of its state.",
+                "The correlation of the sample's log2 values with the mean of the other samples of "
+                "its state.",
             ),
-            Column("is_outlier", BOOLEAN, "Whether that correlation is far below the others'."),
+            Column(
+                "is_outlier", BOOLEAN, "Whether correlation is far below that of the other samples."
+            ),
             Column("recorded_sex", TEXT, "'female' or 'male', from the column sex or gender."),
             Column(
                 "inferred_sex",
                 TEXT,
                 "'male' if the Y genes are on, and 'female' if they are off and XIST is on.",
             ),
-            Column("sex_mismatch", BOOLEAN, "Whether the two differ. NULL if either is not known."),
+            Column(
+                "sex_mismatch",
+                BOOLEAN,
+                "Whether recorded_sex and inferred_sex differ. NULL if either is not known.",
+            ),
             Column(
                 "problems", TEXT, "What is wrong with the sample, in words. NULL if nothing is."
             ),

@@ -11,11 +11,11 @@ import numpy as np
 
 from ...design.blocked_matrix import centred_matrix
 from ...design.designs import min_n_expressed
-from ...numerics.arrays import Block, Flags, Floats, Records, lists_of_matrix
+from ...numerics.arrays import Block, Flags, Floats, Records
 from ...study.tables import SAMPLE
-from ...udfs.comi import kernel, mean_of
+from ...udfs.comi import kernel, mean_of_sds
 from ...udfs.core.scan import gathered, scaled
-from ...udfs.differential import fitting
+from ...udfs.differential import design_fits, fitting, voom
 from ...udfs.differential.uneven_groups import NO_GUARDS, guards_for
 
 _GROUP_OF_STATE = {"normal": 0, "tumor": 1, SAMPLE: 1}
@@ -58,7 +58,7 @@ class Summary:
         values, is_expressed = self._expressed(measured)
         self.is_expressed.append(is_expressed)
         logs = gathered(values, self._sample_index, self._pseudocount)
-        self._sds.append(kernel.sd_rows(*lists_of_matrix(logs))[is_coding[is_expressed]])
+        self._sds.append(kernel.sd_rows(logs)[is_coding[is_expressed]])
         if self._has_both_groups:
             if self._has_counts:
                 fits = self._fit_counts(values)
@@ -76,13 +76,17 @@ class Summary:
         trend = None
         fits = self._fits
         if self._has_counts and self._has_both_groups:
-            trend = fitting.trend_of(fits)
-            weighting = fitting.weighting_of(trend, self._factors[self._sample_index])
+            trend = voom.fit_trend(fits)
+            weighting = voom.tabulate_weights(trend, self._factors[self._sample_index])
             fits = [
                 self._fit_counts(self._expressed(block)[0], weighting, self._guards).usable
                 for block in expressed_blocks
             ]
-        return {"mean_sd": mean_of(self._sds), "prior": fitting.prior_of(fits), "trend": trend}
+        return {
+            "mean_sd": mean_of_sds(self._sds),
+            "prior": design_fits.prior_of_batches(fits),
+            "trend": trend,
+        }
 
     def _expressed(self, measured: Block) -> tuple[Block, Flags]:
         """The scaled values of a block's expressed genes, and the mask of those genes."""
