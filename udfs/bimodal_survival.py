@@ -155,8 +155,12 @@ declare(
             columns.COHORT,
             columns.GENE,
             columns.USE_LOG,
-            Column("test", TEXT, "'logrank', or 'cox' where the test is adjusted."),
-            columns.N,
+            Column("test", TEXT, "'logrank'; or 'cox', with adjust_for or stratify_by."),
+            Column(
+                "n",
+                INTEGER,
+                "Patients in the test: of all modes or, for 'cox', of the highest and the lowest.",
+            ),
             columns.EVENTS,
             columns.CHI2,
             columns.DF,
@@ -167,13 +171,22 @@ declare(
             ),
             columns.HR_LOWER,
             columns.HR_UPPER,
-            columns.N_SET_ASIDE.of_type(BIGINT),
+            Column(
+                "n_set_aside",
+                BIGINT,
+                "Patients with follow-up and every covariate whom the mixture gave to no mode.",
+            ),
             Column(
                 "p_all_samples",
                 DOUBLE,
                 "p_value with every set-aside sample given to its nearest mode.",
             ),
-            columns.MODE_SIZES,
+            Column(
+                "mode_sizes",
+                INTEGERS,
+                "Each mode's patients with follow-up and every covariate, from the lowest mode "
+                "up. NULL for a mode that has none.",
+            ),
             Column("mode_events", INTEGERS, "Each mode's number of events."),
             Column(
                 "median_months",

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from comi_sql.catalog import (
+    BOOLEAN,
     DOUBLE,
     INTEGER,
     TEXT,
@@ -171,7 +172,11 @@ declare(
             columns.DF,
             columns.P_VALUE,
             Column("p_adjusted", DOUBLE, "Holm's p over the pairs; for 'all', p_value itself."),
-            columns.FEW_EVENTS,
+            Column(
+                "few_events",
+                BOOLEAN,
+                "Whether a cluster expects under 5 events, so that p_chi2 is too small.",
+            ),
             columns.TEST_STATUS,
             Column(
                 "p_chi2",
@@ -181,8 +186,8 @@ declare(
             Column(
                 "p_shuffled",
                 DOUBLE,
-                "Where a cluster expects under 20 events, the share of 20,000 shuffles of the "
-                "clusters that give as large a chi2. NULL if none does.",
+                "Where a cluster expects under 20 events, the share of up to 20,000 shuffles of "
+                "the clusters that give as large a chi2. NULL if none does.",
             ),
         ],
         rows=SqlRows(),
@@ -215,7 +220,7 @@ declare(
             _CLUSTER,
             columns.MONTHS,
             columns.AT_RISK,
-            columns.EVENTS,
+            Column("events", INTEGER, "The cluster's events at this time."),
             columns.CENSORED,
             columns.SURVIVAL,
             columns.STD_ERROR,

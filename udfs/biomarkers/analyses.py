@@ -4,6 +4,7 @@ from comi_sql.catalog import (
     BIGINT,
     BOOLEAN,
     DOUBLE,
+    INTEGER,
     TEXT,
     Analysis,
     Column,
@@ -38,8 +39,8 @@ declare(
             columns.GENE,
             Column("comi_rank", BIGINT, "The gene's rank by CoMI; 1 is the highest."),
             columns.COMI,
-            columns.DIRECTION,
-            columns.LOG2_FC,
+            Column("direction", TEXT, "'up' or 'down' in the tumors, against the normals."),
+            Column("log2_fc", DOUBLE, "The tumors' mean log2 value less the normals'."),
             _BIMODAL_ON,
             columns.BIMODALITY_INDEX,
             columns.EXPLAINED_BY,
@@ -89,10 +90,14 @@ declare(
         columns=[
             columns.COHORT,
             columns.GENE,
-            columns.TUMORS.of_type(BIGINT),
+            Column("tumors", BIGINT, "The tumors that have a value of the gene."),
             Column("median", DOUBLE, "The median value in the tumors."),
-            columns.NORMALS,
-            columns.LOG2_FC,
+            Column("normals", INTEGER, "The normals that the tumors are compared with."),
+            Column(
+                "log2_fc",
+                DOUBLE,
+                "The log2 fold change of tumors against normals, as in differential_expression.",
+            ),
             columns.COMI,
             Column(
                 "difference_p_value", DOUBLE, "The p of differential_expression, with its defaults."
@@ -109,8 +114,13 @@ declare(
                 "Whether the gene is confirmed as bimodal. NULL with too few tumors.",
             ),
             _BIMODAL_ON,
-            columns.EVENTS,
-            columns.HAZARD_RATIO,
+            Column("events", INTEGER, "The events in the Cox model."),
+            Column(
+                "hazard_ratio",
+                DOUBLE,
+                "The hazard ratio for the change that the column per names, such as a doubling of "
+                "expression.",
+            ),
             columns.HR_LOWER,
             columns.HR_UPPER,
             _COX_P_VALUE,
@@ -133,16 +143,24 @@ declare(
                 "The hazard ratio per SD of the gene in this cohort, which is what is pooled. For "
                 "a mutation or steps of copy number, it is hazard_ratio.",
             ),
-            Column("sd_hr_lower", DOUBLE, "The lower end of its 95% interval."),
-            Column("sd_hr_upper", DOUBLE, "The upper end of its 95% interval."),
+            Column("sd_hr_lower", DOUBLE, "The lower end of sd_hazard_ratio's 95% interval."),
+            Column("sd_hr_upper", DOUBLE, "The upper end of sd_hazard_ratio's 95% interval."),
             Column(
                 "pooled_hazard_ratio",
                 DOUBLE,
                 "sd_hazard_ratio, pooled over the cohorts whose cox_status is 'ok'.",
             ),
-            Column("pooled_hr_lower", DOUBLE, "The lower end of its 95% interval."),
-            Column("pooled_hr_upper", DOUBLE, "The upper end of its 95% interval."),
-            Column("pooled_p_value", DOUBLE, "Its p, not corrected for other genes."),
+            Column(
+                "pooled_hr_lower", DOUBLE, "The lower end of pooled_hazard_ratio's 95% interval."
+            ),
+            Column(
+                "pooled_hr_upper", DOUBLE, "The upper end of pooled_hazard_ratio's 95% interval."
+            ),
+            Column(
+                "pooled_p_value",
+                DOUBLE,
+                "The p of pooled_hazard_ratio, not corrected for other genes.",
+            ),
             columns.I2,
             columns.HETEROGENEITY_P_VALUE,
             Column("pooled_status", TEXT, "'ok', or in words why the cohorts are not pooled."),

@@ -22,8 +22,18 @@ from ..design_summaries import describe_survival_design, survival_terms
 from . import scan_cox
 from .model_table import cox_model
 
-_BETA = Column("beta", DOUBLE, "The log hazard ratio; for a gene, per doubling of its value.")
+_BETA = Column("beta", DOUBLE, "The log of hazard_ratio.")
 _SE = Column("se", DOUBLE, "The standard error of beta.")
+_HAZARD_RATIO = Column(
+    "hazard_ratio",
+    DOUBLE,
+    "The hazard ratio for the change that the column per names, such as a doubling of expression.",
+)
+_P_MODEL = Column(
+    "p_model",
+    DOUBLE,
+    "Wald's p, as R's coxph gives it. It can be far too small for a rare level, so report p_value.",
+)
 
 declare(
     Analysis(
@@ -52,7 +62,7 @@ declare(
             ),
             _BETA,
             _SE,
-            columns.HAZARD_RATIO,
+            _HAZARD_RATIO,
             columns.HR_LOWER,
             columns.HR_UPPER,
             columns.P_VALUE,
@@ -60,9 +70,13 @@ declare(
             columns.STATUS,
             columns.PER,
             columns.ENDPOINT,
-            columns.P_MODEL,
+            _P_MODEL,
             columns.EVENTS_DROPPED,
-            columns.ADJUSTED_FOR,
+            Column(
+                "adjusted_for",
+                TEXT,
+                "The covariates, and the batches and other strata. NULL if none.",
+            ),
             columns.CONFOUNDED_WITH_FOLLOW_UP,
         ],
         rows=Scan(scan_cox, cox_design, summaries=[describe_survival_design]),
@@ -137,7 +151,7 @@ declare(
             Column("term", TEXT, "A variable that is a number, or one level of a category."),
             _BETA,
             _SE,
-            columns.HAZARD_RATIO,
+            _HAZARD_RATIO,
             columns.HR_LOWER,
             columns.HR_UPPER,
             columns.P_VALUE,
@@ -150,25 +164,34 @@ declare(
             Column("concordance", DOUBLE, "Harrell's C of the whole model."),
             columns.N.of_type(BIGINT),
             columns.EVENTS.of_type(BIGINT),
-            columns.PER,
+            Column(
+                "per",
+                TEXT,
+                "What the hazard ratio is for: a level against the reference, a doubling, a step "
+                "of copy number, an SD of a gene set's score, or one unit.",
+            ),
             Column("variable", TEXT, "The variable that the term is of."),
-            Column("level", TEXT, "The category's level, as the data spell it."),
+            Column("level", TEXT, "The category's level, as the data spell it. NULL for a number."),
             columns.REFERENCE,
             Column(
                 "alone_hazard_ratio", DOUBLE, "The hazard ratio in a model of this variable alone."
             ),
-            Column("alone_hr_lower", DOUBLE, "The lower end of its 95% interval."),
-            Column("alone_hr_upper", DOUBLE, "The upper end of its 95% interval."),
-            Column("alone_p_value", DOUBLE, "Its p."),
+            Column("alone_hr_lower", DOUBLE, "The lower end of alone_hazard_ratio's 95% interval."),
+            Column("alone_hr_upper", DOUBLE, "The upper end of alone_hazard_ratio's 95% interval."),
+            Column("alone_p_value", DOUBLE, "The term's p in a model of this variable alone."),
             Column(
                 "variable_p_value",
                 DOUBLE,
                 "The likelihood ratio's p for the whole variable, with all its levels.",
             ),
-            Column("ph_global_p_value", DOUBLE, "The same test of the whole model."),
-            Column("concordance_se", DOUBLE, "Its standard error."),
+            Column(
+                "ph_global_p_value",
+                DOUBLE,
+                "The test of proportional hazards for all terms together.",
+            ),
+            Column("concordance_se", DOUBLE, "The standard error of concordance."),
             columns.ENDPOINT,
-            columns.P_MODEL,
+            _P_MODEL,
             Column("n_dropped", INTEGER, "Patients with follow-up who lack one of the variables."),
             columns.EVENTS_DROPPED,
             Column(

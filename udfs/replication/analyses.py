@@ -27,6 +27,12 @@ HITS = parameter(
     "How many genes with the smallest p are hits. NULL is all that have `max_q` or less.",
 )
 
+_PER = Column(
+    "per",
+    TEXT,
+    "What the hazard ratios are for: an SD of the gene in each cohort, a mutant "
+    "against wild type, or a step of copy number.",
+)
 _TESTED_IN = Column(
     "tested_in", TEXT, "The cohorts in which the gene has a hazard ratio, and that are pooled."
 )
@@ -60,17 +66,24 @@ declare(
             Column("tau2", DOUBLE, "The variance of the true log hazard ratio between cohorts."),
             columns.HETEROGENEITY_P_VALUE,
             Column("cohorts", INTEGER, "In how many cohorts the gene has a hazard ratio."),
-            Column("agreeing", INTEGER, "In how many of them it has the pooled direction."),
-            columns.N.of_type(BIGINT),
-            columns.EVENTS.of_type(BIGINT),
-            columns.PER,
-            columns.ENDPOINT,
+            Column(
+                "agreeing",
+                INTEGER,
+                "In how many cohorts its hazard ratio has the pooled direction.",
+            ),
+            Column("n", BIGINT, "The patients of the pooled cohorts."),
+            Column("events", BIGINT, "The events of the pooled cohorts."),
+            _PER,
+            Column(
+                "endpoint", TEXT, "The pooled cohorts' survival endpoint, such as OS; or 'mixed'."
+            ),
             _TESTED_IN,
         ],
         rows=SqlRows(),
-        methods="Each gene's log hazard ratio per SD was estimated in each cohort by Cox "
-        "regression, and pooled by random effects. P values were corrected by the method of "
-        "Benjamini and Hochberg.",
+        methods="Each gene's log hazard ratio was estimated in each cohort by Cox regression, and "
+        "pooled by random effects, with the variance between cohorts from restricted "
+        "maximum likelihood. P values were corrected by the method of Benjamini and "
+        "Hochberg.",
         nulls=["confounded_batch", "repeated_subjects", "one_mode"],
     )
 )
@@ -100,16 +113,23 @@ declare(
             columns.COHORT,
             columns.GENE,
             Column(
-                "hazard_ratio", DOUBLE, "The hazard ratio where it was found, which overstates."
+                "hazard_ratio",
+                DOUBLE,
+                "The hazard ratio in the discovery cohort, which overstates a hit that was found "
+                "there.",
             ),
             columns.HR_LOWER,
             columns.HR_UPPER,
-            columns.P_VALUE,
-            columns.Q_VALUE,
+            Column("p_value", DOUBLE, "The p in the discovery cohort."),
+            Column(
+                "q_value",
+                DOUBLE,
+                "p_value, corrected by Benjamini-Hochberg over the discovery cohort's genes.",
+            ),
             Column("test_hazard_ratio", DOUBLE, "The hazard ratio, pooled over the test cohorts."),
-            Column("test_hr_lower", DOUBLE, "The lower end of its 95% interval."),
-            Column("test_hr_upper", DOUBLE, "The upper end of its 95% interval."),
-            Column("test_p_value", DOUBLE, "Its two-sided p."),
+            Column("test_hr_lower", DOUBLE, "The lower end of test_hazard_ratio's 95% interval."),
+            Column("test_hr_upper", DOUBLE, "The upper end of test_hazard_ratio's 95% interval."),
+            Column("test_p_value", DOUBLE, "The two-sided p of test_hazard_ratio."),
             Column(
                 "test_q_value",
                 DOUBLE,
@@ -118,7 +138,9 @@ declare(
             columns.I2,
             Column("cohorts", INTEGER, "In how many test cohorts the gene has a hazard ratio."),
             Column(
-                "agreeing", INTEGER, "In how many of them it has the direction of the discovery."
+                "agreeing",
+                INTEGER,
+                "In how many test cohorts it has the direction of the discovery.",
             ),
             Column(
                 "replicated",
@@ -134,8 +156,10 @@ declare(
                 "is 0.05 or more; or 'not_tested' where the discovery or every test cohort has no "
                 "hazard ratio of the gene.",
             ),
-            columns.PER,
-            columns.ENDPOINT,
+            _PER,
+            Column(
+                "endpoint", TEXT, "The discovery cohort's survival endpoint, such as OS or PFS."
+            ),
             Column("test_endpoint", TEXT, "The test cohorts' endpoint, or 'mixed'."),
             _TESTED_IN,
         ],

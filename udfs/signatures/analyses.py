@@ -34,8 +34,12 @@ declare(
         columns=[
             columns.COHORT,
             columns.GENE,
-            columns.RANK,
-            columns.METHOD_SCORE,
+            Column(
+                "rank",
+                BIGINT,
+                "The gene's place in the method's ranking, or in your own list; 1 is the first.",
+            ),
+            Column("score", DOUBLE, "The gene's score by the method. NULL for your own genes."),
             columns.DIRECTION,
             columns.LOG2_FC,
         ],
@@ -63,7 +67,7 @@ declare(
         columns=[
             columns.COHORT,
             columns.GENE,
-            columns.RANK,
+            Column("rank", BIGINT, "The gene's rank in signature."),
             columns.SAMPLE,
             columns.PATIENT,
             Column("z", DOUBLE, "The log2 value in SDs from the tumors' mean."),
@@ -90,7 +94,7 @@ declare(
             Column(
                 "n_genes",
                 BIGINT,
-                "How many of the signature's genes were used, for the sample or in the test.",
+                "How many of the signature's genes the sample has a value for.",
             ),
             columns.MISSING_GENES,
         ],

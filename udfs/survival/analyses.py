@@ -21,6 +21,12 @@ from ..design_summaries import describe_survival_design
 from .groups import kaplan_meier, survival_summary
 from .logrank import scan_split
 
+_USE_LOG = Column(
+    "use_log",
+    TEXT,
+    "With split := 'mode', the scale on which the modes were confirmed, as in "
+    "bimodality. Else NULL.",
+)
 _STRATUM = Column(
     "stratum", TEXT, "The group: 'low' or 'high', a 'middle' mode, or a category's level."
 )
@@ -62,11 +68,18 @@ declare(
         columns=[
             columns.COHORT,
             columns.GENE,
-            columns.N,
+            Column("n", INTEGER, "Patients in the high and the low group."),
             columns.EVENTS,
-            Column("cutoff", DOUBLE, "The high group has values above this, on the linear scale."),
             Column(
-                "cutoff_low", DOUBLE, "The low group has values up to this, on the linear scale."
+                "cutoff",
+                DOUBLE,
+                "The high group has values above this, which for expression is not a logarithm.",
+            ),
+            Column(
+                "cutoff_low",
+                DOUBLE,
+                "The low group has values up to this. It is cutoff, unless the split is at the "
+                "quartiles.",
             ),
             Column("n_high", INTEGER, "Patients in the high group."),
             Column(
@@ -89,8 +102,17 @@ declare(
             columns.HR_LOWER,
             columns.HR_UPPER,
             columns.ENDPOINT,
-            columns.P_MODEL,
-            columns.ADJUSTED_FOR,
+            Column(
+                "p_model",
+                DOUBLE,
+                "The chi-square's p, as R's survdiff gives it, which can be far too small for a "
+                "small group. At the best cut it is p_value.",
+            ),
+            Column(
+                "adjusted_for",
+                TEXT,
+                "The batches or other strata within which patients were compared. NULL if none.",
+            ),
             columns.CONFOUNDED_WITH_FOLLOW_UP,
         ],
         rows=Scan(scan_split, survival_design, summaries=[describe_survival_design]),
@@ -153,12 +175,12 @@ declare(
         ],
         columns=[
             columns.COHORT,
-            columns.GENE,
-            columns.USE_LOG,
+            Column("gene", TEXT, "The name of the gene, or of the other variable."),
+            _USE_LOG,
             _STRATUM,
             columns.MONTHS,
             columns.AT_RISK,
-            columns.EVENTS,
+            Column("events", INTEGER, "The group's events at this time."),
             columns.CENSORED,
             columns.SURVIVAL,
             columns.STD_ERROR,
@@ -178,8 +200,9 @@ declare(
         name="survival_summary",
         topic="survival",
         description="One row per group of kaplan_meier: its median survival, its hazard ratio "
-        "against the first group that has five events, and the test across all groups. Covariates "
-        "bear on the ratio and the test, not on the medians.",
+        "against the reference group, and the test across all groups. The reference is the first "
+        "group or, of three or more, the first that has five events. Covariates bear on "
+        "the ratio and the test, not on the medians.",
         example="FROM survival_summary({cohort}, 'stage')",
         parameters=[
             parameters.COHORT_NAME,
@@ -194,10 +217,10 @@ declare(
             columns.COHORT,
             columns.VARIABLE,
             Column("assay", TEXT, "The assay that the variable is of. NULL for a column."),
-            columns.USE_LOG,
+            _USE_LOG,
             _STRATUM,
-            columns.N,
-            columns.EVENTS,
+            Column("n", INTEGER, "The group's patients, with any who lack a covariate."),
+            Column("events", INTEGER, "The events of those n patients."),
             Column(
                 "median_months",
                 DOUBLE,
@@ -212,10 +235,14 @@ declare(
             Column(
                 "p_value",
                 DOUBLE,
-                "The p across all groups. For a gene's split it is survival_scan's.",
+                "The p across all groups. For a gene's split with no covariates, it is "
+                "survival_scan's.",
             ),
             Column(
-                "test", TEXT, "'logrank'; or, with covariates, 'cox' for the likelihood ratio test."
+                "test",
+                TEXT,
+                "'logrank'; or, with adjust_for or stratify_by, 'cox' for the likelihood ratio "
+                "test.",
             ),
             Column(
                 "n_dropped",
@@ -225,7 +252,12 @@ declare(
             columns.ENDPOINT,
             columns.EVENTS_DROPPED,
             columns.ADJUSTED_FOR,
-            columns.P_MODEL,
+            Column(
+                "p_model",
+                DOUBLE,
+                "The p across all groups as R's survdiff or coxph gives it. It can be far too "
+                "small for a small group, so report p_value.",
+            ),
         ],
         rows=Table(survival_summary),
         figure=StandardFigure("kaplan-meier"),

@@ -1,5 +1,7 @@
 """The public names of fitting and validating signatures."""
 
+from typing import Any
+
 from comi_sql.catalog import (
     BIGINT,
     BOOLEAN,
@@ -22,6 +24,23 @@ from ..signatures.parameters import METHOD, SIGNATURE_OPTIONS, SIZE, WEIGHTS
 from .parameters import FOLDS, LASSO_OPTIONS, PRESPECIFIED, TEST_COHORT, TIMES
 from .time_roc import time_roc
 
+_FIT_PARAMETERS: list[parameters.Parameter[Any]] = [
+    parameters.COHORT_NAME,
+    parameters.TEST_COHORTS,
+    *SIGNATURE_OPTIONS,
+    *LASSO_OPTIONS,
+    FOLDS.with_default(10),
+    parameters.SEED,
+    *parameters.FOLLOW_UP,
+    *parameters.TWO_GROUPS,
+    *parameters.SAMPLE_CHOICE,
+    parameters.UNIVERSE,
+    PRESPECIFIED,
+    METHOD.with_default("lasso"),
+    parameters.GROUP_BY.with_default(None),
+    SIZE.with_default(None),
+]
+
 _PENALTY = Column("penalty", DOUBLE, "The lasso's penalty.")
 _OUTCOME = Column("outcome", TEXT, "The endpoint, or the groups.")
 _TESTED_ON = Column("tested_on", TEXT, "The cohort on which the signature was tested.")
@@ -36,22 +55,7 @@ declare(
         "looked at. Give its rows as genes to signature_scores and signature_validation. With "
         "method := 'cox' or 'comi', it is the top genes with ridge weights.",
         example="FROM signature_fit({cohort})",
-        parameters=[
-            parameters.COHORT_NAME,
-            parameters.TEST_COHORTS,
-            *SIGNATURE_OPTIONS,
-            *LASSO_OPTIONS,
-            FOLDS.with_default(10),
-            parameters.SEED,
-            *parameters.FOLLOW_UP,
-            *parameters.TWO_GROUPS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE,
-            PRESPECIFIED,
-            METHOD.with_default("lasso"),
-            parameters.GROUP_BY.with_default(None),
-            SIZE.with_default(None),
-        ],
+        parameters=_FIT_PARAMETERS,
         columns=[
             columns.COHORT,
             columns.GENE,
@@ -61,7 +65,7 @@ declare(
                 "The gene's weight, per SD of its log2 value. Above 0, it raises the risk, or the "
                 "odds of the target group.",
             ),
-            _PENALTY,
+            Column("penalty", DOUBLE, "The lasso's penalty. NULL for another method."),
             _OUTCOME,
             Column(
                 "status",
@@ -87,22 +91,7 @@ declare(
         topic="signatures",
         description="One row per penalty that signature_fit's cross-validation tries.",
         example="FROM signature_path({cohort}) ORDER BY deviance LIMIT 5",
-        parameters=[
-            parameters.COHORT_NAME,
-            parameters.TEST_COHORTS,
-            *SIGNATURE_OPTIONS,
-            *LASSO_OPTIONS,
-            FOLDS.with_default(10),
-            parameters.SEED,
-            *parameters.FOLLOW_UP,
-            *parameters.TWO_GROUPS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE,
-            PRESPECIFIED,
-            METHOD.with_default("lasso"),
-            parameters.GROUP_BY.with_default(None),
-            SIZE.with_default(None),
-        ],
+        parameters=_FIT_PARAMETERS,
         columns=[
             columns.COHORT,
             _PENALTY,
@@ -112,9 +101,13 @@ declare(
                 DOUBLE,
                 "The deviance of the held-out samples, per sample. Less is better.",
             ),
-            Column("se", DOUBLE, "Its standard error, over the folds."),
+            Column("se", DOUBLE, "The standard error of deviance, over the folds."),
             Column("is_chosen", BOOLEAN, "Whether signature_fit takes this penalty."),
-            Column("status", TEXT, "That of signature_fit."),
+            Column(
+                "status",
+                TEXT,
+                "The status that signature_fit gives the chosen signature, the same in every row.",
+            ),
         ],
         rows=SqlRows(),
         figure=StandardFigure("lasso-path"),
@@ -169,7 +162,11 @@ declare(
                 BIGINT,
                 "The signature's genes that were used; in cross-validation, the folds' median.",
             ),
-            columns.MISSING_GENES,
+            Column(
+                "missing_genes",
+                TEXTS,
+                "Your own genes that the test cohort lacks, or that are constant in it.",
+            ),
             Column(
                 "status",
                 TEXT,
@@ -180,9 +177,15 @@ declare(
             Column(
                 "lower",
                 DOUBLE,
-                "The lower end of its 95% interval; for random signatures, of 95% of them.",
+                "The lower end of value's 95% interval; for random signatures, of the range that "
+                "holds 95% of them.",
             ),
-            Column("upper", DOUBLE, "The upper end of that interval."),
+            Column(
+                "upper",
+                DOUBLE,
+                "The upper end of value's 95% interval; for random signatures, of the range that "
+                "holds 95% of them.",
+            ),
             Column(
                 "se", DOUBLE, "The standard error of the value or, for a ratio, of its logarithm."
             ),
@@ -193,11 +196,12 @@ declare(
                 TEXTS,
                 "The genes that were used. Empty in cross-validation, where each fold has its own.",
             ),
-            Column("weights", DOUBLES, "Their weights."),
+            Column("weights", DOUBLES, "The weight of each of genes."),
             Column(
                 "method",
                 TEXT,
-                "How they were chosen: 'lasso', 'cox' or 'comi'; or 'given' for your own weights.",
+                "How the genes and weights were chosen: 'lasso', 'cox' or 'comi'; or 'given' for "
+                "your own weights.",
             ),
             Column(
                 "n_dropped",
@@ -246,14 +250,23 @@ declare(
         columns=[
             columns.COHORT,
             _TESTED_ON,
-            Column("fold", INTEGER, "The fold of cross-validation that held the sample out."),
+            Column(
+                "fold",
+                INTEGER,
+                "The fold of cross-validation that held the sample out. NULL without "
+                "cross-validation.",
+            ),
             columns.SAMPLE,
             columns.PATIENT,
             columns.SIGNATURE_SCORE,
             Column(
                 "z", DOUBLE, "The score in SDs from the mean of its test cohort, or of its fold."
             ),
-            Column("risk_group", TEXT, "'high' above their median score, and else 'low'."),
+            Column(
+                "risk_group",
+                TEXT,
+                "'high' above the median score of its test cohort or its fold, and else 'low'.",
+            ),
         ],
         rows=SqlRows(),
     )
@@ -278,7 +291,7 @@ declare(
         columns=[
             columns.COHORT,
             columns.VARIABLE,
-            Column("months", DOUBLE, "The time."),
+            Column("months", DOUBLE, "The time by which an event counts, in months."),
             Column(
                 "threshold",
                 DOUBLE,
@@ -287,19 +300,25 @@ declare(
             Column(
                 "sensitivity",
                 DOUBLE,
-                "The share of the patients with an event who reach the threshold.",
+                "The share of the patients with an event by that time who reach the threshold, "
+                "weighted for censoring.",
             ),
-            columns.SPECIFICITY,
+            Column(
+                "specificity",
+                DOUBLE,
+                "The share of the patients followed past that time who are under the threshold.",
+            ),
             Column(
                 "auc",
                 DOUBLE,
-                "The chance that a patient with an event by then has the higher value.",
+                "The chance that a patient with an event by that time has a higher value than one "
+                "who is followed past it.",
             ),
             columns.AUC_LOWER,
             columns.AUC_UPPER,
             Column("se", DOUBLE, "The standard error of auc."),
-            Column("n_control", INTEGER, "Patients who are followed past it."),
-            Column("n_target", INTEGER, "Patients with an event by then."),
+            Column("n_control", INTEGER, "Patients who are followed past that time."),
+            Column("n_target", INTEGER, "Patients with an event by that time."),
             columns.ENDPOINT,
             Column(
                 "adjusted_for",
