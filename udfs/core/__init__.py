@@ -1,6 +1,6 @@
 """What every topic's UDFs and kernels are built from.
 
-A `*_rows` kernel takes a batch as `values` and `offsets`: row i is
-`values[offsets[i]:offsets[i + 1]]`, with NaN for a missing value. What is known of its samples
-begins at `starts[i]` in the other arrays, so that many genes can share one copy.
+A scan's kernel takes a matrix of genes by samples, with NaN for a missing value, and one copy of
+what is known of the samples. A kernel for users' lists takes `values` and `offsets`, where list i
+is `values[offsets[i]:offsets[i + 1]]`.
 """

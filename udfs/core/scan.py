@@ -22,7 +22,6 @@ from comi_sql.numerics.arrays import (
     Labels,
     Lists,
     Stored,
-    constant,
     runs,
 )
 from comi_sql.numerics.arrow import from_arrow, to_arrow
@@ -60,11 +59,6 @@ class Genes:
     def pseudocount(self) -> float:
         return float(self.design.request.assay.facts["pseudocount"])
 
-    @property
-    def starts(self) -> Ints:
-        """For a kernel: every gene has the same samples."""
-        return np.zeros(len(self), np.int64)
-
     def linear(self) -> Floats:
         """The linear values: genes by the design's samples, with NaN where missing."""
         return gathered(self.scaled, self.design.sample_index, np.nan)
@@ -75,10 +69,6 @@ class Genes:
         Values that are no amounts stay as they are.
         """
         return gathered(self.scaled, self.design.sample_index, self.pseudocount)
-
-    def each(self, value: float) -> Floats:
-        """A column with the same value for each gene."""
-        return constant(len(self), value)
 
 
 def gathered(scaled: Block, sample_index: Ints, pseudocount: float) -> Floats:
