@@ -19,7 +19,7 @@ from comi_sql.design.blocked_matrix import BlockedMatrix, build_blocked_matrix
 from comi_sql.design.columns import association_of, pillai_p_value
 from comi_sql.design.covariates import has_all_covariates
 from comi_sql.design.designs import Design, for_mutations, min_mutants
-from comi_sql.design.groups import check_split_is_used
+from comi_sql.design.groups import check_split_cuts_a_covariate
 from comi_sql.design.linear_models import LinearModelSpec, known_covariates
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_request
@@ -50,7 +50,7 @@ def cis_design(request: CohortRequest) -> Design:
     The model's `variable` names that assay, and its matrix has only the covariates.
     """
     CORRELATION_METHOD.check(METHOD.name, request[METHOD])
-    check_split_is_used(request)
+    check_split_cuts_a_covariate(request)
     other = request.assay.name
     if other == EXPRESSION:
         raise ComiError("cis_scan sets expression against another assay, such as 'copy_number'.")

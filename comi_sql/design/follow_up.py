@@ -77,7 +77,7 @@ def outcomes(request: CohortRequest) -> Outcomes:
     horizon = request[parameters.HORIZON] or math.inf
     months, events = request.cohort.follow_up(endpoint_of(request))
     is_counted = np.zeros(len(months), bool)
-    is_counted[request.with_only(parameters.ENDPOINT.name).cached(_one_tumor_per_subject)] = True
+    is_counted[request.with_only(parameters.ENDPOINT).cached(_one_tumor_per_subject)] = True
     return Outcomes(
         np.where(is_counted, np.minimum(months, horizon), np.nan),
         np.where(is_counted, np.where(months > horizon, 0, events), np.nan),
@@ -134,9 +134,7 @@ def batch_strata(request: CohortRequest) -> Strata:
     without_gene = {}
     if not _named_columns(request, _TESTED):
         without_gene = {parameter.name: None for parameter in _TESTED if parameter in request}
-    relevant = [parameters.ENDPOINT.name, parameters.HORIZON.name, parameters.BATCH.name]
-    relevant += [parameter.name for parameter in _IN_MODEL]
-    shared = request.with_only(*relevant, **without_gene)
+    shared = request.with_only(*parameters.FOLLOW_UP, parameters.BATCH, *_IN_MODEL, **without_gene)
     return shared.cached(_find_batch_strata)
 
 

@@ -144,11 +144,17 @@ def _is_to_be_cut(request: CohortRequest, variable: Variable, named_values: set[
 
 
 def check_split_is_used(request: CohortRequest) -> None:
-    """Where the tested variable is not cut, refuse a `split` that cuts no covariate either."""
+    """Where the tested variable is not cut, refuse a `split` that cuts no covariate either.
+
+    An analysis that tests no variable of the user's has its `split` for another of its parts.
+    """
+    if parameters.GROUP_BY in request or parameters.VARIABLE in request:
+        check_split_cuts_a_covariate(request)
+
+
+def check_split_cuts_a_covariate(request: CohortRequest) -> None:
     adjust_for = request[parameters.ADJUST_FOR] or []
-    tests_variable = parameters.GROUP_BY in request or parameters.VARIABLE in request
-    is_given = tests_variable and request[parameters.SPLIT] is not None
-    if is_given and not any(map(is_factor, adjust_for)):
+    if request[parameters.SPLIT] is not None and not any(map(is_factor, adjust_for)):
         raise unused_split(request)
 
 

@@ -12,7 +12,7 @@ from ..errors import ComiError, choices
 from . import rules
 from .rules import FLAG, TEXT, Rule, list_of, or_null
 
-Value = TypeVar("Value")
+Value = TypeVar("Value", covariant=True)
 
 REQUIRED = object()
 ALL_COHORTS, ALL_PATIENTS, ALL_SAMPLES = "\x01all cohorts", "\x01all patients", "\x01all samples"
@@ -43,6 +43,11 @@ class Parameter(Generic[Value]):
     null_is_default: bool = False
     example: Any = None
     brings: tuple[str, ...] = ()
+
+    @property
+    def checked_default(self) -> Value:
+        """The default as an analysis gets it."""
+        return self.rule.check(self.name, self.default)
 
     def with_default(self, default: Any, named_default: str = "") -> "Parameter[Value]":
         """The same parameter, for an analysis that has another default."""

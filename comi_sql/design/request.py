@@ -3,16 +3,17 @@
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar, overload
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from ..errors import ComiError
 from ..numerics.arrays import Flags, Ints
+from . import parameters
 from .assay import Assay
 from .cohort import Cohort, Texts
 from .cohort_errors import InsufficientDataError, UnknownError
-from .parameters import ALL_COHORTS, ID_LISTS, PARAMETERS, Parameter
+from .parameters import ALL_COHORTS, ID_LISTS, Parameter
 
 if TYPE_CHECKING:
     from .resolver import Study
@@ -21,20 +22,20 @@ Result = TypeVar("Result")
 Value = TypeVar("Value")
 
 
+# The parameters that choose samples, whatever the question is.
+_CHOOSING_SAMPLES = (parameters.COHORT_NAME, *parameters.SAMPLE_CHOICE, parameters.SUBJECT)
 # If one of these is given and no cohort can answer, the question is at fault.
 _NAMING_SAMPLES = (
-    *("group_by", "control", "target", "levels", "paired", "adjust_for", "stratify_by"),
-    *("subset", "samples", "variables", "test", "batch", "subject"),
+    *parameters.TWO_GROUPS,
+    *parameters.MODEL,
+    *parameters.SAMPLING,
+    parameters.LEVELS,
+    parameters.PAIRED,
+    parameters.SUBSET,
+    parameters.SAMPLES,
+    parameters.VARIABLES,
+    parameters.TEST,
 )
-_OF_SAMPLES = ("cohort_name", "subset", "samples", "variables", "assay", "subject")
-
-
-def _name(parameter: Parameter[Any] | str) -> str:
-    return parameter if isinstance(parameter, str) else parameter.name
-
-
-def _default(name: str) -> Any:
-    return PARAMETERS[name].rule.check(name, PARAMETERS[name].default)
 
 
 class CohortRequest:
@@ -53,20 +54,18 @@ class CohortRequest:
         self._arguments = study.arguments(arguments_key)
         self._cached: dict[Callable[..., Any], Any] = {}
 
-    @overload
-    def __getitem__(self, parameter: Parameter[Value]) -> Value: ...
-    @overload
-    def __getitem__(self, parameter: str) -> Any: ...
-    def __getitem__(self, parameter: Parameter[Any] | str) -> Any:
-        name = _name(parameter)
-        return self._arguments[name] if name in self._arguments else _default(name)
+    def __getitem__(self, parameter: Parameter[Value]) -> Value:
+        if parameter.name not in self._arguments:
+            return parameter.checked_default
+        argument: Value = self._arguments[parameter.name]
+        return argument
 
-    def __contains__(self, parameter: Parameter[Any] | str) -> bool:
-        return _name(parameter) in self._arguments
+    def __contains__(self, parameter: Parameter[Any]) -> bool:
+        return parameter.name in self._arguments
 
-    def is_given(self, parameter: Parameter[Any] | str) -> bool:
+    def is_given(self, parameter: Parameter[Any]) -> bool:
         """Whether an argument differs from the parameter's declared default."""
-        return bool(self[parameter] != _default(_name(parameter)))
+        return bool(self[parameter] != parameter.checked_default)
 
     @property
     def is_among_many(self) -> bool:
@@ -74,7 +73,7 @@ class CohortRequest:
 
     @property
     def assay(self) -> Assay:
-        return self.cohort.assay(self["assay"])
+        return self.cohort.assay(self[parameters.ASSAY])
 
     def with_arguments(self, **changes: Any) -> "CohortRequest":
         """The same request with some other arguments."""
@@ -82,14 +81,13 @@ class CohortRequest:
             self.study.with_arguments(self.arguments_key, changes), self.cohort.name
         )
 
-    def with_only(self, *names: str, **changes: Any) -> "CohortRequest":
-        """The request with only the named arguments and those that choose the samples.
+    def with_only(self, *kept: Parameter[Any], **changes: Any) -> "CohortRequest":
+        """The request with only the `kept` arguments and those that choose the samples.
 
         All requests that agree in these then share what it has `cached`.
         """
-        arguments_key = self.study.with_arguments(
-            self.arguments_key, changes, only=(*_OF_SAMPLES, *names)
-        )
+        names = [parameter.name for parameter in (*_CHOOSING_SAMPLES, *kept)]
+        arguments_key = self.study.with_arguments(self.arguments_key, changes, only=names)
         return self.study.request(arguments_key, self.cohort.name)
 
     def cached(self, make: Callable[["CohortRequest"], Result]) -> Result:
@@ -129,7 +127,7 @@ class CohortRequest:
         samples, cohort = self.cohort.samples, self.cohort.name
         is_chosen = ~np.isnan(self.assay.factors)
         for name, kind, everyone in ID_LISTS:
-            if (ids := set(self[name])) != {everyone}:
+            if (ids := set(self[PARAMETERS[name]])) != {everyone}:
                 is_chosen &= [each in ids or f"{cohort}/{each}" in ids for each in samples[kind]]
                 if not is_chosen.any():
                     raise InsufficientDataError(

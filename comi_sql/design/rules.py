@@ -7,7 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..errors import ComiError, choices, quoted
 
-Value = TypeVar("Value")
+Value = TypeVar("Value", covariant=True)
 
 
 class Rule(NamedTuple, Generic[Value]):

@@ -50,3 +50,11 @@ def column_meanings(table: str) -> dict[str, str]:
     """What each column of an analysis or view means. It is empty for any other name."""
     entry: TableEntry | None = analyses().get(table) or views().get(table)
     return entry.meanings if entry else {}
+
+
+def column_meaning(table: str, column: str) -> str:
+    """What one column means. `samples` and `patients` also have the user's own columns."""
+    meanings = column_meanings(table)
+    if table in ("samples", "patients") and column not in meanings:
+        return "A column of the imported table."
+    return meanings[column]

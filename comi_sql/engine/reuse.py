@@ -16,7 +16,7 @@ import xxhash
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from ..catalog import Analysis
-from ..design.parameters import COHORT_NAME, UNIVERSE
+from ..design.parameters import PARAMETERS, UNIVERSE
 from ..design.request import CohortRequest
 from ..design.resolver import find_request
 from ..numerics.arrays import Lists, offsets_of
@@ -86,7 +86,9 @@ class Reuse:
     def _rows(self, analysis: Analysis, outer: CohortRequest, client: int) -> pa.Array:
         """The analysis's rows for a request, which may be that of an analysis around it."""
         request = _narrowed_to(analysis, outer)
-        arguments = [request[p] for p in analysis.all_parameters.values() if p is not COHORT_NAME]
+        arguments = [
+            request[PARAMETERS[name]] for name in analysis.signature if name != "cohort_name"
+        ]
         digest = xxhash.xxh3_128_digest(json.dumps(arguments).encode())
         key = analysis.name, request.cohort.name, digest
         with self.cursors.job(client) as job, self._cache.claim(key, job.check) as rows:

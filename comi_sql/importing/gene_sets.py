@@ -112,7 +112,7 @@ def _gene_columns(genes: Iterable[str]) -> list[_Cells]:
             else:
                 symbol = name
         symbol_key = symbol and symbol.upper()
-        id_key = gene_id and key_of(ensembl_id(gene_id) or gene_id)
+        id_key = gene_id and key_of(ensembl_id(gene_id) or entrez_id(gene_id) or gene_id)
         rows.append((symbol or gene_id, gene_id, symbol_key, id_key))
     return list(map(list, zip(*rows, strict=True)))
 

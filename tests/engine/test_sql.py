@@ -162,6 +162,8 @@ def test_the_resolver_refuses_wrong_cohorts_and_subsets(con, cohort, subset, mes
         ("signature_validation('A', 'B', genes := ['UP01', 'UP02', 'up02'])", "'UP02' twice"),
         ("cox_scan('A', stratify_by := ['sex', 'stage'])", "stratify_by must be one name"),
         ("signature_validation('A', 'Z')", "'Z'"),
+        ("signature_fit('A', target := 'normal')", "target and control need group_by"),
+        ("cis_scan('A', 'copy_number', split := 'quartile')", "no number here for it to cut"),
         ("signature_validation('NO_NORMALS', method := 'comi')", "too few normals"),
         ("signature_validation('A', weights := [1])", "weights needs genes"),
         ("signature_validation('A', 'B', genes := ['TP53'])", "No gene of the signature"),

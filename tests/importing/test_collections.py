@@ -170,3 +170,9 @@ def test_scores_go_with_the_sets_that_they_were_made_from(lab, is_removed, capsy
     assert "'old scores' had scores of the earlier sets" in "".join(capsys.readouterr())
     assays = column(comi_sql.connect(lab.study), "SELECT assay FROM assays ORDER BY ALL")
     assert assays == ["expression", "other scores"]
+
+
+def test_an_entrez_id_that_a_spreadsheet_made_a_decimal_still_matches(lab):
+    lab.load("gene a b\n TP53 50 60\n MYC 5 7")
+    comi_sql.annotate(lab.study, lab.write("s.gmt", "one\t\t7157.0\t4609\n"))
+    assert rows(comi_sql.connect(lab.study), MEMBERS) == [("one", "MYC"), ("one", "TP53")]

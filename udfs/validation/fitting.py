@@ -46,6 +46,9 @@ def fitting_method(request: CohortRequest) -> str:
     method = rules.one_of("lasso", "cox", "comi").check("method", request[METHOD])
     if method == "cox" and request[parameters.GROUP_BY] is not None:
         raise ComiError("method 'cox' is for survival. For two groups it is 'lasso' or 'comi'.")
+    names_a_group = request[parameters.TARGET] or request[parameters.CONTROL]
+    if names_a_group and request[parameters.GROUP_BY] is None:
+        raise ComiError("target and control need group_by. Without it, a signature is of survival.")
     if method != "lasso" and (request[PENALTY] or request[L1_RATIO] < 1):
         raise ComiError("penalty and l1_ratio need method := 'lasso'.")
     if request[SIZE] and (request[PENALTY] or (method != "lasso" and request[GENES])):

@@ -10,12 +10,9 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from ...engine.catalog import column_meanings
+from ...engine.catalog import column_meaning, column_meanings
 
 Node = dict[str, Any]
-
-_IMPORTED = ("samples", "patients")
-_IDS = ("cohort", "sample", "patient", "state", "original_state", "position")
 
 
 class Meaning(NamedTuple):
@@ -145,10 +142,8 @@ class _ColumnTracer:
             and not table.get("catalog_name")
             and table.get("schema_name", "") in ("", "main")
         ):
-            if source in _IMPORTED and name not in _IDS:
-                return Meaning(source, "A column of the imported table.")
             with suppress(KeyError):
-                return Meaning(source, column_meanings(source)[name])
+                return Meaning(source, column_meaning(source, name))
         return _UNKNOWN if columns is None else Meaning(source, "")
 
     def _column_names(self, table: Node) -> set[str] | None:

@@ -5,7 +5,7 @@ from typing import Any
 
 import duckdb
 
-from ...engine.catalog import column_meanings
+from ...engine.catalog import column_meaning
 from ...sqltext import identifier, literal, read_parquet
 
 DATABASE = "results.duckdb"
@@ -17,8 +17,6 @@ _MEGABYTES = 400
 _MEGABYTES_PER_COLUMN = 1
 
 # Tables that go on with the columns of the user's own files.
-_IMPORTED = ("samples", "patients")
-_IDS = ("cohort", "sample", "patient", "state", "original_state", "position")
 
 # The columns that only a run's tables have.
 _MEANINGS = {
@@ -66,10 +64,7 @@ def _flat_columns(
     columns = []
     for title, kind in zip(rows.columns, rows.types, strict=True):
         sql = identifier(title)
-        if name in _IMPORTED and title not in _IDS:
-            meaning = "A column of the imported table."
-        else:
-            meaning = _MEANINGS.get((name, title)) or column_meanings(name)[title]
+        meaning = _MEANINGS.get((name, title)) or column_meaning(name, title)
         if kind.id != "list":
             columns.append((title, sql, meaning))
         elif str(kind) == "VARCHAR[]":
