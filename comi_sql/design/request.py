@@ -127,7 +127,7 @@ class CohortRequest:
         samples, cohort = self.cohort.samples, self.cohort.name
         is_chosen = ~np.isnan(self.assay.factors)
         for name, kind, everyone in ID_LISTS:
-            if (ids := set(self[PARAMETERS[name]])) != {everyone}:
+            if (ids := set(self[parameters.PARAMETERS[name]])) != {everyone}:
                 is_chosen &= [each in ids or f"{cohort}/{each}" in ids for each in samples[kind]]
                 if not is_chosen.any():
                     raise InsufficientDataError(
