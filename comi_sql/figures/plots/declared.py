@@ -15,7 +15,7 @@ from ..calls import required_by
 from ..query import Connection
 from ..settings import is_list
 from ..words import header
-from . import style
+from . import palette, style
 from .analysis import Analysis
 from .kinds import Drawing, FigureKind, Subjects, figure_kinds
 from .labels import cohort_label, with_scope
@@ -142,6 +142,7 @@ def _draw_rows(
 ) -> Figure:
     """Let an analysis draw its rows on new axes, and add the title unless it has set one."""
     figure, ax = style.panel(None, 4.8, 3.4)
+    ax.set_prop_cycle(color=palette.POINTS)
     draw(ax, rows)
     if not (ax.get_title("left") or ax.get_title("center") or ax.get_title("right")):
         style.heading(ax, title)
