@@ -58,8 +58,8 @@ def test_thresholds_decide_which_peaks_count(bare):
     def count(values, options=""):
         return value(bare, f"SELECT detect_peaks(?{options}).peaks", values)
 
-    found = value(bare, "SELECT detect_peaks(?)", bell(100, 0) + bell(100, 8) + bell(100, 16))
-    assert found["positions"] == pytest.approx([0, 8, 16], abs=0.1)
+    detected = value(bare, "SELECT detect_peaks(?)", bell(100, 0) + bell(100, 8) + bell(100, 16))
+    assert detected["positions"] == pytest.approx([0, 8, 16], abs=0.1)
     low_peak = bell(400, 0) + bell(60, 9)
     assert (count(low_peak), count(low_peak, ", threshold_down := 0.1")) == (1, 2)
     shallow_valley = bell(300, 0) + bell(300, 2.4)
@@ -133,9 +133,9 @@ def test_planted_genes_are_confirmed_and_noise_is_not(con):
     query = (
         "SELECT rtrim(gene, '0123456789'), count(*) FROM bimodal_genes('A', use_log := 'log2p1')"
     )
-    found = dict(rows(con, f"{query} GROUP BY 1"))
-    assert found.pop("GENE", 0) + found.pop("RISK", 0) <= 3  # Both are drawn with one mode.
-    assert found == {"BIMODAL": 20, "SWITCH": 2, "MALE": 5, "FEMALE": 1}
+    counts = dict(rows(con, f"{query} GROUP BY 1"))
+    assert counts.pop("GENE", 0) + counts.pop("RISK", 0) <= 3  # Both are drawn with one mode.
+    assert counts == {"BIMODAL": 20, "SWITCH": 2, "MALE": 5, "FEMALE": 1}
 
 
 def test_strata_name_the_right_samples(con):
@@ -227,9 +227,9 @@ def test_the_gap_below_one_read_is_no_valley(lab, kind):
         "log2 by depth": np.log2((counts + 0.5) / counts.sum(axis=0) * 1e6),
         "log2 centred": logs - logs.mean(axis=1, keepdims=True),
     }[kind]
-    found = column(cohort_of(lab, matrix, unit=kind.split()[0]), ON_THE_LOG_SCALE)
-    assert found[:10] == [f"G{i:04}" for i in range(10)]
-    assert len(found[10:]) <= 12
+    bimodal = column(cohort_of(lab, matrix, unit=kind.split()[0]), ON_THE_LOG_SCALE)
+    assert bimodal[:10] == [f"G{i:04}" for i in range(10)]
+    assert len(bimodal[10:]) <= 12
 
 
 @pytest.mark.parametrize("clamp", [-np.inf, 20])
@@ -238,18 +238,18 @@ def test_an_arrays_background_is_no_second_population(lab, clamp):
     matrix = rng.normal(rng.uniform(0, 80, (200, 1)), 50, (200, 100))
     matrix[:5, :50] += 3000
     con = cohort_of(lab, np.maximum(matrix, clamp), unit="intensity")
-    found = column(con, ON_THE_LOG_SCALE)
+    bimodal = column(con, ON_THE_LOG_SCALE)
     planted = [f"G{i:04}" for i in range(5)]
-    assert set(found) <= set(planted)
+    assert set(bimodal) <= set(planted)
     assert column(con, "SELECT DISTINCT gene FROM bimodal_genes ORDER BY gene") == planted
 
 
 def test_the_textbook_genes_are_found_and_no_reads_is_no_mode(real):
     textbook = {"XIST", "RPS4Y1", "DDX3Y", "KDM5D", "GSTM1", "ERAP2", "CDKN2A", "MTAP", "EGFR"}
     assert textbook <= set(column(real, "SELECT gene FROM bimodal_genes('GBM')"))
-    found = set(column(real, "SELECT gene FROM bimodal_genes('BRCA')"))
-    assert {"ESR1", "PGR", "GSTM1"} <= found
-    assert not {"DBX2", "AMPD1"} & found
+    bimodal = set(column(real, "SELECT gene FROM bimodal_genes('BRCA')"))
+    assert {"ESR1", "PGR", "GSTM1"} <= bimodal
+    assert not {"DBX2", "AMPD1"} & bimodal
     query = """SELECT mode_sizes FROM bimodal_genes('BRCA', 'log2p1', threshold_down := 0.1,
         min_evidence := 0) WHERE gene = 'OR7D2'"""
     assert value(real, query) == [959, 131]

@@ -26,11 +26,11 @@ def paired(lab):
 def test_cis_scan_matches_scipy_and_finds_only_what_was_planted(paired, method, test):
     con, _, y = paired
     x = floats(frame(con, "FROM gene_vectors ORDER BY gene")["log2_values"].to_list())
-    found = frame(con, "FROM cis_scan('C', 'protein', method := ?) ORDER BY gene", method)
+    scan = frame(con, "FROM cis_scan('C', 'protein', method := ?) ORDER BY gene", method)
     wanted = [test(a[~np.isnan(b)], b[~np.isnan(b)]) for a, b in zip(x, y, strict=True)]
-    assert floats(found.select("r", "p_value")) == pytest.approx(floats(wanted), abs=1e-4)
-    assert found["n"].to_list() == (~np.isnan(y)).sum(axis=1).tolist()
-    assert found.filter(pl.col("q_value") < 0.01)["gene"].to_list() == [f"G00{i}" for i in range(5)]
+    assert floats(scan.select("r", "p_value")) == pytest.approx(floats(wanted), abs=1e-4)
+    assert scan["n"].to_list() == (~np.isnan(y)).sum(axis=1).tolist()
+    assert scan.filter(pl.col("q_value") < 0.01)["gene"].to_list() == [f"G00{i}" for i in range(5)]
 
 
 def test_the_demos_causes_and_no_others_are_found(demo):
@@ -41,8 +41,8 @@ def test_the_demos_causes_and_no_others_are_found(demo):
 
 def test_in_gbm_copy_number_drives_egfr_and_cdkn2a_but_not_xist(genomics):
     query = "SELECT gene, max(driven_by) FROM bimodal_genes('GBM') GROUP BY gene"
-    found = dict(rows(genomics, query))
-    assert [found[gene] for gene in ("EGFR", "CDKN2A", "XIST")] == ["copy_number"] * 2 + [None]
+    drivers = dict(rows(genomics, query))
+    assert [drivers[gene] for gene in ("EGFR", "CDKN2A", "XIST")] == ["copy_number"] * 2 + [None]
 
 
 @pytest.mark.parametrize(

@@ -166,10 +166,10 @@ def test_a_scan_holds_over_thousands_of_values_of_any_size(lab):
         "\n".join(map(" ".join, lines)),
         samples="\n".join(["sample state", *map(" ".join, zip(names, states, strict=True))]),
     )
-    found = rows(
+    results = rows(
         con, "SELECT s_mi, s_dist, log2_fc FROM comi_scores('C', sigma := 2) ORDER BY gene"
     )
-    for scores, row in zip(found, np.log2(x + 1), strict=True):
+    for scores, row in zip(results, np.log2(x + 1), strict=True):
         change = np.nanmean(row[is_tumor]) - np.nanmean(row[~is_tumor])
         assert scores == pytest.approx((*plain_comi(row, is_tumor, 2)[1:], change), abs=1e-12)
 

@@ -37,10 +37,10 @@ def test_a_gene_of_men_with_a_hazard_of_men_is_explained_by_sex(lab):
 def test_the_association_agrees_with_scipy(con, gene, name):
     query = f"""SELECT mode, {name} AS level FROM strata('A', 'log2p1') JOIN patients USING (cohort, patient)
         WHERE gene = ? AND mode IS NOT NULL"""
-    own = frame(con, query, gene).to_pandas()
-    table = own.value_counts().unstack(fill_value=0).to_numpy()
+    tumors = frame(con, query, gene).to_pandas()
+    table = tumors.value_counts().unstack(fill_value=0).to_numpy()
     chi2, p, df, _ = chi2_contingency(table, correction=False)
-    n = len(own)
+    n = len(tumors)
     v = np.sqrt(
         max(0, chi2 / n - df / (n - 1)) / (min(k - (k - 1) ** 2 / (n - 1) for k in table.shape) - 1)
     )
@@ -64,18 +64,18 @@ def test_the_hazard_ratio_and_the_p_of_all_samples_agree_with_lifelines(con):
     ours = frame(con, query).row(0, named=True)
     query = """SELECT mode, nearest_mode, value, age, months, event FROM strata('A', 'none')
         NATURAL JOIN expression NATURAL JOIN survival NATURAL JOIN patients WHERE gene = ?"""
-    own = frame(con, query, ours["gene"]).sort("value")
-    kept = own.drop_nulls("mode")
-    assert len(own) - len(kept) == ours["n_set_aside"] > 0
-    closest = abs(own["value"].to_numpy()[:, None] - kept["value"].to_numpy()).argmin(axis=1)
-    assert own["nearest_mode"].to_list() == kept["mode"][closest].to_list()
+    tumors = frame(con, query, ours["gene"]).sort("value")
+    kept = tumors.drop_nulls("mode")
+    assert len(tumors) - len(kept) == ours["n_set_aside"] > 0
+    closest = abs(tumors["value"].to_numpy()[:, None] - kept["value"].to_numpy()).argmin(axis=1)
+    assert tumors["nearest_mode"].to_list() == kept["mode"][closest].to_list()
 
     everyone = multivariate_logrank_test(
-        *(own[c].to_list() for c in ("months", "nearest_mode", "event"))
+        *(tumors[c].to_list() for c in ("months", "nearest_mode", "event"))
     )
     query = "SELECT p_all_samples FROM bimodal_survival('A', 'none') WHERE gene = ?"
     assert value(con, query, ours["gene"]) == pytest.approx(everyone.p_value)
-    table = own.select("nearest_mode", "age", "months", "event").to_pandas()
+    table = tumors.select("nearest_mode", "age", "months", "event").to_pandas()
     whole = CoxPHFitter().fit(table, "months", "event")
     without = CoxPHFitter().fit(table.drop(columns="nearest_mode"), "months", "event")
     by_likelihood = chi2.sf(2 * (whole.log_likelihood_ - without.log_likelihood_), 1)

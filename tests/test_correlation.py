@@ -41,11 +41,13 @@ def test_correlations_agree_with_scipy(gapped, method, test, variable):
 def test_a_partial_correlation_is_that_of_the_residuals(gapped, method):
     _, samples, x = log2_matrix(gapped, "data")
     known = ~np.isnan(x[20] + floats(samples["age"]))
-    y, age, dose = (floats(own)[known] for own in (x[20], samples["age"], samples["dose"]))
+    y, age, dose = (floats(values)[known] for values in (x[20], samples["age"], samples["dose"]))
     if method == "spearman":
         y, age, dose = map(stats.rankdata, (y, age, dose))
     terms = np.column_stack([dose, samples["lot"].to_dummies().to_numpy()[known]])
-    r = np.corrcoef([own - terms @ np.linalg.lstsq(terms, own)[0] for own in (y, age)])[0, 1]
+    r = np.corrcoef([values - terms @ np.linalg.lstsq(terms, values)[0] for values in (y, age)])[
+        0, 1
+    ]
     df = len(y) - 5
     theirs = r, 2 * stats.t.sf(abs(r) * np.sqrt(df / (1 - r * r)), df)
     for query in (
@@ -73,7 +75,7 @@ def test_only_tumors_are_correlated(con):
 
 
 @pytest.mark.parametrize(
-    ("asked", "message"),
+    ("arguments", "message"),
     [
         ("'lot'", "words for lot, not numbers. Use group_scan"),
         ("'same'", "too few samples that differ in same"),
@@ -82,17 +84,17 @@ def test_only_tumors_are_correlated(con):
         ("'agee'", "no gene 'agee'. The nearest are: 'age'"),
     ],
 )
-def test_a_wrong_variable_is_an_error(gapped, asked, message):
-    refuses(gapped, f"FROM correlation_scan('data', {asked})", message)
+def test_a_wrong_variable_is_an_error(gapped, arguments, message):
+    refuses(gapped, f"FROM correlation_scan('data', {arguments})", message)
 
 
 def test_one_far_sample_does_not_make_pearsons_p():
     rng = np.random.default_rng(3)
     counts, load = noise(rng, 60), np.r_[50.0, rng.normal(size=59)]
     counts[:100, 0] *= 200
-    found = frame(experiment(counts, load=load), "FROM correlation_scan('data', 'load', 'pearson')")
-    assert found["r"].max() > 0.7
-    assert found["q_value"].min() > 0.05
+    scan = frame(experiment(counts, load=load), "FROM correlation_scan('data', 'load', 'pearson')")
+    assert scan["r"].max() > 0.7
+    assert scan["q_value"].min() > 0.05
 
 
 def test_a_very_skewed_variable_is_ranked_and_the_result_says_so():

@@ -97,8 +97,8 @@ def test_sam_q_agrees_with_plain_shuffles(con):
 def test_sam_finds_the_planted_genes_at_about_its_rate(demo, paired):
     query = """SELECT count(*) FILTER (gene SIMILAR TO '(UP|DOWN).*'), avg(starts_with(gene, 'GENE')::INT)
         FROM differential_expression('DEMO_A', ?, permutations := 100) WHERE sam_q_value < 0.05"""
-    ((found, false_share),) = rows(demo, query, paired)
-    assert found == 120
+    ((n_hits, false_share),) = rows(demo, query, paired)
+    assert n_hits == 120
     assert false_share < 0.1
 
 

@@ -15,7 +15,7 @@ def with_sets(lab, values, sets, **options):
     genes = {f"G{i:04}": row for i, row in enumerate(floats(values).tolist())}
     samples = [f"s{i:03}" for i in range(len(values[0]))]
     lab.load(matrix_frame(genes, samples), **({"unit": "tpm"} | options))
-    text = "".join("\t".join([name, "", *own]) + "\n" for name, own in sets.items())
+    text = "".join("\t".join([name, "", *genes]) + "\n" for name, genes in sets.items())
     comi_sql.annotate(lab.study, lab.write("sets.gmt", text))
     return comi_sql.connect(lab.study)
 
@@ -34,9 +34,9 @@ def given():
 
 def test_scores_and_leading_edges_match_gseapy(lab, given):
     con = ranked(lab, given["scores"], given["sets"])
-    found = frame(con, f"FROM gsea('C', {RANKING})").to_dicts()
-    assert len(found) == len(given["results"])
-    for row in found:
+    results = frame(con, f"FROM gsea('C', {RANKING})").to_dicts()
+    assert len(results) == len(given["results"])
+    for row in results:
         wanted = given["results"][row["gene_set"]]
         assert row["es"] == pytest.approx(wanted["es"], abs=1e-6)
         assert row["nes"] == pytest.approx(wanted["nes"], rel=0.015)
@@ -50,9 +50,9 @@ def test_p_matches_100_000_plain_permutations(lab, given):
     weights, told = np.abs(given["scores"]).astype(np.float32), 0
     orders = np.argsort(rng.random((100_000, len(weights)), np.float32), axis=1)
     for size, es, p in rows(con, f"SELECT size, es, p_value FROM gsea('C', {RANKING})"):
-        places = np.sort(orders[:, :size], axis=1)
-        steps = weights[places] / weights[places].sum(axis=1, keepdims=True)
-        after = steps.cumsum(axis=1) - (places - np.arange(size)) / (len(weights) - size)
+        positions = np.sort(orders[:, :size], axis=1)
+        steps = weights[positions] / weights[positions].sum(axis=1, keepdims=True)
+        after = steps.cumsum(axis=1) - (positions - np.arange(size)) / (len(weights) - size)
         high, low = after.max(axis=1), (after - steps).min(axis=1)
         alike = np.where(high > -low, high, low) * np.sign(es)
         if (reached := (alike >= abs(es)).sum()) >= 30:
@@ -66,13 +66,13 @@ def test_p_matches_100_000_plain_permutations(lab, given):
 def test_far_tails_match_the_exact_kolmogorov_smirnov_test(lab):
     """With equal weights, the score is that test's statistic."""
     rng, sets = np.random.default_rng(2), {}
-    for reach in (900, 600, 450):
-        sets[f"top {reach}"] = [f"G{i:04}" for i in rng.choice(reach, 40, False)]
+    for n_top in (900, 600, 450):
+        sets[f"top {n_top}"] = [f"G{i:04}" for i in rng.choice(n_top, 40, False)]
     con = ranked(lab, 1 + 1e-9 * np.arange(2000.0)[::-1], sets)
     for name, p in rows(con, f"SELECT gene_set, p_value FROM gsea('C', {RANKING})"):
-        own = [int(gene[1:]) for gene in sets[name]]
-        others = np.setdiff1d(np.arange(2000), own)
-        exact = stats.ks_2samp(own, others, method="exact").pvalue
+        positions = [int(gene[1:]) for gene in sets[name]]
+        others = np.setdiff1d(np.arange(2000), positions)
+        exact = stats.ks_2samp(positions, others, method="exact").pvalue
         assert exact < 1e-10
         assert np.log10(p) == pytest.approx(np.log10(exact), rel=0.06)
 
@@ -83,9 +83,9 @@ def test_random_sets_are_not_enriched(lab):
     sets = {
         f"set {k}": [f"G{i:04}" for i in rng.choice(3000, n, False)] for k, n in enumerate(sizes)
     }
-    found = frame(ranked(lab, rng.standard_t(3, 3000) + 0.5, sets), f"FROM gsea('C', {RANKING})")
-    assert stats.kstest(found["p_value"], "uniform").pvalue > 0.01
-    assert found["q_value"].min() > 0.05
+    results = frame(ranked(lab, rng.standard_t(3, 3000) + 0.5, sets), f"FROM gsea('C', {RANKING})")
+    assert stats.kstest(results["p_value"], "uniform").pvalue > 0.01
+    assert results["q_value"].min() > 0.05
 
 
 def test_the_order_and_the_spelling_of_a_ranking_change_nothing(lab, given):
@@ -115,12 +115,12 @@ def test_enrichment_is_the_hypergeometric_test_within_the_collections_genes(con)
     genes = [f"UP{i:02}" for i in range(1, 31)] + [f"RISK{i:02}" for i in range(1, 21)]
     members = frame(con, "FROM gene_set_members WHERE cohort = 'A' AND gene IS NOT NULL")
     background = set(members["gene"])
-    found = frame(con, "FROM enrichment('A', ?, universe := 'all')", genes)
-    assert len(found) > 5
-    for row in found.to_dicts():
-        own = set(members.filter(gene_set=row["gene_set"])["gene"])
-        assert set(row["genes"]) == own & set(genes)
-        counts = len(background), len(own), len(background & set(genes))
+    results = frame(con, "FROM enrichment('A', ?, universe := 'all')", genes)
+    assert len(results) > 5
+    for row in results.to_dicts():
+        in_set = set(members.filter(gene_set=row["gene_set"])["gene"])
+        assert set(row["genes"]) == in_set & set(genes)
+        counts = len(background), len(in_set), len(background & set(genes))
         assert row["p_value"] == pytest.approx(stats.hypergeom.sf(row["overlap"] - 1, *counts))
 
 
@@ -140,7 +140,9 @@ def test_means(lab):
     con = with_sets(lab, given["values"], given["sets"])
     logs = floats(column(con, "SELECT log2_values FROM gene_vectors ORDER BY gene"))
     for method, x in (("mean", logs), ("mean_z", stats.zscore(logs, axis=1, ddof=1))):
-        wanted = [x[[int(gene[1:]) for gene in own]].mean(axis=0) for own in given["sets"].values()]
+        wanted = [
+            x[[int(gene[1:]) for gene in genes]].mean(axis=0) for genes in given["sets"].values()
+        ]
         assert scores_of(con, f", method := '{method}'") == pytest.approx(floats(wanted), abs=1e-5)
 
 

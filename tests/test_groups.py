@@ -18,18 +18,20 @@ def test_a_summary_has_the_quartiles_and_both_tests(trial, gene):
     )
     assert ours["group"].to_list() == ["I", "II", "III", "IV"]
     for row in ours.to_dicts():
-        own = (samples["stage"] == row["group"]).to_numpy()
-        assert row["samples"] == samples["sample"].filter(own).to_list()
+        in_group = (samples["stage"] == row["group"]).to_numpy()
+        assert row["samples"] == samples["sample"].filter(in_group).to_list()
         quartiles = row["min"], row["q1"], row["median"], row["q3"], row["max"]
         assert quartiles == pytest.approx(
-            np.quantile(x[gene, own], [0, 0.25, 0.5, 0.75, 1]), abs=1e-5
+            np.quantile(x[gene, in_group], [0, 0.25, 0.5, 0.75, 1]), abs=1e-5
         )
-        assert (row["n"], row["mean"]) == pytest.approx((own.sum(), x[gene, own].mean()), abs=1e-5)
+        assert (row["n"], row["mean"]) == pytest.approx(
+            (in_group.sum(), x[gene, in_group].mean()), abs=1e-5
+        )
     assert ours["rank_p_value"][0] == pytest.approx(R["kruskal"][gene])
 
 
 @pytest.mark.parametrize(
-    ("cohort", "asked"),
+    ("cohort", "arguments"),
     [
         ("gaps", "group_by := 'stage', adjust_for := 'lot'"),
         ("whole", "group_by := 'stage', target := ['III', 'IV'], test := 'limma'"),
@@ -37,10 +39,14 @@ def test_a_summary_has_the_quartiles_and_both_tests(trial, gene):
         ("whole", "group_by := 'gene:G001'"),
     ],
 )
-def test_a_gene_has_the_p_of_its_scan(trial, cohort, asked):
-    scan = value(trial, f"SELECT p_value FROM group_scan(?, {asked}) WHERE gene = 'G007'", cohort)
-    own = value(trial, f"SELECT DISTINCT p_value FROM group_summary(?, 'G007', {asked})", cohort)
-    assert own == pytest.approx(scan, rel=1e-9)
+def test_a_gene_has_the_p_of_its_scan(trial, cohort, arguments):
+    scan = value(
+        trial, f"SELECT p_value FROM group_scan(?, {arguments}) WHERE gene = 'G007'", cohort
+    )
+    summary = value(
+        trial, f"SELECT DISTINCT p_value FROM group_summary(?, 'G007', {arguments})", cohort
+    )
+    assert summary == pytest.approx(scan, rel=1e-9)
 
 
 def test_a_column_has_the_rank_test(trial):
@@ -72,10 +78,10 @@ def test_groups_stand_in_their_natural_order():
 def test_values_are_those_of_the_views(con):
     ours = "SELECT sample, state, {} FROM sample_values('B', ['up01', 'age', 'UP01']) WHERE variable = ? ORDER BY 1"
     stored = frame(con, "FROM expression WHERE cohort = 'B' AND gene = 'UP01' ORDER BY sample")
-    found = frame(con, ours.format("value, log2_value"), "UP01")
-    assert found.select("sample", "state").equals(stored.select("sample", "state"))
+    values = frame(con, ours.format("value, log2_value"), "UP01")
+    assert values.select("sample", "state").equals(stored.select("sample", "state"))
     for name in ("value", "log2_value"):
-        assert found[name].to_numpy() == pytest.approx(stored[name].to_numpy(), abs=1e-4)
+        assert values[name].to_numpy() == pytest.approx(stored[name].to_numpy(), abs=1e-4)
     ages = (
         "SELECT sample, state, age FROM samples NATURAL JOIN patients WHERE cohort = 'B' ORDER BY 1"
     )

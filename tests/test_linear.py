@@ -18,7 +18,7 @@ THREE = "adjust_for := ['lot', 'site', 'age']"
 
 
 @pytest.mark.parametrize(
-    ("case", "cohort", "asked"),
+    ("case", "cohort", "arguments"),
     [
         ("limma", "whole", "test := 'limma'"),
         ("voom", "whole", "test := NULL"),
@@ -33,8 +33,8 @@ THREE = "adjust_for := ['lot', 'site', 'age']"
         ("gaps_paired", "gaps pairs", "test := 'limma', paired := true"),
     ],
 )
-def test_two_groups_match_limma(trial, case, cohort, asked):
-    query = f"FROM differential_expression(?, {ARMS}, {asked}, batch := []) ORDER BY gene"
+def test_two_groups_match_limma(trial, case, cohort, arguments):
+    query = f"FROM differential_expression(?, {ARMS}, {arguments}, batch := []) ORDER BY gene"
     ours = frame(trial, query, cohort)
     for name, theirs in R["two"][case].items():
         tolerance = {"rel": 1e-4} if name == "p_value" else {"abs": 1e-4}
@@ -110,15 +110,15 @@ def test_shuffled_labels_give_small_p_at_its_rate(sizes):
     rng = np.random.default_rng(sum(sizes))
     labels = {f"g{i}": rng.permutation(np.repeat(["a", "b"], sizes)) for i in range(4)}
     con = experiment(noise(rng, sum(sizes)), **labels, z=rng.normal(size=sum(sizes)))
-    asked = "'data', group_by := '{}', target := 'a'"
+    arguments = "'data', group_by := '{}', target := 'a'"
     for scan in (
         *(
-            f"differential_expression({asked}, test := '{t}')"
+            f"differential_expression({arguments}, test := '{t}')"
             for t in ("limma", "voom", "negative_binomial")
         ),
-        f"differential_expression({asked}, adjust_for := 'z')",
-        f"roc_scan({asked})",
-        f"roc_scan({asked}, adjust_for := 'z')",
+        f"differential_expression({arguments}, adjust_for := 'z')",
+        f"roc_scan({arguments})",
+        f"roc_scan({arguments}, adjust_for := 'z')",
     ):
         tests = pl.concat(frame(con, f"FROM {scan.format(name)}") for name in labels)
         assert tests["p_value"].count() > 5000
@@ -148,7 +148,9 @@ def batched():
 def test_a_batch_is_adjusted_for_unasked(batched, scan):
     query = f"""SELECT count(*) FILTER (gene < 'G0100'), count(*) FILTER (gene >= 'G0100')
         FROM {scan}('data', group_by := 'arm', adjust_for := ?) WHERE q_value < 0.05"""
-    ((true, false),), ((_, unadjusted),) = (rows(batched, query, own) for own in (None, []))
+    ((true, false),), ((_, unadjusted),) = (
+        rows(batched, query, covariates) for covariates in (None, [])
+    )
     assert false <= 0.15 * (true + false)
     assert unadjusted > 100
     assert true > 80 or scan == "comi_significance"
@@ -164,7 +166,7 @@ def test_a_result_says_what_was_adjusted_for_and_what_was_not(batched):
 
 
 @pytest.mark.parametrize(
-    ("asked", "message"),
+    ("arguments", "message"),
     [
         ("group_by := 'arm', adjust_for := ['weight', 'room']", "'room' cannot be told from arm"),
         ("group_by := 'arm', adjust_for := 'ARM'", "'arm' cannot be adjusted for itself"),
@@ -187,8 +189,8 @@ def test_a_result_says_what_was_adjusted_for_and_what_was_not(batched):
         ),
     ],
 )
-def test_a_question_that_cannot_be_answered_names_the_cause(batched, asked, message):
-    refuses(batched, f"FROM differential_expression('data', {asked})", message)
+def test_a_question_that_cannot_be_answered_names_the_cause(batched, arguments, message):
+    refuses(batched, f"FROM differential_expression('data', {arguments})", message)
 
 
 @pytest.mark.parametrize("test", ["voom", "negative_binomial"])

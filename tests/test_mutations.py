@@ -34,14 +34,14 @@ def test_the_exact_tests_match_r(lab, case, adjust_for):
     con = sequenced(lab, mutant, arm=given["arm"], site=given["lot"])
     query = """FROM mutation_scan('C', 'arm', target := 'b', adjust_for := ?, universe := 'all')
         WHERE gene <> 'QUIET' ORDER BY gene LIMIT 30"""
-    found, (*ratios, p) = frame(con, query, adjust_for), floats(given[case])
-    assert found["p_value"].to_numpy() == pytest.approx(p, rel=1e-6)
+    scan, (*ratios, p) = frame(con, query, adjust_for), floats(given[case])
+    assert scan["p_value"].to_numpy() == pytest.approx(p, rel=1e-6)
     # R stops its search for these at 1e-4 of the ratio, or of its inverse.
     for name, wanted in zip(("odds_ratio", "lower", "upper"), ratios, strict=True):
         wanted = np.nan_to_num(wanted, nan=np.inf)
-        assert 1 / (1 + found[name].to_numpy()) == pytest.approx(1 / (1 + wanted), abs=1e-4)
+        assert 1 / (1 + scan[name].to_numpy()) == pytest.approx(1 / (1 + wanted), abs=1e-4)
     in_target = floats(given["mutant"])[:, np.array(given["arm"]) == "b"].sum(axis=1)
-    assert found["mutated_target"].to_list() == in_target.tolist()
+    assert scan["mutated_target"].to_list() == in_target.tolist()
 
 
 @pytest.mark.parametrize("sizes", [(3, 3), (5, 149), (80, 80)])
@@ -49,10 +49,10 @@ def test_shuffled_groups_find_nothing(lab, sizes):
     rng = np.random.default_rng(sum(sizes))
     mutant = rng.random((1500, sum(sizes))) < rng.uniform(0.02, 0.5, (1500, 1))
     con = sequenced(lab, mutant, arm=np.repeat(["a", "b"], sizes))
-    found = frame(con, "FROM mutation_scan('C', 'arm', target := 'b') WHERE status = 'ok'")
-    assert len(found) > 300
-    assert (found["p_value"] < 0.05).mean() < 0.05
-    assert found["q_value"].min() > 0.05
+    scan = frame(con, "FROM mutation_scan('C', 'arm', target := 'b') WHERE status = 'ok'")
+    assert len(scan) > 300
+    assert (scan["p_value"] < 0.05).mean() < 0.05
+    assert scan["q_value"].min() > 0.05
 
 
 def test_hypermutators_in_one_group_make_no_gene_differ(lab):
@@ -61,9 +61,9 @@ def test_hypermutators_in_one_group_make_no_gene_differ(lab):
     mutant = rng.random((400, 300)) < np.where(is_hyper, 0.5, 0.02)
     con = sequenced(lab, mutant, arm=np.where(is_target, "b", "a"))
     query = "FROM mutation_scan('C', 'arm', target := 'b'{})"
-    usual, plain = (frame(con, query.format(more)) for more in ("", ", adjust_for := []"))
-    assert usual["adjusted_for"].drop_nulls()[0] == "mutation_burden"
-    assert usual["q_value"].min() > 0.05 > plain["q_value"].min()
+    default, plain = (frame(con, query.format(more)) for more in ("", ", adjust_for := []"))
+    assert default["adjusted_for"].drop_nulls()[0] == "mutation_burden"
+    assert default["q_value"].min() > 0.05 > plain["q_value"].min()
 
 
 def follow_up(rng, risk):
@@ -81,10 +81,12 @@ def test_survival_is_of_mutant_against_wild_type(lab):
     tests, fits = (frame(con, query.format(scan)) for scan in ("survival_scan", "cox_scan"))
     assert tests["worse"].to_list() == ["mutant", "wild type"]
     assert set(fits["per"]) == {"mutant against wild type"}
-    for own, test, fit in zip(mutant, tests.to_dicts(), fits.to_dicts(), strict=True):
-        wanted = logrank_test(months[own], months[~own], events[own], events[~own])
+    for is_mutant, test, fit in zip(mutant, tests.to_dicts(), fits.to_dicts(), strict=True):
+        wanted = logrank_test(
+            months[is_mutant], months[~is_mutant], events[is_mutant], events[~is_mutant]
+        )
         assert test["chi2"] == pytest.approx(wanted.test_statistic)
-        table = pl.DataFrame({"x": own * 1.0, **clinical}).to_pandas()
+        table = pl.DataFrame({"x": is_mutant * 1.0, **clinical}).to_pandas()
         model = CoxPHFitter().fit(table, "OS_MONTHS", "OS_STATUS")
         assert fit["beta"] == pytest.approx(model.params_["x"], abs=1e-4)
         larger = max(model.summary["p"]["x"], model.log_likelihood_ratio_test().p_value)
@@ -95,10 +97,10 @@ def test_survival_is_of_mutant_against_wild_type(lab):
 def test_rare_mutations_do_not_predict_shuffled_survival(lab, scan):
     rng = np.random.default_rng(6)
     con = sequenced(lab, rng.random((4000, 300)) < 0.02, follow_up(rng, np.full(300, 0.3)))
-    found = frame(con, f"FROM {scan}('C', assay := 'mutation') WHERE q_value IS NOT NULL")
-    assert len(found) > 1000
-    assert (found["p_value"] < 0.001).mean() < 0.003
-    assert found["q_value"].min() > 0.05
+    tests = frame(con, f"FROM {scan}('C', assay := 'mutation') WHERE q_value IS NOT NULL")
+    assert len(tests) > 1000
+    assert (tests["p_value"] < 0.001).mean() < 0.003
+    assert tests["q_value"].min() > 0.05
 
 
 @pytest.mark.parametrize(
@@ -155,6 +157,6 @@ def test_a_rare_mutation_has_one_p_and_interval_in_the_scan_and_in_its_model(con
     names = "hazard_ratio, hr_lower, hr_upper, p_value"
     scan = f"SELECT gene, {names} FROM cox_scan('A', assay := 'mutation') ORDER BY p_value LIMIT 6"
     for gene, *wanted in rows(con, scan):
-        (found,) = rows(con, f"SELECT {names} FROM cox_model('A', ?)", f"mutation:{gene}")
-        assert list(found) == pytest.approx(wanted, rel=1e-3)
+        (fit,) = rows(con, f"SELECT {names} FROM cox_model('A', ?)", f"mutation:{gene}")
+        assert list(fit) == pytest.approx(wanted, rel=1e-3)
         assert (wanted[1] < 1 < wanted[2]) == (wanted[3] > 0.05)

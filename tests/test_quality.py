@@ -13,18 +13,18 @@ def test_components_agree_with_scikit_learn(trial, top):
     _, samples, x = log2_matrix(trial, "whole")
     model = PCA(4)
     theirs = model.fit_transform(x[np.argsort(-x.std(axis=1))[:top]].T).T
-    asked = f"'whole', 4, {top}, universe := 'all'"
-    ours = frame(trial, f"FROM sample_pca({asked}) ORDER BY component, sample")
+    arguments = f"'whole', 4, {top}, universe := 'all'"
+    ours = frame(trial, f"FROM sample_pca({arguments}) ORDER BY component, sample")
     scores = ours["score"].to_numpy().reshape(4, -1)
     assert scores == pytest.approx(theirs * np.sign(theirs * scores)[:, :1], abs=1e-4)
     assert ours["variance_share"][::24].to_numpy() == pytest.approx(
         model.explained_variance_ratio_, abs=1e-6
     )
 
-    query = f"SELECT p_value FROM pca_associations({asked}) WHERE component = 2 AND name = ?"
+    query = f"SELECT p_value FROM pca_associations({arguments}) WHERE component = 2 AND name = ?"
     both, lots = (theirs[1], stats.rankdata(theirs[1])), samples["lot"].to_numpy()
-    by_lot = max(stats.f_oneway(*(own[lots == lot] for lot in "xyz")).pvalue for own in both)
-    by_age = max(stats.pearsonr(own, samples["age"]).pvalue for own in both)
+    by_lot = max(stats.f_oneway(*(scores[lots == lot] for lot in "xyz")).pvalue for scores in both)
+    by_age = max(stats.pearsonr(scores, samples["age"]).pvalue for scores in both)
     assert [*column(trial, query, "lot"), *column(trial, query, "age")] == pytest.approx(
         [by_lot, by_age], rel=1e-3
     )
@@ -33,16 +33,16 @@ def test_components_agree_with_scikit_learn(trial, top):
 @pytest.mark.parametrize("sizes", [(3, 3), (5, 149)])
 def test_random_columns_follow_no_component(sizes):
     rng = np.random.default_rng(1)
-    parts = []
+    tables = []
     for _ in range(12):
         x = noise(rng, sum(sizes), 300)
         x[:50, 0] *= 30
         labels = {f"g{i}": rng.permutation(np.repeat(["a", "b"], sizes)) for i in range(12)}
-        parts.append(frame(experiment(x, "rsem", **labels), "FROM pca_associations"))
-    tests = pl.concat(parts)
+        tables.append(frame(experiment(x, "rsem", **labels), "FROM pca_associations"))
+    tests = pl.concat(tables)
     assert len(tests) >= 500
     assert (tests["p_value"] < 0.05).mean() < 0.07
-    assert sum(part["q_value"].min() < 0.05 for part in parts) <= 2
+    assert sum(table["q_value"].min() < 0.05 for table in tables) <= 2
 
 
 @pytest.mark.parametrize("unit", ["counts", "log2"])
@@ -63,10 +63,10 @@ def test_the_planted_faults_are_found_and_no_others(unit):
         unit=unit,
         samples=pl.DataFrame({"sample": names, "Gender": recorded}),
     )
-    found = dict(
+    problems = dict(
         rows(con, "SELECT sample, problems FROM sample_quality WHERE problems IS NOT NULL")
     )
-    assert found == {
+    assert problems == {
         "s00": "recorded as male, but its genes say female",
         "s01": "recorded as female, but its genes say male",
         "s03": "unlike the other samples",

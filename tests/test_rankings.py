@@ -32,10 +32,10 @@ def test_rankings_follow_the_scores(con, ranks):
     )
     names = {"fold_change": "log2_fc", "t_test": "moderated_t", "student_t": "t", "sam": "sam_d"}
     assert len(ranks) == 9
-    for (method,), own in ranks.items():
+    for (method,), ranking in ranks.items():
         wanted = both[names.get(method, method)].to_numpy()
-        assert own["score"].to_numpy() == pytest.approx(wanted, rel=1e-10, nan_ok=True)
-        ordered = own.drop_nulls("rank").sort("rank")["score"]
+        assert ranking["score"].to_numpy() == pytest.approx(wanted, rel=1e-10, nan_ok=True)
+        ordered = ranking.drop_nulls("rank").sort("rank")["score"]
         assert (ordered if method == "copa" else ordered.abs()).diff().max() < 1e-11
 
 

@@ -74,14 +74,16 @@ def test_a_curve_agrees_with_scikit_learn(trial, name):
 
 
 def test_an_adjusted_curve_is_that_of_the_values_that_limma_leaves(trial):
-    asked, is_b = f"{ARMS}, adjust_for := ['lot', 'age']", np.array(R["samples"]["arm"]) == "b"
+    arguments, is_b = f"{ARMS}, adjust_for := ['lot', 'age']", np.array(R["samples"]["arm"]) == "b"
     scan = frame(
-        trial, f"FROM roc_scan('whole', {asked}, universe := 'all') ORDER BY gene LIMIT 40"
+        trial, f"FROM roc_scan('whole', {arguments}, universe := 'all') ORDER BY gene LIMIT 40"
     )
     assert scan["auc"].to_list() == pytest.approx(
         [metrics.roc_auc_score(is_b, x) for x in R["removed"]]
     )
-    curve = rows(trial, f"SELECT DISTINCT auc, p_value FROM roc_curve('whole', 'G003', {asked})")
+    curve = rows(
+        trial, f"SELECT DISTINCT auc, p_value FROM roc_curve('whole', 'G003', {arguments})"
+    )
     assert curve == [pytest.approx(scan.select("auc", "p_value").row(3))]
 
 
@@ -112,6 +114,6 @@ def test_a_covariate_that_goes_with_the_groups_makes_no_false_area():
     dose = rng.normal(1.5 * is_target, 1)
     counts = noise(rng, 120, shift=rng.normal(0, 1, (1500, 1)) * dose)
     con = experiment(counts, arm=np.where(is_target, "b", "a"), dose=dose)
-    found = frame(con, "FROM roc_scan('data', 'arm', target := 'b', adjust_for := 'dose')")
-    assert (found["p_value"] < 0.05).mean() < 0.075
-    assert ((found["lower"] > 0.5) | (found["upper"] < 0.5)).mean() < 0.09
+    scan = frame(con, "FROM roc_scan('data', 'arm', target := 'b', adjust_for := 'dose')")
+    assert (scan["p_value"] < 0.05).mean() < 0.075
+    assert ((scan["lower"] > 0.5) | (scan["upper"] < 0.5)).mean() < 0.09

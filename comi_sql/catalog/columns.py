@@ -68,7 +68,6 @@ EVIDENCE = Column(
     "Twice the log likelihood ratio of the modes against one mode of any skew. Under min_evidence, "
     "the status is 'within_noise'.",
 )
-EXPECTED = Column("expected", DOUBLE, "The count that chance would give.")
 EXPLAINED_BY = Column(
     "explained_by",
     TEXT,
@@ -149,7 +148,6 @@ SCALE_FACTOR = Column(
     "scale_factor", FLOAT, "What the sample's counts are multiplied by to give value."
 )
 SIGNATURE_SCORE = Column("score", DOUBLE, "The signature's score in the sample.")
-SIZE = Column("size", BIGINT, "Its genes that are in the universe.")
 SPECIFICITY = Column("specificity", DOUBLE, "The share of the controls that do not.")
 STATE = Column(
     "state",
