@@ -12,7 +12,9 @@ from harness import Row, connect, forget, timed
 from signatures import with_tests
 
 import comi_sql
+from comi_sql.design.cohort_errors import InsufficientDataError
 from comi_sql.design.parameters import PARAMETERS
+from comi_sql.engine.messages import as_comi_error
 from comi_sql.sqltext import constant
 
 COHORTS = ("READ", "LIHC", "SCANB", "LARGE")
@@ -135,7 +137,7 @@ def _measured(con, sql):
         elapsed = timed(job)[0]
         elapsed = elapsed if "LARGE" in sql and elapsed > 1 else timed(job)[0]
     except duckdb.InvalidInputException as error:
-        if str(error).startswith("Cohort "):  # It lacks the data.
+        if isinstance(as_comi_error(error), InsufficientDataError):
             return None
         raise
     peak = Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]

@@ -83,7 +83,9 @@ GENE = Column(
     "The gene's name in the cohort: the file's symbol, else the symbol of its id, else its id.",
 )
 HAZARD_RATIO = Column(
-    "hazard_ratio", DOUBLE, "The hazard ratio; for a gene, per doubling of its value."
+    "hazard_ratio",
+    DOUBLE,
+    "The hazard ratio per doubling of an amount, and else per unit of the assay.",
 )
 HETEROGENEITY_P_VALUE = Column(
     "heterogeneity_p_value",
@@ -148,7 +150,6 @@ SCALE_FACTOR = Column(
     "scale_factor", FLOAT, "What the sample's counts are multiplied by to give value."
 )
 SIGNATURE_SCORE = Column("score", DOUBLE, "The signature's score in the sample.")
-SPECIFICITY = Column("specificity", DOUBLE, "The share of the controls that do not.")
 STATE = Column(
     "state",
     TEXT,

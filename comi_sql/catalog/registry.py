@@ -17,6 +17,8 @@ ROW_QUERIES: dict[str, str | None] = {}
 
 # A column that states a finding: a p, a q, or the end of an interval.
 FINDING_COLUMN = re.compile(r"\w*[pq]_value|\w*lower")
+_TESTED_AGAINST = {"group_by", "variable", "endpoint"}
+_SAMPLING_NULLS = ("confounded_batch", "repeated_subjects")
 
 
 def declare(entry: Declared) -> Declared:
@@ -69,7 +71,23 @@ def _analysis_faults(analysis: Analysis) -> list[str]:
     findings = [name for name in analysis.meanings if FINDING_COLUMN.fullmatch(name)]
     if findings and analysis.is_public:
         if not analysis.nulls:
-            faults.append(f"gives {listed(findings)}, so it needs nulls")
+            faults.append(
+                f"gives {listed(findings)}, so it needs nulls, of {listed(get_args(Null))}"
+            )
         if not analysis.methods:
             faults.append(f"gives {listed(findings)}, so it needs a methods sentence")
+    if "p_value" in findings and analysis.is_public:
+        faults += _sampling_faults(analysis)
+    return faults
+
+
+def _sampling_faults(analysis: Analysis) -> list[str]:
+    """A test against groups, a variable or follow-up must allow for batches and for repeats."""
+    if not _TESTED_AGAINST & analysis.signature.keys():
+        return []
+    faults = []
+    if not {"batch", "subject"} <= analysis.signature.keys():
+        faults.append("tests among samples, so it needs the parameters SAMPLING or ADJUST_FOR")
+    if missing := [null for null in _SAMPLING_NULLS if null not in analysis.nulls]:
+        faults.append(f"tests among samples, so it needs the nulls {listed(missing)}")
     return faults

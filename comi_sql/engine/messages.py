@@ -12,7 +12,7 @@ from urllib.parse import unquote
 
 import duckdb
 
-from ..errors import ComiError, DamagedStudyError, UdfFailedError, choices
+from ..errors import ComiError, DamagedStudyError, UdfFailedError, choices, listed
 from ..study import checksums
 from .catalog import analyses, functions
 
@@ -116,7 +116,10 @@ def _explain_bad_call(message: str, query: str) -> str | None:
         if given.lower() not in macro.signature:
             known = choices(given, macro.signature)
             return f"{name} has no parameter {given!r}. Its parameters are: {known}."
-    return f"The arguments do not fit {name}({macro.signature_sql})."
+    message = f"The arguments do not fit {name}({macro.signature_sql})."
+    if required := [parameter for parameter in macro.signature if parameter not in macro.defaults]:
+        message += f" It cannot do without {listed(required)}."
+    return message
 
 
 def _named_arguments(query: str, macro: str) -> list[str]:

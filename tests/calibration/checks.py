@@ -308,7 +308,9 @@ CHECKS = [
         "replication",
         "replicated",
         "replication('C', ['T'], hits := 100, {follow_up})",
+        nulls=(shuffled,),
         least_found=MOST,
+        variant="its verdict",
     ),
     verdicts(
         "replication",
@@ -322,9 +324,7 @@ CHECKS = [
         "replication",
         "q_value < 0.05",
         "replication('C', ['T'], hits := 100, {follow_up}, variables := $variables)",
-        nulls=SAMPLING,
         least_found=MOST,
-        variant="its hits",
     ),
     Check(
         "meta_scan",

@@ -72,6 +72,7 @@ def test_a_wrong_parameter_is_named(con, study):
             ask(query)
     assert message in cli("sql", study, query).stderr
     refuses(con, "FROM kaplan_meier('A')", r"do not fit kaplan_meier\(cohort_name, gene_name, ")
+    refuses(con, "FROM kaplan_meier('A')", "cannot do without 'cohort_name', 'gene_name'")
 
 
 def test_choices_lead_with_the_nearest_and_keep_the_short_names():

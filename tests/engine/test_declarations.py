@@ -40,6 +40,11 @@ def new_scan(genes):
         ({"columns": [*COX.columns, columns.N]}, "lists the column 'n' twice"),
         ({"nulls": []}, "gives 'hr_lower', 'p_value', 'q_value', so it needs nulls"),
         ({"nulls": ["shufled"]}, "has the null 'shufled'"),
+        ({"nulls": ["shuffled"]}, "needs the nulls 'confounded_batch', 'repeated_subjects'"),
+        (
+            {"parameters": [parameters.COHORT_NAME, *parameters.TWO_GROUPS, parameters.UNIVERSE]},
+            "needs the parameters SAMPLING or ADJUST_FOR",
+        ),
         ({"methods": ""}, "needs a methods sentence"),
         ({"parameters": [*COX.parameters, parameters.VARIABLE]}, "required parameters first"),
         (

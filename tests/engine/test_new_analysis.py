@@ -6,35 +6,32 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
-import polars as pl
 import pytest
-from helpers import log2_matrix
 
 pytestmark = pytest.mark.slow
 
 ROOT = Path(__file__).parents[2]
 
 
-def test_one_module_reaches_the_clients_the_reference_and_the_generic_tests(study, con, tmp_path):
+def test_one_module_reaches_the_clients_the_reference_and_the_generic_tests(study, tmp_path):
     for name in ("comi_sql", "udfs", "sql", "docs"):
         shutil.copytree(ROOT / name, tmp_path / name, symlinks=True)
     manual = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
     module = re.search("`udfs/raised.py`.*?```py\n(.*?)```", manual, re.S)[1]
     (tmp_path / "udfs/raised.py").write_text(module)
     shutil.copy(ROOT / "tests/calls.py", tmp_path)
+    test = re.search("`tests/test_raised.py`.*?```py\n(.*?)```", manual, re.S)[1]
+    (tmp_path / "test_raised.py").write_text(test)
+    shutil.copy(ROOT / "tests/helpers.py", tmp_path)
 
     def python(*arguments):
         command = [sys.executable, *arguments]
         return subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
 
-    query = "FROM raised_scan('B', 1.5, universe := 'all') ORDER BY gene"
-    printed = python("-m", "comi_sql", "sql", study, query, "--format", "csv")
-    assert printed.returncode == 0, printed.stderr
-    _, samples, logs = log2_matrix(con, "B")
-    normal, tumor = (logs[:, samples["state"] == state] for state in ("normal", "tumor"))
-    expected = (tumor > np.median(normal, axis=1, keepdims=True) + np.log2(1.5)).mean(axis=1)
-    assert pl.read_csv(printed.stdout.encode())["share"].to_list() == pytest.approx(expected)
+    script = f"""import comi_sql, test_raised
+test_raised.test_the_share_is_of_tumors_above_the_normals(comi_sql.connect({str(study)!r}))"""
+    tested = python("-c", script)
+    assert tested.returncode == 0, tested.stderr
 
     plot = ("-m", "comi_sql", "plot", study, "raised-scan", "--cohort", "B", "--output", "it.svg")
     assert "fold" in python(*plot).stderr

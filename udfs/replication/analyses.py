@@ -168,6 +168,6 @@ declare(
         methods="The discovery cohort's genes were tested by Cox regression in the test cohorts, "
         "for an effect in the same direction. P values were corrected over the tested genes by the "
         "method of Benjamini and Hochberg.",
-        nulls=["shuffled"],
+        nulls=["shuffled", "confounded_batch", "repeated_subjects"],
     )
 )

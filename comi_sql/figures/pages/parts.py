@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from ...errors import ComiError, DamagedStudyError, without_sql_advice
+from ...errors import ComiError, DamagedStudyError, UdfFailedError, without_sql_advice
 from ..words import capital, header
 from .context import PageContext, WholeCohortError
 
@@ -118,7 +118,7 @@ class Topic(NamedTuple):
         try:
             context.check_subset()
             self.fill(panel, context)
-        except DamagedStudyError:
+        except (DamagedStudyError, UdfFailedError):
             raise
         except ComiError as error:
             reason, _, advice = without_sql_advice(str(error)).partition(". ")
