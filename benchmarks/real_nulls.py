@@ -71,12 +71,13 @@ def _rows(cohort, name, null, checks, tumors, scratch, **options):
         shares = (tally.under_5_percent, tally.under_1_per_mille, tally.missing)
         means = (f"{np.mean(each):.2%}" if each else "" for each in shares)
         yield Row(
-            _cells(cohort, name, title, str(tally.draws_with_calls), *means), not tally.faults
+            _cells(cohort, name, title, f"{tally.draws_with_calls} of {len(tally.calls)}", *means),
+            not tally.faults,
         )
     shutil.rmtree(scratch / "nulls")
 
 
 def _cells(*cells):
-    titles = ("Cohort", "Null", "Analysis", f"Draws of {DRAWS} with a call")
+    titles = ("Cohort", "Null", "Analysis", "Draws with a call")
     titles += ("p < 0.05", "p < 0.001", "Interval misses")
     return dict(zip(titles, [*cells, "", "", ""], strict=False))

@@ -65,3 +65,22 @@ def test_an_antibody_is_a_variable(genomics):
 def test_an_antibody_that_has_another_genes_name_goes_with_its_own(genomics):
     query = "SELECT DISTINCT gene FROM cis_scan('BRCA', 'protein') WHERE feature LIKE 'PDK1%'"
     assert value(genomics, query) == "PDPK1"
+
+
+def test_a_batch_with_no_telling_name_does_not_pass_for_a_cis_effect(lab):
+    rng = np.random.default_rng(0)
+    names = [f"s{i:03}" for i in range(120)]
+    is_second = np.arange(120) % 2
+
+    def shifted(mean):
+        values = rng.normal(mean, 0.5, (200, 120)) + rng.normal(0, 0.6, (200, 1)) * is_second
+        return matrix_frame({f"G{k:03}": row for k, row in enumerate(values.tolist())}, names)
+
+    samples = pl.DataFrame({"sample": names, "x1": np.where(is_second, "B", "A")})
+    lab.load(shifted(9), unit="log2", samples=samples, all_tumors=True)
+    con = lab.load(assay="copy_number", values=shifted(0))
+    calls = (
+        "SELECT count(*) FILTER (q_value < 0.05), any_value(adjusted_for) FROM cis_scan('C', {})"
+    )
+    assert rows(con, calls.format("'copy_number'")) == [(0, "x1")]
+    assert rows(con, calls.format("'copy_number', batch := []"))[0][0] > 30

@@ -15,15 +15,17 @@ from comi_sql.catalog import (
 )
 from comi_sql.design import parameters
 from comi_sql.design.assay import Assay
+from comi_sql.design.batches import unnamed_batches
 from comi_sql.design.blocked_matrix import BlockedMatrix, build_blocked_matrix
 from comi_sql.design.columns import association_of, pillai_p_value
-from comi_sql.design.covariates import has_all_covariates
+from comi_sql.design.covariates import covariate_rows, has_all_covariates
 from comi_sql.design.designs import Design, for_mutations, min_mutants
 from comi_sql.design.groups import check_split_cuts_a_covariate
 from comi_sql.design.linear_models import LinearModelSpec, known_covariates
 from comi_sql.design.request import CohortRequest
 from comi_sql.design.resolver import find_request
 from comi_sql.design.subjects import independent_tumors
+from comi_sql.design.survey import main_axes
 from comi_sql.errors import ComiError
 from comi_sql.numerics.arrays import Block, Floats, Labels, Lists, midranks, rows_of, runs
 from comi_sql.study.snapshot import EXPRESSION
@@ -60,6 +62,11 @@ def cis_design(request: CohortRequest) -> Design:
     complete_cases = tumors[has_all_covariates(of_expression, covariates)[tumors]]
     if len(complete_cases) < 4:
         raise request.lacks(f"fewer than 4 {request.cohort.noun}s with {other} to correlate.")
+
+    # Each gene is set against a feature of its own, so the assay's main axes stand for them all.
+    if len(axes := main_axes(request.assay, complete_cases)):
+        model_rows = covariate_rows(covariates, complete_cases)
+        covariates |= unnamed_batches(of_expression, complete_cases, axes, model_rows, covariates)
 
     no_tested_terms = np.empty((0, len(of_expression.is_chosen)))
     sample_index, matrix, adjusted_for = build_blocked_matrix(
