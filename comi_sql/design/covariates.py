@@ -128,8 +128,10 @@ def covariate_rows(covariates: Covariates, sample_index: Ints) -> Floats:
             continue
         if isinstance(covariate, Labels):
             first = int(values[is_known].min())
-            imputed[name] = Labels(np.where(is_known, values, first), covariate.names)
-            references[name] = covariate.names[first]
+            # The terms' names are not shown, and combined batches have none, so codes serve.
+            level_names = [str(code) for code in range(int(values[is_known].max()) + 1)]
+            imputed[name] = Labels(np.where(is_known, values, first), level_names)
+            references[name] = level_names[first]
         else:
             imputed[name] = np.where(is_known, values - values[is_known].mean(), 0)
     matrix = build_model_matrix(imputed, np.arange(len(sample_index)), references=references)

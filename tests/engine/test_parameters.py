@@ -91,6 +91,7 @@ CONTEXTS = [
     {"permutations": "20"},
     {"subject": "'stage'"},
     {"variables": _WITH_GAPS},
+    {"names": "['sex']"},
     {"split": "'best'"},
     {"min_evidence": "0", "threshold_up": "0.001", "threshold_down": "0.001"},
     {"adjust_for": "['stage']"},
@@ -105,8 +106,11 @@ CONTEXTS = [
 
 # These make the slow analyses quick.
 QUICK = {"candidates": "60", "resamples": "10"}
-# What has nothing to act on in the simulated study, whose genes have plain modes or none.
-NO_EFFECT_HERE = {}
+# What has nothing to act on in the simulated study. The spline moves a peak too little to change a
+# gene's modes, as `density` would show, and a batch drops no sample unless it is confounded.
+NO_EFFECT_HERE = {
+    name: {"smooth"} for name, analysis in ANALYSES.items() if "min_evidence" in analysis.signature
+} | {"compared_samples": {"batch"}}
 
 
 def answer(con, name, arguments):

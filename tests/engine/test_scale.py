@@ -85,7 +85,7 @@ def test_a_batch_of_many_values_is_computed_in_parts(con, scan):
     whole = rows(con, query)
     with (
         mock.patch.object(scans, "_MOST_VALUES", 1000),
-        mock.patch.object(scans, "chosen", wraps=scans.chosen) as chosen,
+        mock.patch.object(scans, "select_genes", wraps=scans.select_genes) as selecting,
     ):
         assert rows(con, query) == whole
-    assert max(len(call.args[1].checksum) for call in chosen.mock_calls) == 8
+    assert max(len(call.args[1].checksum) for call in selecting.mock_calls) == 8
