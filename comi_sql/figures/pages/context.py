@@ -12,7 +12,7 @@ from ...engine.catalog import views
 from ...errors import ComiError
 from ...sqltext import constant
 from ..calls import Sql, call_sql, defaults_of, required_by, signature_of
-from ..plots.analysis import Analysis
+from ..plots.analysis import AnalysisQueries
 from ..query import Connection, Row, fetch
 from ..words import counted, series
 
@@ -75,8 +75,8 @@ class PageContext:
             return {"subset": Sql(f"ARRAY({self.subset})")}
         return {}
 
-    def analysis(self, macro: str) -> Analysis:
-        return Analysis(self.con, macro, self.options(macro) | self.subset_option(macro))
+    def analysis(self, macro: str) -> AnalysisQueries:
+        return AnalysisQueries(self.con, macro, self.options(macro) | self.subset_option(macro))
 
     def call(self, macro: str, *arguments: Any, **overrides: Any) -> str:
         """A macro's call with the settings. The panel's cohort goes before the `arguments`."""

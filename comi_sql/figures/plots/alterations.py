@@ -12,7 +12,7 @@ from ...errors import ComiError
 from ..query import ANALYSED_STATES, Connection, Row
 from ..words import CORRELATIONS, adjusted, counted, decimal, short, stated, variable_label
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .kinds import Drawing, figure_kind, one
 from .labels import cohort_label
 
@@ -32,7 +32,7 @@ def tumors_only(values: pl.DataFrame) -> pl.DataFrame:
 
 
 def values_if_measured(
-    analysis: Analysis, cohort: str, assay: str, gene: str
+    analysis: AnalysisQueries, cohort: str, assay: str, gene: str
 ) -> pl.DataFrame | None:
     """A gene's values in an assay, or None if the assay lacks the gene or the cohort the assay."""
     try:
@@ -47,7 +47,7 @@ def alterations(
 ) -> Drawing:
     """A gene's expression by its own copy number, with its mutants marked; or, without copy number,
     by its mutations. The options are those of `correlation_points`."""
-    analysis = Analysis(con, "correlation_points", {"method": "spearman"} | options)
+    analysis = AnalysisQueries(con, "correlation_points", {"method": "spearman"} | options)
     gene = analysis.find_gene(cohort, gene)
     points = tumors_only(analysis.gene_values(cohort, gene)).select("sample", y="number")
     mutant = values_if_measured(analysis, cohort, "mutation", gene)

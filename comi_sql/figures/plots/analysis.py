@@ -15,7 +15,7 @@ from ..query import Connection, Row, fetch
 _OUTSIDE_UNIVERSE = ("not_expressed", "not_coding", "rarely_mutated")
 
 
-class Analysis:
+class AnalysisQueries:
     """The options of one macro. Every other macro behind the same figure gets those that it takes,
     so that all of the figure is about the same samples and model."""
 

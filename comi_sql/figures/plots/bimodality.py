@@ -15,7 +15,7 @@ from ...errors import ComiError, listed
 from ..query import ANALYSED_STATES, Connection, Row
 from ..words import counted, expression_label, is_logged, scale_name, short
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .kinds import Drawing, figure_kind, one
 from .labels import cohort_label, sample_noun
 
@@ -66,7 +66,7 @@ def density(
     `stage` is 'before' or 'after' stratification, or 'both', which a confirmed gene gets unless
     `ax` is given. `scale` picks one of those screened; else a confirmed one, the log scale first.
     """
-    analysis = Analysis(con, "bimodality", options)
+    analysis = AnalysisQueries(con, "bimodality", options)
     fit = fetch_fit(analysis, cohort, gene, scale)
     is_confirmed = fit["status"] == "confirmed"
     stage = stage or ("both" if is_confirmed and ax is None else "before")
@@ -110,14 +110,14 @@ def clearest_first(confirmed: pl.DataFrame) -> pl.DataFrame:
     return confirmed.sort(loses_many, -pl.col("bimodality_index"), "gene", "use_log")
 
 
-def fetch_fit(analysis: Analysis, cohort: str, gene: str, scale: str | None) -> Row:
+def fetch_fit(analysis: AnalysisQueries, cohort: str, gene: str, scale: str | None) -> Row:
     """A gene's row of `bimodality`, on the scale that `row_on_scale` picks."""
     gene = analysis.find_gene(cohort, gene)
     rows = analysis.gene_rows(analysis.rows("bimodality", cohort, gene=gene), gene)
     return row_on_scale(rows, scale)
 
 
-def fetch_density(analysis: Analysis, fit: Row) -> DensityPanel:
+def fetch_density(analysis: AnalysisQueries, fit: Row) -> DensityPanel:
     """The density of all tumors before stratification, for a row of `bimodality`."""
     cohort = fit["cohort"]
     noun = sample_noun(analysis, cohort)
@@ -142,7 +142,7 @@ def fetch_density(analysis: Analysis, fit: Row) -> DensityPanel:
     )
 
 
-def _fetch_stratified(analysis: Analysis, fit: Row, before: DensityPanel) -> DensityPanel:
+def _fetch_stratified(analysis: AnalysisQueries, fit: Row, before: DensityPanel) -> DensityPanel:
     """The density of only the tumors that stratification assigns to a mode."""
     cohort = fit["cohort"]
     tumors = before.tumors.drop_nulls("mode")
@@ -156,7 +156,7 @@ def _fetch_stratified(analysis: Analysis, fit: Row, before: DensityPanel) -> Den
     return replace(before, curve=curve, tumors=tumors, notes=notes)
 
 
-def _fetch_tumors(analysis: Analysis, fit: Row) -> pl.DataFrame:
+def _fetch_tumors(analysis: AnalysisQueries, fit: Row) -> pl.DataFrame:
     """The tumors under the curve, each with its value on the scale as x, and with its mode."""
     cohort = fit["cohort"]
     scale = fit["use_log"]

@@ -22,7 +22,7 @@ from ..words import (
     short,
 )
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count
 from .clouds import LABEL_STEP, draw_cloud, label_top_genes
 from .kinds import Drawing, figure_kind, one
@@ -37,7 +37,7 @@ def bands(
     con: Connection, cohort: str, gene: str, *, ax: Axes | None = None, **options: Any
 ) -> Drawing:
     """A gene's values in two groups over the bands of its symbols. Options as `comi_scores`."""
-    analysis = Analysis(con, "comi_scores", options)
+    analysis = AnalysisQueries(con, "comi_scores", options)
     gene = analysis.find_gene(cohort, gene)
     rows = analysis.rows("comi_scores", cohort, gene=gene)
     score = analysis.gene_rows(rows, gene, sigma=rows["mean_sd"][0]).row(0, named=True)
@@ -134,7 +134,7 @@ def fold_change(
 ) -> Drawing:
     """Every gene's CoMI against its fold change, the top ones named. Options as `comi_scores`."""
     check_count("labels", labels, 60)
-    analysis = Analysis(con, "comi_scores", options)
+    analysis = AnalysisQueries(con, "comi_scores", options)
     scores = analysis.rows("comi_scores", cohort).drop_nulls("comi").sort("rank")
     if scores.is_empty():
         raise ComiError("No gene has a CoMI to draw. See the status column of comi_scores.")

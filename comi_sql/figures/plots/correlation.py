@@ -12,7 +12,7 @@ from ...errors import ComiError
 from ..query import Connection
 from ..words import CORRELATIONS, adjusted, averaged, decimal, short, stated, variable_label
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .kinds import Drawing, Subjects, figure_kind
 from .labels import cohort_label
 from .points import Colouring, draw_points, fetch_colouring
@@ -36,7 +36,7 @@ def scatter(
     **options: Any,
 ) -> Drawing:
     """Two genes or other numbers, with their correlation. Options as `correlation_points`."""
-    analysis = Analysis(con, "correlation_points", options)
+    analysis = AnalysisQueries(con, "correlation_points", options)
     points = analysis.rows("correlation_points", cohort, x, y)
     if points.is_empty() or points["r"][0] is None:
         raise ComiError(f"Too few samples differ in {y!r} for a correlation.")
@@ -55,7 +55,7 @@ def scatter(
     )
 
 
-def _name_and_label(analysis: Analysis, cohort: str, variable: str) -> tuple[str, str]:
+def _name_and_label(analysis: AnalysisQueries, cohort: str, variable: str) -> tuple[str, str]:
     """A variable's name for the title, and its label with its unit for an axis."""
     row = analysis.values(cohort, [variable]).row(0, named=True)
     name = row["variable"]

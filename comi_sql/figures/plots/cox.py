@@ -13,7 +13,7 @@ from ...errors import ComiError
 from ..query import Connection, Row
 from ..words import counted, estimate, left_out, level_name, model_words, probability, short, stated
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count, name_list
 from .kinds import Drawing, figure_kind, one, several
 from .labels import cohort_label, cox_adjustment, follow_up_label, with_scope
@@ -35,7 +35,7 @@ def forest(
 ) -> Drawing:
     """The hazard ratios of `genes`, or of the `rows` with the smallest p. Options as `cox_scan`."""
     check_count("rows", rows, 200)
-    analysis = Analysis(con, "cox_scan", options)
+    analysis = AnalysisQueries(con, "cox_scan", options)
     if genes is not None:
         genes = analysis.find_genes(cohort, name_list("genes", genes))
     scan = analysis.rows("cox_scan", cohort)
@@ -71,7 +71,7 @@ def forest_cohorts(
 ) -> Drawing:
     """A gene's hazard ratio in every cohort that has it, or in `cohort_names`, and pooled. Options
     as `gene_summary`."""
-    analysis = Analysis(con, "gene_summary", options)
+    analysis = AnalysisQueries(con, "gene_summary", options)
     rows = analysis.rows("gene_summary", gene).sort("cohort")
     summary = rows.row(0, named=True)
     with_follow_up = rows.drop_nulls("endpoint")["cohort"].to_list() or [summary["cohort"]]
@@ -120,7 +120,7 @@ def forest_model(
     **options: Any,
 ) -> Drawing:
     """Every term of the Cox model of one variable or several. Options as `cox_model`."""
-    analysis = Analysis(con, "cox_model", options)
+    analysis = AnalysisQueries(con, "cox_model", options)
     variables = name_list("gene", gene)
     terms = analysis.rows("cox_model", cohort, variables)
     rows = terms.to_dicts()

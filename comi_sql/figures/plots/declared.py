@@ -16,7 +16,7 @@ from ..query import Connection
 from ..settings import is_list
 from ..words import header
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .kinds import Drawing, FigureKind, Subjects, figure_kinds
 from .labels import cohort_label, with_scope
 
@@ -111,7 +111,11 @@ def _check_required(analysis: catalog.Analysis, arguments: Mapping[str, Any]) ->
 
 
 def _prepare_standard(
-    analysis: catalog.Analysis, figure: catalog.StandardFigure, con: Connection, /, **arguments: Any
+    analysis: catalog.Analysis,
+    figure: catalog.StandardFigure,
+    con: Connection,
+    /,
+    **arguments: Any,
 ) -> Drawing:
     _check_required(analysis, arguments)
     kind = standard_kind(figure)
@@ -120,13 +124,17 @@ def _prepare_standard(
 
 
 def _prepare_rows(
-    declaration: catalog.Analysis, figure: catalog.RowsFigure, con: Connection, /, **arguments: Any
+    declaration: catalog.Analysis,
+    figure: catalog.RowsFigure,
+    con: Connection,
+    /,
+    **arguments: Any,
 ) -> Drawing:
     _check_required(declaration, arguments)
     name = declaration.name
     cohort = arguments.get("cohort_name")
     required = [arguments.pop(parameter) for parameter in required_by(name)]
-    analysis = Analysis(con, name, arguments)
+    analysis = AnalysisQueries(con, name, arguments)
     rows = analysis.rows(name, *required)
     if rows.is_empty():
         raise ComiError(f"{name} has no row to draw for these arguments.")

@@ -14,7 +14,7 @@ from ...errors import ComiError
 from ..query import Connection
 from ..words import TESTS, adjusted, averaged, capital, change_label, confounded, counted, short
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count, name_list
 from .clouds import LABEL_STEP, draw_cloud, label_top_genes
 from .kinds import Drawing, figure_kind, one, several
@@ -42,7 +42,7 @@ def volcano(
     check_count("labels", labels, _MOST_LABELS)
     fdr = rules.SHARE.check("fdr", fdr)
     min_log2_fc = rules.between(0, 100).check("min_log2_fc", min_log2_fc)
-    analysis = Analysis(con, "differential_expression", options)
+    analysis = AnalysisQueries(con, "differential_expression", options)
     if genes is not None:
         genes = analysis.find_genes(cohort, name_list("genes", genes))
     scan = analysis.rows("differential_expression", cohort)

@@ -14,7 +14,7 @@ from ...errors import ComiError
 from ..query import ANALYSED_STATES, Connection
 from ..words import counted, short
 from . import style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count, name_list
 from .kinds import Drawing, figure_kind, one, several
 from .labels import cohort_label
@@ -49,7 +49,7 @@ def gene_heatmap(
 
     Like samples stand together within a group, and so do like genes, unless `cluster` is false.
     """
-    analysis = Analysis(con, "sample_values", options)
+    analysis = AnalysisQueries(con, "sample_values", options)
     genes = name_list("genes", genes)
     check_count("The number of genes", len(genes), _MOST_GENES)
     values = analysis.values(cohort, genes)
@@ -70,7 +70,7 @@ def gene_heatmap(
     )
 
 
-def _fetch_groups(analysis: Analysis, cohort: str, group_by: str) -> dict[str, list[str]]:
+def _fetch_groups(analysis: AnalysisQueries, cohort: str, group_by: str) -> dict[str, list[str]]:
     """Each group's label and samples, from left to right. A normal stands with the normals, and not
     under its patient's stage or subtype."""
     rows = analysis.values(cohort, [group_by]).filter(pl.col("state") != "repeat").sort("sample")

@@ -15,7 +15,7 @@ from ...errors import ComiError
 from ..query import Connection, table_rows
 from ..words import capital, counted, decimal, short, stated
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count, name_list
 from .kinds import Drawing, figure_kind, one, several
 from .labels import cohort_label, group_names
@@ -31,7 +31,7 @@ def _with_ranking(con: Connection, ranking: Any, options: dict[str, Any]) -> dic
     return options if ranking is None else options | {"ranking": table_rows(con, ranking)}
 
 
-def _ranking_note(analysis: Analysis, cohort: str, tested_against: str) -> str:
+def _ranking_note(analysis: AnalysisQueries, cohort: str, tested_against: str) -> str:
     """What ranked the genes, and against which null the sets were tested."""
     given = analysis.options.keys()
     if variable := analysis.options.get("variable"):
@@ -39,7 +39,9 @@ def _ranking_note(analysis: Analysis, cohort: str, tested_against: str) -> str:
     elif {"ranking", "genes"} & given and not {"group_by", "target", "control"} & given:
         ranking = "Of your own genes"
     else:
-        grouped = Analysis(analysis.con, analysis.macro, {"group_by": "state"} | analysis.options)
+        grouped = AnalysisQueries(
+            analysis.con, analysis.macro, {"group_by": "state"} | analysis.options
+        )
         control, target = group_names(grouped, cohort)
         ranking = f"{capital(short(target))} against {short(control)}"
     return f"{ranking}; {_TESTED_AGAINST[tested_against]}"
@@ -60,7 +62,7 @@ def gsea(
     The options are those of `gsea`, whose groups or `variable` rank the genes. Your own `ranking`
     is a query, or a frame, of gene and score.
     """
-    analysis = Analysis(con, "gsea", _with_ranking(con, ranking, options))
+    analysis = AnalysisQueries(con, "gsea", _with_ranking(con, ranking, options))
     curve = analysis.rows("gsea_curve", cohort, gene_set_name=gene_set).sort("rank")
     tests = analysis.rows("gsea", cohort)
     matching = tests.filter(pl.col("gene_set").str.to_lowercase() == gene_set.lower())
@@ -136,7 +138,7 @@ def set_dots(
     method = rules.one_of("gsea", "enrichment").check("method", method)
     if genes is not None:
         options["genes"] = name_list("genes", genes)
-    analysis = Analysis(con, method, _with_ranking(con, ranking, options))
+    analysis = AnalysisQueries(con, method, _with_ranking(con, ranking, options))
     tests = analysis.rows(method, cohort)
     if method == "gsea":
         x_label = "Normalised enrichment score"

@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from ...errors import ComiError
 from ..query import Connection
 from . import style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .bimodality import clearest_first, draw_density, fetch_density, fetch_fit
 from .checks import check_count, name_list
 from .curves import draw_survival
@@ -38,7 +38,7 @@ def density_grid(
 
     The options are those of `bimodality`.
     """
-    screen = Analysis(con, "bimodality", options)
+    screen = AnalysisQueries(con, "bimodality", options)
     picks = []
     for cohort in name_list("cohorts", cohorts):
         if genes is None:
@@ -49,7 +49,7 @@ def density_grid(
     _check_grid(len(picks), columns)
     densities = []
     for cohort, gene, scale in picks:
-        analysis = Analysis(con, "bimodality", options)  # Each gene may name another assay.
+        analysis = AnalysisQueries(con, "bimodality", options)  # Each gene may name another assay.
         densities.append(fetch_density(analysis, fetch_fit(analysis, cohort, gene, scale)))
     return partial(draw_grid, draw_density, densities, columns, 3.0)
 

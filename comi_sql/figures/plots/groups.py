@@ -20,7 +20,7 @@ from ..words import (
     variable_label,
 )
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .kinds import Drawing, figure_kind, one
 from .labels import cohort_label, grouping_variable
 
@@ -33,7 +33,7 @@ def box(
     con: Connection, cohort: str, gene: str, *, ax: Axes | None = None, **options: Any
 ) -> Drawing:
     """A gene or any other number in each group, with the test. Options as `group_summary`."""
-    analysis = Analysis(con, "group_summary", options)
+    analysis = AnalysisQueries(con, "group_summary", options)
     groups = analysis.rows("group_summary", cohort, gene).to_dicts()
     values = analysis.values(cohort, [gene])
     name = groups[0]["variable"]
@@ -51,7 +51,7 @@ def box(
     )
 
 
-def _fetch_notes(analysis: Analysis, cohort: str, groups: list[Row]) -> list[str]:
+def _fetch_notes(analysis: AnalysisQueries, cohort: str, groups: list[Row]) -> list[str]:
     """The test and its p. A gene also gets its q and its confounders from the scan of all genes."""
     test = groups[0]
     if test["p_value"] is None:

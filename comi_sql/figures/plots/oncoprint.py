@@ -15,7 +15,7 @@ from ..query import Connection, fetch
 from ..words import counted, short
 from . import palette, style
 from .alterations import tumors_only, values_if_measured
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count, name_list
 from .kinds import Drawing, figure_kind, one, several
 from .labels import cohort_label
@@ -64,7 +64,7 @@ def oncoprint(
 
     Copy number is drawn where it is thresholded. The options are those of `mutation_counts`.
     """
-    analysis = Analysis(con, "mutation_counts", options)
+    analysis = AnalysisQueries(con, "mutation_counts", options)
     counts = analysis.rows("mutation_counts", cohort)
     check_count("rows", rows, _MOST_GENES)
     if genes is None:
@@ -92,7 +92,7 @@ def oncoprint(
 
 
 def _fetch_gene(
-    analysis: Analysis, cohort: str, gene: str, samples: list[str]
+    analysis: AnalysisQueries, cohort: str, gene: str, samples: list[str]
 ) -> tuple[str, list[int], list[float]]:
     """A gene's name, and each sample's genotype and thresholded copy number."""
     mutant = values_if_measured(analysis, cohort, "mutation", gene)

@@ -13,7 +13,7 @@ from ..calls import Sql
 from ..query import Connection, Row, fetch
 from ..words import counted, short
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count
 from .kinds import Drawing, figure_kind, several
 from .labels import follow_up_label, with_scope
@@ -32,7 +32,7 @@ def recurrence(
 ) -> Drawing:
     """The `rows` genes that are bimodal in most cohorts. Options as `bimodal_recurrence`."""
     check_count("rows", rows, 200)
-    analysis = Analysis(con, "bimodal_recurrence", options)
+    analysis = AnalysisQueries(con, "bimodal_recurrence", options)
     genes = analysis.rows("bimodal_recurrence")
     recurrent = genes.filter("recurrent").sort("n_cohorts", "gene", descending=[True, False])
     least = counted(int(analysis.setting("min_cohorts")), "cohort")
@@ -98,7 +98,7 @@ def _draw_recurrence(
 @figure_kind()
 def bimodal_counts(con: Connection, *, ax: Axes | None = None, **options: Any) -> Drawing:
     """Each cohort's bimodal genes, and how many are prognostic. Options as `bimodal_counts`."""
-    analysis = Analysis(con, "bimodal_counts", options)
+    analysis = AnalysisQueries(con, "bimodal_counts", options)
     counts = analysis.rows("bimodal_counts", Sql("all_cohorts()"))
     if counts.is_empty():
         raise ComiError("No cohort has enough tumors to screen. See min_sample_size.")

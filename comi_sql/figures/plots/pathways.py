@@ -13,7 +13,7 @@ from ...errors import ComiError, listed
 from ..query import Connection
 from ..words import short
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count, name_list
 from .kinds import Drawing, figure_kind, one
 from .labels import cohort_label
@@ -40,7 +40,7 @@ def subsystems(
     """
     check_count("rows", rows, 200)
     methods = name_list("methods", methods)
-    analysis = Analysis(con, "subsystem_scores", options | {"methods": methods})
+    analysis = AnalysisQueries(con, "subsystem_scores", options | {"methods": methods})
     scores = analysis.rows("subsystem_scores", cohort)
     scores = scores.filter(pl.col("method").is_in(methods)).drop_nulls("meta_z")
     if scores.is_empty():

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from ..words import short
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .tracks import MISSING, Track, fetch_tracks
 
 _MARKERS = "o^sDvP"
@@ -22,7 +22,7 @@ class Colouring(NamedTuple):
 
 
 def fetch_colouring(
-    analysis: Analysis, cohort: str, points: pl.DataFrame, color_by: str | None
+    analysis: AnalysisQueries, cohort: str, points: pl.DataFrame, color_by: str | None
 ) -> Colouring | None:
     """The points' colours by `color_by` or, without it, by their states if those differ."""
     if not color_by and points["state"].n_unique() > 1:

@@ -12,7 +12,7 @@ from ...errors import ComiError
 from ..query import Connection
 from ..words import counted, short
 from . import style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count
 from .kinds import Drawing, figure_kind, one
 from .labels import cohort_label
@@ -40,7 +40,7 @@ def pca(
     """
     check_count("x", x, 50)
     check_count("y", y, 50)
-    analysis = Analysis(con, "sample_pca", options)
+    analysis = AnalysisQueries(con, "sample_pca", options)
     scores = analysis.rows("sample_pca", cohort, components=max(x, y)).sort("sample")
     x_scores = scores.filter(component=x)
     y_scores = scores.filter(component=y)

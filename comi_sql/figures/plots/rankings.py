@@ -14,7 +14,7 @@ from ...errors import ComiError
 from ..query import Connection
 from ..words import short
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import name_list
 from .kinds import Drawing, Subjects, figure_kind, one, several
 from .labels import cohort_label, with_scope
@@ -48,7 +48,7 @@ def precision(
     """
     cohorts = name_list("cohort", cohort)
     methods = name_list("methods", methods)
-    analysis = Analysis(con, "ranking_precision", options | {"methods": methods})
+    analysis = AnalysisQueries(con, "ranking_precision", options | {"methods": methods})
     rows = pl.concat(analysis.rows("ranking_precision", name, gene_set) for name in cohorts)
     means = (
         rows.group_by("method", "k")
@@ -106,7 +106,7 @@ def odds(
     rivals = [rival for rival in name_list("methods", methods) if rival != method]
     if not rivals:
         raise ComiError(f"methods must name a rival for {method!r}.")
-    analysis = Analysis(con, "specificity_odds", options | {"methods": [method, *rivals]})
+    analysis = AnalysisQueries(con, "specificity_odds", options | {"methods": [method, *rivals]})
     rows = analysis.rows("specificity_odds", cohort, gene_set).filter(method=method).sort("k")
     name = palette.METHODS[method].label
     return partial(
@@ -144,7 +144,7 @@ def odds_cohorts(
     """
     if method == rival or "methods" in options:
         raise ComiError("Name two different methods, with method and rival.")
-    analysis = Analysis(con, "specificity_odds", options | {"methods": [method, rival]})
+    analysis = AnalysisQueries(con, "specificity_odds", options | {"methods": [method, rival]})
     lines = []
     for number, cohort in enumerate(name_list("gene_sets", gene_sets), 1):
         rows = analysis.rows("specificity_odds", cohort, gene_sets[cohort])

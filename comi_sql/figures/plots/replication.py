@@ -13,7 +13,7 @@ from ...errors import ComiError
 from ..query import Connection
 from ..words import counted, short
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import name_list
 from .kinds import Drawing, figure_kind, one, several
 from .labels import cohort_label, cox_adjustment, follow_up_label
@@ -37,7 +37,7 @@ def replication(
 ) -> Drawing:
     """Each hit's hazard ratio where it was found, and in the test cohorts. Options as
     `replication`."""
-    analysis = Analysis(con, "replication", options)
+    analysis = AnalysisQueries(con, "replication", options)
     test_cohorts = name_list("test_cohorts", test_cohorts)
     hits = analysis.rows("replication", cohort, test_cohorts)
     tested = hits.drop_nulls("test_q_value").sort("test_p_value", "gene")

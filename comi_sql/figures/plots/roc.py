@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from ..query import Connection
 from ..words import adjusted, capital, short, stated
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count, name_list
 from .kinds import Drawing, figure_kind, one, several
 from .labels import cohort_label, group_names
@@ -30,7 +30,7 @@ def roc(
 
     As in the SQL, high values call the target, so one that is lower in it lies under the diagonal.
     """
-    analysis = Analysis(con, "roc_curve", options)
+    analysis = AnalysisQueries(con, "roc_curve", options)
     genes = name_list("genes", genes)
     check_count("The number of curves", len(genes), len(palette.CATEGORIES))
     curves = [analysis.rows("roc_curve", cohort, gene) for gene in genes]

@@ -14,7 +14,7 @@ from ...errors import ComiError
 from ..query import Connection
 from ..words import counted, short
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .kinds import Drawing, figure_kind, one, several
 from .labels import cohort_label, sample_noun
 from .tracks import Track, draw_legend, draw_strip, fetch_tracks, legend_height
@@ -37,7 +37,7 @@ def heatmap(
 
     `tracks` names any variables; else subtype, stage, sex and age, where known.
     """
-    analysis = Analysis(con, "signature_clusters", options)
+    analysis = AnalysisQueries(con, "signature_clusters", options)
     signature = analysis.rows("signature", cohort)
     leaves = analysis.rows("signature_clusters", cohort).sort("leaf_order")
     if leaves.is_empty():

@@ -25,7 +25,7 @@ from ..words import (
     unit_name,
 )
 from . import palette
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .bimodality import row_on_scale
 from .curves import Curve, SurvivalPanel, draw_survival
 from .kinds import Drawing, figure_kind, one, several
@@ -70,7 +70,7 @@ def kaplan_meier(
         _check_split(split)
     if split != "mode":
         summary_options = {name: value for name, value in options.items() if name != "universe"}
-        analysis = Analysis(con, "survival_summary", summary_options | {"split": split})
+        analysis = AnalysisQueries(con, "survival_summary", summary_options | {"split": split})
         groups = analysis.rows("survival_summary", cohort, gene)
         is_gene = groups["assay"][0] and set(groups["stratum"]) <= _GENE_STRATA_COLOURS.keys()
         has_scan = split in _SCAN_SPLITS and options.keys() <= defaults_of("survival_scan").keys()
@@ -87,15 +87,17 @@ def _check_split(split: str) -> None:
         raise ComiError(f"split must be 'median', 'quartile', 'best' or 'mode', not {split!r}.")
 
 
-def scan_for_split(con: Connection, split: str, options: dict[str, Any]) -> Analysis:
+def scan_for_split(con: Connection, split: str, options: dict[str, Any]) -> AnalysisQueries:
     """The analysis that tests every gene for survival with this split."""
     _check_split(split)
     if split == "mode":
-        return Analysis(con, "bimodal_survival", options)
-    return Analysis(con, "survival_scan", options | {"split": split})
+        return AnalysisQueries(con, "bimodal_survival", options)
+    return AnalysisQueries(con, "survival_scan", options | {"split": split})
 
 
-def _fetch_by_variable(analysis: Analysis, groups: pl.DataFrame, variable: str) -> SurvivalPanel:
+def _fetch_by_variable(
+    analysis: AnalysisQueries, groups: pl.DataFrame, variable: str
+) -> SurvivalPanel:
     """The curves of a variable that no scan tests, with the test in its rows of
     `survival_summary`."""
     test = groups.row(0, named=True)
@@ -121,7 +123,7 @@ def _fetch_by_variable(analysis: Analysis, groups: pl.DataFrame, variable: str) 
 
 
 def fetch_by_gene(
-    scan: Analysis, tests: pl.DataFrame, gene: str, scale: str | None
+    scan: AnalysisQueries, tests: pl.DataFrame, gene: str, scale: str | None
 ) -> SurvivalPanel:
     """A gene's curves, with its test from `tests`, which has all of a cohort's rows of `scan`."""
     gene_tests = tests.filter(gene=gene)
@@ -152,7 +154,7 @@ def fetch_by_gene(
 
 
 def survival_panel(
-    analysis: Analysis, cohort: str, curves: list[Curve], title: str, notes: Sequence[str]
+    analysis: AnalysisQueries, cohort: str, curves: list[Curve], title: str, notes: Sequence[str]
 ) -> SurvivalPanel:
     """A panel of these curves, with the endpoint and the horizon that the analysis has."""
     horizon = analysis.setting("horizon")
@@ -262,7 +264,7 @@ def cluster_survival(
     con: Connection, cohort: str, *, ax: Axes | None = None, **options: Any
 ) -> Drawing:
     """Survival by a signature's clusters. The options and tests are `cluster_survival`'s."""
-    analysis = Analysis(con, "cluster_survival", options)
+    analysis = AnalysisQueries(con, "cluster_survival", options)
     steps = analysis.rows("cluster_curves", cohort)
     tests = analysis.rows("cluster_survival", cohort)
     if steps.is_empty():

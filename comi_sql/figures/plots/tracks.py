@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 from ..query import ANALYSED_STATES, fetch
 from ..words import short
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 
 MISSING = "#FFFFFF"
 
@@ -47,7 +47,7 @@ class Track:
 
 
 def fetch_tracks(
-    analysis: Analysis,
+    analysis: AnalysisQueries,
     cohort: str,
     samples: list[str],
     names: Sequence[str] | None,
@@ -72,7 +72,7 @@ def fetch_tracks(
         is_column = name.lower() in column_varies or not _names_a_gene(analysis, cohort, name)
         variables.append(f"column:{name}" if is_column else name)
     options = {name: value for name, value in analysis.options.items() if name == "variables"}
-    cells = Analysis(analysis.con, "sample_values", options).values(cohort, variables)
+    cells = AnalysisQueries(analysis.con, "sample_values", options).values(cohort, variables)
     cells = cells.filter(pl.col("sample").is_in(samples) | pl.col("state").is_in(ANALYSED_STATES))
     cells = cells.with_columns(pl.coalesce("text", pl.col("number").round(2)))
     return [
@@ -81,7 +81,7 @@ def fetch_tracks(
     ]
 
 
-def _names_a_gene(analysis: Analysis, cohort: str, name: str) -> bool:
+def _names_a_gene(analysis: AnalysisQueries, cohort: str, name: str) -> bool:
     """Whether a name has a prefix or is exactly a gene's. A column misspelt as an alias is not."""
     query = "SELECT count(*) FROM genes WHERE cohort = ? AND gene = ?"
     return ":" in name or fetch(analysis.con, query, cohort, name).item() > 0

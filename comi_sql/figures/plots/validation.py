@@ -14,7 +14,7 @@ from ...errors import ComiError
 from ..query import Connection, Row, table_rows
 from ..words import counted, estimate, short, stated
 from . import palette, style
-from .analysis import Analysis
+from .analysis import AnalysisQueries
 from .checks import check_count
 from .curves import draw_survival
 from .grids import draw_grid
@@ -42,7 +42,7 @@ class _Validation:
 
     cohort: str
     measures: dict[str, Row]
-    analysis: Analysis
+    analysis: AnalysisQueries
     title: str
     origin: str
 
@@ -68,7 +68,7 @@ def _fetch_validations(
     """The signature's validation in each test cohort, of which one `ax` can hold only one."""
     if signature is not None:
         options = options | {"genes": table_rows(con, signature)}
-    analysis = Analysis(con, "signature_validation", options)
+    analysis = AnalysisQueries(con, "signature_validation", options)
     measures = analysis.rows("signature_validation", cohort)
     scores = analysis.rows("validation_scores", cohort)
     validations = [
@@ -79,7 +79,7 @@ def _fetch_validations(
     return validations
 
 
-def _validation(analysis: Analysis, rows: pl.DataFrame, scores: pl.DataFrame) -> _Validation:
+def _validation(analysis: AnalysisQueries, rows: pl.DataFrame, scores: pl.DataFrame) -> _Validation:
     """One test cohort's validation, from its rows of `signature_validation`."""
     measures = {row["measure"]: row for row in rows.to_dicts()}
     cohort = rows["tested_on"][0]
@@ -91,7 +91,7 @@ def _validation(analysis: Analysis, rows: pl.DataFrame, scores: pl.DataFrame) ->
     return _Validation(
         cohort,
         measures,
-        Analysis(analysis.con, "kaplan_meier", options),
+        AnalysisQueries(analysis.con, "kaplan_meier", options),
         title=f"Signature in {cohort_label(analysis, cohort)}",
         origin=_origin(rows.row(0, named=True), is_cross_validated=scores["fold"][0] is not None),
     )
@@ -165,7 +165,7 @@ def time_roc(
     if gene is not None:
         if signature is not None:
             raise ComiError("Give a gene or a signature, but not both.")
-        analysis = Analysis(con, "time_roc", options)
+        analysis = AnalysisQueries(con, "time_roc", options)
         points = analysis.rows("time_roc", cohort, gene)
         title = f"{short(points['variable'][0], 40)} in {cohort_label(analysis, cohort)}"
         panel = _TimeRocPanel(points, title, endpoint_label(analysis, cohort))
@@ -206,7 +206,7 @@ def _draw_time_roc(panel: _TimeRocPanel, ax: Axes | None) -> Figure:
 def lasso_path(con: Connection, cohort: str, *, ax: Axes | None = None, **options: Any) -> Drawing:
     """The held-out deviance at each penalty, with the one that is chosen. Options as
     `signature_path`."""
-    analysis = Analysis(con, "signature_path", options)
+    analysis = AnalysisQueries(con, "signature_path", options)
     path = analysis.rows("signature_path", cohort).sort("penalty", descending=True)
     title = f"The lasso in {cohort_label(analysis, cohort)}"
     return partial(_draw_lasso_path, path, analysis.setting("folds"), title, ax)
