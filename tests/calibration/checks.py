@@ -45,7 +45,7 @@ class Check:
     @property
     def is_of_study(self):
         return not re.search(
-            r"\{(groups|follow_up|endpoint|adjusting)\}|'arm'|v\.arm|'weight'|'subtype'", self.sql
+            r"\{(groups|follow_up|endpoint)\}|'arm'|v\.arm|'weight'|'subtype'", self.sql
         )
 
     @property
@@ -172,7 +172,7 @@ CHECKS = [
         least_found=1,
         variant="mutations",
     ),
-    scan("cis_scan", "{asked}, assay := 'copy_number'{adjusting}", interval=_OF_DIFFERENCE),
+    scan("cis_scan", "{asked}, assay := 'cn_{endpoint}'{adjusting}", interval=_OF_DIFFERENCE),
     scan(
         "mutation_scan", "{asked}, {groups}", interval=_misses("lower", "upper", 1), least_found=1
     ),

@@ -238,12 +238,16 @@ def _annotate(tumors, folder):
 
 
 def _import_copy_number(tumors, folder, rng, gains, subject=slice(None)):
-    values = rng.normal(0, 0.3, (10 * PLANTED, gains.shape[1]))
-    values[:PLANTED] += 1.5 * gains
-    values = values[:, subject]
-    table = pl.DataFrame(values, schema=_samples("C", values.shape[1]), orient="row")
-    table = table.insert_column(0, pl.Series("gene", tumors.genes[: len(values)]))
-    comi_sql.import_cohort(folder, "C", assay="copy_number", values=table)
+    """Beside `copy_number`, each draw has an assay with noise of its own, such as `cn_OS`."""
+    generators = {"copy_number": rng}
+    generators |= zip((f"cn_{name}" for name in ENDPOINTS), rng.spawn(len(ENDPOINTS)), strict=True)
+    for assay, generator in generators.items():
+        values = generator.normal(0, 0.3, (10 * PLANTED, gains.shape[1]))
+        values[:PLANTED] += 1.5 * gains
+        values = values[:, subject]
+        table = pl.DataFrame(values, schema=_samples("C", values.shape[1]), orient="row")
+        table = table.insert_column(0, pl.Series("gene", tumors.genes[: len(values)]))
+        comi_sql.import_cohort(folder, "C", assay=assay, values=table)
 
 
 def _import_mutations(tumors, folder, rng, burdens, has_driver=(), subject=None):
