@@ -57,13 +57,12 @@ def query(con, sql):
 def forget(con):
     """Drop what earlier queries learnt from the genes, so that the next is a new question."""
     study = study_of(con)
-    study.choice.cache_clear()
-    for name in study.snapshot.cohorts:
-        for assay in study.snapshot.assays(name):
-            own = study.cohort(name).assay(assay)
-            for key in set(own.summaries) - _OF_COHORT:
-                del own.summaries[key]
-            own.recent_rows.clear()
+    study.request.cache_clear()
+    for cohort in study.snapshot.cohorts:
+        for assay in map(study.cohort(cohort).assay, study.snapshot.assays(cohort)):
+            for key in set(assay._passes) - _OF_COHORT:
+                del assay._passes[key]
+            assay.values._cached_rows.clear()
 
 
 def afresh(con, sql):
