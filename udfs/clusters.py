@@ -117,11 +117,7 @@ declare(
             parameters.COHORT_NAME,
             *SIGNATURE_OPTIONS,
             *CLUSTERING,
-            *parameters.TWO_GROUPS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("coding"),
-            parameters.ADJUST_FOR,
-            parameters.PAIRED,
+            *parameters.RANKED_COMPARISON,
         ],
         columns=[
             columns.COHORT,

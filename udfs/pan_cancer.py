@@ -17,6 +17,7 @@ from comi_sql.catalog import (
 from comi_sql.design import parameters
 
 from .bimodality.options import MIN_COHORTS, MODE_OPTIONS
+from .bimodality.screen_declarations import SCREEN_PARAMETERS
 
 declare(
     Analysis(
@@ -69,10 +70,7 @@ declare(
         parameters=[
             parameters.COHORT_NAMES,
             MIN_COHORTS,
-            *MODE_OPTIONS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("expressed"),
-            parameters.SUBJECT,
+            *SCREEN_PARAMETERS,
         ],
         columns=[
             columns.MATCHED_GENE,
@@ -103,10 +101,7 @@ declare(
         parameters=[
             parameters.COHORT_NAMES,
             MIN_COHORTS,
-            *MODE_OPTIONS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("expressed"),
-            parameters.SUBJECT,
+            *SCREEN_PARAMETERS,
         ],
         columns=[
             Column("chromosome", TEXT, "The chromosome."),

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
 
+import pyarrow as pa
+
 from ..design.parameters import Parameter
 from .column import Column
 from .signatures import in_signature_order, signature_of
@@ -161,6 +163,10 @@ class Analysis(TableEntry):
     @cached_property
     def signature(self) -> dict[str, str]:
         return signature_of(self.parameters)
+
+    def row_type(self, without: Sequence[str] = ("cohort",)) -> pa.DataType:
+        """The Arrow struct of the columns that a UDF returns, which are all but those `without`."""
+        return pa.struct({c.name: c.type for c in self.columns if c.name not in without})
 
     @property
     def rows_macro(self) -> str:

@@ -301,3 +301,12 @@ SUBJECT = parameter(
 )
 SAMPLING: tuple[Parameter[Any], ...] = (BATCH, SUBJECT)
 SEED = parameter("seed", 1, rules.whole(0, 10**15), "Decides the random draws.")
+
+# How the signatures of CoMI and of the other rankings of coding genes end.
+RANKED_COMPARISON: tuple[Parameter[Any], ...] = (
+    *TWO_GROUPS,
+    *SAMPLE_CHOICE,
+    UNIVERSE.with_default("coding"),
+    ADJUST_FOR,
+    PAIRED,
+)

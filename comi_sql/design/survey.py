@@ -173,17 +173,21 @@ def surveyed_genes(request: CohortRequest) -> Block:
     assay = request.assay
     if not assay.is_amount or assay.facts["genes"] < _LEAST_GENES:
         assay = request.cohort.assay(EXPRESSION)
-    return assay.cached("survey", lambda: _survey(assay))
+    return _cached_survey(assay)
 
 
 @one_blas_thread()
 def main_axes(assay: Assay, sample_index: Ints) -> Floats:
     """The samples' scores on an assay's first principal components, as components by samples."""
-    features = assay.cached("survey", lambda: _survey(assay))[:, sample_index].astype(float)
+    features = _cached_survey(assay)[:, sample_index].astype(float)
     features -= features.mean(axis=1, keepdims=True)
     _, lengths, scores = np.linalg.svd(features, full_matrices=False)
     n_axes = min(_ASSAY_AXES, len(sample_index) // 10 + 1)
     return np.asarray(scores[:n_axes][lengths[:n_axes] > 1e-6])
+
+
+def _cached_survey(assay: Assay) -> Block:
+    return assay.cached("survey", lambda: _survey(assay))
 
 
 def _survey(assay: Assay) -> Block:

@@ -64,7 +64,7 @@ class Reuse:
             f"{name}_kept",
             self._udf(analysis),
             [duckdb.sqltype("VARCHAR"), duckdb.sqltype("UBIGINT")],
-            duckdb.sqltype(sql_type(pa.list_(_row_type(analysis)))),
+            duckdb.sqltype(sql_type(pa.list_(analysis.row_type()))),
             type=PythonUDFType.ARROW,
             null_handling=FunctionNullHandling.SPECIAL,
         )
@@ -78,7 +78,7 @@ class Reuse:
                 if key is not None:
                     parts.append(self._rows(analysis, find_request(key), clients[0].as_py()))
                     sizes[place] = len(parts[-1])
-            rows = concatenated(parts or [pa.nulls(0, _row_type(analysis))])
+            rows = concatenated(parts or [pa.nulls(0, analysis.row_type())])
             return to_arrow(Lists(rows, offsets_of(sizes)), pa.list_(rows.type))
 
         return kept
@@ -122,10 +122,6 @@ def _narrowed_to(analysis: Analysis, request: CohortRequest) -> CohortRequest:
     study = request.study
     arguments_key = study.with_arguments(request.arguments_key, changes, only=analysis.signature)
     return study.request(arguments_key, request.cohort.name)
-
-
-def _row_type(analysis: Analysis) -> pa.DataType:
-    return pa.struct({c.name: c.type for c in analysis.columns if c.name != "cohort"})
 
 
 def _live_query(analysis: Analysis, request: CohortRequest) -> str:

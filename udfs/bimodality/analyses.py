@@ -32,6 +32,7 @@ from .options import (
     THRESHOLD_UP,
     USE_LOG,
 )
+from .screen_declarations import SCREEN_COLUMNS, SCREEN_METHODS, SCREEN_PARAMETERS
 
 _BIMODALITY_STATUS = Column(
     "status", TEXT, "'confirmed', or the step at which the gene dropped out."
@@ -53,10 +54,7 @@ declare(
         example="",
         parameters=[
             parameters.COHORT_NAME,
-            *MODE_OPTIONS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("expressed"),
-            parameters.SUBJECT,
+            *SCREEN_PARAMETERS,
         ],
         columns=[
             columns.COHORT,
@@ -134,30 +132,19 @@ declare(
         "ALL",
         parameters=[
             parameters.COHORT_NAME,
-            *MODE_OPTIONS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("expressed"),
-            parameters.SUBJECT,
+            *SCREEN_PARAMETERS,
         ],
         columns=[
             columns.COHORT,
             columns.GENE,
             columns.USE_LOG,
             _BIMODALITY_STATUS,
-            columns.N,
-            columns.PEAKS,
-            columns.PEAKS_AFTER,
-            columns.MODE_MEANS,
-            columns.MODE_SIZES,
-            columns.N_SET_ASIDE,
-            columns.BIMODALITY_INDEX,
-            columns.EVIDENCE,
+            *SCREEN_COLUMNS,
         ],
         rows=SqlRows(),
         has_view=True,
         figure=StandardFigure("density-grid"),
-        methods="Bimodal genes were found by peak detection in each gene's density, and confirmed "
-        "with a Gaussian mixture.",
+        methods=SCREEN_METHODS,
         nulls=["one_mode"],
     )
 )
@@ -172,10 +159,7 @@ declare(
         "ALL",
         parameters=[
             parameters.COHORT_NAME,
-            *MODE_OPTIONS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("expressed"),
-            parameters.SUBJECT,
+            *SCREEN_PARAMETERS,
         ],
         columns=[
             columns.COHORT,

@@ -32,11 +32,7 @@ declare(
         parameters=[
             parameters.COHORT_NAME,
             SIGMA,
-            *parameters.TWO_GROUPS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("coding"),
-            parameters.ADJUST_FOR,
-            parameters.PAIRED,
+            *parameters.RANKED_COMPARISON,
         ],
         columns=[
             columns.COHORT,
@@ -125,11 +121,7 @@ declare(
         parameters=[
             parameters.COHORT_NAME,
             SIGMA,
-            *parameters.TWO_GROUPS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("coding"),
-            parameters.ADJUST_FOR,
-            parameters.PAIRED,
+            *parameters.RANKED_COMPARISON,
         ],
         columns=[
             columns.COHORT,
@@ -157,11 +149,7 @@ declare(
             PERMUTATIONS,
             parameters.SEED,
             SIGMA,
-            *parameters.TWO_GROUPS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("coding"),
-            parameters.ADJUST_FOR,
-            parameters.PAIRED,
+            *parameters.RANKED_COMPARISON,
         ],
         columns=[
             columns.COHORT,
@@ -200,11 +188,7 @@ declare(
             RESAMPLES,
             parameters.SEED,
             SIGMA,
-            *parameters.TWO_GROUPS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("coding"),
-            parameters.ADJUST_FOR,
-            parameters.PAIRED,
+            *parameters.RANKED_COMPARISON,
         ],
         columns=[
             columns.COHORT,

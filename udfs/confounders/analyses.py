@@ -13,7 +13,7 @@ from comi_sql.catalog import (
 )
 from comi_sql.design import parameters
 
-from ..bimodality.options import MODE_OPTIONS
+from ..bimodality.screen_declarations import SCREEN_COLUMNS, SCREEN_METHODS, SCREEN_PARAMETERS
 
 declare(
     Analysis(
@@ -25,10 +25,7 @@ declare(
         example="FROM bimodal_confounders({cohort}) ORDER BY cramers_v DESC LIMIT 10",
         parameters=[
             parameters.COHORT_NAME,
-            *MODE_OPTIONS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("expressed"),
-            parameters.SUBJECT,
+            *SCREEN_PARAMETERS,
         ],
         columns=[
             columns.COHORT,
@@ -68,32 +65,21 @@ declare(
         example="FROM bimodal_genes({cohort}) ORDER BY bimodality_index DESC LIMIT 10",
         parameters=[
             parameters.COHORT_NAME,
-            *MODE_OPTIONS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("expressed"),
-            parameters.SUBJECT,
+            *SCREEN_PARAMETERS,
         ],
         columns=[
             columns.COHORT,
             columns.GENE,
             columns.USE_LOG,
             Column("status", TEXT, "Always 'confirmed'."),
-            columns.N,
-            columns.PEAKS,
-            columns.PEAKS_AFTER,
-            columns.MODE_MEANS,
-            columns.MODE_SIZES,
-            columns.N_SET_ASIDE,
-            columns.BIMODALITY_INDEX,
-            columns.EVIDENCE,
+            *SCREEN_COLUMNS,
             columns.EXPLAINED_BY,
             columns.DRIVEN_BY,
         ],
         rows=SqlRows(),
         has_view=True,
         figure=StandardFigure("density-grid"),
-        methods="Bimodal genes were found by peak detection in each gene's density, and confirmed "
-        "with a Gaussian mixture.",
+        methods=SCREEN_METHODS,
         nulls=["one_mode"],
     )
 )

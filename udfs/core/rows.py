@@ -25,7 +25,7 @@ class Table:
     function: Callable[[CohortRequest], Columns]
 
     def prepare(self, analysis: Analysis) -> str:
-        table_udf(_struct_of(analysis, without=["cohort"]))(self.function)
+        table_udf(analysis.row_type())(self.function)
         udf_name = declared_udf(self.function).name
         return f"""
             SELECT a.cohort, unnest({udf_name}(a.request_key), max_depth := 2)
@@ -57,9 +57,8 @@ class Scan:
 
         design = f"'{design_name(self.design)}'"
         shared = [name for name in self._summary_columns() if name in analysis.meanings]
-        scan_udf(_struct_of(analysis, without=["cohort", "gene", "q_value", *shared]))(
-            self.function
-        )
+        of_each_gene = analysis.row_type(without=["cohort", "gene", "q_value", *shared])
+        scan_udf(of_each_gene)(self.function)
 
         query = f"""
             WITH _scanned AS (
@@ -96,7 +95,3 @@ def _summary_sql(summary: Callable[[Design], Any]) -> str:
     if pa.types.is_struct(udf.returns):
         return f"unnest([{udf.name}(d.design)], max_depth := 2)"
     return f"{udf.name}(d.design) AS {summary.__name__}"
-
-
-def _struct_of(analysis: Analysis, without: Sequence[str]) -> pa.DataType:
-    return pa.struct({c.name: c.type for c in analysis.columns if c.name not in without})

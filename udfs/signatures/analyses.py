@@ -25,11 +25,7 @@ declare(
         parameters=[
             parameters.COHORT_NAME,
             *SIGNATURE_OPTIONS,
-            *parameters.TWO_GROUPS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("coding"),
-            parameters.ADJUST_FOR,
-            parameters.PAIRED,
+            *parameters.RANKED_COMPARISON,
         ],
         columns=[
             columns.COHORT,
@@ -58,11 +54,7 @@ declare(
         parameters=[
             parameters.COHORT_NAME,
             *SIGNATURE_OPTIONS,
-            *parameters.TWO_GROUPS,
-            *parameters.SAMPLE_CHOICE,
-            parameters.UNIVERSE.with_default("coding"),
-            parameters.ADJUST_FOR,
-            parameters.PAIRED,
+            *parameters.RANKED_COMPARISON,
         ],
         columns=[
             columns.COHORT,
